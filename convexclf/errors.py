@@ -1,0 +1,78 @@
+"""The errors, each with its evidence and the command line's exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class ConvexClfError(Exception):
+    """Base of every error that convexclf raises on purpose. Keyword arguments become attributes."""
+
+    exit_code: ClassVar[int] = 1
+
+    def __init__(self, message: str, **evidence: object) -> None:
+        super().__init__(message)
+        vars(self).update(evidence)
+
+
+class InputError(ConvexClfError, ValueError):
+    """Bad data or options. The message names the place and the mend."""
+
+    exit_code = 2
+
+
+class NotSeparableError(ConvexClfError):
+    """No hyperplane separates the classes, so there is no hard margin."""
+
+    exit_code = 3
+    weights: NDArray[Any]
+    """Per row, summing to 1 in each class, with equal weighted means. With no intercept: Σu = 1 and Σuyx = 0."""
+    rows: NDArray[Any]
+    """The rows of positive weight: at most d + 2."""
+    point: NDArray[Any]
+    """The point in both convex hulls; with no intercept, the origin."""
+
+
+class SeparationError(ConvexClfError):
+    """The likelihood rises forever along a direction, so no finite MLE exists.
+
+    For softmax the arrays have one row per class, and the first class is fixed at zero.
+    """
+
+    exit_code = 3
+    kind: str
+    """``"complete"`` if every row can be separated, else ``"quasi"``."""
+    direction: NDArray[Any]
+    """w, then b: strictly positive on every row that can be separated and zero on the others."""
+    infinite: NDArray[Any]
+    """Per feature, +1 or −1 where all such directions agree on the sign, else 0."""
+    infinite_intercept: Any
+    undetermined: NDArray[Any]
+    """Positions of the features that can take either sign (for softmax, in some class)."""
+    rows: NDArray[Any]
+    """The rows that are predicted perfectly in the limit."""
+
+
+class UncertifiedError(ConvexClfError):
+    """No guess passed the certificate."""
+
+    exit_code = 4
+    candidate: Any
+    """The best guess, with ``w`` and ``b``, or None. It is not an optimum."""
+    gap: float
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a name that is not among the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {option} {value!r}: choose from {', '.join(choices)}")
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Join items for a message, cutting a long list short."""
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
