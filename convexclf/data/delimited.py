@@ -1,0 +1,136 @@
+"""CSV, TSV and whitespace tables, parsed by pandas."""
+
+import io
+import re
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from convexclf.data import layout
+from convexclf.data.cells import decimal_mark
+from convexclf.data.grid import Grid, column_names
+from convexclf.data.layout import Row
+from convexclf.data.options import ReadOptions
+from convexclf.data.rows import Array
+from convexclf.data.source import Text
+from convexclf.errors import InputError, check_choice
+
+HEAD_CHARACTERS = 2**18  # The layout is judged from this much text, or from more if the lines are long.
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+RAGGED = "quote cells that hold the separator, or give --separator or --skip-rows"
+
+
+def read_delimited(source: Text, options: ReadOptions, known: Collection[str] = ()) -> Grid:
+    """Parse a table. `known` holds names that its header is expected to have."""
+    if "\n" not in source.text:  # Old Mac line ends.
+        source = Text(source.text.replace("\r", "\n"), None, source.notes)
+    head = _head(source.text, options.skip_rows)
+    separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
+    separator = separator or layout.find_separator(head, options.skip_rows)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise InputError(f"--separator {separator!r}: give one ASCII character, 'tab' or 'space'")
+    if not (rows := layout.sample(head, separator, options.skip_rows)):
+        raise InputError("there are no rows: check the file" + " and --skip-rows" * bool(options.skip_rows))
+    title, header, body = layout.split(rows, options.header, known)
+    if not body:
+        raise InputError(f"there are no rows below the header on line {rows[-1].line}: check the file")
+    decimal = options.decimal or decimal_mark(((row.line, cell) for row in body for cell in row.cells), separator)
+    check_choice("--decimal", decimal, (".", ","))
+
+    frame = _parse(source, body, header, separator, decimal)
+    lines = _lines(frame, body[0].line)
+    notes = list(source.notes)
+    if title:
+        text = " ".join(filter(None, title[0].cells))[:60]
+        notes.append(f"Skipped the title above line {(header or body[0]).line}, which begins {text!r}.")
+    if lines[-1] - lines[0] >= len(lines):
+        notes.append(f"A quoted cell on line {lines[np.argmax(np.diff(lines) > 1)]} runs over several lines.")
+    if (blank := _blank(frame, len(frame))).any():
+        frame, lines = frame[~blank], lines[~blank]
+    headings = _headings(frame, header, body, lines)
+    names = column_names(list(headings.values()))
+    cells = {name: frame[j] for name, j in zip(names, headings, strict=True)}
+    grouped = options.decimal is not None
+    return Grid(names, cells, lines, header is not None, decimal=decimal, grouped=grouped, notes=tuple(notes))
+
+
+def _head(text: str, skip: int) -> str:
+    if skip < 0:
+        raise InputError(f"--skip-rows {skip}: give a number of lines, 0 or more")
+    size = HEAD_CHARACTERS
+    while size < len(text) and text.count("\n", 0, size) < skip + layout.SAMPLE_ROWS:
+        size *= 2
+    return text if size >= len(text) else text[: text.rfind("\n", 0, size)]
+
+
+def _parse(source: Text, body: list[Row], header: Row | None, separator: str, decimal: str) -> Any:
+    """One row per record from the first data row on, with a spare column that catches overlong rows."""
+    width = max(len(row.cells) for row in [*body, header or body[0]]) + 1
+    # pandas reads a path on several cores. Its own way of skipping rows trips over stray quotes in a title.
+    direct = source.path is not None and body[0].line <= 1 + (header is not None) and separator != " "
+    skipped = body[0].line - 1
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Mixed columns are converted cell by cell.
+            return pd.read_csv(
+                source.path if direct else io.BytesIO(source.text.split("\n", skipped)[-1].encode()),
+                sep=r"\s+" if separator == " " else separator,
+                decimal="." if decimal == separator else decimal,
+                skiprows=skipped if direct else 0,
+                names=range(width),
+                header=None,
+                compression=None,
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+    except (ValueError, OverflowError) as error:
+        offset = 0 if direct else skipped
+        if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            raise InputError(f"line {int(found[1]) + offset} has {found[2]} cells, too many: {RAGGED}") from None
+        if found := re.search(r"string starting at row (\d+)", str(error)):
+            raise InputError(f"a quote on line {int(found[1]) + offset + 1} never ends: close or remove it") from None
+        raise InputError(f"not readable as a table ({str(error).strip()}): {RAGGED}") from None
+
+
+def _lines(frame: Any, first: int) -> Array:
+    """The line on which each record starts."""
+    lines = np.arange(first, first + len(frame))
+    for j, dtype in frame.dtypes.items():
+        if dtype.kind == "O" and (text := frame[j].astype("str")).str.contains("\n", regex=False).any():
+            lines[1:] += np.cumsum(text.str.count("\n").fillna(0).to_numpy(int))[:-1]
+    return lines
+
+
+def _empty(column: Any) -> Array:
+    empty = column.isna()
+    return np.asarray(empty | (column.astype("str").str.strip() == "") if column.dtype.kind == "O" else empty)
+
+
+def _blank(frame: Any, n: int) -> Array:
+    blank = np.ones(n, dtype=bool)
+    for j in frame:
+        blank &= _empty(frame[j])
+        if not blank.any():
+            break
+    return blank
+
+
+def _headings(frame: Any, header: Row | None, body: list[Row], lines: Array) -> dict[int, str]:
+    """The heading of each column that has a heading or a value."""
+    lengths = [len(row.cells) for row in body]
+    width = max(set(lengths), key=lengths.count)
+    headings = header.cells if header else [""] * width
+    if width == len(headings) + 1 and not _empty(frame[width - 1]).any() and frame[0].is_unique:
+        headings = ["", *headings]  # R writes no heading above its row names.
+    for j in range(len(headings), frame.shape[1]):
+        if not (empty := _empty(frame[j])).all():
+            expected = f"the header on line {header.line} has" if header else "most rows have"
+            raise InputError(
+                f"line {lines[np.argmin(empty)]} has more cells than the {len(headings)} that {expected}: {RAGGED}"
+            )
+    return {j: heading for j, heading in enumerate(headings) if heading or not _empty(frame[j]).all()}

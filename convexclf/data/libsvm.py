@@ -1,0 +1,73 @@
+"""The LIBSVM format, `label index:value ...`, parsed by scikit-learn."""
+
+import io
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from convexclf.data.grid import Grid
+from convexclf.data.source import Text
+from convexclf.errors import InputError
+
+MAX_INDEX = 2**24  # Above the widest text sets in common use (3 million), and its names still fit in memory.
+LABEL = "label"
+
+_ROW = re.compile(r"^[ \t]*[^\s,;:#]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[^\s:,;]+(?:[ \t]+\d+:\S*)*[ \t]*(?:#.*)?\r?$", re.M)
+
+
+def is_libsvm(text: str) -> bool:
+    """Whether the first lines hold `index:value` pairs after a label."""
+    return ":" in (head := text[: 2**16]) and _ROW.search(head.replace("\r", "\n")) is not None
+
+
+def read_libsvm(source: Text, skip: int, first_index: int | None) -> Grid:
+    """Parse a file. Features are named by their index in it, which starts at 1 unless a 0 occurs."""
+    numbered = list(enumerate(source.text.encode().splitlines(), 1))[skip:]
+    kept = {line: row for line, text in numbered if (row := text.partition(b"#")[0].strip())}
+    if not kept:
+        raise InputError("there are no rows: check the file")
+    lines, rows = np.array(list(kept)), list(kept.values())
+    try:
+        X, y = _parse(rows)
+    except (ValueError, OverflowError):
+        raise _first_fault(rows, list(kept)) from None
+    if first_index is None:
+        first_index = int(0 not in X.indices)
+    for bad, fault in (
+        (X.indices < first_index, "but indices start at 1: number the features as in training, or give --first-index"),
+        (~np.isfinite(X.data), "whose value is not a finite number: correct it"),
+    ):
+        if bad.any():
+            entry = np.argmax(bad)
+            line = lines[np.searchsorted(X.indptr, entry, side="right") - 1]
+            raise InputError(f"line {line} has index {X.indices[entry]}, {fault}")
+    matrix = sparse.csr_array(X)[:, first_index:]
+    names = (LABEL, *(f"x{j}" for j in range(first_index, X.shape[1])))
+    return Grid(names, {LABEL: pd.Series(y)}, lines, False, LABEL, matrix, first_index, notes=source.notes)
+
+
+def _parse(rows: list[bytes]) -> Any:
+    from sklearn.datasets import load_svmlight_file  # Half a second that other formats need not wait.
+
+    X, y = load_svmlight_file(io.BytesIO(b"\n".join(rows)), zero_based=True)
+    if X.shape[1] > MAX_INDEX + 1:
+        raise OverflowError
+    return X, y
+
+
+def _first_fault(rows: list[bytes], lines: list[int]) -> InputError:
+    """scikit-learn does not say where it failed, so find the row by halving."""
+    low, high, fault = 0, len(rows), ""
+    while low < high:
+        middle = (low + high) // 2
+        try:
+            _parse(rows[low : middle + 1])
+            low = middle + 1
+        except OverflowError:
+            high, fault = middle, f"has an index over the limit of {MAX_INDEX:,}: number the features 1, 2, 3, ..."
+        except ValueError as error:
+            high, fault = middle, f"is not LIBSVM ({error}): write a numeric label, then index:value by rising index"
+    return InputError(f"line {lines[low]} {fault}")
