@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import TypeAlias
+from unicodedata import normalize
 
 from convexclf.errors import InputError
 
@@ -24,7 +25,7 @@ _GROUPED = {
 }
 # Amounts, percentages, measures with a unit, dates and times, which would make poor indicator columns.
 _DRESSED = re.compile(
-    r"[-+−(<>]?(?:[$€£¥]|[A-Z]{3}\s)?\s?[-+−]?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?(?:[%$€£¥)-]|(?<=\s)[^\W\d]{1,3})?"
+    r"[-+−(<>]?(?:[$€£¥]|(?:USD|EUR|GBP|CHF))?\s?[-+−]?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?(?:[%$€£¥)-]|(?<=\s)[^\W\d]{1,3})?"
     r"|\d{1,4}([-/. ])\w{1,9}\1\d{1,4}(?:[ T].*)?|\d\d?:\d\d.*"
 )
 
@@ -53,7 +54,7 @@ def is_word(text: str) -> bool:
 
 def tidy(cell: object) -> str:
     """A cell's text without padding, doubled spaces or invisible marks."""
-    return " ".join(str(cell).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(normalize("NFC", str(cell)).replace("\u200b", "").replace("\ufeff", "").split())
 
 
 def whole(value: float) -> int | float:
@@ -62,13 +63,17 @@ def whole(value: float) -> int | float:
 
 
 def key(cell: object) -> str:
-    """What two spellings of one label, level or name share: `+1` and `1.0`, or `Yes` and ` yes`."""
+    """What two spellings of one label, level or name share: `+1` and `1.0`, or `Yes` and ` yes.`."""
     value = number(cell)
-    return tidy(cell).casefold() if value is None else str(whole(value))
+    return normalize("NFKC", tidy(cell)).casefold().removesuffix(".") if value is None else str(whole(value))
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
-    """The decimal mark that most of the (line, text) cells show. A file that shows only forms like 1,234 is refused."""
+def number_style(cells: Iterable[tuple[int, str]], separator: str) -> tuple[str, bool]:
+    """The decimal mark that most of the (line, text) cells show, and whether any plainly groups its thousands.
+
+    A file that shows only forms like 1,234 is refused.
+    """
+    grouped = set()
     votes = {".": 0, ",": 0}
     doubtful: dict[str, tuple[int, str]] = {}
     for line, text in cells:
@@ -76,6 +81,8 @@ def decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
             if mark in text and number(text, mark, grouped=True) is not None:
                 if number(text, other, grouped=True) is None:
                     votes[mark] += 1
+                    if number(text, mark) is None:
+                        grouped.add(mark)
                 else:
                     doubtful.setdefault(mark, (line, text.strip()))
     # Semicolons come from places where a point groups thousands.
@@ -84,4 +91,5 @@ def decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
             f"line {doubt[0]} holds {doubt[1]!r}, whose mark may be a decimal mark or may group thousands: "
             "give --decimal , or --decimal ."
         )
-    return "," if votes[","] > votes["."] else "."
+    decimal = "," if votes[","] > votes["."] else "."
+    return decimal, decimal in grouped

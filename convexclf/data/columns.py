@@ -11,6 +11,8 @@ from convexclf.data.grid import Grid
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
 
+FEW_CODES = 5  # More different numbers than this, and than words, are measurements however many cells say "unknown".
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -44,7 +46,8 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         wrong = [k for k, text in others.items() if text.casefold() not in cells.MISSING_NUMBER]
         words = [k for k in wrong if not cells.looks_numeric(others[k])]
         present = counts.sum() - counts[list(others)].sum() + counts[wrong].sum()
-        if not numeric and 2 * counts[words].sum() > present:
+        varied = len(distinct) - len(others) > max(len(words), FEW_CODES)
+        if not numeric and not varied and 2 * counts[words].sum() > present:
             return read_levels(grid, name, literal=False)
         if wrong:
             raise _not_a_number(grid, name, int(np.argmax(codes == wrong[0])), others[wrong[0]], numeric)
@@ -79,8 +82,8 @@ def read_labels(grid: Grid, name: str, *, literal: bool) -> Column:
     column = read_levels(grid, name, literal=literal)
     levels = column.levels or ()
     texts = [level for level in levels if isinstance(level, str)]
-    if float("inf") in levels or -float("inf") in levels:
-        read_column(grid, name, numeric=True)
+    if not texts and np.isinf(levels).any():
+        read_column(grid, name)  # Refuses it, by line.
     if len(texts) in (0, len(levels)):
         return column
     if not literal and len(levels) > 2 and read_column(grid, name).levels is None:
@@ -90,7 +93,9 @@ def read_labels(grid: Grid, name: str, *, literal: bool) -> Column:
     return Column(column.values, tuple(map(str, levels)), column.merged)
 
 
-def complete_rows(grid: Grid, columns: dict[str, Column], among: Array, drop: bool) -> tuple[Array, list[str]]:
+def complete_rows(
+    grid: Grid, columns: dict[str, Column], among: Array, drop: bool, *, training: bool
+) -> tuple[Array, list[str]]:
     """The rows `among` that lack no value, and a note on the others. Unless `drop`, a missing value is refused."""
     gaps = {name: gap for name, column in columns.items() if (gap := np.isnan(column.values) & among).any()}
     if not gaps:
@@ -98,21 +103,21 @@ def complete_rows(grid: Grid, columns: dict[str, Column], among: Array, drop: bo
     lost = np.logical_or.reduce(list(gaps.values()))
     row, count = int(np.argmax(lost)), int(lost.sum())
     for name, gap in gaps.items():
-        if (gap == among).all():
+        if training and (gap == among).all():
             raise InputError(f"{grid.title(name)} has no values: fill it, or give --drop {grid.flag(name)}")
     name = next(name for name, gap in gaps.items() if gap[row])
     if not drop:
         cell = grid.cells[name].iloc[row]
         text = cells.tidy(cell) if isinstance(cell, str) else ""
         level = f"; if NA is a level, give --categorical {grid.flag(name)}" * (
-            text == "NA" and bool(columns[name].levels)
+            training and text == "NA" and bool(columns[name].levels)
         )
         raise InputError(
             f"{grid.place(row, name)} has a missing value{f' ({text!r})' * bool(text)}: "
             f"fill it, or give --drop-missing to leave out {counted(count, 'row')}{level}"
         )
     if (lost == among).all():
-        raise InputError("every row has a missing value: fill them, or --drop the emptiest columns")
+        raise InputError("every row has a missing value: fill them, or fit without the emptiest columns (--drop)")
     return among & ~lost, [
         f"Dropped {counted(count, 'row')} with a missing value, the first at {grid.place(row, name)}."
     ]

@@ -4,30 +4,31 @@ import io
 import re
 import warnings
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from convexclf.data import layout
-from convexclf.data.cells import decimal_mark
+from convexclf.data.cells import is_word, number_style
 from convexclf.data.grid import Grid, column_names
 from convexclf.data.layout import Row
 from convexclf.data.options import ReadOptions
 from convexclf.data.rows import Array
-from convexclf.data.source import Text
+from convexclf.data.source import Source
 from convexclf.errors import InputError, check_choice
 
-HEAD_CHARACTERS = 2**18  # The layout is judged from this much text, or from more if the lines are long.
+HEAD_BYTES = 2**18  # The layout is judged from this much text, or from more if the lines are long.
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 RAGGED = "quote cells that hold the separator, or give --separator or --skip-rows"
 
 
-def read_delimited(source: Text, options: ReadOptions, known: Collection[str] = ()) -> Grid:
-    """Parse a table. `known` holds names that its header is expected to have."""
-    if "\n" not in source.text:  # Old Mac line ends.
-        source = Text(source.text.replace("\r", "\n"), None, source.notes)
-    head = _head(source.text, options.skip_rows)
+def read_delimited(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Grid:
+    """Parse a UTF-8 table. `known` holds names that its header is expected to have."""
+    if b"\n" not in source.data:  # Old Mac line ends.
+        source = Source(source.data.replace(b"\r", b"\n"), None, source.notes)
+    head = _head(source.data, options.skip_rows)
     separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
     separator = separator or layout.find_separator(head, options.skip_rows)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
@@ -37,7 +38,8 @@ def read_delimited(source: Text, options: ReadOptions, known: Collection[str] = 
     title, header, body = layout.split(rows, options.header, known)
     if not body:
         raise InputError(f"there are no rows below the header on line {rows[-1].line}: check the file")
-    decimal = options.decimal or decimal_mark(((row.line, cell) for row in body for cell in row.cells), separator)
+    texts = [(row.line, cell) for row in body for cell in row.cells]
+    decimal, grouped = (options.decimal, True) if options.decimal else number_style(texts, separator)
     check_choice("--decimal", decimal, (".", ","))
 
     frame = _parse(source, body, header, separator, decimal)
@@ -48,25 +50,30 @@ def read_delimited(source: Text, options: ReadOptions, known: Collection[str] = 
         notes.append(f"Skipped the title above line {(header or body[0]).line}, which begins {text!r}.")
     if lines[-1] - lines[0] >= len(lines):
         notes.append(f"A quoted cell on line {lines[np.argmax(np.diff(lines) > 1)]} runs over several lines.")
-    if (blank := _blank(frame, len(frame))).any():
+    if (blank := _blank(frame)).any():
         frame, lines = frame[~blank], lines[~blank]
     headings = _headings(frame, header, body, lines)
     names = column_names(list(headings.values()))
     cells = {name: frame[j] for name, j in zip(names, headings, strict=True)}
-    grouped = options.decimal is not None
     return Grid(names, cells, lines, header is not None, decimal=decimal, grouped=grouped, notes=tuple(notes))
 
 
-def _head(text: str, skip: int) -> str:
+def _head(data: bytes, skip: int) -> str:
     if skip < 0:
         raise InputError(f"--skip-rows {skip}: give a number of lines, 0 or more")
-    size = HEAD_CHARACTERS
-    while size < len(text) and text.count("\n", 0, size) < skip + layout.SAMPLE_ROWS:
+    size = HEAD_BYTES
+    while size < len(data) and data.count(b"\n", 0, size) < skip + layout.SAMPLE_ROWS:
         size *= 2
-    return text if size >= len(text) else text[: text.rfind("\n", 0, size)]
+    return (data if size >= len(data) else data[: data.rfind(b"\n", 0, size)]).decode()
 
 
-def _parse(source: Text, body: list[Row], header: Row | None, separator: str, decimal: str) -> Any:
+def _below(data: bytes, lines: int) -> io.BytesIO:
+    stream = io.BytesIO(data)
+    stream.seek(max((end.end() for end in islice(re.finditer(rb"\r\n?|\n", data), lines)), default=0))
+    return stream
+
+
+def _parse(source: Source, body: list[Row], header: Row | None, separator: str, decimal: str) -> Any:
     """One row per record from the first data row on, with a spare column that catches overlong rows."""
     width = max(len(row.cells) for row in [*body, header or body[0]]) + 1
     # pandas reads a path on several cores. Its own way of skipping rows trips over stray quotes in a title.
@@ -76,7 +83,7 @@ def _parse(source: Text, body: list[Row], header: Row | None, separator: str, de
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Mixed columns are converted cell by cell.
             return pd.read_csv(
-                source.path if direct else io.BytesIO(source.text.split("\n", skipped)[-1].encode()),
+                source.path if direct else _below(source.data, skipped),
                 sep=r"\s+" if separator == " " else separator,
                 decimal="." if decimal == separator else decimal,
                 skiprows=skipped if direct else 0,
@@ -111,8 +118,8 @@ def _empty(column: Any) -> Array:
     return np.asarray(empty | (column.astype("str").str.strip() == "") if column.dtype.kind == "O" else empty)
 
 
-def _blank(frame: Any, n: int) -> Array:
-    blank = np.ones(n, dtype=bool)
+def _blank(frame: Any) -> Array:
+    blank = np.ones(len(frame), dtype=bool)
     for j in frame:
         blank &= _empty(frame[j])
         if not blank.any():
@@ -120,12 +127,18 @@ def _blank(frame: Any, n: int) -> Array:
     return blank
 
 
+def _has_row_names(body: list[Row]) -> bool:
+    names = [row.cells[0] for row in body]
+    counting = all(map(str.isdecimal, names)) and names == sorted(names, key=int)
+    return len(set(names)) == len(names) and (counting or all(map(is_word, names)))
+
+
 def _headings(frame: Any, header: Row | None, body: list[Row], lines: Array) -> dict[int, str]:
     """The heading of each column that has a heading or a value."""
     lengths = [len(row.cells) for row in body]
     width = max(set(lengths), key=lengths.count)
     headings = header.cells if header else [""] * width
-    if width == len(headings) + 1 and not _empty(frame[width - 1]).any() and frame[0].is_unique:
+    if width == len(headings) + 1 and not _empty(frame[width - 1]).all() and width > 2 and _has_row_names(body):
         headings = ["", *headings]  # R writes no heading above its row names.
     for j in range(len(headings), frame.shape[1]):
         if not (empty := _empty(frame[j])).all():

@@ -100,7 +100,7 @@ def _is_numbers(value: Any, above: float) -> bool:
 
 
 _VALID: dict[str, Callable[[Any], bool]] = {
-    "columns": lambda value: _is_list(value, str),
+    "columns": lambda value: _is_distinct(value, 1, str),
     "label": lambda value: value is None or isinstance(value, str),
     "classes": lambda value: _is_distinct(value, 2, str) or _is_distinct(value, 2, int, float, bool),
     "named": lambda value: isinstance(value, bool),

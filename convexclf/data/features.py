@@ -40,7 +40,7 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
             else read_column(grid, name, numeric=True)
             for source, name in zip(encoding.sources, found, strict=True)
         }
-        kept, dropped = complete_rows(grid, columns, kept, options.drop_missing)
+        kept, dropped = complete_rows(grid, columns, kept, options.drop_missing, training=False)
         X = design.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
         notes += dropped
     if encoding.standardized:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,11 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from convexclf.data.cells import tidy
 from convexclf.data.delimited import read_delimited
 from convexclf.data.grid import Grid, check_size, column_names
 from convexclf.data.libsvm import is_libsvm, read_libsvm
 from convexclf.data.options import FORMATS, ReadOptions
-from convexclf.data.source import Source, Text, archive_format, decode, parsing
+from convexclf.data.source import Source, archive_format, as_utf8, parsing
 from convexclf.errors import InputError, check_choice, listed
 
 
@@ -32,9 +34,11 @@ def read_grid(source: Source, options: ReadOptions, known: Collection[str] = ())
     if kind == "npz":
         return _npz(source.data)
     if kind == "xlsx":
-        return read_delimited(_sheet(source.data, options.sheet), replace(options, separator="\t"), known)
-    text = decode(source, options.encoding)
-    if kind == "libsvm" or (kind is None and options.separator is None and is_libsvm(text.text)):
+        return read_delimited(
+            _sheet(source.data, options.sheet, options.decimal or "."), replace(options, separator="\t"), known
+        )
+    text = as_utf8(source, options.encoding)
+    if kind == "libsvm" or (kind is None and options.separator is None and is_libsvm(text.data)):
         return read_libsvm(text, options.skip_rows, options.first_index)
     return read_delimited(text, options, known)
 
@@ -74,7 +78,7 @@ def _npz(data: bytes) -> Grid:
     return replace(frame_grid(frame), named=False, label="y")
 
 
-def _sheet(data: bytes, wanted: str | None) -> Text:
+def _sheet(data: bytes, wanted: str | None, decimal: str) -> Source:
     """A worksheet as tab-separated text, a line per row, so that it shares the rules for titles and headers."""
     from openpyxl import load_workbook
 
@@ -87,7 +91,7 @@ def _sheet(data: bytes, wanted: str | None) -> Text:
             if wanted not in choices:
                 raise InputError(f"--sheet {wanted}: there is no such sheet; choose from {listed(titles)}")
             sheets = [choices[wanted]]
-        contents = {sheet.title: _rows(sheet) for sheet in sheets if wanted or sheet.sheet_state == "visible"}
+        contents = {sheet.title: _rows(sheet, decimal) for sheet in sheets if wanted or sheet.sheet_state == "visible"}
     tables = [title for title, rows in contents.items() if sum(sum(map(bool, row)) > 1 for row in rows) > 1]
     if len(tables) > 1:
         raise InputError(f"the sheets {listed(tables)} all hold tables: choose one with --sheet")
@@ -97,9 +101,14 @@ def _sheet(data: bytes, wanted: str | None) -> Text:
     check_size(len(rows), width)
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
-    return Text(text.getvalue(), notes=(f"Read the sheet {title!r}.",) if len(titles) > 1 else ())
+    return Source(text.getvalue().encode(), notes=(f"Read the sheet {title!r}.",) if len(titles) > 1 else ())
 
 
-def _rows(sheet: Any) -> list[list[str]]:
+def _rows(sheet: Any, decimal: str) -> list[list[str]]:
+    def text(cell: object) -> str:
+        if isinstance(cell, float):  # A fourth decimal keeps 1.234 from being taken for grouped thousands.
+            return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell)).replace(".", decimal)
+        return "" if cell is None else tidy(cell)
+
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
-    return [["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in sheet.values]
+    return [list(map(text, row)) for row in sheet.values]

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,6 +14,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")  # In a tie, the character that is rarer
 SPACE_HANDICAP = 0.25  # Spaces also pad cells and divide words, so they must fit clearly better.
 SAMPLE_CELLS = 5_000  # Enough to show each column's type, and quick beside the parse itself.
 SAMPLE_ROWS = 30  # The fewest rows, however wide, so that a long title cannot outvote the data.
+FEW_ROWS = 4  # A word that is absent from fewer rows than this, per level, may be absent by chance.
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,6 @@ class Row:
     """A record that is not blank."""
 
     line: int
-    index: int
-    """The number of records above it, blank ones included. A quoted line break makes it lag behind `line`."""
     cells: list[str]
 
     @property
@@ -32,15 +31,15 @@ class Row:
 
 def sample(head: str, separator: str, skip: int) -> list[Row]:
     """The first rows below `skip` lines."""
-    lines = islice(io.StringIO(head, newline=None), skip, None)
+    lines: Iterable[str] = islice(io.StringIO(head, newline=None), skip, None)
     if separator == " ":
-        lines = islice((line.strip().replace("\t", " ") + "\n" for line in lines), None)
+        lines = (" ".join(line.split()) + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     line, size = skip + 1, 0
     try:
-        for index, cells in enumerate(reader, skip):
-            if (row := Row(line, index, [cell.strip() for cell in cells])).filled:
+        for cells in reader:
+            if (row := Row(line, [cell.strip() for cell in cells])).filled:
                 rows.append(row)
                 size += len(cells)
             line = skip + reader.line_num + 1
@@ -81,7 +80,7 @@ def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple
 
     # The header is the fullest row above the first one that is plainly data; narrower rows above it are a title.
     end = next((k for k, row in enumerate(rows) if wide(row) and not words(row)), 0)
-    above = rows[: end if numeric else SAMPLE_ROWS]
+    above = rows[:end]
     start = max(range(len(above)), key=lambda k: _header_fit(above[k], lower[-1], len(counts)), default=0)
     if not wide(rows[start]) or (_is_comment(rows[start]) and len(rows[start].cells) != len(lower[-1].cells)):
         start = next((k for k, row in enumerate(rows[:end]) if not _is_title(row)), end)
@@ -90,7 +89,8 @@ def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple
     first, rest = rows[start], rows[start + 1 :]
     if header is None:
         expected = {key(name) for name in known if is_word(name)}
-        header = any(key(cell) in expected for cell in first.cells) or _is_header(first, rest, numeric, words(first))
+        matches = len(expected.intersection(map(key, first.cells)))
+        header = 2 * matches > min(len(expected), len(first.filled)) or _is_header(first, rest, numeric, words(first))
     return (rows[:start], first, rest) if header else (rows[:start], None, rows[start:])
 
 
@@ -117,15 +117,19 @@ def _is_header(first: Row, rest: list[Row], numeric: set[int], words: list[int])
         j: Counter(key(row.cells[j]) for row in rest if j < len(row.cells)) for j in first.filled if j not in numeric
     }
     new = [j for j, seen in below.items() if key(first.cells[j]) not in seen and is_word(first.cells[j])]
-    if not numeric:
-        return 2 * len(new) > len(below) and bool(rest)
-    strange = words or [j for j in new if len(new) == len(below) and 4 * len(below[j]) < len(rest)]
-    # pandas heads unnamed columns 0, 1, 2, ...
+    if not numeric and len(new) == len(below) and len(rest) >= FEW_ROWS:
+        return True
+    if numeric:
+        strange = words or [j for j in new if len(new) == len(below) and FEW_ROWS * len(below[j]) < len(rest)]
+    else:
+        strange = new if rest and 2 * len(new) > len(below) else []
+    # pandas heads unnamed columns 0, 1, 2, ..., and its index with nothing.
     values = [first.cells[j] for j in sorted(filled) if j not in words]
-    counting = len(values) > 1 and values == [str(j) for j in range(len(values))]
-    if counting and strange:
+    counting = values == [str(j) for j in range(len(values))]
+    indexed = bool(rest) and not first.cells[0] and all(row.cells[0] for row in rest)
+    if counting and values and (indexed or (strange and len(values) > 1)):
         return True
     if strange or (counting and len(values) > 2 and not below):
-        shown = f"has {first.cells[strange[0]]!r} among numbers" if strange else "counts 0, 1, 2"
+        shown = f"has {first.cells[strange[0]]!r}, unlike the rows below" if strange else "counts 0, 1, 2"
         raise InputError(f"line {first.line} {shown}, so it may be names or data: give --header or --no-header")
     return False

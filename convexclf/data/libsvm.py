@@ -9,23 +9,25 @@ import pandas as pd
 from scipy import sparse
 
 from convexclf.data.grid import Grid
-from convexclf.data.source import Text
+from convexclf.data.source import Source
 from convexclf.errors import InputError
 
-MAX_INDEX = 2**24  # Above the widest text sets in common use (3 million), and its names still fit in memory.
+MAX_INDEX = 2**23  # Above the widest text sets in common use (3 million), and its names still fit in memory.
 LABEL = "label"
 
-_ROW = re.compile(r"^[ \t]*[^\s,;:#]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[^\s:,;]+(?:[ \t]+\d+:\S*)*[ \t]*(?:#.*)?\r?$", re.M)
+_ROW = re.compile(rb"(?:[^\s,;:]+|[\d,]+)\s+(?:qid:\d+\s+)?\d+:[^\s:,;]+(?:\s+\d+:|$)")
 
 
-def is_libsvm(text: str) -> bool:
-    """Whether the first lines hold `index:value` pairs after a label."""
-    return ":" in (head := text[: 2**16]) and _ROW.search(head.replace("\r", "\n")) is not None
+def is_libsvm(data: bytes) -> bool:
+    """Whether most of the first lines that hold more than a label go on with `index:value` pairs."""
+    rows = [line.partition(b"#")[0].strip() for line in data[: 2**16].splitlines()]
+    matches = [bool(_ROW.match(row)) for row in rows if row and not re.fullmatch(rb"[-+.\d]+", row)]
+    return 2 * sum(matches) > len(matches)
 
 
-def read_libsvm(source: Text, skip: int, first_index: int | None) -> Grid:
+def read_libsvm(source: Source, skip: int, first_index: int | None) -> Grid:
     """Parse a file. Features are named by their index in it, which starts at 1 unless a 0 occurs."""
-    numbered = list(enumerate(source.text.encode().splitlines(), 1))[skip:]
+    numbered = list(enumerate(source.data.splitlines(), 1))[skip:]
     kept = {line: row for line, text in numbered if (row := text.partition(b"#")[0].strip())}
     if not kept:
         raise InputError("there are no rows: check the file")

@@ -1,6 +1,7 @@
-"""A path becomes unpacked bytes, and bytes become text."""
+"""A path becomes unpacked bytes, and text becomes UTF-8."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from convexclf.errors import InputError, listed
 
@@ -22,7 +23,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 2**32  # Parsing needs about four times the file's size; a larger table belongs in a memory-mapped array.
 MAX_RATIO = 200  # Real data packs 3 to 50 times, so far more than that is refused before it fills the memory...
 SMALL_BYTES = 2**28  # ...unless the result is small enough to do no harm.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # A few words cannot tell one Windows code page from another.
+# Tried in order, after any byte-order mark. Statistical detectors take short UTF-8 files for a code page.
+ENCODINGS = ["utf-8", "windows-1252"]
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,8 @@ class Source:
     """A file's contents, unpacked."""
 
     data: bytes
-    path: Path | None
-    """Where exactly these bytes lie on disk, if anywhere."""
-
-
-@dataclass(frozen=True)
-class Text:
-    """Decoded contents."""
-
-    text: str
     path: Path | None = None
-    """Where this text lies on disk as UTF-8, if anywhere."""
+    """Where these bytes lie on disk, if anywhere."""
     notes: tuple[str, ...] = ()
 
 
@@ -93,21 +86,26 @@ def archive_format(data: bytes) -> str | None:
     return "npz" if all(name.endswith(".npy") for name in names) else None
 
 
-def decode(source: Source, encoding: str | None) -> Text:
-    """The contents as text, without a byte-order mark."""
-    notes: tuple[str, ...] = ()
-    if encoding:
-        try:
-            text = source.data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"--encoding {encoding} does not fit ({error}): name another") from None
-    elif (match := from_bytes(source.data, cp_isolation=ENCODINGS, threshold=10).best()) is not None:
-        text, encoding = str(match), match.encoding
-        if encoding == "cp1252":
-            notes = ("Read the text as Windows-1252; if names look wrong, give --encoding.",)
-    if not encoding or "\0" in text:
-        raise InputError("not text in a known encoding: give --encoding, or save the data as CSV, xlsx or Parquet")
-    return Text(text.removeprefix("\ufeff"), source.path if encoding in ("ascii", "utf_8") else None, notes)
+def as_utf8(source: Source, encoding: str | None) -> Source:
+    """Text in UTF-8 without a byte-order mark, which is what the parsers take."""
+    if not source.data:
+        raise InputError("the file is empty: check the path")
+    try:
+        encodings = [codecs.lookup(encoding).name] if encoding else ENCODINGS
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is unknown: give a name such as cp1251 or shift_jis") from None
+    decoded = UnicodeDammit(source.data, user_encodings=encodings)
+    name = decoded.original_encoding or ""
+    if decoded.contains_replacement_characters or not (name in encodings or name.startswith("utf-")):
+        raise InputError(f"not text in {' or '.join(encodings)}: give the right --encoding, or save it as UTF-8")
+    same = name == "utf-8"  # Copying a large file would take as long as parsing it.
+    data = source.data if same else (decoded.unicode_markup or "").encode()
+    if (nul := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
+        raise InputError(f"line {line} holds a NUL byte: give --encoding, or save the data as CSV, xlsx or Parquet")
+    guess = ("Read the text as Windows-1252; if names look wrong, give --encoding.",)
+    notes = guess if name == "windows-1252" else ()
+    return Source(data.removeprefix(codecs.BOM_UTF8), source.path if same else None, notes)
 
 
 def _unpack(data: bytes) -> bytes:

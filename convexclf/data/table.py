@@ -33,6 +33,8 @@ class Table:
 
 def build_table(grid: Grid, options: ReadOptions) -> Table:
     """Choose the label, rows and features, and check them."""
+    if len(grid.lines) < 2:
+        raise InputError(f"there is only one row, on {grid.unit} {grid.lines[0]}: a classifier needs two classes")
     label, weight, unused, categorical = _roles(grid, options)
     columns = {label: read_labels(grid, label, literal=label in categorical)}
     wanted, notes = _wanted_rows(columns[label], options.classes)
@@ -40,7 +42,7 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
         if name == weight or name not in {label, *unused}:
             read = read_levels(grid, name) if name in categorical else read_column(grid, name, numeric=name == weight)
             columns[name] = read
-    kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing)
+    kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing, training=True)
     columns = {name: column.take(kept) for name, column in columns.items()}
     notes += dropped + [f"In {grid.title(name)}, read {listed(c.merged)}." for name, c in columns.items() if c.merged]
     labels, lines = columns.pop(label), grid.lines[kept]

@@ -8,30 +8,47 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.data.cells import is_word, number
+from convexclf.data.cells import is_word, key
 from convexclf.data.columns import read_column
 from convexclf.data.delimited import read_delimited
 from convexclf.data.formats import read_grid
 from convexclf.data.grid import Grid, unnamed
 from convexclf.data.options import DEFAULTS
 from convexclf.data.rows import Array
-from convexclf.data.source import PathLike, Source, archive_format, decode, load, parsing, reading
+from convexclf.data.source import PathLike, Source, archive_format, as_utf8, load, parsing, reading
 from convexclf.errors import InputError, listed
+
+INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias")  # statsmodels and R list it first.
+ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 
 
 def read_weights(path: PathLike) -> tuple[Array, Array | float | None]:
-    """(w, b) from JSON with both keys. Otherwise all the numbers and None: 1-D for one row or column, else 2-D."""
+    """(w, b) from JSON with both keys. Otherwise all the numbers and None: 1-D for one row or column, else 2-D.
+
+    A table's row or column that is named as the intercept is moved to the end.
+    """
     with reading(path):
-        source = load(path)
-        if source.data.startswith(b"\x93NUMPY"):
-            with parsing(".npy without pickles"):
-                return _checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"), None
-        if archive_format(source.data) == "npz":
-            raise InputError("an .npz holds several arrays: save w, then b, as one array with numpy.save")
-        if archive_format(source.data) or source.data.startswith(b"PAR1"):
-            return _table(source, None), None
-        text = decode(source, None).text
-        return _json(text) if text.lstrip().startswith(("{", "[")) else (_table(source, text), None)
+        try:
+            return _read(load(path))
+        except InputError as error:
+            fault, _, mend = str(error).rpartition(": ")
+            if "--" not in mend:
+                raise
+            # The file options describe the data, so they cannot mend the weights.
+            raise InputError(f"{fault}: write w, then b, as plain numbers in one row or column, or as JSON") from None
+
+
+def _read(source: Source) -> tuple[Array, Array | float | None]:
+    if source.data.startswith(b"\x93NUMPY"):
+        with parsing(".npy without pickles"):
+            return _checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"), None
+    if archive_format(source.data) == "npz":
+        raise InputError("an .npz holds several arrays: save w, then b, as one array with numpy.save")
+    if archive_format(source.data) or source.data.startswith(b"PAR1"):
+        return _table(read_grid(source, DEFAULTS)), None
+    source = as_utf8(source, None)
+    text = source.data.decode().strip()
+    return _json(text) if text.startswith(("{", "[")) else (_table(_delimited(source, text.splitlines())), None)
 
 
 def _json(text: str) -> tuple[Array, Array | float | None]:
@@ -47,35 +64,42 @@ def _json(text: str) -> tuple[Array, Array | float | None]:
     return (w.ravel(), float(b.item())) if b.size == 1 and 1 in (w.ndim, *w.shape) else (w, b)
 
 
-def _table(source: Source, text: str | None) -> Array:
-    if text is None:
-        grid = read_grid(source, DEFAULTS)
-    else:
-        # With one row there is no header to find, and 0, 1, 2 are weights.
-        one_row = "\n" not in text.strip() and "\r" not in text.strip()
-        grid = read_delimited(decode(source, None), replace(DEFAULTS, header=False if one_row else None))
-        if not grid.named and re.fullmatch(r"(?:\s*-?\d+,\d+\s*?[\r\n]){2,}\s*", text + "\n") and _decimals(text):
-            raise InputError("each line may be one number with a decimal comma or two numbers: use decimal points")
-    names = list(grid.names)
-    if len(names) > 1 and _names_rows(grid, names[0]):
-        del names[0]
+def _delimited(source: Source, lines: list[str]) -> Grid:
+    """No option describes a file of weights, so what a header or a decimal comma could explain is settled here."""
+    if len(lines) < 2:
+        return read_delimited(source, replace(DEFAULTS, header=False))
+    if all(re.fullmatch(r"\s*-?\d+,\d+\s*", line) for line in lines):
+        raise InputError("each line may be one number with a decimal comma or two numbers: use decimal points")
+    first = re.split(r"[\s,;]+", lines[0].strip())
+    counting = first == [str(j) for j in range(len(first))] and all("." in line for line in lines[1:])
+    if counting and len(first) == 1:
+        raise InputError("line 1 holds 0, which may be a data frame's header or a weight: remove it, or write 0.0")
+    return read_delimited(source, replace(DEFAULTS, header=counting or None))
+
+
+def _table(grid: Grid) -> Array:
+    naming = [name for name in grid.names if len(grid.names) > 1 and _names_rows(grid, name)]
+    if not (names := [name for name in grid.names if name not in naming]):
+        raise InputError("there are no numbers: write w, then b, in one row or one column")
     values = np.column_stack([read_column(grid, name, numeric=True).values for name in names])
     if len(gaps := np.argwhere(np.isnan(values))):
         raise InputError(f"{grid.place(gaps[0, 0], names[gaps[0, 1]])} has a missing value: fill it")
-    return _checked(values, "the table")
+    for name in naming:
+        values = values[_intercept_last(grid.cells[name].tolist())]
+    return _checked(values[:, _intercept_last(names)], "the table")
 
 
-def _decimals(text: str) -> bool:
-    """Whether lines like 0,25 have more digits after the comma than a whole weight would."""
-    return re.search(r",\d\d", text) is not None
+def _intercept_last(names: list[str]) -> Array:
+    return np.argsort([key(name) in INTERCEPT_NAMES for name in names], kind="stable")
 
 
 def _names_rows(grid: Grid, name: str) -> bool:
     """Whether a column holds the features' or classes' names, or a data frame's index."""
-    if grid.named and name.casefold() in (unnamed(0), "class", "label", "feature", "index"):
+    if grid.named and name == grid.names[0] and key(name) in ROW_HEADINGS:
         return True
     column = grid.cells[name]
-    return 2 * sum(isinstance(cell, str) and is_word(cell) and number(cell) is None for cell in column) > len(column)
+    # In a single row, a word among the numbers is a typo.
+    return len(column) > 1 and all(isinstance(cell, str) and is_word(cell) for cell in column)
 
 
 def _checked(values: Any, name: str, *, keep_column: bool = False) -> Array:
