@@ -77,10 +77,10 @@ def combine(X: Matrix, u: Array) -> Array:
 
 
 def gram(X: Matrix, weights: Array) -> Array:
-    """Xᵀ·diag(weights)·X as an ndarray."""
+    """Xᵀ·diag(weights)·X as an ndarray, for weights ≥ 0."""
     total = np.zeros((X.shape[1], X.shape[1]))
     for rows, block in blocks(X):
-        if sparse.issparse(block) or weights[rows].min(initial=0) < 0:
+        if sparse.issparse(block):
             total += dense(block.T @ rescale(block, weights[rows]))
         else:
             rooted = rescale(block, np.sqrt(weights[rows]))

@@ -1,0 +1,57 @@
+"""Results as plain JSON values."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's own types. JSON has no NaN or infinity, so both become null."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def short(values: Any, most: int = 8) -> str:
+    """A number or vector for a one-line summary."""
+    if np.ndim(values) == 0:
+        return str(values) if isinstance(values, Fraction) and values.denominator < 10**6 else f"{float(values):.6g}"
+    return "(" + ", ".join(short(v, most) for v in values[:most]) + (", ...)" if len(values) > most else ")")
+
+
+class Record:
+    """Base of the frozen results: read-only arrays, a summary as `repr`, and `to_dict`."""
+
+    _derived: ClassVar[tuple[str, ...]] = ()
+    """Properties that `to_dict` adds to the fields."""
+    _omitted: ClassVar[tuple[str, ...]] = ()
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self) -> str:
+        """A few lines for a reader."""
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything in the result, ready for `json.dumps`."""
+        names = [field.name for field in fields(self) if field.name not in self._omitted]
+        return {name: plain(getattr(self, name)) for name in (*names, *self._derived)}

@@ -1,0 +1,114 @@
+"""A stated program and the way back from its solution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+
+from convexclf.data.records import Record
+from convexclf.data.rows import Array
+from convexclf.errors import InputError
+from convexclf.formulations.parts import Parts
+
+_LATEX = {
+    "½": r"\tfrac12", "‖": r"\|", "²": "^2", "₁": "_1", "ᵢ": "_i", "ₖ": "_k", "′": "'", "−": "-", "·": r"\cdot ",
+    "Σ": r"\sum ", "ξ": r"\xi ", "α": r"\alpha ", "ν": r"\nu ", "ρ": r"\rho ", "γ": r"\gamma ", "μ": r"\mu ",
+    "≥": r"\ge ", "≤": r"\le ", "₊": "_+", "₋": "_-", "log": r"\log", "exp": r"\exp", "max": r"\max", ", ": r",\ ",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formulation(Record):
+    """A `cvxpy.Problem` with its variables and constraints by name. Solve `program`, then call `recover`."""
+
+    parts: Parts
+    program: Any
+    variables: Mapping[str, Any]
+    constraints: Mapping[str, Any]
+    mathematics: tuple[str, ...]
+    """The objective, then each constraint, as text."""
+    weights: Callable[[], tuple[Array, Any]]
+    alpha: Callable[[], Array] | None
+    """The SVM's multipliers for `parts.rows`, where the program has them."""
+    C_interval: Callable[[], tuple[float, float]] | None
+    name: str = "custom"
+    parameter: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        parts: Parts,
+        objective: Any,
+        constraints: Mapping[str, Any] | None = None,
+        *,
+        mathematics: tuple[str, ...] = (),
+        weights: Callable[[], tuple[Array, Any]] | None = None,
+        alpha: Callable[[], Array] | None = None,
+        C_interval: Callable[[], tuple[float, float]] | None = None,
+    ) -> Formulation:
+        """State a program, adding the user's constraints on w. `weights` defaults to the values of parts.w and b."""
+        named = {**(constraints or {}), **parts.constraints}
+        program = cp.Problem(objective, list(named.values()))
+        variables = {variable.name(): variable for variable in program.variables()}
+        mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
+        return cls(parts, program, variables, named, mathematics, weights or parts.values, alpha, C_interval)
+
+    def recover(self) -> tuple[Array, Any]:
+        """The classifier (w, b) that the solved program stands for."""
+        self._check_solved()
+        return self.parts.problem.normalise(*self.weights())
+
+    def prices(self) -> Array | None:
+        """The multiplier of each row of the problem's constraints on w, signed as a shadow price."""
+        self._check_solved()
+        return self.parts.prices()
+
+    def equivalent_C(self) -> tuple[float, float]:
+        """The least and greatest C at which the soft margin has the solved program's direction of w."""
+        self._check_solved()
+        C = self.parts.problem.C
+        if self.C_interval is None and C is None:
+            raise InputError(f"the {self.parts.problem.name} has no C")
+        return self.C_interval() if self.C_interval else (C or 0.0, C or 0.0)
+
+    def _check_solved(self) -> None:
+        if any(variable.value is None for variable in self.variables.values()):
+            status = self.program.status
+            raise InputError(f"the program is {status}" if status else "call program.solve() before reading the answer")
+
+    def _lines(self) -> list[tuple[str, str]]:
+        problem, given = self.parts.problem, self.parts.problem.constraints
+        lines = [*self.mathematics, *["Gw ≥ l, Hw = h"] * (given is not None)]
+        if any("mᵢ" in line for line in lines):
+            lines.append("mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)")
+        sense = "maximise" if isinstance(self.program.objective, cp.Maximize) else "minimise"
+        leads = [sense, "subject to", *[""] * len(lines)]
+        return [("where" if line.startswith("mᵢ =") else lead, line) for lead, line in zip(leads, lines, strict=False)]
+
+    def summary(self) -> str:
+        return "\n".join(f"{lead:<11}{line}" for lead, line in self._lines())
+
+    @property
+    def latex(self) -> str:
+        body = []
+        for lead, line in self._lines():
+            for symbol, command in _LATEX.items():
+                line = line.replace(symbol, command)
+            body.append(rf"\text{{{lead}}}\quad & {line.replace(' _', '_')}")
+        return r"\begin{aligned}" + r" \\ ".join(body) + r"\end{aligned}"
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+    def to_dict(self) -> dict[str, Any]:
+        names = {"variables": list(self.variables), "constraints": list(self.constraints)}
+        return {"name": self.name, "parameter": self.parameter, "text": self.summary(), "latex": self.latex, **names}
+
+
+def penalty_text(parts: Parts) -> str:
+    """The penalty as the mathematics shows it."""
+    problem = parts.problem
+    return ("‖w‖₁" if problem.penalty == "l1" else "½‖w‖²") + (" + ½b²" if problem.intercept == "penalized" else "")

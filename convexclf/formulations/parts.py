@@ -1,0 +1,130 @@
+"""The cvxpy expressions from which every formulation is built."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from convexclf.data import rows
+from convexclf.data.rows import Array, Matrix
+from convexclf.errors import InputError
+from convexclf.problems.problem import Problem
+
+MOST_ENTRIES = 30_000_000  # cvxpy and its solver need about 400 bytes for each entry of the program.
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A problem's data, variables and penalty in cvxpy. Rows of zero weight are left out.
+
+    With a `scale`, the variable is w·scale: a change of units that leaves the program's value as it is.
+    """
+
+    problem: Problem
+    scale: Array | None = None
+
+    def __post_init__(self) -> None:
+        problem = self.problem
+        entries = (rows.stored(problem.X) + 4 * problem.X.shape[0]) * int(np.prod(problem.shape[:-1]))
+        if entries > MOST_ENTRIES:
+            raise InputError(
+                f"the whole cvxpy program would have {entries:,} entries and the limit is {MOST_ENTRIES:,}: "
+                "use a sample of the rows, or solve with no formulation or solver named"
+            )
+
+    @cached_property
+    def rows(self) -> Array:
+        """The user's row number for each row of the program."""
+        return np.flatnonzero(self.problem.sample_weight)
+
+    @cached_property
+    def X(self) -> Matrix:
+        return rows.take(self.problem.X, self.rows)
+
+    @cached_property
+    def y(self) -> Array:
+        return np.asarray(self.problem.signs[self.rows])
+
+    @cached_property
+    def s(self) -> Array:
+        return np.asarray(self.problem.sample_weight[self.rows])
+
+    @cached_property
+    def Z(self) -> Matrix:
+        """The rows yᵢxᵢ. A penalised intercept is the weight of one more feature, equal to 1."""
+        return rows.rescale(rows.with_ones(self.X) if self.problem.intercept == "penalized" else self.X, self.y)
+
+    @cached_property
+    def variables(self) -> dict[str, Any]:
+        *classes, width = self.problem.shape
+        named = {"w": cp.Variable((*classes, width - 1), name="w"), "b": cp.Variable(tuple(classes), name="b")}
+        return {"w": named["w"]} if self.problem.intercept == "none" else named
+
+    @cached_property
+    def w(self) -> Any:
+        w = self.variables["w"]
+        return w if self.scale is None else cp.multiply(w, np.broadcast_to(1 / self.scale, w.shape))
+
+    @cached_property
+    def b(self) -> Any:
+        return self.variables.get("b", cp.Constant(np.zeros(self.problem.shape[:-1])))
+
+    @cached_property
+    def margins(self) -> Any:
+        """yᵢ(w·xᵢ + b); for softmax, the scores wₖ·xᵢ + bₖ."""
+        X = rows.rescale(self.X, self.y, None if self.scale is None else 1 / self.scale)
+        if self.problem.is_binary:
+            return X @ self.variables["w"] + self.y * self.b
+        return X @ self.variables["w"].T + self.y[:, None] @ cp.reshape(self.b, (1, -1), order="C")
+
+    @cached_property
+    def penalty(self) -> Any:
+        """½‖w‖², ‖w‖₁ or nothing, plus ½b² if the intercept is penalised."""
+        if self.problem.penalty == "l1":
+            on_w = cp.norm1(self.w)
+        elif self.problem.penalty is None:
+            on_w = cp.Constant(0.0)
+        elif self.scale is None or not self.problem.is_binary:
+            on_w = cp.sum_squares(self.w) / 2
+        else:  # The same number, without the extra variables that cvxpy adds to square an expression.
+            on_w = cp.quad_form(self.variables["w"], sparse.diags_array(self.scale**-2 / 2), assume_PSD=True)
+        return on_w + cp.sum_squares(self.b) / 2 if self.problem.intercept == "penalized" else on_w
+
+    @property
+    def norm(self) -> Any:
+        """‖w‖, with b among the weights if it is penalised."""
+        return cp.norm(cp.hstack([self.w, self.b]) if self.problem.intercept == "penalized" else self.w)
+
+    @cached_property
+    def constraints(self) -> dict[str, Any]:
+        """The user's constraints on w."""
+        if (given := self.problem.constraints) is None:
+            return {}
+        excess = given.matrix @ self.w - given.targets
+        relations = {"lower": operator.ge, "upper": operator.le, "equal": operator.eq}
+        return {kind: relations[kind](excess[which], 0) for kind, which in given.kinds.items()}
+
+    def prices(self) -> Array | None:
+        """The solved multipliers of `constraints`, each as the optimum's derivative in its target."""
+        if (given := self.problem.constraints) is None:
+            return None
+        prices = np.zeros(len(given.targets))
+        for kind, which in given.kinds.items():
+            prices[which] = self.constraints[kind].dual_value * (1 if kind == "lower" else -1)
+        return np.asarray(np.clip(prices, given.low, given.high))
+
+    def values(self) -> tuple[Array, Any]:
+        """The solved w and b."""
+        return self.problem.split(self.problem.join(self.w.value, self.b.value))
+
+    def unfold(self, weights: Array, b: Any) -> tuple[Array, float]:
+        """(w, b) from the weights of `Z`'s columns and a free intercept."""
+        if self.problem.intercept == "penalized":
+            return weights[:-1], float(weights[-1])
+        return weights, float(b) if self.problem.intercept == "free" else 0.0

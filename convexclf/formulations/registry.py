@@ -1,0 +1,114 @@
+"""Every formulation by name, with the problems that it applies to and its parameter's map from C."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from convexclf.data.rows import Array
+from convexclf.errors import InputError, check_choice
+from convexclf.formulations import dual, margin, primal
+from convexclf.formulations.formulation import Formulation
+from convexclf.formulations.parts import Parts
+from convexclf.problems.problem import Problem, positive
+
+Statement = Callable[[Parts, float | None], Formulation]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A formulation's own constant in place of C."""
+
+    formula: str
+    matching: Callable[[Problem, float, float], float]
+    """Its value from the problem, ‖w*‖ and Σα*/C."""
+    largest: Callable[[Problem], float] = lambda problem: np.inf
+    smallest: Callable[[Problem], float] = lambda problem: 0.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    state: Statement
+    applies: Callable[[Problem], bool]
+    scope: str
+    parameter: Parameter | None = None
+
+
+def _primal(parts: Parts, parameter: float | None) -> Formulation:
+    by_loss = {"logistic": primal.logistic, "cross_entropy": primal.softmax}
+    return (primal.hard_margin if parts.problem.is_hard else by_loss.get(parts.problem.loss, primal.soft_margin))(parts)
+
+
+def _dual(parts: Parts, parameter: float | None) -> Formulation:
+    return (dual.entropy_dual if parts.problem.loss == "logistic" else dual.svm_dual)(parts)
+
+
+def _is_svm(problem: Problem) -> bool:
+    return problem.loss == "hinge" and problem.is_plain
+
+
+def _lighter_class(problem: Problem) -> float:
+    return float(np.bincount(problem.data.codes, problem.sample_weight).min())
+
+
+def _largest_nu(problem: Problem) -> float:
+    return 2 * _lighter_class(problem) / float(problem.sample_weight.sum()) if problem.intercept == "free" else 1.0
+
+
+PLAIN = "with the hinge loss, the L2 penalty and no constraints"
+CUSTOM = "the problems that it was registered for"
+C_PRIME = Parameter("C′ = C/(2‖w*‖)", lambda p, norm, mass: (p.C or 0) / (2 * norm))
+NU = Parameter("ν = Σα/(CΣs)", lambda p, norm, mass: mass / float(p.sample_weight.sum()), largest=_largest_nu)
+CAP = Parameter("μ = 2C/Σα", lambda p, norm, mass: 2 / mass, smallest=lambda p: 1 / _lighter_class(p))
+
+FORMULATIONS: dict[str, Entry] = {
+    "primal": Entry(_primal, lambda p: True, "every problem"),
+    "hinge": Entry(primal.hinge, lambda p: "hinge" in p.loss and not p.is_hard, "the soft margin"),
+    "dual": Entry(_dual, lambda p: p.is_binary and p.is_plain, "binary problems with no L1 penalty or constraints"),
+    "unsquared-norm": Entry(margin.unsquared_norm, _is_svm, f"SVMs {PLAIN}", C_PRIME),
+    "nu": Entry(margin.nu, lambda p: _is_svm(p) and not p.is_hard, f"the soft margin {PLAIN}", NU),
+    "hulls": Entry(margin.hulls, lambda p: _is_svm(p) and p.intercept == "free", f"SVMs {PLAIN}, and a free b", CAP),
+    "geometric": Entry(margin.geometric, lambda p: _is_svm(p) and p.is_hard, "the hard margin with no constraints"),
+}
+
+
+def register_formulation(name: str, state: Statement, *, applies: Callable[[Problem], bool] = lambda p: True) -> None:
+    """Add a formulation: ``state(parts, parameter)`` returns ``Formulation.of(parts, objective, constraints)``."""
+    if name in FORMULATIONS and FORMULATIONS[name].scope != CUSTOM:
+        raise InputError(f"{name!r} is a built-in formulation: choose another name")
+    FORMULATIONS[name] = Entry(state, applies, CUSTOM)
+
+
+def entry_for(problem: Problem, name: str) -> Entry:
+    check_choice("formulation", name, FORMULATIONS)
+    if not (entry := FORMULATIONS[name]).applies(problem):
+        usable = ", ".join(other for other, each in FORMULATIONS.items() if each.applies(problem))
+        raise InputError(f"the {name!r} formulation applies to {entry.scope}: for this problem choose from {usable}")
+    return entry
+
+
+def parameter_of(problem: Problem, name: str) -> Parameter | None:
+    """The constant that the formulation needs in place of this problem's C."""
+    own = entry_for(problem, name).parameter
+    return None if problem.is_hard else own
+
+
+def matching_parameter(problem: Problem, name: str, own: Parameter, w: Array, b: float, alpha: Array) -> float:
+    """The parameter at which the formulation has the optimum (w, b, α)."""
+    norm = np.sqrt(2 * problem.penalty_value(w, b))
+    if norm == 0:
+        raise InputError(f"the optimum is w = 0, which the {name!r} formulation cannot state: use 'primal' or 'dual'")
+    value = own.matching(problem, float(norm), float(alpha.sum()) / (problem.C or 1.0))
+    return min(max(value, own.smallest(problem)), own.largest(problem))  # Rounding must not leave the range.
+
+
+def state(parts: Parts, name: str, parameter: float | None) -> Formulation:
+    """The named formulation at an explicit parameter."""
+    problem, entry = parts.problem, entry_for(parts.problem, name)
+    if own := parameter_of(problem, name):
+        low, high = own.smallest(problem), own.largest(problem)
+        if not low <= (parameter := positive("parameter", parameter)) <= high:
+            raise InputError(f"parameter is {parameter:g}: on these classes {name!r} takes {low:g} to {high:g}")
+    elif parameter is not None and entry.scope != CUSTOM:
+        raise InputError(f"the {name!r} formulation of the {problem.name} takes no parameter: leave it out")
+    return replace(entry.state(parts, parameter), name=name, parameter=parameter)

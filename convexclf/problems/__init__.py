@@ -1,0 +1,1 @@
+"""What is minimised: objective, gradient, dual bound and curvature, as frozen values."""

@@ -1,0 +1,55 @@
+"""Weights and the predictions that they make."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from convexclf.data.dataset import as_matrix, check_finite, column_names
+from convexclf.data.records import Record
+from convexclf.data.rows import Array
+from convexclf.errors import InputError, listed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier(Record):
+    """A linear classifier: w of shape (d,) and a number b, or for softmax (classes, d) and (classes,)."""
+
+    w: Array
+    b: Any
+    classes: Array
+    names: tuple[str, ...] | None
+    """The features' names, by which a data frame's columns are matched."""
+    is_likelihood: bool
+
+    def decision_function(self, X: Any) -> Array:
+        """w·x + b per row; for softmax, per row and class."""
+        names = column_names(X)
+        if names and self.names and names != self.names:
+            if missing := [name for name in self.names if name not in names]:
+                raise InputError(f"X lacks the columns {listed(missing)}: add them, or pass an array in fitted order")
+            X = X[[X.columns[names.index(name)] for name in self.names]]
+        matrix = as_matrix(X)
+        if matrix.shape[1] != self.w.shape[-1]:
+            raise InputError(f"X has {matrix.shape[1]} features: give the {self.w.shape[-1]} that were fitted")
+        check_finite(matrix, self.names)
+        return np.asarray(matrix @ self.w.T + self.b)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label. A score of exactly zero is the negative class."""
+        return np.asarray(self.classes[decide(self.decision_function(X))])
+
+    def predict_proba(self, X: Any) -> Array:
+        """Per row, the probability of each of `classes`."""
+        if not self.is_likelihood:
+            raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.column_stack([special.expit(-scores), special.expit(scores)])
+        return np.asarray(special.softmax(scores, axis=1))
+
+
+def decide(scores: Array) -> Array:
+    """The position of each row's predicted class."""
+    return np.asarray((scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1))

@@ -1,0 +1,143 @@
+"""The four problems.
+
+`X` is an array, a SciPy sparse matrix or a data frame of shape (n, d). `y` holds n labels of any one type, and the
+later in sorted order is the positive class. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
+An integer `sample_weight` equals repeating the row. `constraints` is a list of SciPy `Bounds` and `LinearConstraint`.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from convexclf.data.dataset import Dataset
+from convexclf.data.rows import Array
+from convexclf.errors import InputError, check_choice
+from convexclf.problems.constraints import Constraints
+from convexclf.problems.losses import CrossEntropy, Loss
+from convexclf.problems.problem import Problem, positive
+
+PENALTIES = ("l2", "l1")
+
+
+class HardMarginSVM(Problem):
+    """Minimise ½‖w‖² subject to mᵢ ≥ 1."""
+
+    name = "hard-margin SVM"
+    is_hard = True
+
+    def __init__(
+        self, X: Any, y: Any = None, *, sample_weight: Any = None, intercept: str = "free", constraints: Any = None
+    ) -> None:
+        data = _dataset(X, y, sample_weight)
+        super().__init__(data, None, intercept, "hinge", "l2", Constraints.of(constraints, data.X.shape[1]))
+
+    @cached_property
+    def cost(self) -> Array:
+        return np.where(self.sample_weight > 0, np.inf, 0.0)
+
+    def _loss_text(self) -> str:
+        return " subject to mᵢ ≥ 1"
+
+    def least_margin(self, margins: Array) -> float:
+        return float(margins.min(where=self.sample_weight > 0, initial=np.inf))
+
+    def objective_at(self, w: Array, b: Any, margins: Array) -> float:
+        """½‖w‖² once (w, b) is scaled to a least margin of 1; infinite if it does not separate the rows."""
+        least = self.least_margin(margins)
+        return self.penalty_value(w, b) / least / least if least > 0 else np.inf
+
+    def gradient_at(self, theta: Array, margins: Array) -> Array:
+        raise InputError(
+            "the hard margin has constraints, not a loss to differentiate: use SoftMarginSVM with a large C"
+        )
+
+
+class SoftMarginSVM(Problem):
+    """Minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
+
+    ``loss="squared_hinge"`` charges ξᵢ², and ``penalty="l1"`` puts ‖w‖₁ for ½‖w‖².
+    """
+
+    name = "soft-margin SVM"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        C: float = 1.0,
+        *,
+        sample_weight: Any = None,
+        intercept: str = "free",
+        loss: str = "hinge",
+        penalty: str = "l2",
+        constraints: Any = None,
+    ) -> None:
+        check_choice("loss", loss, ("hinge", "squared_hinge"))
+        check_choice("penalty", penalty, PENALTIES)
+        if isinstance(C, float) and C == np.inf:
+            raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
+        data = _dataset(X, y, sample_weight)
+        super().__init__(data, positive("C", C), intercept, loss, penalty, Constraints.of(constraints, data.X.shape[1]))
+
+
+class Logistic(Problem):
+    """Minimise Σ sᵢ log(1 + exp(−mᵢ)), the MLE; with a C, ½‖w‖² plus C times that sum."""
+
+    name = "logistic regression"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        C: float | None = None,
+        *,
+        sample_weight: Any = None,
+        intercept: str = "free",
+        penalty: str = "l2",
+        constraints: Any = None,
+    ) -> None:
+        check_choice("penalty", penalty, PENALTIES)
+        if penalty == "l1" and C is None:
+            raise InputError('penalty="l1" needs a C: without one the fit is the unpenalised MLE')
+        data = _dataset(X, y, sample_weight)
+        limits = Constraints.of(constraints, data.X.shape[1])
+        C = None if C is None else positive("C", C)
+        super().__init__(data, C, intercept, "logistic", penalty if C else None, limits)
+
+
+class Softmax(Problem):
+    """`Logistic` for any number of classes, with one row of w per class.
+
+    The MLE fixes the first class at zero. With a C every class is penalised and b sums to zero.
+    """
+
+    name = "softmax regression"
+    is_binary = False
+
+    def __init__(
+        self, X: Any, y: Any = None, C: float | None = None, *, sample_weight: Any = None, intercept: str = "free"
+    ) -> None:
+        C = None if C is None else positive("C", C)
+        super().__init__(_dataset(X, y, sample_weight), C, intercept, "cross_entropy", "l2" if C else None, None)
+
+    @cached_property
+    def signs(self) -> Array:
+        return np.ones(self.X.shape[0])
+
+    @cached_property
+    def row_loss(self) -> Loss:
+        return CrossEntropy(self.data.codes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.classes), self.X.shape[1] + 1)
+
+    def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
+        theta = self.join(w, b)
+        return self.split(theta - (theta[0] if self.C is None else theta.mean(axis=0)))
+
+
+def _dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
+    """A `Dataset` stands for X, y and sample_weight together, which lets problems share one."""
+    return X if isinstance(X, Dataset) and y is None and sample_weight is None else Dataset.of(X, y, sample_weight)

@@ -1,0 +1,188 @@
+"""What the four problems share: a penalty on w plus a weighted sum of losses."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.data.dataset import Dataset, as_numbers
+from convexclf.data.records import Record
+from convexclf.data.rows import Array, Matrix
+from convexclf.errors import InputError, check_choice, listed
+from convexclf.problems.constraints import Constraints
+from convexclf.problems.losses import Hinge, LogLoss, Loss, SquaredHinge, per_row
+
+INTERCEPTS = ("free", "penalized", "none")
+LOSSES: dict[str, Loss] = {"hinge": Hinge(), "squared_hinge": SquaredHinge(), "logistic": LogLoss()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem(Record):
+    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b)."""
+
+    data: Dataset
+    C: float | None
+    """None for the hard margin and for an MLE."""
+    intercept: str
+    loss: str
+    penalty: str | None
+    """``"l2"``, ``"l1"``, or None for an MLE."""
+    constraints: Constraints | None
+
+    name: ClassVar[str]
+    is_hard: ClassVar[bool] = False
+    is_binary: ClassVar[bool] = True
+    _omitted = ("data", "constraints")
+    _derived = ("name", "statement")
+
+    def __post_init__(self) -> None:
+        check_choice("intercept", self.intercept, INTERCEPTS)
+        if self.is_binary and len(self.classes) != 2:
+            raise InputError(
+                f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
+                "keep two of them, or use softmax"
+            )
+        if self.penalty is None and self.intercept == "penalized":
+            raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
+
+    @property
+    def X(self) -> Matrix:
+        return self.data.X
+
+    @property
+    def classes(self) -> Array:
+        return self.data.classes
+
+    @property
+    def sample_weight(self) -> Array:
+        return self.data.weights
+
+    @cached_property
+    def signs(self) -> Array:
+        """yᵢ = ±1."""
+        return np.asarray(self.data.codes * 2.0 - 1.0)
+
+    @cached_property
+    def cost(self) -> Array:
+        """Each row's factor C·sᵢ."""
+        return np.asarray((self.C or 1.0) * self.sample_weight)
+
+    @cached_property
+    def row_loss(self) -> Loss:
+        return LOSSES[self.loss]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of w and b side by side, as `join` returns them."""
+        return (self.X.shape[1] + 1,)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether there is neither an L1 penalty nor a constraint."""
+        return self.penalty != "l1" and self.constraints is None
+
+    @property
+    def statement(self) -> str:
+        """The objective as text."""
+        terms = [] if self.penalty is None else ["‖w‖₁" if self.penalty == "l1" else "½‖w‖²"]
+        terms += ["½b²"] * (self.intercept == "penalized")
+        return " + ".join(terms) + self._loss_text() + (", with constraints on w" if self.constraints else "")
+
+    def _loss_text(self) -> str:
+        total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.row_loss.text}"
+        return total if self.C is None else f" + {self.C:g} {total}"
+
+    def summary(self) -> str:
+        n, d = self.X.shape
+        return f"{self.name} on {n:,} × {d:,}, intercept {self.intercept}: minimise {self.statement}"
+
+    def replace(self, **changes: Any) -> Self:
+        """The same problem with some fields changed, such as ``problem.replace(C=10)``."""
+        if changes.get("C") is not None:
+            changes["C"] = positive("C", changes["C"])
+        other = object.__new__(type(self))
+        Problem.__init__(other, **{field.name: getattr(self, field.name) for field in fields(self)} | changes)
+        return other
+
+    def margins(self, w: Array, b: Any) -> Array:
+        scores = self.X @ w.T + b
+        return np.asarray(per_row(self.signs, scores) * scores)
+
+    def penalty_value(self, w: Array, b: Any) -> float:
+        on_w = {"l2": np.sum(w * w) / 2, "l1": np.sum(np.abs(w)), None: 0.0}[self.penalty]
+        return float(on_w + (np.sum(np.square(b)) / 2 if self.intercept == "penalized" else 0.0))
+
+    def objective(self, w: Any, b: Any = 0.0) -> float:
+        """The objective at (w, b)."""
+        w = np.asarray(w, float)
+        return self.objective_at(w, b, self.margins(w, b))
+
+    def objective_at(self, w: Array, b: Any, margins: Array) -> float:
+        """The objective, for a caller who has the margins already."""
+        return self.penalty_value(w, b) + float(np.sum(self.cost * self.row_loss.value(margins)))
+
+    def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
+        """The gradient in w and in b. At a kink the subgradient is zero."""
+        w = np.asarray(w, float)
+        return self.split(self.gradient_at(self.join(w, b), self.margins(w, b)))
+
+    def gradient_at(self, theta: Array, margins: Array) -> Array:
+        """The gradient at θ = join(w, b), for a caller who has the margins already."""
+        pull = self.row_loss.pull(margins)
+        pull *= per_row(self.cost * self.signs, pull)
+        gradient = self.ridge * theta - self.join(rows.combine(self.X, pull).T, pull.sum(axis=0))
+        if self.penalty == "l1":
+            gradient[:-1] += np.sign(theta[:-1])
+        if self.intercept == "none":
+            gradient[..., -1] = 0
+        return np.asarray(gradient)
+
+    @cached_property
+    def ridge(self) -> Array:
+        """The curvature of the penalty in each weight, then in b."""
+        return np.append(np.full(self.X.shape[1], float(self.penalty == "l2")), self.intercept == "penalized")
+
+    def join(self, w: Array, b: Any) -> Array:
+        """w, then b, in one array."""
+        theta = np.empty(self.shape)
+        theta[..., :-1], theta[..., -1] = w, b
+        return theta
+
+    def split(self, theta: Array) -> tuple[Array, Any]:
+        """The inverse of `join`."""
+        return theta[..., :-1].copy(), float(theta[-1]) if self.is_binary else theta[:, -1].copy()
+
+    def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
+        """The representative of (w, b) that results report."""
+        return w, b
+
+    def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
+        """Check weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors."""
+        w, b = as_numbers(w, "w"), as_numbers(0.0 if b is None else b, "b")
+        wanted = (*self.shape[:-1], self.X.shape[1])
+        if self.is_binary and w.size in (*w.shape, 1):
+            w = w.ravel()
+        w = w.T if w.shape != wanted and w.T.shape == wanted else w
+        if w.shape != wanted:
+            raise InputError(f"w has shape {w.shape}, not {wanted}: give one weight per feature, and b separately")
+        if b.size not in (1, math.prod(wanted[:-1])):
+            raise InputError(f"b has shape {b.shape}: give one number{'' if self.is_binary else ' per class'}")
+        theta = self.join(w, b.item() if b.size == 1 else b.ravel())
+        if not np.isfinite(theta).all():
+            raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
+        if self.intercept == "none" and theta[..., -1].any():
+            raise InputError('b is not 0 but the problem has intercept="none": state it with an intercept, or drop b')
+        return self.split(theta)
+
+
+def positive(name: str, value: Any) -> float:
+    """Refuse an option that is not a positive, finite number."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} is {value!r}: give a positive, finite number")
+    return float(value)
