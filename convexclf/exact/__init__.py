@@ -1,0 +1,1 @@
+"""Scale, guess, polish and certify; tests of existence; proofs in rational arithmetic."""

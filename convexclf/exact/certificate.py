@@ -1,0 +1,142 @@
+"""The certificate: a bound on how far a candidate is above the optimum, from the user's own data on every row.
+
+For any multipliers α that the dual allows, with v = Σαᵢyᵢxᵢ,
+
+    objective − dual bound = ½‖w − v‖² + Σ (each row's Fenchel–Young gap).
+
+Every term is non-negative and is computed with its rounding error added, so nothing cancels.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.exact import rounding
+from convexclf.exact.attempt import Candidate
+from convexclf.exact.rounding import SUM_ERROR, Bounded, gamma
+from convexclf.problems.losses import EPS
+from convexclf.problems.problem import Problem
+
+FEASIBLE = 256 * EPS  # Floats rarely satisfy an equality, so a constraint on w may be off by this share of its terms.
+
+
+@dataclass(frozen=True)
+class Certificate:
+    objective: float
+    gap: float
+    w_error: float
+    margins: Array
+    alpha: Array
+
+
+def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Certificate:
+    """Certify a penalised binary problem. `precise` takes about 25 passes over X where the plain form takes two."""
+    w, b, cost, loss = candidate.w, candidate.b, problem.cost, problem.row_loss
+    excess = rounding.bounded_margins(problem, w, b, precise=precise, level=1.0)
+    margins = excess.values + 1
+    ceiling = cost if loss.largest_pull == 1 else np.where(cost > 0, np.inf, 0)
+    alpha = np.clip(cost * loss.pull(margins) if candidate.alpha is None else candidate.alpha, 0, ceiling)
+
+    open_rows, shortfall, error = _open_rows(problem, candidate, alpha, excess, precise)
+    on_rows = float(loss.young(shortfall, error, alpha[open_rows], cost[open_rows]).sum())
+    if problem.is_hard:
+        # Dividing (w, b) by 1 − violation would make it feasible, which bounds the optimum from above.
+        violation = float(np.max(shortfall + error, initial=0))
+        objective, doubt = problem.penalty_value(w, b), 0.0
+        on_rows += 3 * violation * objective if violation < 0.1 else np.inf
+    else:
+        excess.values[open_rows] = -shortfall
+        losses = np.maximum(-excess.values, 0) ** (1 if problem.loss == "hinge" else 2)
+        losses = loss.value(margins) if loss.is_likelihood else losses
+        objective, doubt = problem.penalty_value(w, b) + float(np.sum(cost * losses)), _doubt(problem, excess, precise)
+        if problem.loss == "hinge":
+            doubt += float(cost[open_rows] @ np.where(shortfall + error > 0, error, 0))
+
+    on_penalty, residual, shrink = _penalty_gap(problem, candidate, alpha, precise)
+    # The gaps are convex in the multipliers and sum to the objective at zero, so shrinking costs at most this share.
+    gap = (on_rows + on_penalty + constraint_gap(problem, candidate)) * (1 + SUM_ERROR) + shrink * objective
+    w_error = np.sqrt(2 * gap) + residual if problem.penalty == "l2" else np.inf
+    return Certificate(objective, float(gap + doubt + 2 * SUM_ERROR * objective), float(w_error), margins, alpha)
+
+
+def constraint_gap(problem: Problem, candidate: Candidate) -> float:
+    """Σ |multiplier · slack| over the constraints on w; infinite if one is broken or has the wrong sign."""
+    given, w, prices = problem.constraints, candidate.w, candidate.prices
+    if given is None:
+        return 0.0
+    sizes = np.where(problem.data.column_norms > 0, problem.data.column_norms, 1.0)
+    reach = max(float(np.max(np.abs(w) * sizes)), np.sqrt(len(problem.signs))) / sizes
+    allowed = FEASIBLE * (abs(given.matrix) @ reach + np.abs(given.targets))
+    if prices is None or (given.violations(w) > allowed).any() or ((prices < given.low) | (prices > given.high)).any():
+        return np.inf
+    slack, error = rounding.precise_scores(given.matrix, w, given.targets, 0.0)
+    return float(np.abs(prices) @ (np.abs(slack) + error))
+
+
+def _open_rows(
+    problem: Problem, candidate: Candidate, alpha: Array, excess: Bounded, precise: bool
+) -> tuple[Array, Array, Array]:
+    """The rows whose gap is not plainly zero, with their 1 − m and its error."""
+    settled = problem.cost == 0
+    if not problem.row_loss.is_likelihood:
+        settled |= (alpha == 0) & (excess.values > excess.errors)
+    if problem.loss == "hinge":
+        settled |= (alpha == problem.cost) & (excess.values < -excess.errors)
+    chosen = np.flatnonzero(~settled)
+    if precise or problem.loss != "hinge":
+        return chosen, -excess.values[chosen], excess.errors[chosen]
+    # At the hinge's kink an error in m enters the gap unsquared, so these few rows are worth computing well.
+    parts = []
+    for some in np.array_split(chosen, 1 + len(chosen) // rows.block_rows(problem.X)):
+        signs = problem.signs[some]
+        scores, error = rounding.precise_scores(rows.take(problem.X, some), candidate.w, signs, candidate.b)
+        parts.append((-signs * scores, error))
+    return chosen, np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
+def _doubt(problem: Problem, excess: Bounded, precise: bool) -> float:
+    """How far the margins' errors can move the sum of the losses; for the hinge, on rows clearly inside."""
+    if problem.loss == "hinge":
+        slopes: Array = excess.values < -excess.errors
+    elif problem.loss == "squared_hinge":
+        slopes = 2 * np.maximum(excess.errors - excess.values, 0)
+    else:  # The log loss reads m itself, which costs one more rounding.
+        slopes = problem.row_loss.pull(1 + excess.values - excess.errors)
+        return excess.weighted_error(problem.cost * slopes) + EPS * float(
+            problem.cost * slopes @ np.abs(1 + excess.values)
+        )
+    return excess.weighted_error(problem.cost * slopes)
+
+
+def _penalty_gap(problem: Problem, candidate: Candidate, alpha: Array, precise: bool) -> tuple[float, float, float]:
+    """The penalty's gap, ‖w − v‖, and the share by which the multipliers had to shrink to be dual feasible."""
+    X, signed, w = problem.X, alpha * problem.signs, candidate.w
+    bulk = float(np.linalg.norm(alpha)) * problem.data.column_norms  # At least Σᵢ αᵢ|xᵢⱼ|.
+    if precise:
+        v, error = rounding.precise_combine(X, signed).rounded()
+    else:
+        v, error = rows.combine(X, signed), rounding.combine_error(X) * bulk
+    balance, balance_error = rounding.precise_sum(signed)
+    shrink = on_b = 0.0
+    if problem.intercept == "penalized":
+        on_b = abs(candidate.b - balance) + balance_error
+    elif problem.intercept == "free" and alpha.any():
+        # A free b needs Σαᵢyᵢ = 0 exactly. Shrinking the heavier class's multipliers brings that about.
+        total = float(alpha.sum())
+        shrink, shrink_error = 2 * abs(balance) / (total + abs(balance)), 4 * balance_error / total
+        if precise:
+            v = v - shrink * rows.combine(X, np.where(signed * balance > 0, signed, 0))
+            error = error + EPS * np.abs(v) + shrink * (rounding.combine_error(X) + SUM_ERROR) * bulk
+        error = error + (shrink_error + (0 if precise else 1.01 * shrink)) * bulk
+        shrink = 1.01 * shrink + shrink_error
+    if problem.constraints is not None and candidate.prices is not None:
+        pushed, push_error = rounding.precise_combine(problem.constraints.matrix, candidate.prices).rounded()
+        v, error = v + pushed, error + push_error + EPS * np.abs(v + pushed)
+    if problem.penalty == "l2":
+        residual = float(np.hypot(np.linalg.norm(np.abs(w - v) + error), on_b)) * (1 + gamma(len(w)))
+        return residual**2 / 2, residual, shrink
+    # The L1 dual needs |vⱼ| ≤ 1, and then the gap is ‖w‖₁ − w·v.
+    shrink += max(0.0, 1 - 1 / max(float(np.max(np.abs(v) + error)), 1.0))
+    return float(np.abs(w) @ np.maximum(1 - np.sign(w) * v + error + EPS, 0)) + on_b**2 / 2, np.inf, shrink

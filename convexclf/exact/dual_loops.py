@@ -1,0 +1,87 @@
+"""The compiled loops of the dual method."""
+
+import numpy as np
+
+from convexclf.data.compiled import FlatRows, add_row, compiled, row_dot
+from convexclf.data.rows import Array
+
+SAFELY_BOUND = 0.1  # A row this far on its bound's side of the margin is skipped in three epochs of four.
+
+
+@compiled  # type: ignore[untyped-decorator]
+def ascend(
+    X: FlatRows, signs: Array, cost: Array, squares: Array, constant: float, is_free: bool,
+    alpha: Array, w: Array, b: float, epochs: int, seed: int,
+) -> float:  # fmt: skip
+    """Maximise the dual over one multiplier at a time, in random order. Updates α and w, and returns b."""
+    n, state = len(alpha), np.uint64(2 * seed + 1)
+    order, resting = np.arange(n), np.zeros(n, np.bool_)
+    balance = 0.0
+    for i in range(n):
+        balance += alpha[i] * signs[i]
+    for epoch in range(epochs):
+        for k in range(n):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            other = k + np.int64(((state >> np.uint64(32)) * np.uint64(n - k)) >> np.uint64(32))
+            order[k], order[other] = order[other], order[k]
+            i = order[k]
+            if resting[i] and epoch % 4 != 3:
+                continue
+            shortfall = 1 - signs[i] * (row_dot(X, i, w) + b)
+            resting[i] = (alpha[i] == 0 and shortfall < -SAFELY_BOUND) or (
+                alpha[i] == cost[i] and shortfall > SAFELY_BOUND
+            )
+            moved = min(max(alpha[i] + shortfall / max(squares[i] + constant, 1e-150), 0.0), cost[i])
+            if moved != alpha[i]:
+                change, alpha[i] = (moved - alpha[i]) * signs[i], moved
+                add_row(X, i, change, w)
+                b, balance = b + constant * change, balance + change
+        if is_free:  # The method of multipliers on Σαᵢyᵢ = 0.
+            b += constant * balance
+    return b
+
+
+@compiled  # type: ignore[untyped-decorator]
+def conjugate_gradients(
+    X: FlatRows, signs: Array, free: Array, squares: Array, constant: float, is_free: bool,
+    alpha: Array, w: Array, b: float, accuracy: float, most: int,
+) -> tuple[float, float]:  # fmt: skip
+    """Solve xᵢ·w + b = yᵢ on the free rows for their yᵢαᵢ. Updates α and w, and returns b and the worst residual."""
+    count = len(free)
+    residual, direction, curved = np.empty(count), np.zeros(count), np.empty(count)
+    weights, change, total = np.empty(count), np.empty(len(w)), 0.0
+    for k in range(count):
+        residual[k] = signs[free[k]] - row_dot(X, free[k], w) - b
+        weights[k] = 1 / max(squares[free[k]] + constant, 1e-150) if squares[free[k]] + constant > 0 else 1.0
+        total += weights[k]
+    previous, worst = np.inf, 0.0
+    for iteration in range(most + 1):
+        shift, size, worst = 0.0, 0.0, 0.0
+        if is_free:  # b takes the mean residual, which also keeps every direction within Σαᵢyᵢ = 0.
+            for k in range(count):
+                shift += weights[k] * residual[k] / total
+        b += shift
+        for k in range(count):
+            residual[k] -= shift
+            size, worst = size + weights[k] * residual[k] ** 2, max(worst, abs(residual[k]))
+        if not accuracy < worst < 1e3 or iteration == most:
+            break
+        change[:] = 0
+        on_b = curvature = 0.0
+        for k in range(count):
+            direction[k] = weights[k] * residual[k] + size / previous * direction[k]
+            add_row(X, free[k], direction[k], change)
+            on_b += constant * direction[k]
+        for k in range(count):
+            curved[k] = row_dot(X, free[k], change) + on_b
+            curvature += direction[k] * curved[k]
+        if not curvature > 0:
+            break
+        length, previous = size / curvature, size
+        for k in range(count):
+            alpha[free[k]] += length * direction[k] * signs[free[k]]
+            residual[k] -= length * curved[k]
+        for j in range(len(w)):
+            w[j] += length * change[j]
+        b += length * on_b
+    return b, worst

@@ -1,0 +1,100 @@
+"""Newton's method with a line search, for every loss that has a gradient."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.data.rows import Array
+from convexclf.exact.attempt import Deadline
+from convexclf.exact.design import Design
+from convexclf.exact.hessian import NewtonSystem
+from convexclf.problems.losses import Loss, per_row
+
+ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
+NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
+LONGEST = 64.0  # The furthest that a line search extends a step.
+SAMPLE_GROWTH = 10
+FIRST_SAMPLE = 20  # Rows per column in the smallest sample.
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """½ Σ ridgeⱼθⱼ² − linear·θ + Σ costᵢ loss(mᵢ)."""
+
+    design: Design
+    loss: Loss
+    cost: Array
+    linear: Any = 0.0
+
+    def pull(self, margins: Array) -> Array:
+        return np.asarray(per_row(self.cost, margins) * self.loss.pull(margins))
+
+    def minimise(self, theta: Array, deadline: Deadline, *, tolerance: float = ROUNDING, steps: int = 200) -> Array:
+        design, ridge = self.design, per_row(self.design.ridge, theta)
+        system, margins = NewtonSystem(design, self.loss, self.cost, theta.size), design.margins(theta)
+        pull, previous, share = self.pull(margins), np.inf, 1.0
+        for _ in range(steps):
+            deadline.check()
+            held = ridge * theta - self.linear
+            gradient = held - design.combine(pull)
+            step, change = system.step(gradient, margins, accuracy=min(0.1, max(share**0.5, 1e-4)))
+            decrement, size = -np.vdot(gradient, step), np.abs(pull).sum() + np.vdot(theta, ridge * theta)
+            if not 0 < decrement < np.inf or not size > 1e-200:
+                break
+            share = decrement / size
+            settled = tolerance > ROUNDING or np.vdot(step, ridge * step) <= 1e-18 * np.vdot(theta, ridge * theta)
+            if (share <= tolerance and settled) or (share <= NEARLY and decrement > previous / 2):
+                return np.asarray(theta + step)
+            line = Line(self, margins, change, float(np.vdot(held, step)), float(np.vdot(step, ridge * step)))
+            length, pull = line.search(decrement) if share > NEARLY else (1.0, self.pull(margins + change))
+            theta, margins, previous = theta + length * step, margins + length * change, decrement
+        return theta
+
+    def on_sample(self, codes: Array, size: int) -> "Smooth":
+        """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
+        counts = np.bincount(codes, self.cost > 0)
+        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * counts)))
+        draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
+        chosen = np.flatnonzero(draws < chance.max())
+        chosen = chosen[(draws[chosen] < chance[codes[chosen]]) & (self.cost[chosen] > 0)]
+        return Smooth(self.design.on(chosen), self.loss.on(chosen), self.cost[chosen] / chance[codes[chosen]])
+
+
+def sample_sizes(n: int, width: int) -> list[int]:
+    """Growing samples whose optima lead cheaply to that of all n rows."""
+    size = n // SAMPLE_GROWTH
+    return [*sample_sizes(size, width), size] if size >= max(FIRST_SAMPLE * width, 500) else []
+
+
+@dataclass(frozen=True)
+class Line:
+    """The objective along one step. Only slopes are used, because values cancel near the optimum."""
+
+    objective: Smooth
+    margins: Array
+    change: Array
+    penalty_slope: float
+    penalty_curvature: float
+
+    def search(self, decrement: float) -> tuple[float, Array]:
+        """A length at which the slope has nearly vanished, and the rows' pulls there."""
+        low, high, at_low, at_high, length = 0.0, np.inf, -decrement, np.inf, 1.0
+        for trial in range(100):
+            pull = self.objective.pull(self.margins + length * self.change)
+            slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(pull, self.change)
+            if -0.1 * decrement <= slope <= (0.05 if length == 1 else 1e-3) * decrement:
+                break
+            if slope < 0:
+                low, at_low = length, slope
+            else:
+                high, at_high = length, slope
+            if low >= LONGEST or high - low <= 1e-12 * low or trial == 99:
+                break
+            if high == np.inf:
+                length *= 2
+            elif trial % 3 != 2 and at_high < 1e3 * -at_low:
+                length = low + (high - low) * at_low / (at_low - at_high)
+            else:  # The secant creeps where the slope has a corner, so every third trial halves the bracket's logarithm.
+                length = float(np.sqrt(low * high)) if low else high / 16
+        return length, pull

@@ -1,0 +1,100 @@
+"""From a guess of the hinge-loss optimum to the optimum itself, by pivots on the rows near the margin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.exact import kkt
+from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.design import Design
+from convexclf.exact.kkt import FloatKKT, Pieces
+from convexclf.exact.pivoting import Infeasible, pivot
+from convexclf.exact.variants import Extras
+from convexclf.problems.problem import Problem
+
+ALL_ROWS = 20_000  # Entries of A up to which every row takes part in the pivots.
+TINY = 1e-3  # Scores this small are measured from b = ±1, where floats would otherwise lose them.
+PROXIMAL = 1e-6  # The pull towards the last point that stands in for the curvature that an L1 penalty lacks.
+
+
+@dataclass(frozen=True)
+class Split:
+    """A point and its multipliers, in the design's coordinates."""
+
+    theta: Array
+    alpha: Array
+
+
+def settle(alpha: Array, shortfall: Array, cost: Array) -> Array:
+    """Put at its bound each multiplier that is nearer to it than its row is to the margin.
+
+    An interior-point solver leaves every multiplier strictly inside, by about its tolerance.
+    """
+    alpha = np.clip(alpha, 0, cost)
+    pushed = alpha + shortfall * np.minimum(cost, alpha.max())
+    return np.where(pushed <= 0, 0.0, np.where(pushed >= cost, cost, alpha))
+
+
+def polish_hinge(
+    problem: Problem, design: Design, guess: Split, deadline: Deadline, near: Array | None = None
+) -> Candidate:
+    """Pivot on a working set, check every row, and add those that disagree until none does."""
+    if design.width > kkt.LARGEST:
+        raise Stuck(f"polishing is limited to {kkt.LARGEST:,} features")
+    cost, theta, alpha = problem.cost, guess.theta.copy(), guess.alpha.copy()
+    level = float(np.round(theta[-1])) if design.has_intercept and np.abs(theta[:-1]).max() < TINY else 0.0
+    theta[-1] -= level
+    targets, extras = 1 - level * design.signs, Extras.of(problem, design, alpha)
+    chosen = _first_rows(design, cost, alpha, targets - design.margins(theta)) if near is None else near
+    others = extras.start(theta, design.ridge * theta - design.combine(alpha)) if extras.count else np.zeros(0)
+    proximal = PROXIMAL * extras.flat * min(cost.max(), extras.weakest)
+    outside = alpha.copy()
+    outside[chosen] = 0
+    folded = design.combine(outside) if outside.any() else np.zeros(design.width)
+    bulk, A = np.linalg.norm(outside) * design.norms, rows.dense(design.on(chosen).matrix())
+    folded[-1] -= level * design.ridge[-1]
+
+    for _ in range(100):
+        pieces = Pieces(A, targets[chosen], np.zeros(len(chosen)), cost[chosen]) + extras.pieces
+        system = FloatKKT(np.diag(design.ridge + proximal), folded + proximal * theta, pieces, theta, bulk)
+        multipliers = np.concatenate([alpha[chosen], others])
+        try:
+            multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+        except Infeasible as ray:
+            raise Infeasible(np.bincount(chosen, ray.weights[: len(chosen)], design.n)) from None
+        previous, (theta, multipliers) = theta, system.finish(basis, multipliers)
+        alpha[chosen], others = multipliers[: len(chosen)], multipliers[len(chosen) :]
+        wrong = _disagreeing(design, cost, alpha, targets, theta, chosen, system.tolerance[: len(chosen)].max())
+        if len(wrong):
+            added = rows.dense(design.on(wrong).matrix())
+            chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
+        elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
+            theta[-1] += level
+            return extras.candidate(theta, alpha, others)
+        else:
+            proximal = proximal / 4
+    raise Stuck("the working set did not settle")
+
+
+def _first_rows(design: Design, cost: Array, alpha: Array, shortfall: Array) -> Array:
+    """The rows with a free multiplier, then those nearest the margin."""
+    used = np.flatnonzero(cost)
+    if len(used) * design.width <= ALL_ROWS:
+        return used
+    free = (alpha > 0) & (alpha < cost)
+    size = min(len(used) - 1, 2 * design.width + min(np.count_nonzero(free), 20 * design.width) + 50)
+    return np.asarray(used[np.argpartition(np.where(free, -1.0, np.abs(shortfall))[used], size)[: size + 1]])
+
+
+def _disagreeing(
+    design: Design, cost: Array, alpha: Array, targets: Array, theta: Array, chosen: Array, tolerance: float
+) -> Array:
+    """Rows left out whose multiplier does not fit their position; at most as many as are in, the worst first."""
+    if len(chosen) == design.n:
+        return np.zeros(0, int)
+    shortfall = targets - design.margins(theta)
+    shortfall[chosen] = 0
+    wrong = np.flatnonzero(((shortfall > tolerance) & (alpha < cost)) | ((shortfall < -tolerance) & (alpha > 0)))
+    return np.asarray(wrong[np.argsort(-np.abs(shortfall[wrong]))[: len(chosen)]])

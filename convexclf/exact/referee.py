@@ -1,0 +1,145 @@
+"""The one gate between a guess and a `Solution`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.exact import hessian, rank, rounding
+from convexclf.exact.attempt import Candidate
+from convexclf.exact.certificate import Certificate, duality_gap
+from convexclf.exact.design import Design
+from convexclf.exact.likelihood import likelihood_gap, standard_errors
+from convexclf.exact.solution import Solution
+from convexclf.problems.intercept import best_intercepts
+from convexclf.problems.losses import EPS
+from convexclf.problems.problem import Problem
+
+TOLERANCE = 1e-9
+SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
+TIGHT = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
+INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so pins b.
+
+
+@dataclass(frozen=True)
+class Ruling:
+    candidate: Candidate
+    certificate: Certificate
+    b_interval: tuple[object, object]
+
+    @property
+    def relative_gap(self) -> float:
+        gap, objective = self.certificate.gap, self.certificate.objective
+        return gap / objective if 0 < objective < np.inf and gap >= 0 else np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Referee:
+    problem: Problem
+    tol: float = TOLERANCE
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.problem)
+
+    @cached_property
+    def identified(self) -> tuple[Design, Array]:
+        """For an MLE, the design without its flat directions, and the coefficients that those leave open."""
+        if self.problem.penalty or self.design.width > hessian.LARGEST:
+            return self.design, np.zeros(self.problem.shape[-1], bool)
+        return rank.whitened(self.design, self.problem.sample_weight)
+
+    def judge(self, candidate: Candidate) -> Ruling:
+        """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
+        candidate, interval = self._middle_intercept(candidate)
+        precise = rows.stored(self.problem.X) <= SMALL
+        best = Ruling(candidate, self._certify(candidate, precise), interval)
+        is_short = (
+            self.problem.is_hard
+            and self.problem.objective_at(candidate.w, candidate.b, best.certificate.margins)
+            > best.certificate.objective
+        )
+        if (
+            "hinge" in self.problem.loss
+            and (best.relative_gap > TIGHT or is_short)
+            and (lifted := self._lift(candidate, best))
+        ):
+            interval = interval if interval[0] != interval[1] else (lifted.b, lifted.b)
+            other = Ruling(lifted, self._certify(lifted, precise), interval)
+            best = other if other.relative_gap < max(best.relative_gap, TIGHT * is_short) else best
+        if not precise and best.relative_gap > min(self.tol, TIGHT if rows.stored(self.problem.X) < 1e6 else 1):
+            other = replace(best, certificate=self._certify(best.candidate, True))
+            best = min(best, other, key=lambda ruling: ruling.relative_gap)
+        return best
+
+    def solution(self, ruling: Ruling, method: str) -> Solution | None:
+        """The solution, if the ruling is within the tolerance."""
+        if not ruling.relative_gap <= self.tol:
+            return None
+        problem, found, proof = self.problem, ruling.candidate, ruling.certificate
+        margins, errors, (design, is_open) = proof.margins, None, self.identified
+        if problem.penalty is None and problem.constraints is None:
+            errors = np.where(is_open, np.nan, standard_errors(problem, design, margins))
+        if not problem.is_binary:
+            is_true = problem.data.codes[:, None] == np.arange(margins.shape[1])
+            margins = margins[is_true] - np.where(is_true, -np.inf, margins).max(axis=1)
+        return Solution(
+            w=found.w,
+            b=found.b,
+            classes=problem.classes,
+            names=problem.data.names,
+            is_likelihood=problem.row_loss.is_likelihood,
+            problem=problem,
+            objective=proof.objective,
+            gap=proof.gap,
+            w_error=proof.w_error,
+            b_interval=ruling.b_interval,
+            alpha=proof.alpha,
+            margins=margins,
+            method=method,
+            standard_errors=errors,
+            collinear=tuple(problem.data.features[j] for j in np.flatnonzero(is_open[:-1])),
+            multipliers=found.prices,
+        )
+
+    def _certify(self, candidate: Candidate, precise: bool) -> Certificate:
+        problem = self.problem
+        with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
+            if problem.row_loss.is_likelihood and problem.penalty != "l1":
+                return likelihood_gap(problem, self.identified[0], candidate, precise=precise)
+            return duality_gap(problem, candidate, precise=precise)
+
+    def _middle_intercept(self, candidate: Candidate) -> tuple[Candidate, tuple[object, object]]:
+        problem, alpha = self.problem, candidate.alpha
+        if problem.loss == "hinge" and problem.intercept == "free" and alpha is not None:
+            room = alpha if problem.is_hard else np.minimum(alpha, problem.cost - alpha)
+            if not (room > INTERIOR * (alpha if problem.is_hard else problem.cost)).any():
+                low, high = best_intercepts(problem, candidate.w)
+                if high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale):
+                    return replace(candidate, b=(low + high) / 2), (low, high)
+        return candidate, (candidate.b, candidate.b)
+
+    def _lift(self, candidate: Candidate, ruling: Ruling) -> Candidate | None:
+        """(w, b) stretched by a few ulps, so that rounding leaves the margin's rows outside it and not inside.
+
+        Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
+        """
+        problem, w, b = self.problem, candidate.w, candidate.b
+        near = np.flatnonzero((np.abs(ruling.certificate.margins - 1) < 1e-7) & (problem.cost > 0))
+        if not len(near) or not w.any():
+            return None
+        X, signs = rows.take(problem.X, near), problem.signs[near]
+        stretch = 0.0
+        for _ in range(12):
+            lifted = replace(candidate, w=w + stretch * w, b=b + stretch * b)
+            if problem.constraints is not None:
+                lifted = replace(lifted, w=problem.constraints.clip(lifted.w))
+            excess, error = rounding.precise_scores(X, lifted.w, signs, lifted.b)
+            if (shortfall := float(np.max(error - signs * excess))) <= 0:
+                return lifted if stretch else None
+            stretch = 1.5 * stretch + shortfall + EPS
+        return None

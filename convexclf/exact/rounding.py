@@ -1,0 +1,137 @@
+"""Products with a bound on their rounding error: plain, and in about twice float64's precision."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.data import rows
+from convexclf.data.rows import Array, Matrix
+from convexclf.problems.losses import EPS, per_row
+from convexclf.problems.problem import Problem
+
+SUM_ERROR = 32 * EPS  # Relative error of np.sum (pairwise) over non-negative terms, each good to a few ulps.
+
+
+def gamma(terms: int) -> float:
+    """The relative error of a dot product of this length, in any order of summation (Higham's γ, rounded up)."""
+    return 0.51 * EPS * (terms + 4)
+
+
+def combine_error(X: Matrix) -> float:
+    """γ for `rows.combine`: one block's sum, then the sum of the blocks."""
+    size = rows.block_rows(X)
+    return gamma(size + X.shape[0] // size + 16)
+
+
+def _halves(a: Array) -> tuple[Array, Array]:
+    """Veltkamp's split into two parts of 26 bits, whose products are exact."""
+    scaled = a * (2.0**27 + 1)
+    high = scaled - (scaled - a)
+    return high, a - high
+
+
+def _two_sum(a: Any, b: Any) -> tuple[Array, Array]:
+    """Knuth's a + b as the rounded sum and its exact error."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@dataclass(frozen=True)
+class Precise:
+    """Numbers high + low that are within `error` of the truth."""
+
+    high: Any
+    low: Any
+    error: Any
+
+    def plus(self, high: Any, low: Any = 0.0, error: Any = 0.0) -> "Precise":
+        total, lost = _two_sum(self.high, high)
+        slack = EPS * (np.abs(self.low) + np.abs(low) + np.abs(lost))
+        return Precise(total, self.low + low + lost, self.error + error + slack)
+
+    def rounded(self) -> tuple[Array, Array]:
+        value = self.high + self.low
+        return value, self.error + EPS * np.abs(value)
+
+
+def precise_product(A: Matrix, v: Array) -> Precise:
+    """A·v. Each term is split without error (Dekker), and the leading bits are summed without error (Rump)."""
+    if sparse.issparse(A):
+        A = sparse.coo_array(A)
+        a, b = A.data, v[A.col]
+        total, spread = (lambda t: np.bincount(A.row, t, A.shape[0])), (lambda t: t[A.row])
+    else:
+        a, b = A, v
+        total, spread = (lambda t: t @ np.ones(len(v))), (lambda t: t[:, None])
+    (a_high, a_low), (b_high, b_low), terms = _halves(a), _halves(b), a * b
+    lost = a_low * b_low - (((terms - a_high * b_high) - a_low * b_high) - a_high * b_low)
+    # Adding and subtracting a large power of two rounds every term to one grid, on which their sum is exact.
+    grid = spread(np.ldexp(4.0, np.frexp(total(np.abs(terms)))[1]))
+    leading = (terms + grid) - grid
+    rest = (terms - leading) + lost
+    return Precise(total(leading), total(rest), gamma(len(v)) * total(np.abs(rest)))
+
+
+def precise_sum(values: Array) -> tuple[float, float]:
+    """The sum and a bound on its error."""
+    grid = np.ldexp(4.0, np.frexp(np.abs(values).sum())[1])
+    leading = (values + grid) - grid
+    rest = values - leading
+    value, error = Precise(leading.sum(), rest.sum(), gamma(len(values)) * np.abs(rest).sum()).rounded()
+    return float(value), float(error)
+
+
+def precise_combine(X: Matrix, u: Array) -> Precise:
+    """Xᵀ·u."""
+    total = Precise(np.zeros(X.shape[1]), 0.0, 0.0)
+    for where, block in rows.blocks(X):
+        used = np.flatnonzero(u[where])
+        part = precise_product(rows.take(block, used).T, u[where][used])
+        total = total.plus(part.high, part.low, part.error)
+    return total
+
+
+def precise_scores(X: Matrix, w: Array, offset: Any, b: float) -> tuple[Array, Array]:
+    """X·w + b − offset, and each entry's error."""
+    if not w.any():
+        return Precise(np.zeros(X.shape[0]), 0.0, 0.0).plus(b).plus(-offset).rounded()
+    parts = [precise_product(block, w) for _, block in rows.blocks(X)]
+    whole = Precise(*(np.concatenate([vars(part)[name] for part in parts]) for name in ("high", "low", "error")))
+    return whole.plus(b).plus(-offset).rounded()
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Computed values. Each is within `errors` of the truth, and the vector of errors is no longer than `norm`."""
+
+    values: Array
+    errors: Array
+    norm: float
+
+    def weighted_error(self, weights: Array) -> float:
+        """A bound on Σ |weightᵢ · errorᵢ|."""
+        by_norm = float(np.linalg.norm(weights)) * self.norm
+        return min(by_norm, float(np.sum(np.abs(weights) * self.errors))) if any(self.errors.strides) else by_norm
+
+
+def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level: float = 0.0) -> Bounded:
+    """The margins minus `level`, on the user's own data."""
+    X, signs = problem.X, problem.signs
+    if precise:
+        classes = [
+            precise_scores(X, *each)
+            for each in zip(np.atleast_2d(w), [level * signs] * np.size(b), np.ravel(b), strict=True)
+        ]
+        values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*classes, strict=True))
+        return Bounded(values * per_row(signs, values), errors, float(np.linalg.norm(errors)))
+    values = problem.margins(w, b) - level
+    if sparse.issparse(X):
+        errors = gamma(int(np.diff(X.indptr).max())) * (abs(X) @ np.abs(w.T) + np.abs(b) + level)
+        return Bounded(values, errors, float(np.linalg.norm(errors)))
+    # The columns' norms bound |X|·|w| without another pass over X.
+    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(len(signs)) * (np.abs(b) + level)
+    norm = gamma(X.shape[1]) * float(np.linalg.norm(sizes))
+    return Bounded(values, np.broadcast_to(norm, values.shape), norm)

@@ -1,0 +1,186 @@
+"""The ways to a candidate, and the order in which a problem's shape suggests them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg, sparse
+
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.exact import kkt, solvers, tall
+from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.newton import Smooth, sample_sizes
+from convexclf.exact.polish import Split, polish_hinge, settle
+from convexclf.exact.referee import Referee
+from convexclf.exact.variants import polish_variant
+from convexclf.exact.whole import whole_program
+from convexclf.formulations.parts import MOST_ENTRIES
+from convexclf.problems.problem import Problem
+
+SMALL = 25_000  # Entries of the program up to which cvxpy solves the whole of it first.
+SMALL_SOFTMAX = 8_000  # Its cones are far more work.
+NARROW = 1000  # Features up to which a Newton step's dense factorisation is cheap.
+ROTATED = 20_000_000  # Entries up to which a wide X may be rotated into the span of its rows.
+ON_MARGIN = 1e-5  # In a guess that came without multipliers.
+
+Found = tuple[Candidate, str]
+Route = Callable[[Deadline], Iterator[Found]]
+"""Yields candidates, the best first, each with a description of what ran."""
+
+
+@dataclass(frozen=True)
+class Routes:
+    referee: Referee
+    solver: str | None = None
+    formulation: str | None = None
+    parameter: float | None = None
+
+    @property
+    def problem(self) -> Problem:
+        return self.referee.problem
+
+    @property
+    def entries(self) -> int:
+        X = self.problem.X
+        return int((max(rows.stored(X), 2 * X.shape[1]) + 8 * X.shape[0]) * np.prod(self.problem.shape[:-1]))
+
+    @property
+    def is_small(self) -> bool:
+        return self.entries <= (SMALL if self.problem.is_binary else SMALL_SOFTMAX)
+
+    def in_order(self) -> list[Route]:
+        problem, (n, d) = self.problem, self.problem.X.shape
+        whole: list[Route] = [partial(self.whole, scaled=True), partial(self.whole, scaled=False)]
+        own: list[Route] = []
+        if problem.is_plain and problem.loss == "hinge":
+            narrow: list[Route] = [self.working_set] * (d <= kkt.LARGEST)
+            if self.solver is not None:
+                own = narrow if n > d else []
+            else:
+                own = [*narrow, self.dual] if d <= NARROW and n > d else [self.dual, *narrow]
+        elif problem.loss != "hinge" and self.solver is None:
+            own = [self.newton]
+        if self.solver is None and problem.is_plain and problem.penalty and n < d and n * d <= ROTATED:
+            own.insert(0 if self.is_small or self._is_badly_scaled() else 1, self.row_space)
+        if self.formulation is not None or not own:
+            return whole
+        if self.is_small:
+            return [whole[0], *own, whole[1]]
+        return own + whole * (self.entries <= MOST_ENTRIES / 4)
+
+    def whole(self, deadline: Deadline, *, scaled: bool) -> Iterator[Found]:
+        name, solver = self.formulation or "primal", self.solver or solvers.DEFAULT
+        problem, design = self.problem, self.referee.design
+        stated = _visible(problem, self.referee) if self.parameter is None and scaled else problem
+        guess = whole_program(stated, design, name, self.parameter, solver, deadline, scaled=scaled)
+        method = f"{name} program in cvxpy ({solver})"
+        try:
+            yield self.polish(guess, deadline, stated), f"{method}, polished"
+        except Stuck:
+            if design.width <= kkt.LARGEST:
+                raise
+        if design.width > kkt.LARGEST:
+            yield guess, f"{method}, not polished"
+
+    def polish(self, guess: Candidate, deadline: Deadline, stated: Problem | None = None) -> Candidate:
+        """The optimum next to a guess, which may have been made at the C of `stated`."""
+        problem, design, stated = self.problem, self.referee.design, stated or self.problem
+        if problem.loss != "hinge":
+            design = self.referee.identified[0] if problem.is_plain else design
+            w, b = (guess.w, guess.b) if problem.is_binary else (guess.w - guess.w.mean(0), guess.b - guess.b.mean())
+            return self._smooth_optimum(design.from_user(w, b), deadline)
+        theta = design.from_user(guess.w, guess.b)
+        shortfall, alpha = 1 - design.margins(theta), guess.alpha
+        if alpha is None:
+            typical = np.minimum(
+                stated.cost, stated.penalty_value(guess.w, guess.b) / design.n if problem.is_hard else np.inf
+            )
+            alpha = typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0)
+        alpha = settle(alpha, shortfall, stated.cost)
+        if design.width > kkt.LARGEST and problem.is_plain:
+            from convexclf.exact import wide
+
+            return wide.dual_optimum(problem, deadline, replace(guess, alpha=alpha))
+        return polish_hinge(problem, design, _rescaled(Split(theta, alpha), stated, problem), deadline)
+
+    def working_set(self, deadline: Deadline) -> Iterator[Found]:
+        problem, design, stated = self.problem, self.referee.design, _visible(self.problem, self.referee)
+        guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline)
+        yield polish_hinge(problem, design, _rescaled(guess, stated, problem), deadline, near), f"{method}, polished"
+
+    def dual(self, deadline: Deadline) -> Iterator[Found]:
+        from convexclf.exact import wide  # Importing numba takes longer than a small solve.
+
+        yield wide.dual_optimum(self.problem, deadline), "dual coordinate ascent, polished by conjugate gradients"
+
+    def newton(self, deadline: Deadline) -> Iterator[Found]:
+        problem = self.problem
+        design = self.referee.identified[0] if problem.is_plain else self.referee.design
+        theta = np.zeros((design.width, *problem.shape[:-1]))
+        if problem.is_plain:
+            whole = Smooth(design, problem.row_loss, problem.cost)
+            for size in sample_sizes(design.n, theta.size):
+                start = whole.on_sample(problem.data.codes, size).minimise(theta, deadline, tolerance=1e-4, steps=12)
+                # A sample that happens to be separated sends the fit far away, which is no help.
+                theta = start if problem.penalty or np.abs(start).max() < 50 else theta
+        yield self._smooth_optimum(theta, deadline), "Newton's method"
+
+    def row_space(self, deadline: Deadline) -> Iterator[Found]:
+        """With more features than rows, w lies in the rows' span, where the problem has only n features."""
+        problem, centre = self.problem, self.referee.design.centre
+        X = rows.shift(problem.X, centre)
+        order = np.argsort(
+            -self.referee.design.scale, kind="stable"
+        )  # Householder QR keeps small columns if they come last.
+        order = order[rows.column_squares(X)[order] > 0] if rows.stored(X) else order
+        Q, R, pivots = linalg.qr(rows.dense(X[:, order]).T, mode="economic", pivoting=True)
+        rotated = problem.replace(data=problem.data.with_features(np.ascontiguousarray(R.T[np.argsort(pivots)])))
+        inner = Routes(Referee(rotated))
+        for found, method in (inner.working_set if problem.loss == "hinge" else inner.newton)(deadline):
+            w = np.zeros((*found.w.shape[:-1], X.shape[1]))
+            w[..., order] = found.w @ Q.T
+            yield replace(found, w=w, b=found.b - w @ centre), f"in the rows' span, {method}"
+
+    def _smooth_optimum(self, theta: Array, deadline: Deadline) -> Candidate:
+        problem = self.problem
+        if not problem.is_plain:
+            return polish_variant(problem, self.referee.design, theta, deadline)
+        design = self.referee.identified[0]
+        theta = Smooth(design, problem.row_loss, problem.cost).minimise(
+            theta, deadline, steps=500 if problem.penalty else 50
+        )
+        if problem.loss == "squared_hinge" and design.width <= NARROW:  # Its multipliers need a last step of their own.
+            return polish_variant(problem, design, theta, deadline)
+        return Candidate(*problem.normalise(*design.to_user(theta)))
+
+    def _is_badly_scaled(self) -> bool:
+        """Whether methods that work in the user's own units would crawl."""
+        design = self.referee.design
+        return not sparse.issparse(design.X) and (
+            design.centre.any() or design.scale.max() > 100 * np.median(design.scale)
+        )
+
+
+def _visible(problem: Problem, referee: Referee) -> Problem:
+    """The problem at a C large enough for w to show in the margins.
+
+    Below that the split of the rows no longer changes, and w and α only shrink in proportion to C.
+    """
+    if problem.loss != "hinge" or problem.C is None or not problem.is_plain:
+        return problem
+    design = referee.design
+    typical_square = float(np.sum((design.norms[: len(design.scale)] * design.scale) ** 2)) / design.n
+    floor = 0.1 / (float(problem.sample_weight.sum()) * (typical_square + (problem.intercept == "penalized")) or 1.0)
+    return problem.replace(C=floor) if floor > problem.C else problem
+
+
+def _rescaled(split: Split, stated: Problem, problem: Problem) -> Split:
+    if stated is problem or stated.C is None or problem.C is None:
+        return split
+    ratio, theta = problem.C / stated.C, split.theta.copy()
+    theta[: problem.X.shape[1] + (problem.intercept == "penalized")] *= ratio
+    return Split(
+        theta, np.where(split.alpha >= stated.cost, problem.cost, np.minimum(ratio * split.alpha, problem.cost))
+    )

@@ -1,0 +1,116 @@
+"""The L1 penalty and the constraints on w as pieces, and the polish of smooth losses that have them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.data.rows import Array
+from convexclf.exact import hessian, kkt
+from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.design import Design
+from convexclf.exact.kkt import FloatKKT, Pieces
+from convexclf.exact.pivoting import pivot
+from convexclf.problems.losses import EPS
+from convexclf.problems.problem import Problem
+
+ACTIVE = 1e-6  # A guess's constraint is taken as active when it is this near, in scaled units.
+DAMPING = 1e-10  # A share of each diagonal entry added to the Hessian, which may be singular.
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The constraints' pieces, then one for each |wⱼ|."""
+
+    problem: Problem
+    design: Design
+    pieces: Pieces
+    lengths: Array
+    """What each row was divided by to be of unit length."""
+
+    @classmethod
+    def of(cls, problem: Problem, design: Design, alpha: Array) -> Extras:
+        pieces = Pieces(np.zeros((0, design.width)), np.zeros(0), np.zeros(0), np.zeros(0))
+        if (given := problem.constraints) is not None:
+            pieces += Pieces(design.rows_on_w(given.matrix), given.targets, given.low, given.high)
+        if problem.penalty == "l1":
+            # Aiming just inside |vⱼ| ≤ 1 keeps the multipliers dual feasible when they are rounded.
+            d = len(design.scale)
+            reach = 1 - np.minimum(
+                0.5, EPS * (4 + np.linalg.norm(alpha) * problem.data.column_norms / np.sqrt(design.n))
+            )
+            pieces += Pieces(design.rows_on_w(sparse.eye_array(d)), np.zeros(d), -reach, reach)
+        lengths = np.abs(pieces.A).max(axis=1)
+        lengths[lengths == 0] = 1
+        unit = Pieces(
+            pieces.A / lengths[:, None], pieces.targets / lengths, pieces.low * lengths, pieces.high * lengths
+        )
+        return cls(problem, design, unit, lengths)
+
+    @property
+    def count(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def flat(self) -> Array:
+        """Which of θ's coordinates have an L1 penalty."""
+        return (np.arange(self.design.width) < len(self.design.scale)) * (self.problem.penalty == "l1")
+
+    @property
+    def weakest(self) -> float:
+        """The least force that the L1 penalty puts on a coordinate."""
+        return float(1 / self.design.scale.max())
+
+    def start(self, theta: Array, gradient: Array) -> Array:
+        """Multipliers that fit a guess: at a bound where a piece is slack, else balancing the gradient."""
+        pieces = self.pieces
+        shortfall = pieces.targets - pieces.A @ theta
+        bound = np.where(shortfall > 0, pieces.high, pieces.low)
+        active = (np.abs(shortfall) <= ACTIVE * max(1.0, np.abs(theta).max())) | np.isinf(bound)
+        multipliers = np.where(active, 0.0, bound)
+        if active.any():
+            multipliers[active] = np.linalg.lstsq(pieces.A[active].T, gradient - multipliers @ pieces.A)[0]
+        return np.asarray(np.clip(multipliers, pieces.low, pieces.high))
+
+    def candidate(self, theta: Array, alpha: Array, multipliers: Array) -> Candidate:
+        (w, b), given = self.design.to_user(theta), self.problem.constraints
+        if given is None:
+            return Candidate(w, b, alpha)
+        return Candidate(given.clip(w), b, alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
+
+
+def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Candidate:
+    """Newton's method in which each step is a small QP over the pieces."""
+    if design.width > kkt.LARGEST:
+        raise Stuck(f"polishing is limited to {kkt.LARGEST:,} features")
+    loss, cost, margins = problem.row_loss, problem.cost, design.margins(theta)
+    extras = Extras.of(problem, design, cost * loss.pull(margins))
+    pieces, multipliers, previous = extras.pieces, None, np.inf
+    for iteration in range(100):
+        alpha = cost * loss.pull(margins)
+        gradient, H = design.ridge * theta - design.combine(alpha), hessian.matrix(design, loss, cost, margins)
+        H[np.diag_indices_from(H)] += DAMPING * np.where(np.diag(H) > 0, np.diag(H), np.diag(H).max() or 1.0)
+        multipliers = extras.start(theta, gradient) if multipliers is None else multipliers
+        from_here = Pieces(pieces.A, pieces.targets - pieces.A @ theta, pieces.low, pieces.high)
+        system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), np.linalg.norm(alpha) * design.norms)
+        multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+        step, multipliers = system.finish(basis, multipliers)
+        change, decrement = design.margins(step), step @ H @ step
+        share = decrement / (alpha.sum() + 1e-300)
+        if iteration and (share <= 1e-26 or (share <= 1e-14 and decrement > previous / 2)):
+            # The multipliers take the last step too, even where it is too short to change θ.
+            return extras.candidate(theta + step, alpha - cost * loss.curvature(margins) * change, multipliers)
+        length = 1.0
+        if iteration and share > 1e-10:  # The first step is whole, because it is what makes θ feasible.
+            start = problem.objective_at(*design.to_user(theta), margins)
+            while (
+                length > 1e-12
+                and problem.objective_at(*design.to_user(theta + length * step), margins + length * change)
+                > start - 1e-4 * length * decrement
+            ):
+                length /= 2
+        theta, previous = theta + length * step, decrement
+        margins = design.margins(theta)
+    raise Stuck("Newton's method did not settle")
