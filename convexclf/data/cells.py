@@ -32,8 +32,10 @@ _DRESSED = re.compile(
 
 def number(cell: object, decimal: str = ".", *, grouped: bool = False) -> float | None:
     """The correctly rounded number in a cell, or None. `grouped` allows thousands separators."""
+    if isinstance(cell, int):  # Through text, so that a huge one overflows to infinity as a decimal does.
+        return None if isinstance(cell, bool) else float(str(cell))
     if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, Real | Decimal) and not isinstance(cell, bool) else None
+        return float(cell) if isinstance(cell, (float, Real, Decimal)) else None
     text = cell.strip().replace("−", "-")
     if _NUMBER[decimal].fullmatch(text):
         return float(text.replace(",", "."))

@@ -11,6 +11,7 @@ from convexclf.data.grid import Grid
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
 
+MAX_LEVELS = 1_000  # Countries and professions fit; identifiers do not.
 FEW_CODES = 5  # More different numbers than this, and than words, are measurements however many cells say "unknown".
 
 
@@ -41,6 +42,9 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         values = series.to_numpy(dtype=float, na_value=np.nan)
     else:
         codes, distinct, counts = _distinct(grid, name)
+        # Spares converting a million identifiers. The margin leaves room for spellings that will merge.
+        if len(distinct) > 10 * MAX_LEVELS and not numeric and all(map(cells.is_word, map(str, distinct[:MAX_LEVELS]))):
+            raise identifier_error(grid, name, len(distinct), len(codes))
         numbers = [cells.number(cell, grid.decimal, grouped=grid.grouped) for cell in distinct]
         others = {k: cells.tidy(distinct[k]) for k, value in enumerate(numbers) if value is None}
         wrong = [k for k, text in others.items() if text.casefold() not in cells.MISSING_NUMBER]
@@ -121,6 +125,15 @@ def complete_rows(
     return among & ~lost, [
         f"Dropped {counted(count, 'row')} with a missing value, the first at {grid.place(row, name)}."
     ]
+
+
+def identifier_error(grid: Grid, name: str, count: int, n: int) -> InputError:
+    """The refusal of a column with `count` levels in n rows."""
+    keep = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else f"--categorical {grid.flag(name)} keeps it"
+    return InputError(
+        f"{grid.title(name)} has {count:,} different values in {n:,} rows, like an identifier, "
+        f"and each would become an indicator column: give --drop {grid.flag(name)} ({keep})"
+    )
 
 
 def counted(count: int, noun: str) -> str:

@@ -43,7 +43,7 @@ def read_delimited(source: Source, options: ReadOptions, known: Collection[str] 
     check_choice("--decimal", decimal, (".", ","))
 
     frame = _parse(source, body, header, separator, decimal)
-    lines = _lines(frame, body[0].line)
+    lines = body[0].line + (_offsets(frame) if b'"' in source.data else np.arange(len(frame)))
     notes = list(source.notes)
     if title:
         text = " ".join(filter(None, title[0].cells))[:60]
@@ -104,9 +104,9 @@ def _parse(source: Source, body: list[Row], header: Row | None, separator: str, 
         raise InputError(f"not readable as a table ({str(error).strip()}): {RAGGED}") from None
 
 
-def _lines(frame: Any, first: int) -> Array:
-    """The line on which each record starts."""
-    lines = np.arange(first, first + len(frame))
+def _offsets(frame: Any) -> Array:
+    """How many lines below the first each record starts, given that quoted cells may hold line breaks."""
+    lines = np.arange(len(frame))
     for j, dtype in frame.dtypes.items():
         if dtype.kind == "O" and (text := frame[j].astype("str")).str.contains("\n", regex=False).any():
             lines[1:] += np.cumsum(text.str.count("\n").fillna(0).to_numpy(int))[:-1]
@@ -120,8 +120,8 @@ def _empty(column: Any) -> Array:
 
 def _blank(frame: Any) -> Array:
     blank = np.ones(len(frame), dtype=bool)
-    for j in frame:
-        blank &= _empty(frame[j])
+    for j in sorted(frame, key=lambda j: frame[j].dtype.kind == "O"):  # Numbers rule most rows out cheaply.
+        blank[blank] = _empty(frame[j] if blank.all() else frame[j][blank])
         if not blank.any():
             break
     return blank

@@ -6,7 +6,16 @@ import numpy as np
 
 from convexclf.data import design
 from convexclf.data.cells import Value, key
-from convexclf.data.columns import Column, complete_rows, counted, read_column, read_labels, read_levels
+from convexclf.data.columns import (
+    MAX_LEVELS,
+    Column,
+    complete_rows,
+    counted,
+    identifier_error,
+    read_column,
+    read_labels,
+    read_levels,
+)
 from convexclf.data.dataset import Dataset
 from convexclf.data.encoding import Encoding
 from convexclf.data.grid import Grid
@@ -14,9 +23,9 @@ from convexclf.data.options import ReadOptions
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
 
-MAX_LEVELS = 1_000  # Countries and professions fit; identifiers do not.
 FEW_LEVELS = 20  # Up to this many levels or classes are believable even in a table of a few rows.
 ID_ROWS = 10  # In fewer rows, distinct whole numbers are no sign of an identifier.
+ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,13 +149,9 @@ def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None
         if not _is_row_id(column.values, first=name == grid.names[0]):
             return None
         return f"Used {grid.title(name)} as a feature, but it looks like a row id: --drop {grid.flag(name)} removes it."
-    count, drop = len(column.levels), f"--drop {grid.flag(name)}"
+    count = len(column.levels)
     if count > MAX_LEVELS or (not chosen and ((2 * count > n and count > FEW_LEVELS) or count == n >= ID_ROWS)):
-        keep = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else f"--categorical {grid.flag(name)} keeps it"
-        raise InputError(
-            f"{grid.title(name)} has {count:,} different values in {n:,} rows, like an identifier, "
-            f"and each would become an indicator column: give {drop} ({keep})"
-        )
+        raise identifier_error(grid, name, count, n)
     return (
         f"Made {counted(count - 1, 'indicator column')} from {grid.title(name)}; the baseline is {column.levels[0]!r}."
     )
@@ -154,7 +159,7 @@ def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None
 
 def _is_row_id(values: Array, first: bool) -> bool:
     """Whole numbers that count the rows or, in the first column, hardly ever repeat."""
-    head = values[:MAX_LEVELS]
+    head = values[:ID_SAMPLE]
     if len(head) < ID_ROWS or (head != head.round()).any():
         return False
     return bool((np.diff(head) == 1).all() or (first and len(np.unique(head)) > 0.9 * len(head)))
