@@ -12,6 +12,9 @@ _HOMES = {
     "errors": "ConvexClfError InputError NotSeparableError SeparationError UncertifiedError",
     "problems.kinds": "HardMarginSVM SoftMarginSVM Logistic Softmax",
     "exact.solve": "solve",
+    "exact.prove": "prove",
+    "exact.proof": "check_proof",
+    "analysis.support": "support_vectors",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)

@@ -23,13 +23,13 @@ def stored(X: Matrix) -> int:
 def block_rows(X: Matrix) -> int:
     """The rows in one block, which is also the length of the longest sum that BLAS makes for us."""
     entries = SPARSE_BLOCK_ENTRIES if sparse.issparse(X) else BLOCK_ENTRIES
-    return int(min(X.shape[0], max(256, entries * X.shape[0] // max(stored(X), 1))))
+    return int(max(1, min(X.shape[0], max(256, entries * X.shape[0] // max(stored(X), 1)))))
 
 
 def blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
     """X in runs of rows, so that no temporary is as large as X."""
     size = block_rows(X)
-    if size == X.shape[0]:
+    if size >= X.shape[0]:
         yield slice(None), X
         return
     for start in range(0, X.shape[0], size):
@@ -39,6 +39,11 @@ def blocks(X: Matrix) -> Iterator[tuple[slice, Matrix]]:
 def dense(X: Matrix) -> Array:
     """A few rows as an ndarray."""
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def compact(X: Matrix) -> Array:
+    """A few rows as an ndarray, without the columns that they leave empty."""
+    return dense(X[:, np.flatnonzero(column_squares(X))])
 
 
 def take(X: Matrix, rows: Array) -> Matrix:

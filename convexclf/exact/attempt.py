@@ -25,6 +25,8 @@ class Candidate:
     alpha: Array | None = None
     prices: Array | None = None
     """One multiplier per row of the problem's constraints."""
+    alpha_tail: Array | None = None
+    """For the hinge, what α's floats leave out."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
 
     open_rows, shortfall, error = _open_rows(problem, candidate, alpha, excess, precise)
     on_rows = float(loss.young(shortfall, error, alpha[open_rows], cost[open_rows]).sum())
+    tail = np.zeros(0)
+    if precise and problem.loss == "hinge" and candidate.alpha_tail is not None:
+        tail = np.where(2 * np.abs(candidate.alpha_tail) < np.minimum(alpha, ceiling - alpha), candidate.alpha_tail, 0)
+        on_rows += float(np.abs(tail[open_rows]) @ (np.abs(shortfall) + error))
     if problem.is_hard:
         # Dividing (w, b) by 1 − violation would make it feasible, which bounds the optimum from above.
         violation = float(np.max(shortfall + error, initial=0))
@@ -54,7 +58,7 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
         if problem.loss == "hinge":
             doubt += float(cost[open_rows] @ np.where(shortfall + error > 0, error, 0))
 
-    on_penalty, residual, shrink = _penalty_gap(problem, candidate, alpha, precise)
+    on_penalty, residual, shrink = _penalty_gap(problem, candidate, alpha, tail, precise)
     # The gaps are convex in the multipliers and sum to the objective at zero, so shrinking costs at most this share.
     gap = (on_rows + on_penalty + constraint_gap(problem, candidate)) * (1 + SUM_ERROR) + shrink * objective
     w_error = np.sqrt(2 * gap) + residual if problem.penalty == "l2" else np.inf
@@ -110,7 +114,9 @@ def _doubt(problem: Problem, excess: Bounded, precise: bool) -> float:
     return excess.weighted_error(problem.cost * slopes)
 
 
-def _penalty_gap(problem: Problem, candidate: Candidate, alpha: Array, precise: bool) -> tuple[float, float, float]:
+def _penalty_gap(
+    problem: Problem, candidate: Candidate, alpha: Array, tail: Array, precise: bool
+) -> tuple[float, float, float]:
     """The penalty's gap, ‖w − v‖, and the share by which the multipliers had to shrink to be dual feasible."""
     X, signed, w = problem.X, alpha * problem.signs, candidate.w
     bulk = float(np.linalg.norm(alpha)) * problem.data.column_norms  # At least Σᵢ αᵢ|xᵢⱼ|.
@@ -118,7 +124,11 @@ def _penalty_gap(problem: Problem, candidate: Candidate, alpha: Array, precise: 
         v, error = rounding.precise_combine(X, signed).rounded()
     else:
         v, error = rows.combine(X, signed), rounding.combine_error(X) * bulk
-    balance, balance_error = rounding.precise_sum(signed)
+    if tail.any():
+        signed_tail = tail * problem.signs
+        error = error + EPS * np.abs(v) + rounding.combine_error(X) * np.linalg.norm(tail) * problem.data.column_norms
+        v = v + rows.combine(X, signed_tail)
+    balance, balance_error = rounding.precise_sum(np.append(signed, signed_tail) if tail.any() else signed)
     shrink = on_b = 0.0
     if problem.intercept == "penalized":
         on_b = abs(candidate.b - balance) + balance_error

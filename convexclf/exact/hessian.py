@@ -20,7 +20,7 @@ Solver = Callable[[Array], Array]
 
 
 def matrix(design: Design, loss: Loss, cost: Array, margins: Array) -> Array:
-    """The Hessian in θ.ravel(). Softmax is flat where all classes move together, and gets curvature there."""
+    """The Hessian in θ.ravel(). Softmax is flat where all classes move together, so one class is held."""
     classes = 1 if margins.ndim == 1 else margins.shape[1]
     H = np.zeros((design.width, classes, design.width, classes))
     for weights, direction in loss.bend(margins).terms():
@@ -29,16 +29,18 @@ def matrix(design: Design, loss: Loss, cost: Array, margins: Array) -> Array:
             for other in np.flatnonzero(direction):
                 H[:, k, :, other] += direction[k] * direction[other] * gram
     own = np.arange(design.width)
-    if classes > 1:
-        H[own, :, own, :] += np.einsum("jkjk->jk", H).min(axis=1)[:, None, None] / classes
-    H[own, :, own, :] += design.ridge[:, None, None] * np.eye(classes)
+    H[own, :, own, :] += design.ridge[:, None, None] * (np.eye(classes) - (classes > 1) / classes)
+    if classes > 1:  # Holding the most curved class still leaves a nearly separated class its own small curvature.
+        held = np.einsum("jkjk->jk", H).argmax(axis=1)
+        H[own, held, own, held] *= 2
     return H.reshape(design.width * classes, -1)
 
 
 def factor(H: Array) -> Solver:
     unit = np.sqrt(np.diag(H))
-    unit = np.where(unit > 0, unit, unit.max() * 1e-6 or 1.0)
+    is_flat, unit = unit == 0, np.where(unit > 0, unit, unit.max() or 1.0)
     scaled, damping = H / np.outer(unit, unit), DAMPING
+    scaled[is_flat, is_flat] = 1
     while True:
         cholesky, failed = linalg.lapack.dpotrf(scaled + damping * np.eye(len(H)), overwrite_a=True)
         if not failed or damping > 1:

@@ -36,6 +36,19 @@ class Pieces:
         return Pieces(*(np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items()))
 
 
+def independent_rows(A: Array, room: Array) -> list[int]:
+    """A basis among the rows whose multipliers have room to move both ways, preferring those with the most."""
+    free = np.flatnonzero((room > 0) & A.any(axis=1))
+    if not len(free):
+        return []
+    lengths = np.linalg.norm(A[free], axis=1)
+    room = room[free] * lengths
+    typical = np.median(room[room < np.inf]) if (room < np.inf).any() else 1.0
+    weights = np.clip(room, 1e-3 * typical, typical) / typical / lengths
+    R, order = linalg.qr((A[free] * weights[:, None]).T, mode="r", pivoting=True, check_finite=False)
+    return [int(row) for row in free[order[: np.count_nonzero(np.abs(np.diag(R)) > CLEARLY_INDEPENDENT)]]]
+
+
 class FloatKKT:
     """Minimise ½θᵀPθ − qᵀθ plus the pieces. `bulk` is the size of the terms that were summed into q."""
 
@@ -43,6 +56,7 @@ class FloatKKT:
         self.P, self.q, self.bulk, self.theta = P, q, bulk + np.abs(q), theta
         self.A, self.targets, self.low, self.high = pieces.A, pieces.targets, pieces.low, pieces.high
         self.sizes = np.abs(self.A)
+        self.tail = np.zeros(len(self.targets))
         self.balance = self.A[:, -1] * (P[-1, -1] == 0)
         self.shortfall = self.targets - self.A @ theta
         self.noise, self.tolerance, self.widening = np.zeros_like(theta), np.zeros_like(self.targets), 1.0
@@ -52,16 +66,7 @@ class FloatKKT:
         self._factored: tuple[list[int], Callable[[Array, Array], tuple[Array, Array]]] | None = None
 
     def first_basis(self, alpha: Array) -> list[int]:
-        """Independent rows among those strictly inside their bounds, the most central first."""
-        room = np.minimum(alpha - self.low, self.high - alpha)
-        free = np.flatnonzero((room > 0) & self.sizes.any(axis=1))
-        if not len(free):
-            return []
-        lengths = np.linalg.norm(self.A[free], axis=1)
-        room = np.minimum(room[free] * lengths, 1e300)
-        weights = np.clip(room / np.median(room), 1e-3, 1) / lengths
-        R, order = linalg.qr((self.A[free] * weights[:, None]).T, mode="r", pivoting=True, check_finite=False)
-        return [int(row) for row in free[order[: np.count_nonzero(np.abs(np.diag(R)) > CLEARLY_INDEPENDENT)]]]
+        return independent_rows(self.A, np.minimum(alpha - self.low, self.high - alpha))
 
     def solver(self, basis: list[int], alpha: Array) -> Callable[[Array, Array], tuple[Array, Array]]:
         """The map from (r, t) to the θ and α with Pθ − Aᵀα = r and Aθ = t on the basis."""
@@ -71,8 +76,8 @@ class FloatKKT:
             K[:size, :size], K[size:, :size] = self.P[order][:, order] / unit, self.A[basis][:, order]
             K[:size, size:] = -K[size:, :size].T
             lu, pivots, singular = linalg.lapack.dgetrf(K, overwrite_a=True)
-            if singular:
-                raise Stuck("the rows on the margin are dependent")
+            if singular:  # Rounding cancelled a tiny pivot. Any tiny one gives the long step that drops a row.
+                np.fill_diagonal(lu, np.where(np.diag(lu) == 0, EPS**2, np.diag(lu)))
 
             def solve(r: Array, t: Array) -> tuple[Array, Array]:
                 both = linalg.lapack.dgetrs(lu, pivots, np.concatenate([r[order] / unit, t]))[0]
@@ -103,7 +108,8 @@ class FloatKKT:
         self.shortfall = self.targets - self.A @ theta
         self.shortfall[np.abs(self.shortfall) <= self.tolerance] = 0
         self.shortfall[basis] = 0
-        return own, self.widening * NOISE * np.abs(own_noise).max(axis=1)
+        blur = np.minimum(np.abs(own_noise).max(axis=1), LOOSEST * np.abs(alpha).max(initial=0))
+        return own, self.widening * NOISE * blur
 
     def express(self, basis: list[int], row: int) -> Array | None:
         A, a = self.A[basis], self.A[row]
@@ -115,6 +121,9 @@ class FloatKKT:
         negligible = DEPENDENT * (np.linalg.norm(a) + np.abs(shares).sum())
         if len(basis) < len(a) and np.linalg.norm(a - (shares / lengths) @ A) > negligible:
             return None
+        negligible *= float(
+            np.clip(EPS / DEPENDENT / linalg.lapack.dtrcon(R)[0], 1, 1e6)
+        )  # What the solve may have lost.
         return np.asarray(np.where(np.abs(shares) > negligible, shares / lengths, 0.0))
 
     def cycled(self) -> None:
@@ -123,11 +132,16 @@ class FloatKKT:
     def finish(self, basis: list[int], alpha: Array) -> tuple[Array, Array]:
         """θ and α to the last bit that the data allows, with exact zeros where only noise is left."""
         theta, alpha, solve = self.theta, alpha.copy(), self.solver(basis, alpha)
-        for _ in range(2 if self.noise.max() > 1e-13 * np.abs(theta).max() else 1):
+        # Where the penalty is very weak beside α, α's last bit matters, and a second round finds what it leaves out.
+        is_delicate = EPS * np.abs(alpha).max(initial=0) > 1e-8 * np.sqrt(
+            np.diag(self.P)[:-1].min(initial=1) * np.abs(alpha).sum()
+        )
+        self.tail = np.zeros(len(alpha))
+        for target in [alpha] + [self.tail] * int(is_delicate):
             force = precise_combine(self.A, alpha).plus(self.q).plus(-self.P @ theta).rounded()[0]
             step, change = solve(force, self.targets[basis] - self.A[basis] @ theta)
             theta = theta + step
-            alpha[basis] += change
+            target[basis] += change
         largest = np.abs(theta).max()
         is_noise = np.abs(theta) <= self.noise
         theta[is_noise & ((is_noise.all() and largest < LOOSEST) | (np.abs(theta) <= 1e-14 * largest))] = 0

@@ -14,6 +14,8 @@ from convexclf.exact import hessian, rounding
 from convexclf.exact.attempt import Candidate
 from convexclf.exact.certificate import Certificate, constraint_gap
 from convexclf.exact.design import Design
+from convexclf.exact.rounding import SUM_ERROR
+from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
 
@@ -27,45 +29,98 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     m = margins.values
     pull = per_row(problem.cost, m) * loss.pull(m)
     objective = problem.objective_at(w, b, m)
-    gradient, on_constraints = _gradient_bound(problem, design, candidate, pull, float(np.ptp(m)))
+    gradient = _gradient(problem, design, candidate, pull, precise=False)
+    gradient = np.abs(gradient[0]) + gradient[1]
 
-    # The probabilities belong to the computed scores; this bounds their distance from the true scores' own.
-    blur = margins.norm * np.sqrt(problem.cost.max())
     bound, reach = _penalised_bound(problem, design, gradient, m, pull) if problem.penalty else np.inf, 1.0
     if not bound <= TIGHT * objective and gradient.size <= hessian.LARGEST:
         by_hessian, hessian_reach = _hessian_bound(problem, design, gradient, m)
         bound, reach = min(bound, by_hessian), 1.0 if problem.penalty else hessian_reach
+    if precise and problem.penalty and not bound <= TIGHT * objective:
+        bound = min(bound, _corrected_bound(problem, design, candidate, m, pull))
     if problem.penalty and not problem.is_binary:  # What all classes share moves no score and only adds penalty.
         bound += len(w) * problem.penalty_value(w.mean(axis=0), b.mean())
-    gap = bound + on_constraints
-    spread = 1 + np.abs(m).max() * (not problem.is_binary)  # Softmax subtracts scores before it exponentiates.
-    doubt = 2 * margins.weighted_error(pull) + (2 * rounding.SUM_ERROR + 2 * EPS * spread) * objective
-    w_error = reach * np.sqrt(2 * gap + blur**2)
+    gap = bound + constraint_gap(problem, candidate) + _unbalanced(problem, design, candidate)
+
+    # The probabilities belong to the computed scores, and softmax rounds once more when it subtracts them.
+    subtraction = 0.0 if problem.is_binary else EPS * (np.abs(m) + np.abs(m).max(axis=1, keepdims=True))
+    doubt = 2 * (margins.weighted_error(pull) + float(np.sum(np.abs(pull) * subtraction)) + SUM_ERROR * objective)
+    blur = (margins.norm + np.linalg.norm(subtraction)) * np.sqrt(problem.cost.max())
     alpha = pull if problem.is_binary else pull.max(axis=1)
-    return Certificate(objective, float(gap + doubt), float(w_error), m, alpha)
+    return Certificate(objective, float(gap + doubt), float(reach * np.sqrt(2 * gap + blur**2)), m, alpha)
 
 
-def _gradient_bound(
-    problem: Problem, design: Design, candidate: Candidate, pull: Array, spread: float
-) -> tuple[Array, float]:
-    """|gradient| in the design's coordinates, rounding included, and the gap of the constraints."""
-    force, on_constraints = design.combine(pull), constraint_gap(problem, candidate)
+def _gradient(
+    problem: Problem, design: Design, candidate: Candidate, pull: Array, *, precise: bool
+) -> tuple[Array, Array]:
+    """The gradient that these pulls give, in the design's coordinates, and a bound on its error."""
+    relative = EPS * (3 + pull[0].size)  # Of the pulls themselves.
+    if precise:
+        columns = [_precise_force(problem, design, u * problem.signs) for u in np.atleast_2d(pull.T)]
+        force, error = (
+            np.transpose(part).reshape(design.width, *pull.shape[1:]) for part in zip(*columns, strict=True)
+        )
+    else:
+        force, error = design.combine(pull), 0.0
+        relative += rounding.combine_error(design.X) + EPS * design.width * (design.basis is not None)
+    error = error + relative * np.multiply.outer(_rounding_sizes(design), np.linalg.norm(pull, axis=0))
     if problem.penalty:
         theta = design.from_user(candidate.w, candidate.b)
         held = per_row(design.ridge, theta) * theta
-        force -= held if problem.is_binary else held - held.mean(axis=1, keepdims=True)
-    relative = rounding.combine_error(design.X) + EPS * (design.width + min(spread, 750) * (not problem.is_binary))
-    error = relative * np.multiply.outer(_rounding_sizes(design), np.linalg.norm(pull, axis=0))
+        force = force - (held if problem.is_binary else held - held.mean(axis=1, keepdims=True))
+        error = error + 4 * EPS * (np.abs(held) if problem.is_binary else np.abs(held).max(axis=1, keepdims=True))
     if problem.constraints is not None and candidate.prices is not None:
-        G, prices = problem.constraints.matrix, candidate.prices
-        force += design.rows_on_w((prices @ G)[None, :])[0]
-        terms = np.append(np.abs(prices) @ abs(G) / design.scale, [0.0] * design.has_intercept)
-        error += rounding.gamma(len(prices)) * (terms if design.basis is None else terms @ np.abs(design.basis))
-        if design.basis is not None:
-            push = np.append(prices @ G / design.scale, [0.0] * design.has_intercept)
-            if np.linalg.norm(linalg.null_space(design.basis.T).T @ push) > NULL_PUSH * np.linalg.norm(terms):
-                on_constraints = np.inf
-    return np.abs(force) * (1 + 4 * EPS) + error, on_constraints
+        push, terms = _push(problem.constraints, design, candidate.prices)
+        basis = np.eye(design.width) if design.basis is None else design.basis
+        force, error = (
+            force + push @ basis,
+            error + rounding.gamma(len(candidate.prices) + len(push)) * terms @ np.abs(basis),
+        )
+    return -force, error
+
+
+def _precise_force(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
+    total, total_error = rounding.precise_sum(u)
+    offset = design.centre * total
+    slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
+    on_w, error = rounding.precise_combine(problem.X, u).plus(-offset, error=slack).rounded()
+    return np.append(on_w / design.scale, total)[: design.width], np.append(error / design.scale, total_error)[
+        : design.width
+    ]
+
+
+def _push(given: Constraints, design: Design, prices: Array) -> tuple[Array, Array]:
+    """The constraints' force on θ, and the size of its terms."""
+    on_b = [0.0] * design.has_intercept
+    return np.append(prices @ given.matrix / design.scale, on_b), np.append(
+        np.abs(prices) @ abs(given.matrix) / design.scale, on_b
+    )
+
+
+def _unbalanced(problem: Problem, design: Design, candidate: Candidate) -> float:
+    """Infinite if the constraints push in a direction where collinearity leaves the likelihood flat."""
+    if design.basis is None or problem.constraints is None or candidate.prices is None:
+        return 0.0
+    push, terms = _push(problem.constraints, design, candidate.prices)
+    allowed = NULL_PUSH * np.linalg.norm(terms) + rounding.combine_error(design.X) * problem.cost.sum()
+    return 0.0 if np.linalg.norm(push @ linalg.null_space(design.basis.T)) <= allowed else np.inf
+
+
+def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: Array, pull: Array) -> float:
+    """The penalty's bound after moving the probabilities by Newton steps too short to show in w's floats."""
+    loss, cost, change = problem.row_loss, per_row(problem.cost, m), np.zeros_like(m)
+    system, bend, moved = hessian.NewtonSystem(design, loss, problem.cost, design.width * m[0].size), loss.bend(m), pull
+    for _ in range(3):
+        change = change + system.step(_gradient(problem, design, candidate, moved, precise=True)[0], m, 1e-6)[1]
+        moved = pull - cost * bend.times(change)
+    if not np.abs(change).max() <= 0.01:
+        return np.inf
+    gradient, error = _gradient(problem, design, candidate, moved, precise=True)
+    # Both moves together cost at most twice the sum of their χ² distances.
+    return 2 * float(
+        np.vdot(change, cost * bend.times(change))
+        + _penalised_bound(problem, design, np.abs(gradient) + error, m, pull)
+    )
 
 
 def _rounding_sizes(design: Design) -> Array:
@@ -78,13 +133,15 @@ def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array
     if problem.intercept != "free":
         return float(np.sum(gradient**2 / per_row(design.ridge, gradient)) / 2)
     curvature = sum(np.outer(e, e) * (problem.cost @ h) for h, e in problem.row_loss.bend(m).terms())
-    eigenvalues = np.linalg.eigvalsh(curvature)
-    least = eigenvalues[0 if problem.is_binary else 1] - rounding.gamma(len(m)) * eigenvalues[-1]
-    on_b = float(np.linalg.norm(gradient[-1]))
-    if not 0 < 4 * on_b < least:
+    moved = np.argsort(np.diag(curvature))[: max(1, len(curvature) - 1)]  # Softmax holds its most curved class.
+    curvature, on_b = curvature[np.ix_(moved, moved)], np.atleast_1d(gradient[-1])[moved]
+    # The matrix has a non-negative inverse, so any shifts that more than balance |g| bound the true ones.
+    shifts = 2 * np.abs(hessian.factor(curvature)(on_b + 1e-3 * EPS * np.diag(curvature)))
+    balanced = curvature @ shifts - rounding.gamma(len(m)) * (np.abs(curvature) @ shifts)
+    if not ((balanced >= on_b).all() and shifts.max() <= 0.2):
         return np.inf
-    on_w = gradient[:-1] + 2 * on_b / least * np.multiply.outer(design.norms[:-1], np.linalg.norm(pull, axis=0))
-    return float(on_b**2 / least + np.sum(on_w**2 / per_row(design.ridge[:-1], on_w)) / 2)
+    on_w = gradient[:-1] + shifts.max() * np.multiply.outer(design.norms[:-1], np.linalg.norm(pull, axis=0))
+    return float(on_b @ shifts + np.sum(on_w**2 / per_row(design.ridge[:-1], on_w)) / 2)
 
 
 def _hessian_bound(problem: Problem, design: Design, gradient: Array, m: Array) -> tuple[float, float]:

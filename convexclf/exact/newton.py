@@ -15,7 +15,7 @@ ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves 
 NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
 LONGEST = 64.0  # The furthest that a line search extends a step.
 SAMPLE_GROWTH = 10
-FIRST_SAMPLE = 20  # Rows per column in the smallest sample.
+FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
 
 @dataclass(frozen=True)
@@ -79,22 +79,27 @@ class Line:
 
     def search(self, decrement: float) -> tuple[float, Array]:
         """A length at which the slope has nearly vanished, and the rows' pulls there."""
-        low, high, at_low, at_high, length = 0.0, np.inf, -decrement, np.inf, 1.0
-        for trial in range(100):
+        aim, stale = -0.05 * decrement, 0
+        low, high, at_low, at_high = 0.0, np.inf, -decrement - aim, np.inf
+        # Where the Hessian is nearly flat the step is absurdly long, so the first trial is cut to the margins' size.
+        longest = float(np.abs(self.change).max())
+        length = 1.0 if longest <= 4 else min(1.0, 4 * (1 + float(np.abs(self.margins).max())) / longest)
+        for trial in range(60):
             pull = self.objective.pull(self.margins + length * self.change)
             slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(pull, self.change)
-            if -0.1 * decrement <= slope <= (0.05 if length == 1 else 1e-3) * decrement:
+            if -0.2 * decrement <= slope <= (0.1 if length == 1 else 0.01) * decrement:
                 break
+            # False position, halving the weight of an end that has stayed put (the Illinois rule).
             if slope < 0:
-                low, at_low = length, slope
+                low, at_low, stale = length, slope - aim, max(stale, 0) + 1
+                at_high /= 2 ** (stale - 1)
             else:
-                high, at_high = length, slope
-            if low >= LONGEST or high - low <= 1e-12 * low or trial == 99:
+                high, at_high, stale = length, slope - aim, min(stale, 0) - 1
+                at_low /= 2 ** (-stale - 1)
+            if low >= LONGEST or high - low <= 1e-12 * low or trial == 59:
                 break
             if high == np.inf:
-                length *= 2
-            elif trial % 3 != 2 and at_high < 1e3 * -at_low:
-                length = low + (high - low) * at_low / (at_low - at_high)
-            else:  # The secant creeps where the slope has a corner, so every third trial halves the bracket's logarithm.
-                length = float(np.sqrt(low * high)) if low else high / 16
+                length *= 2 if length >= 1 else 4
+            else:
+                length = low + (high - low) * float(np.clip(at_low / (at_low - at_high), 0.02, 0.98))
         return length, pull

@@ -42,8 +42,7 @@ def _raise_if_witness(problem: Problem, design: Design, chosen: Array, weights: 
     chosen, weights = chosen[is_real][order], weights[is_real][order]
     if not len(chosen):
         return
-    A = rows.with_ones(design.on(chosen).matrix())
-    A = rows.dense(A[:, np.flatnonzero(rows.column_squares(A))])
+    A = rows.compact(rows.with_ones(design.on(chosen).matrix()))
     weights = weights / weights.sum()
     for _ in range(2):
         residual = precise_combine(A, weights).plus(-np.eye(1, A.shape[1], A.shape[1] - 1)[0]).rounded()[0]

@@ -41,10 +41,12 @@ class Arithmetic(Protocol):
         """The same state has come round again."""
 
 
-def pivot(system: Arithmetic, alpha: Array, basis: list[int], deadline: Deadline) -> tuple[Array, list[int]]:
+def pivot(
+    system: Arithmetic, alpha: Array, basis: list[int], deadline: Deadline, most: int | None = None
+) -> tuple[Array, list[int]]:
     """Optimal multipliers and their basis. `alpha` must be within its bounds."""
     alpha, basis, seen, careful = alpha.copy(), list(basis), set(), False
-    for _ in range(200 + 20 * len(alpha)):
+    for _ in range(most or 200 + 20 * len(alpha)):
         deadline.check()
         if system.balance.any() and not system.balance[basis].any():
             basis.append(_anchor(system, alpha))

@@ -1,6 +1,6 @@
 """From a guess of the hinge-loss optimum to the optimum itself, by pivots on the rows near the margin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,7 +38,12 @@ def settle(alpha: Array, shortfall: Array, cost: Array) -> Array:
 
 
 def polish_hinge(
-    problem: Problem, design: Design, guess: Split, deadline: Deadline, near: Array | None = None
+    problem: Problem,
+    design: Design,
+    guess: Split,
+    deadline: Deadline,
+    near: Array | None = None,
+    pivots: int | None = None,
 ) -> Candidate:
     """Pivot on a working set, check every row, and add those that disagree until none does."""
     if design.width > kkt.LARGEST:
@@ -61,7 +66,7 @@ def polish_hinge(
         system = FloatKKT(np.diag(design.ridge + proximal), folded + proximal * theta, pieces, theta, bulk)
         multipliers = np.concatenate([alpha[chosen], others])
         try:
-            multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+            multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline, pivots)
         except Infeasible as ray:
             raise Infeasible(np.bincount(chosen, ray.weights[: len(chosen)], design.n)) from None
         previous, (theta, multipliers) = theta, system.finish(basis, multipliers)
@@ -72,7 +77,8 @@ def polish_hinge(
             chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
         elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
             theta[-1] += level
-            return extras.candidate(theta, alpha, others)
+            tail = np.bincount(chosen, system.tail[: len(chosen)], design.n) if system.tail.any() else None
+            return replace(extras.candidate(theta, alpha, others), alpha_tail=tail)
         else:
             proximal = proximal / 4
     raise Stuck("the working set did not settle")

@@ -1,5 +1,6 @@
 """The ways to a candidate, and the order in which a problem's shape suggests them."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +15,7 @@ from convexclf.exact.attempt import Candidate, Deadline, Stuck
 from convexclf.exact.newton import Smooth, sample_sizes
 from convexclf.exact.polish import Split, polish_hinge, settle
 from convexclf.exact.referee import Referee
-from convexclf.exact.variants import polish_variant
+from convexclf.exact.variants import polish_squared_hinge, polish_variant
 from convexclf.exact.whole import whole_program
 from convexclf.formulations.parts import MOST_ENTRIES
 from convexclf.problems.problem import Problem
@@ -55,7 +56,7 @@ class Routes:
         whole: list[Route] = [partial(self.whole, scaled=True), partial(self.whole, scaled=False)]
         own: list[Route] = []
         if problem.is_plain and problem.loss == "hinge":
-            narrow: list[Route] = [self.working_set] * (d <= kkt.LARGEST)
+            narrow: list[Route] = [self.working_set, partial(self.working_set, thorough=True)] * (d <= kkt.LARGEST)
             if self.solver is not None:
                 own = narrow if n > d else []
             else:
@@ -105,10 +106,12 @@ class Routes:
             return wide.dual_optimum(problem, deadline, replace(guess, alpha=alpha))
         return polish_hinge(problem, design, _rescaled(Split(theta, alpha), stated, problem), deadline)
 
-    def working_set(self, deadline: Deadline) -> Iterator[Found]:
+    def working_set(self, deadline: Deadline, *, thorough: bool = False) -> Iterator[Found]:
+        """Rows that seem tied and are not would take a pivot each, so the quick form gives up and the thorough sorts them."""
         problem, design, stated = self.problem, self.referee.design, _visible(self.problem, self.referee)
-        guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline)
-        yield polish_hinge(problem, design, _rescaled(guess, stated, problem), deadline, near), f"{method}, polished"
+        guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline, thorough=thorough)
+        guess, pivots = _rescaled(guess, stated, problem), None if thorough else 100 + design.width
+        yield polish_hinge(problem, design, guess, deadline, near, pivots), f"{method}, polished"
 
     def dual(self, deadline: Deadline) -> Iterator[Found]:
         from convexclf.exact import wide  # Importing numba takes longer than a small solve.
@@ -138,7 +141,9 @@ class Routes:
         Q, R, pivots = linalg.qr(rows.dense(X[:, order]).T, mode="economic", pivoting=True)
         rotated = problem.replace(data=problem.data.with_features(np.ascontiguousarray(R.T[np.argsort(pivots)])))
         inner = Routes(Referee(rotated))
-        for found, method in (inner.working_set if problem.loss == "hinge" else inner.newton)(deadline):
+        for found, method in (partial(inner.working_set, thorough=True) if problem.loss == "hinge" else inner.newton)(
+            deadline
+        ):
             w = np.zeros((*found.w.shape[:-1], X.shape[1]))
             w[..., order] = found.w @ Q.T
             yield replace(found, w=w, b=found.b - w @ centre), f"in the rows' span, {method}"
@@ -146,13 +151,16 @@ class Routes:
     def _smooth_optimum(self, theta: Array, deadline: Deadline) -> Candidate:
         problem = self.problem
         if not problem.is_plain:
+            if problem.loss == "squared_hinge" and problem.penalty == "l2" and theta.any():
+                return polish_squared_hinge(problem, self.referee.design, theta, deadline)
             return polish_variant(problem, self.referee.design, theta, deadline)
         design = self.referee.identified[0]
         theta = Smooth(design, problem.row_loss, problem.cost).minimise(
             theta, deadline, steps=500 if problem.penalty else 50
         )
-        if problem.loss == "squared_hinge" and design.width <= NARROW:  # Its multipliers need a last step of their own.
-            return polish_variant(problem, design, theta, deadline)
+        if problem.loss == "squared_hinge":
+            with contextlib.suppress(Stuck):
+                return polish_squared_hinge(problem, design, theta, deadline)
         return Candidate(*problem.normalise(*design.to_user(theta)))
 
     def _is_badly_scaled(self) -> bool:

@@ -23,7 +23,7 @@ from convexclf.problems.problem import Problem
 
 WIDEST = 0.5
 NARROWING = 5.0
-NARROWEST = 1e-7  # Rows still in a band this narrow are tied.
+NARROWEST = 1e-11  # Rows still in a band this narrow are tied.
 C_GROWTH = 10.0
 ALL_BUT_HARD = 0.05  # With no row's pull above this, a greater C changes nothing.
 STAGE_TOLERANCE = 1e-3  # Times the band's width squared: a stage need only be good to a part of its band.
@@ -90,6 +90,13 @@ class Stages:
 
     def raise_cost(self, width: float, factor: float, final: float) -> float:
         """Reach the problem's C by steps, since a large one makes the first Newton steps short. Returns the factor."""
+        if (
+            not self.theta.any()
+        ):  # At zero no row is in the band. A band that holds them all gives a least-squares start.
+            self.theta = Smooth(self.design, SmoothedHinge(2.0), factor * self.cost).minimise(
+                self.theta, self.deadline, steps=1
+            )
+            self.theta /= 2
         self.minimise(width, factor)
         while factor < final and self.shortfall.max(where=self.cost > 0, initial=-1) > width * (2 * ALL_BUT_HARD - 1):
             factor = min(final, factor * C_GROWTH)
@@ -97,8 +104,13 @@ class Stages:
         return factor
 
 
-def narrow_down(problem: Problem, design: Design, deadline: Deadline, *, enough: int) -> tuple[Stages, float, float]:
-    """Run stages until `enough` rows are left in the band or they are tied. Returns the last width and cost factor."""
+def narrow_down(
+    problem: Problem, design: Design, deadline: Deadline, enough: int | None
+) -> tuple[Stages, float, float]:
+    """Run stages until `enough` rows are left in the band or seem tied; with None, to the narrowest band.
+
+    Returns the last band's width and cost factor too.
+    """
     cost = (problem.cost > 0) * 1.0 if problem.is_hard else problem.cost
     final = 1e30 if problem.is_hard else 1.0
     factor = min(final, 100 * design.ridge[: len(design.scale)].min() * design.width / cost.sum())
@@ -115,23 +127,24 @@ def narrow_down(problem: Problem, design: Design, deadline: Deadline, *, enough:
     while True:
         factor = stages.raise_cost(width, factor, final)
         count, before = int(np.count_nonzero(np.abs(stages.shortfall) < width)), count
-        if count <= enough or width <= NARROWEST or (width < 2e-3 and count > 0.8 * before):
+        seem_tied = width < 2e-3 and count > 0.8 * before
+        if width <= NARROWEST or count <= (enough or design.width) or (enough is not None and seem_tied):
             return stages, width, factor
         width /= NARROWING
         stages.move = max(stages.move / 2, 3 * NARROWING * width)
 
 
 def working_set_guess(
-    problem: Problem, design: Design, solver: str | None, deadline: Deadline
+    problem: Problem, design: Design, solver: str | None, deadline: Deadline, *, thorough: bool
 ) -> tuple[Split, Array | None, str]:
     """A guess, the rows near its margin, and what ran. A solver that was named always gets the final QP."""
     affordable = solver is not None or design.width**3 / 3 < QP_WORK / 10 or sparse.issparse(design.X)
-    stages, width, factor = narrow_down(problem, design, deadline, enough=2 * design.width if affordable else 0)
+    stages, width, factor = narrow_down(problem, design, deadline, None if thorough else 2 * design.width * affordable)
     cost, shortfall = factor * stages.cost, stages.shortfall
     guess = Split(stages.theta, cost * SmoothedHinge(width).pull(1 - shortfall))
     near = np.flatnonzero((np.abs(shortfall) < 2 * width) & (cost > 0))
     work = rows.stored(design.X) ** 2 / design.n**2 * len(near) + design.width**3 / 3 + 2000 * len(near)
-    if not len(near) or (solver is None and work > QP_WORK):
+    if not len(near) or (solver is None and (thorough or work > QP_WORK)):
         return guess, None, "Newton on a smoothed hinge"
     inside = shortfall >= 2 * width
     A, unit = design.on(near).matrix(), float(guess.alpha[near].max()) or 1.0

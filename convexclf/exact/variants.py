@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
+from convexclf.data import rows
 from convexclf.data.rows import Array
 from convexclf.exact import hessian, kkt
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
@@ -17,7 +18,8 @@ from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
 
 ACTIVE = 1e-6  # A guess's constraint is taken as active when it is this near, in scaled units.
-DAMPING = 1e-10  # A share of each diagonal entry added to the Hessian, which may be singular.
+FEW_ROWS = 200
+DAMPING = 1e-12  # A share of each diagonal entry added to the Hessian, which may be singular.
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,7 @@ class Extras:
         if problem.penalty == "l1":
             # Aiming just inside |vⱼ| ≤ 1 keeps the multipliers dual feasible when they are rounded.
             d = len(design.scale)
-            reach = 1 - np.minimum(
-                0.5, EPS * (4 + np.linalg.norm(alpha) * problem.data.column_norms / np.sqrt(design.n))
-            )
+            reach = 1 - np.minimum(0.5, 4 * EPS * (1 + np.linalg.norm(alpha) * problem.data.column_norms))
             pieces += Pieces(design.rows_on_w(sparse.eye_array(d)), np.zeros(d), -reach, reach)
         lengths = np.abs(pieces.A).max(axis=1)
         lengths[lengths == 0] = 1
@@ -114,3 +114,27 @@ def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Dea
         theta, previous = theta + length * step, decrement
         margins = design.margins(theta)
     raise Stuck("Newton's method did not settle")
+
+
+def polish_squared_hinge(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Candidate:
+    """With few rows near the margin, make each one's ξ a variable, which turns the problem into a hard margin.
+
+    At a large C the slacks are smaller than the margins' rounding, so α = 2Cξ cannot be read from the margins.
+    """
+    cost, margins = problem.cost, design.margins(theta)
+    near = np.flatnonzero((cost > 0) & ((margins < 1.01) | (design.n <= FEW_ROWS)))
+    if not 0 < len(near) <= FEW_ROWS or design.width > kkt.LARGEST:
+        return polish_variant(problem, design, theta, deadline)
+    count, alpha = len(near), cost * problem.row_loss.pull(margins)
+    extras = Extras.of(problem, design, alpha)
+    A = linalg.block_diag(np.eye(count), extras.pieces.A)
+    A[:count, count:] = rows.dense(design.on(near).matrix())
+    pieces = Pieces(A[:count], np.ones(count), np.zeros(count), np.full(count, np.inf)) + replace(
+        extras.pieces, A=A[count:]
+    )
+    start = np.append(np.maximum(1 - margins[near], 0), theta)
+    system = FloatKKT(np.diag(np.append(2 * cost[near], design.ridge)), np.zeros(len(start)), pieces, start)
+    multipliers = np.append(alpha[near], extras.start(theta, design.ridge * theta - design.combine(alpha)))
+    multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+    solved, multipliers = system.finish(basis, multipliers)
+    return extras.candidate(solved[count:], np.bincount(near, multipliers[:count], design.n), multipliers[count:])

@@ -1,0 +1,1 @@
+"""What is learnt by measuring against the optimum. Nothing here prints."""
