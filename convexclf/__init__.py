@@ -12,6 +12,7 @@ _HOMES = {
     "errors": "ConvexClfError InputError NotSeparableError SeparationError UncertifiedError",
     "problems.kinds": "HardMarginSVM SoftMarginSVM Logistic Softmax",
     "exact.solve": "solve",
+    "descent.runner": "descend",
     "exact.prove": "prove",
     "exact.proof": "check_proof",
     "analysis.support": "support_vectors",

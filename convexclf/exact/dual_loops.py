@@ -1,4 +1,4 @@
-"""The compiled loops of the dual method."""
+"""The compiled loops of the dual method. w has shape (1, d)."""
 
 import numpy as np
 
@@ -27,14 +27,14 @@ def ascend(
             i = order[k]
             if resting[i] and epoch % 4 != 3:
                 continue
-            shortfall = 1 - signs[i] * (row_dot(X, i, w) + b)
+            shortfall = 1 - signs[i] * (row_dot(X, i, w, 0) + b)
             resting[i] = (alpha[i] == 0 and shortfall < -SAFELY_BOUND) or (
                 alpha[i] == cost[i] and shortfall > SAFELY_BOUND
             )
             moved = min(max(alpha[i] + shortfall / max(squares[i] + constant, 1e-150), 0.0), cost[i])
             if moved != alpha[i]:
                 change, alpha[i] = (moved - alpha[i]) * signs[i], moved
-                add_row(X, i, change, w)
+                add_row(X, i, change, w, 0)
                 b, balance = b + constant * change, balance + change
         if is_free:  # The method of multipliers on Σαᵢyᵢ = 0.
             b += constant * balance
@@ -49,9 +49,9 @@ def conjugate_gradients(
     """Solve xᵢ·w + b = yᵢ on the free rows for their yᵢαᵢ. Updates α and w, and returns b and the worst residual."""
     count = len(free)
     residual, direction, curved = np.empty(count), np.zeros(count), np.empty(count)
-    weights, change, total = np.empty(count), np.empty(len(w)), 0.0
+    weights, change, total = np.empty(count), np.empty(w.shape), 0.0
     for k in range(count):
-        residual[k] = signs[free[k]] - row_dot(X, free[k], w) - b
+        residual[k] = signs[free[k]] - row_dot(X, free[k], w, 0) - b
         weights[k] = 1 / max(squares[free[k]] + constant, 1e-150) if squares[free[k]] + constant > 0 else 1.0
         total += weights[k]
     previous, worst = np.inf, 0.0
@@ -70,10 +70,10 @@ def conjugate_gradients(
         on_b = curvature = 0.0
         for k in range(count):
             direction[k] = weights[k] * residual[k] + size / previous * direction[k]
-            add_row(X, free[k], direction[k], change)
+            add_row(X, free[k], direction[k], change, 0)
             on_b += constant * direction[k]
         for k in range(count):
-            curved[k] = row_dot(X, free[k], change) + on_b
+            curved[k] = row_dot(X, free[k], change, 0) + on_b
             curvature += direction[k] * curved[k]
         if not curvature > 0:
             break
@@ -81,7 +81,7 @@ def conjugate_gradients(
         for k in range(count):
             alpha[free[k]] += length * direction[k] * signs[free[k]]
             residual[k] -= length * curved[k]
-        for j in range(len(w)):
-            w[j] += length * change[j]
+        for j in range(w.shape[1]):
+            w[0, j] += length * change[0, j]
         b += length * on_b
     return b, worst

@@ -35,7 +35,7 @@ class Dual:
             self.deadline.check()
             self.b = dual_loops.ascend(
                 self.flat, problem.signs, problem.cost, self.squares, self.constant, self.is_free,
-                self.alpha, self.w, self.b, min(self.burst, epochs - done), epochs + done,
+                self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
             )  # fmt: skip
 
     def finish(self) -> Candidate | None:
@@ -73,7 +73,7 @@ class Dual:
         for _ in range(0, MOST_ITERATIONS, most):
             self.deadline.check()
             b, residual = dual_loops.conjugate_gradients(
-                self.flat, signs, free, self.squares, penalised, self.is_free, alpha, w, b, accuracy, most
+                self.flat, signs, free, self.squares, penalised, self.is_free, alpha, w[None], b, accuracy, most
             )
             if not residual > accuracy:
                 break

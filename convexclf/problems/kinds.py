@@ -39,9 +39,6 @@ class HardMarginSVM(Problem):
     def _loss_text(self) -> str:
         return " subject to mᵢ ≥ 1"
 
-    def least_margin(self, margins: Array) -> float:
-        return float(margins.min(where=self.sample_weight > 0, initial=np.inf))
-
     def objective_at(self, w: Array, b: Any, margins: Array) -> float:
         """½‖w‖² once (w, b) is scaled to a least margin of 1; infinite if it does not separate the rows."""
         least = self.least_margin(margins)

@@ -114,6 +114,10 @@ class Problem(Record):
         scores = self.X @ w.T + b
         return np.asarray(per_row(self.signs, scores) * scores)
 
+    def least_margin(self, margins: Array) -> float:
+        """Over the rows of positive weight."""
+        return float(margins.min(where=self.sample_weight > 0, initial=np.inf))
+
     def penalty_value(self, w: Array, b: Any) -> float:
         on_w = {"l2": np.sum(w * w) / 2, "l1": np.sum(np.abs(w)), None: 0.0}[self.penalty]
         return float(on_w + (np.sum(np.square(b)) / 2 if self.intercept == "penalized" else 0.0))

@@ -1,0 +1,1 @@
+"""Gradient methods, their step rules and one runner. Nothing here can see the optimum."""

@@ -1,0 +1,92 @@
+"""The compiled per-row loops. w has one row per class, or one row for a binary problem."""
+
+import numpy as np
+
+from convexclf.data.compiled import FlatRows, add_row, compiled, inlined, prefetch_row, row_dot
+from convexclf.data.rows import Array
+
+HINGE, SQUARED_HINGE, LOGISTIC, CROSS_ENTROPY = range(4)
+LOSS_CODES = {"hinge": HINGE, "squared_hinge": SQUARED_HINGE, "logistic": LOGISTIC, "cross_entropy": CROSS_ENTROPY}
+AHEAD = 6  # Rows are fetched from memory this far before they are needed.
+
+
+@inlined  # type: ignore[untyped-decorator]
+def to_pulls(loss: int, code: int, factor: float, scores: Array, r: int) -> None:
+    """Replace row r of the scores by `factor` times minus the loss's derivative in each."""
+    if loss == CROSS_ENTROPY:
+        top, total = -np.inf, 0.0
+        for k in range(scores.shape[1]):
+            top = max(top, scores[r, k])
+        for k in range(scores.shape[1]):
+            scores[r, k] = np.exp(scores[r, k] - top)
+            total += scores[r, k]
+        for k in range(scores.shape[1]):
+            scores[r, k] = factor * ((k == code) - scores[r, k] / total)
+        return
+    y = 2.0 * code - 1
+    m = y * scores[r, 0]
+    if loss == LOGISTIC:
+        scores[r, 0] = factor * y / (1 + np.exp(m))
+    else:
+        scores[r, 0] = 0.0 if m >= 1 else factor * y * (1.0 if loss == HINGE else 2 * (1 - m))
+
+
+@compiled  # type: ignore[untyped-decorator]
+def sweep(
+    X: FlatRows, codes: Array, cost: Array, loss: int, ridge_w: float, ridge_b: float, on_b: float,
+    order: Array, batch_size: int, steps: Array, weights: Array, w: Array, b: Array, w_sum: Array, b_sum: Array,
+) -> None:  # fmt: skip
+    """One step per batch of `order`, adding each iterate times its weight to the sums.
+
+    So that a step costs only its rows' non-zeros, the true w is shrink·w and the true sum is w_sum + owed·w.
+    """
+    n, (classes, d), shrink, owed = len(order), w.shape, 1.0, 0.0
+    pulls = np.empty((batch_size, classes))
+    for t in range(len(steps)):
+        first, step = t * batch_size, steps[t]
+        size = min(batch_size, n - first)
+        for r in range(size):
+            i = order[first + r]
+            prefetch_row(X, order[min(first + r + AHEAD, n - 1)])
+            for k in range(classes):
+                pulls[r, k] = shrink * row_dot(X, i, w, k) + b[k]
+            to_pulls(loss, codes[first + r], step * cost[first + r] * n / size, pulls, r)
+        shrink *= 1 - step * ridge_w
+        if not shrink > 1e-3 or t == len(steps) - 1:
+            for k in range(classes):
+                for j in range(d):
+                    w_sum[k, j] += owed * w[k, j]
+                    w[k, j] *= shrink
+            shrink, owed = 1.0, 0.0
+        for k in range(classes):
+            b[k] *= 1 - step * ridge_b
+            for r in range(size):
+                if pulls[r, k] != 0:
+                    add_row(X, order[first + r], pulls[r, k] / shrink, w, k)
+                    add_row(X, order[first + r], -owed * pulls[r, k] / shrink, w_sum, k)
+                    b[k] += on_b * pulls[r, k]
+            b_sum[k] += weights[t] * b[k]
+        owed += weights[t] * shrink
+    for k in range(classes):
+        for j in range(d):
+            w_sum[k, j] += owed * w[k, j]
+
+
+@compiled  # type: ignore[untyped-decorator]
+def reduced_variance_sweep(
+    X: FlatRows, codes: Array, cost: Array, loss: int, ridge_w: float, ridge_b: float, on_b: float,
+    order: Array, steps: Array, anchor_pulls: Array, drift: Array, w: Array, b: Array,
+) -> None:  # fmt: skip
+    """Steps on the anchor's full loss gradient `drift`, plus the change in one row's gradient since the anchor."""
+    (classes, d), pulls = w.shape, np.empty((1, w.shape[0]))
+    for t in range(len(order)):
+        i, step = order[t], steps[t]
+        for k in range(classes):
+            pulls[0, k] = row_dot(X, i, w, k) + b[k]
+        to_pulls(loss, codes[t], 1.0, pulls, 0)
+        for k in range(classes):
+            change = step * cost[t] * (pulls[0, k] - anchor_pulls[i, k])
+            for j in range(d):
+                w[k, j] -= step * (ridge_w * w[k, j] + drift[k, j])
+            add_row(X, i, change, w, k)
+            b[k] += on_b * change - step * (ridge_b * b[k] + drift[k, d])

@@ -1,0 +1,187 @@
+"""`descend`: run one method and record a `Trace`."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from convexclf.data.records import Record, short
+from convexclf.data.rows import Array
+from convexclf.descent.registry import method_for
+from convexclf.descent.steps import Step
+from convexclf.descent.task import Task
+from convexclf.errors import InputError
+from convexclf.problems.kinds import SoftMarginSVM
+from convexclf.problems.problem import Problem, positive
+
+EXPLODED = 1e15  # Times the objective at zero.
+PATIENCE = 10  # Epochs over which an objective must hold still to count as converged.
+VIOLATION = 0.05  # The hard margin's penalty doubles while the least margin stays this far below 1.
+DOUBLINGS = 40  # How often in a run it may.
+MOST_NUMBERS = 500_000_000  # In `iterates`: 4 GB.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Record):
+    """A run of one method. The arrays have one entry per epoch, the start first."""
+
+    method: str
+    w: Array
+    b: Any
+    status: str
+    """Begins with "finished" (the epochs ran out), "converged" (`tol` was met) or "diverged" (and names a safe step)."""
+    objective: Array
+    seconds: Array
+    """The method's own time so far, without compilation or this record's upkeep."""
+    iterates: Array
+    """w, then b."""
+    violation: Array | None
+    """For the hard margin, max(0, 1 − min m)."""
+    step: Step
+    is_stochastic: bool
+    restarts: tuple[int, ...]
+
+    @property
+    def diverged(self) -> bool:
+        return self.status.startswith("diverged")
+
+    def summary(self) -> str:
+        violation = "" if self.violation is None else f", constraint violation {self.violation[-1]:.2g}"
+        return (
+            f"{self.method}: {self.status}\nobjective {self.objective[-1]:.10g}{violation}, {self.seconds[-1]:.2g} s\n"
+            f"w = {short(self.w)}, b = {short(self.b)}"
+        )
+
+
+def descend(
+    problem: Problem,
+    method: str = "batch",
+    *,
+    epochs: int = 1000,
+    step: Step = None,
+    batch_size: int = 32,
+    w0: Any = None,
+    b0: Any = 0.0,
+    tol: float | None = None,
+    seed: int = 0,
+    progress: Callable[[int], None] | None = None,
+) -> Trace:
+    """Minimise the problem's objective with a gradient method, knowing nothing of the optimum.
+
+    `step` is a constant, a function of the update number t = 1, 2, ..., one of "constant", "1/t", "1/sqrt(t)" and
+    "backtracking", or None for a rule that converges. With `tol`, a run stops once a smooth objective's gradient has
+    shrunk by that factor, or the hinge's objective has moved by less than that share in ten epochs.
+    """
+    entry, n = method_for(problem, method), problem.X.shape[0]
+    epochs, size = whole_number("epochs", epochs, 0), min(whole_number("batch_size", batch_size, 1), n)
+    if (epochs + 1) * np.prod(problem.shape, dtype=float) > MOST_NUMBERS:
+        raise InputError(f"{epochs:,} epochs of iterates would hold over {MOST_NUMBERS:,} numbers: run fewer at a time")
+    start = problem.join(*problem.read_weights(np.zeros(problem.shape)[..., :-1] if w0 is None else w0, b0))
+    random = np.random.default_rng(whole_number("seed", seed, 0))
+    task = Task(_as_penalty(problem) if problem.is_hard else problem, start, max(epochs, 1), step, size, random)
+    log = _Log(problem, task, None if tol is None else positive("tol", tol))
+    status = f"finished {epochs:,} epochs"
+    with np.errstate(all="ignore"):  # A run that overflows is reported as diverged.
+        steps = entry.run(task)
+        for epoch in range(1, epochs + 1):
+            task.restart_clock()
+            if not log.add(next(steps), time.perf_counter() - task.clock):
+                status = f"diverged in epoch {epoch:,}"
+                break
+            if log.has_converged():
+                status = f"converged in {epoch:,} epochs"
+                break
+            if problem.is_hard and epoch % max(epochs // DOUBLINGS, 2) == 0 and log.violations_persist():
+                task.problem = task.problem.replace(C=2 * (task.problem.C or 1.0))
+            if progress:
+                progress(epoch)
+    per_step = entry.rows_per_step(n, size)
+    if step is not None and status.startswith("finished") and log.has_risen():
+        status = "diverged, ending far above its start"
+    if status.startswith("diverged"):
+        status += f": a step of {0.99 * task.safe_step(per_step):.2g} is safe, or leave step out"
+    w, b = problem.split(log.iterates[-1])
+    return Trace(
+        method=method,
+        w=w,
+        b=b,
+        status=status,
+        objective=np.array(log.objective),
+        seconds=np.cumsum(log.seconds),
+        iterates=np.array(log.iterates),
+        violation=np.array(log.violation) if problem.is_hard else None,
+        step=step,
+        is_stochastic=per_step < n,
+        restarts=tuple(task.restarts),
+    )
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}: give a whole number from {least} up")
+    return int(value)
+
+
+def _as_penalty(problem: Problem) -> Problem:
+    """The hinge at a C that starts at the scale of the multipliers, 1/‖x‖²."""
+    typical = float(np.sum(problem.data.column_norms**2)) / problem.X.shape[0]
+    return SoftMarginSVM(
+        problem.X,
+        problem.signs,
+        1 / (typical or 1.0),
+        sample_weight=problem.sample_weight > 0,
+        intercept=problem.intercept,
+    )
+
+
+class _Log:
+    """The record so far."""
+
+    def __init__(self, problem: Problem, task: Task, tol: float | None) -> None:
+        self.problem, self.task, self.tol = problem, task, tol
+        self.iterates: list[Array] = []
+        self.seconds: list[float] = []
+        self.objective: list[float] = []
+        self.minimised: list[float] = []
+        self.violation: list[float] = []
+        self.slopes: list[float] = []
+        self.add(task.start, 0.0)
+
+    def add(self, theta: Array, seconds: float) -> bool:
+        """Record an iterate, unless it has blown up."""
+        problem, (w, b) = self.problem, self.problem.split(theta)
+        margins = problem.margins(w, b)
+        minimised = self.task.problem.objective_at(w, b, margins)
+        if self.minimised and not minimised <= EXPLODED * max(self.minimised[0], self.task.problem.cost.sum()):
+            return False
+        self.iterates.append(theta)
+        self.seconds.append(seconds)
+        self.minimised.append(minimised)
+        self.objective.append(problem.objective_at(w, b, margins) if problem.is_hard else minimised)
+        if problem.is_hard:
+            self.violation.append(max(0.0, 1 - problem.least_margin(margins)))
+        if self.tol is not None and self.task.is_smooth:
+            self.slopes.append(float(np.linalg.norm(problem.gradient_at(theta, margins))))
+        return True
+
+    def has_converged(self) -> bool:
+        if self.tol is None:
+            return False
+        if self.slopes:
+            return self.slopes[-1] <= self.tol * self.slopes[0]
+        recent = self.objective[-PATIENCE - 1 :]
+        return len(recent) > PATIENCE and max(recent) - min(recent) <= self.tol * min(recent) < np.inf
+
+    def violations_persist(self) -> bool:
+        recent = self.violation[-PATIENCE:]
+        return min(recent) > VIOLATION and recent[-1] > 0.9 * recent[0]
+
+    def has_risen(self) -> bool:
+        """A bounded gradient cannot overflow, so too long a step shows as an objective that stays high."""
+        at_zero = self.task.value(np.zeros_like(self.task.start))
+        return len(self.minimised) > PATIENCE and np.median(self.minimised[-PATIENCE:]) > 2 * max(
+            self.minimised[0], at_zero
+        )

@@ -1,0 +1,54 @@
+"""Step rules. A rule maps the update numbers t = 1, 2, ... to step sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from convexclf.data.rows import Array
+from convexclf.errors import InputError, check_choice
+from convexclf.problems.problem import positive
+
+BACKTRACKING = "backtracking"
+POWERS = {"constant": 0.0, "1/t": 1.0, "1/sqrt(t)": 0.5}
+
+Rule: TypeAlias = Callable[[Array], Array]
+Step: TypeAlias = float | str | Callable[[Any], Any] | None
+
+
+@dataclass(frozen=True)
+class Decay:
+    """The step initial / (1 + (t − 1)/delay)^power: ``Decay(0.1)`` is 0.1/t and ``Decay(0.1, 0.5)`` is 0.1/√t."""
+
+    initial: float
+    power: float = 1.0
+    delay: float = 1.0
+
+    def __post_init__(self) -> None:
+        positive("step", self.initial)
+        positive("delay", self.delay)
+
+    def __call__(self, t: Any) -> Any:
+        return self.initial / (1 + (t - 1) / self.delay) ** self.power
+
+
+def as_rule(step: Step, safe: Callable[[], float], delay: Callable[[], float]) -> Rule:
+    """The rule that a number, a name or the user's function stands for. A named rule starts at a safe step."""
+    if isinstance(step, Decay):
+        return step
+    if isinstance(step, str):
+        check_choice("step rule", step, [*POWERS, BACKTRACKING])
+        if step == BACKTRACKING:
+            raise InputError(
+                "backtracking needs a smooth loss and the method batch, nesterov or newton: leave step out"
+            )
+        return Decay(safe(), POWERS[step], delay())
+    if callable(step):
+        return lambda t: np.array([positive(f"step({k})", float(step(k))) for k in t.tolist()])
+    return Decay(positive("step", step), 0.0)
+
+
+def anneal(t: Array | int, total: int) -> Any:
+    """A factor that falls from 1 to nearly 0 over the run. Long steps early cover the distance, short ones late settle."""
+    return (1 - t / (total + 1)) ** 2
