@@ -42,7 +42,7 @@ class Dataset:
         """Check the input. `classes` overrides the sorted order of the labels, whose last is the positive class."""
         names = tuple(features) if features is not None else column_names(X)
         matrix = as_matrix(X)
-        weights = _weights(sample_weight, matrix.shape[0])
+        weights = as_weights(sample_weight, matrix.shape[0])
         found, codes = _labels(y, weights, classes)
         data = cls(matrix, codes, found, weights, names)
         if not np.isfinite(data.column_norms).all():
@@ -60,6 +60,10 @@ class Dataset:
     def column_norms(self) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(np.sqrt(rows.column_squares(self.X)))
+
+    def against_rest(self, k: int) -> Dataset:
+        """Class k as True and all the others as False."""
+        return replace(self, codes=(self.codes == k).view(np.int8), classes=np.array([False, True]))
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
@@ -135,7 +139,7 @@ def _check_real(array: Any, name: str) -> None:
         raise InputError(f"{name} has type {array.dtype}: convert it to real numbers")
 
 
-def _weights(sample_weight: Any, n: int) -> Array:
+def as_weights(sample_weight: Any, n: int) -> Array:
     if sample_weight is None:
         return np.broadcast_to(1.0, n)
     weights = as_numbers(sample_weight, "sample_weight").copy()

@@ -1,9 +1,10 @@
-"""Results as plain JSON values."""
+"""The base of the frozen results, and their plain forms: JSON values and short text."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from fractions import Fraction
+from itertools import zip_longest
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +30,15 @@ def short(values: Any, most: int = 8) -> str:
     if np.ndim(values) == 0:
         return str(values) if isinstance(values, Fraction) and values.denominator < 10**6 else f"{float(values):.6g}"
     return "(" + ", ".join(short(v, most) for v in values[:most]) + (", ...)" if len(values) > most else ")")
+
+
+def table(lines: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
+    """Cells in aligned columns: those in `left` are text, and the others numbers."""
+    widths = [max(map(len, column)) for column in zip_longest(*lines, fillvalue="")]
+    cells = [
+        [cell.ljust(widths[j]) if j in left else cell.rjust(widths[j]) for j, cell in enumerate(line)] for line in lines
+    ]
+    return "\n".join("  ".join(line).rstrip() for line in cells)
 
 
 class Record:

@@ -46,6 +46,12 @@ def compact(X: Matrix) -> Array:
     return dense(X[:, np.flatnonzero(column_squares(X))])
 
 
+def equal(A: Any, B: Any) -> bool:
+    if sparse.issparse(A) or sparse.issparse(B):
+        return bool(A.shape == B.shape and (sparse.csr_array(A) != sparse.csr_array(B)).nnz == 0)
+    return A is B or np.array_equal(A, B)
+
+
 def take(X: Matrix, rows: Array) -> Matrix:
     """A copy of the chosen rows."""
     return X.take(rows, axis=0) if not sparse.issparse(X) and X.flags.c_contiguous else X[rows]

@@ -16,10 +16,11 @@ from scipy import sparse
 
 from convexclf.data import rows
 from convexclf.data.rows import Array, Matrix
-from convexclf.problems.losses import per_row
+from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
 
 PROBE_ROWS = 63  # Enough rows to see that a column sits far from zero.
+INVISIBLE = 1e-11  # Scores this small change the objective by far less than the certificate's tolerance.
 OFF_CENTRE = 3.0  # Such a column is this many spreads from zero, so centring it adds few entries to a sparse X.
 
 
@@ -134,6 +135,15 @@ class Design:
     def from_user(self, w: Array, b: Any) -> Array:
         theta = np.concatenate([(w * self.scale).T, [b + w @ self.centre]])[: len(self.scale) + self.has_intercept]
         return np.asarray(theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0])
+
+    def without_noise(self, theta: Array, alpha: Array) -> Array:
+        """θ with w exactly zero, if the SVM's w = Σαᵢyᵢxᵢ is nothing but the rounding of that sum."""
+        d = len(self.scale)
+        sizes, rounding = np.abs(theta[:d]), 8 * EPS * np.linalg.norm(alpha) * self.norms[:d]
+        if sizes.max() > INVISIBLE or (self.ridge[:d] * sizes > rounding).any():
+            return theta
+        b = theta[d:]
+        return np.append(np.zeros(d), np.where(np.abs(np.abs(b) - 1) < INVISIBLE, np.sign(b), b))
 
     def rows_on_w(self, G: Matrix) -> Array:
         """Linear functions of the user's w, as rows that act on θ."""

@@ -142,9 +142,7 @@ class FloatKKT:
             step, change = solve(force, self.targets[basis] - self.A[basis] @ theta)
             theta = theta + step
             target[basis] += change
-        largest = np.abs(theta).max()
-        is_noise = np.abs(theta) <= self.noise
-        theta[is_noise & ((is_noise.all() and largest < LOOSEST) | (np.abs(theta) <= 1e-14 * largest))] = 0
+        theta[(np.abs(theta) <= self.noise) & (np.abs(theta) <= 1e-14 * np.abs(theta).max())] = 0
         for row in np.array(basis, int)[np.count_nonzero(self.A[basis], axis=1) == 1]:  # A bound is met exactly.
             column = np.argmax(self.sizes[row])
             theta[column] = self.targets[row] / self.A[row, column]

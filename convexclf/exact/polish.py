@@ -77,6 +77,7 @@ def polish_hinge(
             chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
         elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
             theta[-1] += level
+            theta = design.without_noise(theta, alpha) if problem.is_plain else theta
             tail = np.bincount(chosen, system.tail[: len(chosen)], design.n) if system.tail.any() else None
             return replace(extras.candidate(theta, alpha, others), alpha_tail=tail)
         else:

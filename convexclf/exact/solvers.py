@@ -35,8 +35,10 @@ def solver_name(solver: str) -> str:
 def run(program: Any, solver: str, seconds: float, *, tight: bool = False) -> None:
     """Solve the program. Any answer counts, even an inaccurate one, because the certificate has the last word."""
     if solver in QP_ONLY and not program.is_qp():
-        raise InputError(f"{solver} solves quadratic programs only and this one has other cones: use CLARABEL or SCS")
+        raise InputError(f"{solver} solves only QPs: this program has other cones, so use CLARABEL or SCS")
     options = {TIME_OPTION[solver]: seconds, **(TIGHT[solver] if tight else {})}
+    if tight and solver == DEFAULT and not program.is_qp():  # On curved cones it stalls short of a QP's accuracy.
+        options |= dict.fromkeys(TIGHT[solver], 1e-9)
     # SCS prints its warnings whatever `verbose` says.
     with (
         warnings.catch_warnings(),

@@ -44,10 +44,14 @@ class Classifier(Record):
         """Per row, the probability of each of `classes`."""
         if not self.is_likelihood:
             raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
-        scores = self.decision_function(X)
-        if scores.ndim == 1:
-            return np.column_stack([special.expit(-scores), special.expit(scores)])
-        return np.asarray(special.softmax(scores, axis=1))
+        return np.asarray(np.exp(log_probabilities(self.decision_function(X))))
+
+
+def log_probabilities(scores: Array) -> Array:
+    """Per row and class. A binary score is the positive class's against a negative class fixed at zero."""
+    return np.asarray(
+        special.log_softmax(np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores, axis=1)
+    )
 
 
 def decide(scores: Array) -> Array:

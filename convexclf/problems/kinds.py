@@ -72,7 +72,7 @@ class SoftMarginSVM(Problem):
     ) -> None:
         check_choice("loss", loss, ("hinge", "squared_hinge"))
         check_choice("penalty", penalty, PENALTIES)
-        if isinstance(C, float) and C == np.inf:
+        if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
         data = _dataset(X, y, sample_weight)
         super().__init__(data, positive("C", C), intercept, loss, penalty, Constraints.of(constraints, data.X.shape[1]))

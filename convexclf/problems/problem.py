@@ -46,7 +46,7 @@ class Problem(Record):
         if self.is_binary and len(self.classes) != 2:
             raise InputError(
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
-                "keep two of them, or use softmax"
+                "keep two of them (--classes A B), use softmax (--model softmax), or check the label column (--label)"
             )
         if self.penalty is None and self.intercept == "penalized":
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
@@ -109,6 +109,16 @@ class Problem(Record):
         other = object.__new__(type(self))
         Problem.__init__(other, **{field.name: getattr(self, field.name) for field in fields(self)} | changes)
         return other
+
+    def same_as(self, other: Problem) -> bool:
+        """Whether both state the same objective on equal data."""
+        if self is other:
+            return True
+        mine, theirs = (
+            [p.X, p.data.codes, p.sample_weight, *(vars(p.constraints).values() if p.constraints else ())]
+            for p in (self, other)
+        )
+        return self.to_dict() == other.to_dict() and self.C == other.C and all(map(rows.equal, mine, theirs))
 
     def margins(self, w: Array, b: Any) -> Array:
         scores = self.X @ w.T + b

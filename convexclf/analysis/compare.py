@@ -1,0 +1,186 @@
+"""`compare`: descent methods measured against the certified optimum."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis import theory
+from convexclf.analysis.verify import angle, distance, optimum_of, suboptimality
+from convexclf.data.records import Record, table
+from convexclf.data.rows import Array
+from convexclf.descent.registry import method_for
+from convexclf.descent.runner import Trace, descend, whole_number
+from convexclf.errors import InputError, check_choice
+from convexclf.exact.solution import Solution
+from convexclf.problems.classifier import decide
+from convexclf.problems.problem import Problem
+
+LEVELS = (1e-2, 1e-4, 1e-6)
+UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Record):
+    """Curves with one entry per epoch, the start first, and figures for the last iterate."""
+
+    suboptimality: Array
+    distance: Array
+    angle: float
+    accuracy: float
+    trace: Trace | None = None
+    band: Array | None = None
+    """With several seeds, the least and the greatest suboptimality; the curves are then the means."""
+    bound: theory.Bound | None = None
+
+    _omitted = ("trace",)
+    _derived = ("status", "seconds", "violation", "epochs_to")
+
+    @classmethod
+    def of(cls, solution: Solution, iterates: Array, objective: Array) -> "Run":
+        problem = solution.problem
+        weights = [problem.normalise(*problem.split(theta)) for theta in iterates]
+        gaps, distances = suboptimality(solution, objective), np.array([distance(solution, w) for w, _ in weights])
+        return cls(gaps, distances, angle(solution, weights[-1][0]), accuracy(problem, *weights[-1]))
+
+    @property
+    def status(self) -> str | None:
+        return self.trace and self.trace.status
+
+    @property
+    def seconds(self) -> float | None:
+        return self.trace and float(self.trace.seconds[-1])
+
+    @property
+    def violation(self) -> float | None:
+        return None if self.trace is None or self.trace.violation is None else float(self.trace.violation[-1])
+
+    @property
+    def epochs_to(self) -> dict[float, int | None]:
+        """The first epoch at each level of suboptimality, or None."""
+        return {level: int(np.argmax(met)) if (met := self.suboptimality <= level).any() else None for level in LEVELS}
+
+    def summary(self) -> str:
+        return f"suboptimality {self.suboptimality[-1]:.1e} and distance {self.distance[-1]:.1e} at epoch {len(self.distance) - 1:,}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Record):
+    solution: Solution
+    runs: Mapping[str, Run]
+    condition_number: float | None
+    notes: tuple[str, ...]
+
+    def rows(self) -> list[list[str]]:
+        """The table of results, its header first."""
+        is_hard, optimum = self.solution.problem.is_hard, self.solution
+        header = [
+            "method",
+            "suboptimality",
+            "distance",
+            "angle",
+            "accuracy",
+            "seconds",
+            "to 1e-2",
+            "to 1e-4",
+            "to 1e-6",
+        ]
+        lines = [header + ["violation"] * is_hard]
+        for name, run in self.runs.items():
+            figures = [
+                f"{run.suboptimality[-1]:.1e}",
+                f"{run.distance[-1]:.1e}",
+                f"{run.angle:.2g}°",
+                f"{run.accuracy:.2%}",
+            ]
+            epochs = ["-" if epoch is None else str(epoch) for epoch in run.epochs_to.values()]
+            lines.append(
+                [name, *figures, f"{run.seconds:.2f}", *epochs] + ([f"{run.violation:.1e}"] if is_hard else [])
+            )
+        return [*lines, ["optimum", "", "", "", f"{accuracy(optimum.problem, optimum.w, optimum.b):.2%}"]]
+
+    def summary(self) -> str:
+        solution, kappa = self.solution, self.condition_number
+        lines = [
+            solution.problem.summary(),
+            f"certified optimum {solution.objective:.12g}, gap {solution.gap:.1e}"
+            + (f"; condition number {kappa:.2g}" if kappa else ""),
+            "",
+            table(self.rows()),
+            '"to" columns count epochs until that suboptimality',
+        ]
+        return "\n".join([*lines, *self.notes])
+
+
+def accuracy(problem: Problem, w: Array, b: Any) -> float:
+    return float(np.average(decide(problem.X @ w.T + b) == problem.data.codes, weights=problem.sample_weight))
+
+
+def compare(
+    problem: Problem,
+    methods: Iterable[str] | Mapping[str, Mapping[str, Any]] = ("batch", "sgd", "minibatch"),
+    *,
+    epochs: int = 1000,
+    seeds: int = 1,
+    solution: Solution | None = None,
+    progress: Callable[[str, int], None] | None = None,
+) -> Comparison:
+    """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``."""
+    names = [methods] if isinstance(methods, str) else methods
+    plans = {
+        name: {"method": name, "epochs": epochs, **(methods[name] if isinstance(methods, Mapping) else {})}
+        for name in names
+    }
+    if not plans:
+        raise InputError("methods is empty: name at least one, such as batch")
+    for options in plans.values():
+        method_for(problem, options["method"])
+        for option in options:
+            check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])
+    seeds, solution = whole_number("seeds", seeds, 1), optimum_of(problem, solution)
+    runs = {
+        name: _run(solution, options, seeds, progress and partial(progress, name)) for name, options in plans.items()
+    }
+    return Comparison(solution, runs, theory.condition_number(solution), _notes(problem, runs))
+
+
+def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
+    first, problem = descend(solution.problem, **options, progress=progress), solution.problem
+    more = range(1, seeds if first.is_stochastic else 1)
+    traces = [
+        first,
+        *(descend(problem, **options | {"seed": options.get("seed", 0) + k}, progress=progress) for k in more),
+    ]
+    length = min(len(trace.objective) for trace in traces)
+    runs = [Run.of(solution, trace.iterates[:length], trace.objective[:length]) for trace in traces]
+    shown = next((trace for trace in traces if trace.diverged), first)
+    bound = theory.worst_case(solution, shown)
+    run = replace(runs[0], trace=shown, bound=bound and replace(bound, values=bound.values[:length]))
+    if len(runs) == 1:
+        return run
+    gaps = np.array([each.suboptimality for each in runs])
+    means = {
+        name: np.mean([getattr(each, name) for each in runs], axis=0)
+        for name in ("suboptimality", "distance", "angle", "accuracy")
+    }
+    return replace(run, **means, band=np.array([gaps.min(axis=0), gaps.max(axis=0)]))
+
+
+def _notes(problem: Problem, runs: Mapping[str, Run]) -> tuple[str, ...]:
+    notes = [f"{name} {run.status}" for name, run in runs.items() if run.trace and run.trace.diverged]
+    notes += [
+        f"{name}: proven bound {run.bound.values[-1]:.1e}, from {run.bound.statement}"
+        for name, run in runs.items()
+        if run.bound
+    ]
+    sizes = problem.data.column_norms[problem.data.column_norms > 0] / np.sqrt(problem.X.shape[0])
+    slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0]]
+    if slow and len(sizes) and (sizes.max() > UNEVEN * min(sizes.min(), 0.3) or sizes.max() < 1 / UNEVEN):
+        notes.append(
+            f"Descent crawls on these raw features ({', '.join(slow)}): their sizes run from {sizes.min():.2g} to "
+            f"{sizes.max():.2g}. Try --standardize, which changes the problem and its optimum."
+        )
+    return tuple(notes)

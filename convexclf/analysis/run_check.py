@@ -1,0 +1,127 @@
+"""`verify_run`: the curves of a user's own iterates, and what they show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.compare import Run
+from convexclf.analysis.diagnose import Diagnosis, diagnose
+from convexclf.analysis.verify import optimum_of
+from convexclf.data.dataset import as_numbers
+from convexclf.data.records import Record
+from convexclf.data.rows import Array
+from convexclf.errors import InputError
+from convexclf.exact.solution import Solution
+from convexclf.problems.problem import Problem
+
+FEWEST = 8  # Iterates from which a trend can be read.
+ARRIVED = 1e-9
+PROGRESS = 0.85  # A run is still converging if doubling its length cuts the suboptimality to this share.
+WANDERING = 0.3  # Iterates whose net move is under this share of the way that they went are going nowhere.
+SETTLED = 0.05  # A run whose second half moved by this share of its distance from the optimum will not get there.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RunReading(Record):
+    reading: str
+    """"converged", "converging", "crawling", "stalled", "diverging" or "other_objective"."""
+    message: str
+    run: Run
+    diagnosis: Diagnosis | None
+    solution: Solution
+
+    _omitted = ("solution",)
+
+    @property
+    def suboptimality(self) -> Array:
+        return self.run.suboptimality
+
+    @property
+    def distance(self) -> Array:
+        return self.run.distance
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        """As a `Comparison` has them, so that the same plot draws both."""
+        return {"your run": self.run}
+
+    def summary(self) -> str:
+        return f"{self.message}\n{self.run.summary()}"
+
+
+def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = None) -> RunReading:
+    """Read a run from its iterates: an array with w, then b, in each row, or a list of (w, b) pairs."""
+    points, solution = _read(problem, iterates), optimum_of(problem, solution)
+    finite = int(np.argmin(np.append(np.abs(points).reshape(len(points), -1).max(axis=1) < 1e100, False)))
+    if len(points) < FEWEST or not finite:
+        raise InputError(
+            f"a trend needs at least {FEWEST} iterates and a finite start: use verify for one set of weights"
+        )
+    objective = np.array([problem.objective(*problem.split(theta)) for theta in points[:finite]])
+    run, diagnosis = Run.of(solution, points[:finite], objective), None
+    gaps, tail = run.suboptimality, points[finite // 2 : finite]
+    early, late = (float(np.median(gaps[int(0.8 * end) : end + 1])) for end in (finite // 2, finite - 1))
+    went = np.linalg.norm(np.diff(tail, axis=0).reshape(len(tail) - 1, points[0].size), axis=1).sum()
+    moved, centre = (
+        np.linalg.norm(tail[-1] - tail[0]),
+        problem.normalise(*problem.split(tail[len(tail) // 2 :].mean(axis=0))),
+    )
+    left = np.linalg.norm(problem.join(*centre) - problem.join(solution.w, solution.b))
+    if finite < len(points) or (late > 2 * max(early, gaps[0]) and late > ARRIVED):
+        return RunReading("diverging", "Diverging: the objective grows. Shorten the step.", run, None, solution)
+    if late <= ARRIVED:
+        return RunReading("converged", f"Converged{_rate(gaps[: np.argmax(gaps <= ARRIVED)])}.", run, None, solution)
+    if problem.is_binary and problem.is_plain and not problem.is_hard and (late > early / 2 or moved < left / 2):
+        diagnosis = diagnose(problem.data, None, *centre)
+    # An unfinished run looks like the optimum of a smaller C, so that alone counts only once the run has settled.
+    differences = diagnosis.differences(problem) if diagnosis else []
+    if diagnosis and differences and (moved < left / 5 or not set(differences) <= {"C", "intercept"}):
+        reading, message = "other_objective", f"Converging to another objective's optimum: {diagnosis.summary()}."
+    elif late < PROGRESS * early and (
+        moved > WANDERING * went or late < gaps[finite // 5 : finite // 4 + 1].mean() / 2
+    ):
+        reading, message = "converging", f"Converging{_rate(gaps)}."
+    elif moved < WANDERING * went:
+        reading = "stalled"
+        message = (
+            f"Stalled on a step-size floor near {late:.1e}: the iterates jump about. Decay the step or average them."
+        )
+    elif moved < SETTLED * left:
+        reading = "other_objective" if moved < 1e-6 * left else "stalled"
+        message = "Settled away from the optimum: the gradient is another objective's, or the step decayed too soon."
+    else:
+        reading, message = (
+            "crawling",
+            "Crawling: still moving steadily, but very slowly. Lengthen the step or standardise.",
+        )
+    return RunReading(reading, message, run, diagnosis, solution)
+
+
+def _rate(gaps: Array) -> str:
+    """The better of a geometric and a power law, fitted to the last three quarters."""
+    t = np.arange(max(1, len(gaps) // 4), len(gaps))
+    t = t[np.isfinite(gaps[t])]
+    if len(t) < 4:
+        return " within a few iterates"
+    (linear, miss), (power, power_miss) = (np.polyfit(x, np.log(gaps[t]), 1, full=True)[:2] for x in (t, np.log(t)))
+    if miss[0] < power_miss[0] / 2:
+        return f" linearly: the suboptimality shrinks by a factor of {np.exp(linear[0]):.4g} per iterate"
+    return f" sublinearly: the suboptimality falls as 1/t^{-power[0]:.2g}"
+
+
+def _read(problem: Problem, iterates: Any) -> Array:
+    items = list(iterates)
+    if items and all(isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) for item in items):
+        items = [
+            np.append(as_numbers(w, "w").reshape(*problem.shape[:-1], -1), np.reshape(b, (*problem.shape[:-1], 1)), -1)
+            for w, b in items
+        ]
+    points = as_numbers(items, "iterates")
+    if problem.intercept == "none" and points.shape[-1] == problem.X.shape[1]:
+        points = np.append(points, np.zeros((*points.shape[:-1], 1)), axis=-1)
+    if points.shape[1:] != problem.shape:
+        raise InputError(
+            f"each iterate has shape {points.shape[1:]}, not {problem.shape}: give w, then b, or (w, b) pairs"
+        )
+    return points

@@ -1,0 +1,79 @@
+"""Constraints on w written as text, such as ``2*age - bmi <= 1``. The text is parsed and never evaluated."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy import optimize
+
+from convexclf.data.rows import Array
+from convexclf.errors import InputError, listed
+
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
+# Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
+SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
+
+
+def parse_constraint(text: str, features: Sequence[str]) -> list[optimize.LinearConstraint]:
+    """One constraint per relation, so two for ``0 <= age <= 1``. Quote a name that looks like a number."""
+    sides: list[list[tuple[str, float]]] = [[]]
+    relations = []
+    for kind, value in _tokens(text, features):
+        if kind in RELATIONS:
+            relations.append(RELATIONS[kind])
+            sides.append([])
+        else:
+            sides[-1].append((kind, value))
+    if not relations or not all(SIDE.fullmatch("".join(kind for kind, _ in side)) for side in sides):
+        raise InputError(
+            f"--constraint {text!r} is not linear terms joined by <=, >= or =: write it like '2*age - bmi >= 0'"
+        )
+    constraints = []
+    for (left, right), (low, high) in zip(
+        pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
+    ):
+        row, constant = (left - right)[:-1], (right - left)[-1]
+        if not row.any():
+            raise InputError(f"--constraint {text!r} puts no limit on any feature's weight: name one")
+        if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
+            row, constant, low, high = -row, -constant, -high, -low
+        constraints.append(optimize.LinearConstraint(row, constant + low + 0.0, constant + high + 0.0))
+    return constraints
+
+
+def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
+    """The longest name wins, so names may hold spaces, minus signs and equals signs."""
+    present = sorted((name for name in features if name and name in text), key=len, reverse=True)
+    bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
+    quoted = "|".join(map(re.escape, present)) or "(?!)"
+    pattern = rf"""\s*(?:(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥]))"""
+    rest = text.strip()
+    while rest:
+        if not (found := re.match(pattern, rest)):
+            raise InputError(
+                f"--constraint {text!r}: cannot read {rest.strip()!r}. Use numbers, + - *, <= >= = and the features {listed(features)}"
+            )
+        name, rest = found["quoted"] or found["bare"], rest[found.end() :]
+        yield (
+            ("f", features.index(name))
+            if name
+            else ("n", float(found["number"]))
+            if found["number"]
+            else (found["sign"], 0)
+        )
+
+
+def _sum(side: list[tuple[str, float]], d: int) -> Array:
+    """A side's coefficient of each feature, then its constant."""
+    total, factor, column = np.zeros(d + 1), 0.0 if side[0][0] in "+-" else 1.0, d
+    for kind, value in [*side, ("+", 0)]:
+        if kind in "+-":
+            total[column] += factor
+            factor, column = -1.0 if kind == "-" else 1.0, d
+        elif kind == "n":
+            factor *= value
+        elif kind == "f":
+            column = int(value)
+    return total

@@ -1,0 +1,111 @@
+"""The soft-margin optimum as C grows.
+
+While the basis stays the same, θ and its multipliers are affine in C, and a ratio test says for how long. Just past
+that point the pivots find the next basis, so ties, duplicates and an empty margin need no rules of their own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.design import Design
+from convexclf.exact.kkt import FloatKKT, Pieces
+from convexclf.exact.pivoting import pivot
+from convexclf.exact.solve import solve
+from convexclf.problems.problem import Problem
+
+PROBE = 1e-5  # How far past a breakpoint, relative to C, the next basis is first sought.
+SAME_C = 1e-9  # Breakpoints closer than this are one.
+STILL = 1e-10  # A tied row or multiplier whose change is this small when C doubles is staying put.
+
+
+@dataclass(frozen=True)
+class Segment:
+    """From `start` to `end`, θ = theta[0] + C·theta[1], and likewise the basis's multipliers."""
+
+    start: float
+    end: float
+    theta: Array
+    basis: list[int]
+    own: Array
+    shares: Array
+    """α/C of the other rows."""
+
+    def point(self, C: float) -> tuple[Array, Array]:
+        alpha = C * self.shares
+        alpha[self.basis] = self.own[0] + C * self.own[1]
+        return self.theta[0] + C * self.theta[1], alpha
+
+
+def segments(problem: Problem, design: Design, C_min: float, C_max: float) -> Iterator[Segment]:
+    A, weights = rows.dense(design.matrix()), problem.sample_weight
+    start, reach, last = C_min, PROBE, None
+    while start < C_max * (1 - SAME_C):
+        C = start * (1 + reach)
+        try:
+            if last is None:
+                raise Stuck("there is no basis yet")
+            theta, alpha = last.point(last.end)
+            found = _segment(
+                A,
+                design,
+                weights,
+                C,
+                theta,
+                np.where(alpha >= last.end * weights, weights, alpha / last.end),
+                last.basis,
+            )
+        except Stuck:
+            solution = solve(problem.replace(C=C))
+            shares = np.where(solution.alpha >= C * weights, weights, solution.alpha / C)
+            found = _segment(A, design, weights, C, design.from_user(solution.w, solution.b), shares, None)
+        if found.start > start * (1 + SAME_C) and reach > SAME_C:  # The probe jumped over a breakpoint.
+            reach = min(reach, found.start / start - 1) / 2
+            continue
+        last = Segment(start, min(max(found.end, C), C_max), found.theta, found.basis, found.own, found.shares)
+        yield last
+        start, reach = last.end, PROBE
+
+
+def _segment(
+    A: Array, design: Design, weights: Array, C: float, theta: Array, shares: Array, basis: list[int] | None
+) -> Segment:
+    """The basis at C, and the whole range over which it is optimal."""
+    cap, zeros = C * weights, np.zeros(len(A))
+    system = FloatKKT(np.diag(design.ridge), np.zeros(design.width), Pieces(A, zeros + 1, zeros, cap), theta)
+    alpha = np.clip(C * shares, 0, cap)
+    alpha, basis = pivot(system, alpha, system.first_basis(alpha) if basis is None else basis, Deadline.after(30))
+    shares = np.where(alpha == cap, weights, alpha / C)
+    shares[basis] = 0
+    solver, force = system.solver(basis, alpha), shares @ A
+    slope, own_slope = solver(force, zeros[basis])
+    step, change = solver(force + own_slope @ A[basis] - design.ridge * slope, -A[basis] @ slope)
+    slope, own_slope = slope + step, own_slope + change
+    # Each of these must stay non-negative: its value at C, and its change when C doubles.
+    rates, is_fixed = -C * (A @ slope), np.ones(len(A), bool)
+    is_fixed[basis] = False
+    may_rise, may_fall = is_fixed & (shares < weights), is_fixed & (shares > 0)
+    unit = alpha.max() or 1.0
+    values = np.concatenate(
+        [-system.shortfall[may_rise], system.shortfall[may_fall], alpha[basis] / unit, (cap - alpha)[basis] / unit]
+    )
+    changes = np.concatenate(
+        [-rates[may_rise], rates[may_fall], C * own_slope / unit, (cap[basis] - C * own_slope) / unit]
+    )
+    ahead, behind = changes < -STILL, changes > STILL
+    end = C * (1 + np.min(values[ahead] / -changes[ahead], initial=np.inf))
+    start = C * (1 - np.min(values[behind] / changes[behind], initial=1.0))
+    constant, own_constant = solver(0 * force, zeros[basis] + 1)
+    step, change = solver(own_constant @ A[basis] - design.ridge * constant, 1 - A[basis] @ constant)
+    return Segment(
+        float(start),
+        float(end),
+        np.array([constant + step, slope]),
+        basis,
+        np.array([own_constant + change, own_slope]),
+        shares,
+    )
