@@ -1,0 +1,5 @@
+import sys
+
+from convexclf.cli import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""The commands and their flags."""
+
+from argparse import ArgumentParser
+
+from convexclf import __version__
+from convexclf.data.options import add_column_options, add_file_options
+
+DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
+CODES = "Exit codes: 0 done; 1 weights not optimal; 2 bad input; 3 no optimum exists; 4 nothing could be certified."
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(prog="convexclf", description="The referee for linear classifiers.", epilog=CODES)
+    top.add_argument("--version", action="version", version=f"convexclf {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> ArgumentParser:
+        own = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", epilog=CODES)
+        own.add_argument("--json", action="store_true", help="print the whole result as JSON")
+        return own
+
+    add = (compare := command("compare", "measure gradient descent against the certified optimum")).add_argument
+    add("data", nargs="?", metavar="DATA", help=f"{DATA} (default: scikit-learn's breast-cancer set, standardised)")
+    add("--methods", metavar="A,B", action="append", help="descent methods, or 'all' (default: batch,sgd,minibatch)")
+    add("--epochs", type=int, default=1000, help="passes over the data (default: 1000)")
+    add("--step", help="a constant, '1/t', '1/sqrt(t)' or 'backtracking' (default: a rule that converges)")
+    add("--batch-size", type=int, default=32, help="rows per mini-batch (default: 32)")
+    add("--seeds", type=int, default=1, help="runs of each stochastic method (default: 1)")
+    add("--plot", metavar="FILE", help="draw the convergence curves (png, svg, pdf)")
+    add("--report", metavar="FILE", help="write one self-contained HTML page")
+
+    add = (solve := command("solve", "find and certify the optimum")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("--solver", help="CLARABEL, OSQP, HIGHS or SCS")
+    add("--formulation", help="solve this whole cvxpy program, such as dual")
+    add("--kkt", action="store_true", help="also report the KKT conditions")
+    add("--out", metavar="FILE", help="save the model as JSON")
+
+    add = (predict := command("predict", "apply a saved model and print CSV")).add_argument
+    add("model_file", metavar="MODEL", help="from solve --out")
+    add("data", metavar="DATA", help=DATA)
+    add("--out", metavar="FILE", help="write the predictions to a file")
+
+    add = (support := command("support", "list the SVM's support vectors")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("--prove", action="store_true", help="show the optimum in fractions and re-check its proof")
+    add("--out", metavar="FILE", help="save the proof as JSON (implies --prove)")
+    add("--plot", metavar="FILE", help="draw the boundary, margins and roles")
+
+    add = (verify := command("verify", "grade weight files against the optimum")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add(
+        "weights",
+        nargs="+",
+        metavar="WEIGHTS",
+        help='JSON {"w": [...], "b": ...}, .npy, a table (w, then b) or a folder',
+    )
+    add("--tol", type=float, default=1e-3, help="the suboptimality that passes (default: 0.001)")
+
+    add = (formulations := command("formulations", "solve every formulation and compare them")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("--solver", action="append", help="CLARABEL (the default), OSQP, HIGHS, SCS or 'all' (repeatable)")
+    add("--show", action="store_true", help="print each formulation's mathematics")
+
+    add = (path := command("path", "follow the soft margin's exact path in C")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("--C-min", "--c-min", type=float, default=1e-3, metavar="C", help="(default: 0.001)")
+    add("--C-max", "--c-max", type=float, default=100.0, metavar="C", help="(default: 100)")
+    add("--plot", metavar="FILE", help="draw the weights, margin width and support count")
+
+    for own in (solve, support, path):
+        own.add_argument("--all", action="store_true", help="print every line of a long table")
+    for own in (compare, solve, support, verify, formulations, path):
+        _add_problem_options(own)
+        add_column_options(own)
+    for own in (compare, solve, predict, support, verify, formulations, path):
+        add_file_options(own)
+    return top
+
+
+def _add_problem_options(own: ArgumentParser) -> None:
+    add = own.add_argument_group("the problem").add_argument
+    add("--model", choices=("soft-margin", "hard-margin", "logistic", "softmax"), default="soft-margin")
+    add("-C", type=float, help="the weight of the losses (default: 1; for logistic and softmax, the MLE)")
+    add("--convention", metavar="NAME", help="read -C as another objective's constant, such as lambda or weight_decay")
+    add("--intercept", choices=("free", "penalized", "none"), default="free")
+    add("--loss", choices=("hinge", "squared_hinge"), help="for the soft margin")
+    add("--penalty", choices=("l2", "l1"), help="for the soft margin and logistic")
+    add("--constraint", action="append", metavar="TEXT", help="a limit on the weights, such as 'age >= 0' (repeatable)")

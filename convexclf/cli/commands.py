@@ -1,0 +1,221 @@
+"""One function per command. Each returns its text and its JSON, and prints nothing."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import convexclf as cc
+from convexclf.cli import inputs
+from convexclf.cli.grading import grade
+from convexclf.cli.progress import Progress
+from convexclf.data.files import Table, read_features
+from convexclf.data.options import ReadOptions
+from convexclf.data.records import plain
+from convexclf.descent.registry import methods_for
+from convexclf.errors import NotSeparableError, SeparationError, listed
+from convexclf.exact.solvers import TIME_OPTION
+from convexclf.problems.problem import Problem
+from convexclf.report import text
+from convexclf.report.writing import json_text, write
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    remarks: str = ""
+    """For stderr."""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    options: Namespace
+    table: Table
+    problem: Problem
+    progress: Progress
+
+    @property
+    def about(self) -> str:
+        return text.data_text(self.options.data or inputs.DEMO, self.table)
+
+    def output(self, words: Callable[[], str], document: Callable[[], dict[str, Any]], exit_code: int = 0) -> Output:
+        """Whichever form was asked for, after the facts about the data."""
+        if not self.options.json:
+            return Output(f"{self.about}\n\n{words()}", exit_code=exit_code)
+        data = self.table.dataset
+        facts = {"label": self.table.label, "classes": data.classes, "features": data.features, "rows": len(data.codes)}
+        facts |= {
+            "positive_class": data.classes[-1] if self.problem.is_binary else None,
+            "data_notes": self.table.notes,
+        }
+        return Output(json_text(facts | document()), exit_code=exit_code)
+
+    def draw(self, plot: str, result: Any, panels: int = 1) -> None:
+        if self.options.plot:
+            from convexclf.report import canvas
+
+            self.progress("drawing")
+            ax = getattr(cc, plot)(result, canvas.off_screen(panels))
+            write(self.options.plot, canvas.render(ax, canvas.image_format(self.options.plot)))
+
+
+def run(options: Namespace, progress: Progress) -> Output:
+    inputs.check_outputs(options)
+    if options.command == "predict":
+        return predict(options)
+    table = inputs.load(options)
+    job = Job(options, table, inputs.state(options, table), progress)
+    progress("solving")
+    try:
+        return COMMANDS[options.command](job)
+    except (NotSeparableError, SeparationError) as error:
+        lines = table.lines[error.rows]
+        message = f"convexclf: {error}." + f" In the file those rows are lines {listed(lines, 20)}." * (
+            0 < len(lines) < len(table.lines)
+        )
+        witness = {"error": type(error).__name__, "message": str(error), "witness": vars(error) | {"lines": lines}}
+        if options.json:
+            return Output(job.output(str, lambda: witness).text, message, error.exit_code)
+        return Output("", f"{job.about}\n\n{message}", error.exit_code)
+
+
+def _names(values: list[str] | None, default: str, everything: list[str]) -> list[str]:
+    names = [name.strip() for value in values or [default] for name in value.split(",")]
+    return everything if names == ["all"] else names
+
+
+def compare(job: Job) -> Output:
+    options = job.options
+    try:
+        step = options.step and float(options.step)
+    except ValueError:
+        step = options.step
+    names = _names(options.methods, "batch,sgd,minibatch", methods_for(job.problem) or ["batch"])
+    result = cc.compare(
+        job.problem,
+        {name: {"step": step, "batch_size": options.batch_size} for name in names},
+        epochs=options.epochs,
+        seeds=options.seeds,
+        progress=lambda name, epoch: job.progress(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
+    )
+    job.draw("plot_convergence", result)
+    if options.report:
+        job.progress("writing the report")
+        cc.save_report(result, options.report, about=job.about, lines=job.table.lines)
+    return job.output(result.summary, result.to_dict)
+
+
+def solve(job: Job) -> Output:
+    options = job.options
+    solution = cc.solve(job.problem, options.formulation, solver=options.solver)
+    if options.out:
+        cc.save_model(solution, options.out, job.table.encoding)
+    kkt = cc.kkt_report(solution) if options.kkt else None
+    return job.output(
+        lambda: text.solution_text(solution, options.all) + (f"\n\n{kkt}" if kkt else ""),
+        lambda: solution.to_dict() | ({"kkt": kkt} if kkt else {}),
+    )
+
+
+def predict(options: Namespace) -> Output:
+    model = cc.load_model(options.model_file)
+    found = read_features(options.data, model.encoding, ReadOptions.from_arguments(options))
+    classifier = model.on_encoded
+    predictions = classifier.predict(found.X)
+    if model.is_likelihood:
+        key, titles, values = (
+            "probabilities",
+            [f"P({label})" for label in model.classes.tolist()],
+            classifier.predict_proba(found.X),
+        )
+    else:
+        key, titles, values = "scores", ["score"], classifier.decision_function(found.X)
+    accuracy = None if found.labels is None else float(np.mean(predictions == found.labels))
+    if options.json:
+        result = json_text(
+            {
+                "classes": model.classes,
+                "lines": found.lines,
+                "predictions": predictions,
+                key: values,
+                "accuracy": accuracy,
+            }
+        )
+    else:
+        columns = [found.lines.tolist(), plain(predictions), *values.reshape(len(values), -1).T.tolist()]
+        result = text.csv_text([["line", "prediction", *titles], *zip(*columns, strict=True)]).rstrip("\n")
+    remarks = [*found.notes, *([] if accuracy is None else [f"accuracy {accuracy:.2%} on {len(predictions):,} rows"])]
+    if options.out:
+        write(options.out, result + "\n")
+    return Output("" if options.out else result, "\n".join(remarks))
+
+
+def support(job: Job) -> Output:
+    options, solution = job.options, cc.solve(job.problem)
+    job.progress("settling the rows' roles")
+    found, proof = cc.support_vectors(solution), None
+    if options.prove or options.out:
+        job.progress("checking the proof")
+        proof = found.proof or cc.prove(solution)
+        if not cc.check_proof(proof, job.table.dataset):
+            raise cc.UncertifiedError(
+                "the proof failed its independent check, which is a fault in convexclf",
+                candidate=solution,
+                gap=solution.gap,
+            )
+        if options.out:
+            cc.save_proof(proof, options.out)
+    job.draw("plot_support", found)
+    return job.output(
+        lambda: (
+            text.support_text(found, job.table.lines, options.all)
+            + (f"\n\n{proof}\nre-checked independently" if proof else "")
+        ),
+        lambda: {"w": solution.w, "b": solution.b, "lines": job.table.lines, **found.to_dict(), "proof": proof},
+    )
+
+
+def verify(job: Job) -> Output:
+    grades = grade(job.problem, job.options.weights, job.options.tol, job.progress)
+    return job.output(grades.summary, grades.to_dict, grades.exit_code)
+
+
+def formulations(job: Job) -> Output:
+    solution, tables = cc.solve(job.problem), {}
+    for solver in _names(job.options.solver, "CLARABEL", list(TIME_OPTION)):
+        job.progress(f"solving each formulation with {solver}")
+        tables[solver.upper()] = last = cc.compare_formulations(job.problem, solver=solver, solution=solution)
+
+    def words() -> str:
+        stated = {name: row for name, row in last.items() if job.options.show and row.variables}
+        shown = [f"{name}\n{cc.formulate(job.problem, name, parameter=row.parameter)}" for name, row in stated.items()]
+        parts = [
+            job.problem.summary(),
+            *shown,
+            *(table.equivalents_text() for table in tables.values()),
+            last.lookalikes_text(),
+        ]
+        return "\n\n".join(filter(None, [*parts, "distance: the unpolished w from the certified optimum, relative"]))
+
+    return job.output(
+        words,
+        lambda: {"formulations": {name: dict(table) for name, table in tables.items()}, "lookalikes": last.lookalikes},
+    )
+
+
+def path(job: Job) -> Output:
+    options = job.options
+    if options.C is not None:
+        raise cc.InputError("path runs over C, so it takes no -C: use --C-min and --C-max")
+    found = cc.c_path(job.problem, options.C_min, options.C_max, progress=lambda C: job.progress(f"at C = {C:.3g}"))
+    job.draw("plot_path", found, panels=3)
+    return job.output(
+        lambda: text.path_text(found, job.table.lines, options.all),
+        lambda: found.to_dict() | {"lines": job.table.lines},
+    )
+
+
+COMMANDS = {command.__name__: command for command in (compare, solve, support, verify, formulations, path)}

@@ -1,0 +1,73 @@
+"""From parsed arguments to data and a problem."""
+
+import inspect
+import os
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from convexclf.data.constraint_text import parse_constraint
+from convexclf.data.files import Table, read_table, table_from_frame
+from convexclf.data.options import ReadOptions
+from convexclf.errors import InputError
+from convexclf.problems.conventions import equivalent_C
+from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
+from convexclf.problems.problem import Problem
+
+MODELS: dict[str, Any] = {
+    "soft-margin": SoftMarginSVM,
+    "hard-margin": HardMarginSVM,
+    "logistic": Logistic,
+    "softmax": Softmax,
+}
+FLAGS = {"C": "-C", "loss": "--loss", "penalty": "--penalty", "constraints": "--constraint"}
+DEMO = "scikit-learn's breast-cancer set"
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work: every output can be written, and is neither an input nor another output."""
+    taken = [name for name in (options.data, getattr(options, "model_file", None)) if name]
+    for flag in ("out", "plot", "report"):
+        if (name := getattr(options, flag, None)) is None:
+            continue
+        path = Path(name)
+        if path.is_dir() or not path.absolute().parent.is_dir():
+            raise InputError(f"--{flag} {name!r} is not a file in a folder that exists: give another path")
+        for other in taken:
+            if path.resolve() == Path(other).resolve() or (
+                path.exists() and os.path.exists(other) and path.samefile(other)
+            ):
+                raise InputError(f"--{flag} {name} would overwrite {other}: choose another name")
+        taken.append(name)
+    if getattr(options, "plot", None):
+        from convexclf.report.canvas import image_format
+
+        image_format(options.plot)
+
+
+def load(options: Namespace) -> Table:
+    reading = ReadOptions.from_arguments(options)
+    if options.data is not None:
+        return read_table(options.data, reading)
+    from sklearn.datasets import load_breast_cancer
+
+    demo = load_breast_cancer(as_frame=True)
+    return table_from_frame(
+        demo.data.assign(diagnosis=demo.target_names[demo.target]), replace(reading, standardize=True)
+    )
+
+
+def state(options: Namespace, table: Table) -> Problem:
+    data, kind = table.dataset, MODELS[options.model]
+    constraints = [part for text in options.constraint or () for part in parse_constraint(text, data.features)]
+    given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": constraints or None}
+    given = {name: value for name, value in given.items() if value is not None}
+    if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
+        raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
+    if options.convention is not None:
+        if options.C is None:
+            raise InputError("--convention says how to read -C: give its value with -C")
+        given["C"] = equivalent_C(options.convention, options.C, float(data.weights.sum()))
+    problem: Problem = kind(data, intercept=options.intercept, **given)
+    return problem

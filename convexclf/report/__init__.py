@@ -1,0 +1,1 @@
+"""Terminal text, JSON, saved models, plots and the HTML page."""

@@ -1,0 +1,100 @@
+"""The picture of a binary classifier: its boundary and, for an SVM, its margins, slacks and support vectors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from scipy.sparse import linalg as sparse_linalg
+
+from convexclf.analysis.support import Support
+from convexclf.data import rows
+from convexclf.data.rows import Array
+from convexclf.errors import InputError
+from convexclf.exact.solution import Solution
+from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
+
+MOST_POINTS = 4000  # Beyond this, a sample of the rows is drawn, with every row on the margin.
+RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
+
+
+def plot_support(result: Support | Solution, ax: Any = None) -> Any:
+    """Two features are drawn as they are. More are projected so that each distance to the hyperplane stays true."""
+    support, solution = (result, result.solution) if isinstance(result, Support) else (None, result)
+    problem, ax = solution.problem, axes_or_new(ax)
+    if not problem.is_binary:
+        raise InputError("plot_support draws one hyperplane, and softmax has one per class: keep two classes")
+    shown = np.flatnonzero(problem.sample_weight)
+    title = problem.name + (f", C = {problem.C:g}" if problem.C else "") + ", w = 0" * (not solution.w.any())
+    if len(shown) > MOST_POINTS:
+        sample = np.random.default_rng(0).choice(shown, MOST_POINTS, replace=False)
+        title, shown = (
+            f"{title} (a sample of the {len(shown):,} rows)",
+            np.union1d(sample, support.on_margin[:MOST_POINTS] if support else sample),
+        )
+    points, w, b, names = _view(solution, shown)
+    size, entries = float(np.clip(4000 / len(shown), 5, 30)), []
+    for code, marker in enumerate("o^"):
+        own = points[problem.data.codes[shown] == code]
+        entries.append(
+            (ax.scatter(*own.T, s=size, c=COLOURS[code], marker=marker, linewidths=0), f"class {problem.classes[code]}")
+        )
+    if w.any():
+        entries += _lines(ax, points, w, b, problem.signs[shown], with_margins=not solution.is_likelihood)
+    for role, (colour, style) in RINGS.items():
+        if support is not None and (ringed := support.role[shown] == role).any():
+            ring = ax.scatter(
+                *points[ringed].T,
+                s=3.5 * size,
+                facecolors="none",
+                edgecolors=colour,
+                linestyle=style,
+                linewidths=size**0.5 / 5,
+            )
+            entries.append((ring, f"support vector: {role}"))
+    label(ax, *names, title)
+    legend(ax, *zip(*entries, strict=True))
+    return ax
+
+
+def _view(solution: Solution, shown: Array) -> tuple[Array, Array, float, tuple[str, str]]:
+    """Plane coordinates for the rows, the hyperplane in them, and the axes' names."""
+    X, w, norm = rows.take(solution.problem.X, shown), solution.w, float(np.linalg.norm(solution.w))
+    if len(w) == 2:
+        return rows.dense(X), w, solution.b, (solution.features[0], solution.features[1])
+    if len(w) == 1:
+        return np.column_stack([rows.dense(X), shown]), np.append(w, 0), solution.b, (solution.features[0], "row")
+    normal = w / norm if norm else _widest(X, 0 * w)
+    points = np.column_stack([X @ normal + (solution.b / norm if norm else 0), X @ _widest(X, normal)])
+    first = "signed distance to the hyperplane" if norm else "first principal direction"
+    return points, np.array([norm, 0.0]), 0.0, (first, "widest direction at right angles to it")
+
+
+def _widest(X: Any, normal: Array) -> Array:
+    """The direction of greatest variance that is orthogonal to `normal`."""
+
+    def spread(v: Array) -> Array:
+        scores = X @ (v - normal * (normal @ v))
+        back = X.T @ (scores - scores.mean())
+        return np.asarray(back - normal * (normal @ back) + 1e-300 * v)
+
+    start = np.random.default_rng(0).standard_normal(len(normal))
+    operator = sparse_linalg.LinearOperator((len(normal),) * 2, spread, dtype=float)
+    return np.asarray(sparse_linalg.eigsh(operator, 1, v0=start, tol=1e-4)[1][:, 0])
+
+
+def _lines(ax: Any, points: Array, w: Array, b: float, signs: Array, *, with_margins: bool) -> list[tuple[Any, str]]:
+    limits, middle, spans = (ax.get_xlim(), ax.get_ylim()), points.mean(axis=0), np.ptp(points, axis=0)
+    along, entries = np.array([-w[1], w[0]]) / np.linalg.norm(w) * (spans.max() or 1), []
+    for level, style, name in [(0, "-", "boundary"), *[(1, "--", "margins"), (-1, "--", "")] * with_margins]:
+        foot = middle + (level - b - middle @ w) * w / (w @ w)
+        entries.append((ax.axline(foot, foot + along, color="black", linestyle=style, linewidth=1), name))
+    if with_margins and (inside := (slack := 1 - signs * (points @ w + b)) > 1e-9).any():
+        ends = points[inside] + np.outer((signs * slack)[inside], w / (w @ w))
+        segments = LineCollection(
+            list(np.stack([points[inside], ends], axis=1)), colors="0.55", linewidths=0.6, zorder=0.5
+        )
+        entries.append((ax.add_collection(segments), "slack ξ/‖w‖"))
+    ax.set(xlim=limits[0], ylim=limits[1])
+    if w.all() and spans.max() < 5 * spans.min():  # Right angles look right only at equal scales.
+        ax.set_aspect("equal")
+    return [entry for entry in entries if entry[1]]

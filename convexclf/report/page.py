@@ -1,0 +1,90 @@
+"""One self-contained HTML page for a comparison. It loads nothing and runs no script."""
+
+import base64
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.compare import Comparison
+from convexclf.analysis.kkt_report import kkt_report
+from convexclf.analysis.support import support_vectors
+from convexclf.data.rows import Array
+from convexclf.report import canvas, text
+from convexclf.report.boundary import plot_support
+from convexclf.report.plots import MEASURES, plot_convergence
+from convexclf.report.writing import PathLike, write
+
+MOST_ROWS = 200
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd } img { max-width: 100% } p { overflow-wrap: anywhere }
+.mathematics { font: 1.2rem/1.7 "STIX Two Math", "Cambria Math", serif; background: #f5f7f9; padding: .8rem 1.2rem }
+.scroll { max-height: 26rem; overflow: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid #e6e6e6 }
+th { position: sticky; top: 0; background: white } th:first-child, td:first-child { text-align: left }
+"""
+
+
+def save_report(comparison: Comparison, path: PathLike, *, about: str = "", lines: Array | None = None) -> None:
+    """Write the page. `about` describes the data, and `lines` are the rows' lines in their file."""
+    solution, problem = comparison.solution, comparison.solution.problem
+    parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
+    where = "mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)"
+    statement = escape(f"minimise {problem.statement}") + f"<br>where {where} and yᵢ = ±1" * problem.is_binary
+    parts += [_paragraphs(problem.summary().split(": ")[0]), f'<p class="mathematics">{statement}</p>']
+    parts += ["<h2>The certificate</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
+    parts.append(_paragraphs("\n".join(["The “to” columns count epochs until that suboptimality.", *comparison.notes])))
+    parts += [
+        _image(plot_convergence(comparison, canvas.off_screen(), measure=name), f"{name} by epoch") for name in MEASURES
+    ]
+    if problem.loss == "hinge":
+        support = support_vectors(solution)
+        listing = text.support_rows(support, np.arange(solution.rows) if lines is None else lines)
+        listing[0] = [title.replace("line", "row") if lines is None else title for title in listing[0]]
+        parts += [
+            "<h2>The boundary and its support vectors</h2>",
+            _image(plot_support(support, canvas.off_screen()), "the boundary"),
+        ]
+        parts += [_paragraphs(support.summary()), _table(listing)]
+    elif problem.is_binary:
+        parts += ["<h2>The boundary</h2>", _image(plot_support(solution, canvas.off_screen()), "the boundary")]
+    parts += ["<h2>The optimal weights</h2>", _table(text.weight_rows(solution))]
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>convexclf report</title><style>{STYLE}</style>'
+    write(
+        path, f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n' + "\n".join(parts) + "\n</body></html>\n"
+    )
+
+
+def _certificate(comparison: Comparison) -> str:
+    solution, kkt = comparison.solution, kkt_report(comparison.solution)
+    figures = [
+        ["quantity", "value"],
+        ["objective", f"{solution.objective:.15g}"],
+        ["gap: the most by which it exceeds the optimum", f"{solution.gap:.1e}"],
+        ["bound on ‖w − w*‖", f"{solution.w_error:.1e}"],
+        ["KKT stationarity", f"{kkt.stationarity:.1e}"],
+        ["KKT complementary slackness", f"{kkt.complementary_slackness:.1e}"],
+        *([["condition number", f"{comparison.condition_number:.2g}"]] if comparison.condition_number else []),
+    ]
+    return _table(figures) + _paragraphs(
+        f"Method: {solution.method}. The gap is recomputed on every row, rounding included."
+    )
+
+
+def _paragraphs(words: str) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in words.splitlines())
+
+
+def _table(lines: Sequence[Sequence[str]]) -> str:
+    rows = (
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line)
+        for tag, line in zip(["th", *["td"] * MOST_ROWS], lines, strict=False)
+    )
+    more = f"<p>… and {len(lines) - 1 - MOST_ROWS:,} more.</p>" if len(lines) > MOST_ROWS + 1 else ""
+    return f'<div class="scroll"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>{more}'
+
+
+def _image(ax: Any, description: str) -> str:
+    return f'<p><img alt="{description}" src="data:image/png;base64,{base64.b64encode(canvas.render(ax, "png")).decode()}"></p>'

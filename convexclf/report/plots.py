@@ -1,0 +1,70 @@
+"""Curves: convergence over epochs, and the path over C."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.c_path import CPath
+from convexclf.analysis.compare import Comparison
+from convexclf.analysis.run_check import RunReading
+from convexclf.errors import check_choice
+from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
+
+MEASURES = {"suboptimality": "(objective − optimum) / optimum", "distance": "‖w − w*‖ / ‖w*‖"}
+PANELS = ("weights", "width", "support")
+FLOOR = 1e-16  # Zero has no place on a logarithmic axis.
+
+
+def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure: str = "suboptimality") -> Any:
+    """Each run's "suboptimality" or "distance" on log scales, with its band over seeds and its proven bound."""
+    check_choice("measure", measure, MEASURES)
+    ax, entries, top = axes_or_new(ax), [], FLOOR
+    for (name, run), colour in zip(result.runs.items(), cycle(COLOURS)):
+        values = np.maximum(getattr(run, measure), FLOOR)
+        epochs, top = np.arange(len(values)), max(top, values[np.isfinite(values)].max(initial=FLOOR))
+        entries.append((ax.plot(epochs, values, color=colour, linewidth=1.6)[0], name))
+        if measure == "suboptimality" and run.band is not None:
+            ax.fill_between(epochs, *np.maximum(run.band, FLOOR), color=colour, alpha=0.2, linewidth=0)
+        if measure == "suboptimality" and run.bound is not None:
+            entries.append(
+                (ax.plot(epochs, run.bound.values, "--", color=colour, linewidth=1)[0], f"{name}, proven bound")
+            )
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.set_yscale("log")
+    ax.set(xlim=(0, None), ylim=(None, min(ax.get_ylim()[1], 100 * top)))
+    ax.grid(alpha=0.25)
+    label(ax, "epoch", MEASURES[measure], f"Descent on the {result.solution.problem.name}")
+    legend(ax, *zip(*entries, strict=True))
+    return ax
+
+
+def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
+    """The "weights", margin "width" and "support" count against C: one `panel` on one axes, or all on three."""
+    if panel is None and (ax is None or np.ndim(ax)):
+        axes = axes_or_new(ax, len(PANELS))
+        for each, name in zip(axes, PANELS, strict=True):
+            plot_path(path, each, panel=name).label_outer()
+        return axes
+    check_choice("panel", panel := panel or "weights", PANELS)
+    ax = axes_or_new(ax)
+    # w is linear in C between knots, which a logarithmic axis bends, so more points are drawn.
+    C = np.union1d(path.knots, np.geomspace(path.knots[0], path.knots[-1], 400))
+    weights = np.array([np.interp(C, path.knots, column) for column in path.weights.T])
+    if panel == "weights":
+        largest = np.argsort(-np.abs(weights).max(axis=1))[: len(COLOURS) - 1]
+        ax.plot(C, np.delete(weights, largest, axis=0).T, color="0.8", linewidth=0.8)
+        lines = [ax.plot(C, weights[j], color=colour)[0] for j, colour in zip(largest, COLOURS, strict=False)]
+        legend(ax, lines, [path.problem.data.features[j] for j in largest])
+    elif panel == "width":
+        norms = np.linalg.norm(weights, axis=0)
+        ax.plot(C, 2 / np.where(norms > 0, norms, np.nan), color=COLOURS[0])
+        ax.set_yscale("log" if norms.any() else "linear")
+    else:
+        ax.stairs(path.support_counts, path.knots, baseline=None, color=COLOURS[0], linewidth=1.5)
+    if path.hard_margin_C is not None and path.knots[0] <= path.hard_margin_C <= path.knots[-1]:
+        ax.axvline(path.hard_margin_C, color="0.4", linestyle=":")
+    ax.set_xscale("log")
+    titles = {"weights": "weight", "width": "margin width 2/‖w‖", "support": "rows on or inside the margin"}
+    label(ax, "C", titles[panel], path.summary() * (panel == "weights"))
+    return ax
