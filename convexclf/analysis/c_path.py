@@ -96,19 +96,20 @@ def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[
     if n > MOST_ROWS or d > MOST_FEATURES or n * d > MOST_ENTRIES:
         limits = f"{MOST_ROWS:,} rows, {MOST_FEATURES:,} features and {MOST_ENTRIES:,} entries"
         raise InputError(f"the exact path is limited to {limits}, and X is {n:,} × {d:,}: solve at a few values of C")
-    design, shares, before = Design.of(problem), np.zeros(n), None
-    stored, knots, weights, counts, events = [], [], [], [], []
+    design, shares, before = Design.of(problem), np.zeros(n), np.zeros(n, int)
+    knots: list[float] = []
+    stored, weights, counts, events = [], [], [], []
     for segment in segments(problem, design, C_min, C_max):
         changed, shares = np.flatnonzero(segment.shares != shares), segment.shares
         stored.append((replace(segment, shares=shares[changed]), changed))
         after = _positions(problem, design, segment)
-        moved = np.flatnonzero(after != before) if before is not None else None
-        if moved is None or len(moved):  # A change of basis among tied rows is no breakpoint.
+        moved = np.flatnonzero(after != before).tolist()
+        if knots:
+            events += [Event(segment.start, row, POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
+        if moved or not knots:  # A change of basis among tied rows is no breakpoint.
             knots.append(segment.start)
             weights.append(_candidate(design, segment, segment.start).w)
             counts.append(np.count_nonzero(after))
-        if before is not None and moved is not None:
-            events += [Event(segment.start, int(row), POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
         before = after
         if progress:
             progress(segment.end)

@@ -48,11 +48,11 @@ class Run(Record):
 
     @property
     def status(self) -> str | None:
-        return self.trace and self.trace.status
+        return self.trace.status if self.trace else None
 
     @property
     def seconds(self) -> float | None:
-        return self.trace and float(self.trace.seconds[-1])
+        return float(self.trace.seconds[-1]) if self.trace else None
 
     @property
     def violation(self) -> float | None:
@@ -64,7 +64,8 @@ class Run(Record):
         return {level: int(np.argmax(met)) if (met := self.suboptimality <= level).any() else None for level in LEVELS}
 
     def summary(self) -> str:
-        return f"suboptimality {self.suboptimality[-1]:.1e} and distance {self.distance[-1]:.1e} at epoch {len(self.distance) - 1:,}"
+        epochs = len(self.distance) - 1
+        return f"suboptimality {self.suboptimality[-1]:.1e} and distance {self.distance[-1]:.1e} at epoch {epochs:,}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

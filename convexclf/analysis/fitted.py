@@ -30,9 +30,9 @@ class Objective:
 
 
 def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, tol: float = 1e-3) -> Verdict:
-    """Verify a fitted SVC(kernel="linear"), LinearSVC, SGDClassifier or LogisticRegression, or a Pipeline ending in one.
+    """Verify a fitted SVC(kernel="linear"), LinearSVC, SGDClassifier or LogisticRegression.
 
-    Give the X, y and sample_weight that it was fitted on.
+    It may be the last step of a Pipeline. Give the X, y and sample_weight that it was fitted on.
     """
     last = model
     while isinstance(last, Pipeline):

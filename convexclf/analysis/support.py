@@ -84,7 +84,8 @@ class Support(Record):
         counts = (
             f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators "
             f"({len(self.misclassified):,} misclassified)\n"
-            f"support vectors: {len(self.always):,} always, {len(self.sometimes):,} sometimes, {len(self.undecided):,} undecided"
+            f"support vectors: {len(self.always):,} always, {len(self.sometimes):,} sometimes, "
+            f"{len(self.undecided):,} undecided"
         )
         return "\n".join([counts, *self.notes])
 

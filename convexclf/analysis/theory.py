@@ -1,4 +1,4 @@
-"""What the theorems promise for a run, where their assumptions hold. R is the distance from the start to the optimum."""
+"""What the theorems promise for a run, where their assumptions hold. R is the start's distance from the optimum."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -48,12 +48,14 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
     present = sorted((name for name in features if name and name in text), key=len, reverse=True)
     bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
     quoted = "|".join(map(re.escape, present)) or "(?!)"
-    pattern = rf"""\s*(?:(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥]))"""
+    name = rf"""(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)"""
+    pattern = rf"\s*(?:{name}|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥]))"
     rest = text.strip()
     while rest:
         if not (found := re.match(pattern, rest)):
             raise InputError(
-                f"--constraint {text!r}: cannot read {rest.strip()!r}. Use numbers, + - *, <= >= = and the features {listed(features)}"
+                f"--constraint {text!r}: cannot read {rest.strip()!r}. "
+                f"Use numbers, + - *, <= >= = and the features {listed(features)}"
             )
         name, rest = found["quoted"] or found["bare"], rest[found.end() :]
         yield (

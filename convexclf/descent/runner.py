@@ -32,7 +32,7 @@ class Trace(Record):
     w: Array
     b: Any
     status: str
-    """Begins with "finished" (the epochs ran out), "converged" (`tol` was met) or "diverged" (and names a safe step)."""
+    """Begins with "finished", "converged" (`tol` was met) or "diverged" (and then names a safe step)."""
     objective: Array
     seconds: Array
     """The method's own time so far, without compilation or this record's upkeep."""
@@ -182,6 +182,6 @@ class _Log:
     def has_risen(self) -> bool:
         """A bounded gradient cannot overflow, so too long a step shows as an objective that stays high."""
         at_zero = self.task.value(np.zeros_like(self.task.start))
-        return len(self.minimised) > PATIENCE and np.median(self.minimised[-PATIENCE:]) > 2 * max(
+        return len(self.minimised) > PATIENCE and float(np.median(self.minimised[-PATIENCE:])) > 2 * max(
             self.minimised[0], at_zero
         )

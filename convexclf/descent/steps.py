@@ -50,5 +50,5 @@ def as_rule(step: Step, safe: Callable[[], float], delay: Callable[[], float]) -
 
 
 def anneal(t: Array | int, total: int) -> Any:
-    """A factor that falls from 1 to nearly 0 over the run. Long steps early cover the distance, short ones late settle."""
+    """A factor that falls from 1 to nearly 0 over the run: long steps cover the distance, and short ones settle."""
     return (1 - t / (total + 1)) ** 2

@@ -31,7 +31,7 @@ def minibatch(task: Task) -> Iterator[Array]:
 
 
 def pegasos(task: Task) -> Iterator[Array]:
-    """Rows drawn with replacement, the step 2/(t + 1) that unit strong convexity allows, and weights t in the average."""
+    """Rows drawn with replacement, the step 2/(t + 1) that the penalty allows, and weights t in the average."""
     # A free b has no penalty to pull it back from the first long steps, so they are put off.
     delay = task.row_smoothness.mean() if task.problem.intercept == "free" else 0.0
     schedule = _schedule(task, 1) if task.step is not None else lambda t: (2 / (t + 1 + delay), t + 1.0)

@@ -49,7 +49,7 @@ def factor(H: Array) -> Solver:
 
 
 class NewtonSystem:
-    """Solves H·step = −g: directly where H is cheap, otherwise by conjugate gradients on a sample's H or its diagonal."""
+    """Solves H·step = −g: directly if H is cheap, else by conjugate gradients from a sample's H or its diagonal."""
 
     def __init__(self, design: Design, loss: Loss, cost: Array, unknowns: int) -> None:
         self.design, self.loss, self.cost, self.unknowns = design, loss, cost, unknowns

@@ -29,8 +29,8 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     m = margins.values
     pull = per_row(problem.cost, m) * loss.pull(m)
     objective = problem.objective_at(w, b, m)
-    gradient = _gradient(problem, design, candidate, pull, precise=False)
-    gradient = np.abs(gradient[0]) + gradient[1]
+    computed, error = _gradient(problem, design, candidate, pull, precise=False)
+    gradient = np.abs(computed) + error
 
     bound, reach = _penalised_bound(problem, design, gradient, m, pull) if problem.penalty else np.inf, 1.0
     if not bound <= TIGHT * objective and gradient.size <= hessian.LARGEST:
@@ -61,7 +61,7 @@ def _gradient(
             np.transpose(part).reshape(design.width, *pull.shape[1:]) for part in zip(*columns, strict=True)
         )
     else:
-        force, error = design.combine(pull), 0.0
+        force, error = design.combine(pull), np.zeros(())
         relative += rounding.combine_error(design.X) + EPS * design.width * (design.basis is not None)
     error = error + relative * np.multiply.outer(_rounding_sizes(design), np.linalg.norm(pull, axis=0))
     if problem.penalty:
@@ -132,7 +132,7 @@ def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array
     """½‖g‖² in the penalty's metric, after moving the probabilities only as far as a free intercept needs."""
     if problem.intercept != "free":
         return float(np.sum(gradient**2 / per_row(design.ridge, gradient)) / 2)
-    curvature = sum(np.outer(e, e) * (problem.cost @ h) for h, e in problem.row_loss.bend(m).terms())
+    curvature = np.sum([np.outer(e, e) * (problem.cost @ h) for h, e in problem.row_loss.bend(m).terms()], axis=0)
     moved = np.argsort(np.diag(curvature))[: max(1, len(curvature) - 1)]  # Softmax holds its most curved class.
     curvature, on_b = curvature[np.ix_(moved, moved)], np.atleast_1d(gradient[-1])[moved]
     # The matrix has a non-negative inverse, so any shifts that more than balance |g| bound the true ones.

@@ -91,7 +91,7 @@ def _first_rows(design: Design, cost: Array, alpha: Array, shortfall: Array) -> 
     if len(used) * design.width <= ALL_ROWS:
         return used
     free = (alpha > 0) & (alpha < cost)
-    size = min(len(used) - 1, 2 * design.width + min(np.count_nonzero(free), 20 * design.width) + 50)
+    size = min(len(used) - 1, 2 * design.width + min(int(free.sum()), 20 * design.width) + 50)
     return np.asarray(used[np.argpartition(np.where(free, -1.0, np.abs(shortfall))[used], size)[: size + 1]])
 
 

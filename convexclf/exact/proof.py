@@ -38,10 +38,12 @@ class Proof(Record):
     def summary(self) -> str:
         low, high = self.b_interval
         is_brief = all(value.denominator < 10**6 for value in (*self.w[:8], self.b, self.objective))
+        interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
         return (
             f"proved, with a duality gap of exactly 0{'' if is_brief else ' (long fractions are shown as decimals)'}\n"
-            f"w = {short(self.w)}, b = {short(self.b)}{f' (any b in [{short(low)}, {short(high)}])' if low != high else ''}\n"
-            f"objective = {short(self.objective)}; {len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
+            f"w = {short(self.w)}, b = {short(self.b)}{interval}\n"
+            f"objective = {short(self.objective)}; "
+            f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -55,14 +57,11 @@ class Proof(Record):
         if not isinstance(document, Mapping) or (document.get("format"), document.get("version")) != (FORMAT, VERSION):
             raise InputError(f"this is not a {FORMAT} of version {VERSION}: a newer one needs a newer convexclf")
         try:
-            vectors: dict[str, Any] = {
-                name: tuple(map(fraction, document[name])) for name in ("w", "alpha", "b_interval")
-            }
-            sets = {name: np.array(document[name], int) for name in ("on_margin", "violators", "misclassified")}
-            numbers = {name: document[name] and fraction(document[name]) for name in ("b", "objective", "C")}
-            return cls(
-                **vectors, **sets, **numbers, intercept=document["intercept"], classes=tuple(document["classes"])
-            )
+            values: dict[str, Any] = {"intercept": document["intercept"], "classes": tuple(document["classes"])}
+            values |= {name: tuple(map(fraction, document[name])) for name in ("w", "alpha", "b_interval")}
+            values |= {name: np.array(document[name], int) for name in ("on_margin", "violators", "misclassified")}
+            values |= {name: fraction(document[name]) for name in ("b", "objective")}
+            return cls(**values, C=None if document["C"] is None else fraction(document["C"]))
         except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
             raise InputError(f"the proof is damaged ({error!r}): prove the problem again") from None
 

@@ -88,7 +88,7 @@ def prove(solution: Solution, *, seconds: float = SECONDS) -> Proof:
         alpha=tuple(alpha),
         # The pivots end only when every KKT condition holds, and then the objective equals the dual's.
         objective=Fraction(gain.numerators.sum(), gain.denominator)
-        - Fraction(penalised @ penalised, 2 * theta.denominator**2),
+        - Fraction(sum(penalised * penalised), 2 * theta.denominator**2),
         on_margin=np.flatnonzero(used & (shortfall == 0)),
         violators=np.flatnonzero(used & (shortfall > 0)),
         misclassified=np.flatnonzero(used & (_exact_signs(problem, theta, 0) > 0)),

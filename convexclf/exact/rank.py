@@ -27,7 +27,7 @@ class Spectrum:
     @classmethod
     def of(cls, design: Design, used: Array) -> "Spectrum":
         """By QR a block at a time, since the Gram matrix cannot tell 1e-8 from zero."""
-        R = np.zeros((0, design.width))
+        R: Matrix = np.zeros((0, design.width))
         for some in np.array_split(used, 1 + len(used) // max(4 * design.width, 1024)):
             R = np.linalg.qr(np.vstack([R, rows.dense(design.on(some).matrix())]), mode="r") if len(some) else R
         _, values, Vt = linalg.svd(

@@ -1,5 +1,6 @@
 """Products with a bound on their rounding error: plain, and in about twice float64's precision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,8 @@ class Precise:
 
 def precise_product(A: Matrix, v: Array) -> Precise:
     """A·v. Each term is split without error (Dekker), and the leading bits are summed without error (Rump)."""
+    total: Callable[[Array], Array]
+    spread: Callable[[Array], Array]
     if sparse.issparse(A):
         A = sparse.coo_array(A)
         a, b = A.data, v[A.col]

@@ -107,7 +107,7 @@ class Routes:
         return polish_hinge(problem, design, _rescaled(Split(theta, alpha), stated, problem), deadline)
 
     def working_set(self, deadline: Deadline, *, thorough: bool = False) -> Iterator[Found]:
-        """Rows that seem tied and are not would take a pivot each, so the quick form gives up and the thorough sorts them."""
+        """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
         problem, design, stated = self.problem, self.referee.design, _visible(self.problem, self.referee)
         guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline, thorough=thorough)
         guess, pivots = _rescaled(guess, stated, problem), None if thorough else 100 + design.width
@@ -166,7 +166,7 @@ class Routes:
     def _is_badly_scaled(self) -> bool:
         """Whether methods that work in the user's own units would crawl."""
         design = self.referee.design
-        return not sparse.issparse(design.X) and (
+        return not sparse.issparse(design.X) and bool(
             design.centre.any() or design.scale.max() > 100 * np.median(design.scale)
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.data import rows
-from convexclf.data.rows import Array
+from convexclf.data.rows import Array, Matrix
 from convexclf.errors import SeparationError, listed
 from convexclf.exact import rank
 from convexclf.exact.attempt import Deadline
@@ -60,7 +60,7 @@ def _comparisons(problem: Problem, design: Design, used: Array) -> tuple[Design,
     return Design.of_matrix(pairs), used[row]
 
 
-def _functions(problem: Problem, design: Design) -> Array:
+def _functions(problem: Problem, design: Design) -> Matrix:
     return sparse.block_diag(
         [rank.coefficients(design)] * (1 if problem.is_binary else problem.shape[0] - 1), format="csr"
     )

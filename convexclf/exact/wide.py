@@ -40,7 +40,7 @@ class Dual:
 
     def finish(self) -> Candidate | None:
         """Solve the split's equations and move the rows that disagree, while that keeps helping."""
-        problem, cost, signs = self.problem, self.problem.cost, self.problem.signs
+        problem, cost = self.problem, self.problem.cost
         alpha, b, accuracy, fewest = self.alpha.copy(), self.b, 1e-4, np.inf
         free = (alpha > 0) & (alpha < cost)
         for _ in range(30):

@@ -71,7 +71,11 @@ def softmax(parts: Parts, parameter: float | None = None) -> Formulation:
 
 
 def _likelihood(
-    parts: Parts, losses: object, loss_text: str, fixed: dict[str, object] | None = None, text: tuple[str, ...] = ()
+    parts: Parts,
+    losses: cp.Expression,
+    loss_text: str,
+    fixed: dict[str, object] | None = None,
+    text: tuple[str, ...] = (),
 ) -> Formulation:
     C = parts.problem.C
     lead = "" if C is None else f"{penalty_text(parts)} + C "

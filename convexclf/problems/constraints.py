@@ -71,7 +71,7 @@ class Constraints:
         """The multipliers as one array per constraint that the user gave."""
         return tuple(np.split(np.bincount(self.origins, multipliers, sum(self.sizes)), np.cumsum(self.sizes)[:-1]))
 
-    def describe(self, row: int, features: Sequence[str]) -> str:
+    def describe(self, row: int | np.integer[Any], features: Sequence[str]) -> str:
         """One row as text, such as ``age - 2*bmi >= 0``."""
         entries = self.matrix[[row]]
         terms = [

@@ -1,9 +1,11 @@
 """The C that makes our objective a multiple of the one that the user wrote."""
 
+from collections.abc import Callable
+
 from convexclf.errors import check_choice
 from convexclf.problems.problem import positive
 
-CONVENTIONS = {
+CONVENTIONS: dict[str, tuple[str, Callable[[float, float], float]]] = {
     # name: (the objective, C as a function of its constant and of the number of rows)
     "C": ("½‖w‖² + C Σ loss", lambda value, n: value),
     "C_mean": ("½‖w‖² + C · mean loss", lambda value, n: value / n),

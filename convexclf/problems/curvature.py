@@ -32,7 +32,7 @@ def largest_eigenvalue(problem: Problem, weights: Array) -> float:
     if X.shape[1] <= DENSE_COLUMNS:
         return float(np.linalg.eigvalsh(_gram(problem, weights))[-1]) * (1 + 1e-12)
 
-    def times(v: Array) -> Array:
+    def times(v: Array) -> object:
         scores = weights * (X @ v[:-1] + on_b * v[-1])
         return np.append(rows.combine(X, scores), on_b * scores.sum()) + v  # The shift keeps a zero matrix solvable.
 

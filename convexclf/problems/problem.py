@@ -96,7 +96,7 @@ class Problem(Record):
 
     def _loss_text(self) -> str:
         total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.row_loss.text}"
-        return total if self.C is None else f" + {self.C:g} {total}"
+        return total if self.C is None else f" + {self.C:g}·{total}"
 
     def summary(self) -> str:
         n, d = self.X.shape

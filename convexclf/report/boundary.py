@@ -14,6 +14,7 @@ from convexclf.exact.solution import Solution
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 
 MOST_POINTS = 4000  # Beyond this, a sample of the rows is drawn, with every row on the margin.
+WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
 RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
 
 
@@ -51,6 +52,10 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
                 linewidths=size**0.5 / 5,
             )
             entries.append((ring, f"support vector: {role}"))
+    reach = WINDOW / (float(np.linalg.norm(w)) or 1e-300)
+    if len(solution.w) > 2 and support is not None and (beyond := np.count_nonzero(np.abs(points[:, 0]) > reach)):
+        ax.set_xlim(max(ax.get_xlim()[0], -reach), min(ax.get_xlim()[1], reach))
+        names = (f"{names[0]} ({beyond:,} rows lie further out)", names[1])
     label(ax, *names, title)
     legend(ax, *zip(*entries, strict=True))
     return ax

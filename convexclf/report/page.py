@@ -51,7 +51,8 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
     elif problem.is_binary:
         parts += ["<h2>The boundary</h2>", _image(plot_support(solution, canvas.off_screen()), "the boundary")]
     parts += ["<h2>The optimal weights</h2>", _table(text.weight_rows(solution))]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>convexclf report</title><style>{STYLE}</style>'
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    head += f"<title>convexclf report</title><style>{STYLE}</style>"
     write(
         path, f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n' + "\n".join(parts) + "\n</body></html>\n"
     )
@@ -87,4 +88,5 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
 
 
 def _image(ax: Any, description: str) -> str:
-    return f'<p><img alt="{description}" src="data:image/png;base64,{base64.b64encode(canvas.render(ax, "png")).decode()}"></p>'
+    encoded = base64.b64encode(canvas.render(ax, "png")).decode()
+    return f'<p><img alt="{description}" src="data:image/png;base64,{encoded}"></p>'

@@ -34,7 +34,7 @@ def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure
     ax.set_yscale("log")
     ax.set(xlim=(0, None), ylim=(None, min(ax.get_ylim()[1], 100 * top)))
     ax.grid(alpha=0.25)
-    label(ax, "epoch", MEASURES[measure], f"Descent on the {result.solution.problem.name}")
+    label(ax, "epoch", MEASURES[measure], f"Descent against the optimum: {result.solution.problem.name}")
     legend(ax, *zip(*entries, strict=True))
     return ax
 

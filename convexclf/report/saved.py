@@ -30,7 +30,8 @@ class Model(Classifier):
     certificate: Mapping[str, Any]
 
     def summary(self) -> str:
-        return f"{self.problem.get('name')} on {len(self.encoding.features):,} features: minimised {self.problem.get('statement')}"
+        name, statement = self.problem.get("name"), self.problem.get("statement")
+        return f"{name} on {len(self.encoding.features):,} features: minimised {statement}"
 
     def decision_function(self, X: Any) -> Any:
         means, scales = self.encoding.means, self.encoding.scales
@@ -48,7 +49,7 @@ class Model(Classifier):
 
 
 def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = None) -> None:
-    """Write the weights, classes, features and certificate. `encoding` is that of the `read_table` that gave the data."""
+    """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`."""
     problem, given = solution.problem, solution.problem.constraints
     constraints = [given.describe(row, solution.features) for row in range(len(given.targets))] if given else []
     certificate = {
@@ -73,9 +74,7 @@ def load_model(path: PathLike) -> Model:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a convexclf model: make one with `convexclf solve DATA --out model.json`")
     if document.get("version") != VERSION:
-        raise InputError(
-            f"{path} is a model of version {document.get('version')} and this release reads {VERSION}: upgrade convexclf"
-        )
+        raise InputError(f"{path} is a model of version {document.get('version')} and not {VERSION}: upgrade convexclf")
     try:
         encoding, w, b = (
             Encoding.from_dict(document["encoding"]),

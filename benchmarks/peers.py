@@ -1,0 +1,37 @@
+"""Other ways to the same weights, each at its defaults. Every function takes X and y and returns w."""
+
+import cvxpy as cp
+import numpy as np
+from rehline import ReHLine
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.svm import LinearSVC
+
+
+def _signs(y):
+    return np.where(y == np.max(y), 1.0, -1.0)
+
+
+def plain_cvxpy(X, y):
+    w, b, xi = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(X.shape[0])
+    constraints = [cp.multiply(_signs(y), X @ w + b) >= 1 - xi, xi >= 0]
+    cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(xi)), constraints).solve(solver="CLARABEL")
+    return w.value
+
+
+def linear_svc(X, y):
+    return LinearSVC(loss="hinge", random_state=0).fit(X, y).coef_[0]
+
+
+def rehline(X, y):
+    model = ReHLine(C=1.0)
+    model._U, model._V = -_signs(y)[None, :], np.ones((1, len(y)))
+    model.fit(np.column_stack([X, np.ones(len(y))]))
+    return model.coef_[:-1]
+
+
+def logistic_regression(X, y):
+    return LogisticRegression(tol=1e-10).fit(X, y).coef_[0]
+
+
+def sgd_classifier(X, y):
+    return SGDClassifier(alpha=1 / len(y), average=True, max_iter=20, tol=None, random_state=0).fit(X, y).coef_[0]
