@@ -104,6 +104,8 @@ def shapes_of(n):
     X = X * np.geomspace(1e-3, 1e3, 50) + 100.0 * (np.arange(50) % 5 == 0)
     yield "SVM, unscaled and off centre", X, lambda: svm(X, y)
     X, y = workloads.dense(n, positives=0.01)
+    yield "SVM, 1% positives, so weak that w = 0", X, lambda: svm(X, y)
+    X, y = workloads.dense(n, positives=0.01, noise=0.3)
     yield "SVM, 1% positives", X, lambda: svm(X, y)
     X, y = workloads.separable(n)
     for C in (1.0, 1e4):

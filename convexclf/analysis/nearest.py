@@ -9,7 +9,7 @@ from convexclf.exact.attempt import Deadline
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth
 from convexclf.exact.solve import solve
-from convexclf.exact.tall import Stages
+from convexclf.exact.stages import Stages
 from convexclf.problems.problem import Problem
 
 WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.

@@ -1,5 +1,6 @@
 """`verify_run`: the curves of a user's own iterates, and what they show."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,7 +52,7 @@ class RunReading(Record):
 
 
 def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = None) -> RunReading:
-    """Read a run from its iterates: an array with w, then b, in each row, or a list of (w, b) pairs."""
+    """Read a run from its iterates: an array with w, then b, in each row, a list of (w, b) pairs, or a Trace."""
     points, solution = _read(problem, iterates), optimum_of(problem, solution)
     finite = int(np.argmin(np.append(np.abs(points).reshape(len(points), -1).max(axis=1) < 1e100, False)))
     if len(points) < FEWEST or not finite:
@@ -111,6 +112,9 @@ def _rate(gaps: Array) -> str:
 
 
 def _read(problem: Problem, iterates: Any) -> Array:
+    iterates = getattr(iterates, "iterates", iterates)
+    if not isinstance(iterates, Iterable):
+        raise InputError(f"iterates is a {type(iterates).__name__}: give a list with the weights after each epoch")
     items = list(iterates)
     if items and all(isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) for item in items):
         items = [

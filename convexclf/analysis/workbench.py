@@ -164,7 +164,9 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         unsquared = formulate(problem, "unsquared-norm", parameter=problem.C)
         status = _status(unsquared.program, problem)
         solved = unsquared.parts.w.value is not None
-        rows["unsquared norm"] = FormulationRow(status, distance(optimum, unsquared.parts.w.value) if solved else None)
+        rows["unsquared norm at C′ = C"] = FormulationRow(
+            status, distance(optimum, unsquared.parts.w.value) if solved else None
+        )
     for name, (change, applies) in changes.items():
         try:
             if applies:

@@ -13,6 +13,7 @@ Matrix: TypeAlias = Any
 
 BLOCK_ENTRIES = 2**17  # A block of this many numbers stays in the processor's cache.
 SPARSE_BLOCK_ENTRIES = 2**21  # Slicing a sparse matrix copies, so its blocks are few.
+DENSE_GRAM_WORK = 2e7  # Multiplications below which BLAS on a few dense rows beats a sparse product's overhead.
 
 
 def stored(X: Matrix) -> int:
@@ -91,10 +92,10 @@ def gram(X: Matrix, weights: Array) -> Array:
     """Xᵀ·diag(weights)·X as an ndarray, for weights ≥ 0."""
     total = np.zeros((X.shape[1], X.shape[1]))
     for rows, block in blocks(X):
-        if sparse.issparse(block):
+        if sparse.issparse(block) and block.shape[0] * total.size > DENSE_GRAM_WORK:
             total += dense(block.T @ rescale(block, weights[rows]))
         else:
-            rooted = rescale(block, np.sqrt(weights[rows]))
+            rooted = rescale(dense(block), np.sqrt(weights[rows]))
             total += rooted.T @ rooted  # NumPy sees the symmetry and does half the work.
     return total
 

@@ -6,7 +6,7 @@ penalty is ½ Σ ridgeⱼθⱼ². The problem is the same one. A is never formed
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -78,6 +78,11 @@ class Design:
         X = rows.shift(rows.take(self.X, chosen), self.uncentred)
         return replace(self, X=X, signs=self.signs[chosen], uncentred=np.zeros_like(self.centre))
 
+    def for_many_products(self) -> Design:
+        """A few sparse rows made dense, because every sparse operation has a large fixed cost."""
+        is_few = sparse.issparse(self.X) and np.prod(self.X.shape) <= 2 * rows.BLOCK_ENTRIES
+        return replace(self, X=rows.dense(self.X)) if is_few else self
+
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
         size = basis.shape[1]
@@ -101,6 +106,19 @@ class Design:
         if sparse.issparse(self.X) and rows.block_rows(self.X) == self.n:
             return self._reduce(self._transposed @ u, u.sum(axis=0))
         return self._reduce(sum(block.T @ u[where] for where, block in self.blocks()), u.sum(axis=0))
+
+    def there_and_back(self, theta: Array, through: Callable[[slice, Array], Array]) -> tuple[Array, Array]:
+        """A·θ and Aᵀ·through(rows, A·θ), reading each block of X from memory once."""
+        if rows.block_rows(self.X) == self.n:
+            margins = self.margins(theta)
+            return margins, self.combine(through(slice(None), margins))
+        (w, b), margins, on_w, on_b = self._weights(theta), np.empty((self.n, *theta.shape[1:])), 0.0, 0.0
+        for where, block in self.blocks():
+            signs = per_row(self.signs[where], theta)
+            margins[where] = (block @ w + b) * signs
+            u = through(where, margins[where]) * signs
+            on_w, on_b = on_w + block.T @ u, on_b + u.sum(axis=0)
+        return margins, self._reduce(on_w, on_b)
 
     def gram(self, weights: Array) -> Array:
         """Aᵀ·diag(weights)·A."""
@@ -126,6 +144,11 @@ class Design:
     def matrix(self) -> Matrix:
         """A itself, as sparse as X."""
         return rows.rescale(self._explicit(rows.shift(self.X, self.uncentred)), self.signs)
+
+    def dense_rows(self, chosen: Array) -> Array:
+        """The chosen rows of A as an ndarray."""
+        block = rows.dense(rows.take(self.X, chosen)) - self.uncentred
+        return np.asarray(self._explicit(block) * self.signs[chosen, None])
 
     def to_user(self, theta: Array) -> tuple[Array, Any]:
         w, b = self._weights(theta)

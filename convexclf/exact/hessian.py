@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from convexclf.data import rows
 from convexclf.data.rows import Array
@@ -14,6 +14,7 @@ LARGEST = 4000  # Unknowns in the largest Hessian that is ever formed: 128 MB, a
 FACTORED = 1200  # Above this, conjugate gradients on the diagonal are tried first.
 DAMPING = 1e-13  # Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 SAMPLE_PER_UNKNOWN = 1500  # A Hessian from this many rows per unknown gains a digit or two per iteration.
+BAND_PER_UNKNOWN = 100  # A smoothed hinge is only a stage on the way, and can do with a rougher one.
 SLOW = 6  # Iterations after which a sampled Hessian is judged too rough.
 
 Solver = Callable[[Array], Array]
@@ -48,23 +49,48 @@ def factor(H: Array) -> Solver:
         damping *= 100
 
 
+class BandSystem:
+    """Newton's equations for a smoothed hinge, whose Hessian changes only by the rows that enter or leave the band."""
+
+    def __init__(self, design: Design, loss: Loss, cost: Array) -> None:
+        self.design, self.loss, self.cost = design, loss, cost
+        self.weights, self.gram = np.zeros(design.n), np.zeros((design.width, design.width))
+
+    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
+        design, weights = self.design, self.cost * self.loss.curvature(margins)
+        changed, band = np.flatnonzero(weights != self.weights), np.flatnonzero(weights)
+        if len(changed) < len(band) and len(changed) * design.width <= rows.BLOCK_ENTRIES:
+            A = design.dense_rows(changed)
+            self.gram += A.T @ (A * (weights - self.weights)[changed, None])
+            np.fill_diagonal(self.gram, np.abs(np.diag(self.gram)))  # A column that has emptied is left with rounding.
+            self.weights = weights
+        elif not sparse.issparse(design.X) and (stride := len(band) // (BAND_PER_UNKNOWN * design.width)) > 1:
+            self.gram, self.weights = design.on(band[::stride]).gram(stride * weights[band[::stride]]), 0 * weights
+        else:
+            self.gram, self.weights = design.gram(weights), weights
+        step = factor(self.gram + np.diag(design.ridge))(-gradient)
+        return step, design.margins(step)
+
+
 class NewtonSystem:
     """Solves H·step = −g: directly if H is cheap, else by conjugate gradients from a sample's H or its diagonal."""
 
     def __init__(self, design: Design, loss: Loss, cost: Array, unknowns: int) -> None:
         self.design, self.loss, self.cost, self.unknowns = design, loss, cost, unknowns
-        self.stride = 1 if loss.smoothness is None else max(1, design.n // (SAMPLE_PER_UNKNOWN * design.width))
+        self.stride = max(1, design.n // (SAMPLE_PER_UNKNOWN * design.width))
         cheap = unknowns**3 / 3 < 2e4 * rows.stored(design.X) * unknowns / design.width
-        self.is_factored = unknowns <= 300 or (unknowns <= FACTORED and cheap) or loss.smoothness is None
+        self.is_factored = unknowns <= 300 or (unknowns <= FACTORED and cheap)
         self.kept: Solver | None = None
 
-    def step(self, gradient: Array, margins: Array, accuracy: float) -> tuple[Array, Array]:
-        """The step and the change that it makes in the margins."""
+    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
+        """The step and its change in the margins, to the relative `accuracy` or to a decrement below `floor`."""
         design = self.design
         if self.is_factored and self.stride == 1:
             step = _centred(factor(matrix(design, self.loss, self.cost, margins))(-gradient))
             return step, design.margins(step)
-        step, change, iterations = self._conjugate_gradients(gradient, margins, self._preconditioner(margins), accuracy)
+        step, change, iterations = self._conjugate_gradients(
+            gradient, margins, self._preconditioner(margins), accuracy, floor
+        )
         if self.is_factored and iterations > SLOW:
             self.stride, self.kept = max(1, self.stride // 4), None
         elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.
@@ -90,20 +116,21 @@ class NewtonSystem:
         return self.kept
 
     def _conjugate_gradients(
-        self, gradient: Array, margins: Array, precondition: Solver, accuracy: float
+        self, gradient: Array, margins: Array, precondition: Solver, accuracy: float, floor: float
     ) -> tuple[Array, Array, int]:
         design, bend, cost = self.design, self.loss.bend(margins), per_row(self.cost, margins)
         step, change, residual = np.zeros_like(gradient), np.zeros_like(margins), -gradient
         direction = _centred(precondition(residual))
         size = first = np.vdot(residual, direction)
         iterations = 0
-        while size > accuracy**2 * first and iterations < (3 * SLOW if self.is_factored else 250):
-            moved = design.margins(direction)
-            curved = design.combine(cost * bend.times(moved)) + per_row(design.ridge, direction) * direction
+        while size > max(accuracy**2 * first, floor) and iterations < (3 * SLOW if self.is_factored else 250):
+            moved, curved = design.there_and_back(direction, lambda at, part: cost[at] * bend.on(at).times(part))
+            curved += per_row(design.ridge, direction) * direction
             if not (curvature := np.vdot(direction, curved)) > 0:
                 break
             length, iterations = size / curvature, iterations + 1
-            step, change, residual = step + length * direction, change + length * moved, residual - length * curved
+            step, residual = step + length * direction, residual - length * curved
+            change += length * moved
             improved = _centred(precondition(residual))
             size, previous = np.vdot(residual, improved), size
             direction = improved + size / previous * direction

@@ -111,7 +111,7 @@ def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: 
     loss, cost, change = problem.row_loss, per_row(problem.cost, m), np.zeros_like(m)
     system, bend, moved = hessian.NewtonSystem(design, loss, problem.cost, design.width * m[0].size), loss.bend(m), pull
     for _ in range(3):
-        change = change + system.step(_gradient(problem, design, candidate, moved, precise=True)[0], m, 1e-6)[1]
+        change = change + system.step(_gradient(problem, design, candidate, moved, precise=True)[0], m, 1e-6, 0.0)[1]
         moved = pull - cost * bend.times(change)
     if not np.abs(change).max() <= 0.01:
         return np.inf

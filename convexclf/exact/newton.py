@@ -8,7 +8,7 @@ import numpy as np
 from convexclf.data.rows import Array
 from convexclf.exact.attempt import Deadline
 from convexclf.exact.design import Design
-from convexclf.exact.hessian import NewtonSystem
+from convexclf.exact.hessian import BandSystem, NewtonSystem
 from convexclf.problems.losses import Loss, per_row
 
 ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
@@ -30,20 +30,33 @@ class Smooth:
     def pull(self, margins: Array) -> Array:
         return np.asarray(per_row(self.cost, margins) * self.loss.pull(margins))
 
-    def minimise(self, theta: Array, deadline: Deadline, *, tolerance: float = ROUNDING, steps: int = 200) -> Array:
+    def minimise(
+        self,
+        theta: Array,
+        deadline: Deadline,
+        *,
+        tolerance: float = ROUNDING,
+        steps: int = 200,
+    ) -> Array:
         design, ridge = self.design, per_row(self.design.ridge, theta)
-        system, margins = NewtonSystem(design, self.loss, self.cost, theta.size), design.margins(theta)
+        system = (
+            NewtonSystem(design, self.loss, self.cost, theta.size)
+            if self.loss.smoothness
+            else BandSystem(design, self.loss, self.cost)
+        )
+        margins = design.margins(theta)
         pull, previous, share = self.pull(margins), np.inf, 1.0
         for _ in range(steps):
             deadline.check()
-            held = ridge * theta - self.linear
-            gradient = held - design.combine(pull)
-            step, change = system.step(gradient, margins, accuracy=min(0.1, max(share**0.5, 1e-4)))
-            decrement, size = -np.vdot(gradient, step), np.abs(pull).sum() + np.vdot(theta, ridge * theta)
+            held, penalty = ridge * theta - self.linear, np.vdot(theta, ridge * theta)
+            gradient, size = held - design.combine(pull), np.abs(pull).sum() + penalty
+            floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
+            step, change = system.step(gradient, margins, min(0.1, max(share**0.5, 1e-6)), floor)
+            decrement = -np.vdot(gradient, step)
             if not 0 < decrement < np.inf or not size > 1e-200:
                 break
             share = decrement / size
-            settled = tolerance > ROUNDING or np.vdot(step, ridge * step) <= 1e-18 * np.vdot(theta, ridge * theta)
+            settled = tolerance > ROUNDING or np.vdot(step, ridge * step) <= 1e-18 * penalty
             if (share <= tolerance and settled) or (share <= NEARLY and decrement > previous / 2):
                 return np.asarray(theta + step)
             line = Line(self, margins, change, float(np.vdot(held, step)), float(np.vdot(step, ridge * step)))
@@ -53,7 +66,7 @@ class Smooth:
 
     def on_sample(self, codes: Array, size: int) -> "Smooth":
         """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
-        counts = np.bincount(codes, self.cost > 0)
+        counts = np.bincount(codes[self.cost > 0] if not self.cost.all() else codes)
         chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * counts)))
         draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
         chosen = np.flatnonzero(draws < chance.max())

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexclf.data import rows
 from convexclf.data.rows import Array
 from convexclf.exact import kkt
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
@@ -58,7 +57,7 @@ def polish_hinge(
     outside = alpha.copy()
     outside[chosen] = 0
     folded = design.combine(outside) if outside.any() else np.zeros(design.width)
-    bulk, A = np.linalg.norm(outside) * design.norms, rows.dense(design.on(chosen).matrix())
+    bulk, A = np.linalg.norm(outside) * design.norms, design.dense_rows(chosen)
     folded[-1] -= level * design.ridge[-1]
 
     for _ in range(100):
@@ -73,7 +72,7 @@ def polish_hinge(
         alpha[chosen], others = multipliers[: len(chosen)], multipliers[len(chosen) :]
         wrong = _disagreeing(design, cost, alpha, targets, theta, chosen, system.tolerance[: len(chosen)].max())
         if len(wrong):
-            added = rows.dense(design.on(wrong).matrix())
+            added = design.dense_rows(wrong)
             chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
         elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
             theta[-1] += level

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
-from convexclf.data import rows
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
 from convexclf.exact.design import Design
@@ -29,7 +28,7 @@ class Spectrum:
         """By QR a block at a time, since the Gram matrix cannot tell 1e-8 from zero."""
         R: Matrix = np.zeros((0, design.width))
         for some in np.array_split(used, 1 + len(used) // max(4 * design.width, 1024)):
-            R = np.linalg.qr(np.vstack([R, rows.dense(design.on(some).matrix())]), mode="r") if len(some) else R
+            R = np.linalg.qr(np.vstack([R, design.dense_rows(some)]), mode="r") if len(some) else R
         _, values, Vt = linalg.svd(
             np.vstack([R, np.zeros((design.width - len(R), design.width))]), lapack_driver="gesvd"
         )

@@ -72,7 +72,7 @@ class Rays:
             return np.asarray(spectrum.vectors[:, ~spectrum.is_null])
         if len(chosen) * self.system.width > cone.MOST_ENTRIES:
             raise Stuck("too many rows and features to test for separation")
-        _, values, Vt = np.linalg.svd(rows.dense(self.system.on(chosen).matrix()), full_matrices=False)
+        _, values, Vt = np.linalg.svd(self.system.dense_rows(chosen), full_matrices=False)
         return np.asarray(Vt[values > rank.NULL * values[0]].T)
 
     def _in_span(self, chosen: Array, span: Array) -> bool:

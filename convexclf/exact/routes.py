@@ -110,7 +110,7 @@ class Routes:
         """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
         problem, design, stated = self.problem, self.referee.design, _visible(self.problem, self.referee)
         guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline, thorough=thorough)
-        guess, pivots = _rescaled(guess, stated, problem), None if thorough else 100 + design.width
+        guess, pivots = _rescaled(guess, stated, problem), None if thorough else 25 + min(100, 10**8 // design.width**3)
         yield polish_hinge(problem, design, guess, deadline, near, pivots), f"{method}, polished"
 
     def dual(self, deadline: Deadline) -> Iterator[Found]:

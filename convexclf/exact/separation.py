@@ -82,7 +82,7 @@ def _error(
         runs = (f"{names[j]} → {'+' if signs.flat[j] > 0 else '−'}∞" for j in np.flatnonzero(signs))
         facts.append(f"Infinite: {listed(runs)}")
     if is_open.any():
-        facts.append(f"Undetermined (either sign): {listed(names[j] for j in np.flatnonzero(is_open))}")
+        facts.append(f"Undetermined (either sign): {listed((names[j] for j in np.flatnonzero(is_open)), 5)}")
     if unsettled:
         facts.append(f"The signs of {unsettled:,} more coefficients were not examined")
     return SeparationError(

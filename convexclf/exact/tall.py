@@ -1,14 +1,11 @@
 """The SVM on many rows: narrow down which rows are near the margin, then state the QP for those alone.
 
-Newton's method minimises the hinge rounded over a band, first on samples, then on all rows with an ever narrower
-band. Each stage iterates only on rows within reach of the band; those deep inside the margin are folded into one
-linear term, and those outside are dropped. A stage ends by checking that choice on every row.
+Newton's method minimises the hinge rounded over a band, first on samples, then on all rows with an ever narrower band.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.data import rows
 from convexclf.data.rows import Array
@@ -17,148 +14,105 @@ from convexclf.exact.attempt import Deadline
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth, sample_sizes
 from convexclf.exact.polish import Split, settle
+from convexclf.exact.stages import Stages
 from convexclf.formulations.working_set import slack_qp
 from convexclf.problems.losses import SmoothedHinge
 from convexclf.problems.problem import Problem
 
-WIDEST = 0.5
-NARROWING = 5.0
-NARROWEST = 1e-11  # Rows still in a band this narrow are tied.
-C_GROWTH = 10.0
-ALL_BUT_HARD = 0.05  # With no row's pull above this, a greater C changes nothing.
-STAGE_TOLERANCE = 1e-3  # Times the band's width squared: a stage need only be good to a part of its band.
+WIDEST, NARROWING = 0.5, 4.0
+FOR_QP, FOR_PIVOTS, NARROWEST = 5e-3, 1e-6, 1e-11  # The band at which each can take over; in the last, rows are tied.
+QP_ROWS = 3  # Rows per column in a band that the QP is given.
 QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
 
 
 @dataclass
-class Stages:
-    """The minimiser of one smoothed objective after another, over one set of rows."""
+class Narrowing:
+    """Stages on ever fewer rows: `kept`. Of the others, those in `inside` are folded and the rest dropped."""
 
-    design: Design
-    cost: Array
-    theta: Array
-    deadline: Deadline
-    move: float = np.inf
-    """How far the margins moved in the last stage."""
-    shortfall: Array = field(init=False)
-    _inside: Array = field(init=False)
-    _fold: Array = field(init=False)
+    problem: Problem
+    stages: Stages
+    factor: float
+    """Of the costs. It stops short of the problem's C where the classes are separated, since C then changes nothing."""
+    kept: Array
+    inside: Array
+    count: int
+    """Of the rows in the last band."""
 
-    def __post_init__(self) -> None:
-        self.shortfall = 1 - self.design.margins(self.theta)
-        self._inside, self._fold = np.zeros(self.design.n, bool), np.zeros(self.design.width)
+    @classmethod
+    def from_samples(cls, problem: Problem, design: Design, deadline: Deadline) -> "Narrowing":
+        cost, final = ((problem.cost > 0) * 1.0, 1e30) if problem.is_hard else (problem.cost, 1.0)
+        factor = min(final, 100 * design.ridge[: len(design.scale)].min() * design.width / cost.sum())
+        theta, width, move = np.zeros(design.width), WIDEST, np.inf
+        for size in sample_sizes(design.n, design.width):
+            sample = Smooth(design, SmoothedHinge(width), cost).on_sample(problem.data.codes, size)
+            stages = Stages(sample.design, sample.cost, theta, deadline, move)
+            factor = stages.raise_cost(width, factor, final)
+            # The next sample's optimum differs from this one's by about this sample's standard error.
+            theta, move = stages.theta, 7 * np.sqrt(design.width / size) * max(1.0, np.abs(stages.shortfall).mean() / 2)
+            width = min(width, max(width / 4, move / 6))
+            del sample, stages
+        everyone, nobody = np.arange(design.n, dtype=np.int32), np.zeros(design.n, bool)
+        narrowing = cls(problem, Stages(design, cost, theta, deadline, move), factor, everyone, nobody, 0)
+        narrowing._run(width)
+        return narrowing
 
-    def fold(self, inside: Array) -> Array:
-        """Σ costᵢ·aᵢ over the given rows, updated from the last call's."""
-        changed = np.flatnonzero(inside != self._inside)
-        if 8 * len(changed) > self.design.n:
-            self._fold = self.design.combine(self.cost * inside)
-        elif len(changed):
-            self._fold = self._fold + self.design.on(changed).combine(
-                np.where(inside[changed], 1, -1) * self.cost[changed]
-            )
-        self._inside = inside
-        return self._fold
+    def narrow(self, *, may_drop: bool) -> float:
+        """One more stage. Returns the share of the band's rows that stayed in it."""
+        stages, before = self.stages, self.count
+        # Later stages move less than this one did, so rows beyond that reach can wait for the polish's check.
+        within = np.flatnonzero(np.abs(stages.shortfall) < stages.width + stages.furthest / 2)
+        if may_drop and self.factor == 1 and 10 * stages.design.width < len(within) < len(self.kept) / 5:
+            self.inside[self.kept] = stages.shortfall > 0
+            self.stages, self.kept = stages.on(within), self.kept[within]
+        self.stages.move = max(stages.move / 2, 1.5 * stages.width)
+        self._run(stages.width / NARROWING)
+        return self.count / max(before, 1)
 
-    def minimise(self, width: float, factor: float) -> None:
-        """Minimise with the hinge smoothed over `width` and every cost multiplied by `factor`."""
-        design, loss, start = self.design, SmoothedHinge(width), self.shortfall
-        near, tolerance = np.abs(start) < width + self.move, STAGE_TOLERANCE * width**2
-        while True:
-            chosen = np.flatnonzero(near)
-            if not design.width < len(chosen) < design.n / 3:
-                theta = Smooth(design, loss, factor * self.cost).minimise(
-                    self.theta, self.deadline, tolerance=tolerance
-                )
-                shortfall = 1 - design.margins(theta)
-                break
-            inside = (start > 0) & ~near
-            reduced = Smooth(design.on(chosen), loss, factor * self.cost[chosen], factor * self.fold(inside))
-            theta = reduced.minimise(self.theta, self.deadline, tolerance=tolerance, steps=50)
-            shortfall = 1 - design.margins(theta)
-            wrong = np.flatnonzero(~near & np.where(inside, shortfall < width, shortfall > -width))
-            if not len(wrong):
-                break
-            if len(wrong) > len(chosen):  # The reduced problem ran away: widen the reach and start again.
-                near = np.abs(start) <= np.partition(np.abs(start), 2 * len(chosen))[2 * len(chosen)]
-                near[chosen] = True
-            else:
-                near[wrong], self.theta = True, theta
-        probe = slice(None, None, 1 + design.n // 4096)
-        self.move = float(np.quantile(np.abs(shortfall[probe] - start[probe]), 0.9))
-        self.theta, self.shortfall = theta, shortfall
-
-    def raise_cost(self, width: float, factor: float, final: float) -> float:
-        """Reach the problem's C by steps, since a large one makes the first Newton steps short. Returns the factor."""
-        if (
-            not self.theta.any()
-        ):  # At zero no row is in the band. A band that holds them all gives a least-squares start.
-            self.theta = Smooth(self.design, SmoothedHinge(2.0), factor * self.cost).minimise(
-                self.theta, self.deadline, steps=1
-            )
-            self.theta /= 2
-        self.minimise(width, factor)
-        while factor < final and self.shortfall.max(where=self.cost > 0, initial=-1) > width * (2 * ALL_BUT_HARD - 1):
-            factor = min(final, factor * C_GROWTH)
-            self.minimise(width, factor)
-        return factor
-
-
-def narrow_down(
-    problem: Problem, design: Design, deadline: Deadline, enough: int | None
-) -> tuple[Stages, float, float]:
-    """Run stages until `enough` rows are left in the band or seem tied; with None, to the narrowest band.
-
-    Returns the last band's width and cost factor too.
-    """
-    cost = (problem.cost > 0) * 1.0 if problem.is_hard else problem.cost
-    final = 1e30 if problem.is_hard else 1.0
-    factor = min(final, 100 * design.ridge[: len(design.scale)].min() * design.width / cost.sum())
-    theta, width, move = np.zeros(design.width), WIDEST, np.inf
-    for size in sample_sizes(design.n, design.width):
-        sample = Smooth(design, SmoothedHinge(width), cost).on_sample(problem.data.codes, size)
-        stages = Stages(sample.design, sample.cost, theta, deadline, move)
-        factor = stages.raise_cost(width, factor, final)
-        # The next sample's optimum differs from this one's by about this sample's standard error.
-        theta, move = stages.theta, 8 * np.sqrt(design.width / size) * max(1.0, np.abs(stages.shortfall).mean() / 2)
-        width = min(width, max(width / 2, move / 4))
-    stages = Stages(design, cost, theta, deadline, move)
-    count = design.n
-    while True:
-        factor = stages.raise_cost(width, factor, final)
-        count, before = int(np.count_nonzero(np.abs(stages.shortfall) < width)), count
-        seem_tied = width < 2e-3 and count > 0.8 * before
-        if width <= NARROWEST or count <= (enough or design.width) or (enough is not None and seem_tied):
-            return stages, width, factor
-        width /= NARROWING
-        stages.move = max(stages.move / 2, 3 * NARROWING * width)
+    def _run(self, width: float) -> None:
+        self.factor = self.stages.raise_cost(width, self.factor, 1e30 if self.problem.is_hard else 1.0)
+        self.count = int(np.count_nonzero(np.abs(self.stages.shortfall) < width))
 
 
 def working_set_guess(
     problem: Problem, design: Design, solver: str | None, deadline: Deadline, *, thorough: bool
 ) -> tuple[Split, Array | None, str]:
     """A guess, the rows near its margin, and what ran. A solver that was named always gets the final QP."""
-    affordable = solver is not None or design.width**3 / 3 < QP_WORK / 10 or sparse.issparse(design.X)
-    stages, width, factor = narrow_down(problem, design, deadline, None if thorough else 2 * design.width * affordable)
-    cost, shortfall = factor * stages.cost, stages.shortfall
-    guess = Split(stages.theta, cost * SmoothedHinge(width).pull(1 - shortfall))
-    near = np.flatnonzero((np.abs(shortfall) < 2 * width) & (cost > 0))
-    work = rows.stored(design.X) ** 2 / design.n**2 * len(near) + design.width**3 / 3 + 2000 * len(near)
-    if not len(near) or (solver is None and (thorough or work > QP_WORK)):
-        return guess, None, "Newton on a smoothed hinge"
-    inside = shortfall >= 2 * width
-    A, unit = design.on(near).matrix(), float(guess.alpha[near].max()) or 1.0
-    slope = (design.ridge * stages.theta - factor * stages.fold(inside)) / unit
-    # The step is measured in band widths and the costs in multipliers, so that the solver sees numbers near 1.
-    capped = np.minimum(problem.cost[near] if factor < 1 or problem.is_hard else cost[near], 1e3 * unit) / unit
-    program, step, margin = slack_qp(A, shortfall[near] / width, capped, design.ridge * width / unit, slope)
-    solvers.run(program, solver or solvers.DEFAULT, deadline.seconds_left / 2)
-    left = shortfall[near] / width - A @ step.value
-    guess.alpha[near] = np.minimum(unit * settle(margin.dual_value, left, capped), problem.cost[near])
-    guess.alpha[near[guess.alpha[near] == unit * (problem.cost[near] / unit)]] = np.inf
-    guess = replace(guess, theta=stages.theta + width * step.value, alpha=np.minimum(guess.alpha, problem.cost))
-    return (
-        guess,
-        near,
-        f"Newton on a smoothed hinge, slack QP on {len(near):,} rows in cvxpy ({solver or solvers.DEFAULT})",
+    run, stayed, per_row = Narrowing.from_samples(problem, design, deadline), 0.0, rows.stored(design.X) / design.n
+    while True:
+        is_cheap = (per_row**2 + 2000) * 1.5 * run.count + design.width**3 / 3 <= QP_WORK and not thorough
+        last = NARROWEST if thorough else FOR_QP if is_cheap else FOR_PIVOTS
+        is_few = run.count <= QP_ROWS * design.width or stayed > 0.8
+        # A tenth of all rows that stay in the band are tied, as they are when w = 0, and further stages are dear.
+        is_flat = not thorough and stayed > 0.99 and run.count > design.n / 10
+        if (run.stages.width <= last and is_few) or is_flat or run.stages.width <= NARROWEST:
+            break
+        stayed = run.narrow(may_drop=not thorough)
+    stages, method, chosen = run.stages, "Newton on a smoothed hinge", None
+    theta, alpha = stages.theta, run.factor * stages.cost * SmoothedHinge(stages.width).pull(1 - stages.shortfall)
+    # The QP gets the band and some rows beyond, since a rare feature's rows can still move far.
+    distance = np.where(stages.cost > 0, np.abs(stages.shortfall), np.inf)
+    most = min(run.count + 2 * design.width, len(distance) - 1)
+    near = np.flatnonzero(
+        distance < max(2 * stages.width, min(stages.furthest / 2, np.partition(distance, most)[most]))
     )
+    if len(near) and (solver is not None or (is_cheap and not is_flat)):
+        solver, chosen = solver or solvers.DEFAULT, run.kept[near].astype(int)
+        theta, alpha[near] = _solve_qp(run, near, alpha[near].max() or 1.0, solver)
+        method += f", slack QP on {len(near):,} rows in cvxpy ({solver})"
+    everyone = np.where(run.inside, problem.cost, 0.0)
+    everyone[run.kept] = np.minimum(alpha, problem.cost[run.kept])
+    return Split(theta, everyone), chosen, method
+
+
+def _solve_qp(run: Narrowing, near: Array, unit: float, solver: str) -> tuple[Array, Array]:
+    """The step is measured in band widths and the costs in multipliers, so that the solver sees numbers near 1."""
+    stages, cost = run.stages, run.problem.cost[run.kept[near]]
+    design, width = stages.design, stages.width
+    A, shortfall, capped = design.on(near).matrix(), stages.shortfall[near] / width, np.minimum(cost / unit, 1e3)
+    inside = stages.shortfall > 0
+    inside[near] = False
+    slope = design.ridge * stages.theta - run.factor * stages.fold(inside)
+    program, step, margin = slack_qp(A, shortfall, capped, design.ridge * width / unit, slope / unit)
+    solvers.run(program, solver, stages.deadline.seconds_left / 2)
+    shares = settle(margin.dual_value, shortfall - A @ step.value, capped)
+    return stages.theta + width * step.value, np.where(shares == cost / unit, cost, unit * shares)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
-from convexclf.data import rows
 from convexclf.data.rows import Array
 from convexclf.exact import hessian, kkt
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
@@ -128,7 +127,7 @@ def polish_squared_hinge(problem: Problem, design: Design, theta: Array, deadlin
     count, alpha = len(near), cost * problem.row_loss.pull(margins)
     extras = Extras.of(problem, design, alpha)
     A = linalg.block_diag(np.eye(count), extras.pieces.A)
-    A[:count, count:] = rows.dense(design.on(near).matrix())
+    A[:count, count:] = design.dense_rows(near)
     pieces = Pieces(A[:count], np.ones(count), np.zeros(count), np.full(count, np.inf)) + replace(
         extras.pieces, A=A[count:]
     )

@@ -9,7 +9,7 @@ from convexclf.exact import dual_loops
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
 from convexclf.problems.problem import Problem
 
-FIRST_EPOCHS = 12
+FIRST_EPOCHS = 20
 MOST_EPOCHS = 4000
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.

@@ -60,6 +60,9 @@ class Bend:
     def times(self, change: Array) -> Array:
         return np.asarray(self.values * change)
 
+    def on(self, rows: slice) -> Self:
+        return type(self)(self.values[rows])
+
     def terms(self) -> Iterator[tuple[Array, Array]]:
         """Pairs (h, e) such that row i's Hessian is Σ hᵢ·eeᵀ, with h ≥ 0."""
         yield self.values, np.ones(1)
@@ -87,7 +90,9 @@ class SmoothedHinge(Loss):
     width: float
 
     def pull(self, m: Array) -> Array:
-        return np.asarray(np.clip((1 + self.width - m) / (2 * self.width), 0, 1))
+        pull = 1 + self.width - m
+        pull /= 2 * self.width
+        return np.asarray(pull.clip(0, 1, out=pull))
 
     def curvature(self, m: Array) -> Array:
         return np.asarray((np.abs(1 - m) < self.width) / (2 * self.width))
