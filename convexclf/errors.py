@@ -55,6 +55,8 @@ class SeparationError(ConvexClfError):
     """Positions of the features that can take either sign (for softmax, in some class)."""
     rows: NDArray[Any]
     """The rows that are predicted perfectly in the limit."""
+    unexamined: int
+    """How many coefficients' signs were left out of `infinite` and `undetermined` for want of time."""
 
 
 class UncertifiedError(ConvexClfError):

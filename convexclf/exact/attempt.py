@@ -10,6 +10,7 @@ from convexclf.problems.problem import Problem
 
 BASE_SECONDS = 30.0
 SECONDS_PER_ENTRY = 5e-6  # Ten thousand passes over X: a hundred times what a healthy solve takes.
+SECONDS_PER_CUBE = 1e-8  # Hundreds of dense factorisations.
 
 
 class Stuck(Exception):
@@ -42,7 +43,9 @@ class Deadline:
     @classmethod
     def for_route(cls, problem: Problem) -> "Deadline":
         entries = rows.stored(problem.X) * (1 if problem.is_binary else len(problem.classes))
-        return cls.after(BASE_SECONDS + SECONDS_PER_ENTRY * entries)
+        return cls.after(
+            BASE_SECONDS + SECONDS_PER_ENTRY * entries + SECONDS_PER_CUBE * min(*problem.X.shape, 2500) ** 3
+        )
 
     @property
     def seconds_left(self) -> float:

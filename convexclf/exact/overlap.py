@@ -20,19 +20,28 @@ COINCIDE = 8 * EPS  # The two points must agree to the last bits of the rows tha
 
 def check_separable(problem: Problem, deadline: Deadline, hint: Array | None = None) -> None:
     """Raise `NotSeparableError` if the classes' convex hulls meet. `hint` weighs the rows likeliest to show it."""
-    # A penalty on b does not change which hyperplanes exist.
-    design = Design.of(problem.replace(intercept="free") if problem.intercept == "penalized" else problem)
-    among = np.flatnonzero(problem.sample_weight)
+    design, among = _design(problem), np.flatnonzero(problem.sample_weight)
     if hint is not None:
         _raise_if_witness(problem, design, np.flatnonzero(hint), hint[hint > 0])
     if min(design.width, len(among)) > kkt.LARGEST / 2:
         A = rows.with_ones(sparse.csr_array(design.on(among).matrix())).T
         found = _linear_program(A_eq=A, b_eq=np.eye(1, A.shape[0], A.shape[0] - 1)[0], seconds=deadline.seconds_left)
         among = among[found.x > 0] if found.status == 0 else among[:0]
+    check_rows(problem, among, deadline, design)
+
+
+def check_rows(problem: Problem, among: Array, deadline: Deadline, design: Design | None = None) -> None:
+    """Raise `NotSeparableError` if these rows alone cannot be separated."""
+    design, among = design or _design(problem), among[problem.sample_weight[among] > 0]
     if len(among):
         chosen, weights, residual = cone.project(design, np.eye(1, design.width + 1, design.width)[0], among, deadline)
         if residual is None:
             _raise_if_witness(problem, design, chosen, weights)
+
+
+def _design(problem: Problem) -> Design:
+    """A penalty on b does not change which hyperplanes exist, and without it the columns can be centred."""
+    return Design.of(problem.replace(intercept="free") if problem.intercept == "penalized" else problem)
 
 
 def _raise_if_witness(problem: Problem, design: Design, chosen: Array, weights: Array) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
@@ -29,9 +29,8 @@ class Spectrum:
         R: Matrix = np.zeros((0, design.width))
         for some in np.array_split(used, 1 + len(used) // max(4 * design.width, 1024)):
             R = np.linalg.qr(np.vstack([R, design.dense_rows(some)]), mode="r") if len(some) else R
-        _, values, Vt = linalg.svd(
-            np.vstack([R, np.zeros((design.width - len(R), design.width))]), lapack_driver="gesvd"
-        )
+        _, values, Vt = np.linalg.svd(R)
+        values = np.append(values, np.zeros(design.width - len(values)))
         # A column far from zero was rounded at its own size, not at the size of its spread.
         offsets = np.append(np.abs(design.centre) / design.scale, [0.0] * design.has_intercept) * np.sqrt(len(used))
         return cls(Vt.T, values, values <= NULL * (values[0] + np.abs(Vt) @ offsets / 16))

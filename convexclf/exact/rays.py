@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
+from scipy.sparse import linalg as sparse_linalg
 
 from convexclf.data import rows
-from convexclf.data.rows import Array
+from convexclf.data.rows import Array, Matrix
 from convexclf.exact import cone, hessian, rank
 from convexclf.exact.attempt import Deadline, Stuck
 from convexclf.exact.design import Design
@@ -80,17 +82,25 @@ class Rays:
         probe -= span @ (span.T @ probe)
         return bool((np.abs(self.system.margins(probe)) <= POSITIVE * self.lengths * np.sqrt(len(probe)))[chosen].all())
 
-    def signs(self, functions: Array, direction: Array, separable: Array, span: Array) -> tuple[Array, Array, int]:
+    def signs(self, functions: Matrix, direction: Array, separable: Array, span: Array) -> tuple[Array, Array, int]:
         """Per linear function: its sign if all directions agree, whether it takes both, and how many are unsettled."""
+        width, chosen = self.system.width, np.flatnonzero(separable)
+        if span.size and width <= hessian.LARGEST and len(chosen) * (width - span.shape[1]) <= cone.MOST_ENTRIES:
+            # Every direction is orthogonal to the overlapping rows, which leaves a far smaller cone to search.
+            basis = linalg.null_space(span.T)
+            inner = Design.of_matrix(self.system.on(chosen).matrix() @ basis)
+            reduced = Rays(inner, np.arange(inner.n), self.deadline)
+            return reduced.signs(functions @ basis, direction @ basis, separable[chosen], np.zeros((inner.width, 0)))
         sizes = np.sqrt(np.maximum(rows.row_squares(functions) - rows.row_squares(functions @ span), 0))
         values, pending = functions @ direction / np.linalg.norm(direction), sizes > 10 * rank.INVOLVED
-        signs, is_open = np.zeros(len(sizes), int), pending & (np.abs(values) <= POSITIVE)
+        signs = np.zeros(len(sizes), int)
+        is_open = pending & ((np.abs(values) <= POSITIVE) | (np.abs(functions @ self._flat_direction()) > 1e-6))
         pending &= ~is_open
         deadline, start = Deadline.after(min(SIGN_SECONDS, self.deadline.seconds_left)), None
         with contextlib.suppress(Stuck):
             for j in np.flatnonzero(pending):
                 if pending[j]:
-                    target = np.sign(values[j]) * rows.dense(functions[[j]])[0]
+                    target = np.sign(values[j]) * rows.dense(functions[[j]])[0] / sizes[j]
                     start, _, ray = cone.project(self.system, target, self.among, deadline, start=start)
                     if ray is None or np.linalg.norm(ray) < rank.INVOLVED:
                         signs[j], pending[j] = np.sign(values[j]), False
@@ -101,3 +111,19 @@ class Rays:
                         is_open[j] = True
                         pending &= ~is_open
         return signs, is_open, int(pending.sum())
+
+    def _flat_direction(self) -> Array:
+        """A random direction that changes no row, of which any multiple may be added; zero if there is none."""
+        system, used = self.system, np.isin(np.arange(self.system.n), self.among)
+        if system.width <= np.count_nonzero(used) and system.width <= 100:  # A few projections cost less.
+            return np.zeros(system.width)
+        A = sparse_linalg.LinearOperator(
+            (system.width, system.n),
+            lambda u: system.combine(used * u),
+            lambda v: used * system.margins(v),
+            dtype=float,
+        )
+        probe = np.random.default_rng(0).standard_normal(system.width)
+        probe -= A @ sparse_linalg.lsqr(A, probe, atol=1e-15, btol=1e-15, conlim=1e14, iter_lim=3000)[0]
+        is_flat = np.abs(A.T @ probe).max() <= POSITIVE * self.lengths.max() * np.linalg.norm(probe) / 10
+        return np.asarray(probe * is_flat)

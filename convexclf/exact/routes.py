@@ -116,7 +116,11 @@ class Routes:
     def dual(self, deadline: Deadline) -> Iterator[Found]:
         from convexclf.exact import wide  # Importing numba takes longer than a small solve.
 
-        yield wide.dual_optimum(self.problem, deadline), "dual coordinate ascent, polished by conjugate gradients"
+        patient = self.problem.X.shape[1] > kkt.LARGEST and np.prod(self.problem.X.shape) > ROTATED
+        yield (
+            wide.dual_optimum(self.problem, deadline, patient=bool(patient)),
+            "dual coordinate ascent, polished by conjugate gradients",
+        )
 
     def newton(self, deadline: Deadline) -> Iterator[Found]:
         problem = self.problem

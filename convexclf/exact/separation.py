@@ -93,4 +93,5 @@ def _error(
         infinite_intercept=int(signs[-1]) if problem.is_binary else signs[:, -1],
         undetermined=np.flatnonzero(np.atleast_2d(is_open)[:, :-1].any(axis=0)),
         rows=perfect,
+        unexamined=unsettled,
     )

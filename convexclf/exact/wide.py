@@ -1,16 +1,21 @@
 """The SVM on many features, through its dual: coordinate ascent finds the split, conjugate gradients finish it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from convexclf.data import rows
 from convexclf.data.compiled import as_flat_rows
 from convexclf.data.rows import Array
-from convexclf.exact import dual_loops
+from convexclf.exact import dual_loops, overlap
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.problem import Problem
 
 FIRST_EPOCHS = 20
-MOST_EPOCHS = 4000
+IMPATIENT_EPOCHS = 600
+EASY_C, C_GROWTH = 30.0, 6.0  # The largest C·‖x‖² that is tried directly, and the steps to a larger one.
+SUSPECTS = 200
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.
 BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard between calls.
@@ -19,15 +24,30 @@ BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard betwee
 class Dual:
     """The multipliers, with w = Σαᵢyᵢxᵢ kept in step."""
 
-    def __init__(self, problem: Problem, deadline: Deadline) -> None:
+    def __init__(self, problem: Problem, deadline: Deadline, start: Candidate | None = None) -> None:
         self.problem, self.deadline, self.flat = problem, deadline, as_flat_rows(problem.X)
         self.squares = rows.row_squares(problem.X)
         self.alpha, self.w, self.b = np.zeros(len(self.squares)), np.zeros(problem.X.shape[1]), 0.0
+        if start is not None and start.alpha is not None:
+            self.alpha, self.w = start.alpha.copy(), problem.X.T @ (start.alpha * problem.signs)
+            self.b = float(problem.signs @ self.alpha if problem.intercept == "penalized" else start.b)
         self.burst = max(1, int(BURST / (rows.stored(problem.X) + 1)))
         self.is_free = problem.intercept == "free"
         # b is the weight of a constant feature of this squared size. If b is free, its penalty is recentred each epoch.
         typical = float(np.mean(self.squares)) or 1.0
         self.constant = {"free": 0.05 * typical, "penalized": 1.0, "none": 0.0}[problem.intercept]
+
+    def settle(self, most_epochs: float) -> Candidate:
+        """Alternate ever longer ascents with attempts to finish."""
+        epochs, found = FIRST_EPOCHS, self.finish() if self.alpha.any() else None
+        while found is None:
+            if epochs > most_epochs:
+                raise Stuck("coordinate ascent did not settle")
+            if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
+                overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.deadline)
+            self.ascend(epochs)
+            found, epochs = self.finish(), epochs * 3
+        return found
 
     def ascend(self, epochs: int) -> None:
         problem = self.problem
@@ -44,15 +64,19 @@ class Dual:
         alpha, b, accuracy, fewest = self.alpha.copy(), self.b, 1e-4, np.inf
         free = (alpha > 0) & (alpha < cost)
         for _ in range(30):
+            if self.is_free and not free.any():  # One row must pin b: the nearest to the margin at the best b.
+                w = problem.X.T @ (alpha * problem.signs)
+                b = best_intercepts(problem, w)[0]
+                free[np.argmin(np.where(cost > 0, np.abs(1 - problem.margins(w, b)), np.inf))] = True
             w, b, residual = self._solve(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return None
             shortfall, slack = 1 - problem.margins(w, b), max(residual, TIED)
-            leaving = (alpha < 0) | (alpha > cost)
+            leaving = (alpha < -TIED * alpha.max()) | (alpha > cost * (1 + TIED))
             entering = ~free & (((shortfall > slack) & (alpha < cost)) | ((shortfall < -slack) & (alpha > 0)))
             changes = int(np.count_nonzero(leaving | entering))
             if not changes and accuracy < TIED:
-                return Candidate(w, b, alpha)
+                return Candidate(w, b, np.clip(alpha, 0, cost))
             if changes > 2 * fewest + 10:
                 return None
             alpha, free, fewest = np.clip(alpha, 0, cost), (free & ~leaving) | entering, min(fewest, changes)
@@ -64,8 +88,6 @@ class Dual:
         problem, signs = self.problem, self.problem.signs
         penalised = float(problem.intercept == "penalized")
         if self.is_free:
-            if not len(free):
-                raise Stuck("no row is on the margin")
             alpha[free] -= signs[free] * (signs @ alpha) / len(free)
         w, residual = problem.X.T @ (alpha * signs), np.inf
         b = b if self.is_free else penalised * float(signs @ alpha)
@@ -80,13 +102,24 @@ class Dual:
         return w, b, residual
 
 
-def dual_optimum(problem: Problem, deadline: Deadline, start: Candidate | None = None) -> Candidate:
-    dual, epochs = Dual(problem, deadline), FIRST_EPOCHS
-    if start is not None and start.alpha is not None:
-        dual.alpha, dual.w, dual.b = start.alpha.copy(), problem.X.T @ (start.alpha * problem.signs), float(start.b)
-    while epochs <= MOST_EPOCHS:
-        dual.ascend(epochs)
-        if (found := dual.finish()) is not None:
-            return found
-        epochs *= 3
-    raise Stuck("coordinate ascent did not settle")
+def dual_optimum(
+    problem: Problem, deadline: Deadline, start: Candidate | None = None, *, patient: bool = True
+) -> Candidate:
+    """Without `patient`, give up early because a better route is waiting."""
+    most = np.inf if patient else IMPATIENT_EPOCHS
+    if start is not None or problem.C is None:
+        return Dual(problem, deadline, start).settle(most)
+    # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
+    typical = float(np.sum(problem.data.column_norms**2)) / problem.X.shape[0] * problem.sample_weight.mean() or 1.0
+    C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
+    found = Dual(problem.replace(C=C), deadline).settle(most)
+    while C != problem.C:
+        is_full = found.alpha >= C * problem.sample_weight
+        previous, C = C, min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
+        stated = problem.replace(C=C)
+        # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
+        scaled = np.where(is_full, stated.cost, found.alpha * C / previous)
+        options = [scaled, np.where(is_full, stated.cost, np.minimum(found.alpha, stated.cost))]
+        duals = [Dual(stated, deadline, replace(found, alpha=alpha)) for alpha in options]
+        found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).settle(most)
+    return found
