@@ -12,9 +12,11 @@ from convexclf.data import rows
 from convexclf.data.rows import Array
 from convexclf.exact import kkt, solvers, tall
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.few_features import few_features
 from convexclf.exact.newton import Smooth, sample_sizes
 from convexclf.exact.polish import Split, polish_hinge, settle
 from convexclf.exact.referee import Referee
+from convexclf.exact.solution import Solution
 from convexclf.exact.variants import polish_squared_hinge, polish_variant
 from convexclf.exact.whole import whole_program
 from convexclf.formulations.parts import MOST_ENTRIES
@@ -23,6 +25,7 @@ from convexclf.problems.problem import Problem
 SMALL = 25_000  # Entries of the program up to which cvxpy solves the whole of it first.
 SMALL_SOFTMAX = 8_000  # Its cones are far more work.
 NARROW = 1000  # Features up to which a Newton step's dense factorisation is cheap.
+MANY_FEATURES = 350  # From here a variant's pivots over every feature are too dear.
 ROTATED = 20_000_000  # Entries up to which a wide X may be rotated into the span of its rows.
 ON_MARGIN = 1e-5  # In a guess that came without multipliers.
 
@@ -34,6 +37,8 @@ Route = Callable[[Deadline], Iterator[Found]]
 @dataclass(frozen=True)
 class Routes:
     referee: Referee
+    solve_part: Callable[[Problem], Solution] | None = None
+    """Solves the problem on some of its features."""
     solver: str | None = None
     formulation: str | None = None
     parameter: float | None = None
@@ -61,7 +66,9 @@ class Routes:
                 own = narrow if n > d else []
             else:
                 own = [*narrow, self.dual] if d <= NARROW and n > d else [self.dual, *narrow]
-        elif problem.loss != "hinge" and self.solver is None:
+        elif problem.penalty == "l1" and problem.constraints is None and d > MANY_FEATURES and self.solve_part:
+            own = [self.few_features]
+        elif problem.loss != "hinge" and self.solver is None and (problem.is_plain or d <= MANY_FEATURES):
             own = [self.newton]
         if self.solver is None and problem.is_plain and problem.penalty and n < d and n * d <= ROTATED:
             own.insert(0 if self.is_small or self._is_badly_scaled() else 1, self.row_space)
@@ -133,6 +140,10 @@ class Routes:
                 # A sample that happens to be separated sends the fit far away, which is no help.
                 theta = start if problem.penalty or np.abs(start).max() < 50 else theta
         yield self._smooth_optimum(theta, deadline), "Newton's method"
+
+    def few_features(self, deadline: Deadline) -> Iterator[Found]:
+        if self.solve_part is not None:
+            yield few_features(self.problem, self.solve_part, deadline)
 
     def row_space(self, deadline: Deadline) -> Iterator[Found]:
         """With more features than rows, w lies in the rows' span, where the problem has only n features."""

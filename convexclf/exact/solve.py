@@ -34,10 +34,20 @@ def solve(
         raise InputError(f"solve takes a problem, such as SoftMarginSVM(X, y), not a {type(problem).__name__}")
     referee = Referee(problem, positive("tol", tol))
     solver = None if solver is None else solvers.solver_name(solver)
-    routes = Routes(
-        referee, solver, formulation, None if formulation is None else matching_parameter(problem, formulation)
-    )
+    parameter = None if formulation is None else matching_parameter(problem, formulation)
     overlap.check_constraints(problem, Deadline.for_route(problem))
+
+    def solve_part(part: Problem) -> Solution:
+        try:
+            return _first_certified(Routes(Referee(part), None, solver))
+        except UncertifiedError as error:
+            raise Stuck("a part of the problem could not be certified") from error
+
+    return _first_certified(Routes(referee, solve_part, solver, formulation, parameter))
+
+
+def _first_certified(routes: Routes) -> Solution:
+    referee, problem = routes.referee, routes.problem
     best: Ruling | None = None
     reasons: list[str] = []
     # Narrow data settles separability in a few passes, and spares the routes a chase after an infinite C.

@@ -1,0 +1,32 @@
+"""The L1 penalty on many features: most weights are zero, so solve on a few columns and check the rest.
+
+A weight may stay at zero as long as |Σᵢ αᵢyᵢxᵢⱼ| ≤ 1. Columns that break this join the next round.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from convexclf.data import rows
+from convexclf.exact.attempt import Candidate, Deadline
+from convexclf.exact.solution import Solution
+from convexclf.problems.problem import Problem
+
+FEWEST_ADDED = 100
+PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end.
+
+
+def few_features(problem: Problem, solve: Callable[[Problem], Solution], deadline: Deadline) -> tuple[Candidate, str]:
+    X, signs, columns = problem.X, problem.signs, np.zeros(0, int)
+    by_class = np.bincount(problem.data.codes, problem.cost)
+    force = np.abs(rows.combine(X, signs * problem.cost / by_class[problem.data.codes]))
+    wanting, rounds = np.arange(X.shape[1]), 0
+    while len(wanting):
+        deadline.check()
+        columns = np.union1d(columns, wanting[np.argsort(-force[wanting])[: max(FEWEST_ADDED, len(columns))]])
+        inner = solve(problem.replace(data=problem.data.with_features(X[:, columns])))
+        w, force = np.bincount(columns, inner.w, X.shape[1]), np.abs(rows.combine(X, signs * inner.alpha))
+        method, rounds = f"on {len(columns):,} of the features, {inner.method}", rounds + 1
+        wanting = np.setdiff1d(np.flatnonzero(force > 1 + 1e-13), columns)
+        columns = columns[(force[columns] > 0.9) | (rounds > PRUNED_ROUNDS)]
+    return Candidate(w, inner.b, inner.alpha), method
