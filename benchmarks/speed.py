@@ -84,7 +84,8 @@ def races(only):
             theirs, w = timed(lambda peer=peer, data=data: peer(*data))
             error = np.linalg.norm(w - optimum.w) / size
             print(
-                f"| {name} | {seconds:.3g} | {own} | {peer.__name__} | {theirs:.3g} | {error:.0e} | {theirs / seconds:.3g} |",
+                f"| {name} | {seconds:.3g} | {own} | {peer.__name__} | {theirs:.3g} | {error:.0e} "
+                f"| {theirs / seconds:.3g} |",
                 flush=True,
             )
 
@@ -132,7 +133,8 @@ def shapes(only):
         if only in name:
             product, seconds = timed(lambda X=X: X @ X[0])[0], timed(large)[0]
             print(
-                f"| {name} | {timed(small)[0]:.3g} | {seconds:.3g} | {seconds / product:.0f} | {peak_bytes(large) / X.nbytes:.2f} |",
+                f"| {name} | {timed(small)[0]:.3g} | {seconds:.3g} | {seconds / product:.0f} "
+                f"| {peak_bytes(large) / X.nbytes:.2f} |",
                 flush=True,
             )
     print("\n| work | seconds | extra memory, MB |\n|---|---|---|")

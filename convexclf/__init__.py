@@ -27,7 +27,7 @@ _HOMES = {
     "analysis.verify": "Verdict verify",
     "analysis.fitted": "verify_estimator",
     "analysis.diagnose": "Diagnosis diagnose",
-    "analysis.run_check": "verify_run",
+    "analysis.run_check": "RunReading verify_run",
     "analysis.gradient_check": "check_gradient",
     "analysis.kkt_report": "kkt_report",
     "analysis.workbench": "compare_formulations formulate",

@@ -7,6 +7,7 @@ from convexclf.analysis.diagnose import diagnose as diagnose
 from convexclf.analysis.fitted import verify_estimator as verify_estimator
 from convexclf.analysis.gradient_check import check_gradient as check_gradient
 from convexclf.analysis.kkt_report import kkt_report as kkt_report
+from convexclf.analysis.run_check import RunReading as RunReading
 from convexclf.analysis.run_check import verify_run as verify_run
 from convexclf.analysis.support import Support as Support
 from convexclf.analysis.support import support_vectors as support_vectors

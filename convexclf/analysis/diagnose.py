@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexclf.analysis.decoys import DECOYS
 from convexclf.analysis.nearest import Path
 from convexclf.data import rows
 from convexclf.data.dataset import Dataset
@@ -23,9 +24,12 @@ from convexclf.problems.problem import LOSSES, Problem
 
 # Per field: how near the best path must be, and how many times further its nearest rival.
 # An unfinished run lags in b much as a penalty on b would, so that field needs the most evidence.
-RULES = {"loss": (0.02, 3.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
-C_RULE = (0.005, 2.0)
+RULES = {"loss": (0.025, 4.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
+C_RULE = (0.01, 3.0)
+# With d features, a path passes near any point by chance unless within these, times d or for C times d².
+PER_FEATURE, C_PER_FEATURE = 0.005, 5e-5
 C_WIDTH = 0.2  # C is named only if paths at a C this far off, in logarithm, are rivals that lose.
+DECOY_RATIO = 1.5  # How much nearer a loss outside the catalogue must be to cast doubt.
 RESOLUTION = 1e-4  # The paths are computed to about this distance, so nearer ones cannot be ranked.
 STANDARDISED = 0.01  # Columns whose means and spreads are this near 0 and 1 have been standardised already.
 DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardised, which makes it dense.
@@ -86,6 +90,8 @@ def diagnose(X: Any, y: Any, w: Any, b: Any = 0.0, *, sample_weight: Any = None)
         with np.errstate(all="ignore"):
             fits = sorted(_fits(base, w, b), key=lambda fit: fit.distance)
             answers = {name: _answer(fits, name) for name in RULES}
+            if answers["loss"] and _has_better_decoy(fits[0]):
+                answers |= {"loss": None, "intercept": None}
             C = _answer_C(fits) if answers["loss"] else None
     except (Stuck, UncertifiedError):  # A rival that could not be measured might have won.
         return Diagnosis()
@@ -117,14 +123,22 @@ def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
 
 def _answer(fits: list[_Fit], name: str) -> Any:
     (near, ratio), best = RULES[name], fits[0]
+    near = min(near, PER_FEATURE * len(best.path.w))
     rival = min((fit.distance for fit in fits if fit.fields[name] != best.fields[name]), default=np.inf)
     return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
+
+
+def _has_better_decoy(best: _Fit) -> bool:
+    if best.distance < 3 * RESOLUTION:
+        return False
+    paths = (Path(best.path.problem, best.path.w, best.path.b, best.path.deadline, decoy) for decoy in DECOYS)
+    return any(path.nearest()[0] < best.distance / DECOY_RATIO for path in paths)
 
 
 def _answer_C(fits: list[_Fit]) -> float | None:
     (near, ratio), best = C_RULE, fits[0]
     rivals = [fit.distance for fit in fits if abs(fit.log_C - best.log_C) > C_WIDTH]
-    if best.distance > near:
+    if best.distance > min(near, C_PER_FEATURE * len(best.path.w) ** 2):
         return None
     rivals += [best.path.distance(best.log_C + side * C_WIDTH) for side in (-1, 1)]
     return float(np.exp(best.log_C)) if min(rivals) >= ratio * (best.distance + RESOLUTION) else None

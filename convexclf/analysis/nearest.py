@@ -10,6 +10,7 @@ from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth
 from convexclf.exact.solve import solve
 from convexclf.exact.stages import Stages
+from convexclf.problems.losses import Loss
 from convexclf.problems.problem import Problem
 
 WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.
@@ -27,6 +28,8 @@ class Path:
     w: Array
     b: float
     deadline: Deadline
+    decoy: Loss | None = None
+    """A loss to use in place of the problem's."""
     design: Design = field(init=False)
     offsets: dict[float, Array] = field(default_factory=dict)
     """By log C, the vector whose length is the distance."""
@@ -84,15 +87,17 @@ class Path:
 
     def _optimum(self, C: float) -> tuple[Array, float]:
         problem, design = self.problem, self.design
-        if design.width > NEWTON_FEATURES:
+        if design.width > NEWTON_FEATURES and self.decoy is None:
             solution = solve(problem.replace(C=C))
             return solution.w, solution.b
         cost = C * problem.sample_weight
-        if problem.loss == "hinge":
+        if problem.loss == "hinge" and self.decoy is None:
             stages = Stages(design, cost, self._theta, self.deadline)
             for width in WIDTHS:
                 stages.minimise(width, 1.0)
             self._theta = stages.theta
         else:
-            self._theta = Smooth(design, problem.row_loss, cost).minimise(self._theta, self.deadline, tolerance=1e-9)
+            self._theta = Smooth(design, self.decoy or problem.row_loss, cost).minimise(
+                self._theta, self.deadline, tolerance=1e-9
+            )
         return design.to_user(self._theta)

@@ -73,11 +73,11 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
         return RunReading("diverging", "Diverging: the objective grows. Shorten the step.", run, None, solution)
     if late <= ARRIVED:
         return RunReading("converged", f"Converged{_rate(gaps[: np.argmax(gaps <= ARRIVED)])}.", run, None, solution)
-    if problem.is_binary and problem.is_plain and not problem.is_hard and (late > early / 2 or moved < left / 2):
+    # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
+    has_stopped = moved <= min(left / 5, max(WANDERING * went, np.linalg.norm(tail[-1] - points[0]) / 10))
+    if has_stopped and problem.is_binary and problem.is_plain and not problem.is_hard:
         diagnosis = diagnose(problem.data, None, *centre)
-    # An unfinished run looks like the optimum of a smaller C, so that alone counts only once the run has settled.
-    differences = diagnosis.differences(problem) if diagnosis else []
-    if diagnosis and differences and (moved < left / 5 or not set(differences) <= {"C", "intercept"}):
+    if diagnosis and diagnosis.differences(problem):
         reading, message = "other_objective", f"Converging to another objective's optimum: {diagnosis.summary()}."
     elif late < PROGRESS * early and (
         moved > WANDERING * went or late < gaps[finite // 5 : finite // 4 + 1].mean() / 2
@@ -88,7 +88,7 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
         message = (
             f"Stalled on a step-size floor near {late:.1e}: the iterates jump about. Decay the step or average them."
         )
-    elif moved < SETTLED * left:
+    elif has_stopped and moved < SETTLED * left:
         reading = "other_objective" if moved < 1e-6 * left else "stalled"
         message = "Settled away from the optimum: the gradient is another objective's, or the step decayed too soon."
     else:

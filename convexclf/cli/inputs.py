@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from convexclf.data.constraint_text import parse_constraint
 from convexclf.data.files import Table, read_table, table_from_frame
 from convexclf.data.options import ReadOptions
 from convexclf.errors import InputError
@@ -60,8 +59,7 @@ def load(options: Namespace) -> Table:
 
 def state(options: Namespace, table: Table) -> Problem:
     data, kind = table.dataset, MODELS[options.model]
-    constraints = [part for text in options.constraint or () for part in parse_constraint(text, data.features)]
-    given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": constraints or None}
+    given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
@@ -16,8 +16,11 @@ RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": 
 SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
 
 
-def parse_constraint(text: str, features: Sequence[str]) -> list[optimize.LinearConstraint]:
-    """One constraint per relation, so two for ``0 <= age <= 1``. Quote a name that looks like a number."""
+def parse_constraint(text: str, features: Sequence[str]) -> Any:
+    """A `LinearConstraint` with one row per relation, so two for ``0 <= age <= 1``.
+
+    A name that looks like a number must be quoted.
+    """
     sides: list[list[tuple[str, float]]] = [[]]
     relations = []
     for kind, value in _tokens(text, features):
@@ -27,20 +30,20 @@ def parse_constraint(text: str, features: Sequence[str]) -> list[optimize.Linear
         else:
             sides[-1].append((kind, value))
     if not relations or not all(SIDE.fullmatch("".join(kind for kind, _ in side)) for side in sides):
-        raise InputError(
-            f"--constraint {text!r} is not linear terms joined by <=, >= or =: write it like '2*age - bmi >= 0'"
-        )
+        raise InputError(f"the constraint {text!r} is not a linear relation: write it like '2*age - bmi >= 0'")
     constraints = []
     for (left, right), (low, high) in zip(
         pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
     ):
         row, constant = (left - right)[:-1], (right - left)[-1]
         if not row.any():
-            raise InputError(f"--constraint {text!r} puts no limit on any feature's weight: name one")
+            raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
         if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
             row, constant, low, high = -row, -constant, -high, -low
-        constraints.append(optimize.LinearConstraint(row, constant + low + 0.0, constant + high + 0.0))
-    return constraints
+        constraints.append((row, constant + low + 0.0, constant + high + 0.0))
+    from scipy.optimize import LinearConstraint  # Slow to import, and most problems have no constraint.
+
+    return LinearConstraint(*map(np.array, zip(*constraints, strict=True)))
 
 
 def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
@@ -54,7 +57,7 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
     while rest:
         if not (found := re.match(pattern, rest)):
             raise InputError(
-                f"--constraint {text!r}: cannot read {rest.strip()!r}. "
+                f"the constraint {text!r}: cannot read {rest.strip()!r}. "
                 f"Use numbers, + - *, <= >= = and the features {listed(features)}"
             )
         name, rest = found["quoted"] or found["bare"], rest[found.end() :]

@@ -40,6 +40,7 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     alpha = np.clip(cost * loss.pull(margins) if candidate.alpha is None else candidate.alpha, 0, ceiling)
 
     open_rows, shortfall, error = _open_rows(problem, candidate, alpha, excess, precise)
+    excess.values[open_rows], margins[open_rows] = -shortfall, 1 - shortfall
     on_rows = float(loss.young(shortfall, error, alpha[open_rows], cost[open_rows]).sum())
     tail = np.zeros(0)
     if precise and problem.loss == "hinge" and candidate.alpha_tail is not None:
@@ -51,7 +52,6 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
         objective, doubt = problem.penalty_value(w, b), 0.0
         on_rows += 3 * violation * objective if violation < 0.1 else np.inf
     else:
-        excess.values[open_rows] = -shortfall
         losses = np.maximum(-excess.values, 0) ** (1 if problem.loss == "hinge" else 2)
         losses = loss.value(margins) if loss.is_likelihood else losses
         objective, doubt = problem.penalty_value(w, b) + float(np.sum(cost * losses)), _doubt(problem, excess, precise)

@@ -15,6 +15,7 @@ FACTORED = 1200  # Above this, conjugate gradients on the diagonal are tried fir
 DAMPING = 1e-13  # Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 SAMPLE_PER_UNKNOWN = 1500  # A Hessian from this many rows per unknown gains a digit or two per iteration.
 BAND_PER_UNKNOWN = 100  # A smoothed hinge is only a stage on the way, and can do with a rougher one.
+LEAST_STRIDE = 6  # A sample is a copy, so it is at most this small a part of the rows.
 SLOW = 6  # Iterations after which a sampled Hessian is judged too rough.
 
 Solver = Callable[[Array], Array]
@@ -77,7 +78,8 @@ class NewtonSystem:
 
     def __init__(self, design: Design, loss: Loss, cost: Array, unknowns: int) -> None:
         self.design, self.loss, self.cost, self.unknowns = design, loss, cost, unknowns
-        self.stride = max(1, design.n // (SAMPLE_PER_UNKNOWN * design.width))
+        share = design.n / (SAMPLE_PER_UNKNOWN * design.width)
+        self.stride = max(LEAST_STRIDE, int(share)) if share > 1 else 1
         cheap = unknowns**3 / 3 < 2e4 * rows.stored(design.X) * unknowns / design.width
         self.is_factored = unknowns <= 300 or (unknowns <= FACTORED and cheap)
         self.kept: Solver | None = None
@@ -92,7 +94,7 @@ class NewtonSystem:
             gradient, margins, self._preconditioner(margins), accuracy, floor
         )
         if self.is_factored and iterations > SLOW:
-            self.stride, self.kept = max(1, self.stride // 4), None
+            self.stride, self.kept = self.stride // 4 if self.stride >= 4 * LEAST_STRIDE else 1, None
         elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.
             self.kept = None
         self.is_factored |= iterations > self.unknowns / 8 and self.unknowns <= LARGEST

@@ -56,7 +56,7 @@ def _gradient(
     """The gradient that these pulls give, in the design's coordinates, and a bound on its error."""
     relative = EPS * (3 + pull[0].size)  # Of the pulls themselves.
     if precise:
-        columns = [_precise_force(problem, design, u * problem.signs) for u in np.atleast_2d(pull.T)]
+        columns = [rounding.precise_force(problem, design, u * problem.signs) for u in np.atleast_2d(pull.T)]
         force, error = (
             np.transpose(part).reshape(design.width, *pull.shape[1:]) for part in zip(*columns, strict=True)
         )
@@ -77,16 +77,6 @@ def _gradient(
             error + rounding.gamma(len(candidate.prices) + len(push)) * terms @ np.abs(basis),
         )
     return -force, error
-
-
-def _precise_force(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
-    total, total_error = rounding.precise_sum(u)
-    offset = design.centre * total
-    slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
-    on_w, error = rounding.precise_combine(problem.X, u).plus(-offset, error=slack).rounded()
-    return np.append(on_w / design.scale, total)[: design.width], np.append(error / design.scale, total_error)[
-        : design.width
-    ]
 
 
 def _push(given: Constraints, design: Design, prices: Array) -> tuple[Array, Array]:

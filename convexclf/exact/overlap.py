@@ -67,7 +67,8 @@ def _raise_if_witness(problem: Problem, design: Design, chosen: Array, weights: 
     if design.has_intercept:
         negative, positive = problem.classes.tolist()
         reason = (
-            f"the point {short(point, 4)} is a weighted mean of the rows [{listed(chosen[signs > 0])}] (class {positive!r}) "
+            f"the point {short(point, 4)} is a weighted mean "
+            f"of the rows [{listed(chosen[signs > 0])}] (class {positive!r}) "
             f"and also of [{listed(chosen[signs < 0])}] (class {negative!r})"
         )
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.data.rows import Array
-from convexclf.exact import kkt
+from convexclf.exact import kkt, rounding
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
 from convexclf.exact.design import Design
 from convexclf.exact.kkt import FloatKKT, Pieces
@@ -15,6 +15,7 @@ from convexclf.problems.problem import Problem
 
 ALL_ROWS = 20_000  # Entries of A up to which every row takes part in the pivots.
 TINY = 1e-3  # Scores this small are measured from b = ±1, where floats would otherwise lose them.
+FOLD_NOISE = 1e-9  # If the rounding of the folded rows' sum could move θ by this share, it is summed again precisely.
 PROXIMAL = 1e-6  # The pull towards the last point that stands in for the curvature that an L1 penalty lacks.
 
 
@@ -76,7 +77,11 @@ def polish_hinge(
             chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
         elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
             theta[-1] += level
-            theta = design.without_noise(theta, alpha) if problem.is_plain else theta
+            if problem.is_plain:
+                theta = design.without_noise(theta, alpha)
+                if outside.any() and theta[:-1].any() and system.noise.max() > FOLD_NOISE * np.abs(theta).max():
+                    force = rounding.precise_force(problem, design, alpha * design.signs)[0] - design.ridge * theta
+                    theta = theta + system.solver(basis, multipliers)(force, np.zeros(len(basis)))[0]
             tail = np.bincount(chosen, system.tail[: len(chosen)], design.n) if system.tail.any() else None
             return replace(extras.candidate(theta, alpha, others), alpha_tail=tail)
         else:

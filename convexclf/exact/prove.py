@@ -22,6 +22,7 @@ MOST_ENTRIES = 3_000_000  # Non-zeros in the rows on or inside the margin, each 
 MOST_BASIS = 500  # Independent rows on the margin: the exact solve grows as its cube times the digits.
 SECONDS = 120.0
 NEAR = 1e-7  # Rows this near the margin take part in the repair from the start.
+FEW_FREE = 12
 AT_BOUND = 1e-12  # A multiplier this near a bound starts at it.
 
 
@@ -105,6 +106,8 @@ def _optimum(solution: Solution, cost: Array, deadline: Deadline) -> tuple[Ratio
     is_free = ~is_full & (floats > AT_BOUND * floats.max())
     alpha = np.full(len(cost), Fraction(0))
     alpha[is_full], alpha[is_free] = cost[is_full], as_fractions(floats[is_free])
+    if np.count_nonzero(is_free) <= FEW_FREE:  # Where α is not unique, short numbers read better than floats.
+        alpha[is_free] = [min(Fraction(f"{floats[row]:.2g}"), cost[row]) for row in np.flatnonzero(is_free)]
     distance = np.where(problem.cost > 0, np.abs(solution.margins - 1), np.inf)
     chosen = np.flatnonzero(is_free | (distance <= max(NEAR, distance.min())))
     inside = np.setdiff1d(np.flatnonzero(is_full), chosen)

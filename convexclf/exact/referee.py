@@ -21,6 +21,7 @@ from convexclf.problems.problem import Problem
 
 TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
+LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
 TIGHT = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
 INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so pins b.
 
@@ -56,22 +57,17 @@ class Referee:
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
         candidate, interval = self._middle_intercept(candidate)
-        precise = rows.stored(self.problem.X) <= SMALL
+        problem, entries = self.problem, rows.stored(self.problem.X)
+        precise = entries <= SMALL
         best = Ruling(candidate, self._certify(candidate, precise), interval)
-        is_short = (
-            self.problem.is_hard
-            and self.problem.objective_at(candidate.w, candidate.b, best.certificate.margins)
-            > best.certificate.objective
-        )
-        if (
-            "hinge" in self.problem.loss
-            and (best.relative_gap > TIGHT or is_short)
-            and (lifted := self._lift(candidate, best))
-        ):
+        # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
+        allowance = self.tol / 10 if problem.is_hard and problem.least_margin(best.certificate.margins) < 1 else 0.0
+        is_worth_lifting = "hinge" in problem.loss and (best.relative_gap > TIGHT or allowance)
+        if is_worth_lifting and (lifted := self._lift(candidate, best)):
             interval = interval if interval[0] != interval[1] else (lifted.b, lifted.b)
             other = Ruling(lifted, self._certify(lifted, precise), interval)
-            best = other if other.relative_gap < max(best.relative_gap, TIGHT * is_short) else best
-        if not precise and best.relative_gap > min(self.tol, TIGHT if rows.stored(self.problem.X) < 1e6 else 1):
+            best = other if other.relative_gap < best.relative_gap + allowance else best
+        if not precise and best.relative_gap > min(self.tol, TIGHT if entries < LARGE else 1):
             other = replace(best, certificate=self._certify(best.candidate, True))
             best = min(best, other, key=lambda ruling: ruling.relative_gap)
         return best

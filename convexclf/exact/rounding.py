@@ -9,6 +9,7 @@ from scipy import sparse
 
 from convexclf.data import rows
 from convexclf.data.rows import Array, Matrix
+from convexclf.exact.design import Design
 from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
 
@@ -95,6 +96,17 @@ def precise_combine(X: Matrix, u: Array) -> Precise:
         part = precise_product(rows.take(block, used).T, u[where][used])
         total = total.plus(part.high, part.low, part.error)
     return total
+
+
+def precise_force(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
+    """Σ uᵢ(xᵢ, 1) in the design's coordinates, and its error."""
+    total, total_error = precise_sum(u)
+    offset = design.centre * total
+    slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
+    on_w, error = precise_combine(problem.X, u).plus(-offset, error=slack).rounded()
+    return np.append(on_w / design.scale, total)[: design.width], np.append(error / design.scale, total_error)[
+        : design.width
+    ]
 
 
 def precise_scores(X: Matrix, w: Array, offset: Any, b: float) -> tuple[Array, Array]:

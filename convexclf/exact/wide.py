@@ -114,12 +114,13 @@ def dual_optimum(
     C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
     found = Dual(problem.replace(C=C), deadline).settle(most)
     while C != problem.C:
-        is_full = found.alpha >= C * problem.sample_weight
+        alpha = np.asarray(found.alpha)
+        is_full = alpha >= C * problem.sample_weight
         previous, C = C, min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
         stated = problem.replace(C=C)
         # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
-        scaled = np.where(is_full, stated.cost, found.alpha * C / previous)
-        options = [scaled, np.where(is_full, stated.cost, np.minimum(found.alpha, stated.cost))]
-        duals = [Dual(stated, deadline, replace(found, alpha=alpha)) for alpha in options]
+        scaled = np.where(is_full, stated.cost, alpha * C / previous)
+        options = [scaled, np.where(is_full, stated.cost, np.minimum(alpha, stated.cost))]
+        duals = [Dual(stated, deadline, replace(found, alpha=option)) for option in options]
         found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).settle(most)
     return found

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexclf.data.constraint_text import parse_constraint
+from convexclf.data.dataset import Dataset
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
 
@@ -29,11 +31,15 @@ class Constraints:
     sizes: tuple[int, ...]
 
     @classmethod
-    def of(cls, given: Any, d: int) -> Constraints | None:
-        """Read a list of SciPy `Bounds` and `LinearConstraint`."""
+    def of(cls, given: Any, data: Dataset) -> Constraints | None:
+        """Read a list of SciPy `Bounds` and `LinearConstraint`, or of texts such as ``"age >= 0"``."""
         if given is None or isinstance(given, Constraints):
             return given
-        parts = [_read(item, k, d) for k, item in enumerate(given if isinstance(given, Sequence) else [given])]
+        items = given if isinstance(given, list | tuple) else [given]
+        parts = [
+            _read(parse_constraint(item, data.features) if isinstance(item, str) else item, k, data.X.shape[1])
+            for k, item in enumerate(items)
+        ]
         if not any(np.isfinite(part[1:]).any() for part in parts):
             return None
         lower, upper = (np.concatenate([part[side] for part in parts]) for side in (1, 2))

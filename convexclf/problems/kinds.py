@@ -2,7 +2,8 @@
 
 `X` is an array, a SciPy sparse matrix or a data frame of shape (n, d). `y` holds n labels of any one type, and the
 later in sorted order is the positive class. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
-An integer `sample_weight` equals repeating the row. `constraints` is a list of SciPy `Bounds` and `LinearConstraint`.
+An integer `sample_weight` equals repeating the row. `constraints` is a list of SciPy `Bounds` and `LinearConstraint`
+on w, or of texts such as ``"age >= 0"``.
 """
 
 from functools import cached_property
@@ -30,7 +31,7 @@ class HardMarginSVM(Problem):
         self, X: Any, y: Any = None, *, sample_weight: Any = None, intercept: str = "free", constraints: Any = None
     ) -> None:
         data = _dataset(X, y, sample_weight)
-        super().__init__(data, None, intercept, "hinge", "l2", Constraints.of(constraints, data.X.shape[1]))
+        super().__init__(data, None, intercept, "hinge", "l2", Constraints.of(constraints, data))
 
     @cached_property
     def cost(self) -> Array:
@@ -75,7 +76,7 @@ class SoftMarginSVM(Problem):
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
         data = _dataset(X, y, sample_weight)
-        super().__init__(data, positive("C", C), intercept, loss, penalty, Constraints.of(constraints, data.X.shape[1]))
+        super().__init__(data, positive("C", C), intercept, loss, penalty, Constraints.of(constraints, data))
 
 
 class Logistic(Problem):
@@ -98,7 +99,7 @@ class Logistic(Problem):
         if penalty == "l1" and C is None:
             raise InputError('penalty="l1" needs a C: without one the fit is the unpenalised MLE')
         data = _dataset(X, y, sample_weight)
-        limits = Constraints.of(constraints, data.X.shape[1])
+        limits = Constraints.of(constraints, data)
         C = None if C is None else positive("C", C)
         super().__init__(data, C, intercept, "logistic", penalty if C else None, limits)
 
