@@ -1,0 +1,69 @@
+"""Data that several test files share."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import datasets
+
+import convexclf as cc
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+# Mining of Massive Datasets (Leskovec, Rajaraman, Ullman), example 12.9.
+BOOK = np.array([[1, 4], [2, 2], [3, 4], [1, 1], [2, 1], [3, 1]], float), np.array([1, 1, 1, -1, -1, -1])
+
+
+def standardised(X, y):
+    X = X.toarray() if sparse.issparse(X) else X
+    return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1), y
+
+
+def cancer(raw=False):
+    data = datasets.load_breast_cancer(return_X_y=True)
+    return data if raw else standardised(*data)
+
+
+def iris():
+    return datasets.load_iris(return_X_y=True)
+
+
+def overlapping_iris():
+    """Versicolor and virginica."""
+    return tuple(part[50:] for part in iris())
+
+
+def separable_iris():
+    """Setosa and versicolor."""
+    return tuple(part[:100] for part in iris())
+
+
+def blobs(n, d, *, noise=1.0, share=0.5, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n, d))
+    scores = 2 * X @ random.standard_normal(d) / np.sqrt(d) + noise * random.standard_normal(n)
+    return X, (scores > np.quantile(scores, 1 - share)).astype(int)
+
+
+def text(n, d, seed=0):
+    random = np.random.default_rng(seed)
+    X = sparse.random_array((n, d), density=20 / d, format="csr", rng=random)
+    return X, (X @ random.standard_normal(d) > 0).astype(int)
+
+
+def path_of(name):
+    """A public data set in the folder that CONVEXCLF_DATA names. Without the variable, the test is skipped."""
+    if not (folder := os.environ.get("CONVEXCLF_DATA")):
+        pytest.skip("CONVEXCLF_DATA is not set")
+    return Path(folder).resolve() / name
+
+
+def public(name, **options):
+    data = cc.read_table(path_of(name), cc.ReadOptions(**options)).dataset
+    return data.X, data.classes[data.codes]
+
+
+def relative(w, reference):
+    return np.linalg.norm(np.asarray(w, float) - reference) / (np.linalg.norm(reference) or 1)
