@@ -110,3 +110,21 @@ def test_softmax_on_iris_separates_setosa():
     assert (error.kind, error.rows.tolist()) == ("quasi", list(range(50)))
     assert (scores[np.arange(150), y] >= scores.max(axis=1) - 1e-9).all()
     assert (scores[:50, 0] > scores[:50, 1:].max(axis=1)).all()
+
+
+@pytest.mark.parametrize("C", [None, 1.0])
+@pytest.mark.parametrize(
+    ("row", "weight"), [([1e12, 0], 0), ([1e30, -1e30], 0), ([1e9, 0], 1), ([9999999, 9999999], 1)]
+)
+def test_a_masked_or_well_classified_outlier_changes_nothing(row, weight, C):
+    X, y = overlapping_iris()
+    problem = cc.Logistic(np.vstack([X[:, 2:], row]), np.append(y, 2), C, sample_weight=[1] * 100 + [weight])
+    found, clean = cc.solve(problem), cc.solve(cc.Logistic(X[:, 2:], y, C))
+    assert found.w == pytest.approx(clean.w, rel=1e-8)
+    assert C or found.standard_errors == pytest.approx(clean.standard_errors, rel=1e-7)
+
+
+def test_an_outlier_is_not_mistaken_for_separation():
+    X, y = overlapping_iris()
+    with pytest.raises(cc.UncertifiedError):  # Beyond float64, but the other rows overlap, so an MLE exists.
+        cc.solve(cc.Logistic(np.vstack([X[:, 2:], [1e15, 1e15]]), np.append(y, 2)))

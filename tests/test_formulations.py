@@ -186,3 +186,33 @@ def test_where_the_hard_margin_begins():
         relative(path.at(path.hard_margin_C).w, hard.w) < 1e-8 < relative(path.at(0.99 * path.hard_margin_C).w, hard.w)
     )
     assert cc.c_path(PATHS["iris"](), 1, 2).hard_margin_C is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "parameter"),
+    [
+        (cc.SoftMarginSVM, "nu", 0.03),
+        (cc.SoftMarginSVM, "hulls", 0.5),
+        (cc.SoftMarginSVM, "unsquared-norm", 0.004),
+        (cc.HardMarginSVM, "hulls", None),
+        (cc.HardMarginSVM, "geometric", None),
+    ],
+)
+def test_a_solvers_noise_around_zero_is_no_classifier(kind, form, parameter):
+    formulation = cc.formulate(kind(*overlapping_iris()), form, parameter=parameter)
+    formulation.program.solve(solver="CLARABEL")
+    with pytest.raises(cc.InputError, match=r"stands for no C|no gap"):
+        formulation.recover()
+
+
+@pytest.mark.parametrize("options", [{"loss": "hinge"}, {"loss": "squared_hinge"}, None])
+def test_a_constraint_can_leave_b_an_interval(options):
+    kind = cc.HardMarginSVM if options is None else cc.SoftMarginSVM
+    solution = cc.solve(kind([[-1], [5]], [0, 1], constraints=[Bounds(2, 3)], **options or {}))
+    assert (*solution.b_interval, solution.b) == pytest.approx((-9, 1, -4))
+
+
+@pytest.mark.parametrize("state", VARIANTS[:2] + VARIANTS[3:])
+def test_constraints_that_meet_only_in_decimals(state):
+    limits = [Bounds(0.2, 0.7), LinearConstraint([-1, 1, 0, 0], 0.5, np.inf)]
+    assert cc.solve(state(constraints=limits)).w[:2] == pytest.approx([0.2, 0.7], abs=1e-14)

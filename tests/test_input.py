@@ -28,6 +28,11 @@ BAD = {
     "NaN at row 3, column 'age'": lambda: cc.Logistic(pd.DataFrame(spoilt(np.nan), columns=["id", "age"]), Y),
     "'tall' at row 0, column 'size'": lambda: cc.Logistic(pd.DataFrame({"size": ["tall"] * 6}), Y),
     "too large": lambda: cc.Logistic(spoilt(1e200), Y),
+    "too small": lambda: cc.Logistic(X * [1e-170, 1], Y),
+    "unknown penalty 'L1'": lambda: GOOD.replace(penalty="L1"),
+    "unknown option 'C'": lambda: cc.HardMarginSVM(X, Y).replace(C=1),
+    "give a problem": lambda: cc.verify(X, [0, 1], 0),
+    "by a hair": lambda: cc.solve(GOOD.replace(constraints=[Bounds(1, 1), Bounds(1 + 1e-9, 2)])),
     "complex": lambda: cc.Logistic(X * 1j, Y),
     "different lengths": lambda: cc.Logistic([[1, 2], [3]], [0, 1]),
     "reshape": lambda: cc.Logistic(X[:, 0], Y),
@@ -141,3 +146,9 @@ def test_constraint_text(text, row, low, high):
 def test_other_text_is_refused_and_never_run(text):
     with pytest.raises(cc.InputError, match="the constraint"):
         parse_constraint(text, FEATURES)
+
+
+def test_replace_states_the_problem_that_the_constructor_would():
+    mle, penalised = cc.Logistic(*overlapping_iris()), cc.Logistic(*overlapping_iris(), 2.0)
+    assert mle.replace(C=2).same_as(penalised) and penalised.replace(C=None).same_as(mle) and not mle.same_as(penalised)
+    assert cc.solve(GOOD.replace(constraints=[Bounds(0, 0.5)])).w.max() == 0.5

@@ -124,6 +124,12 @@ def test_a_tampered_proof_is_rejected(name):
     assert not cc.check_proof(document | {name: TAMPERINGS[name](document[name])}, *BOOK)
 
 
+def test_a_proof_at_C_zero_is_no_proof():
+    zeros = {"w": ["0"] * 2, "b": "0", "b_interval": ["0"] * 2, "alpha": ["0"] * 6, "objective": "0", "C": "0"}
+    sets = {"on_margin": [], "violators": list(range(6)), "misclassified": []}
+    assert not cc.check_proof(json.loads((FIXTURES / "proof_v1.json").read_text()) | zeros | sets, *BOOK)
+
+
 def test_a_proof_holds_only_for_its_data():
     proof, (X, y) = cc.load_proof(FIXTURES / "proof_v1.json"), BOOK
     assert proof.w == (0, Fraction(2, 3))

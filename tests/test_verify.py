@@ -45,12 +45,18 @@ def test_softmax_weights_are_normalised_first():
     optimum = cc.solve(problem := cc.Softmax(*iris(), 1.0))
     verdict = cc.verify(problem, (optimum.w + np.arange(4)).T, optimum.b + 5)
     assert verdict.ok and verdict.distance < 1e-12
+    assert cc.verify_run(problem, [(optimum.w.T, optimum.b)] * 10).reading == "converged"
+    assert cc.check_gradient(problem, lambda w, b: (problem.gradient(w, b)[0].T, problem.gradient(w, b)[1])).ok
 
 
 def test_weights_that_break_a_constraint_fail_however_low_their_objective():
     free = cc.solve(cc.SoftMarginSVM(*overlapping_iris()))
     verdict = cc.verify(cc.SoftMarginSVM(*overlapping_iris(), constraints=["x0 >= 0"]), free.w, free.b)
     assert not verdict.ok and verdict.broken_constraints == ("x0 >= 0",)
+    assert cc.verify_run(verdict.problem, [(free.w, free.b)] * 10).reading == "other_objective"
+    units = np.array([1e5, 1, 1, 1])
+    stretched = cc.SoftMarginSVM(overlapping_iris()[0] * units, overlapping_iris()[1], constraints=["x0 >= 0"])
+    assert not cc.verify(stretched, free.w / units, free.b).ok
 
 
 @pytest.mark.parametrize("name", CONVENTIONS)

@@ -19,7 +19,7 @@ from convexclf.exact.solution import Solution
 from convexclf.exact.solve import solve
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.kinds import HardMarginSVM
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem, check_problem, positive
 
 MOST_ROWS, MOST_FEATURES, MOST_ENTRIES = 50_000, 2000, 5_000_000  # There are about 2n breakpoints, each a pass over X.
 TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
@@ -86,6 +86,7 @@ class CPath(Record):
 
 def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[float], None] | None = None) -> CPath:
     """Follow the optimum from C_min to C_max. The problem's own C plays no part."""
+    check_problem(problem)
     C_min, C_max, (n, d) = positive("C_min", C_min), positive("C_max", C_max), problem.X.shape
     if problem.loss != "hinge" or problem.is_hard or not problem.is_plain:
         raise InputError(

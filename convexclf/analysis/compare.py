@@ -17,7 +17,7 @@ from convexclf.descent.runner import Trace, descend, whole_number
 from convexclf.errors import InputError, check_choice
 from convexclf.exact.solution import Solution
 from convexclf.problems.classifier import decide
-from convexclf.problems.problem import Problem
+from convexclf.problems.problem import Problem, check_problem
 
 LEVELS = (1e-2, 1e-4, 1e-6)
 UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
@@ -130,6 +130,7 @@ def compare(
     progress: Callable[[str, int], None] | None = None,
 ) -> Comparison:
     """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``."""
+    check_problem(problem)
     names = [methods] if isinstance(methods, str) else methods
     plans = {
         name: {"method": name, "epochs": epochs, **(methods[name] if isinstance(methods, Mapping) else {})}
@@ -177,7 +178,7 @@ def _notes(problem: Problem, runs: Mapping[str, Run]) -> tuple[str, ...]:
         for name, run in runs.items()
         if run.bound
     ]
-    sizes = problem.data.column_norms[problem.data.column_norms > 0] / np.sqrt(problem.X.shape[0])
+    sizes = problem.data.column_sizes[problem.data.column_norms > 0]
     slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0]]
     if slow and len(sizes) and (sizes.max() > UNEVEN * min(sizes.min(), 0.3) or sizes.max() < 1 / UNEVEN):
         notes.append(

@@ -4,8 +4,9 @@ Every objective in the catalogue has a path of optima over C. A field is answere
 the weights, and every path that differs in that field passes several times further away.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -19,9 +20,14 @@ from convexclf.data.dataset import Dataset
 from convexclf.data.records import Record
 from convexclf.errors import UncertifiedError
 from convexclf.exact.attempt import Deadline, Stuck
-from convexclf.problems.kinds import SoftMarginSVM
-from convexclf.problems.problem import LOSSES, Problem
+from convexclf.problems.kinds import Logistic, SoftMarginSVM
+from convexclf.problems.problem import Problem
 
+CATALOGUE: dict[str, Callable[..., Problem]] = {
+    "hinge": SoftMarginSVM,
+    "squared_hinge": partial(SoftMarginSVM, loss="squared_hinge"),
+    "logistic": Logistic,
+}
 # Per field: how near the best path must be, and how many times further its nearest rival.
 # An unfinished run lags in b much as a penalty on b would, so that field needs the most evidence.
 RULES = {"loss": (0.025, 4.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
@@ -101,8 +107,8 @@ def diagnose(X: Any, y: Any, w: Any, b: Any = 0.0, *, sample_weight: Any = None)
 def _fits(base: Problem, w: Any, b: float) -> Iterator[_Fit]:
     deadline = Deadline.for_route(base)
     intercepts = [("none", None), ("free", None)] if b == 0 else list(product(("free", "penalized"), (1, -1)))
-    for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), LOSSES, intercepts):
-        path = Path(base.replace(data=data, loss=loss, intercept=intercept), w, (sign or 1) * b, deadline)
+    for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), CATALOGUE, intercepts):
+        path = Path(CATALOGUE[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, deadline)
         fields = {"loss": loss, "intercept": intercept, "intercept_sign": sign, "standardized": standardized}
         if path.is_plausible():
             yield _Fit(fields, path, *path.nearest())

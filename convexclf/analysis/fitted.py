@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -43,8 +44,13 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
         )
     if not hasattr(last, "classes_"):
         raise InputError(f"the {type(last).__name__} is not fitted: call fit first")
+    if any(isinstance(part, TargetEncoder) for part in model.get_params().values()):
+        raise _refusal(last, "a TargetEncoder before it, whose output in training cannot be made again")
     while isinstance(model, Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+        try:
+            X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+        except ValueError as error:
+            raise InputError(f"the pipeline cannot transform X ({error}): give its training data") from error
     data = Dataset.of(X, y, sample_weight)
     if data.classes.tolist() != model.classes_.tolist():
         raise InputError(

@@ -10,7 +10,7 @@ from convexclf.data.dataset import as_numbers
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem, check_problem, positive
 
 SIZES = (0.3, 1.0, 2.0, 4.0)  # Typical scores at the points tried, so that every part of the loss is visited.
 
@@ -42,8 +42,9 @@ class GradientCheck(Record):
 
 def check_gradient(problem: Problem, gradient: Callable[[Array, Any], Any], *, tol: float = 1e-6) -> GradientCheck:
     """Call ``gradient(w, b)`` at a few random points. It returns (∇w, ∇b), or one array with w's part, then b's."""
-    random, n = np.random.default_rng(0), problem.X.shape[0]
-    sizes = np.append(np.where(problem.data.column_norms > 0, problem.data.column_norms / np.sqrt(n), 1.0), 1.0)
+    check_problem(problem)
+    random = np.random.default_rng(0)
+    sizes = np.append(np.where(problem.data.column_norms > 0, problem.data.column_sizes, 1.0), 1.0)
     sizes[-1] = np.inf if problem.intercept == "none" else 1.0
     points = [
         problem.split(size * random.standard_normal(problem.shape) / sizes / np.sqrt(len(sizes))) for size in SIZES
@@ -74,4 +75,4 @@ def _read(problem: Problem, returned: Any) -> Array:
         raise InputError(
             f"the gradient has {sum(p.size for p in parts)} numbers, not {np.prod(problem.shape)}: return (∇w, ∇b)"
         )
-    return np.hstack([part.reshape(classes, -1) for part in parts])
+    return np.hstack([problem.by_class(part) for part in parts])

@@ -8,15 +8,16 @@ import numpy as np
 
 from convexclf.analysis.compare import Run
 from convexclf.analysis.diagnose import Diagnosis, diagnose
-from convexclf.analysis.verify import optimum_of
+from convexclf.analysis.verify import broken_constraints, optimum_of
 from convexclf.data.dataset import as_numbers
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
-from convexclf.errors import InputError
+from convexclf.errors import InputError, listed
 from convexclf.exact.solution import Solution
-from convexclf.problems.problem import Problem
+from convexclf.problems.problem import Problem, check_problem
 
 FEWEST = 8  # Iterates from which a trend can be read.
+FEASIBLE = 1e-3
 ARRIVED = 1e-9
 PROGRESS = 0.85  # A run is still converging if doubling its length cuts the suboptimality to this share.
 WANDERING = 0.3  # Iterates whose net move is under this share of the way that they went are going nowhere.
@@ -53,12 +54,14 @@ class RunReading(Record):
 
 def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = None) -> RunReading:
     """Read a run from its iterates: an array with w, then b, in each row, a list of (w, b) pairs, or a Trace."""
+    check_problem(problem)
     points, solution = _read(problem, iterates), optimum_of(problem, solution)
     finite = int(np.argmin(np.append(np.abs(points).reshape(len(points), -1).max(axis=1) < 1e100, False)))
     if len(points) < FEWEST or not finite:
         raise InputError(
             f"a trend needs at least {FEWEST} iterates and a finite start: use verify for one set of weights"
         )
+    last = problem.read_weights(*problem.split(points[finite - 1]))[0]
     objective = np.array([problem.objective(*problem.split(theta)) for theta in points[:finite]])
     run, diagnosis = Run.of(solution, points[:finite], objective), None
     gaps, tail = run.suboptimality, points[finite // 2 : finite]
@@ -71,6 +74,9 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
     left = np.linalg.norm(problem.join(*centre) - problem.join(solution.w, solution.b))
     if finite < len(points) or (late > 2 * max(early, gaps[0]) and late > ARRIVED):
         return RunReading("diverging", "Diverging: the objective grows. Shorten the step.", run, None, solution)
+    if broken := broken_constraints(problem, last, FEASIBLE):
+        message = f"Minimising another problem: the last iterate breaks {listed(broken)}."
+        return RunReading("other_objective", message, run, None, solution)
     if late <= ARRIVED:
         return RunReading("converged", f"Converged{_rate(gaps[: np.argmax(gaps <= ARRIVED)])}.", run, None, solution)
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
@@ -117,10 +123,9 @@ def _read(problem: Problem, iterates: Any) -> Array:
         raise InputError(f"iterates is a {type(iterates).__name__}: give a list with the weights after each epoch")
     items = list(iterates)
     if items and all(isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) for item in items):
-        items = [
-            np.append(as_numbers(w, "w").reshape(*problem.shape[:-1], -1), np.reshape(b, (*problem.shape[:-1], 1)), -1)
-            for w, b in items
-        ]
+        pairs = [[as_numbers(part, "an iterate") for part in item] for item in items]
+        if all(w.size + b.size == np.prod(problem.shape) for w, b in pairs):
+            items = [np.hstack([problem.by_class(w), problem.by_class(b)]).reshape(problem.shape) for w, b in pairs]
     points = as_numbers(items, "iterates")
     if problem.intercept == "none" and points.shape[-1] == problem.X.shape[1]:
         points = np.append(points, np.zeros((*points.shape[:-1], 1)), axis=-1)

@@ -12,7 +12,7 @@ from convexclf.exact.solution import Solution
 from convexclf.exact.solve import solve
 from convexclf.problems.classifier import decide
 from convexclf.problems.losses import per_row
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem, check_problem, positive
 
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
 CLEARLY = 0.01  # A candidate is approximate: only a row this far across its margin counts as missed or added.
@@ -62,20 +62,16 @@ class Verdict(Record):
 
 def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Solution | None = None) -> Verdict:
     """Judge weights by their objective, so that any optimal b passes. Pass `solution` to reuse one optimum."""
+    check_problem(problem)
     tol, (w, b) = positive("tol", tol), problem.normalise(*problem.read_weights(w, b))
     solution = optimum_of(problem, solution)
     with np.errstate(over="ignore", invalid="ignore"):
         margins = problem.margins(w, b)
         objective = problem.objective_at(w, b, margins)
-    used, violated, broken = problem.sample_weight > 0, None, []
+    used, violated, broken = problem.sample_weight > 0, None, broken_constraints(problem, w, tol)
     if problem.is_hard:  # Too short a w is charged for by its violations, and too long a one by its length.
         objective = max(objective, problem.penalty_value(w, b))
         violated = np.flatnonzero(used & (margins < 1 - tol))
-    if (given := problem.constraints) is not None:
-        sizes = abs(given.matrix) @ np.maximum(np.abs(w), np.abs(solution.w).mean()) + np.abs(given.targets)
-        broken = [
-            given.describe(row, problem.data.features) for row in np.flatnonzero(given.violations(w) > tol * sizes)
-        ]
     gap = float(np.nan_to_num(suboptimality(solution, objective), nan=np.inf, posinf=np.inf))
     is_support = solution.margins <= 1 + ON_MARGIN
     is_svm = not problem.row_loss.is_likelihood
@@ -98,12 +94,24 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
     )
 
 
+def broken_constraints(problem: Problem, w: Array, tol: float) -> list[str]:
+    """Those that w misses by more than `tol` of their terms, or of weights that would move a score by 1."""
+    if (given := problem.constraints) is None:
+        return []
+    sizes = abs(given.matrix) @ np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1)) + np.abs(
+        given.targets
+    )
+    return [given.describe(row, problem.data.features) for row in np.flatnonzero(given.violations(w) > tol * sizes)]
+
+
 def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
     """The given solution if it is this problem's, or a fresh one."""
     if solution is None:
         return solve(problem)
-    if not problem.same_as(solution.problem):
-        raise InputError("solution belongs to another problem: pass solve(problem), or leave it out")
+    if not isinstance(solution, Solution) or not problem.same_as(solution.problem):
+        raise InputError(
+            "solution is not a Solution, or belongs to another problem: pass solve(problem), or leave it out"
+        )
     return solution
 
 

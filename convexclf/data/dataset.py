@@ -15,6 +15,7 @@ from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError, listed
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
+SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +46,16 @@ class Dataset:
         weights = as_weights(sample_weight, matrix.shape[0])
         found, codes = _labels(y, weights, classes)
         data = cls(matrix, codes, found, weights, names)
-        if not np.isfinite(data.column_norms).all():
+        squares = data._column_squares
+        if not np.isfinite(squares).all():
             check_finite(matrix, names)
-            column = data.features[int(np.argmin(np.isfinite(data.column_norms)))]
+            column = data.features[int(np.argmin(np.isfinite(squares)))]
             raise InputError(f"column {column} is too large to square in float64: divide it by a power of ten")
+        if (tiny := squares < SMALLEST_SQUARE).any():
+            held = tiny & (sum(np.ones(B.shape[0]) @ abs(B) for _, B in rows.blocks(matrix)) > 0)
+            if held.any():
+                column = data.features[int(np.argmax(held))]
+                raise InputError(f"column {column} is too small to square in float64: multiply it by a power of ten")
         return data
 
     @cached_property
@@ -57,9 +64,21 @@ class Dataset:
         return self.names or tuple(f"x{j}" for j in range(self.X.shape[1]))
 
     @cached_property
-    def column_norms(self) -> Array:
+    def _column_squares(self) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray(np.sqrt(rows.column_squares(self.X)))
+            return rows.column_squares(self.X)
+
+    @cached_property
+    def column_norms(self) -> Array:
+        """Over the rows of positive weight, since a row may have been given zero weight for being an outlier."""
+        if self.weights.all():
+            return np.asarray(np.sqrt(self._column_squares))
+        return np.asarray(np.sqrt(sum(rows.column_squares(B[self.weights[at] > 0]) for at, B in rows.blocks(self.X))))
+
+    @property
+    def column_sizes(self) -> Array:
+        """Each column's root mean square."""
+        return np.asarray(self.column_norms / np.sqrt(np.count_nonzero(self.weights)))
 
     def against_rest(self, k: int) -> Dataset:
         """Class k as True and all the others as False."""

@@ -15,7 +15,7 @@ from convexclf.descent.steps import Step
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems.kinds import SoftMarginSVM
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem, check_problem, positive
 
 EXPLODED = 1e15  # Times the objective at zero.
 PATIENCE = 10  # Epochs over which an objective must hold still to count as converged.
@@ -75,6 +75,7 @@ def descend(
     "backtracking", or None for a rule that converges. With `tol`, a run stops once a smooth objective's gradient has
     shrunk by that factor, or the hinge's objective has moved by less than that share in ten epochs.
     """
+    check_problem(problem)
     entry, n = method_for(problem, method), problem.X.shape[0]
     epochs, size = whole_number("epochs", epochs, 0), min(whole_number("batch_size", batch_size, 1), n)
     if (epochs + 1) * np.prod(problem.shape, dtype=float) > MOST_NUMBERS:
@@ -127,7 +128,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 def _as_penalty(problem: Problem) -> Problem:
     """The hinge at a C that starts at the scale of the multipliers, 1/‖x‖²."""
-    typical = float(np.sum(problem.data.column_norms**2)) / problem.X.shape[0]
+    typical = float(np.sum(problem.data.column_sizes**2))
     return SoftMarginSVM(
         problem.X,
         problem.signs,

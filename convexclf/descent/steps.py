@@ -45,7 +45,7 @@ def as_rule(step: Step, safe: Callable[[], float], delay: Callable[[], float]) -
             )
         return Decay(safe(), POWERS[step], delay())
     if callable(step):
-        return lambda t: np.array([positive(f"step({k})", float(step(k))) for k in t.tolist()])
+        return lambda t: np.array([positive(f"step({k})", step(k)) for k in t.tolist()])
     return Decay(positive("step", step), 0.0)
 
 

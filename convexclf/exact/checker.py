@@ -39,7 +39,7 @@ def holds(proof: dict, rows: list[list[tuple[int, float]]], y: list[int], weight
         all(a >= 0 and (cap is None or a <= cap) for a, cap in zip(alpha, caps, strict=True))
         and {"free": balance == 0, "penalized": balance == b, "none": b == 0}.get(proof["intercept"], False)
         and v == w
-        and (C is not None or min(m.values()) >= 1)
+        and (min(m.values()) >= 1 if C is None else C > 0)
         and primal == sum(alpha) - penalty == fraction(proof["objective"])
         and [fraction(end) for end in proof["b_interval"]] == [b - down, b + up]
         and proof["on_margin"] == [i for i in used if m[i] == 1]

@@ -37,7 +37,7 @@ class Design:
     has_intercept: bool
     ridge: Array
     norms: Array
-    """The length of each column of A, over all of the problem's rows."""
+    """The length of each column of A, over the problem's rows of positive weight, before any `basis`."""
     basis: Array | None = None
     """If given, the variables are θ's coordinates in these columns."""
 
@@ -48,12 +48,9 @@ class Design:
         if centre.any():
             if sparse.issparse(X) or rows.block_rows(X) == n:
                 X, uncentred = rows.shift(X, centre), np.zeros(d)
-            norms = np.sqrt(sum(rows.column_squares(rows.shift(block, uncentred)) for _, block in rows.blocks(X)))
-        sizes = norms / np.sqrt(n)
-        if not problem.sample_weight.all():  # A row of zero weight may be an outlier, and must not set the scale.
-            used = problem.sample_weight > 0
-            squares = sum(rows.column_squares(rows.shift(B[used[at]], uncentred)) for at, B in rows.blocks(X))
-            sizes = np.sqrt(squares / used.sum())
+            kept = (B if problem.sample_weight.all() else B[problem.sample_weight[at] > 0] for at, B in rows.blocks(X))
+            norms = np.sqrt(sum(rows.column_squares(rows.shift(block, uncentred)) for block in kept))
+        sizes = norms / np.sqrt(np.count_nonzero(problem.sample_weight))
         scale = np.ldexp(1.0, np.frexp(sizes)[1])  # Powers of two divide exactly.
         width = d + (problem.intercept != "none")
         ridge, norms = problem.ridge / np.append(scale, 1) ** 2, np.append(norms / scale, np.sqrt(n))
@@ -85,8 +82,7 @@ class Design:
 
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
-        size = basis.shape[1]
-        return replace(self, basis=basis, ridge=np.zeros(size), norms=np.full(size, 2 * np.sqrt(self.n)))
+        return replace(self, basis=basis, ridge=np.zeros(basis.shape[1]))
 
     def blocks(self) -> Iterator[tuple[slice, Matrix]]:
         """The centred rows of X."""

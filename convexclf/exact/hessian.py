@@ -105,9 +105,10 @@ class NewtonSystem:
         if not self.is_factored:
             weights = per_row(self.cost, margins) * self.loss.curvature(margins)
             diagonal = (
-                design.diagonal(weights) if design.basis is None else design.norms[:, None] * weights.mean(axis=0)
+                design.diagonal(weights)
+                if design.basis is None
+                else np.resize(weights.sum(axis=0), (design.width, *margins.shape[1:]))
             )
-            diagonal = diagonal.reshape(design.width, *margins.shape[1:])
             diagonal = diagonal + per_row(design.ridge, diagonal)
             diagonal = np.where(diagonal > 0, diagonal, 1.0)
             return lambda g: g / diagonal

@@ -55,7 +55,7 @@ class FloatKKT:
     def __init__(self, P: Array, q: Array, pieces: Pieces, theta: Array, bulk: Any = 0.0) -> None:
         self.P, self.q, self.bulk, self.theta = P, q, bulk + np.abs(q), theta
         self.A, self.targets, self.low, self.high = pieces.A, pieces.targets, pieces.low, pieces.high
-        self.sizes = np.abs(self.A)
+        self.sizes, self.target_sizes = np.abs(self.A), np.abs(self.targets)
         self.tail = np.zeros(len(self.targets))
         self.balance = self.A[:, -1] * (P[-1, -1] == 0)
         self.shortfall = self.targets - self.A @ theta
@@ -100,7 +100,7 @@ class FloatKKT:
             raise Stuck("the rows on the margin are nearly dependent")
         # Solving once more for errors of rounding's size shows how far each unknown can be trusted.
         terms = self.bulk + np.abs(fixed) @ self.sizes + np.abs(own) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
-        levels = EPS * (self.sizes @ np.abs(theta) + np.abs(self.targets))
+        levels = EPS * (self.sizes @ np.abs(theta) + self.target_sizes)
         signs = self._signs[: len(theta) + len(basis)]
         noise, own_noise = solve(EPS * terms[:, None] * signs[: len(theta)], levels[basis, None] * signs[len(theta) :])
         self.theta, self.noise = theta, NOISE * np.abs(noise).max(axis=1)

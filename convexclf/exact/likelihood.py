@@ -6,11 +6,13 @@ as the step moves no score by more than ½. The moved probabilities are then all
 finite MLE exists.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg
 
 from convexclf.data.rows import Array
-from convexclf.exact import hessian, rounding
+from convexclf.exact import hessian, rank, rounding
 from convexclf.exact.attempt import Candidate
 from convexclf.exact.certificate import Certificate, constraint_gap
 from convexclf.exact.design import Design
@@ -20,6 +22,7 @@ from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
 
 TIGHT = 1e-15  # A share of the objective below which a better bound could not show in the gap.
+NEGLIGIBLE = 1e-30  # A row's share of the objective below which it is surely classified.
 NULL_PUSH = 1e-9  # The largest share of the constraints' force that may act where the likelihood is flat.
 
 
@@ -29,6 +32,10 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     m = margins.values
     pull = per_row(problem.cost, m) * loss.pull(m)
     objective = problem.objective_at(w, b, m)
+    alpha, given_up = pull if problem.is_binary else pull.max(axis=1), 0.0
+    if precise:
+        problem, design, given_up = _without_sure_rows(problem, design, m)
+        pull = pull * per_row(problem.cost > 0, pull)
     computed, error = _gradient(problem, design, candidate, pull, precise=False)
     gradient = np.abs(computed) + error
 
@@ -40,14 +47,29 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
         bound = min(bound, _corrected_bound(problem, design, candidate, m, pull))
     if problem.penalty and not problem.is_binary:  # What all classes share moves no score and only adds penalty.
         bound += len(w) * problem.penalty_value(w.mean(axis=0), b.mean())
-    gap = bound + constraint_gap(problem, candidate) + _unbalanced(problem, design, candidate)
+    gap = bound + given_up + constraint_gap(problem, candidate) + _unbalanced(problem, design, candidate)
 
     # The probabilities belong to the computed scores, and softmax rounds once more when it subtracts them.
     subtraction = 0.0 if problem.is_binary else EPS * (np.abs(m) + np.abs(m).max(axis=1, keepdims=True))
     doubt = 2 * (margins.weighted_error(pull) + float(np.sum(np.abs(pull) * subtraction)) + SUM_ERROR * objective)
     blur = (margins.norm + np.linalg.norm(subtraction)) * np.sqrt(problem.cost.max())
-    alpha = pull if problem.is_binary else pull.max(axis=1)
     return Certificate(objective, float(gap + doubt), float(reach * np.sqrt(2 * gap + blur**2)), m, alpha)
+
+
+def _without_sure_rows(problem: Problem, design: Design, m: Array) -> tuple[Problem, Design, float]:
+    """Rows with next to no loss get no part in the dual. That costs only their loss, and keeps outliers out of it."""
+    losses = problem.cost * problem.row_loss.value(m)
+    weights = problem.sample_weight * (losses >= NEGLIGIBLE * losses.sum())
+    if np.array_equal(weights, problem.sample_weight):
+        return problem, design, 0.0
+    rest = problem.replace(data=replace(problem.data, weights=weights))
+    trimmed = Design.of(rest)
+    if not problem.penalty and trimmed.width <= hessian.LARGEST:
+        trimmed = rank.whitened(trimmed, weights)[0]
+    # If the other rows span less, these ones are separated, and must stay to show it.
+    return (
+        (rest, trimmed, float(losses[weights == 0].sum())) if trimmed.width == design.width else (problem, design, 0.0)
+    )
 
 
 def _gradient(
@@ -115,7 +137,7 @@ def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: 
 
 def _rounding_sizes(design: Design) -> Array:
     """Per coordinate, the length of the terms whose rounding reaches it. A basis cancels terms, not their errors."""
-    return design.norms if design.basis is None else np.sqrt(design.n) * np.abs(design.basis).sum(axis=0)
+    return design.norms if design.basis is None else design.norms @ np.abs(design.basis)
 
 
 def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array, pull: Array) -> float:
@@ -140,15 +162,15 @@ def _hessian_bound(problem: Problem, design: Design, gradient: Array, m: Array) 
     unit = np.sqrt(np.diag(M))
     if not (unit > 0).all():
         return np.inf, np.inf
-    entry_error = rounding.combine_error(design.X) + EPS * design.width * np.max(
-        _rounding_sizes(design) / np.sqrt(design.n)
-    )
+    lengths = design.norms if design.basis is None else 1.01 * np.sqrt(np.diag(design.gram((problem.cost > 0) * 1.0)))
+    cancelling = np.max(_rounding_sizes(design) / np.where(lengths > 0, lengths, np.inf))
+    entry_error = rounding.combine_error(design.X) + EPS * design.width * cancelling
     least = linalg.eigvalsh(M / np.outer(unit, unit), subset_by_index=[0, 0])[0] - 2 * entry_error * len(M)
     if not least > 0:
         return np.inf, np.inf
     unit = unit.reshape(gradient.shape) * np.sqrt(least)
     decrement = float(np.linalg.norm(gradient / unit))
-    longest_row = float(np.linalg.norm(per_row(design.norms, unit) / unit))
+    longest_row = float(np.linalg.norm(per_row(lengths, unit) / unit))
     if not decrement * longest_row <= 0.25:
         return np.inf, np.inf
     to_w = design.to_user(np.diag(1 / unit.reshape(design.width, -1).min(axis=1)))[0]
@@ -157,6 +179,7 @@ def _hessian_bound(problem: Problem, design: Design, gradient: Array, m: Array) 
 
 def standard_errors(problem: Problem, design: Design, margins: Array) -> Array:
     """Of w, then b: the roots of the inverse Hessian's diagonal. For softmax, relative to the first class."""
+    problem, design, _ = _without_sure_rows(problem, design, margins)
     M = hessian.matrix(design, problem.row_loss, problem.cost, margins)
     classes = len(M) // design.width
     unit = np.sqrt(np.diag(M))

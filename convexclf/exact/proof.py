@@ -57,7 +57,7 @@ class Proof(Record):
         if not isinstance(document, Mapping) or (document.get("format"), document.get("version")) != (FORMAT, VERSION):
             raise InputError(f"this is not a {FORMAT} of version {VERSION}: a newer one needs a newer convexclf")
         try:
-            values: dict[str, Any] = {"intercept": document["intercept"], "classes": tuple(document["classes"])}
+            values: dict[str, Any] = {"intercept": str(document["intercept"]), "classes": tuple(document["classes"])}
             values |= {name: tuple(map(fraction, document[name])) for name in ("w", "alpha", "b_interval")}
             values |= {name: np.array(document[name], int) for name in ("on_margin", "violators", "misclassified")}
             values |= {name: fraction(document[name]) for name in ("b", "objective")}

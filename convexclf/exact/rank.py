@@ -1,12 +1,11 @@
 """Which directions of θ change the margins at all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.data.rows import Array, Matrix
-from convexclf.errors import InputError
 from convexclf.exact.design import Design
 from convexclf.problems.losses import EPS
 
@@ -47,11 +46,8 @@ def whitened(design: Design, weights: Array) -> tuple[Design, Array]:
     if eigenvalues[0] > WELL_CONDITIONED * eigenvalues[-1]:
         return design, np.zeros(len(design.scale) + 1, bool)
     spectrum = Spectrum.of(design, np.flatnonzero(used))
-    if not (kept := ~spectrum.is_null).any():
-        raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
+    kept = ~spectrum.is_null
     reduced = design.in_basis(spectrum.vectors[:, kept] * np.sqrt(design.n) / spectrum.values[kept])
-    if not used.all():  # Rows of zero weight had no say in the basis, and may be long in it.
-        reduced = replace(reduced, norms=np.sqrt(np.diag(reduced.gram(np.ones(design.n)))))
     return reduced, np.linalg.norm(coefficients(design) @ spectrum.null_space, axis=1) > INVOLVED
 
 

@@ -36,6 +36,14 @@ class Rays:
     def positive(self, direction: Array) -> Array:
         return np.asarray(self.system.margins(direction) > POSITIVE * self.lengths * np.linalg.norm(direction))
 
+    def confirm(self, direction: Array) -> None:
+        """Give up unless no row is negative beside its own terms. A far outlier makes all other rows look like zero."""
+        system, d = self.system, len(self.system.scale)
+        clean = np.where(np.abs(direction) > POSITIVE * np.abs(direction).max(), direction, 0)
+        terms = np.concatenate([abs(block) @ np.abs(clean[:d] / system.scale) for _, block in system.blocks()])
+        if (system.margins(clean) < -0.01 * (terms + np.abs(clean[d:]).sum()))[self.among].any():
+            raise Stuck("an outlier hides whether the classes are separated")
+
     def widest(self, hint: Array | None) -> tuple[Array, Array, Array]:
         """A direction that is positive on every separable row, those rows, and a basis of the others' span."""
         wanted = np.isin(np.arange(self.system.n), self.among)

@@ -111,9 +111,15 @@ class Referee:
 
     def _middle_intercept(self, candidate: Candidate) -> tuple[Candidate, tuple[object, object]]:
         problem, alpha = self.problem, candidate.alpha
-        if problem.loss == "hinge" and problem.intercept == "free" and alpha is not None:
-            room = alpha if problem.is_hard else np.minimum(alpha, problem.cost - alpha)
-            if not (room > INTERIOR * (alpha if problem.is_hard else problem.cost)).any():
+        if "hinge" in problem.loss and problem.intercept == "free" and alpha is not None:
+            is_capped = problem.loss == "hinge" and not problem.is_hard
+            # With no cap on α, only a constraint that makes w longer than it need be leaves b any room.
+            is_pinned = (
+                (np.minimum(alpha, problem.cost - alpha) > INTERIOR * problem.cost).any()
+                if is_capped
+                else not problem.constraints
+            )
+            if not is_pinned:
                 low, high = best_intercepts(problem, candidate.w)
                 if high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale):
                     return replace(candidate, b=(low + high) / 2), (low, high)

@@ -28,6 +28,7 @@ def check_separation(problem: Problem, design: Design, hint: Array | None, deadl
     direction, separable, overlap_span = rays.widest(hint)
     if not (separable & (owners >= 0)).any():
         return
+    rays.confirm(direction)
     perfect = np.setdiff1d(owners[separable & (owners >= 0)], owners[~separable])
     signs, is_open, unsettled = rays.signs(_functions(problem, design), direction, separable, overlap_span)
     if problem.is_binary:

@@ -13,7 +13,7 @@ from convexclf.exact.routes import NARROW, Routes
 from convexclf.exact.separation import check_separation
 from convexclf.exact.solution import Solution
 from convexclf.formulations import registry
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem, check_problem, positive
 
 FAR_FROM_ZERO = 1e4  # Spreads. Beyond this, rounding b to a float moves the margins by a part of the tolerance.
 
@@ -30,8 +30,7 @@ def solve(
     >>> solve(HardMarginSVM([[0.0], [2.0]], [0, 1])).w
     array([1.])
     """
-    if not isinstance(problem, Problem):
-        raise InputError(f"solve takes a problem, such as SoftMarginSVM(X, y), not a {type(problem).__name__}")
+    check_problem(problem)
     referee = Referee(problem, positive("tol", tol))
     solver = None if solver is None else solvers.solver_name(solver)
     parameter = None if formulation is None else matching_parameter(problem, formulation)
@@ -50,6 +49,7 @@ def _first_certified(routes: Routes) -> Solution:
     referee, problem = routes.referee, routes.problem
     best: Ruling | None = None
     reasons: list[str] = []
+    is_infeasible = False
     # Narrow data settles separability in a few passes, and spares the routes a chase after an infinite C.
     examined = problem.is_hard and not routes.is_small and problem.X.shape[1] <= NARROW
     if examined:
@@ -65,9 +65,13 @@ def _first_certified(routes: Routes) -> Solution:
             reasons.append(str(stuck))
             if isinstance(stuck, Infeasible) and problem.is_hard:
                 overlap.check_separable(problem, Deadline.for_route(problem), stuck.weights)
+            if isinstance(stuck, Infeasible) and not problem.is_hard:
+                is_infeasible = True
         if not examined:
             examined = True
             _check_existence(referee, best)
+    if is_infeasible and best is None:
+        raise InputError("the constraints miss each other by a hair and cannot be met together: relax one")
     raise _uncertified(referee, best, reasons)
 
 

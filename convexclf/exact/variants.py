@@ -92,8 +92,10 @@ def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Dea
         gradient, H = design.ridge * theta - design.combine(alpha), hessian.matrix(design, loss, cost, margins)
         H[np.diag_indices_from(H)] += DAMPING * np.where(np.diag(H) > 0, np.diag(H), np.diag(H).max() or 1.0)
         multipliers = extras.start(theta, gradient) if multipliers is None else multipliers
-        from_here = Pieces(pieces.A, pieces.targets - pieces.A @ theta, pieces.low, pieces.high)
+        shortfall, terms = pieces.targets - pieces.A @ theta, np.abs(pieces.A) @ np.abs(theta)
+        from_here = replace(pieces, targets=np.where(np.abs(shortfall) > 4 * EPS * terms, shortfall, 0.0))
         system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), np.linalg.norm(alpha) * design.norms)
+        system.target_sizes += terms  # Measuring from θ does not remove the rounding of the targets.
         multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
         step, multipliers = system.finish(basis, multipliers)
         change, decrement = design.margins(step), step @ H @ step

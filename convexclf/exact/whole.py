@@ -44,8 +44,8 @@ def whole_program(
         for dual in constraint.dual_variables:
             dual.value = None if dual.value is None else dual.value / factor
     with np.errstate(all="ignore"):
-        w, b = formulation.recover()
-        guess = Candidate(w, b - w @ design.centre, prices=formulation.prices())
+        w, b = formulation.weights()
+        guess = Candidate(w, b - w @ design.centre, prices=parts.prices())
         if formulation.alpha is not None:
             guess = replace(guess, alpha=np.bincount(parts.rows, np.nan_to_num(formulation.alpha()), design.n))
     if not np.isfinite(problem.join(guess.w, guess.b)).all():

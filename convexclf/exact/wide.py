@@ -110,7 +110,7 @@ def dual_optimum(
     if start is not None or problem.C is None:
         return Dual(problem, deadline, start).settle(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
-    typical = float(np.sum(problem.data.column_norms**2)) / problem.X.shape[0] * problem.sample_weight.mean() or 1.0
+    typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
     C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
     found = Dual(problem.replace(C=C), deadline).settle(most)
     while C != problem.C:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
@@ -34,6 +35,8 @@ class Formulation(Record):
     alpha: Callable[[], Array] | None
     """The SVM's multipliers for `parts.rows`, where the program has them."""
     C_interval: Callable[[], tuple[float, float]] | None
+    fault: Callable[[], str | None] | None
+    """Why the solved program stands for no classifier, if it does not."""
     name: str = "custom"
     parameter: float | None = None
 
@@ -48,23 +51,19 @@ class Formulation(Record):
         weights: Callable[[], tuple[Array, Any]] | None = None,
         alpha: Callable[[], Array] | None = None,
         C_interval: Callable[[], tuple[float, float]] | None = None,
+        fault: Callable[[], str | None] | None = None,
     ) -> Formulation:
         """State a program, adding the user's constraints on w. `weights` defaults to the values of parts.w and b."""
         named = {**(constraints or {}), **parts.constraints}
         program = cp.Problem(objective, list(named.values()))
         variables = {variable.name(): variable for variable in program.variables()}
         mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
-        return cls(parts, program, variables, named, mathematics, weights or parts.values, alpha, C_interval)
+        return cls(parts, program, variables, named, mathematics, weights or parts.values, alpha, C_interval, fault)
 
     def recover(self) -> tuple[Array, Any]:
         """The classifier (w, b) that the solved program stands for."""
         self._check_solved()
         return self.parts.problem.normalise(*self.weights())
-
-    def prices(self) -> Array | None:
-        """The multiplier of each row of the problem's constraints on w, signed as a shadow price."""
-        self._check_solved()
-        return self.parts.prices()
 
     def equivalent_C(self) -> tuple[float, float]:
         """The least and greatest C at which the soft margin has the solved program's direction of w."""
@@ -78,6 +77,9 @@ class Formulation(Record):
         if any(variable.value is None for variable in self.variables.values()):
             status = self.program.status
             raise InputError(f"the program is {status}" if status else "call program.solve() before reading the answer")
+        with np.errstate(all="ignore"):
+            if self.fault and (reason := self.fault()):
+                raise InputError(reason)
 
     def _lines(self) -> list[tuple[str, str]]:
         problem, given = self.parts.problem, self.parts.problem.constraints

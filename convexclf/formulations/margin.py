@@ -70,6 +70,7 @@ def hulls(parts: Parts, cap: float | None) -> Formulation:
         constraints,
         mathematics=(*text, "uᵢ ≥ 0"),
         weights=bisector,
+        fault=lambda: _overlap(parts, *bisector()),
         alpha=lambda: 2 * u.value / (v.value @ v.value),
     )
 
@@ -84,4 +85,18 @@ def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
 
     norm = "‖(w, b)‖ ≤ 1" if parts.problem.intercept == "penalized" else "‖w‖ ≤ 1"
     constraints = {"margin": parts.margins >= gamma, "unit": parts.norm <= 1}
-    return Formulation.of(parts, cp.Maximize(gamma), constraints, mathematics=("γ", "mᵢ ≥ γ", norm), weights=weights)
+    return Formulation.of(
+        parts,
+        cp.Maximize(gamma),
+        constraints,
+        mathematics=("γ", "mᵢ ≥ γ", norm),
+        weights=weights,
+        fault=lambda: _overlap(parts, *weights()),
+    )
+
+
+def _overlap(parts: Parts, w: Array, b: float) -> str | None:
+    """On overlapping classes these programs are "optimal" at zero, and rescaling that gives only noise."""
+    if parts.problem.least_margin(parts.problem.margins(w, b)) > 0.5:
+        return None
+    return "the program found no gap between the classes: call solve for a witness, or use the soft margin"

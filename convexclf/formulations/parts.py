@@ -14,7 +14,7 @@ from scipy import sparse
 from convexclf.data import rows
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
-from convexclf.problems.problem import Problem
+from convexclf.problems.problem import Problem, check_problem
 
 MOST_ENTRIES = 30_000_000  # cvxpy and its solver need about 400 bytes for each entry of the program.
 
@@ -30,7 +30,7 @@ class Parts:
     scale: Array | None = None
 
     def __post_init__(self) -> None:
-        problem = self.problem
+        check_problem(problem := self.problem)
         entries = (rows.stored(problem.X) + 4 * problem.X.shape[0]) * int(np.prod(problem.shape[:-1]))
         if entries > MOST_ENTRIES:
             raise InputError(

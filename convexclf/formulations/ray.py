@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from convexclf.data.rows import Array
-from convexclf.errors import InputError
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.intercept import best_intercepts, weighted_quantile
 
 ACCURACY = 1e-6  # Relative accuracy that a solver's unpolished answer is trusted to have.
+NEAR_OPTIMAL = 0.02  # The relative duality gap within which recovered weights must be.
 SAME_C = 1e-3  # The problem's own C is used when it is this close to the interval.
 
 
@@ -36,6 +36,7 @@ class Ray:
             weights=self.weights,
             alpha=lambda: self.chosen_C() * self.unit()[1],
             C_interval=self.C_interval,
+            fault=self.fault,
         )
 
     def C_interval(self) -> tuple[float, float]:
@@ -46,11 +47,17 @@ class Ray:
         mass = shares.sum() / len(groups)
         levels = [weighted_quantile(margins[group], parts.s[group], mass, ACCURACY * mass) for group in groups]
         low, high = np.mean(levels, axis=0)
-        combination = parts.Z.T @ shares
-        weights = theta[: len(combination)]
-        if not high > 0 or np.linalg.norm(weights - combination) > np.linalg.norm(weights) / 2:
-            raise InputError("at this parameter the optimum is w = 0, which stands for no C: loosen the parameter")
-        return float(1 / high), float(1 / low) if low > 0 else np.inf
+        return float(1 / high) if high > 0 else np.inf, float(1 / low) if low > 0 else np.inf
+
+    def fault(self) -> str | None:
+        """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C."""
+        problem, C = self.parts.problem, self.chosen_C()
+        if 0 < C < np.inf:
+            alpha = C * self.unit()[1]
+            dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
+            if problem.replace(C=C).objective(*self.weights()) <= (1 + NEAR_OPTIMAL) * dual:
+                return None
+        return "the solved program stands for no C: its w is 0, or lost in the solver's error. Loosen the parameter"
 
     def chosen_C(self) -> float:
         """The problem's C if the program stands for it, and otherwise the nearest that it does."""

@@ -18,13 +18,13 @@ def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: flo
 
 
 def best_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
-    """The interval of b that minimise the hinge losses at this w; for the hard margin, that meet the constraints.
+    """The interval of b that minimise the hinge losses at this w; for other SVMs, that leave no slack.
 
     Row i is on the margin at b = yᵢ − w·xᵢ. As b passes that point the slope of the losses rises by sᵢ, from minus
     the positive class's weight, so the minimum is where that much weight has been passed.
     """
     kinks, weights = problem.signs - problem.X @ w, problem.sample_weight
-    if problem.is_hard:
+    if problem.is_hard or problem.loss != "hinge":
         return float(kinks[problem.signs * weights > 0].max()), float(kinks[problem.signs * weights < 0].min())
     tolerance = 4 * EPS * np.sqrt(len(weights)) * weights.sum()  # The rounding of a running sum of the weights.
     return weighted_quantile(kinks, weights, weights[problem.signs > 0].sum(), tolerance)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -48,6 +49,8 @@ class Problem(Record):
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
                 "keep two of them (--classes A B), use softmax (--model softmax), or check the label column (--label)"
             )
+        if self.penalty is None and self.intercept == "none" and not self.data.column_norms.any():
+            raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
         if self.penalty is None and self.intercept == "penalized":
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
 
@@ -103,11 +106,13 @@ class Problem(Record):
         return f"{self.name} on {n:,} × {d:,}, intercept {self.intercept}: minimise {self.statement}"
 
     def replace(self, **changes: Any) -> Self:
-        """The same problem with some fields changed, such as ``problem.replace(C=10)``."""
-        if changes.get("C") is not None:
-            changes["C"] = positive("C", changes["C"])
-        other = object.__new__(type(self))
-        Problem.__init__(other, **{field.name: getattr(self, field.name) for field in fields(self)} | changes)
+        """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``."""
+        kind: Any = type(self)
+        data, names = changes.pop("data", self.data), _options(kind)
+        for name in changes:
+            check_choice("option", name, names)
+        options = {name: value for name in names if (value := getattr(self, name)) is not None}
+        other: Self = kind(data, **options | changes)
         return other
 
     def same_as(self, other: Problem) -> bool:
@@ -176,6 +181,13 @@ class Problem(Record):
         """The representative of (w, b) that results report."""
         return w, b
 
+    def by_class(self, values: Array) -> Array:
+        """Weights with one row per class (one row if binary), also if they came as features × classes."""
+        classes = math.prod(self.shape[:-1])
+        return np.asarray(
+            (values.T if values.ndim == 2 and values.shape[0] != classes else values).reshape(classes, -1)
+        )
+
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
         """Check weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors."""
         w, b = as_numbers(w, "w"), as_numbers(0.0 if b is None else b, "b")
@@ -193,6 +205,16 @@ class Problem(Record):
         if self.intercept == "none" and theta[..., -1].any():
             raise InputError('b is not 0 but the problem has intercept="none": state it with an intercept, or drop b')
         return self.split(theta)
+
+
+@cache
+def _options(kind: type) -> list[str]:
+    return [name for name in inspect.signature(kind).parameters if name not in ("X", "y", "sample_weight")]
+
+
+def check_problem(value: object) -> None:
+    if not isinstance(value, Problem):
+        raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")
 
 
 def positive(name: str, value: Any) -> float:
