@@ -201,3 +201,22 @@ def test_published_fits_from_the_files_as_they_are(cli, file, options, expected,
     fit = json.loads(cli("solve", path_of(file), "--model", "logistic", "--json", *options.split())[1])
     assert [*fit["w"], fit["b"]] == pytest.approx(expected, abs=tolerance)
     assert -2 * fit["log_likelihood"] == pytest.approx(deviance, abs=0.005)
+
+
+def test_verify_matches_names_and_explains_slips(cli, data):
+    cli("solve", "iris.csv", "--out", "model.json")
+    cli("solve", "iris.csv", "--standardize", "--out", "scaled.json")
+    data[[*NAMES[::-1], "species"]].to_csv("reordered.csv", index=False)
+    model = cc.load_model("model.json")
+    pd.Series([model.b, *model.w], ["const", *NAMES], name="weight").sort_index().to_csv("named.csv")
+    assert cli("verify", "reordered.csv", "model.json", "named.csv")[0] == 0
+    np.save("negated.npy", -np.append(model.w, model.b))
+    np.save("first.npy", np.append(model.b, model.w))
+    lines = cli("verify", "iris.csv", "scaled.json", "negated.npy", "first.npy")[1].splitlines()[-3:]
+    assert ["standardised" in lines[0], "classes swapped" in lines[1], "first number is b" in lines[2]] == [True] * 3
+
+
+def test_a_diverged_run_shows_no_figures(cli, data):
+    out = cli("compare", "iris.csv", "--step", "10", "--epochs", "50", "--plot", "curves.png")[1]
+    assert [line.split()[1] for line in out.splitlines() if line.startswith("sgd")] == ["diverged"] * 2
+    assert "crawls" not in out

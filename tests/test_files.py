@@ -15,7 +15,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from convexclf.data import design, source
+from convexclf.data import assembly, source
 from convexclf.data.files import read_table, table_from_frame
 from convexclf.data.options import ReadOptions, add_column_options, add_file_options
 from convexclf.data.rows import dense
@@ -180,7 +180,7 @@ def test_standardising_is_weighted_and_zeroes_constants(read):
 def test_a_large_sparse_matrix_is_only_scaled(read, monkeypatch):
     text = "1 1:4 2:0.1\n-1 2:0.1\n"
     assert read(text, standardize=True).dataset.X.tolist() == [[1, 0], [-1, 0]]
-    monkeypatch.setattr(design, "CENTRED_CELLS", 1)
+    monkeypatch.setattr(assembly, "CENTRED_CELLS", 1)
     table = read(text, standardize=True)
     assert table.dataset.X.toarray().tolist() == [[2, 0], [0, 0]]
     assert "without centring" in table.notes[0]

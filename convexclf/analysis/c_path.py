@@ -90,7 +90,7 @@ def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[
     C_min, C_max, (n, d) = positive("C_min", C_min), positive("C_max", C_max), problem.X.shape
     if problem.loss != "hinge" or problem.is_hard or not problem.is_plain:
         raise InputError(
-            f"c_path covers the soft margin with the hinge, the L2 penalty and no constraints, not {problem.statement}"
+            f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"
         )
     if not C_min * (1 + 1e-6) < C_max:
         raise InputError(f"C_min is {C_min:g} and C_max is {C_max:g}: C_min must be the smaller")

@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.analysis import theory
 from convexclf.analysis.verify import angle, distance, optimum_of, suboptimality
-from convexclf.data.records import Record, table
+from convexclf.data import rows
+from convexclf.data.records import Record, cell, table
 from convexclf.data.rows import Array
 from convexclf.descent.registry import method_for
 from convexclf.descent.runner import Trace, descend, whole_number
@@ -21,6 +23,7 @@ from convexclf.problems.problem import Problem, check_problem
 
 LEVELS = (1e-2, 1e-4, 1e-6)
 UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
+OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +52,10 @@ class Run(Record):
     @property
     def status(self) -> str | None:
         return self.trace.status if self.trace else None
+
+    @property
+    def diverged(self) -> bool:
+        return self.trace is not None and self.trace.diverged
 
     @property
     def seconds(self) -> float | None:
@@ -94,9 +101,10 @@ class Comparison(Record):
             figures = [
                 f"{run.suboptimality[-1]:.1e}",
                 f"{run.distance[-1]:.1e}",
-                f"{run.angle:.2g}°",
+                cell(run.angle, ".2g", "°"),
                 f"{run.accuracy:.2%}",
             ]
+            figures = ["diverged", "-", "-", "-"] if run.diverged else figures
             epochs = ["-" if epoch is None else str(epoch) for epoch in run.epochs_to.values()]
             lines.append(
                 [name, *figures, f"{run.seconds:.2f}", *epochs] + ([f"{run.violation:.1e}"] if is_hard else [])
@@ -146,7 +154,7 @@ def compare(
     runs = {
         name: _run(solution, options, seeds, progress and partial(progress, name)) for name, options in plans.items()
     }
-    return Comparison(solution, runs, theory.condition_number(solution), _notes(problem, runs))
+    return Comparison(solution, runs, theory.condition_number(solution), _notes(solution, runs))
 
 
 def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
@@ -171,18 +179,33 @@ def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Call
     return replace(run, **means, band=np.array([gaps.min(axis=0), gaps.max(axis=0)]))
 
 
-def _notes(problem: Problem, runs: Mapping[str, Run]) -> tuple[str, ...]:
-    notes = [f"{name} {run.status}" for name, run in runs.items() if run.trace and run.trace.diverged]
+def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
+    notes = [f"{name} {run.status}" for name, run in runs.items() if run.diverged]
     notes += [
         f"{name}: proven bound {run.bound.values[-1]:.1e}, from {run.bound.statement}"
         for name, run in runs.items()
         if run.bound
     ]
-    sizes = problem.data.column_sizes[problem.data.column_norms > 0]
-    slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0]]
-    if slow and len(sizes) and (sizes.max() > UNEVEN * min(sizes.min(), 0.3) or sizes.max() < 1 / UNEVEN):
+    if not solution.w.any():
+        notes.append("The optimum is w = 0, so distances are absolute and there are no angles.")
+    if stuck := [name for name, run in runs.items() if run.suboptimality[-1] == np.inf and not run.diverged]:
+        notes.append(f"{', '.join(stuck)} never separated the rows, so the objective is infinite: try more epochs.")
+    slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0] and not run.diverged]
+    if slow and (fault := _rawness(solution.problem)):
         notes.append(
-            f"Descent crawls on these raw features ({', '.join(slow)}): their sizes run from {sizes.min():.2g} to "
-            f"{sizes.max():.2g}. Try --standardize, which changes the problem and its optimum."
+            f"Descent crawls on these raw features ({', '.join(slow)}): {fault}. "
+            "Try --standardize, which changes the problem and its optimum."
         )
     return tuple(notes)
+
+
+def _rawness(problem: Problem) -> str | None:
+    """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
+    X, sizes = problem.X, problem.data.column_sizes
+    used = sizes[sizes > 0]
+    if not len(used) or (sparse.issparse(X) and used.max() <= UNEVEN):
+        return None
+    if used.max() > UNEVEN * min(used.min(), 1) or used.max() < 1 / UNEVEN:
+        return f"their sizes run from {used.min():.2g} to {used.max():.2g}"
+    means = rows.combine(X, problem.sample_weight) / problem.sample_weight.sum()
+    return "some lie far from zero" if (np.abs(means) > OFF_CENTRE * sizes).any() else None

@@ -92,7 +92,7 @@ class Support(Record):
 
 def support_vectors(solution: Solution) -> Support:
     """Each row's position and role, which depend on neither row order nor solver."""
-    check_provable(solution, "support_vectors")
+    check_provable(solution, "support vectors")
     problem, proof, fault = solution.problem, None, size_fault(solution)
     if fault is None:
         with contextlib.suppress(UncertifiedError):

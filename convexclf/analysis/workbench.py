@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.analysis.verify import distance, optimum_of
-from convexclf.data.records import Record, table
+from convexclf.data.records import Record, cell, table
 from convexclf.errors import ConvexClfError
 from convexclf.exact import solvers
 from convexclf.exact.attempt import Deadline, Stuck
@@ -84,23 +84,19 @@ class FormulationTable(Record, Mapping[str, FormulationRow]):
         ]
         for name, row in self.items():
             sizes = [
-                _cell(row.variables, ","),
-                _cell(row.constraints, ","),
+                cell(row.variables, ","),
+                cell(row.constraints, ","),
                 row.cone or "-",
-                _cell(row.iterations, ","),
+                cell(row.iterations, ","),
             ]
             lines.append(
-                [name, *sizes, _cell(row.seconds, ".3f"), _cell(row.distance, ".1e"), row.status, row.parameter_map]
+                [name, *sizes, cell(row.seconds, ".3f"), cell(row.distance, ".1e"), row.status, row.parameter_map]
             )
         return table(lines, left=(0, 7, 8))
 
     def lookalikes_text(self) -> str:
-        lines = [[name, _cell(row.distance, ".1e"), row.status] for name, row in self.lookalikes.items()]
+        lines = [[name, cell(row.distance, ".1e"), row.status] for name, row in self.lookalikes.items()]
         return table([["look-alike (another problem)", "distance", "status"], *lines], left=(0, 2)) if lines else ""
-
-
-def _cell(value: Any, form: str) -> str:
-    return "-" if value is None else format(value, form)
 
 
 def compare_formulations(

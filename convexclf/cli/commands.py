@@ -11,6 +11,7 @@ import convexclf as cc
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.progress import Progress
+from convexclf.data.columns import counted
 from convexclf.data.files import Table, read_features
 from convexclf.data.options import ReadOptions
 from convexclf.data.records import plain
@@ -147,7 +148,10 @@ def predict(options: Namespace) -> Output:
     else:
         columns = [found.lines.tolist(), plain(predictions), *values.reshape(len(values), -1).T.tolist()]
         result = text.csv_text([["line", "prediction", *titles], *zip(*columns, strict=True)]).rstrip("\n")
-    remarks = [*found.notes, *([] if accuracy is None else [f"accuracy {accuracy:.2%} on {len(predictions):,} rows"])]
+    remarks = [
+        *found.notes,
+        *([] if accuracy is None else [f"accuracy {accuracy:.2%} on {counted(len(predictions), 'row')}"]),
+    ]
     if options.out:
         write(options.out, result + "\n")
     return Output("" if options.out else result, "\n".join(remarks))
@@ -179,7 +183,7 @@ def support(job: Job) -> Output:
 
 
 def verify(job: Job) -> Output:
-    grades = grade(job.problem, job.options.weights, job.options.tol, job.progress)
+    grades = grade(job.problem, job.table.encoding, job.options.weights, job.options.tol, job.progress)
     return job.output(grades.summary, grades.to_dict, grades.exit_code)
 
 

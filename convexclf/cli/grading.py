@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
-from convexclf.data.records import Record, table
+from convexclf.data.encoding import Encoding
+from convexclf.data.records import Record, cell, table
 from convexclf.data.weights import read_weights
 from convexclf.errors import InputError, listed
 from convexclf.exact.solution import Solution
@@ -20,6 +21,7 @@ class Grade(Record):
     file: str
     verdict: "cc.Verdict | None" = None
     diagnosis: "cc.Diagnosis | None" = None
+    slip: str | None = None
     error: str | None = None
 
     def cells(self) -> list[str]:
@@ -28,12 +30,13 @@ class Grade(Record):
         figures = [
             f"{verdict.suboptimality:.1e}",
             f"{verdict.distance:.1e}",
-            f"{verdict.angle:.3g}°",
+            cell(verdict.angle, ".3g", "°"),
             str(verdict.changed_predictions),
         ]
         reasons = [f"breaks {listed(verdict.broken_constraints)}"] * bool(verdict.broken_constraints)
         if verdict.violated is not None and len(verdict.violated):
             reasons.append(f"{len(verdict.violated):,} margin constraints violated")
+        reasons += [self.slip] if self.slip else []
         if self.diagnosis is not None:
             is_same = self.diagnosis.loss and not self.diagnosis.differences(verdict.problem)
             reasons.append(
@@ -66,20 +69,34 @@ class Grades(Record):
         return f"{self.solution.problem.summary()}\ncertified optimum {self.solution.objective:.12g}\n\n{lines}"
 
 
-def grade(problem: Problem, names: Sequence[str], tol: float, progress: Callable[[str], None]) -> Grades:
+def grade(
+    problem: Problem, encoding: Encoding, names: Sequence[str], tol: float, progress: Callable[[str], None]
+) -> Grades:
     positive("--tol", tol)
     solution, files, results = cc.solve(problem), [file for name in names for file in _files(Path(name))], []
     for k, file in enumerate(files):
         progress(f"file {k + 1} of {len(files)}")
         try:
-            w, b = _split(problem, *read_weights(file))
+            w, b = _split(problem, *read_weights(file, encoding))
             verdict = cc.verify(problem, w, b, tol=tol, solution=solution)
         except InputError as error:
             results.append(Grade(str(file), error=str(error).removeprefix(f"{file}: ")))
             continue
-        can_diagnose = not verdict.ok and problem.is_binary and problem.is_plain
-        results.append(Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b) if can_diagnose else None))
+        slip = None if verdict.ok or not problem.is_binary else _slip(verdict, np.append(w, b))
+        can_diagnose = not verdict.ok and not slip and problem.is_binary and problem.is_plain
+        results.append(Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b) if can_diagnose else None, slip))
     return Grades(solution, tuple(results))
+
+
+def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
+    """Another reading of the same numbers under which they pass."""
+    problem, readings = verdict.problem, {"optimal with the classes swapped: see --positive": -theta}
+    if problem.intercept != "none":
+        readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1)
+    for words, other in readings.items():
+        if cc.verify(problem, *problem.split(other), tol=verdict.tol, solution=verdict.solution).ok:
+            return words
+    return None
 
 
 def _files(path: Path) -> list[Path]:

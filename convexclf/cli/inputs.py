@@ -9,7 +9,7 @@ from typing import Any
 
 from convexclf.data.files import Table, read_table, table_from_frame
 from convexclf.data.options import ReadOptions
-from convexclf.errors import InputError
+from convexclf.errors import InputError, listed
 from convexclf.problems.conventions import equivalent_C
 from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
@@ -59,6 +59,11 @@ def load(options: Namespace) -> Table:
 
 def state(options: Namespace, table: Table) -> Problem:
     data, kind = table.dataset, MODELS[options.model]
+    if kind.is_binary and len(data.classes) > 2:
+        raise InputError(
+            f"the label column {table.label!r} has {len(data.classes):,} classes ({listed(data.classes)}): "
+            "name another with --label, keep two with --classes A B, or use --model softmax"
+        )
     given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:

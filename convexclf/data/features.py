@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from convexclf.data import design
+from convexclf.data import assembly
 from convexclf.data.cells import key
 from convexclf.data.columns import Column, complete_rows, counted, read_column, read_levels
 from convexclf.data.encoding import Encoding
@@ -41,10 +41,10 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
             for source, name in zip(encoding.sources, found, strict=True)
         }
         kept, dropped = complete_rows(grid, columns, kept, options.drop_missing, training=False)
-        X = design.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
+        X = assembly.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
         notes += dropped
     if encoding.standardized:
-        X = design.standardize(X, np.array(encoding.means), np.array(encoding.scales))
+        X = assembly.standardize(X, np.array(encoding.means), np.array(encoding.scales))
     labels = None
     label = grid.find(options.label, "--label") if options.label else label
     if label in grid.cells:

@@ -32,11 +32,16 @@ def short(values: Any, most: int = 8) -> str:
     return "(" + ", ".join(short(v, most) for v in values[:most]) + (", ...)" if len(values) > most else ")")
 
 
+def cell(value: Any, form: str, unit: str = "") -> str:
+    """A number for a table, or a dash where there is none."""
+    return "-" if value is None or value != value else format(value, form) + unit
+
+
 def table(lines: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
     """Cells in aligned columns: those in `left` are text, and the others numbers."""
     widths = [max(map(len, column)) for column in zip_longest(*lines, fillvalue="")]
     cells = [
-        [cell.ljust(widths[j]) if j in left else cell.rjust(widths[j]) for j, cell in enumerate(line)] for line in lines
+        [text.ljust(widths[j]) if j in left else text.rjust(widths[j]) for j, text in enumerate(line)] for line in lines
     ]
     return "\n".join("  ".join(line).rstrip() for line in cells)
 

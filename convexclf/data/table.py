@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexclf.data import design
+from convexclf.data import assembly
 from convexclf.data.cells import Value, key
 from convexclf.data.columns import (
     MAX_LEVELS,
@@ -26,6 +26,7 @@ from convexclf.errors import InputError, listed
 FEW_LEVELS = 20  # Up to this many levels or classes are believable even in a table of a few rows.
 ID_ROWS = 10  # In fewer rows, distinct whole numbers are no sign of an identifier.
 ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
+ID_NAMES = ("id", "index", "row.names", "rownames")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     if not encoding.features:
         raise InputError(f"there is no feature beside the label, {grid.title(label)}: check --separator and --drop")
     if grid.matrix is None:
-        X = design.assemble(list(columns.values()), len(lines))
+        X = assembly.assemble(list(columns.values()), len(lines))
     else:
         X = grid.matrix[kept][:, [name not in unused for name in grid.names[1:]]] if unused else grid.matrix[kept]
     # Classes go in as their positions, which spares sorting a million texts.
@@ -82,11 +83,11 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
         raise InputError(f"class {classes[np.argmin(totals)]!r} has zero weight: give one of its rows some weight")
     dataset = replace(Dataset.of(X, codes, weights, features=encoding.features), classes=np.array(classes))
     if options.standardize:
-        means, scales = design.moments(dataset.X, dataset.weights)
+        means, scales = assembly.moments(dataset.X, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
-        scaled = Dataset.of(design.standardize(dataset.X, means, scales), codes, weights, features=encoding.features)
+        scaled = Dataset.of(assembly.standardize(dataset.X, means, scales), codes, weights, features=encoding.features)
         dataset = replace(scaled, classes=dataset.classes)
-        if design.stays_sparse(X):
+        if assembly.stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
     return Table(dataset, lines, label, encoding, (*grid.notes, *notes))
 
@@ -146,7 +147,7 @@ def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None
     """A note on a feature column that is not plain numbers. A column of identifying text is refused."""
     n = len(column.values)
     if column.levels is None:
-        if not _is_row_id(column.values, first=name == grid.names[0]):
+        if key(name) not in ID_NAMES and not _is_row_id(column.values, first=name == grid.names[0]):
             return None
         return f"Used {grid.title(name)} as a feature, but it looks like a row id: --drop {grid.flag(name)} removes it."
     count = len(column.levels)

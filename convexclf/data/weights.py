@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from convexclf.data.cells import is_word, key
 from convexclf.data.columns import read_column
 from convexclf.data.delimited import read_delimited
+from convexclf.data.encoding import Encoding
 from convexclf.data.formats import read_grid
 from convexclf.data.grid import Grid, unnamed
 from convexclf.data.options import DEFAULTS
@@ -22,14 +24,15 @@ INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias")  # stat
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 
 
-def read_weights(path: PathLike) -> tuple[Array, Array | float | None]:
+def read_weights(path: PathLike, encoding: Encoding | None = None) -> tuple[Array, Array | float | None]:
     """(w, b) from JSON with both keys. Otherwise all the numbers and None: 1-D for one row or column, else 2-D.
 
-    A table's row or column that is named as the intercept is moved to the end.
+    A table's row or column that is named as the intercept is moved to the end. Weights that are named after the
+    features of `encoding` are put in its order.
     """
     with reading(path):
         try:
-            return _read(load(path))
+            return _read(load(path), encoding)
         except InputError as error:
             fault, _, mend = str(error).rpartition(": ")
             if "--" not in mend:
@@ -38,30 +41,46 @@ def read_weights(path: PathLike) -> tuple[Array, Array | float | None]:
             raise InputError(f"{fault}: write w, then b, as plain numbers in one row or column, or as JSON") from None
 
 
-def _read(source: Source) -> tuple[Array, Array | float | None]:
+def _read(source: Source, encoding: Encoding | None) -> tuple[Array, Array | float | None]:
+    features = encoding.features if encoding else ()
     if source.data.startswith(b"\x93NUMPY"):
         with parsing(".npy without pickles"):
             return _checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"), None
     if archive_format(source.data) == "npz":
         raise InputError("an .npz holds several arrays: save w, then b, as one array with numpy.save")
     if archive_format(source.data) or source.data.startswith(b"PAR1"):
-        return _table(read_grid(source, DEFAULTS)), None
+        return _table(read_grid(source, DEFAULTS), features), None
     source = as_utf8(source, None)
     text = source.data.decode().strip()
-    return _json(text) if text.startswith(("{", "[")) else (_table(_delimited(source, text.splitlines())), None)
+    if text.startswith(("{", "[")):
+        return _json(text, encoding)
+    return _table(_delimited(source, text.splitlines()), features), None
 
 
-def _json(text: str) -> tuple[Array, Array | float | None]:
+def _json(text: str, encoding: Encoding | None) -> tuple[Array, Array | float | None]:
     with parsing("JSON"):
         saved = json.loads(text)
     saved = saved if isinstance(saved, dict) else {"w": saved}
     if "w" not in saved:
         raise InputError(f'there is no "w" among the keys ({listed(saved)}): write {{"w": [...], "b": ...}}')
     w = _checked(saved["w"], "w", keep_column="b" in saved)
+    if encoding is not None:
+        _check_same_setting(saved, encoding)
+        if isinstance(names := saved.get("features"), list) and len(names) == w.shape[-1]:
+            w = w[..., _in_order(list(map(str, names)), encoding.features)]
     if saved.get("b") is None:
         return w, None
     b = _checked(saved["b"], "b")
     return (w.ravel(), float(b.item())) if b.size == 1 and 1 in (w.ndim, *w.shape) else (w, b)
+
+
+def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
+    """A saved model says which class was positive and whether it was standardised."""
+    if isinstance(classes := saved.get("classes"), list) and classes != list(encoding.classes) == classes[::-1]:
+        raise InputError(f"its positive class is {classes[-1]!r}: verify it with the same positive class")
+    if isinstance(theirs := saved.get("encoding"), dict) and bool(theirs.get("scales")) != encoding.standardized:
+        fitted = "standardised" if theirs.get("scales") else "raw"
+        raise InputError(f"it was fitted on {fitted} features: verify it on {fitted} features too")
 
 
 def _delimited(source: Source, lines: list[str]) -> Grid:
@@ -77,7 +96,7 @@ def _delimited(source: Source, lines: list[str]) -> Grid:
     return read_delimited(source, replace(DEFAULTS, header=counting or None))
 
 
-def _table(grid: Grid) -> Array:
+def _table(grid: Grid, features: Sequence[str]) -> Array:
     naming = [name for name in grid.names if len(grid.names) > 1 and _names_rows(grid, name)]
     if not (names := [name for name in grid.names if name not in naming]):
         raise InputError("there are no numbers: write w, then b, in one row or one column")
@@ -85,12 +104,16 @@ def _table(grid: Grid) -> Array:
     if len(gaps := np.argwhere(np.isnan(values))):
         raise InputError(f"{grid.place(gaps[0, 0], names[gaps[0, 1]])} has a missing value: fill it")
     for name in naming:
-        values = values[_intercept_last(grid.cells[name].tolist())]
-    return _checked(values[:, _intercept_last(names)], "the table")
+        values = values[_in_order(list(map(str, grid.cells[name])), features)]
+    return _checked(values[:, _in_order(names, features)], "the table")
 
 
-def _intercept_last(names: list[str]) -> Array:
-    return np.argsort([key(name) in INTERCEPT_NAMES for name in names], kind="stable")
+def _in_order(names: list[str], features: Sequence[str]) -> Array:
+    """The features' order if all of them are named, or else the file's; the intercept is last."""
+    keys, place = [key(name) for name in names], {key(name): j for j, name in enumerate(features)}
+    if len(place) < len(features) or not set(place) <= set(keys):
+        place = {}
+    return np.argsort([place.get(name, len(place) + (name in INTERCEPT_NAMES)) for name in keys], kind="stable")
 
 
 def _names_rows(grid: Grid, name: str) -> bool:

@@ -29,7 +29,7 @@ AT_BOUND = 1e-12  # A multiplier this near a bound starts at it.
 def check_provable(solution: Solution, call: str) -> None:
     """Refuse what is not the plain SVM, by name."""
     if not isinstance(solution, Solution):
-        raise InputError(f"{call} takes the result of solve(problem), not a {type(solution).__name__}")
+        raise InputError(f"{call} need the result of solve(problem), not a {type(solution).__name__}")
     problem = solution.problem
     if problem.loss != "hinge" or not problem.is_plain:
         lacking = (
@@ -39,7 +39,9 @@ def check_provable(solution: Solution, call: str) -> None:
             if problem.constraints
             else "the L1 penalty"
         )
-        raise InputError(f"{call} covers the hard- and soft-margin SVM and not {lacking}: see kkt_report(solution)")
+        raise InputError(
+            f"{call} cover the hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
+        )
 
 
 def size_fault(solution: Solution) -> str | None:
@@ -59,9 +61,11 @@ def prove(solution: Solution, *, seconds: float = SECONDS) -> Proof:
     >>> print(prove(solve(HardMarginSVM([[0.0], [0.3]], [0, 1]))).w[0])
     20/3
     """
-    check_provable(solution, "prove")
+    check_provable(solution, "proofs")
     if fault := size_fault(solution):
-        raise InputError(f"this problem is too large to prove: {fault}. support_vectors still works, by error bounds")
+        raise InputError(
+            f"this problem is too large to prove: {fault}. Its support vectors can still be found, by error bounds"
+        )
     problem = solution.problem
     cost = (
         problem.cost.astype(object)

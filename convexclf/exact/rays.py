@@ -16,6 +16,7 @@ from convexclf.exact.design import Design
 
 POSITIVE = 1e-11  # A row's cosine with a direction above which it is not rounding.
 PERFECT = 12.0  # A margin beyond which a diverging fit has probably separated the row.
+SIGN_WORK = 5e9
 SIGN_SECONDS = 5.0  # For settling each coefficient's sign, which takes one projection apiece.
 
 
@@ -104,7 +105,8 @@ class Rays:
         signs = np.zeros(len(sizes), int)
         is_open = pending & ((np.abs(values) <= POSITIVE) | (np.abs(functions @ self._flat_direction()) > 1e-6))
         pending &= ~is_open
-        deadline, start = Deadline.after(min(SIGN_SECONDS, self.deadline.seconds_left)), None
+        is_quick = min(len(self.among), width) ** 2 * width <= SIGN_WORK  # One projection cannot be interrupted.
+        deadline, start = Deadline.after(min(SIGN_SECONDS, self.deadline.seconds_left) if is_quick else -1), None
         with contextlib.suppress(Stuck):
             for j in np.flatnonzero(pending):
                 if pending[j]:

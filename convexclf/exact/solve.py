@@ -42,7 +42,8 @@ def solve(
         except UncertifiedError as error:
             raise Stuck("a part of the problem could not be certified") from error
 
-    return _first_certified(Routes(referee, solve_part, solver, formulation, parameter))
+    with np.errstate(all="ignore"):  # A guess that overflows fails the certificate, which says all there is to say.
+        return _first_certified(Routes(referee, solve_part, solver, formulation, parameter))
 
 
 def _first_certified(routes: Routes) -> Solution:

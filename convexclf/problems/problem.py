@@ -47,7 +47,7 @@ class Problem(Record):
         if self.is_binary and len(self.classes) != 2:
             raise InputError(
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
-                "keep two of them (--classes A B), use softmax (--model softmax), or check the label column (--label)"
+                "keep two of them, or use Softmax"
             )
         if self.penalty is None and self.intercept == "none" and not self.data.column_norms.any():
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")

@@ -23,7 +23,9 @@ def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure
     for (name, run), colour in zip(result.runs.items(), cycle(COLOURS)):
         values = np.maximum(getattr(run, measure), FLOOR)
         epochs, top = np.arange(len(values)), max(top, values[np.isfinite(values)].max(initial=FLOOR))
-        entries.append((ax.plot(epochs, values, color=colour, linewidth=1.6)[0], name))
+        entries.append((ax.plot(epochs, values, color=colour, linewidth=1.6)[0], name + ", diverged" * run.diverged))
+        if run.diverged:
+            ax.plot(epochs[-1], values[-1], "x", color=colour, clip_on=False)
         if measure == "suboptimality" and run.band is not None:
             ax.fill_between(epochs, *np.maximum(run.band, FLOOR), color=colour, alpha=0.2, linewidth=0)
         if measure == "suboptimality" and run.bound is not None:
@@ -59,7 +61,10 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
     elif panel == "width":
         norms = np.linalg.norm(weights, axis=0)
         ax.plot(C, 2 / np.where(norms > 0, norms, np.nan), color=COLOURS[0])
-        ax.set_yscale("log" if norms.any() else "linear")
+        if norms.any():
+            ax.set_yscale("log")
+        else:
+            ax.text(0.5, 0.5, "w = 0 throughout, so there is no margin", ha="center", transform=ax.transAxes)
     else:
         ax.stairs(path.support_counts, path.knots, baseline=None, color=COLOURS[0], linewidth=1.5)
     if path.hard_margin_C is not None and path.knots[0] <= path.hard_margin_C <= path.knots[-1]:

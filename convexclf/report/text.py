@@ -11,7 +11,7 @@ import numpy as np
 from convexclf.analysis.c_path import CPath
 from convexclf.analysis.support import Support
 from convexclf.data.files import Table
-from convexclf.data.records import short, table
+from convexclf.data.records import cell, short, table
 from convexclf.data.rows import Array
 from convexclf.errors import listed
 from convexclf.exact.solution import Solution
@@ -68,9 +68,7 @@ def weight_rows(solution: Solution) -> list[list[str]]:
     for k, title in enumerate(titles):
         columns.append([title, *(f"{value:.8g}" for value in theta[k])])
         if errors is not None and (problem.is_binary or k):
-            columns.append(
-                ["std. error", *("-" if np.isnan(value) else f"{value:.7g}" for value in np.atleast_2d(errors)[k])]
-            )
+            columns.append(["std. error", *(cell(value, ".7g") for value in np.atleast_2d(errors)[k])])
     lines = [list(line) for line in zip(*columns, strict=True)]
     return [lines[0], *lines[-1:] * (problem.intercept != "none"), *lines[1:-1]]
 
@@ -85,7 +83,7 @@ def support_rows(support: Support, lines: Array) -> list[list[str]]:
     twins = {int(row): group for group in support.duplicates for row in group}
     found = [["line", "class", "position", "role", "α", "ξ", "distance", "same as line"]]
     for row in shown.tolist():
-        numbers = (f"{values[row]:.6g}" for values in (support.alpha, support.slack, support.distance))
+        numbers = (cell(values[row], ".6g") for values in (support.alpha, support.slack, support.distance))
         others = listed(lines[twins[row][twins[row] != row]], 3) if row in twins else ""
         found.append(
             [
@@ -125,7 +123,7 @@ def csv_text(lines: Iterable[Sequence[Any]]) -> str:
     """With an apostrophe before text that a spreadsheet would run as a formula."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell for cell in line]
+        [f"'{item}" if isinstance(item, str) and re.match(r"\s*[=+\-@]|[\t\r]", item) else item for item in line]
         for line in lines
     )
     return buffer.getvalue()
