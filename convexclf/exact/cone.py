@@ -8,45 +8,58 @@ import numpy as np
 from scipy import optimize, sparse
 
 from convexclf.data import rows
-from convexclf.data.rows import Array
+from convexclf.data.rows import Array, Matrix
 from convexclf.exact.attempt import Deadline, Stuck
 from convexclf.exact.design import Design
 from convexclf.problems.losses import EPS
 
 REACHED = 64 * EPS  # A residual this small, beside the terms that cancel in it, is zero.
+NESTING = 12
 MOST_ENTRIES = 3e7  # In the dense working set; a sparse design keeps only the columns that it uses.
 
 
 def project(
-    design: Design, target: Array, among: Array, deadline: Deadline, *, start: Array | None = None, size: float = 0.0
+    design: Design, target: Array, among: Array, deadline: Deadline, *, likely: Array | None = None, size: float = 0.0
 ) -> tuple[Array, Array, Array | None]:
     """The rows used, their weights, and the residual, which is None if the target was reached.
 
     A target longer than the design is wide gives every row a further entry of 1. `size` is that of the terms in the
-    target. Non-negative least squares runs on a working set, and rows that would help join it until none would.
+    target, and `likely` are rows to try first. Rows that would help join a working set until none would. Over many
+    rows that set is itself searched in the same way, so that few passes read them all.
     """
-    lifted, batch = len(target) > design.width, 2 * design.width + 100
-    if start is None:
-        start = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
-    chosen, best = start, np.inf
+    batch = 2 * design.width + 100
+    is_nested = len(among) > NESTING**2 * batch
+    batch *= NESTING if is_nested else 1
+    spread = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
+    chosen, best = spread if likely is None else likely[:batch], np.inf
     while True:
         deadline.check()
-        A = design.on(chosen).matrix()
-        A = rows.with_ones(A) if lifted else A
-        columns = np.unique(A.indices) if sparse.issparse(A) else np.arange(A.shape[1])
-        if len(columns) * len(chosen) > MOST_ENTRIES:
-            raise Stuck("too many rows and features to test for existence")
-        weights, residual = _least_squares(rows.dense(A[:, columns]), target, columns)
-        used, length = np.flatnonzero(weights), float(np.linalg.norm(residual))
-        if length <= REACHED * (size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A))):
-            return chosen[used], weights[used], None
-        gains = -(design.margins(residual[: design.width]) + (residual[-1] if lifted else 0))[among]
+        if is_nested:
+            used, weights, residual = project(design.on(chosen), target, np.arange(len(chosen)), deadline, size=size)
+        else:
+            used, weights, residual = _on_all_rows(design.on(chosen).matrix(), target, size)
+        if residual is None:
+            return chosen[used], weights, None
+        length = float(np.linalg.norm(residual))
+        gains = -(design.margins(residual[: design.width]) + residual[design.width :].sum())[among]
+        gains[np.isin(among, chosen)] = -np.inf
         helpful = np.flatnonzero(gains > REACHED * length * np.sqrt(design.width))
-        helpful = helpful[~np.isin(among[helpful], chosen)]
         if not len(helpful):
-            return chosen[used], weights[used], residual
-        kept = chosen[used] if length < best * (1 - 1e-9) else chosen  # Without progress, drop nothing.
-        chosen, best = np.append(kept, among[helpful[np.argsort(-gains[helpful])[:batch]]]), min(best, length)
+            return chosen[used], weights, residual
+        if is_nested or len(helpful) > batch:  # A large set also takes rows that are only about to help.
+            helpful = np.argpartition(-gains, batch)[:batch]
+        kept = chosen[used] if length < best * (1 - 1e-9) and not is_nested else chosen  # Without progress, drop none.
+        chosen, best = np.union1d(kept, among[helpful]), min(best, length)
+
+
+def _on_all_rows(A: Matrix, target: Array, size: float) -> tuple[Array, Array, Array | None]:
+    A = rows.with_ones(A) if len(target) > A.shape[1] else A
+    columns = np.unique(A.indices) if sparse.issparse(A) else np.arange(A.shape[1])
+    if len(columns) * A.shape[0] > MOST_ENTRIES:
+        raise Stuck("too many rows and features to test for existence")
+    weights, residual = _least_squares(rows.dense(A[:, columns]), target, columns)
+    terms, used = size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A)), np.flatnonzero(weights)
+    return used, weights[used], None if np.linalg.norm(residual) <= REACHED * terms else residual
 
 
 def _least_squares(A: Array, target: Array, columns: Array) -> tuple[Array, Array]:

@@ -30,6 +30,10 @@ class Smooth:
     def pull(self, margins: Array) -> Array:
         return np.asarray(per_row(self.cost, margins) * self.loss.pull(margins))
 
+    def value(self, theta: Array) -> float:
+        held = per_row(self.design.ridge, theta) * theta / 2 - self.linear
+        return float(np.vdot(held, theta) + self.cost @ self.loss.value(self.design.margins(theta)))
+
     def minimise(
         self,
         theta: Array,
@@ -48,6 +52,8 @@ class Smooth:
         pull, previous, share = self.pull(margins), np.inf, 1.0
         for _ in range(steps):
             deadline.check()
+            if not ridge.any() and (2 * np.abs(pull) <= 0.999 * per_row(self.cost, pull)).all():
+                break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
             held, penalty = ridge * theta - self.linear, np.vdot(theta, ridge * theta)
             gradient, size = held - design.combine(pull), np.abs(pull).sum() + penalty
             floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)

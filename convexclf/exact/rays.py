@@ -106,12 +106,15 @@ class Rays:
         is_open = pending & ((np.abs(values) <= POSITIVE) | (np.abs(functions @ self._flat_direction()) > 1e-6))
         pending &= ~is_open
         is_quick = min(len(self.among), width) ** 2 * width <= SIGN_WORK  # One projection cannot be interrupted.
-        deadline, start = Deadline.after(min(SIGN_SECONDS, self.deadline.seconds_left) if is_quick else -1), None
+        deadline = Deadline.after(min(SIGN_SECONDS, self.deadline.seconds_left) if is_quick else -1)
+        tightest = self.among[
+            np.argsort((self.system.margins(direction) / np.maximum(self.lengths, 1e-300))[self.among])
+        ]
         with contextlib.suppress(Stuck):
             for j in np.flatnonzero(pending):
                 if pending[j]:
                     target = np.sign(values[j]) * rows.dense(functions[[j]])[0] / sizes[j]
-                    start, _, ray = cone.project(self.system, target, self.among, deadline, start=start)
+                    ray = cone.project(self.system, target, self.among, deadline, likely=tightest)[2]
                     if ray is None or np.linalg.norm(ray) < rank.INVOLVED:
                         signs[j], pending[j] = np.sign(values[j]), False
                     else:  # The ray is another direction, and may reverse many of the functions at once.

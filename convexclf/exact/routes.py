@@ -137,8 +137,9 @@ class Routes:
             whole = Smooth(design, problem.row_loss, problem.cost)
             for size in sample_sizes(design.n, theta.size):
                 start = whole.on_sample(problem.data.codes, size).minimise(theta, deadline, tolerance=1e-4, steps=12)
-                # A sample that happens to be separated sends the fit far away, which is no help.
-                theta = start if problem.penalty or np.abs(start).max() < 50 else theta
+                # A sample that happens to be separated sends the fit far away, which may be no help.
+                is_near = problem.penalty or np.abs(start).max() < 50
+                theta = start if is_near or whole.value(start) < whole.value(theta) else theta
         yield self._smooth_optimum(theta, deadline), "Newton's method"
 
     def few_features(self, deadline: Deadline) -> Iterator[Found]:
