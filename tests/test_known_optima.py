@@ -124,3 +124,11 @@ def test_collinear_columns_are_named_and_get_no_standard_error():
     assert fit.collinear == ("x0", "x1", "x4")
     assert np.isnan(fit.standard_errors[[0, 1, 4]]).all()
     assert fit.standard_errors[[2, 3, 5]] == pytest.approx(plain.standard_errors[2:], rel=1e-8)
+
+
+@pytest.mark.parametrize("n", [20_000, 300_000])
+def test_collinearity_is_seen_through_many_repeated_rows(n):
+    random = np.random.default_rng(0)
+    x = random.integers(-3, 4, n)
+    fit = cc.solve(cc.Logistic(np.column_stack([x, -x, x == 0, x != 0]), x + 3 * random.standard_normal(n) > 0))
+    assert fit.collinear == ("x0", "x1", "x2", "x3") and np.abs(fit.w).max() < 1

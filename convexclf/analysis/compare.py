@@ -14,7 +14,7 @@ from convexclf.analysis.verify import angle, distance, optimum_of, suboptimality
 from convexclf.data import rows
 from convexclf.data.records import Record, cell, table
 from convexclf.data.rows import Array
-from convexclf.descent.registry import method_for
+from convexclf.descent.registry import METHODS, method_for
 from convexclf.descent.runner import Trace, descend, whole_number
 from convexclf.errors import InputError, check_choice
 from convexclf.exact.solution import Solution
@@ -146,7 +146,9 @@ def compare(
     }
     if not plans:
         raise InputError("methods is empty: name at least one, such as batch")
-    for options in plans.values():
+    for name, options in plans.items():
+        if isinstance(methods, Mapping) and methods[name] and name not in METHODS:
+            options["method"] = methods[name].get("method", "batch")
         method_for(problem, options["method"])
         for option in options:
             check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])

@@ -121,9 +121,8 @@ class FloatKKT:
         negligible = DEPENDENT * (np.linalg.norm(a) + np.abs(shares).sum())
         if len(basis) < len(a) and np.linalg.norm(a - (shares / lengths) @ A) > negligible:
             return None
-        negligible *= float(
-            np.clip(EPS / DEPENDENT / linalg.lapack.dtrcon(R)[0], 1, 1e6)
-        )  # What the solve may have lost.
+        # What the solve may have lost.
+        negligible *= float(np.clip(EPS / DEPENDENT / linalg.lapack.dtrcon(R)[0], 1, 1e6))
         return np.asarray(np.where(np.abs(shares) > negligible, shares / lengths, 0.0))
 
     def cycled(self) -> None:

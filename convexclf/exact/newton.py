@@ -67,6 +67,8 @@ class Smooth:
                 return np.asarray(theta + step)
             line = Line(self, margins, change, float(np.vdot(held, step)), float(np.vdot(step, ridge * step)))
             length, pull = line.search(decrement) if share > NEARLY else (1.0, self.pull(margins + change))
+            if length < 1e-30:  # The slope is noise.
+                break
             theta, margins, previous = theta + length * step, margins + length * change, decrement
         return theta
 

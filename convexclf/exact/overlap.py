@@ -22,7 +22,7 @@ def check_separable(problem: Problem, deadline: Deadline, hint: Array | None = N
     """Raise `NotSeparableError` if the classes' convex hulls meet. `hint` weighs the rows likeliest to show it."""
     design, among = _design(problem), np.flatnonzero(problem.sample_weight)
     if hint is not None:
-        _raise_if_witness(problem, design, np.flatnonzero(hint), hint[hint > 0])
+        _raise_if_witness(problem, design, np.flatnonzero(hint > 0), hint[hint > 0])
     if min(design.width, len(among)) > kkt.LARGEST / 2:
         A = rows.with_ones(sparse.csr_array(design.on(among).matrix())).T
         found = _linear_program(A_eq=A, b_eq=np.eye(1, A.shape[0], A.shape[0] - 1)[0], seconds=deadline.seconds_left)

@@ -32,7 +32,8 @@ class Spectrum:
         values = np.append(values, np.zeros(design.width - len(values)))
         # A column far from zero was rounded at its own size, not at the size of its spread.
         offsets = np.append(np.abs(design.centre) / design.scale, [0.0] * design.has_intercept) * np.sqrt(len(used))
-        return cls(Vt.T, values, values <= NULL * (values[0] + np.abs(Vt) @ offsets / 16))
+        in_sums = values[0] * (1 + np.sqrt(len(used)) / 4)  # On repeated rows the QR's own errors do not cancel.
+        return cls(Vt.T, values, values <= NULL * (in_sums + np.abs(Vt) @ offsets / 16))
 
     @property
     def null_space(self) -> Array:

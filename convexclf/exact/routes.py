@@ -1,6 +1,5 @@
 """The ways to a candidate, and the order in which a problem's shape suggests them."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,15 +8,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexclf.data import rows
-from convexclf.data.rows import Array
 from convexclf.exact import kkt, solvers, tall
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
 from convexclf.exact.few_features import few_features
+from convexclf.exact.finishing import finish, rescaled, smooth_optimum, visible
 from convexclf.exact.newton import Smooth, sample_sizes
-from convexclf.exact.polish import Split, polish_hinge, settle
+from convexclf.exact.polish import polish_hinge
 from convexclf.exact.referee import Referee
 from convexclf.exact.solution import Solution
-from convexclf.exact.variants import polish_squared_hinge, polish_variant
 from convexclf.exact.whole import whole_program
 from convexclf.formulations.parts import MOST_ENTRIES
 from convexclf.problems.problem import Problem
@@ -27,7 +25,6 @@ SMALL_SOFTMAX = 8_000  # Its cones are far more work.
 NARROW = 1000  # Features up to which a Newton step's dense factorisation is cheap.
 MANY_FEATURES = 350  # From here a variant's pivots over every feature are too dear.
 ROTATED = 20_000_000  # Entries up to which a wide X may be rotated into the span of its rows.
-ON_MARGIN = 1e-5  # In a guess that came without multipliers.
 
 Found = tuple[Candidate, str]
 Route = Callable[[Deadline], Iterator[Found]]
@@ -81,43 +78,22 @@ class Routes:
     def whole(self, deadline: Deadline, *, scaled: bool) -> Iterator[Found]:
         name, solver = self.formulation or "primal", self.solver or solvers.DEFAULT
         problem, design = self.problem, self.referee.design
-        stated = _visible(problem, self.referee) if self.parameter is None and scaled else problem
+        stated = visible(self.referee) if self.parameter is None and scaled else problem
         guess = whole_program(stated, design, name, self.parameter, solver, deadline, scaled=scaled)
         method = f"{name} program in cvxpy ({solver})"
         try:
-            yield self.polish(guess, deadline, stated), f"{method}, polished"
+            yield finish(self.referee, guess, stated, deadline), f"{method}, polished"
         except Stuck:
             if design.width <= kkt.LARGEST:
                 raise
         if design.width > kkt.LARGEST:
             yield guess, f"{method}, not polished"
 
-    def polish(self, guess: Candidate, deadline: Deadline, stated: Problem | None = None) -> Candidate:
-        """The optimum next to a guess, which may have been made at the C of `stated`."""
-        problem, design, stated = self.problem, self.referee.design, stated or self.problem
-        if problem.loss != "hinge":
-            design = self.referee.identified[0] if problem.is_plain else design
-            w, b = (guess.w, guess.b) if problem.is_binary else (guess.w - guess.w.mean(0), guess.b - guess.b.mean())
-            return self._smooth_optimum(design.from_user(w, b), deadline)
-        theta = design.from_user(guess.w, guess.b)
-        shortfall, alpha = 1 - design.margins(theta), guess.alpha
-        if alpha is None:
-            typical = np.minimum(
-                stated.cost, stated.penalty_value(guess.w, guess.b) / design.n if problem.is_hard else np.inf
-            )
-            alpha = typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0)
-        alpha = settle(alpha, shortfall, stated.cost)
-        if design.width > kkt.LARGEST and problem.is_plain:
-            from convexclf.exact import wide
-
-            return wide.dual_optimum(problem, deadline, replace(guess, alpha=alpha))
-        return polish_hinge(problem, design, _rescaled(Split(theta, alpha), stated, problem), deadline)
-
     def working_set(self, deadline: Deadline, *, thorough: bool = False) -> Iterator[Found]:
         """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
-        problem, design, stated = self.problem, self.referee.design, _visible(self.problem, self.referee)
+        problem, design, stated = self.problem, self.referee.design, visible(self.referee)
         guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline, thorough=thorough)
-        guess, pivots = _rescaled(guess, stated, problem), None if thorough else 25 + min(100, 10**8 // design.width**3)
+        guess, pivots = rescaled(guess, stated, problem), None if thorough else 25 + min(100, 10**8 // design.width**3)
         yield polish_hinge(problem, design, guess, deadline, near, pivots), f"{method}, polished"
 
     def dual(self, deadline: Deadline) -> Iterator[Found]:
@@ -140,7 +116,7 @@ class Routes:
                 # A sample that happens to be separated sends the fit far away, which may be no help.
                 is_near = problem.penalty or np.abs(start).max() < 50
                 theta = start if is_near or whole.value(start) < whole.value(theta) else theta
-        yield self._smooth_optimum(theta, deadline), "Newton's method"
+        yield smooth_optimum(self.referee, theta, deadline), "Newton's method"
 
     def few_features(self, deadline: Deadline) -> Iterator[Found]:
         if self.solve_part is not None:
@@ -150,34 +126,17 @@ class Routes:
         """With more features than rows, w lies in the rows' span, where the problem has only n features."""
         problem, centre = self.problem, self.referee.design.centre
         X = rows.shift(problem.X, centre)
-        order = np.argsort(
-            -self.referee.design.scale, kind="stable"
-        )  # Householder QR keeps small columns if they come last.
+        # Householder QR keeps small columns if they come last.
+        order = np.argsort(-self.referee.design.scale, kind="stable")
         order = order[rows.column_squares(X)[order] > 0] if rows.stored(X) else order
         Q, R, pivots = linalg.qr(rows.dense(X[:, order]).T, mode="economic", pivoting=True)
         rotated = problem.replace(data=problem.data.with_features(np.ascontiguousarray(R.T[np.argsort(pivots)])))
         inner = Routes(Referee(rotated))
-        for found, method in (partial(inner.working_set, thorough=True) if problem.loss == "hinge" else inner.newton)(
-            deadline
-        ):
+        route: Route = partial(inner.working_set, thorough=True) if problem.loss == "hinge" else inner.newton
+        for found, method in route(deadline):
             w = np.zeros((*found.w.shape[:-1], X.shape[1]))
             w[..., order] = found.w @ Q.T
             yield replace(found, w=w, b=found.b - w @ centre), f"in the rows' span, {method}"
-
-    def _smooth_optimum(self, theta: Array, deadline: Deadline) -> Candidate:
-        problem = self.problem
-        if not problem.is_plain:
-            if problem.loss == "squared_hinge" and problem.penalty == "l2" and theta.any():
-                return polish_squared_hinge(problem, self.referee.design, theta, deadline)
-            return polish_variant(problem, self.referee.design, theta, deadline)
-        design = self.referee.identified[0]
-        theta = Smooth(design, problem.row_loss, problem.cost).minimise(
-            theta, deadline, steps=500 if problem.penalty else 50
-        )
-        if problem.loss == "squared_hinge":
-            with contextlib.suppress(Stuck):
-                return polish_squared_hinge(problem, design, theta, deadline)
-        return Candidate(*problem.normalise(*design.to_user(theta)))
 
     def _is_badly_scaled(self) -> bool:
         """Whether methods that work in the user's own units would crawl."""
@@ -185,26 +144,3 @@ class Routes:
         return not sparse.issparse(design.X) and bool(
             design.centre.any() or design.scale.max() > 100 * np.median(design.scale)
         )
-
-
-def _visible(problem: Problem, referee: Referee) -> Problem:
-    """The problem at a C large enough for w to show in the margins.
-
-    Below that the split of the rows no longer changes, and w and α only shrink in proportion to C.
-    """
-    if problem.loss != "hinge" or problem.C is None or not problem.is_plain:
-        return problem
-    design = referee.design
-    typical_square = float(np.sum((design.norms[: len(design.scale)] * design.scale) ** 2)) / design.n
-    floor = 0.1 / (float(problem.sample_weight.sum()) * (typical_square + (problem.intercept == "penalized")) or 1.0)
-    return problem.replace(C=floor) if floor > problem.C else problem
-
-
-def _rescaled(split: Split, stated: Problem, problem: Problem) -> Split:
-    if stated is problem or stated.C is None or problem.C is None:
-        return split
-    ratio, theta = problem.C / stated.C, split.theta.copy()
-    theta[: problem.X.shape[1] + (problem.intercept == "penalized")] *= ratio
-    return Split(
-        theta, np.where(split.alpha >= stated.cost, problem.cost, np.minimum(ratio * split.alpha, problem.cost))
-    )

@@ -65,9 +65,9 @@ def _first_certified(routes: Routes) -> Solution:
         except Stuck as stuck:
             reasons.append(str(stuck))
             if isinstance(stuck, Infeasible) and problem.is_hard:
-                overlap.check_separable(problem, Deadline.for_route(problem), stuck.weights)
-            if isinstance(stuck, Infeasible) and not problem.is_hard:
-                is_infeasible = True
+                with contextlib.suppress(Stuck):
+                    overlap.check_separable(problem, Deadline.for_route(problem), stuck.weights)
+            is_infeasible |= isinstance(stuck, Infeasible) and problem.constraints is not None
         if not examined:
             examined = True
             _check_existence(referee, best)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from convexclf.errors import check_choice
 
 SIZE = (7.5, 4.6)
+# Okabe–Ito first.
 COLOURS = (
     "#0072b2",
     "#d55e00",
@@ -21,7 +22,7 @@ COLOURS = (
     "#000000",
     "#8c564b",
     "#7f7f7f",
-)  # Okabe–Ito first.
+)
 
 
 def axes_or_new(ax: Any, panels: int = 1) -> Any:

@@ -1,0 +1,54 @@
+"""What a command is given, and what it hands back."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import convexclf as cc
+from convexclf.cli import inputs
+from convexclf.cli.progress import Progress
+from convexclf.data.files import Table
+from convexclf.problems.problem import Problem
+from convexclf.report import text
+from convexclf.report.writing import json_text, write
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    remarks: str = ""
+    """For stderr."""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    options: Namespace
+    table: Table
+    problem: Problem
+    progress: Progress
+
+    @property
+    def about(self) -> str:
+        return text.data_text(self.options.data or inputs.DEMO, self.table)
+
+    def output(self, words: Callable[[], str], document: Callable[[], dict[str, Any]], exit_code: int = 0) -> Output:
+        """Whichever form was asked for, after the facts about the data."""
+        if not self.options.json:
+            return Output(f"{self.about}\n\n{words()}", exit_code=exit_code)
+        data = self.table.dataset
+        facts = {"label": self.table.label, "classes": data.classes, "features": data.features, "rows": len(data.codes)}
+        facts |= {
+            "positive_class": data.classes[-1] if self.problem.is_binary else None,
+            "data_notes": self.table.notes,
+        }
+        return Output(json_text(facts | document()), exit_code=exit_code)
+
+    def draw(self, plot: str, result: Any, panels: int = 1) -> None:
+        if self.options.plot:
+            from convexclf.report import canvas
+
+            self.progress("drawing")
+            ax = getattr(cc, plot)(result, canvas.off_screen(panels))
+            write(self.options.plot, canvas.render(ax, canvas.image_format(self.options.plot)))

@@ -1,0 +1,91 @@
+"""Handing a guess to the polish that suits its problem."""
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+
+from convexclf.data.rows import Array
+from convexclf.exact import kkt
+from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.design import Design
+from convexclf.exact.newton import Smooth
+from convexclf.exact.polish import Split, polish_hinge, settle
+from convexclf.exact.referee import Referee
+from convexclf.exact.stages import Stages
+from convexclf.exact.variants import polish_squared_hinge, polish_variant
+from convexclf.problems.losses import SmoothedHinge
+from convexclf.problems.problem import Problem
+
+ON_MARGIN = 1e-5  # In a guess that came without multipliers.
+WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
+
+
+def finish(referee: Referee, guess: Candidate, stated: Problem, deadline: Deadline) -> Candidate:
+    """The optimum next to a guess, which was made at the C of `stated`."""
+    problem, design = referee.problem, referee.design
+    if problem.loss != "hinge":
+        design = referee.identified[0] if problem.is_plain else design
+        w, b = (guess.w, guess.b) if problem.is_binary else (guess.w - guess.w.mean(0), guess.b - guess.b.mean())
+        return smooth_optimum(referee, design.from_user(w, b), deadline)
+    theta = design.from_user(guess.w, guess.b)
+    split = _with_multipliers(stated, design, theta, deadline) if guess.alpha is None else Split(theta, guess.alpha)
+    split = replace(split, alpha=settle(split.alpha, 1 - design.margins(split.theta), stated.cost))
+    if design.width > kkt.LARGEST and problem.is_plain:
+        from convexclf.exact import wide
+
+        return wide.dual_optimum(problem, deadline, replace(guess, alpha=rescaled(split, stated, problem).alpha))
+    return polish_hinge(problem, design, rescaled(split, stated, problem), deadline)
+
+
+def _with_multipliers(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Split:
+    """Multipliers for a program that has none. Where many rows tie, a smoothed hinge finds far better ones."""
+    if problem.is_plain and not problem.is_hard and design.width <= kkt.LARGEST and theta.any():
+        stages = Stages(design, problem.cost, theta, deadline)
+        for width in WIDTHS:
+            stages.minimise(width, 1.0)
+        return Split(stages.theta, problem.cost * SmoothedHinge(ON_MARGIN).pull(1 - stages.shortfall))
+    shortfall = 1 - design.margins(theta)
+    typical = np.minimum(problem.cost, design.ridge @ theta**2 / design.n if problem.is_hard else np.inf)
+    return Split(theta, typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0))
+
+
+def smooth_optimum(referee: Referee, theta: Array, deadline: Deadline) -> Candidate:
+    problem = referee.problem
+    if not problem.is_plain:
+        if problem.loss == "squared_hinge" and problem.penalty == "l2" and theta.any():
+            return polish_squared_hinge(problem, referee.design, theta, deadline)
+        return polish_variant(problem, referee.design, theta, deadline)
+    design = referee.identified[0]
+    theta = Smooth(design, problem.row_loss, problem.cost).minimise(
+        theta, deadline, steps=500 if problem.penalty else 50
+    )
+    if problem.loss == "squared_hinge":
+        with contextlib.suppress(Stuck):
+            return polish_squared_hinge(problem, design, theta, deadline)
+    return Candidate(*problem.normalise(*design.to_user(theta)))
+
+
+def visible(referee: Referee) -> Problem:
+    """The problem at a C large enough for w to show in the margins.
+
+    Below that the split of the rows no longer changes, and w and α only shrink in proportion to C.
+    """
+    problem = referee.problem
+    if problem.loss != "hinge" or problem.C is None or not problem.is_plain:
+        return problem
+    design = referee.design
+    typical_square = float(np.sum((design.norms[: len(design.scale)] * design.scale) ** 2)) / design.n
+    floor = 0.1 / (float(problem.sample_weight.sum()) * (typical_square + (problem.intercept == "penalized")) or 1.0)
+    return problem.replace(C=floor) if floor > problem.C else problem
+
+
+def rescaled(split: Split, stated: Problem, problem: Problem) -> Split:
+    """A guess made at the C of `stated`, moved to the problem's."""
+    if stated is problem or stated.C is None or problem.C is None:
+        return split
+    ratio, theta = problem.C / stated.C, split.theta.copy()
+    theta[: problem.X.shape[1] + (problem.intercept == "penalized")] *= ratio
+    return Split(
+        theta, np.where(split.alpha >= stated.cost, problem.cost, np.minimum(ratio * split.alpha, problem.cost))
+    )
