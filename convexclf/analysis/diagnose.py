@@ -31,11 +31,12 @@ CATALOGUE: dict[str, Callable[..., Problem]] = {
 # Per field: how near the best path must be, and how many times further its nearest rival.
 # An unfinished run lags in b much as a penalty on b would, so that field needs the most evidence.
 RULES = {"loss": (0.025, 4.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
-C_RULE = (0.01, 3.0)
-# With d features, a path passes near any point by chance unless within these, times d or for C times d².
-PER_FEATURE, C_PER_FEATURE = 0.005, 5e-5
+C_RULE = (0.006, 5.0)
+# With d features, a path passes near any point by chance unless within these, times d or for C times d³.
+PER_FEATURE, C_PER_FEATURE = 0.005, 2e-6
 C_WIDTH = 0.2  # C is named only if paths at a C this far off, in logarithm, are rivals that lose.
 DECOY_RATIO = 1.5  # How much nearer a loss outside the catalogue must be to cast doubt.
+HINGE_RATIO, CONVERGED = 8.0, 2e-5  # What a rival intercept must lose by on the hinge, in distance and in objective.
 RESOLUTION = 1e-4  # The paths are computed to about this distance, so nearer ones cannot be ranked.
 STANDARDISED = 0.01  # Columns whose means and spreads are this near 0 and 1 have been standardised already.
 DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardised, which makes it dense.
@@ -98,6 +99,8 @@ def diagnose(X: Any, y: Any, w: Any, b: Any = 0.0, *, sample_weight: Any = None)
             answers = {name: _answer(fits, name) for name in RULES}
             if answers["loss"] and _has_better_decoy(fits[0]):
                 answers |= {"loss": None, "intercept": None}
+            if answers["intercept"] and not _intercept_matters(fits):
+                answers["intercept"] = None
             C = _answer_C(fits) if answers["loss"] else None
     except (Stuck, UncertifiedError):  # A rival that could not be measured might have won.
         return Diagnosis()
@@ -134,6 +137,14 @@ def _answer(fits: list[_Fit], name: str) -> Any:
     return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
 
 
+def _intercept_matters(fits: list[_Fit]) -> bool:
+    """The hinge has nearly flat edges, along which a converged run can stop at the other intercept's optimum."""
+    best, rival = fits[0], next(fit for fit in fits if fit.fields["intercept"] != fits[0].fields["intercept"])
+    if best.fields["loss"] != "hinge" or rival.distance == np.inf:
+        return True
+    return rival.distance >= HINGE_RATIO * best.distance and rival.path.suboptimality(rival.log_C) > CONVERGED
+
+
 def _has_better_decoy(best: _Fit) -> bool:
     if best.distance < 3 * RESOLUTION:
         return False
@@ -144,7 +155,7 @@ def _has_better_decoy(best: _Fit) -> bool:
 def _answer_C(fits: list[_Fit]) -> float | None:
     (near, ratio), best = C_RULE, fits[0]
     rivals = [fit.distance for fit in fits if abs(fit.log_C - best.log_C) > C_WIDTH]
-    if best.distance > min(near, C_PER_FEATURE * len(best.path.w) ** 2):
+    if best.distance > np.clip(C_PER_FEATURE * len(best.path.w) ** 3, RESOLUTION, near):
         return None
     rivals += [best.path.distance(best.log_C + side * C_WIDTH) for side in (-1, 1)]
     return float(np.exp(best.log_C)) if min(rivals) >= ratio * (best.distance + RESOLUTION) else None

@@ -69,6 +69,10 @@ class Path:
             best = min(best, best + move, key=self.distance)
         return self.distance(best), best
 
+    def suboptimality(self, log_C: float) -> float:
+        problem = self.problem.replace(C=float(np.exp(log_C)))
+        return problem.objective(self.w, self.b) / solve(problem).objective - 1
+
     def is_plausible(self) -> bool:
         """Every optimum has less loss than w = 0 and b = 0 do."""
         loss, weights = self.problem.row_loss, self.problem.sample_weight

@@ -1,6 +1,7 @@
 """What every plot needs: somewhere to draw, plain text, and a way into a file."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -69,5 +70,7 @@ def image_format(path: str) -> str:
 
 def render(ax: Any, form: str) -> bytes:
     buffer = io.BytesIO()
-    (ax if hasattr(ax, "figure") else ax[0]).figure.savefig(buffer, format=form, dpi=130)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # It would echo a name's control characters to the terminal.
+        (ax if hasattr(ax, "figure") else ax[0]).figure.savefig(buffer, format=form, dpi=130)
     return buffer.getvalue()
