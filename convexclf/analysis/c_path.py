@@ -88,7 +88,7 @@ def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[
     """Follow the optimum from C_min to C_max. The problem's own C plays no part."""
     check_problem(problem)
     C_min, C_max, (n, d) = positive("C_min", C_min), positive("C_max", C_max), problem.X.shape
-    if problem.loss != "hinge" or problem.is_hard or not problem.is_plain:
+    if not problem.is_plain_svm or problem.is_hard:
         raise InputError(
             f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"
         )

@@ -139,17 +139,15 @@ def compare(
 ) -> Comparison:
     """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``."""
     check_problem(problem)
-    names = [methods] if isinstance(methods, str) else methods
-    plans = {
-        name: {"method": name, "epochs": epochs, **(methods[name] if isinstance(methods, Mapping) else {})}
-        for name in names
-    }
-    if not plans:
+    if not isinstance(methods, Mapping):
+        methods = {name: {} for name in ([methods] if isinstance(methods, str) else methods)}
+    if not methods:
         raise InputError("methods is empty: name at least one, such as batch")
-    for name, options in plans.items():
-        if isinstance(methods, Mapping) and methods[name] and name not in METHODS:
-            options["method"] = methods[name].get("method", "batch")
-        method_for(problem, options["method"])
+    plans: dict[str, dict[str, Any]] = {}
+    for name, options in methods.items():
+        is_label = bool(options) and name not in METHODS
+        plans[name] = {"method": "batch" if is_label else name, "epochs": epochs, **options}
+        method_for(problem, plans[name]["method"])
         for option in options:
             check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])
     seeds, solution = whole_number("seeds", seeds, 1), optimum_of(problem, solution)

@@ -59,9 +59,7 @@ def check_gradient(problem: Problem, gradient: Callable[[Array, Any], Any], *, t
     ratios = np.einsum("ij,ij->j", given, true / lengths) / lengths
     candidates = [1.0, *ratios[np.isfinite(ratios) & (ratios != 0)][:20]]
     factor = float(max(candidates, key=lambda ratio: np.count_nonzero(errors(ratio) <= positive("tol", tol))))
-    names = [*problem.data.features, "b"]
-    if not problem.is_binary:
-        names = [f"{name} of class {label!r}" for label in problem.classes.tolist() for name in names]
+    names = problem.coefficient_names("b")
     wrong = tuple(names[j] for j in np.flatnonzero(errors(factor) > tol))
     return GradientCheck(not wrong and factor > 0, wrong, factor, errors(factor).reshape(problem.shape))
 

@@ -40,9 +40,8 @@ class Path:
         self._roots = np.sqrt(self.problem.sample_weight)
         self._scores = self._roots * self.problem.margins(self.w, self.b)
         # Scores are compared against their spread, since a large common part says nothing about the objective.
-        self._spread = (
-            float(np.linalg.norm(self._roots * (self.design.X @ self.w - np.mean(self.design.X @ self.w)))) or 1.0
-        )
+        scores = self.design.X @ self.w
+        self._spread = float(np.linalg.norm(self._roots * (scores - np.mean(scores)))) or 1.0
 
     def distance(self, log_C: float) -> float:
         if log_C not in self.offsets:
@@ -82,7 +81,7 @@ class Path:
         )
 
     def _first_guess(self) -> float:
-        """Stationarity along w itself: ‖w‖² = C Σ sᵢ·pullᵢ·yᵢ(w·xᵢ), with the pulls balanced as a free b needs."""
+        """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·pullᵢ·mᵢ."""
         problem, margins = self.problem, self.problem.margins(self.w, self.b)
         pull = problem.sample_weight * problem.row_loss.pull(margins)
         force = pull @ margins

@@ -147,7 +147,7 @@ def _cone(program: Any) -> str:
 
 def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
     problem, rows = optimum.problem, {}
-    is_svm = problem.loss == "hinge" and problem.is_plain
+    is_svm = problem.is_plain_svm
     changes = {
         "penalised intercept": (
             {"intercept": "penalized"},

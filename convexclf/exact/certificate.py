@@ -52,9 +52,11 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
         objective, doubt = problem.penalty_value(w, b), 0.0
         on_rows += 3 * violation * objective if violation < 0.1 else np.inf
     else:
-        losses = np.maximum(-excess.values, 0) ** (1 if problem.loss == "hinge" else 2)
-        losses = loss.value(margins) if loss.is_likelihood else losses
-        objective, doubt = problem.penalty_value(w, b) + float(np.sum(cost * losses)), _doubt(problem, excess, precise)
+        if loss.is_likelihood:
+            losses = loss.value(margins)
+        else:  # From m − 1 itself, which is more precise than m.
+            losses = np.maximum(-excess.values, 0) ** (1 if problem.loss == "hinge" else 2)
+        objective, doubt = problem.penalty_value(w, b) + float(np.sum(cost * losses)), _doubt(problem, excess)
         if problem.loss == "hinge":
             doubt += float(cost[open_rows] @ np.where(shortfall + error > 0, error, 0))
 
@@ -100,7 +102,7 @@ def _open_rows(
     return chosen, np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _doubt(problem: Problem, excess: Bounded, precise: bool) -> float:
+def _doubt(problem: Problem, excess: Bounded) -> float:
     """How far the margins' errors can move the sum of the losses; for the hinge, on rows clearly inside."""
     if problem.loss == "hinge":
         slopes: Array = excess.values < -excess.errors

@@ -20,9 +20,9 @@ EXACT = Context(prec=40)  # Above a float's 17 digits, whatever the user's own d
 
 
 def as_fractions(values: Array) -> Array:
-    """Each float as the decimal that prints it. Infinity stays a float."""
+    """Each float as the decimal that prints it."""
     distinct, where = np.unique(values, return_inverse=True)
-    return np.array([Fraction(repr(v)) if math.isfinite(v) else v for v in distinct.tolist()], object)[where]
+    return np.array([Fraction(repr(v)) for v in distinct.tolist()], object)[where]
 
 
 @dataclass(frozen=True)

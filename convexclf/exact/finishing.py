@@ -72,7 +72,7 @@ def visible(referee: Referee) -> Problem:
     Below that the split of the rows no longer changes, and w and α only shrink in proportion to C.
     """
     problem = referee.problem
-    if problem.loss != "hinge" or problem.C is None or not problem.is_plain:
+    if not problem.is_plain_svm or problem.C is None:
         return problem
     design = referee.design
     typical_square = float(np.sum((design.norms[: len(design.scale)] * design.scale) ** 2)) / design.n

@@ -36,6 +36,11 @@ class Pieces:
         return Pieces(*(np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items()))
 
 
+def check_width(width: int) -> None:
+    if width > LARGEST:
+        raise Stuck(f"polishing is limited to {LARGEST:,} features")
+
+
 def independent_rows(A: Array, room: Array) -> list[int]:
     """A basis among the rows whose multipliers have room to move both ways, preferring those with the most."""
     free = np.flatnonzero((room > 0) & A.any(axis=1))

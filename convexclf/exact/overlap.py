@@ -11,7 +11,6 @@ from convexclf.exact import cone, kkt
 from convexclf.exact.attempt import Deadline
 from convexclf.exact.design import Design
 from convexclf.exact.rounding import precise_combine
-from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
 
@@ -25,7 +24,7 @@ def check_separable(problem: Problem, deadline: Deadline, hint: Array | None = N
         _raise_if_witness(problem, design, np.flatnonzero(hint > 0), hint[hint > 0])
     if min(design.width, len(among)) > kkt.LARGEST / 2:
         A = rows.with_ones(sparse.csr_array(design.on(among).matrix())).T
-        found = _linear_program(A_eq=A, b_eq=np.eye(1, A.shape[0], A.shape[0] - 1)[0], seconds=deadline.seconds_left)
+        found = _linear_program(A, deadline)
         among = among[found.x > 0] if found.status == 0 else among[:0]
     check_rows(problem, among, deadline, design)
 
@@ -34,7 +33,7 @@ def check_rows(problem: Problem, among: Array, deadline: Deadline, design: Desig
     """Raise `NotSeparableError` if these rows alone cannot be separated."""
     design, among = design or _design(problem), among[problem.sample_weight[among] > 0]
     if len(among):
-        chosen, weights, residual = cone.project(design, np.eye(1, design.width + 1, design.width)[0], among, deadline)
+        chosen, weights, residual = cone.project(design, _last_unit(design.width + 1), among, deadline)
         if residual is None:
             _raise_if_witness(problem, design, chosen, weights)
 
@@ -54,7 +53,7 @@ def _raise_if_witness(problem: Problem, design: Design, chosen: Array, weights: 
     A = rows.compact(rows.with_ones(design.on(chosen).matrix()))
     weights = weights / weights.sum()
     for _ in range(2):
-        residual = precise_combine(A, weights).plus(-np.eye(1, A.shape[1], A.shape[1] - 1)[0]).rounded()[0]
+        residual = precise_combine(A, weights).plus(-_last_unit(A.shape[1])).rounded()[0]
         weights = np.maximum(weights - np.linalg.lstsq(A.T, residual)[0], 0)
     X, signs = rows.take(problem.X, chosen), problem.signs[chosen]
     X = rows.with_ones(X) if design.has_intercept else X
@@ -86,7 +85,7 @@ def check_constraints(problem: Problem, deadline: Deadline, *, with_margins: boo
     """Raise `InputError` if no w meets the constraints, or none that also separates the classes."""
     if (given := problem.constraints) is None:
         return
-    A, targets, origins = _inequalities(given)
+    A, targets, origins = given.inequalities()
     if with_margins:
         used = np.flatnonzero(problem.sample_weight)
         X = sparse.csr_array(rows.take(problem.X, used))
@@ -102,7 +101,7 @@ def check_constraints(problem: Problem, deadline: Deadline, *, with_margins: boo
     system = sparse.vstack(
         [rows.rescale(A, 1 / lengths).T, sparse.csr_array(targets[None, :] / (np.abs(targets).max() or 1))]
     )
-    found = _linear_program(system, np.eye(1, system.shape[0], system.shape[0] - 1)[0], deadline.seconds_left)
+    found = _linear_program(system, deadline)
     if found.status == 0:
         guilty = listed(
             given.describe(row, problem.data.features) for row in np.unique(origins[found.x[: len(origins)] > 0])
@@ -114,13 +113,11 @@ def check_constraints(problem: Problem, deadline: Deadline, *, with_margins: boo
         raise InputError(f"the constraints cannot be met together: {guilty}. Relax or remove one")
 
 
-def _inequalities(given: Constraints) -> tuple[Matrix, Array, Array]:
-    """The constraints as rows a·w ≥ t, and the row that each came from."""
-    origins = np.concatenate([np.flatnonzero(given.high > 0), np.flatnonzero(given.low < 0)])
-    signs = np.where(np.arange(len(origins)) < np.count_nonzero(given.high), 1.0, -1.0)
-    return rows.rescale(given.matrix[origins], signs), signs * given.targets[origins], origins
+def _last_unit(size: int) -> Array:
+    return np.eye(1, size, size - 1).ravel()
 
 
-def _linear_program(A_eq: Matrix, b_eq: Array, seconds: float) -> optimize.OptimizeResult:
-    """A vertex of {u ≥ 0: A·u = b}."""
-    return optimize.linprog(np.ones(A_eq.shape[1]), A_eq=A_eq, b_eq=b_eq, options={"time_limit": seconds})
+def _linear_program(A: Matrix, deadline: Deadline) -> optimize.OptimizeResult:
+    """A vertex of the u ≥ 0 for which A·u is zero but for a last entry of 1."""
+    options = {"time_limit": deadline.seconds_left}
+    return optimize.linprog(np.ones(A.shape[1]), A_eq=A, b_eq=_last_unit(A.shape[0]), options=options)

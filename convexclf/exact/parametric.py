@@ -4,6 +4,7 @@ While the basis stays the same, θ and its multipliers are affine in C, and a ra
 that point the pivots find the next basis, so ties, duplicates and an empty margin need no rules of their own.
 """
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -46,29 +47,26 @@ def segments(problem: Problem, design: Design, C_min: float, C_max: float) -> It
     start, reach, last = C_min, PROBE, None
     while start < C_max * (1 - SAME_C):
         C = start * (1 + reach)
-        try:
-            if last is None:
-                raise Stuck("there is no basis yet")
-            theta, alpha = last.point(last.end)
-            found = _segment(
-                A,
-                design,
-                weights,
-                C,
-                theta,
-                np.where(alpha >= last.end * weights, weights, alpha / last.end),
-                last.basis,
-            )
-        except Stuck:
+        found = None
+        if last is not None:
+            with contextlib.suppress(Stuck):
+                theta, alpha = last.point(last.end)
+                found = _segment(A, design, weights, C, theta, _shares(alpha, last.end, weights), last.basis)
+        if found is None:  # At the start, or where the pivots cannot go on from the last basis.
             solution = solve(problem.replace(C=C))
-            shares = np.where(solution.alpha >= C * weights, weights, solution.alpha / C)
-            found = _segment(A, design, weights, C, design.from_user(solution.w, solution.b), shares, None)
+            theta = design.from_user(solution.w, solution.b)
+            found = _segment(A, design, weights, C, theta, _shares(solution.alpha, C, weights), None)
         if found.start > start * (1 + SAME_C) and reach > SAME_C:  # The probe jumped over a breakpoint.
             reach = min(reach, found.start / start - 1) / 2
             continue
         last = Segment(start, min(max(found.end, C), C_max), found.theta, found.basis, found.own, found.shares)
         yield last
         start, reach = last.end, PROBE
+
+
+def _shares(alpha: Array, C: float, weights: Array) -> Array:
+    """α/C, which for a multiplier at its cap is exactly the row's weight."""
+    return np.where(alpha >= C * weights, weights, alpha / C)
 
 
 def _segment(
@@ -79,12 +77,17 @@ def _segment(
     system = FloatKKT(np.diag(design.ridge), np.zeros(design.width), Pieces(A, zeros + 1, zeros, cap), theta)
     alpha = np.clip(C * shares, 0, cap)
     alpha, basis = pivot(system, alpha, system.first_basis(alpha) if basis is None else basis, Deadline.after(30))
-    shares = np.where(alpha == cap, weights, alpha / C)
+    shares = _shares(alpha, C, weights)
     shares[basis] = 0
-    solver, force = system.solver(basis, alpha), shares @ A
-    slope, own_slope = solver(force, zeros[basis])
-    step, change = solver(force + own_slope @ A[basis] - design.ridge * slope, -A[basis] @ slope)
-    slope, own_slope = slope + step, own_slope + change
+    solver = system.solver(basis, alpha)
+
+    def refined(force: Array, targets: Array) -> tuple[Array, Array]:
+        point, own = solver(force, targets)
+        step, change = solver(force + own @ A[basis] - design.ridge * point, targets - A[basis] @ point)
+        return point + step, own + change
+
+    constant, own_constant = refined(np.zeros(design.width), zeros[basis] + 1)
+    slope, own_slope = refined(shares @ A, zeros[basis])
     # Each of these must stay non-negative: its value at C, and its change when C doubles.
     rates, is_fixed = -C * (A @ slope), np.ones(len(A), bool)
     is_fixed[basis] = False
@@ -99,13 +102,11 @@ def _segment(
     ahead, behind = changes < -STILL, changes > STILL
     end = C * (1 + np.min(values[ahead] / -changes[ahead], initial=np.inf))
     start = C * (1 - np.min(values[behind] / changes[behind], initial=1.0))
-    constant, own_constant = solver(0 * force, zeros[basis] + 1)
-    step, change = solver(own_constant @ A[basis] - design.ridge * constant, 1 - A[basis] @ constant)
     return Segment(
         float(start),
         float(end),
-        np.array([constant + step, slope]),
+        np.array([constant, slope]),
         basis,
-        np.array([own_constant + change, own_slope]),
+        np.array([own_constant, own_slope]),
         shares,
     )

@@ -41,6 +41,11 @@ class Arithmetic(Protocol):
         """The same state has come round again."""
 
 
+def disagrees(shortfall: Array, alpha: Array, low: Any, high: Array, tolerance: float = 0.0) -> Array:
+    """The rows inside the margin whose multiplier could still rise, and those outside it whose could still fall."""
+    return np.asarray(((shortfall > tolerance) & (alpha < high)) | ((shortfall < -tolerance) & (alpha > low)))
+
+
 def pivot(
     system: Arithmetic, alpha: Array, basis: list[int], deadline: Deadline, most: int | None = None
 ) -> tuple[Array, list[int]]:
@@ -56,7 +61,7 @@ def pivot(
             basis.remove(_advance(system, alpha, basis, target - alpha[basis], outside))
             continue
         alpha[basis] = np.minimum(np.maximum(target, low), high)
-        wrong = ((system.shortfall > 0) & (alpha < system.high)) | ((system.shortfall < 0) & (alpha > system.low))
+        wrong = disagrees(system.shortfall, alpha, system.low, system.high)
         if not wrong.any():
             return alpha, basis
         state = (frozenset(basis), wrong.tobytes())

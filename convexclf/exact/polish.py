@@ -9,7 +9,7 @@ from convexclf.exact import kkt, rounding
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
 from convexclf.exact.design import Design
 from convexclf.exact.kkt import FloatKKT, Pieces
-from convexclf.exact.pivoting import Infeasible, pivot
+from convexclf.exact.pivoting import Infeasible, disagrees, pivot
 from convexclf.exact.variants import Extras
 from convexclf.problems.problem import Problem
 
@@ -46,8 +46,7 @@ def polish_hinge(
     pivots: int | None = None,
 ) -> Candidate:
     """Pivot on a working set, check every row, and add those that disagree until none does."""
-    if design.width > kkt.LARGEST:
-        raise Stuck(f"polishing is limited to {kkt.LARGEST:,} features")
+    kkt.check_width(design.width)
     cost, theta, alpha = problem.cost, guess.theta.copy(), guess.alpha.copy()
     level = float(np.round(theta[-1])) if design.has_intercept and np.abs(theta[:-1]).max() < TINY else 0.0
     theta[-1] -= level
@@ -107,5 +106,5 @@ def _disagreeing(
         return np.zeros(0, int)
     shortfall = targets - design.margins(theta)
     shortfall[chosen] = 0
-    wrong = np.flatnonzero(((shortfall > tolerance) & (alpha < cost)) | ((shortfall < -tolerance) & (alpha > 0)))
+    wrong = np.flatnonzero(disagrees(shortfall, alpha, 0, cost, tolerance))
     return np.asarray(wrong[np.argsort(-np.abs(shortfall[wrong]))[: len(chosen)]])

@@ -12,7 +12,7 @@ from convexclf.exact import kkt, rounding
 from convexclf.exact.attempt import Deadline, Stuck
 from convexclf.exact.decimals import DecimalRows, Ratios, as_fractions
 from convexclf.exact.design import Design
-from convexclf.exact.pivoting import pivot
+from convexclf.exact.pivoting import disagrees, pivot
 from convexclf.exact.proof import Proof
 from convexclf.exact.rational import RationalKKT, shortfalls
 from convexclf.exact.solution import Solution
@@ -31,7 +31,7 @@ def check_provable(solution: Solution, call: str) -> None:
     if not isinstance(solution, Solution):
         raise InputError(f"{call} need the result of solve(problem), not a {type(solution).__name__}")
     problem = solution.problem
-    if problem.loss != "hinge" or not problem.is_plain:
+    if not problem.is_plain_svm:
         lacking = (
             f"the {problem.loss} loss"
             if problem.loss != "hinge"
@@ -125,7 +125,7 @@ def _optimum(solution: Solution, cost: Array, deadline: Deadline) -> tuple[Ratio
         )
         alpha[chosen], basis = pivot(system, alpha[chosen], basis, deadline)
         shortfall = _exact_signs(problem, system.theta, 1, known=chosen)
-        wrong = np.flatnonzero(((shortfall > 0) & (alpha < cost)) | ((shortfall < 0) & (alpha > 0)))
+        wrong = np.flatnonzero(disagrees(shortfall, alpha, 0, cost))
         if not len(wrong):
             return system.theta, alpha
         wrong = wrong[np.argsort(distance[wrong])[: len(chosen)]]

@@ -57,7 +57,7 @@ class Routes:
         problem, (n, d) = self.problem, self.problem.X.shape
         whole: list[Route] = [partial(self.whole, scaled=True), partial(self.whole, scaled=False)]
         own: list[Route] = []
-        if problem.is_plain and problem.loss == "hinge":
+        if problem.is_plain_svm:
             narrow: list[Route] = [self.working_set, partial(self.working_set, thorough=True)] * (d <= kkt.LARGEST)
             if self.solver is not None:
                 own = narrow if n > d else []

@@ -48,8 +48,7 @@ def _comparisons(problem: Problem, design: Design, used: Array) -> tuple[Design,
         return design, np.where(problem.sample_weight > 0, np.arange(design.n), -1)
     A = sparse.csr_array(design.on(used).matrix())
     if (given := problem.constraints) is not None:
-        G = design.rows_on_w(given.matrix)
-        G = np.vstack([G[given.high > 0], -G[given.low < 0]])
+        G = design.rows_on_w(given.inequalities()[0])
         G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
         return Design.of_matrix(sparse.vstack([A, G], format="csr")), np.append(used, np.full(len(G), -1))
     # For softmax, the true class's score must beat each other class's. The first class is fixed at zero.
@@ -70,9 +69,7 @@ def _functions(problem: Problem, design: Design) -> Matrix:
 def _error(
     problem: Problem, direction: Array, perfect: Array, n: int, signs: Array, is_open: Array, unsettled: int
 ) -> SeparationError:
-    names = [*problem.data.features, "the intercept"]
-    if not problem.is_binary:
-        names = [f"{name} of class {label!r}" for label in problem.classes.tolist() for name in names]
+    names = problem.coefficient_names("the intercept")
     kind = "complete" if len(perfect) == n else "quasi"
     which = (
         "every row" if kind == "complete" else f"{len(perfect):,} of {n:,} rows ({listed(perfect, 5)}, counting from 0)"

@@ -7,6 +7,7 @@ import numpy as np
 from convexclf.errors import InputError, UncertifiedError
 from convexclf.exact import hessian, overlap, solvers
 from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.design import Design
 from convexclf.exact.pivoting import Infeasible
 from convexclf.exact.referee import TOLERANCE, Referee, Ruling
 from convexclf.exact.routes import NARROW, Routes
@@ -100,7 +101,7 @@ def _check_existence(referee: Referee, best: Ruling | None) -> None:
 
 def _uncertified(referee: Referee, best: Ruling | None, reasons: list[str]) -> UncertifiedError:
     problem = referee.problem
-    design = Referee(problem.replace(intercept="free")).design
+    design = Design.of(problem.replace(intercept="free"))
     offsets = np.abs(design.centre) / design.scale
     if offsets.max() > FAR_FROM_ZERO:
         column = problem.data.features[int(np.argmax(offsets))]

@@ -82,8 +82,7 @@ class Extras:
 
 def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Candidate:
     """Newton's method in which each step is a small QP over the pieces."""
-    if design.width > kkt.LARGEST:
-        raise Stuck(f"polishing is limited to {kkt.LARGEST:,} features")
+    kkt.check_width(design.width)
     loss, cost, margins = problem.row_loss, problem.cost, design.margins(theta)
     extras = Extras.of(problem, design, cost * loss.pull(margins))
     pieces, multipliers, previous = extras.pieces, None, np.inf

@@ -9,6 +9,7 @@ from convexclf.data.compiled import as_flat_rows
 from convexclf.data.rows import Array
 from convexclf.exact import dual_loops, overlap
 from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.pivoting import disagrees
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.problem import Problem
 
@@ -73,7 +74,7 @@ class Dual:
                 return None
             shortfall, slack = 1 - problem.margins(w, b), max(residual, TIED)
             leaving = (alpha < -TIED * alpha.max()) | (alpha > cost * (1 + TIED))
-            entering = ~free & (((shortfall > slack) & (alpha < cost)) | ((shortfall < -slack) & (alpha > 0)))
+            entering = ~free & disagrees(shortfall, alpha, 0, cost, slack)
             changes = int(np.count_nonzero(leaving | entering))
             if not changes and accuracy < TIED:
                 return Candidate(w, b, np.clip(alpha, 0, cost))

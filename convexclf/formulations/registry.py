@@ -43,10 +43,6 @@ def _dual(parts: Parts, parameter: float | None) -> Formulation:
     return (dual.entropy_dual if parts.problem.loss == "logistic" else dual.svm_dual)(parts)
 
 
-def _is_svm(problem: Problem) -> bool:
-    return problem.loss == "hinge" and problem.is_plain
-
-
 def _lighter_class(problem: Problem) -> float:
     return float(np.bincount(problem.data.codes, problem.sample_weight).min())
 
@@ -65,10 +61,12 @@ FORMULATIONS: dict[str, Entry] = {
     "primal": Entry(_primal, lambda p: True, "every problem"),
     "hinge": Entry(primal.hinge, lambda p: "hinge" in p.loss and not p.is_hard, "the soft margin"),
     "dual": Entry(_dual, lambda p: p.is_binary and p.is_plain, "binary problems with no L1 penalty or constraints"),
-    "unsquared-norm": Entry(margin.unsquared_norm, _is_svm, f"SVMs {PLAIN}", C_PRIME),
-    "nu": Entry(margin.nu, lambda p: _is_svm(p) and not p.is_hard, f"the soft margin {PLAIN}", NU),
-    "hulls": Entry(margin.hulls, lambda p: _is_svm(p) and p.intercept == "free", f"SVMs {PLAIN}, and a free b", CAP),
-    "geometric": Entry(margin.geometric, lambda p: _is_svm(p) and p.is_hard, "the hard margin with no constraints"),
+    "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
+    "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),
+    "hulls": Entry(
+        margin.hulls, lambda p: p.is_plain_svm and p.intercept == "free", f"SVMs {PLAIN}, and a free b", CAP
+    ),
+    "geometric": Entry(margin.geometric, lambda p: p.is_plain_svm and p.is_hard, "the hard margin with no constraints"),
 }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexclf.data import rows
 from convexclf.data.constraint_text import parse_constraint
 from convexclf.data.dataset import Dataset
 from convexclf.data.rows import Array, Matrix
@@ -59,6 +60,12 @@ class Constraints:
         """The rows of each kind that occurs."""
         masks = {"lower": self.low == 0, "upper": self.high == 0, "equal": (self.low < 0) & (self.high > 0)}
         return {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
+
+    def inequalities(self) -> tuple[Matrix, Array, Array]:
+        """The constraints as rows a·w ≥ t, and the row that each came from. An equality gives two."""
+        origins = np.concatenate([np.flatnonzero(self.high > 0), np.flatnonzero(self.low < 0)])
+        signs = np.where(np.arange(len(origins)) < np.count_nonzero(self.high), 1.0, -1.0)
+        return rows.rescale(self.matrix[origins], signs), signs * self.targets[origins], origins
 
     def violations(self, w: Array) -> Array:
         """By how much each row is broken."""

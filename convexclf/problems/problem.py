@@ -91,6 +91,18 @@ class Problem(Record):
         return self.penalty != "l1" and self.constraints is None
 
     @property
+    def is_plain_svm(self) -> bool:
+        """Whether this is the textbook hard or soft margin."""
+        return self.loss == "hinge" and self.is_plain
+
+    def coefficient_names(self, intercept: str) -> list[str]:
+        """A name for each entry of ``join(w, b).ravel()``, with b called `intercept`."""
+        names = [*self.data.features, intercept]
+        if self.is_binary:
+            return names
+        return [f"{name} of class {label!r}" for label in self.classes.tolist() for name in names]
+
+    @property
     def statement(self) -> str:
         """The objective as text."""
         terms = [] if self.penalty is None else ["‖w‖₁" if self.penalty == "l1" else "½‖w‖²"]

@@ -11,10 +11,11 @@ from convexclf.analysis.compare import Comparison
 from convexclf.analysis.kkt_report import kkt_report
 from convexclf.analysis.support import support_vectors
 from convexclf.data.rows import Array
+from convexclf.data.source import PathLike
 from convexclf.report import canvas, text
 from convexclf.report.boundary import plot_support
 from convexclf.report.plots import MEASURES, plot_convergence
-from convexclf.report.writing import PathLike, write
+from convexclf.report.writing import write
 
 MOST_ROWS = 200
 STYLE = """

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from convexclf.data.encoding import Encoding
+from convexclf.data.source import PathLike
 from convexclf.errors import InputError
 from convexclf.exact.proof import Proof
 from convexclf.exact.solution import Solution
 from convexclf.problems.classifier import Classifier
-from convexclf.report.writing import PathLike, json_text, write
+from convexclf.report.writing import json_text, write
 
 FORMAT, VERSION = "convexclf-model", 1
 

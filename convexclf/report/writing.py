@@ -1,15 +1,13 @@
 """Writing files so that a failure loses nothing."""
 
 import json
-import os
 import uuid
 from pathlib import Path
 from typing import Any
 
 from convexclf.data.records import plain
+from convexclf.data.source import PathLike
 from convexclf.errors import InputError
-
-PathLike = str | os.PathLike[str]
 
 
 def write(path: PathLike, content: str | bytes) -> None:
