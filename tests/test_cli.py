@@ -145,6 +145,8 @@ def test_variants_formulations_and_path(cli, data):
         ("solve absent.csv", 2, "absent.csv"),
         ("solve iris.csv -C 0", 2, "C is 0"),
         ("solve iris.csv --model hard-margin -C 1", 2, "takes no -C"),
+        ("compare iris.csv --methods sdg", 2, "sdg"),
+        ("compare iris.csv --methods batch,adamw --step 0.01", 2, "adamw"),
         ("compare iris.csv --plot curves.doc", 2, "plot format"),
         ("solve iris.csv --out nowhere/model.json", 2, "folder that exists"),
         ("support iris.csv --model logistic", 2, "logistic"),

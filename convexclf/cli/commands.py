@@ -54,7 +54,7 @@ def compare(job: Job) -> Output:
     names = _names(options.methods, "batch,sgd,minibatch", methods_for(job.problem) or ["batch"])
     result = cc.compare(
         job.problem,
-        {name: {"step": step, "batch_size": options.batch_size} for name in names},
+        {name: {"method": name, "step": step, "batch_size": options.batch_size} for name in names},
         epochs=options.epochs,
         seeds=options.seeds,
         progress=lambda name, epoch: job.progress(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
