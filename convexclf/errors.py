@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class ConvexClfError(Exception):
     """Base of every error that convexclf raises on purpose. Keyword arguments become attributes."""
 
-    exit_code: ClassVar[int] = 1
+    exit_code: ClassVar[int] = 5
 
     def __init__(self, message: str, **evidence: object) -> None:
         super().__init__(message)
@@ -23,6 +23,10 @@ class InputError(ConvexClfError, ValueError):
     """Bad data or options. The message names the place and the mend."""
 
     exit_code = 2
+    multipliers: dict[str, float]
+    """Only where constraints cannot be met: the positive weight of each in a sum that reads 0 ≥ 1."""
+    weights: NDArray[Any]
+    """With those: per row, the weight of its margin constraint in that sum."""
 
 
 class NotSeparableError(ConvexClfError):
@@ -45,7 +49,7 @@ class SeparationError(ConvexClfError):
 
     exit_code = 3
     kind: str
-    """``"complete"`` if every row can be separated, else ``"quasi"``."""
+    """``"complete"`` if every row can be separated, ``"quasi"`` if the others overlap, or else ``"undecided"``."""
     direction: NDArray[Any]
     """w, then b: strictly positive on every row that can be separated and zero on the others."""
     infinite: NDArray[Any]
@@ -56,7 +60,7 @@ class SeparationError(ConvexClfError):
     rows: NDArray[Any]
     """The rows that are predicted perfectly in the limit."""
     unexamined: int
-    """How many coefficients' signs were left out of `infinite` and `undetermined` for want of time."""
+    """How many coefficients' signs were left out of `infinite` and `undetermined` when the budget of work ran out."""
 
 
 class UncertifiedError(ConvexClfError):

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexclf.analysis.support import support_vectors
 from convexclf.data import rows
-from convexclf.data.dataset import Dataset, as_weights
+from convexclf.data.dataset import Dataset, as_weights, check_aligned
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
 from convexclf.exact.solution import Solution
@@ -29,6 +29,7 @@ class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`solution_` is the `Solution`, or for one-vs-rest a list with one per class. It keeps the training data."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y))

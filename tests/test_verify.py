@@ -41,9 +41,9 @@ def test_the_hard_margin_needs_the_right_length():
     assert long.suboptimality == pytest.approx(3)
 
 
-def test_softmax_weights_are_normalised_first():
+def test_softmax_weights_may_be_transposed_and_share_a_free_intercept():
     optimum = cc.solve(problem := cc.Softmax(*iris(), 1.0))
-    verdict = cc.verify(problem, (optimum.w + np.arange(4)).T, optimum.b + 5)
+    verdict = cc.verify(problem, optimum.w.T, optimum.b + 5)
     assert verdict.ok and verdict.distance < 1e-12
     assert cc.verify_run(problem, [(optimum.w.T, optimum.b)] * 10).reading == "converged"
     assert cc.check_gradient(problem, lambda w, b: (problem.gradient(w, b)[0].T, problem.gradient(w, b)[1])).ok

@@ -1,28 +1,31 @@
 """`c_path`: the exact, piecewise-linear path of the soft-margin optimum in C."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
+from convexclf.data import rows
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, NotSeparableError, UncertifiedError
-from convexclf.exact.attempt import Candidate
+from convexclf.exact import linear_program
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.parametric import Segment, segments
-from convexclf.exact.referee import Referee
+from convexclf.exact.referee import TOLERANCE, Referee
 from convexclf.exact.solution import Solution
 from convexclf.exact.solve import solve
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.kinds import HardMarginSVM
+from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem, check_problem, positive
 
 MOST_ROWS, MOST_FEATURES, MOST_ENTRIES = 50_000, 2000, 5_000_000  # There are about 2n breakpoints, each a pass over X.
 TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
+SAME_W = 1e-8  # Where interpolation loses too many digits for a certificate, w must be this near a certified one.
 POSITIONS = ("outside", "on", "inside")
 
 
@@ -47,20 +50,26 @@ class CPath(Record):
     """Between each two knots, the rows on or inside the margin."""
     events: tuple[Event, ...]
     hard_margin_C: float | None
-    """The least C from which the optimum is the hard margin's, in the range or not; None if there is no hard margin."""
+    """The least C from which the optimum is the hard margin's, in the range or not. None if a witness shows
+    that there is no hard margin, and NaN if that or the least C could not be settled."""
     _segments: tuple[tuple[Segment, Array], ...]
     """Each with only the shares that changed, and their rows."""
+    _design: Design
+    """The segments' coordinates."""
 
-    _omitted = ("_segments",)
-    _derived = ("breakpoints",)
+    _omitted = ("_segments", "_design")
+    _derived = ("breakpoints", "hard_margin")
 
     @property
     def breakpoints(self) -> Array:
         return self.knots[1:-1]
 
-    @cached_property
-    def _design(self) -> Design:
-        return Design.of(self.problem)
+    @property
+    def hard_margin(self) -> str:
+        """One of "found", "none" or "unknown"."""
+        if self.hard_margin_C is None:
+            return "none"
+        return "unknown" if np.isnan(self.hard_margin_C) else "found"
 
     def at(self, C: float) -> Solution:
         """The certified optimum at C, by interpolation."""
@@ -78,14 +87,28 @@ class CPath(Record):
         return referee.solution(ruling, "interpolated on the exact path") or solve(referee.problem)
 
     def summary(self) -> str:
-        hard = "there is no hard margin"
-        if self.hard_margin_C is not None:
-            hard = f"the hard margin from C = {self.hard_margin_C:.6g}"
+        return f"{self.heading}; {self.problem.orientation}"
+
+    @property
+    def heading(self) -> str:
+        hard = {"none": "there is no hard margin", "unknown": "where a hard margin begins, if any, is unknown"}.get(
+            self.hard_margin, f"the hard margin from C = {self.hard_margin_C or 0:.6g}"
+        )
         return f"{len(self.breakpoints):,} breakpoints for C from {self.knots[0]:g} to {self.knots[-1]:g}; {hard}"
 
 
-def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[float], None] | None = None) -> CPath:
-    """Follow the optimum from C_min to C_max. The problem's own C plays no part."""
+def c_path(
+    problem: Problem,
+    C_min: float,
+    C_max: float,
+    *,
+    progress: Callable[[float], None] | None = None,
+    time_limit: float | None = None,
+) -> CPath:
+    """Follow the optimum from C_min to C_max. The problem's own C plays no part.
+
+    Every segment is certified at both ends. Raises `UncertifiedError` if one cannot be, or after `time_limit` seconds.
+    """
     check_problem(problem)
     C_min, C_max, (n, d) = positive("C_min", C_min), positive("C_max", C_max), problem.X.shape
     if not problem.is_plain_svm or problem.is_hard:
@@ -97,10 +120,25 @@ def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[
     if n > MOST_ROWS or d > MOST_FEATURES or n * d > MOST_ENTRIES:
         limits = f"{MOST_ROWS:,} rows, {MOST_FEATURES:,} features and {MOST_ENTRIES:,} entries"
         raise InputError(f"the exact path is limited to {limits}, and X is {n:,} × {d:,}: solve at a few values of C")
-    design, shares, before = Design.of(problem), np.zeros(n), np.zeros(n, int)
+    try:
+        with np.errstate(all="ignore"):  # A guess that overflows fails its certificate.
+            return _follow(problem, C_min, C_max, progress, Budget.of(problem, time_limit))
+    except (Stuck, np.linalg.LinAlgError) as stuck:
+        message = f"the path could not be followed ({stuck}): scale the features, or solve at a few values of C"
+        raise UncertifiedError(message, candidate=None, gap=np.inf) from None
+
+
+def _follow(
+    original: Problem, C_min: float, C_max: float, progress: Callable[[float], None] | None, budget: Budget
+) -> CPath:
+    problem, centre = _centred(original)
+    design = Design.of(problem)
+    shares = np.zeros(design.n)
+    before = np.zeros(design.n, int)
     knots: list[float] = []
     stored, weights, counts, events = [], [], [], []
-    for segment in segments(problem, design, C_min, C_max):
+    for segment in segments(problem, design, C_min, C_max, budget):
+        first, last = (_certified_weights(problem, design, segment, C, budget) for C in (segment.start, segment.end))
         changed, shares = np.flatnonzero(segment.shares != shares), segment.shares
         stored.append((replace(segment, shares=shares[changed]), changed))
         after = _positions(problem, design, segment)
@@ -109,20 +147,21 @@ def c_path(problem: Problem, C_min: float, C_max: float, *, progress: Callable[[
             events += [Event(segment.start, row, POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
         if moved or not knots:  # A change of basis among tied rows is no breakpoint.
             knots.append(segment.start)
-            weights.append(_candidate(design, segment, segment.start).w)
+            weights.append(first)
             counts.append(np.count_nonzero(after))
         before = after
         if progress:
             progress(segment.end)
-    weights.append(_candidate(design, segment, C_max).w)
+    weights.append(last)
     return CPath(
-        problem,
+        original,
         np.array([*knots, C_max]),
         np.array(weights),
         np.array(counts),
         tuple(events),
-        _hard_margin_C(problem),
+        _hard_margin_C(problem, centre, budget),
         tuple(stored),
+        replace(design, centre=design.centre + centre),
     )
 
 
@@ -146,16 +185,44 @@ def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
     return np.asarray((np.sign(shortfall) * (np.abs(shortfall) > tied) + 1) * (problem.sample_weight > 0), int)
 
 
-def _hard_margin_C(problem: Problem) -> float | None:
+def _centred(problem: Problem) -> tuple[Problem, Array]:
+    """The same path on columns that are near zero, and what was subtracted. A free b absorbs that.
+
+    Far from zero no float is near enough to b for a certificate. Only columns that lie within a factor of two of their
+    centre are moved, for which the subtraction is exact.
+    """
+    centre = Design.of(problem).centre
+    columns = np.flatnonzero(centre)
+    ratios = rows.dense(problem.X[:, columns])[problem.sample_weight > 0] / centre[columns]
+    centre[columns] *= ((ratios > 0.5) & (ratios < 2)).all(axis=0)
+    return problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre))), centre
+
+
+def _certified_weights(problem: Problem, design: Design, segment: Segment, C: float, budget: Budget) -> Array:
+    """w at one end of a segment. The KKT conditions are linear along it, so they hold between two ends that pass."""
+    candidate = _candidate(design, segment, C)
+    stated = problem.replace(C=C)
+    if not Referee(stated).judge(candidate).relative_gap <= TOLERANCE:
+        optimum = solve(stated, time_limit=budget.seconds_left)
+        if np.linalg.norm(candidate.w - optimum.w) > SAME_W * np.linalg.norm(optimum.w):
+            raise Stuck(f"at C = {C:g} it misses the certified optimum")
+    return candidate.w
+
+
+def _hard_margin_C(problem: Problem, centre: Array, budget: Budget) -> float | None:
     """The least C with αᵢ ≤ Csᵢ for some dual optimum of the hard margin."""
-    with contextlib.suppress(NotSeparableError, UncertifiedError):
-        hard = solve(HardMarginSVM(problem.data, intercept=problem.intercept))
-        tied = np.flatnonzero((hard.margins < 1 + 1e-9) & (problem.sample_weight > 0))
-        A, unit = sparse.csr_array(Design.of(problem).on(tied).matrix()).T, hard.alpha.max()
-        caps = sparse.hstack([sparse.eye_array(len(tied)), -problem.sample_weight[tied, None]])
-        equations = sparse.hstack([A, sparse.csr_array((A.shape[0], 1))])
-        found = optimize.linprog(
-            np.eye(1, len(tied) + 1, len(tied))[0], caps, np.zeros(len(tied)), equations, A @ hard.alpha[tied] / unit
-        )
-        return float(found.fun * unit if found.success else np.max(hard.alpha[tied] / problem.sample_weight[tied]))
-    return None
+    try:
+        hard = solve(HardMarginSVM(problem.data, intercept=problem.intercept), time_limit=budget.seconds_left)
+    except NotSeparableError:
+        return None
+    except UncertifiedError:
+        return np.nan
+    rounding = 4 * EPS * np.abs(hard.w) @ np.abs(centre)  # Far from zero, the floats break ties that were typed.
+    tied = np.flatnonzero(((hard.margins < 1 + 1e-9 + rounding) | (hard.alpha > 0)) & (problem.sample_weight > 0))
+    A = sparse.csr_array(Design.of(problem).on(tied).matrix())
+    weights = problem.sample_weight[tied]
+    enough = float(np.max(hard.alpha[tied] / weights))
+    # The variables are α/C and enough/C, which is to be as large as it can.
+    equations = sparse.vstack([A, sparse.csr_array(-hard.alpha[None, tied] @ A / enough)], format="csr")
+    c = -np.eye(1, len(tied) + 1, len(tied))[0]
+    return enough / -linear_program.least(c, equations, 0 * c, np.append(weights, np.inf), budget.renewed())

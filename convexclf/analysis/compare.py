@@ -17,6 +17,7 @@ from convexclf.data.rows import Array
 from convexclf.descent.registry import METHODS, method_for
 from convexclf.descent.runner import Trace, descend, whole_number
 from convexclf.errors import InputError, check_choice
+from convexclf.exact.objective import evaluate
 from convexclf.exact.solution import Solution
 from convexclf.problems.classifier import decide
 from convexclf.problems.problem import Problem, check_problem
@@ -46,7 +47,10 @@ class Run(Record):
     def of(cls, solution: Solution, iterates: Array, objective: Array) -> "Run":
         problem = solution.problem
         weights = [problem.normalise(*problem.split(theta)) for theta in iterates]
-        gaps, distances = suboptimality(solution, objective), np.array([distance(solution, w) for w, _ in weights])
+        gaps = suboptimality(solution, objective)
+        for k in np.flatnonzero(gaps < 0):  # Rounding can put a plain evaluation below the bound.
+            gaps[k] = suboptimality(solution, evaluate(problem, *weights[k]).high)
+        distances = np.array([distance(solution, w) for w, _ in weights])
         return cls(gaps, distances, angle(solution, weights[-1][0]), accuracy(problem, *weights[-1]))
 
     @property
@@ -68,7 +72,8 @@ class Run(Record):
     @property
     def epochs_to(self) -> dict[float, int | None]:
         """The first epoch at each level of suboptimality, or None."""
-        return {level: int(np.argmax(met)) if (met := self.suboptimality <= level).any() else None for level in LEVELS}
+        is_met = {level: (self.suboptimality >= 0) & (self.suboptimality <= level) for level in LEVELS}
+        return {level: int(np.argmax(met)) if met.any() else None for level, met in is_met.items()}
 
     def summary(self) -> str:
         epochs = len(self.distance) - 1
@@ -186,6 +191,10 @@ def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
         for name, run in runs.items()
         if run.bound
     ]
+    if beating := [name for name, run in runs.items() if (run.suboptimality < 0).any()]:
+        notes.append(
+            f"ALARM: {', '.join(beating)} went below the certified bound. Call verify on the weights for the cause."
+        )
     if not solution.w.any():
         notes.append("The optimum is w = 0, so distances are absolute and there are no angles.")
     if stuck := [name for name, run in runs.items() if run.suboptimality[-1] == np.inf and not run.diverged]:

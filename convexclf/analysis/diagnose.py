@@ -19,7 +19,8 @@ from convexclf.data import rows
 from convexclf.data.dataset import Dataset
 from convexclf.data.records import Record
 from convexclf.errors import UncertifiedError
-from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.problems.kinds import Logistic, SoftMarginSVM
 from convexclf.problems.problem import Problem
 
@@ -54,7 +55,9 @@ class Diagnosis(Record):
     standardized: bool | None = None
     """Whether the weights belong to standardised columns and not to X as given."""
     distance: float = np.inf
-    """To the nearest optimum of any objective in the catalogue."""
+    """To the nearest optimum that was found of any objective in the catalogue; NaN if none could be measured."""
+    failure: str | None = None
+    """Why the search stopped short, if it did. Nothing is then known."""
 
     def summary(self) -> str:
         words = [
@@ -66,11 +69,13 @@ class Diagnosis(Record):
         ]
         if found := [word for word in words if isinstance(word, str)]:
             return ", ".join(found)
-        return (
-            "not at the optimum of any known objective"
-            if self.distance > RULES["loss"][0]
-            else "several objectives fit"
-        )
+        if self.failure:
+            return f"unknown, because the search could not be finished: {self.failure}"
+        if np.isnan(self.distance):
+            return "unknown, because weights that are zero or huge show nothing of their objective"
+        if self.distance > RULES["loss"][0]:
+            return "no optimum of the hinge, squared hinge or logistic loss under an L2 penalty was found nearby"
+        return "unknown, because several objectives fit"
 
     def differences(self, problem: Problem) -> list[str]:
         """The fields that are decided and are not the problem's."""
@@ -87,31 +92,40 @@ class _Fit:
     log_C: float
 
 
-def diagnose(X: Any, y: Any, w: Any, b: Any = 0.0, *, sample_weight: Any = None) -> Diagnosis:
+def diagnose(
+    X: Any,
+    y: Any,
+    w: Any,
+    b: Any = 0.0,
+    *,
+    sample_weight: Any = None,
+    positive: Any = None,
+    time_limit: float | None = None,
+) -> Diagnosis:
     """Name the loss, intercept, C, sign of b and scaling that the weights are optimal for, or abstain."""
-    base = SoftMarginSVM(X, y, sample_weight=sample_weight)
+    base = SoftMarginSVM(X, y, sample_weight=sample_weight, positive=positive)
+    budget = Budget.of(base, time_limit)
     w, b = base.read_weights(w, b)
     if not 1e-100 < np.abs(w).max() < 1e100:
-        return Diagnosis()
+        return Diagnosis(distance=np.nan)
     try:
         with np.errstate(all="ignore"):
-            fits = sorted(_fits(base, w, b), key=lambda fit: fit.distance)
+            fits = sorted(_fits(base, w, b, budget), key=lambda fit: fit.distance)
             answers = {name: _answer(fits, name) for name in RULES}
             if answers["loss"] and _has_better_decoy(fits[0]):
                 answers |= {"loss": None, "intercept": None}
             if answers["intercept"] and not _intercept_matters(fits):
                 answers["intercept"] = None
             C = _answer_C(fits) if answers["loss"] else None
-    except (Stuck, UncertifiedError):  # A rival that could not be measured might have won.
-        return Diagnosis()
+    except (Stuck, UncertifiedError) as failure:  # A rival that could not be measured might have won.
+        return Diagnosis(distance=np.nan, failure=str(failure))
     return Diagnosis(**answers, C=C, distance=fits[0].distance)
 
 
-def _fits(base: Problem, w: Any, b: float) -> Iterator[_Fit]:
-    deadline = Deadline.for_route(base)
+def _fits(base: Problem, w: Any, b: float, budget: Budget) -> Iterator[_Fit]:
     intercepts = [("none", None), ("free", None)] if b == 0 else list(product(("free", "penalized"), (1, -1)))
     for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), CATALOGUE, intercepts):
-        path = Path(CATALOGUE[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, deadline)
+        path = Path(CATALOGUE[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, budget.renewed())
         fields = {"loss": loss, "intercept": intercept, "intercept_sign": sign, "standardized": standardized}
         if path.is_plausible():
             yield _Fit(fields, path, *path.nearest())
@@ -148,7 +162,7 @@ def _intercept_matters(fits: list[_Fit]) -> bool:
 def _has_better_decoy(best: _Fit) -> bool:
     if best.distance < 3 * RESOLUTION:
         return False
-    paths = (Path(best.path.problem, best.path.w, best.path.b, best.path.deadline, decoy) for decoy in DECOYS)
+    paths = (Path(best.path.problem, best.path.w, best.path.b, best.path.budget.renewed(), decoy) for decoy in DECOYS)
     return any(path.nearest()[0] < best.distance / DECOY_RATIO for path in paths)
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from convexclf.analysis.verify import Verdict, verify
 from convexclf.data import rows
-from convexclf.data.dataset import Dataset
+from convexclf.data.dataset import Dataset, is_frame
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
 from convexclf.problems.conventions import equivalent_C
@@ -51,7 +51,10 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
             X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
         except ValueError as error:
             raise InputError(f"the pipeline cannot transform X ({error}): give its training data") from error
-    data = Dataset.of(X, y, sample_weight)
+    # scikit-learn pairs rows by position, sorts the labels and takes every column for numbers.
+    names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
+    X, y = np.asarray(X) if names else X, np.asarray(y)
+    data = Dataset.of(X, y, None if sample_weight is None else np.asarray(sample_weight), features=names)
     if data.classes.tolist() != model.classes_.tolist():
         raise InputError(
             f"y has the classes {listed(data.classes)} and the model {listed(model.classes_)}: give its training data"
@@ -113,7 +116,7 @@ def _sgd(model: Any, data: Dataset) -> Objective:
     if model.early_stopping:
         raise _refusal(model, "early_stopping=True, which holds back some of the rows")
     penalty = _elastic(model.l1_ratio) if model.penalty == "elasticnet" else model.penalty
-    C = equivalent_C("alpha", model.alpha or 1.0, len(data.codes))
+    C = equivalent_C("alpha", model.alpha or 1.0, len(data.codes))  # The same under both penalties.
     return Objective(
         losses[model.loss], penalty if model.alpha else None, C, model.fit_intercept, _class_weights(model, data, None)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from convexclf.data.rows import Array
-from convexclf.exact.attempt import Deadline
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth
 from convexclf.exact.solve import solve
@@ -27,7 +27,7 @@ class Path:
     problem: Problem
     w: Array
     b: float
-    deadline: Deadline
+    budget: Budget
     decoy: Loss | None = None
     """A loss to use in place of the problem's."""
     design: Design = field(init=False)
@@ -70,7 +70,7 @@ class Path:
 
     def suboptimality(self, log_C: float) -> float:
         problem = self.problem.replace(C=float(np.exp(log_C)))
-        return problem.objective(self.w, self.b) / solve(problem).objective - 1
+        return problem.objective(self.w, self.b) / solve(problem, time_limit=self.budget.seconds_left).objective - 1
 
     def is_plausible(self) -> bool:
         """Every optimum has less loss than w = 0 and b = 0 do."""
@@ -91,16 +91,16 @@ class Path:
     def _optimum(self, C: float) -> tuple[Array, float]:
         problem, design = self.problem, self.design
         if design.width > NEWTON_FEATURES and self.decoy is None:
-            solution = solve(problem.replace(C=C))
+            solution = solve(problem.replace(C=C), time_limit=self.budget.seconds_left)
             return solution.w, solution.b
         cost = C * problem.sample_weight
         if problem.loss == "hinge" and self.decoy is None:
-            stages = Stages(design, cost, self._theta, self.deadline)
+            stages = Stages(design, cost, self._theta, self.budget)
             for width in WIDTHS:
                 stages.minimise(width, 1.0)
             self._theta = stages.theta
         else:
             self._theta = Smooth(design, self.decoy or problem.row_loss, cost).minimise(
-                self._theta, self.deadline, tolerance=1e-9
+                self._theta, self.budget, tolerance=1e-9
             )
         return design.to_user(self._theta)

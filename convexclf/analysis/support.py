@@ -1,26 +1,26 @@
 """`support_vectors`: where each row lies, and whether the optimum needs it."""
 
-import contextlib
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.analysis.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED, roles
+from convexclf.analysis.ties import ProvedTies, Ties
 from convexclf.data import rows
 from convexclf.data.dataset import Dataset
 from convexclf.data.records import Record, short
 from convexclf.data.rows import Array
-from convexclf.errors import UncertifiedError
-from convexclf.exact.attempt import Deadline
-from convexclf.exact.decimals import as_fractions
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.proof import Proof
-from convexclf.exact.prove import check_provable, prove, size_fault
+from convexclf.exact.prove import check_provable, checked_proof, size_fault
+from convexclf.exact.rounding import gamma
 from convexclf.exact.solution import Solution
 from convexclf.problems.losses import EPS
+from convexclf.problems.problem import Problem
 
-SECONDS = 30.0  # For the proof, and again for the roles. What is unsettled by then is `undecided`.
 TIED = 4096 * EPS  # Without a proof: the share of a margin's terms within which it is equal to 1 to rounding.
 NEGLIGIBLE = 1e-9  # Without a proof: a multiplier's share of the largest below which it may be zero.
 
@@ -58,7 +58,8 @@ class Support(Record):
 
     @property
     def violators(self) -> Array:
-        return np.flatnonzero((self.position == "inside") | (self.position == "misclassified"))
+        is_near_the_hyperplane = (self.position == UNDECIDED) & (self.role == ALWAYS)
+        return np.flatnonzero(np.isin(self.position, ("inside", "misclassified")) | is_near_the_hyperplane)
 
     @property
     def misclassified(self) -> Array:
@@ -83,35 +84,48 @@ class Support(Record):
     def summary(self) -> str:
         counts = (
             f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators "
-            f"({len(self.misclassified):,} misclassified)\n"
+            f"({len(self.misclassified):,} misclassified); {self.solution.problem.orientation}\n"
             f"support vectors: {len(self.always):,} always, {len(self.sometimes):,} sometimes, "
             f"{len(self.undecided):,} undecided"
         )
         return "\n".join([counts, *self.notes])
 
 
-def support_vectors(solution: Solution) -> Support:
-    """Each row's position and role, which depend on neither row order nor solver."""
-    check_provable(solution, "support vectors")
-    problem, proof, fault = solution.problem, None, size_fault(solution)
-    if fault is None:
-        with contextlib.suppress(UncertifiedError):
-            proof = prove(solution, seconds=SECONDS)
-    design = Design.of(problem)
-    position = _by_error_bound(solution, design) if proof is None else _by_proof(proof)
-    position[problem.sample_weight == 0] = "unused"
-    tied = np.flatnonzero(position == "on")
-    alpha = solution.alpha if proof is None else np.array(proof.alpha, float)
-    room = problem.cost[tied] - alpha[tied]
-    if proof is not None and proof.C is not None:
-        room = (proof.C * as_fractions(problem.sample_weight[tied]) - np.array(proof.alpha, object)[tied]).astype(float)
+def support_vectors(solution: Solution, *, time_limit: float | None = None) -> Support:
+    """Each row's position and role, which depend on neither row order nor solver.
 
-    role = np.where((position == "inside") | (position == "misclassified"), ALWAYS, position)
-    role[position == "outside"] = NEVER
-    role[tied] = roles(design.on(tied).matrix(), alpha[tied], room, Deadline.after(SECONDS))
+    What a budget of work leaves open is `undecided`, as is what is open after `time_limit` seconds if that is given.
+    """
+    check_provable(solution, "support vectors")
+    problem = solution.problem
+    budget = Budget.of(problem, time_limit)
+    design = Design.of(problem)
+    proof = None
+    if (fault := size_fault(solution)) is None:
+        try:
+            proof, program = checked_proof(solution, budget)
+        except Stuck as stuck:
+            fault = str(stuck)
+
+    if proof is None:
+        position, is_violator = _by_error_bound(solution, design)
+        alpha, w = solution.alpha, solution.w
+        tied = np.flatnonzero(position == "on")
+        ties = Ties(design, tied, alpha[tied], problem.cost[tied] - alpha[tied], _entry_errors(problem, design))
+    else:
+        position = _by_proof(proof)
+        is_violator = np.isin(position, ("inside", "misclassified"))
+        alpha, w = np.array(proof.alpha, float), np.array(proof.w, float)
+        tied = proof.on_margin
+        fractions = np.array(proof.alpha, object)[tied]
+        room = (program.caps[tied] - fractions).astype(float)
+        ties = ProvedTies(design, tied, alpha[tied], room, _entry_errors(problem, design), program, fractions)
+
+    role = np.select([is_violator, position == "outside"], [ALWAYS, NEVER], UNDECIDED)
+    role[tied] = roles(ties, budget) if len(tied) else UNDECIDED
     if proof is None:
         role[tied[(role[tied] == ALWAYS) & (alpha[tied] < NEGLIGIBLE * alpha.max())]] = UNDECIDED
-    w = solution.w if proof is None else np.array(proof.w, float)
+    position[problem.sample_weight == 0] = role[problem.sample_weight == 0] = "unused"
     margins = np.where(position == "on", 1.0, solution.margins)
     return Support(
         solution=solution,
@@ -126,6 +140,19 @@ def support_vectors(solution: Solution) -> Support:
     )
 
 
+def _entry_errors(problem: Problem, design: Design) -> Array:
+    """Per column of the design, what reading, standardising and centring can have changed in an entry.
+
+    The floats' means and scales are not the exact ones, but another scale changes no role, nor another mean a free b's.
+    """
+    given = problem.data.as_given
+    errors = 4 * EPS * (problem.data.column_norms + np.abs(design.centre))
+    if given.means is not None:
+        in_mean = 4 * EPS if problem.intercept == "free" else 2 * gamma(problem.X.shape[0])
+        errors += in_mean * (np.abs(given.means / given.scales) + 1)
+    return np.append(errors / design.scale, [0.0] * design.has_intercept)
+
+
 def _by_proof(proof: Proof) -> Array:
     position = np.full(len(proof.alpha), "outside", "U13")
     position[proof.on_margin], position[proof.violators], position[proof.misclassified] = (
@@ -136,15 +163,18 @@ def _by_proof(proof: Proof) -> Array:
     return position
 
 
-def _by_error_bound(solution: Solution, design: Design) -> Array:
-    """A score moves by at most ‖x‖·w_error. A free b is a quantile of the scores, so it moves no more than they do."""
+def _by_error_bound(solution: Solution, design: Design) -> tuple[Array, Array]:
+    """Each row's position, and whether it surely violates the margin.
+
+    A score moves by at most ‖x‖·w_error. A free b is a quantile of the scores, so it moves no more than they do.
+    """
     problem, m, w = solution.problem, solution.margins, solution.w
     lengths = np.sqrt(np.concatenate([rows.row_squares(block) for _, block in design.blocks()]))
     on_b = {"free": lengths[problem.cost > 0].max(), "penalized": 1.0, "none": 0.0}[problem.intercept]
     rounding = TIED * (1 + abs(solution.b) + np.concatenate([abs(B) @ np.abs(w) for _, B in rows.blocks(problem.X)]))
     doubt = (lengths + on_b) * solution.w_error + rounding
-    cases = [np.abs(m - 1) <= rounding, np.abs(m - 1) <= doubt, m > 1, m < -doubt]
-    return np.select(cases, ["on", UNDECIDED, "outside", "misclassified"], "inside")
+    cases = [problem.cost == 0, np.abs(m - 1) <= rounding, m > 1 + doubt, m < -doubt, (doubt <= m) & (m < 1 - doubt)]
+    return np.select(cases, ["unused", "on", "outside", "misclassified", "inside"], UNDECIDED), m < 1 - doubt
 
 
 def _duplicates(data: Dataset) -> tuple[Array, ...]:
@@ -166,11 +196,10 @@ def _duplicates(data: Dataset) -> tuple[Array, ...]:
 
 
 def _notes(solution: Solution, w: Array, proof: Proof | None, fault: str | None) -> tuple[str, ...]:
-    notes = ["Positions are proved in rational arithmetic."]
+    notes = ["Positions are proved in rational arithmetic, and the independent checker has passed the proof."]
     if proof is None:
-        reason = fault or f"it took over {SECONDS:g} s"
         notes = [
-            f'Not proved ({reason}): "on the margin" means equal to 1 to rounding; other positions rest on w_error.'
+            f'Not proved ({fault}): "on the margin" means equal to 1 to rounding; other positions rest on w_error.'
         ]
     low, high = solution.b_interval if proof is None else proof.b_interval
     if low != high:

@@ -5,24 +5,32 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.analysis.feasibility import Violations
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
+from convexclf.exact.objective import evaluate
 from convexclf.exact.solution import Solution
 from convexclf.exact.solve import solve
 from convexclf.problems.classifier import decide
-from convexclf.problems.losses import per_row
+from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem, check_problem, positive
 
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
+ROUNDED = 1e-6  # The share of the objective that rounding feasible weights to single precision can gain.
 CLEARLY = 0.01  # A candidate is approximate: only a row this far across its margin counts as missed or added.
+
+OPTIMAL, NOT_OPTIMAL, UNDECIDED, ALARM = "optimal", "not optimal", "undecided", "alarm"
+HEADLINES = {OPTIMAL: "optimal", NOT_OPTIMAL: "NOT optimal", UNDECIDED: "UNDECIDED", ALARM: "ALARM, no verdict"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Record):
-    ok: bool
+    outcome: str
+    """"optimal" or "not optimal"; "undecided" if `tol` is finer than rounding and the certificate's gap can tell; or
+    "alarm" if the weights meet every constraint and still beat the certified bound."""
     suboptimality: float
-    """(objective − optimum) / optimum, rounded up by the certificate's gap."""
+    """(objective − optimum) / optimum, rounded up by the certificate's gap. It is negative below the bound."""
     distance: float
     """‖w − w*‖ / ‖w*‖, or ‖w‖ where w* = 0."""
     angle: float
@@ -43,16 +51,39 @@ class Verdict(Record):
     solution: Solution
 
     _omitted = ("solution",)
+    _derived = ("ok",)
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == OPTIMAL
 
     def __bool__(self) -> bool:
         return self.ok
 
+    @property
+    def explanation(self) -> str | None:
+        """What an outcome that is neither a pass nor an ordinary failure means."""
+        if self.outcome == ALARM:
+            cause = "a fault in convexclf, or a solution that was altered"
+            if self.solution.collinear:
+                cause = f"weights that fit the rounding by which the collinear {listed(self.solution.collinear)} differ"
+            return (
+                f"the objective {self.objective:.12g} beats the certified optimum {self.optimum:.12g}: suspect {cause}"
+            )
+        if self.outcome == UNDECIDED:
+            return "rounding and the certificate's gap leave it open at this tolerance: give a larger tol"
+        if self.suboptimality < 0:
+            return "the objective is below the optimum only because a constraint is broken"
+        return None
+
     def summary(self) -> str:
         lines = [
-            f"{'optimal' if self.ok else 'NOT optimal'} to tol={self.tol:g} for {self.problem.statement}",
+            f"{HEADLINES[self.outcome]} to tol={self.tol:g} for {self.problem.statement}; {self.problem.orientation}",
             f"suboptimality {self.suboptimality:.2e}, distance {self.distance:.2e}, angle {self.angle:.3g}°, "
             f"{self.changed_predictions:,} predictions changed",
         ]
+        if self.explanation:
+            lines.append(self.explanation)
         if self.missed_support is not None and self.added_support is not None:
             lines.append(f"support vectors: {len(self.missed_support):,} missed, {len(self.added_support):,} added")
         if self.violated is not None and len(self.violated):
@@ -61,47 +92,64 @@ class Verdict(Record):
 
 
 def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Solution | None = None) -> Verdict:
-    """Judge weights by their objective, so that any optimal b passes. Pass `solution` to reuse one optimum."""
+    """Judge the weights, as given, by their objective, so that any optimal b passes.
+
+    `w` may be a Series or frame whose entries are named after the features. Pass `solution` to reuse one optimum.
+    """
     check_problem(problem)
-    tol, (w, b) = positive("tol", tol), problem.normalise(*problem.read_weights(w, b))
+    tol = positive("tol", tol)
+    w, b = problem.normalise(*problem.read_weights(w, b))
     solution = optimum_of(problem, solution)
-    with np.errstate(over="ignore", invalid="ignore"):
-        margins = problem.margins(w, b)
-        objective = problem.objective_at(w, b, margins)
-    used, violated, broken = problem.sample_weight > 0, None, broken_constraints(problem, w, tol)
-    if problem.is_hard:  # Too short a w is charged for by its violations, and too long a one by its length.
-        objective = max(objective, problem.penalty_value(w, b))
-        violated = np.flatnonzero(used & (margins < 1 - tol))
-    gap = float(np.nan_to_num(suboptimality(solution, objective), nan=np.inf, posinf=np.inf))
+    found = evaluate(problem, w, b)
+    margins = found.margins
+    used = problem.sample_weight > 0
+    floor = solution.objective - solution.gap
+
+    # With each violation charged at its multiplier, no weights can beat the bound: that is weak duality.
+    violations = Violations.of(solution, w)
+    charged = found.high + violations.gains.sum()
+    shortfalls = np.zeros(len(used))
+    if problem.is_hard:
+        shortfalls[used] = np.nan_to_num(np.maximum(1 - margins[used], 0), nan=np.inf)
+        with np.errstate(over="ignore"):
+            lagrangian = problem.penalty_value(w, b) + solution.alpha @ shortfalls + violations.gains.sum()
+        charged = max(charged, lagrangian)
+    is_below = found.high < floor * (1 - min(tol, ROUNDED))
+    is_broken = violations.is_broken(tol, floor) | (is_below & (violations.gains > EPS * floor))
+    is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
+
+    is_infeasible = is_broken.any() or is_violated.any()
+    judged = found.high if is_infeasible else charged
+    at_least = found.low + (judged - found.high if judged > found.high else 0.0)
+    if is_infeasible or at_least > (solution.objective + solution.gap) * (1 + tol):
+        outcome = NOT_OPTIMAL
+    elif judged < floor or is_below:
+        outcome = ALARM
+    else:
+        outcome = OPTIMAL if judged <= floor * (1 + tol) else UNDECIDED
+
+    given = problem.constraints
     is_support = solution.margins <= 1 + ON_MARGIN
     is_svm = not problem.row_loss.is_likelihood
     changed = decide(per_row(problem.signs, margins) * margins) != decide(problem.X @ solution.w.T + solution.b)
     return Verdict(
-        ok=gap <= tol and not broken and (violated is None or not len(violated)),
-        suboptimality=gap,
+        outcome=outcome,
+        suboptimality=float(suboptimality(solution, judged)),
         distance=distance(solution, w),
         angle=angle(solution, w),
         changed_predictions=int(np.count_nonzero(changed & used)),
-        objective=objective,
+        objective=found.objective,
         optimum=solution.objective,
         tol=tol,
         missed_support=np.flatnonzero(used & is_support & (margins > 1 + CLEARLY)) if is_svm else None,
         added_support=np.flatnonzero(used & ~is_support & (margins < 1 - CLEARLY)) if is_svm else None,
-        violated=violated,
-        broken_constraints=tuple(broken),
+        violated=np.flatnonzero(is_violated) if problem.is_hard else None,
+        broken_constraints=tuple(given.describe(row, problem.data.features) for row in np.flatnonzero(is_broken))
+        if given
+        else (),
         problem=problem,
         solution=solution,
     )
-
-
-def broken_constraints(problem: Problem, w: Array, tol: float) -> list[str]:
-    """Those that w misses by more than `tol` of their terms, or of weights that would move a score by 1."""
-    if (given := problem.constraints) is None:
-        return []
-    sizes = abs(given.matrix) @ np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1)) + np.abs(
-        given.targets
-    )
-    return [given.describe(row, problem.data.features) for row in np.flatnonzero(given.violations(w) > tol * sizes)]
 
 
 def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
@@ -116,9 +164,9 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
 
 
 def suboptimality(solution: Solution, objective: Any) -> Any:
-    """Measured from the certified lower bound, so it is never too small."""
+    """Measured from the certified lower bound, so it is never too small. It is never clamped at zero either."""
     floor = solution.objective - solution.gap
-    return np.maximum(objective - floor, 0) / floor
+    return (objective - floor) / floor
 
 
 def distance(solution: Solution, w: Array) -> float:

@@ -12,7 +12,8 @@ from convexclf.analysis.verify import distance, optimum_of
 from convexclf.data.records import Record, cell, table
 from convexclf.errors import ConvexClfError
 from convexclf.exact import solvers
-from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.solution import Solution
 from convexclf.exact.solve import matching_parameter, solve
 from convexclf.formulations import registry
@@ -116,19 +117,18 @@ def _row(optimum: Solution, name: str, solver: str) -> FormulationRow:
     except ConvexClfError as error:
         return FormulationRow(f"does not apply: {str(error).split(':')[0]}")
     program, own, start = formulation.program, registry.parameter_of(problem, name), time.perf_counter()
+    is_same_C = problem.C is not None and not registry.entry_for(problem, name).is_custom
     row = FormulationRow(
         status="",
         variables=int(program.size_metrics.num_scalar_variables),
         constraints=sum(int(constraint.size) for constraint in program.constraints),
         cone=_cone(program),
         parameter=formulation.parameter,
-        parameter_map=f"{own.formula} = {formulation.parameter:.6g}" if own else "same C" if problem.C else "",
+        parameter_map=f"{own.formula} = {formulation.parameter:.6g}" if own else "same C" if is_same_C else "",
     )
     try:
-        solvers.run(program, solver, Deadline.for_route(problem).seconds_left, tight=True)
-        row = replace(
-            row, status=program.status, seconds=time.perf_counter() - start, iterations=program.solver_stats.num_iters
-        )
+        iterations = solvers.run(program, solver, Budget.of(problem), tight=True)
+        row = replace(row, status=program.status, seconds=time.perf_counter() - start, iterations=iterations)
         row = replace(row, distance=distance(optimum, formulation.recover()[0]))
     except (Stuck, ConvexClfError) as failure:
         return replace(row, status=str(failure).split(":")[0])
@@ -173,14 +173,14 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         parts, gamma = Parts(problem), cp.Variable()
         status = _status(cp.Problem(cp.Maximize(gamma), [parts.margins >= gamma]), problem)
         if status.startswith("optimal") and np.isclose(gamma.value, 0, atol=1e-5):
-            status = "optimal at γ = 0, since the classes overlap; on separable data it is unbounded"
+            status = "the solver stops at γ = 0, as it does if the classes overlap; on separable data it is unbounded"
         rows["maximise γ, w not normalised"] = FormulationRow(status)
     return rows
 
 
 def _status(program: Any, problem: Problem) -> str:
     try:
-        solvers.run(program, solvers.DEFAULT, Deadline.for_route(problem).seconds_left)
+        solvers.run(program, solvers.DEFAULT, Budget.of(problem))
     except Stuck as stuck:
         return str(program.status or stuck)
     return str(program.status)

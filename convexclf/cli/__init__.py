@@ -1,15 +1,21 @@
 """The command line. Nothing heavy is imported until the arguments have been parsed."""
 
+import contextlib
 import io
 import os
 import sys
+import traceback
+import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from typing import TextIO
 
 from convexclf.cli.arguments import parser
 from convexclf.cli.progress import Progress
-from convexclf.errors import ConvexClfError
+from convexclf.errors import ConvexClfError, InputError
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # As a shell reports those signals.
+FAILED = ConvexClfError.exit_code  # Python's own code for a crash is 1, which here means "not optimal".
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,22 +24,51 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
-        from convexclf.cli.commands import run
-        from convexclf.report.text import for_terminal
-
-        try:
-            with Progress() as progress:
-                output = run(options, progress)
-        except ConvexClfError as error:
-            print(for_terminal(f"convexclf: {error}"), file=sys.stderr)
-            return error.exit_code
-        for text, stream in ((output.remarks, sys.stderr), (output.text, sys.stdout)):
-            if text:
-                print(for_terminal(text), file=stream, flush=True)
+        return _run(options)
     except KeyboardInterrupt:
-        print("convexclf: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return _report("convexclf: interrupted", INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return BROKEN_PIPE
+    except MemoryError:
+        return _report("convexclf: out of memory: use fewer rows or columns", FAILED)
+    except Exception:
+        return _report(f"{traceback.format_exc()}convexclf: this is a fault in convexclf, and no verdict", FAILED)
+
+
+def _run(options: Namespace) -> int:
+    from convexclf.cli.commands import run
+    from convexclf.report.text import for_terminal
+
+    try:
+        # The command owns its process, so it may keep libraries' warnings and SCS's remarks out of the result.
+        with Progress() as progress, warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
+            output = run(options, progress)
+    except ConvexClfError as error:
+        return _report(for_terminal(f"convexclf: {error}"), error.exit_code)
+    if output.remarks:
+        _report(for_terminal(output.remarks), output.exit_code)
+    try:
+        if output.text:
+            print(for_terminal(output.text), flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        _discard(sys.stdout)
+        return _report(f"convexclf: cannot write the result: {error.strerror}", InputError.exit_code)
     return output.exit_code
+
+
+def _report(message: str, exit_code: int) -> int:
+    """Print on stderr. If even that fails, the exit code still says what happened."""
+    try:
+        print(message, file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+    return exit_code
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to flush the stream again as it exits, and change the exit code."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,12 +1,24 @@
 """The commands and their flags."""
 
 from argparse import ArgumentParser
+from fractions import Fraction
 
 from convexclf import __version__
 from convexclf.data.options import add_column_options, add_file_options
 
 DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
-CODES = "Exit codes: 0 done; 1 weights not optimal; 2 bad input; 3 no optimum exists; 4 nothing could be certified."
+CODES = (
+    "Exit codes: 0 done; 1 weights not optimal; 2 bad input, or output that cannot be written; 3 no optimum exists; "
+    "4 nothing could be certified; 5 convexclf failed."
+)
+
+
+def number(text: str) -> float | Fraction:
+    """A float, or a fraction such as 1/30, which a proof takes exactly."""
+    try:
+        return Fraction(text) if "/" in text else float(text)
+    except ZeroDivisionError:
+        raise ValueError(text) from None
 
 
 def parser() -> ArgumentParser:
@@ -53,7 +65,7 @@ def parser() -> ArgumentParser:
         "weights",
         nargs="+",
         metavar="WEIGHTS",
-        help='JSON {"w": [...], "b": ...}, .npy, a table (w, then b) or a folder',
+        help='JSON {"w": [...], "b": ...}, .npy, a table (w, then b) or a folder of them',
     )
     add("--tol", type=float, default=1e-3, help="the suboptimality that passes (default: 0.001)")
 
@@ -81,9 +93,14 @@ def parser() -> ArgumentParser:
 def _add_problem_options(own: ArgumentParser) -> None:
     add = own.add_argument_group("the problem").add_argument
     add("--model", choices=("soft-margin", "hard-margin", "logistic", "softmax"), default="soft-margin")
-    add("-C", type=float, help="the weight of the losses (default: 1; for logistic and softmax, the MLE)")
+    add(
+        "-C",
+        type=number,
+        help="the weight of the losses, such as 0.1 or 1/30 (default: 1; for logistic and softmax, the MLE)",
+    )
     add("--convention", metavar="NAME", help="read -C as another objective's constant, such as lambda or weight_decay")
-    add("--intercept", choices=("free", "penalized", "none"), default="free")
+    add("--intercept", choices=("free", "penalized", "none"), help="(default: free; with weight_decay, penalized)")
     add("--loss", choices=("hinge", "squared_hinge"), help="for the soft margin")
     add("--penalty", choices=("l2", "l1"), help="for the soft margin and logistic")
+    add("--time-limit", type=float, metavar="SECONDS", help="give up each solve or proof after this long")
     add("--constraint", action="append", metavar="TEXT", help="a limit on the weights, such as 'age >= 0' (repeatable)")

@@ -1,6 +1,7 @@
 """One function per command. Each returns its text and its JSON, and prints nothing."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from convexclf.data.options import ReadOptions
 from convexclf.data.records import plain
 from convexclf.descent.registry import methods_for
 from convexclf.errors import NotSeparableError, SeparationError, listed
-from convexclf.exact.solvers import TIME_OPTION
+from convexclf.exact.solvers import SOLVERS
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
 
@@ -57,6 +58,7 @@ def compare(job: Job) -> Output:
         {name: {"method": name, "step": step, "batch_size": options.batch_size} for name in names},
         epochs=options.epochs,
         seeds=options.seeds,
+        solution=None if options.time_limit is None else job.optimum(),
         progress=lambda name, epoch: job.progress(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
     )
     job.draw("plot_convergence", result)
@@ -68,7 +70,7 @@ def compare(job: Job) -> Output:
 
 def solve(job: Job) -> Output:
     options = job.options
-    solution = cc.solve(job.problem, options.formulation, solver=options.solver)
+    solution = cc.solve(job.problem, options.formulation, solver=options.solver, time_limit=options.time_limit)
     if options.out:
         cc.save_model(solution, options.out, job.table.encoding)
     kkt = cc.kkt_report(solution) if options.kkt else None
@@ -81,12 +83,12 @@ def solve(job: Job) -> Output:
 def predict(options: Namespace) -> Output:
     model = cc.load_model(options.model_file)
     found = read_features(options.data, model.encoding, ReadOptions.from_arguments(options))
-    classifier = model.on_encoded
+    classifier = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
     predictions = classifier.predict(found.X)
     if model.is_likelihood:
         key, titles, values = (
             "probabilities",
-            [f"P({label})" for label in model.classes.tolist()],
+            [f"P({label})" for label in model.encoding.classes],
             classifier.predict_proba(found.X),
         )
     else:
@@ -95,7 +97,7 @@ def predict(options: Namespace) -> Output:
     if options.json:
         result = json_text(
             {
-                "classes": model.classes,
+                "classes": model.encoding.classes,
                 "lines": found.lines,
                 "predictions": predictions,
                 key: values,
@@ -115,18 +117,11 @@ def predict(options: Namespace) -> Output:
 
 
 def support(job: Job) -> Output:
-    options, solution = job.options, cc.solve(job.problem)
+    options, solution = job.options, job.optimum()
     job.progress("settling the rows' roles")
-    found, proof = cc.support_vectors(solution), None
+    found, proof = cc.support_vectors(solution, time_limit=options.time_limit), None
     if options.prove or options.out:
-        job.progress("checking the proof")
-        proof = found.proof or cc.prove(solution)
-        if not cc.check_proof(proof, job.table.dataset):
-            raise cc.UncertifiedError(
-                "the proof failed its independent check, which is a fault in convexclf",
-                candidate=solution,
-                gap=solution.gap,
-            )
+        proof = found.proof or cc.prove(solution, time_limit=options.time_limit)
         if options.out:
             cc.save_proof(proof, options.out)
     job.draw("plot_support", found)
@@ -140,13 +135,13 @@ def support(job: Job) -> Output:
 
 
 def verify(job: Job) -> Output:
-    grades = grade(job.problem, job.table.encoding, job.options.weights, job.options.tol, job.progress)
+    grades = grade(job)
     return job.output(grades.summary, grades.to_dict, grades.exit_code)
 
 
 def formulations(job: Job) -> Output:
-    solution, tables = cc.solve(job.problem), {}
-    for solver in _names(job.options.solver, "CLARABEL", list(TIME_OPTION)):
+    solution, tables = job.optimum(), {}
+    for solver in _names(job.options.solver, "CLARABEL", list(SOLVERS)):
         job.progress(f"solving each formulation with {solver}")
         tables[solver.upper()] = last = cc.compare_formulations(job.problem, solver=solver, solution=solution)
 
@@ -171,7 +166,13 @@ def path(job: Job) -> Output:
     options = job.options
     if options.C is not None:
         raise cc.InputError("path runs over C, so it takes no -C: use --C-min and --C-max")
-    found = cc.c_path(job.problem, options.C_min, options.C_max, progress=lambda C: job.progress(f"at C = {C:.3g}"))
+    found = cc.c_path(
+        job.problem,
+        options.C_min,
+        options.C_max,
+        progress=lambda C: job.progress(f"at C = {C:.3g}"),
+        time_limit=options.time_limit,
+    )
     job.draw("plot_path", found, panels=3)
     return job.output(
         lambda: text.path_text(found, job.table.lines, options.all),

@@ -1,6 +1,5 @@
 """`convexclf verify`: one line for each file of weights."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,15 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
-from convexclf.data.encoding import Encoding
+from convexclf.analysis.verify import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.cli.job import Job
 from convexclf.data.records import Record, cell, table
 from convexclf.data.weights import read_weights
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError, UncertifiedError, listed
 from convexclf.exact.solution import Solution
 from convexclf.problems.problem import Problem, positive
+
+RESULTS = {OPTIMAL: "ok", NOT_OPTIMAL: "FAIL", UNDECIDED: "undecided", ALARM: "ALARM"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,13 +38,13 @@ class Grade(Record):
         reasons = [f"breaks {listed(verdict.broken_constraints)}"] * bool(verdict.broken_constraints)
         if verdict.violated is not None and len(verdict.violated):
             reasons.append(f"{len(verdict.violated):,} margin constraints violated")
-        reasons += [self.slip] if self.slip else []
+        reasons += filter(None, [verdict.explanation, self.slip])
         if self.diagnosis is not None:
             is_same = self.diagnosis.loss and not self.diagnosis.differences(verdict.problem)
             reasons.append(
                 self.diagnosis.summary() + "; nothing shows another objective, so run it longer" * bool(is_same)
             )
-        return [self.file, "ok" if verdict.ok else "FAIL", *figures, "; ".join(reasons)]
+        return [self.file, RESULTS[verdict.outcome], *figures, "; ".join(reasons)]
 
     def to_dict(self) -> dict[str, Any]:
         return {"ok": False, **(self.verdict.to_dict() if self.verdict is not None else {})} | {
@@ -61,6 +63,8 @@ class Grades(Record):
     def exit_code(self) -> int:
         if any(grade.error for grade in self.results):
             return InputError.exit_code
+        if any(grade.verdict is not None and grade.verdict.outcome in (UNDECIDED, ALARM) for grade in self.results):
+            return UncertifiedError.exit_code
         return int(not all(grade.verdict for grade in self.results))
 
     def summary(self) -> str:
@@ -69,23 +73,29 @@ class Grades(Record):
         return f"{self.solution.problem.summary()}\ncertified optimum {self.solution.objective:.12g}\n\n{lines}"
 
 
-def grade(
-    problem: Problem, encoding: Encoding, names: Sequence[str], tol: float, progress: Callable[[str], None]
-) -> Grades:
-    positive("--tol", tol)
-    solution, files, results = cc.solve(problem), [file for name in names for file in _files(Path(name))], []
+def grade(job: Job) -> Grades:
+    positive("--tol", job.options.tol)
+    solution = job.optimum()
+    files = [file for name in job.options.weights for file in _files(Path(name), ())]
+    results = []
     for k, file in enumerate(files):
-        progress(f"file {k + 1} of {len(files)}")
-        try:
-            w, b = _split(problem, *read_weights(file, encoding))
-            verdict = cc.verify(problem, w, b, tol=tol, solution=solution)
-        except InputError as error:
-            results.append(Grade(str(file), error=str(error).removeprefix(f"{file}: ")))
-            continue
-        slip = None if verdict.ok or not problem.is_binary else _slip(verdict, np.append(w, b))
-        can_diagnose = not verdict.ok and not slip and problem.is_binary and problem.is_plain
-        results.append(Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b) if can_diagnose else None, slip))
+        job.progress(f"file {k + 1} of {len(files)}")
+        results.append(_grade_file(job, solution, file))
     return Grades(solution, tuple(results))
+
+
+def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
+    problem = job.problem
+    try:
+        w, b = _split(problem, *read_weights(file, job.table.encoding))
+        verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
+    except InputError as error:
+        return Grade(str(file), error=str(error).removeprefix(f"{file}: "))
+    if verdict.outcome != NOT_OPTIMAL or not problem.is_binary:
+        return Grade(str(file), verdict)
+    if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not problem.is_plain:
+        return Grade(str(file), verdict, slip=slip)
+    return Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit))
 
 
 def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
@@ -99,10 +109,18 @@ def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
     return None
 
 
-def _files(path: Path) -> list[Path]:
-    """A folder stands for its visible files. An empty one is left to fail as unreadable."""
-    inside = sorted(file for file in path.iterdir() if file.is_file() and file.name[0] != ".") if path.is_dir() else []
-    return inside or [path]
+def _files(path: Path, above: tuple[Path, ...]) -> list[Path]:
+    """A folder stands for all that is visible in it, at any depth.
+
+    One that is empty, cannot be listed or links back to a folder above it is left to fail as unreadable.
+    """
+    try:
+        if not path.is_dir() or path.resolve() in above:
+            return [path]
+        inside = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    except OSError:
+        return [path]
+    return [file for entry in inside for file in _files(entry, (*above, path.resolve()))] or [path]
 
 
 def _split(problem: Problem, numbers: Any, b: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from convexclf.data.files import Table, read_table, table_from_frame
 from convexclf.data.options import ReadOptions
 from convexclf.errors import InputError, listed
-from convexclf.problems.conventions import equivalent_C
+from convexclf.problems.conventions import equivalent_C, form_of
 from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
 
@@ -68,9 +68,10 @@ def state(options: Namespace, table: Table) -> Problem:
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
+    form = form_of("C" if options.convention is None else options.convention)
     if options.convention is not None:
         if options.C is None:
             raise InputError("--convention says how to read -C: give its value with -C")
-        given["C"] = equivalent_C(options.convention, options.C, float(data.weights.sum()))
-    problem: Problem = kind(data, intercept=options.intercept, **given)
+        given["C"] = equivalent_C(options.convention, options.C, form.n(data), penalty=options.penalty or "l2")
+    problem: Problem = kind(data, intercept=options.intercept or form.intercept, **given)
     return problem

@@ -9,6 +9,7 @@ import convexclf as cc
 from convexclf.cli import inputs
 from convexclf.cli.progress import Progress
 from convexclf.data.files import Table
+from convexclf.exact.solution import Solution
 from convexclf.problems.problem import Problem
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
@@ -32,6 +33,9 @@ class Job:
     @property
     def about(self) -> str:
         return text.data_text(self.options.data or inputs.DEMO, self.table)
+
+    def optimum(self) -> Solution:
+        return cc.solve(self.problem, time_limit=self.options.time_limit)
 
     def output(self, words: Callable[[], str], document: Callable[[], dict[str, Any]], exit_code: int = 0) -> Output:
         """Whichever form was asked for, after the facts about the data."""

@@ -8,13 +8,13 @@ from numbers import Real
 from typing import TypeAlias
 from unicodedata import normalize
 
+from convexclf.data.given import EXACT_INTEGER
 from convexclf.errors import InputError
 
 Value: TypeAlias = int | float | str
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MISSING_NUMBER = MISSING | {"none", "-", "--", "–", "—", "."}  # Among words, these can be real levels.
-EXACT_INTEGER = 2**53  # Past this, a float does not say which whole number was meant.
 
 _NUMBER = {
     mark: re.compile(rf"[+-]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from convexclf.data import cells
+from convexclf.data import cells, labels
 from convexclf.data.cells import Value
 from convexclf.data.grid import Grid
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
 
 MAX_LEVELS = 1_000  # Countries and professions fit; identifiers do not.
+FEW_LEVELS = 20  # Up to this many levels or classes are believable even in a table of a few rows.
+ID_ROWS = 10  # In fewer rows, distinct values are no sign of an identifier.
 FEW_CODES = 5  # More different numbers than this, and than words, are measurements however many cells say "unknown".
 
 
@@ -38,6 +40,8 @@ class Column:
 def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
     """Numbers if most cells look like numbers (or if `numeric`), and then all must be. Otherwise levels."""
     series = grid.cells[name]
+    if isinstance(series.dtype, pd.CategoricalDtype) and not numeric:
+        return read_levels(grid, name, literal=False)
     if series.dtype.kind in "iuf":
         values = series.to_numpy(dtype=float, na_value=np.nan)
     else:
@@ -63,6 +67,8 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
 
 def read_levels(grid: Grid, name: str, *, literal: bool = True) -> Column:
     """Sorted levels, blind to case and spaces. `NA` is a level if `literal`, or if it is one of only two."""
+    if getattr(grid.cells[name].dtype, "ordered", False):
+        return read_categories(grid, name)
     codes, distinct, counts = _distinct(grid, name)
     numbers = [cells.number(cell, grid.decimal, grouped=grid.grouped) for cell in distinct]
     values = [cells.tidy(cell) if x is None else cells.whole(x) for cell, x in zip(distinct, numbers, strict=True)]
@@ -79,6 +85,14 @@ def read_levels(grid: Grid, name: str, *, literal: bool = True) -> Column:
     }
     positions = np.array([*map(position.get, keys), None], dtype=float)[codes]
     return Column(positions, tuple(spelling[key] for key in order), tuple(merged))
+
+
+def read_categories(grid: Grid, name: str) -> Column:
+    """A category column's own levels, in its own order."""
+    column = grid.cells[name].cat
+    levels = labels.as_scalars(np.asarray(column.categories))
+    levels = [cells.whole(level) if isinstance(level, float) else level for level in levels]
+    return Column(np.where(column.codes < 0, np.nan, column.codes), tuple(levels))
 
 
 def read_labels(grid: Grid, name: str, *, literal: bool) -> Column:
@@ -127,12 +141,21 @@ def complete_rows(
     ]
 
 
+def check_levels(grid: Grid, name: str, column: Column, *, is_chosen: bool) -> None:
+    """Refuse a column of identifying text. One that the user chose to be categorical may have a level per row."""
+    count = len(column.levels or ())
+    n = len(column.values)
+    is_identifying = (2 * count > n and count > FEW_LEVELS) or count == n >= ID_ROWS
+    if count > MAX_LEVELS or (is_identifying and not is_chosen):
+        raise identifier_error(grid, name, count, n)
+
+
 def identifier_error(grid: Grid, name: str, count: int, n: int) -> InputError:
     """The refusal of a column with `count` levels in n rows."""
-    keep = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else f"--categorical {grid.flag(name)} keeps it"
+    keep = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else f"to keep it, {grid.to_categorise(name)}"
     return InputError(
         f"{grid.title(name)} has {count:,} different values in {n:,} rows, like an identifier, "
-        f"and each would become an indicator column: give --drop {grid.flag(name)} ({keep})"
+        f"and each would become an indicator column: {grid.to_drop(name)} ({keep})"
     )
 
 
@@ -146,17 +169,19 @@ def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:
     try:
         codes, distinct = pd.factorize(grid.cells[name])
     except TypeError:
-        raise InputError(f"{grid.title(name)} holds lists or records: give --drop {grid.flag(name)}") from None
+        raise InputError(f"{grid.title(name)} holds lists or records: {grid.to_drop(name)}") from None
     return codes, distinct.tolist(), np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
 
 
 def _not_a_number(grid: Grid, name: str, row: int, text: str, numeric: bool) -> InputError:
     marks = [mark for mark in (grid.decimal, ".", ",") if cells.number(text, mark, grouped=True) is not None]
-    mend = f"write plain numbers, or give --decimal {marks[0]} if that is the decimal mark" if marks else "correct it"
+    mend = "write plain numbers" if marks else "correct it"
+    if marks and grid.has_options:
+        mend += f", or give --decimal {marks[0]} if that is the decimal mark"
     if cells.key(text) == cells.key(name):
         mend = "remove the repeated header"
     elif not numeric and not marks:
-        mend += f", or give --categorical {grid.flag(name)} or --drop {grid.flag(name)}"
+        mend += f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
     if row == 0 and grid.unit == "line" and not marks:
         mend += "; if the table starts elsewhere, give --skip-rows and --header or --no-header"
     return InputError(f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number: {mend}")

@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from convexclf.data.given import as_fraction
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+LARGEST = 1e300
 RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
 # Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
 SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
+
+Token = tuple[str, Fraction | int]
 
 
 def parse_constraint(text: str, features: Sequence[str]) -> Any:
@@ -21,7 +26,7 @@ def parse_constraint(text: str, features: Sequence[str]) -> Any:
 
     A name that looks like a number must be quoted.
     """
-    sides: list[list[tuple[str, float]]] = [[]]
+    sides: list[list[Token]] = [[]]
     relations = []
     for kind, value in _tokens(text, features):
         if kind in RELATIONS:
@@ -35,7 +40,8 @@ def parse_constraint(text: str, features: Sequence[str]) -> Any:
     for (left, right), (low, high) in zip(
         pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
     ):
-        row, constant = (left - right)[:-1], (right - left)[-1]
+        # The sums are exact, so "x + 0.1 <= 0.3" says what "x <= 0.2" does.
+        row, constant = (left - right)[:-1].astype(float), float((right - left)[-1])
         if not row.any():
             raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
         if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
@@ -46,7 +52,7 @@ def parse_constraint(text: str, features: Sequence[str]) -> Any:
     return LinearConstraint(*map(np.array, zip(*constraints, strict=True)))
 
 
-def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
+def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
     """The longest name wins, so names may hold spaces, minus signs and equals signs."""
     present = sorted((name for name in features if name and name in text), key=len, reverse=True)
     bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
@@ -64,19 +70,25 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[tuple[str, float]]:
         yield (
             ("f", features.index(name))
             if name
-            else ("n", float(found["number"]))
+            else ("n", _number(found["number"], text))
             if found["number"]
             else (found["sign"], 0)
         )
 
 
-def _sum(side: list[tuple[str, float]], d: int) -> Array:
+def _number(digits: str, text: str) -> Fraction:
+    if not float(digits) < LARGEST:
+        raise InputError(f"the constraint {text!r} holds {digits}, which is too large: use numbers below {LARGEST:g}")
+    return as_fraction(float(digits))
+
+
+def _sum(side: list[Token], d: int) -> Array:
     """A side's coefficient of each feature, then its constant."""
-    total, factor, column = np.zeros(d + 1), 0.0 if side[0][0] in "+-" else 1.0, d
+    total, factor, column = np.zeros(d + 1, object), Fraction(side[0][0] not in "+-"), d
     for kind, value in [*side, ("+", 0)]:
         if kind in "+-":
             total[column] += factor
-            factor, column = -1.0 if kind == "-" else 1.0, d
+            factor, column = Fraction(-1 if kind == "-" else 1), d
         elif kind == "n":
             factor *= value
         elif kind == "f":

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from convexclf.data import rows
+from convexclf.data import labels, rows
+from convexclf.data.encoding import Encoding
+from convexclf.data.given import Given, as_fractions, lost_in_floats
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError, listed
 
@@ -28,24 +32,36 @@ class Dataset:
     classes: Array
     weights: Array
     names: tuple[str, ...] | None
-    """The columns' names, if they came with any."""
+    """The features' names, if they came with any."""
+    encoding: Encoding | None = None
+    """How a data frame's columns became the features."""
+    given: Given | None = None
+    """The numbers before they were standardised or rounded, if X is not those."""
+    weight_fractions: Array | None = None
+    """The weights exactly, if their floats only round them."""
 
     @classmethod
-    def of(
-        cls,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        features: Sequence[str] | None = None,
-        classes: Sequence[Any] | None = None,
-    ) -> Dataset:
-        """Check the input. `classes` overrides the sorted order of the labels, whose last is the positive class."""
-        names = tuple(features) if features is not None else column_names(X)
-        matrix = as_matrix(X)
+    def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
+        """Check the input. The last of the `classes` is the positive one."""
+        names = None if features is None else tuple(features)
+        encoding = None
+        if is_frame(X):
+            from convexclf.data import frames  # pandas is slow to import, and arrays do not need it.
+
+            X = frames.as_pandas(X)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        if is_frame(X):
+            X, encoding = frames.read_frame(X)
+            names = names or encoding.features
+        matrix = as_matrix(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
-        found, codes = _labels(y, weights, classes)
-        data = cls(matrix, codes, found, weights, names)
+        classes, codes = labels.encode(y, matrix.shape[0])
+        data = cls(matrix, codes, classes, weights, names, encoding)
+        if len(classes) < 2:
+            raise InputError(f"y has one class, {data.class_names[0]}: a classifier needs rows of two classes")
+        if not weights.all() and not (totals := np.bincount(codes, weights)).all():
+            empty = data.class_names[int(np.argmin(totals))]
+            raise InputError(f"class {empty} has zero weight: give one of its rows a positive sample_weight")
         squares = data._column_squares
         if not np.isfinite(squares).all():
             check_finite(matrix, names)
@@ -56,7 +72,44 @@ class Dataset:
             if held.any():
                 column = data.features[int(np.argmax(held))]
                 raise InputError(f"column {column} is too small to square in float64: multiply it by a power of ten")
+        if (fractions := lost_in_floats(X)) is not None:
+            data = replace(data, given=Given(matrix, fractions))
+        if sample_weight is not None and (fractions := lost_in_floats(sample_weight)) is not None:
+            data = replace(data, weight_fractions=fractions)
         return data
+
+    @property
+    def as_given(self) -> Given:
+        return self.given or Given(self.X)
+
+    def exact_weights(self, factor: Fraction = Fraction(1)) -> Array:
+        """Each weight times the factor, as a fraction."""
+        if self.weight_fractions is not None:
+            return np.asarray(factor * self.weight_fractions)
+        distinct, places = np.unique(self.weights, return_inverse=True)
+        return np.asarray(factor * as_fractions(distinct))[places]
+
+    @property
+    def total_weight(self) -> Fraction:
+        """Exactly."""
+        weights = self.weights if self.weight_fractions is None else self.weight_fractions
+        distinct, counts = np.unique(weights, return_counts=True)
+        return Fraction(as_fractions(distinct) @ counts.astype(object))
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes as messages spell them."""
+        return labels.shown(self.classes)
+
+    def with_positive(self, label: Any) -> Dataset:
+        """The same two classes with this one as the positive class."""
+        spellings = zip(self.classes, labels.as_scalars(self.classes), strict=True)
+        places = [k for k, own in enumerate(spellings) if np.ndim(label) == 0 and any(each == label for each in own)]
+        if not places:
+            raise InputError(f"positive is {label!r}, which is no label of y: choose from {listed(self.class_names)}")
+        if places[0] > 0 or len(self.classes) != 2:
+            return self
+        return replace(self, codes=1 - self.codes, classes=self.classes[::-1].copy())
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -86,15 +139,26 @@ class Dataset:
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
-        return replace(self, X=X, names=None)
+        return replace(self, X=X, names=None, encoding=None, given=None)
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """A data frame's column names."""
-    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
 
 
-def as_matrix(X: Any) -> Matrix:
+def check_aligned(**arguments: Any) -> None:
+    """Refuse two pandas objects whose indexes hold the same rows in different orders."""
+    indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
+    for (first, reference), (name, index) in combinations(indexes.items(), 2):
+        is_reordered = len(index) == len(reference) and not index.equals(reference) and set(index) == set(reference)
+        if is_reordered:
+            raise InputError(
+                f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
+                f"pass {name}.loc[{first}.index] to pair them by index, or {name}.to_numpy() to pair them by position"
+            )
+
+
+def as_matrix(X: Any, names: Sequence[str] | None = None) -> Matrix:
     """X as a float64 ndarray or CSR array. A large X that is one already is not copied."""
     if sparse.issparse(X):
         _check_real(X, "X")
@@ -103,7 +167,7 @@ def as_matrix(X: Any) -> Matrix:
             matrix = matrix.copy()
             matrix.sum_duplicates()
     else:
-        matrix = as_numbers(X, "X")
+        matrix = as_numbers(X, "X", names)
         matrix = np.array(matrix, order="C") if matrix.size < COPIED_ENTRIES else matrix.view()
         matrix.flags.writeable = False
     if matrix.ndim != 2:
@@ -113,7 +177,7 @@ def as_matrix(X: Any) -> Matrix:
     return matrix
 
 
-def as_numbers(values: Any, name: str) -> Array:
+def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
     """Anything that NumPy can convert, as float64; otherwise an error that names the first bad entry."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries: fill them or drop their rows")
@@ -124,13 +188,13 @@ def as_numbers(values: Any, name: str) -> Array:
     _check_real(array, name)
     try:
         return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         for index, value in np.ndenumerate(array.astype(object)):
             try:
                 float(value)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, OverflowError):
                 raise InputError(
-                    f"{name} holds {value!r}{_place(index, column_names(values))}, which is not a number: "
+                    f"{name} holds {value!r}{_place(index, columns)}, which is not a number: "
                     "fill or drop missing values, and encode text as indicator columns (pandas.get_dummies)"
                 ) from None
         raise
@@ -168,50 +232,3 @@ def as_weights(sample_weight: Any, n: int) -> Array:
         raise InputError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}: weights must be finite and not negative")
     weights.flags.writeable = False
     return weights
-
-
-def _labels(y: Any, weights: Array, order: Sequence[Any] | None) -> tuple[Array, Array]:
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        _check_present(np.array(y, dtype=object).ravel())  # NumPy has turned a NaN among texts into "nan".
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.shape != weights.shape:
-        raise InputError(f"y has shape {labels.shape} but X has {len(weights)} rows: give one label per row")
-    _check_present(labels)
-    classes, codes = _encode(labels)
-    if order is not None:
-        position = {label: k for k, label in enumerate(order)}
-        if set(position) != set(classes.tolist()):
-            raise InputError(f"the labels are {listed(classes)}, not {listed(order)}: name each class once")
-        classes, codes = np.asarray(order), np.array([position[label] for label in classes.tolist()])[codes]
-    if len(classes) < 2:
-        raise InputError(f"y has one class, {classes.tolist()[0]!r}: a classifier needs rows of two classes")
-    if not weights.all() and len(empty := classes[np.bincount(codes, weights) == 0]):
-        raise InputError(f"class {empty.tolist()[0]!r} has zero weight: give one of its rows a positive sample_weight")
-    return classes, codes
-
-
-def _check_present(labels: Array) -> None:
-    if labels.dtype.kind == "O":
-        import pandas as pd
-
-        missing = pd.isna(labels)
-    elif labels.dtype.kind == "f":
-        missing = ~np.isfinite(labels)
-    else:
-        return
-    if missing.any():
-        row = int(np.argmax(missing))
-        raise InputError(f"y is {labels[row]} at row {row}: give the row a label or drop it")
-
-
-def _encode(labels: Array) -> tuple[Array, Array]:
-    if labels.dtype.kind in "biuf":  # Two numeric classes need no sort.
-        low, high = labels.min(), labels.max()
-        is_high = labels == high
-        if low != high and (is_high | (labels == low)).all():
-            return np.array([low, high]), is_high.view(np.int8)
-    try:
-        return np.unique(labels, return_inverse=True)
-    except TypeError:
-        raise InputError("y mixes labels that cannot be sorted, such as text and numbers: use one type") from None

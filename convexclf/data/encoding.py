@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
 from convexclf.errors import InputError
 
 
@@ -38,7 +39,7 @@ class Encoding:
     def plain(cls, features: Sequence[str], classes: Any) -> Encoding:
         """For a model fitted on arrays. The default names x0, x1, ... are matched by position."""
         named = any(name != f"x{j}" for j, name in enumerate(features))
-        return cls(tuple(features), None, tuple(np.asarray(classes).tolist()), named)
+        return cls(tuple(features), None, tuple(labels.as_scalars(np.asarray(classes))), named)
 
     @cached_property
     def sources(self) -> tuple[str, ...]:

@@ -1,13 +1,13 @@
 """A grid becomes the features that a fitted model expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.data import assembly
 from convexclf.data.cells import key
-from convexclf.data.columns import Column, complete_rows, counted, read_column, read_levels
+from convexclf.data.columns import Column, complete_rows, counted, read_categories, read_column, read_levels
 from convexclf.data.encoding import Encoding
 from convexclf.data.grid import Grid
 from convexclf.data.options import ReadOptions
@@ -35,7 +35,7 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
     else:
         found, label, notes = _locate(grid, encoding)
         columns = {
-            name: _known_levels(grid, name, encoding.levels[source])
+            name: known_levels(grid, name, encoding.levels[source])
             if source in encoding.levels
             else read_column(grid, name, numeric=True)
             for source, name in zip(encoding.sources, found, strict=True)
@@ -88,12 +88,18 @@ def _locate(grid: Grid, encoding: Encoding) -> tuple[list[str], str | None, list
 def _recode(column: Column, known: tuple[object, ...]) -> Array:
     """Per row, the position of its level in `known`: −1 if it is not there, NaN if it is missing."""
     position = {key(level): k for k, level in enumerate(known)}
-    codes = np.array([*(position.get(key(level), -1) for level in column.levels or ()), np.nan])
+    exact = {str(level): k for k, level in enumerate(known)}
+    places = [exact.get(str(level), position.get(key(level), -1)) for level in column.levels or ()]
+    codes = np.array([*places, np.nan])
     return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
 
 
-def _known_levels(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
-    column = read_levels(grid, name)
+def known_levels(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
+    """The column in a fitted model's levels. One that the model never saw is refused."""
+    is_category = grid.cells[name].dtype.name == "category"
+    column = read_categories(grid, name) if is_category else read_levels(grid, name)
+    if len(set(map(key, levels))) < len(levels) and not is_category:  # Categories can differ in case alone.
+        column = read_categories(replace(grid, cells={name: grid.cells[name].astype("category")}), name)
     codes = _recode(column, levels)
     for k, level in enumerate(column.levels or ()):
         if key(level) == "na" and "na" not in map(key, levels):

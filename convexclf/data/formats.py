@@ -59,6 +59,10 @@ def _parquet(data: bytes) -> Grid:
         file = parquet.ParquetFile(BufferReader(data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read().to_pandas()
+        # Parquet stores a category of numbers as plain numbers, and only pandas' notes say what it was.
+        for column in (file.schema_arrow.pandas_metadata or {}).get("columns", ()):
+            if column["pandas_type"] == "categorical" and column["name"] in frame:
+                frame[column["name"]] = frame[column["name"]].astype("category")
         return frame_grid(frame.reset_index() if all(frame.index.names) else frame)
 
 

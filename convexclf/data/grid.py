@@ -32,6 +32,8 @@ class Grid:
     grouped: bool = False
     unit: str = "line"
     notes: tuple[str, ...] = ()
+    has_options: bool = True
+    """False for a frame that was passed as X, where the file options can fix nothing."""
 
     @cached_property
     def _by_key(self) -> dict[str, str | None]:
@@ -60,6 +62,14 @@ class Grid:
     def flag(self, name: str) -> str:
         """A column as it can be typed after an option."""
         return name if self.named and name.replace(".", "_").isidentifier() else str(self.names.index(name) + 1)
+
+    def to_drop(self, name: str) -> str:
+        """How to leave a column out, as advice."""
+        return f"give --drop {self.flag(name)}" if self.has_options else "drop the column"
+
+    def to_categorise(self, name: str) -> str:
+        """How to make indicators of a column, as advice."""
+        return f"give --categorical {self.flag(name)}" if self.has_options else 'convert it with astype("category")'
 
     def place(self, row: int, name: str) -> str:
         """A cell as messages call it."""

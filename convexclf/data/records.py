@@ -59,6 +59,11 @@ class Record:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
+    def __setstate__(self, state: Any) -> None:
+        """An array comes out of a pickle writeable."""
+        vars(self).update(state)
+        Record.__post_init__(self)
+
     def __repr__(self) -> str:
         return self.summary()
 

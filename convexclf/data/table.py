@@ -7,24 +7,25 @@ import numpy as np
 from convexclf.data import assembly
 from convexclf.data.cells import Value, key
 from convexclf.data.columns import (
+    FEW_LEVELS,
+    ID_ROWS,
     MAX_LEVELS,
     Column,
+    check_levels,
     complete_rows,
     counted,
-    identifier_error,
     read_column,
     read_labels,
     read_levels,
 )
 from convexclf.data.dataset import Dataset
 from convexclf.data.encoding import Encoding
+from convexclf.data.given import Given
 from convexclf.data.grid import Grid
 from convexclf.data.options import ReadOptions
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
 
-FEW_LEVELS = 20  # Up to this many levels or classes are believable even in a table of a few rows.
-ID_ROWS = 10  # In fewer rows, distinct whole numbers are no sign of an identifier.
 ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
 ID_NAMES = ("id", "index", "row.names", "rownames")
 
@@ -86,7 +87,8 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
         means, scales = assembly.moments(dataset.X, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
         scaled = Dataset.of(assembly.standardize(dataset.X, means, scales), codes, weights, features=encoding.features)
-        dataset = replace(scaled, classes=dataset.classes)
+        typed = Given(dataset.X, None, means, scales, is_centred=not assembly.stays_sparse(X))
+        dataset = replace(scaled, classes=dataset.classes, given=typed)
         if assembly.stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
     return Table(dataset, lines, label, encoding, (*grid.notes, *notes))
@@ -145,14 +147,12 @@ def _classes(grid: Grid, name: str, labels: Column, options: ReadOptions, litera
 
 def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None:
     """A note on a feature column that is not plain numbers. A column of identifying text is refused."""
-    n = len(column.values)
     if column.levels is None:
         if key(name) not in ID_NAMES and not _is_row_id(column.values, first=name == grid.names[0]):
             return None
         return f"Used {grid.title(name)} as a feature, but it looks like a row id: --drop {grid.flag(name)} removes it."
     count = len(column.levels)
-    if count > MAX_LEVELS or (not chosen and ((2 * count > n and count > FEW_LEVELS) or count == n >= ID_ROWS)):
-        raise identifier_error(grid, name, count, n)
+    check_levels(grid, name, column, is_chosen=chosen)
     return (
         f"Made {counted(count - 1, 'indicator column')} from {grid.title(name)}; the baseline is {column.levels[0]!r}."
     )

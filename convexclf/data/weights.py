@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import named
 from convexclf.data.cells import is_word, key
 from convexclf.data.columns import read_column
 from convexclf.data.delimited import read_delimited
@@ -20,7 +21,6 @@ from convexclf.data.rows import Array
 from convexclf.data.source import PathLike, Source, archive_format, as_utf8, load, parsing, reading
 from convexclf.errors import InputError, listed
 
-INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias")  # statsmodels and R list it first.
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 
 
@@ -76,8 +76,12 @@ def _json(text: str, encoding: Encoding | None) -> tuple[Array, Array | float | 
 
 def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
     """A saved model says which class was positive and whether it was standardised."""
-    if isinstance(classes := saved.get("classes"), list) and classes != list(encoding.classes) == classes[::-1]:
-        raise InputError(f"its positive class is {classes[-1]!r}: verify it with the same positive class")
+    if isinstance(classes := saved.get("classes"), list):
+        theirs_in_order, ours = list(map(key, classes)), list(map(key, encoding.classes))
+        if theirs_in_order != ours and sorted(theirs_in_order) == sorted(ours):
+            if len(classes) > 2:
+                raise InputError(f"its classes are in the order {listed(classes)}: verify it with the same order")
+            raise InputError(f"its positive class is {classes[-1]!r}: verify it with the same positive class")
     if isinstance(theirs := saved.get("encoding"), dict) and bool(theirs.get("scales")) != encoding.standardized:
         fitted = "standardised" if theirs.get("scales") else "raw"
         raise InputError(f"it was fitted on {fitted} features: verify it on {fitted} features too")
@@ -109,11 +113,10 @@ def _table(grid: Grid, features: Sequence[str]) -> Array:
 
 
 def _in_order(names: list[str], features: Sequence[str]) -> Array:
-    """The features' order if all of them are named, or else the file's; the intercept is last."""
-    keys, place = [key(name) for name in names], {key(name): j for j, name in enumerate(features)}
-    if len(place) < len(features) or not set(place) <= set(keys):
-        place = {}
-    return np.argsort([place.get(name, len(place) + (name in INTERCEPT_NAMES)) for name in keys], kind="stable")
+    """The features' order if they are named, or else the file's; the intercept is last."""
+    is_unnamed = all(name == unnamed(j) for j, name in enumerate(names))
+    order = None if is_unnamed else named.feature_order(names, features, may_end_in_b=True)
+    return named.intercept_last(names) if order is None else order
 
 
 def _names_rows(grid: Grid, name: str) -> bool:

@@ -1,11 +1,13 @@
 """`descend`: run one method and record a `Trace`."""
 
+import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from convexclf.data.records import Record, short
@@ -43,6 +45,14 @@ class Trace(Record):
     step: Step
     is_stochastic: bool
     restarts: tuple[int, ...]
+    orientation: str
+    """Which class the weights count toward."""
+
+    _omitted = ("orientation",)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """`step` may be a lambda, which only cloudpickle can carry."""
+        return _restored, (vars(self) | {"step": cloudpickle.dumps(self.step)},)
 
     @property
     def diverged(self) -> bool:
@@ -52,8 +62,12 @@ class Trace(Record):
         violation = "" if self.violation is None else f", constraint violation {self.violation[-1]:.2g}"
         return (
             f"{self.method}: {self.status}\nobjective {self.objective[-1]:.10g}{violation}, {self.seconds[-1]:.2g} s\n"
-            f"w = {short(self.w)}, b = {short(self.b)}"
+            f"w = {short(self.w)}, b = {short(self.b)}; {self.orientation}"
         )
+
+
+def _restored(fields: dict[str, Any]) -> Trace:
+    return Trace(**fields | {"step": pickle.loads(fields["step"])})
 
 
 def descend(
@@ -117,6 +131,7 @@ def descend(
         step=step,
         is_stochastic=per_step < n,
         restarts=tuple(task.restarts),
+        orientation=problem.orientation,
     )
 
 

@@ -1,48 +1,156 @@
-"""The check of a proof. It uses only `fractions`, so a sceptic can read it, copy it out and run it alone."""
+"""The check of a proof. It uses only Python's standard library, so a sceptic can read it, copy it out and run it alone.
 
+w, b and α are optimal if they meet the KKT conditions:
+
+    0 ≤ αᵢ ≤ Csᵢ,    w = Σαᵢyᵢxᵢ,    Σαᵢyᵢ = 0 (or b, if b is penalised),
+    mᵢ ≤ 1 wherever αᵢ > 0,    mᵢ ≥ 1 wherever αᵢ < Csᵢ.
+
+The primal and dual objectives are then both Σαᵢ − ½‖w‖². For the hard margin C is infinite.
+
+A proof about standardised features (xⱼ − meanⱼ)/√varianceⱼ gives each weight over that root, which keeps it rational.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+Number = float | Fraction
+Row = tuple[Sequence[int], Sequence[Number]]
+"""The columns that are not zero, and their values."""
+
+CLOSE = 1e-13  # Of a score's terms. Its sum in floats errs by under 1e-15 of them, so beyond this its sign is sure.
 
 
-def fraction(text: str) -> Fraction:
+def fraction(text: str | Fraction) -> Fraction:
     """Read "p" or "p/q", in decimal or with 0x in hexadecimal."""
-    return Fraction(*(int(part, 0) for part in text.split("/")))
+    return text if isinstance(text, Fraction) else Fraction(*(int(part, 0) for part in text.split("/")))
 
 
-def holds(proof: dict, rows: list[list[tuple[int, float]]], y: list[int], weights: list[float]) -> bool:  # type: ignore[type-arg]
-    """Whether (w, b) and α are feasible with equal objectives, which by weak duality makes both optimal.
+@lru_cache(maxsize=4096, typed=True)
+def ratio(value: Number) -> tuple[int, int]:
+    """A number of the data as numerator and denominator. A float is read as the decimal that prints it."""
+    return (Decimal(repr(value)) if isinstance(value, float) else value).as_integer_ratio()
 
-    Each row is a list of (column, value), and each y is +1 or −1.
-    """
-    w, b, alpha = [fraction(v) for v in proof["w"]], fraction(proof["b"]), [fraction(v) for v in proof["alpha"]]
-    C, used = proof["C"] and fraction(proof["C"]), [i for i, weight in enumerate(weights) if weight > 0]
-    caps = [None if C is None and weight > 0 else (C or 0) * Fraction(repr(weight)) for weight in weights]
-    X = [[(j, Fraction(repr(value))) for j, value in row] for row in rows]
-    m = {i: y[i] * (b + sum(w[j] * value for j, value in X[i])) for i in used}
-    v, balance = [Fraction(0)] * len(w), sum(a * sign for a, sign in zip(alpha, y, strict=True))
-    for i in used:
-        for j, value in X[i] if alpha[i] else ():
-            v[j] += alpha[i] * y[i] * value
-    penalty = (sum(value * value for value in w) + (b * b if proof["intercept"] == "penalized" else 0)) / 2
-    primal = penalty + sum((caps[i] or 0) * (1 - m[i]) for i in used if m[i] < 1)
-    # How far b can move down and up before some row's multiplier no longer fits its margin.
-    moves = [
-        (y[i] * side, abs(1 - m[i]))
-        for i in used
-        for side, fits in ((1, alpha[i] != caps[i]), (-1, alpha[i] > 0))
-        if fits
-    ]
-    down, up = (
-        min((size for side, size in moves if side == way), default=0) * (proof["intercept"] == "free")
-        for way in (1, -1)
+
+def holds(proof: Mapping[str, Any], rows: Sequence[Row], y: Sequence[int], weights: Sequence[Number]) -> bool:
+    """Whether everything that the proof states is true of these rows. Each y is +1 or −1."""
+    w = [fraction(value) for value in proof["w"]]
+    b = fraction(proof["b"])
+    alpha = [fraction(value) for value in proof["alpha"]]
+    low, high = (fraction(end) for end in proof["b_interval"])
+    means = [fraction(value) for value in proof.get("means", ["0"] * len(w))]
+    variances = [fraction(value) for value in proof.get("variances", ["1"] * len(w))]
+    C = None if proof["C"] is None else fraction(proof["C"])
+    if (C is not None and C <= 0) or min(variances) <= 0:
+        return False
+
+    caps = [_cap(C, weight) for weight in weights]
+    if not all(0 <= value <= cap for value, cap in zip(alpha, caps, strict=True)):
+        return False
+
+    shares, unit = _over_one_denominator(alpha)
+    balance = Fraction(sum(share * sign for share, sign in zip(shares, y, strict=True)), unit)
+    if not {"free": balance == 0, "penalized": balance == b, "none": b == 0}.get(proof["intercept"], False):
+        return False
+    force = _combination(rows, [share * sign for share, sign in zip(shares, y, strict=True)], len(w))
+    for total, weight, mean, variance in zip(force, w, means, variances, strict=True):
+        wanted = weight * variance + mean * balance
+        if total * wanted.denominator != wanted.numerator * unit:
+            return False
+
+    numerators, denominator = _over_one_denominator(w)
+    squares = sum(value * value * variance for value, variance in zip(numerators, variances, strict=True))
+    penalty = Fraction(squares, denominator**2) + (b * b if proof["intercept"] == "penalized" else 0)
+    if fraction(proof["objective"]) != Fraction(sum(shares), unit) - penalty / 2:
+        return False
+
+    used = [i for i, weight in enumerate(weights) if weight > 0]
+    may_rise = [i for i in used if alpha[i] < caps[i]]
+    may_fall = [i for i in used if alpha[i] > 0]
+    margins = Margins(rows, y, used, w, means)
+    sides = {end: margins.sides(end, level=1) for end in {low, b, high}}
+    for side in sides.values():
+        if any(side[i] < 0 for i in may_rise) or any(side[i] > 0 for i in may_fall):
+            return False
+
+    def is_stopped(end: Fraction, way: int) -> bool:
+        """Whether a row on the margin would break its condition if b moved further this way."""
+        stopping = [i for i in may_fall if y[i] == way] + [i for i in may_rise if y[i] == -way]
+        return any(sides[end][i] == 0 for i in stopping)
+
+    is_whole_interval = (
+        is_stopped(low, -1) and is_stopped(high, 1) if proof["intercept"] == "free" else low == high == b
     )
-    return (
-        all(a >= 0 and (cap is None or a <= cap) for a, cap in zip(alpha, caps, strict=True))
-        and {"free": balance == 0, "penalized": balance == b, "none": b == 0}.get(proof["intercept"], False)
-        and v == w
-        and (min(m.values()) >= 1 if C is None else C > 0)
-        and primal == sum(alpha) - penalty == fraction(proof["objective"])
-        and [fraction(end) for end in proof["b_interval"]] == [b - down, b + up]
-        and proof["on_margin"] == [i for i in used if m[i] == 1]
-        and proof["violators"] == [i for i in used if m[i] < 1]
-        and proof["misclassified"] == [i for i in used if m[i] < 0]
+    return bool(
+        is_whole_interval
+        and proof["on_margin"] == [i for i in used if sides[b][i] == 0]
+        and proof["violators"] == [i for i in used if sides[b][i] < 0]
+        and proof["misclassified"] == [i for i, side in margins.sides(b, level=0).items() if side < 0]
     )
+
+
+class Margins:
+    """The rows' margins under w. Floats settle the rows that are far from a level, and fractions the others."""
+
+    def __init__(
+        self, rows: Sequence[Row], y: Sequence[int], used: list[int], w: list[Fraction], means: list[Fraction]
+    ) -> None:
+        self.rows = rows
+        self.y = y
+        self.numerators, self.denominator = _over_one_denominator(w)
+        self.shift = sum(weight * mean for weight, mean in zip(w, means, strict=True))
+        rounded = [float(weight) for weight in w]
+        self.estimates = {}
+        for i in used:
+            terms = [rounded[j] * value for j, value in zip(*rows[i], strict=True)]
+            self.estimates[i] = (math.fsum(terms), sum(map(abs, terms)))
+
+    def sides(self, b: Fraction, level: int) -> dict[int, int]:
+        """Per row, the sign of m − level."""
+        offset = b - self.shift
+        rounded_offset = float(offset)
+        signs = {}
+        for i, (score, size) in self.estimates.items():
+            excess: Any = self.y[i] * (score + rounded_offset) - level
+            if not abs(excess) > CLOSE * (size + abs(rounded_offset) + 1):
+                scaled = _sum_of_products([(self.numerators[j], value) for j, value in zip(*self.rows[i], strict=True)])
+                scaled = scaled * offset.denominator + offset.numerator * self.denominator
+                excess = self.y[i] * scaled - level * self.denominator * offset.denominator
+            signs[i] = 0 if excess == 0 else 1 if excess > 0 else -1
+        return signs
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _cap(C: Fraction | None, weight: Number) -> Number:
+    if C is None:
+        return math.inf if weight > 0 else 0
+    return C * Fraction(*ratio(weight))
+
+
+def _over_one_denominator(values: list[Fraction]) -> tuple[list[int], int]:
+    """Fractions of thousands of digits are slow to add, and their numerators are quick."""
+    denominator = math.lcm(*{value.denominator for value in values})
+    factors = {own: denominator // own for own in {value.denominator for value in values}}
+    return [value.numerator * factors[value.denominator] for value in values], denominator
+
+
+def _combination(rows: Sequence[Row], factors: list[int], width: int) -> list[Fraction]:
+    """Σ factorᵢ·xᵢ."""
+    columns: list[list[tuple[int, Number]]] = [[] for _ in range(width)]
+    for i, factor in enumerate(factors):
+        if factor:
+            for j, value in zip(*rows[i], strict=True):
+                columns[j].append((factor, value))
+    return [_sum_of_products(pairs) for pairs in columns]
+
+
+def _sum_of_products(pairs: list[tuple[int, Number]]) -> Fraction:
+    by_denominator: dict[int, int] = defaultdict(int)
+    for factor, value in pairs:
+        numerator, denominator = ratio(value)
+        by_denominator[denominator] += factor * numerator
+    return sum((Fraction(total, denominator) for denominator, total in by_denominator.items()), Fraction(0))

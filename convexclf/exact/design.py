@@ -70,6 +70,11 @@ class Design:
     def width(self) -> int:
         return len(self.ridge)
 
+    @property
+    def entries(self) -> int:
+        """The work of one pass over the rows."""
+        return rows.stored(self.X) + 4 * self.n
+
     def on(self, chosen: Array) -> Design:
         """The chosen rows, copied."""
         X = rows.shift(rows.take(self.X, chosen), self.uncentred)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from convexclf.data import rows
-from convexclf.exact.attempt import Candidate, Deadline
+from convexclf.exact.attempt import Candidate
+from convexclf.exact.budget import Budget
 from convexclf.exact.solution import Solution
 from convexclf.problems.problem import Problem
 
@@ -16,13 +17,13 @@ FEWEST_ADDED = 100
 PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end.
 
 
-def few_features(problem: Problem, solve: Callable[[Problem], Solution], deadline: Deadline) -> tuple[Candidate, str]:
+def few_features(problem: Problem, solve: Callable[[Problem], Solution], budget: Budget) -> tuple[Candidate, str]:
     X, signs, columns = problem.X, problem.signs, np.zeros(0, int)
     by_class = np.bincount(problem.data.codes, problem.cost)
     force = np.abs(rows.combine(X, signs * problem.cost / by_class[problem.data.codes]))
     wanting, rounds = np.arange(X.shape[1]), 0
     while len(wanting):
-        deadline.check()
+        budget.spend(rows.stored(X))
         columns = np.union1d(columns, wanting[np.argsort(-force[wanting])[: max(FEWEST_ADDED, len(columns))]])
         inner = solve(problem.replace(data=problem.data.with_features(X[:, columns])))
         w, force = np.bincount(columns, inner.w, X.shape[1]), np.abs(rows.combine(X, signs * inner.alpha))

@@ -7,7 +7,8 @@ import numpy as np
 
 from convexclf.data.rows import Array
 from convexclf.exact import kkt
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth
 from convexclf.exact.polish import Split, polish_hinge, settle
@@ -21,27 +22,27 @@ ON_MARGIN = 1e-5  # In a guess that came without multipliers.
 WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
 
 
-def finish(referee: Referee, guess: Candidate, stated: Problem, deadline: Deadline) -> Candidate:
+def finish(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Candidate:
     """The optimum next to a guess, which was made at the C of `stated`."""
     problem, design = referee.problem, referee.design
     if problem.loss != "hinge":
-        design = referee.identified[0] if problem.is_plain else design
+        design = referee.identified.design if problem.is_plain else design
         w, b = (guess.w, guess.b) if problem.is_binary else (guess.w - guess.w.mean(0), guess.b - guess.b.mean())
-        return smooth_optimum(referee, design.from_user(w, b), deadline)
+        return smooth_optimum(referee, design.from_user(w, b), budget)
     theta = design.from_user(guess.w, guess.b)
-    split = _with_multipliers(stated, design, theta, deadline) if guess.alpha is None else Split(theta, guess.alpha)
+    split = _with_multipliers(stated, design, theta, budget) if guess.alpha is None else Split(theta, guess.alpha)
     split = replace(split, alpha=settle(split.alpha, 1 - design.margins(split.theta), stated.cost))
     if design.width > kkt.LARGEST and problem.is_plain:
         from convexclf.exact import wide
 
-        return wide.dual_optimum(problem, deadline, replace(guess, alpha=rescaled(split, stated, problem).alpha))
-    return polish_hinge(problem, design, rescaled(split, stated, problem), deadline)
+        return wide.dual_optimum(problem, budget, replace(guess, alpha=rescaled(split, stated, problem).alpha))
+    return polish_hinge(problem, design, rescaled(split, stated, problem), budget)
 
 
-def _with_multipliers(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Split:
+def _with_multipliers(problem: Problem, design: Design, theta: Array, budget: Budget) -> Split:
     """Multipliers for a program that has none. Where many rows tie, a smoothed hinge finds far better ones."""
     if problem.is_plain and not problem.is_hard and design.width <= kkt.LARGEST and theta.any():
-        stages = Stages(design, problem.cost, theta, deadline)
+        stages = Stages(design, problem.cost, theta, budget)
         for width in WIDTHS:
             stages.minimise(width, 1.0)
         return Split(stages.theta, problem.cost * SmoothedHinge(ON_MARGIN).pull(1 - stages.shortfall))
@@ -50,19 +51,19 @@ def _with_multipliers(problem: Problem, design: Design, theta: Array, deadline: 
     return Split(theta, typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0))
 
 
-def smooth_optimum(referee: Referee, theta: Array, deadline: Deadline) -> Candidate:
+def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
     problem = referee.problem
     if not problem.is_plain:
         if problem.loss == "squared_hinge" and problem.penalty == "l2" and theta.any():
-            return polish_squared_hinge(problem, referee.design, theta, deadline)
-        return polish_variant(problem, referee.design, theta, deadline)
-    design = referee.identified[0]
-    theta = Smooth(design, problem.row_loss, problem.cost).minimise(
-        theta, deadline, steps=500 if problem.penalty else 50
-    )
+            return polish_squared_hinge(problem, referee.design, theta, budget)
+        return polish_variant(problem, referee.design, theta, budget)
+    design = referee.identified.design
+    theta = Smooth(design, problem.row_loss, problem.cost).minimise(theta, budget, steps=500 if problem.penalty else 50)
     if problem.loss == "squared_hinge":
         with contextlib.suppress(Stuck):
-            return polish_squared_hinge(problem, design, theta, deadline)
+            return polish_squared_hinge(problem, design, theta, budget)
+    if not problem.is_binary:  # What all classes share changes no probability, and can only add to a penalty.
+        theta = theta - theta.mean(axis=1, keepdims=True)
     return Candidate(*problem.normalise(*design.to_user(theta)))
 
 

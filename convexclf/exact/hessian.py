@@ -7,6 +7,7 @@ from scipy import linalg, sparse
 
 from convexclf.data import rows
 from convexclf.data.rows import Array
+from convexclf.exact.budget import BLAS_SPEEDUP, factorisation_work
 from convexclf.exact.design import Design
 from convexclf.problems.losses import Loss, per_row
 
@@ -56,6 +57,8 @@ class BandSystem:
     def __init__(self, design: Design, loss: Loss, cost: Array) -> None:
         self.design, self.loss, self.cost = design, loss, cost
         self.weights, self.gram = np.zeros(design.n), np.zeros((design.width, design.width))
+        self.work = 3 * design.entries + factorisation_work(design.width, design.width)
+        """Of one step."""
 
     def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
         design, weights = self.design, self.cost * self.loss.curvature(margins)
@@ -83,16 +86,21 @@ class NewtonSystem:
         cheap = unknowns**3 / 3 < 2e4 * rows.stored(design.X) * unknowns / design.width
         self.is_factored = unknowns <= 300 or (unknowns <= FACTORED and cheap)
         self.kept: Solver | None = None
+        self.work = 0.0
+        """Of the last step."""
 
     def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
         """The step and its change in the margins, to the relative `accuracy` or to a decrement below `floor`."""
         design = self.design
+        one_pass = design.entries * self.unknowns / design.width
         if self.is_factored and self.stride == 1:
+            self.work = one_pass * (2 + self.unknowns / BLAS_SPEEDUP) + factorisation_work(self.unknowns, self.unknowns)
             step = _centred(factor(matrix(design, self.loss, self.cost, margins))(-gradient))
             return step, design.margins(step)
         step, change, iterations = self._conjugate_gradients(
             gradient, margins, self._preconditioner(margins), accuracy, floor
         )
+        self.work = 2 * one_pass * (1 + iterations)
         if self.is_factored and iterations > SLOW:
             self.stride, self.kept = self.stride // 4 if self.stride >= 4 * LEAST_STRIDE else 1, None
         elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.

@@ -15,6 +15,7 @@ from scipy import linalg
 
 from convexclf.data.rows import Array
 from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import factorisation_work
 from convexclf.exact.rounding import precise_combine
 from convexclf.problems.losses import EPS
 
@@ -129,6 +130,10 @@ class FloatKKT:
         # What the solve may have lost.
         negligible *= float(np.clip(EPS / DEPENDENT / linalg.lapack.dtrcon(R)[0], 1, 1e6))
         return np.asarray(np.where(np.abs(shares) > negligible, shares / lengths, 0.0))
+
+    def work(self, basis: list[int]) -> float:
+        size = len(self.q) + len(basis)
+        return 10 * self.A.size + 10 * size**2 + factorisation_work(size, size)
 
     def cycled(self) -> None:
         self.widening *= 4

@@ -23,7 +23,7 @@ from convexclf.problems.problem import Problem
 
 TIGHT = 1e-15  # A share of the objective below which a better bound could not show in the gap.
 NEGLIGIBLE = 1e-30  # A row's share of the objective below which it is surely classified.
-NULL_PUSH = 1e-9  # The largest share of the constraints' force that may act where the likelihood is flat.
+NULL_PUSH = 256 * EPS  # The largest share of the constraints' force that may act where the likelihood is flat.
 
 
 def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, precise: bool) -> Certificate:
@@ -36,7 +36,7 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     if precise:
         problem, design, given_up = _without_sure_rows(problem, design, m)
         pull = pull * per_row(problem.cost > 0, pull)
-    computed, error = _gradient(problem, design, candidate, pull, precise=False)
+    computed, error = _gradient(problem, design, candidate, pull, precise=precise and design.basis is not None)
     gradient = np.abs(computed) + error
 
     bound, reach = _penalised_bound(problem, design, gradient, m, pull) if problem.penalty else np.inf, 1.0
@@ -65,7 +65,7 @@ def _without_sure_rows(problem: Problem, design: Design, m: Array) -> tuple[Prob
     rest = problem.replace(data=replace(problem.data, weights=weights))
     trimmed = Design.of(rest)
     if not problem.penalty and trimmed.width <= hessian.LARGEST:
-        trimmed = rank.whitened(trimmed, weights)[0]
+        trimmed = rank.Identified.of(rest, trimmed).design
     # If the other rows span less, these ones are separated, and must stay to show it.
     return (
         (rest, trimmed, float(losses[weights == 0].sum())) if trimmed.width == design.width else (problem, design, 0.0)
@@ -82,10 +82,12 @@ def _gradient(
         force, error = (
             np.transpose(part).reshape(design.width, *pull.shape[1:]) for part in zip(*columns, strict=True)
         )
+        sizes = _column_lengths(problem, design)
     else:
         force, error = design.combine(pull), np.zeros(())
         relative += rounding.combine_error(design.X) + EPS * design.width * (design.basis is not None)
-    error = error + relative * np.multiply.outer(_rounding_sizes(design), np.linalg.norm(pull, axis=0))
+        sizes = _rounding_sizes(design)
+    error = error + relative * np.multiply.outer(sizes, np.linalg.norm(pull, axis=0))
     if problem.penalty:
         theta = design.from_user(candidate.w, candidate.b)
         held = per_row(design.ridge, theta) * theta
@@ -113,8 +115,11 @@ def _unbalanced(problem: Problem, design: Design, candidate: Candidate) -> float
     """Infinite if the constraints push in a direction where collinearity leaves the likelihood flat."""
     if design.basis is None or problem.constraints is None or candidate.prices is None:
         return 0.0
-    push, terms = _push(problem.constraints, design, candidate.prices)
-    allowed = NULL_PUSH * np.linalg.norm(terms) + rounding.combine_error(design.X) * problem.cost.sum()
+    given = problem.constraints
+    forces = np.abs(candidate.prices) * (abs(given.matrix) @ (1 / design.scale))
+    is_noise = forces <= rounding.combine_error(design.X) * problem.cost.sum()  # No more than the gradient's rounding.
+    push, terms = _push(given, design, np.where(is_noise, 0.0, candidate.prices))
+    allowed = NULL_PUSH * np.linalg.norm(terms)
     return 0.0 if np.linalg.norm(push @ linalg.null_space(design.basis.T)) <= allowed else np.inf
 
 
@@ -133,6 +138,14 @@ def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: 
         np.vdot(change, cost * bend.times(change))
         + _penalised_bound(problem, design, np.abs(gradient) + error, m, pull)
     )
+
+
+def _column_lengths(problem: Problem, design: Design) -> Array:
+    """At least the length of each coordinate's column, over the rows of positive weight."""
+    if design.basis is None:
+        return design.norms
+    computed = np.sqrt(np.diag(design.gram((problem.cost > 0) * 1.0)))
+    return np.asarray(1.01 * computed + rounding.gamma(len(design.basis)) * _rounding_sizes(design))
 
 
 def _rounding_sizes(design: Design) -> Array:
@@ -162,7 +175,7 @@ def _hessian_bound(problem: Problem, design: Design, gradient: Array, m: Array) 
     unit = np.sqrt(np.diag(M))
     if not (unit > 0).all():
         return np.inf, np.inf
-    lengths = design.norms if design.basis is None else 1.01 * np.sqrt(np.diag(design.gram((problem.cost > 0) * 1.0)))
+    lengths = _column_lengths(problem, design)
     cancelling = np.max(_rounding_sizes(design) / np.where(lengths > 0, lengths, np.inf))
     entry_error = rounding.combine_error(design.X) + EPS * design.width * cancelling
     least = linalg.eigvalsh(M / np.outer(unit, unit), subset_by_index=[0, 0])[0] - 2 * entry_error * len(M)

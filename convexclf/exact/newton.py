@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.data.rows import Array
-from convexclf.exact.attempt import Deadline
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.hessian import BandSystem, NewtonSystem
 from convexclf.problems.losses import Loss, per_row
@@ -14,6 +14,7 @@ from convexclf.problems.losses import Loss, per_row
 ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
 NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
 LONGEST = 64.0  # The furthest that a line search extends a step.
+LINE_SEARCH_WORK = 50  # Per margin.
 SAMPLE_GROWTH = 10
 FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
@@ -37,7 +38,7 @@ class Smooth:
     def minimise(
         self,
         theta: Array,
-        deadline: Deadline,
+        budget: Budget,
         *,
         tolerance: float = ROUNDING,
         steps: int = 200,
@@ -51,7 +52,7 @@ class Smooth:
         margins = design.margins(theta)
         pull, previous, share = self.pull(margins), np.inf, 1.0
         for _ in range(steps):
-            deadline.check()
+            budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
             if not ridge.any() and (2 * np.abs(pull) <= 0.999 * per_row(self.cost, pull)).all():
                 break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
             held, penalty = ridge * theta - self.linear, np.vdot(theta, ridge * theta)

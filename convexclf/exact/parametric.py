@@ -12,7 +12,8 @@ import numpy as np
 
 from convexclf.data import rows
 from convexclf.data.rows import Array
-from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.kkt import FloatKKT, Pieces
 from convexclf.exact.pivoting import pivot
@@ -42,7 +43,7 @@ class Segment:
         return self.theta[0] + C * self.theta[1], alpha
 
 
-def segments(problem: Problem, design: Design, C_min: float, C_max: float) -> Iterator[Segment]:
+def segments(problem: Problem, design: Design, C_min: float, C_max: float, budget: Budget) -> Iterator[Segment]:
     A, weights = rows.dense(design.matrix()), problem.sample_weight
     start, reach, last = C_min, PROBE, None
     while start < C_max * (1 - SAME_C):
@@ -51,11 +52,13 @@ def segments(problem: Problem, design: Design, C_min: float, C_max: float) -> It
         if last is not None:
             with contextlib.suppress(Stuck):
                 theta, alpha = last.point(last.end)
-                found = _segment(A, design, weights, C, theta, _shares(alpha, last.end, weights), last.basis)
+                found = _segment(
+                    A, design, weights, C, theta, _shares(alpha, last.end, weights), last.basis, budget.renewed()
+                )
         if found is None:  # At the start, or where the pivots cannot go on from the last basis.
-            solution = solve(problem.replace(C=C))
+            solution = solve(problem.replace(C=C), time_limit=budget.seconds_left)
             theta = design.from_user(solution.w, solution.b)
-            found = _segment(A, design, weights, C, theta, _shares(solution.alpha, C, weights), None)
+            found = _segment(A, design, weights, C, theta, _shares(solution.alpha, C, weights), None, budget.renewed())
         if found.start > start * (1 + SAME_C) and reach > SAME_C:  # The probe jumped over a breakpoint.
             reach = min(reach, found.start / start - 1) / 2
             continue
@@ -70,13 +73,20 @@ def _shares(alpha: Array, C: float, weights: Array) -> Array:
 
 
 def _segment(
-    A: Array, design: Design, weights: Array, C: float, theta: Array, shares: Array, basis: list[int] | None
+    A: Array,
+    design: Design,
+    weights: Array,
+    C: float,
+    theta: Array,
+    shares: Array,
+    basis: list[int] | None,
+    budget: Budget,
 ) -> Segment:
     """The basis at C, and the whole range over which it is optimal."""
     cap, zeros = C * weights, np.zeros(len(A))
     system = FloatKKT(np.diag(design.ridge), np.zeros(design.width), Pieces(A, zeros + 1, zeros, cap), theta)
     alpha = np.clip(C * shares, 0, cap)
-    alpha, basis = pivot(system, alpha, system.first_basis(alpha) if basis is None else basis, Deadline.after(30))
+    alpha, basis = pivot(system, alpha, system.first_basis(alpha) if basis is None else basis, budget)
     shares = _shares(alpha, C, weights)
     shares[basis] = 0
     solver = system.solver(basis, alpha)

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from convexclf.data.rows import Array
-from convexclf.exact.attempt import Deadline, Stuck
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 
 
 class Infeasible(Stuck):
@@ -37,6 +38,9 @@ class Arithmetic(Protocol):
     def express(self, basis: list[int], row: int) -> Array | None:
         """The row as a combination of the basis, or None if it is independent of it."""
 
+    def work(self, basis: list[int]) -> float:
+        """What one pivot on this basis costs."""
+
     def cycled(self) -> None:
         """The same state has come round again."""
 
@@ -47,12 +51,12 @@ def disagrees(shortfall: Array, alpha: Array, low: Any, high: Array, tolerance: 
 
 
 def pivot(
-    system: Arithmetic, alpha: Array, basis: list[int], deadline: Deadline, most: int | None = None
+    system: Arithmetic, alpha: Array, basis: list[int], budget: Budget, most: int | None = None
 ) -> tuple[Array, list[int]]:
     """Optimal multipliers and their basis. `alpha` must be within its bounds."""
     alpha, basis, seen, careful = alpha.copy(), list(basis), set(), False
     for _ in range(most or 200 + 20 * len(alpha)):
-        deadline.check()
+        budget.spend(system.work(basis))
         if system.balance.any() and not system.balance[basis].any():
             basis.append(_anchor(system, alpha))
         target, noise = system.solve(basis, alpha)

@@ -6,7 +6,8 @@ import numpy as np
 
 from convexclf.data.rows import Array
 from convexclf.exact import kkt, rounding
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.kkt import FloatKKT, Pieces
 from convexclf.exact.pivoting import Infeasible, disagrees, pivot
@@ -41,7 +42,7 @@ def polish_hinge(
     problem: Problem,
     design: Design,
     guess: Split,
-    deadline: Deadline,
+    budget: Budget,
     near: Array | None = None,
     pivots: int | None = None,
 ) -> Candidate:
@@ -65,7 +66,7 @@ def polish_hinge(
         system = FloatKKT(np.diag(design.ridge + proximal), folded + proximal * theta, pieces, theta, bulk)
         multipliers = np.concatenate([alpha[chosen], others])
         try:
-            multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline, pivots)
+            multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget, pivots)
         except Infeasible as ray:
             raise Infeasible(np.bincount(chosen, ray.weights[: len(chosen)], design.n)) from None
         previous, (theta, multipliers) = theta, system.finish(basis, multipliers)

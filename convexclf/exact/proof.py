@@ -1,6 +1,9 @@
 """An exact optimum, and the JSON document that holds it."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
@@ -9,20 +12,54 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.data.dataset import Dataset
+from convexclf.data.given import Given
 from convexclf.data.records import Record, plain, short
-from convexclf.data.rows import Array
+from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
-from convexclf.exact.checker import fraction, holds
+from convexclf.exact.checker import Row, fraction, holds
+from convexclf.exact.features import ExactFeatures
+from convexclf.exact.ratios import Ratios
 
-FORMAT, VERSION = "convexclf-proof", 1
+FORMAT = "convexclf-proof"
+PLAIN, STANDARDISED = 1, 2  # A proof is saved in the lowest version that holds it.
 LONGEST_DECIMAL = 10**4000  # Python refuses to convert integers of over 4,300 decimal digits; hexadecimal has no limit.
+BRIEF = 10**6
+
+
+@dataclass(frozen=True)
+class Surd:
+    """factor·√radicand. A standard deviation is rarely rational, so neither is a standardised feature's weight."""
+
+    factor: Fraction
+    radicand: Fraction
+
+    def __float__(self) -> float:
+        return float(self.factor) * math.sqrt(self.radicand)
+
+    def __str__(self) -> str:
+        is_brief = max(self.factor.denominator, self.radicand.denominator) < BRIEF
+        return f"{self.factor}·√({self.radicand})" if is_brief else short(float(self))
+
+
+def times_root(factor: Fraction, radicand: Fraction) -> Fraction | Surd:
+    """factor·√radicand, as a fraction if it is one."""
+    root = Fraction(math.isqrt(radicand.numerator), math.isqrt(radicand.denominator))
+    return factor * root if root**2 == radicand or not factor else Surd(factor, radicand)
+
+
+def _over_root(value: Fraction | Surd, radicand: Fraction) -> Fraction:
+    """The inverse of `times_root`."""
+    if isinstance(value, Surd):
+        return value.factor
+    return value / Fraction(math.isqrt(radicand.numerator), math.isqrt(radicand.denominator))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof(Record):
-    """w, b and α whose primal and dual objectives are the same fraction. It holds none of the data."""
+    """w, b and α whose primal and dual objectives are the same fraction. It holds none of the rows."""
 
-    w: tuple[Fraction, ...]
+    w: tuple[Fraction | Surd, ...]
+    """Fractions, except that a standardised feature's weight may be a fraction times a square root."""
     b: Fraction
     b_interval: tuple[Fraction, Fraction]
     alpha: tuple[Fraction, ...]
@@ -34,61 +71,123 @@ class Proof(Record):
     C: Fraction | None
     intercept: str
     classes: tuple[Any, ...]
+    means: tuple[Fraction, ...] | None = None
+    variances: tuple[Fraction, ...] | None = None
+    """For standardised data, the features are exactly (x − mean)/√variance of the typed numbers x."""
 
     def summary(self) -> str:
         low, high = self.b_interval
-        is_brief = all(value.denominator < 10**6 for value in (*self.w[:8], self.b, self.objective))
+        shown = [value.factor if isinstance(value, Surd) else value for value in self.w[:8]]
+        is_brief = all(value.denominator < BRIEF for value in (*shown, self.b, self.objective))
+        w = ", ".join(str(value) if isinstance(value, Surd) else short(value) for value in self.w[:8])
         interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
         return (
             f"proved, with a duality gap of exactly 0{'' if is_brief else ' (long fractions are shown as decimals)'}\n"
-            f"w = {short(self.w)}, b = {short(self.b)}{interval}\n"
+            f"w = ({w}{', ...' * (len(self.w) > 8)}), b = {short(self.b)}{interval}; "
+            f"positive class {self.classes[-1]!r}\n"
             f"objective = {short(self.objective)}; "
             f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
         )
 
+    def claims(self) -> dict[str, Any]:
+        """The fields as the checker reads them."""
+        claims = {field.name: getattr(self, field.name) for field in fields(self)}
+        claims |= {name: plain(claims[name]) for name in ("on_margin", "violators", "misclassified", "classes")}
+        if self.variances is None:
+            return {name: value for name, value in claims.items() if name not in ("means", "variances")}
+        return claims | {"w": tuple(map(_over_root, self.w, self.variances))}
+
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION} | {
-            field.name: _text(getattr(self, field.name)) for field in fields(self)
-        }
+        version = PLAIN if self.variances is None else STANDARDISED
+        return {"format": FORMAT, "version": version} | {name: _text(value) for name, value in self.claims().items()}
 
     @classmethod
-    def from_dict(cls, document: Mapping[str, Any]) -> "Proof":
+    def from_dict(cls, document: Mapping[str, Any]) -> Proof:
         """Read `to_dict`'s form. This does not check the proof; `check_proof` does."""
-        if not isinstance(document, Mapping) or (document.get("format"), document.get("version")) != (FORMAT, VERSION):
-            raise InputError(f"this is not a {FORMAT} of version {VERSION}: a newer one needs a newer convexclf")
+        is_ours = isinstance(document, Mapping) and document.get("format") == FORMAT
+        if not is_ours or document.get("version") not in (PLAIN, STANDARDISED):
+            raise InputError(f"this is not a {FORMAT} of version 1 or 2: a newer one needs a newer convexclf")
         try:
             values: dict[str, Any] = {"intercept": str(document["intercept"]), "classes": tuple(document["classes"])}
             values |= {name: tuple(map(fraction, document[name])) for name in ("w", "alpha", "b_interval")}
-            values |= {name: np.array(document[name], int) for name in ("on_margin", "violators", "misclassified")}
+            values |= {name: _row_numbers(document[name]) for name in ("on_margin", "violators", "misclassified")}
             values |= {name: fraction(document[name]) for name in ("b", "objective")}
+            if len(values["b_interval"]) != 2 or len(values["classes"]) != 2:
+                raise ValueError("b_interval and classes have two entries each")
+            if document["version"] == STANDARDISED:
+                values |= {name: tuple(map(fraction, document[name])) for name in ("means", "variances")}
+                if not len(values["w"]) == len(values["means"]) == len(values["variances"]) or 0 in values["variances"]:
+                    raise ValueError("each weight has one mean and one positive variance")
+                values["w"] = tuple(map(times_root, values["w"], values["variances"]))
             return cls(**values, C=None if document["C"] is None else fraction(document["C"]))
-        except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OverflowError) as error:
             raise InputError(f"the proof is damaged ({error!r}): prove the problem again") from None
+
+
+def _row_numbers(values: Sequence[Any]) -> Array:
+    if not all(type(value) is int for value in values):
+        raise ValueError("row numbers are whole numbers")
+    return np.array(values, int)
 
 
 def _text(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_text(item) for item in value]
     if not isinstance(value, Fraction):
-        return plain(value)
+        return value
     is_long = max(abs(value.numerator), value.denominator) >= LONGEST_DECIMAL
     return f"{value.numerator:#x}/{value.denominator:#x}" if is_long else str(value)
 
 
+def exact_moments(data: Dataset) -> tuple[tuple[Fraction, ...], tuple[Fraction, ...]] | tuple[None, None]:
+    """What standardising subtracted from each typed column, and the square of what it divided by."""
+    given = data.as_given
+    if given.means is None:
+        return None, None
+    means, variances = ExactFeatures.as_printed(data).moments(Ratios.of(data.exact_weights()))
+    is_constant = variances == 0
+    means[~(is_constant | given.is_centred)] = Fraction(0)
+    variances[is_constant] = Fraction(1)
+    return tuple(means), tuple(variances)
+
+
 def check_proof(proof: Proof | Mapping[str, Any], X: Any, y: Any = None, sample_weight: Any = None) -> bool:
-    """Whether a proof, or its JSON document, holds for this data, by a check that shares nothing with the solver."""
-    document = (proof if isinstance(proof, Proof) else Proof.from_dict(proof)).to_dict()
+    """Whether a proof, or its JSON document, holds for this data, by a check that shares nothing with the solver.
+
+    For a proof about standardised features, give the table's `dataset` or the numbers before standardising.
+    """
+    proof = proof if isinstance(proof, Proof) else Proof.from_dict(proof)
+    claims = proof.claims()
     data = X if isinstance(X, Dataset) else Dataset.of(X, y, sample_weight)
-    labels, matrix = plain(data.classes), sparse.lil_array(data.X)
-    if (
-        len(labels) != 2
-        or set(labels) != set(document["classes"])
-        or matrix.shape != (len(document["alpha"]), len(document["w"]))
-    ):
+    labels = plain(data.classes)
+    if labels not in (claims["classes"], claims["classes"][::-1]) or data.X.shape != (len(proof.alpha), len(proof.w)):
         return False
-    signs = [1 if labels[code] == document["classes"][1] else -1 for code in data.codes]
-    entries = [
-        list(zip(columns, map(float, values), strict=True))
-        for columns, values in zip(matrix.rows, matrix.data, strict=True)
-    ]
-    return holds(document, entries, signs, data.weights.tolist())
+    given = data.as_given
+    if given.means is not None:
+        if proof.variances is None:  # It is about the standardised floats themselves.
+            given = Given(data.X)
+        elif (proof.means, proof.variances) != exact_moments(data):
+            return False
+    signs = np.where(data.codes == labels.index(claims["classes"][1]), 1, -1).tolist()
+    weights = data.weights if data.weight_fractions is None else data.weight_fractions
+    try:
+        return holds(claims, _Rows(given), signs, weights.tolist())
+    except OverflowError:  # No optimum on finite floats has such weights.
+        return False
+
+
+@dataclass(frozen=True)
+class _Rows(Sequence[Row]):
+    """The rows as lists, made one at a time."""
+
+    given: Given
+
+    def __len__(self) -> int:
+        return int(self.given.X.shape[0])
+
+    def __getitem__(self, i: Any) -> Any:
+        X: Matrix = self.given.X if self.given.fractions is None else self.given.fractions
+        if not sparse.issparse(X):
+            return range(X.shape[1]), X[i].tolist()
+        entries = slice(X.indptr[i], X.indptr[i + 1])
+        return X.indices[entries].tolist(), X.data[entries].tolist()

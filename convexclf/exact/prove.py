@@ -1,26 +1,30 @@
 """`prove`: the SVM optimum in rational arithmetic, with a duality gap of exactly zero."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.data import rows
+from convexclf.data.given import as_fraction, as_fractions
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, UncertifiedError
-from convexclf.exact import kkt, rounding
-from convexclf.exact.attempt import Deadline, Stuck
-from convexclf.exact.decimals import DecimalRows, Ratios, as_fractions
+from convexclf.exact import kkt
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
-from convexclf.exact.pivoting import disagrees, pivot
-from convexclf.exact.proof import Proof
-from convexclf.exact.rational import RationalKKT, shortfalls
+from convexclf.exact.features import ExactFeatures
+from convexclf.exact.inequalities import Inequalities
+from convexclf.exact.proof import Proof, check_proof, exact_moments, times_root
+from convexclf.exact.rational import Multipliers, RationalDual
+from convexclf.exact.ratios import ZERO, Ratios
 from convexclf.exact.solution import Solution
 from convexclf.problems.problem import Problem
 
 MOST_ENTRIES = 3_000_000  # Non-zeros in the rows on or inside the margin, each of which is read as a decimal.
 MOST_BASIS = 500  # Independent rows on the margin: the exact solve grows as its cube times the digits.
-SECONDS = 120.0
+PROOF_WORK = 1.2e11
 NEAR = 1e-7  # Rows this near the margin take part in the repair from the start.
 FEW_FREE = 12
 AT_BOUND = 1e-12  # A multiplier this near a bound starts at it.
@@ -32,13 +36,8 @@ def check_provable(solution: Solution, call: str) -> None:
         raise InputError(f"{call} need the result of solve(problem), not a {type(solution).__name__}")
     problem = solution.problem
     if not problem.is_plain_svm:
-        lacking = (
-            f"the {problem.loss} loss"
-            if problem.loss != "hinge"
-            else "constraints"
-            if problem.constraints
-            else "the L1 penalty"
-        )
+        variant = "constraints" if problem.constraints else "the L1 penalty"
+        lacking = variant if problem.loss == "hinge" else f"the {problem.loss} loss"
         raise InputError(
             f"{call} cover the hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
         )
@@ -55,8 +54,12 @@ def size_fault(solution: Solution) -> str | None:
     return f"it has {basis:,} free multipliers and the limit is {MOST_BASIS}" if basis > MOST_BASIS else None
 
 
-def prove(solution: Solution, *, seconds: float = SECONDS) -> Proof:
-    """The exact optimum, reading each number of the data, the weights and C as the decimal that prints it.
+def prove(solution: Solution, *, time_limit: float | None = None) -> Proof:
+    """The exact optimum, after the independent checker has passed it.
+
+    Fractions among the data, the weights and C are taken as they are, and a float as the decimal that prints it.
+    Standardised data is proved from the numbers that were typed. Raises `UncertifiedError` if no proof is found within
+    a budget of work, or within `time_limit` seconds if that is given.
 
     >>> print(prove(solve(HardMarginSVM([[0.0], [0.3]], [0, 1]))).w[0])
     20/3
@@ -66,113 +69,104 @@ def prove(solution: Solution, *, seconds: float = SECONDS) -> Proof:
         raise InputError(
             f"this problem is too large to prove: {fault}. Its support vectors can still be found, by error bounds"
         )
-    problem = solution.problem
-    cost = (
-        problem.cost.astype(object)
-        if problem.C is None
-        else Fraction(repr(problem.C)) * as_fractions(problem.sample_weight)
-    )
     try:
-        theta, alpha = _optimum(solution, cost, Deadline.after(seconds))
+        return checked_proof(solution, Budget.of(solution.problem, time_limit))[0]
     except Stuck as stuck:
-        message = f"no proof was found ({stuck}): rounding the data to the digits that matter makes near ties exact"
-        raise UncertifiedError(message, candidate=solution, gap=solution.gap) from None
-    *w, b = theta.fractions()
+        raise UncertifiedError(f"no proof was found: {stuck}", candidate=solution, gap=solution.gap) from None
+
+
+def checked_proof(solution: Solution, budget: Budget) -> tuple[Proof, RationalDual]:
+    """The proof, and the program that it solves."""
+    problem = solution.problem
+    budget = budget.renewed(PROOF_WORK)
+    means, variances = exact_moments(problem.data)
+    program = _dual(problem, means, variances)
+    theta, found = program.solve(*_start(solution, program.caps), budget)
+    alpha = np.full(problem.X.shape[0], Fraction(0))
+    alpha[found.capped] = program.caps[found.capped]
+    alpha[found.rows] = found.values
+
+    d = problem.X.shape[1]
+    b = theta[d:].total()
     interval = (b, b)
-    if problem.intercept == "free" and not ((alpha > 0) & (alpha < cost)).any():
-        interval = _intercepts(problem, w, alpha > 0)
-        b = sum(interval) / 2
-        theta = Ratios.of([*w, b])
-    shortfall, used = _exact_signs(problem, theta, 1), problem.sample_weight > 0
-    penalised = theta.numerators[: len(w) + (problem.intercept == "penalized")]
-    gain = Ratios.of(alpha[alpha != 0])
-    return Proof(
-        w=tuple(w),
+    if problem.intercept == "free" and not ((found.values > 0) & (found.values < program.caps[found.rows])).any():
+        interval = _intercepts(program, problem.signs, theta[:d], alpha > 0, budget)
+        b = (interval[0] + interval[1]) / 2
+        theta = theta[:d].joined(Ratios.of([b]))
+    squares = theta[:d] * theta[:d] * Ratios.of([1] * d if variances is None else variances)
+    penalty = (squares.total() + (b * b if problem.intercept == "penalized" else 0)) / 2
+    used = program.among
+    excess = program.system.excess(theta, 1, used, budget)
+    violators = used[excess < 0]
+    w = theta[:d].fractions()
+    proof = Proof(
+        w=tuple(w if variances is None else map(times_root, w, variances)),
         b=b,
         b_interval=interval,
         alpha=tuple(alpha),
-        # The pivots end only when every KKT condition holds, and then the objective equals the dual's.
-        objective=Fraction(gain.numerators.sum(), gain.denominator)
-        - Fraction(sum(penalised * penalised), 2 * theta.denominator**2),
-        on_margin=np.flatnonzero(used & (shortfall == 0)),
-        violators=np.flatnonzero(used & (shortfall > 0)),
-        misclassified=np.flatnonzero(used & (_exact_signs(problem, theta, 0) > 0)),
-        C=None if problem.C is None else Fraction(repr(problem.C)),
+        objective=Ratios.of(alpha[np.append(found.rows, found.capped)]).total() - penalty,
+        on_margin=used[excess == 0],
+        violators=violators,
+        misclassified=violators[program.system.excess(theta, 0, violators, budget) < 0],
+        C=None if problem.C is None else as_fraction(problem.C),
         intercept=problem.intercept,
         classes=tuple(problem.classes.tolist()),
+        means=means,
+        variances=variances,
     )
+    if not check_proof(proof, problem.data):
+        raise Stuck("the independent checker refused it, which is a fault in convexclf")
+    return proof, program
 
 
-def _optimum(solution: Solution, cost: Array, deadline: Deadline) -> tuple[Ratios, Array]:
-    """Start from the floating-point split, pivot on the rows near the margin, and check all the others."""
+def _dual(problem: Problem, means: tuple[Fraction, ...] | None, variances: tuple[Fraction, ...] | None) -> RationalDual:
+    """On typed columns, the standardised problem's penalty is ½ Σ varianceⱼ·wⱼ²."""
+    features = ExactFeatures.as_printed(problem.data, None if means is None else Ratios.of(means))
+    system = Inequalities.of(problem, features)
+    on_w = [1] * problem.X.shape[1] if variances is None else [1 / variance for variance in variances]
+    on_b = {"free": [0], "penalized": [1], "none": []}[problem.intercept]
+    caps = problem.cost.astype(object) if problem.C is None else problem.data.exact_weights(as_fraction(problem.C))
+    return RationalDual(system, system.used, 1, Ratios.zeros(system.width), caps, Ratios.of([*on_w, *on_b]))
+
+
+def _start(solution: Solution, caps: Array) -> tuple[Multipliers, Array]:
+    """The floating-point split of the rows, and the free rows that are likely to be a basis."""
     problem, floats = solution.problem, solution.alpha
-    is_full = (floats >= problem.cost * (1 - AT_BOUND)) & (floats > 0)
-    is_free = ~is_full & (floats > AT_BOUND * floats.max())
-    alpha = np.full(len(cost), Fraction(0))
-    alpha[is_full], alpha[is_free] = cost[is_full], as_fractions(floats[is_free])
-    if np.count_nonzero(is_free) <= FEW_FREE:  # Where α is not unique, short numbers read better than floats.
-        alpha[is_free] = [min(Fraction(f"{floats[row]:.2g}"), cost[row]) for row in np.flatnonzero(is_free)]
+    is_capped = (floats >= problem.cost * (1 - AT_BOUND)) & (floats > 0)
+    is_free = ~is_capped & (floats > AT_BOUND * floats.max())
     distance = np.where(problem.cost > 0, np.abs(solution.margins - 1), np.inf)
     chosen = np.flatnonzero(is_free | (distance <= max(NEAR, distance.min())))
-    inside = np.setdiff1d(np.flatnonzero(is_full), chosen)
-    folded = _decimal_rows(problem, inside).combine(Ratios.of(alpha[inside]))
+    start = Multipliers(
+        chosen,
+        np.where(is_capped[chosen], caps[chosen], ZERO),
+        np.setdiff1d(np.flatnonzero(is_capped), chosen),
+    )
     free = np.flatnonzero(is_free[chosen])
+    guesses = floats[chosen[free]]
+    if len(free) <= FEW_FREE:  # Where α is not unique, short numbers read better than floats.
+        guesses = np.array([float(f"{value:.2g}") for value in guesses])
+    start.values[free] = np.minimum(as_fractions(guesses), caps[chosen[free]])
     room = np.minimum(floats, problem.cost - floats)[chosen[free]]
-    basis = free[kkt.independent_rows(rows.compact(Design.of(problem).on(chosen[free]).matrix()), room)].tolist()
-    while True:
-        system = RationalKKT(
-            _decimal_rows(problem, chosen), problem.signs[chosen], cost[chosen], folded, problem.intercept == "free"
-        )
-        alpha[chosen], basis = pivot(system, alpha[chosen], basis, deadline)
-        shortfall = _exact_signs(problem, system.theta, 1, known=chosen)
-        wrong = np.flatnonzero(disagrees(shortfall, alpha, 0, cost))
-        if not len(wrong):
-            return system.theta, alpha
-        wrong = wrong[np.argsort(distance[wrong])[: len(chosen)]]
-        chosen, folded = (
-            np.append(chosen, wrong),
-            folded + _decimal_rows(problem, wrong).combine(Ratios.of(-alpha[wrong])),
-        )
+    return start, free[kkt.independent_rows(rows.compact(Design.of(problem).on(chosen[free]).matrix()), room)]
 
 
-def _decimal_rows(problem: Problem, chosen: Array) -> DecimalRows:
-    """The rows yᵢ(xᵢ, 1), or yᵢ(xᵢ, 0) with no intercept."""
-    last = np.append(np.ones(problem.X.shape[1]), problem.intercept != "none")
-    return DecimalRows.of(rows.rescale(rows.with_ones(rows.take(problem.X, chosen)), problem.signs[chosen], last))
+def _intercepts(
+    program: RationalDual, y: Array, w: Ratios, is_capped: Array, budget: Budget
+) -> tuple[Fraction, Fraction]:
+    """With every multiplier at a bound, b may move until a row reaches the margin from its own side.
 
-
-def _estimate(problem: Problem, theta: Ratios, level: int) -> tuple[Array, Array]:
-    """level − m in floats, and a bound on its error that covers the rounding of θ and of the decimals too."""
-    point = theta.floats()
-    margins = rounding.bounded_margins(problem, point[:-1], point[-1], precise=False, level=level)
-    return -margins.values, 2 * margins.errors
-
-
-def _exact_signs(problem: Problem, theta: Ratios, level: int, known: Array | None = None) -> Array:
-    """level − m with the right sign on every row; zero on the `known` ones. Only close calls are made in rationals."""
-    shortfall, error = _estimate(problem, theta, level)
-    is_close = (np.abs(shortfall) <= error) & (problem.cost > 0)
-    if known is not None:
-        shortfall[known], is_close[known] = 0, False
-    shortfall[is_close] = shortfalls(_decimal_rows(problem, np.flatnonzero(is_close)), theta, level).floats()
-    return shortfall
-
-
-def _intercepts(problem: Problem, w: list[Fraction], is_full: Array) -> tuple[Fraction, Fraction]:
-    """With every multiplier at a bound, b may move until a row reaches the margin from its own side."""
-    theta = Ratios.of([*w, Fraction(0)])
-    shortfall, error = _estimate(problem, theta, 1)
+    Row i is on the margin at b = yᵢ − w·xᵢ, which is either a floor or a ceiling for b.
+    """
+    system, used = program.system, program.among
+    theta = w.joined(Ratios.zeros(1))
+    margins, errors = system.estimate(theta, used)
+    errors = errors + np.spacing(1 + np.abs(margins))
     ends = []
-    for side in (1, -1):  # Row i is on the margin at b = yᵢ·shortfallᵢ, which is either a floor or a ceiling for b.
-        limits = np.where(
-            ((problem.signs * side > 0) != is_full) & (problem.cost > 0), side * problem.signs * shortfall, -np.inf
-        )
-        close = np.flatnonzero(limits + error >= np.max(limits - error))
-        exact = shortfalls(_decimal_rows(problem, close), theta)
-        ends.append(
-            side
-            * Fraction(
-                max(exact.numerators * (side * problem.signs[close]).astype(int).astype(object)), exact.denominator
-            )
-        )
+    for side in (1, -1):
+        is_limit = (y[used] * side > 0) != is_capped[used]
+        limits = np.where(is_limit, side * y[used] * (1 - margins), -np.inf)
+        close = used[limits + errors >= np.max(limits - errors)]
+        shortfalls = Ratios.of([1]) + -system.exact(close, budget).times(theta)
+        exact = Ratios.of(side * y[close]) * shortfalls
+        ends.append(side * replace(exact, numerators=exact.numerators.max(keepdims=True)).total())
     return ends[0], ends[1]

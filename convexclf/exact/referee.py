@@ -9,11 +9,13 @@ import numpy as np
 
 from convexclf.data import rows
 from convexclf.data.rows import Array
-from convexclf.exact import hessian, rank, rounding
+from convexclf.exact import hessian, rounding
 from convexclf.exact.attempt import Candidate
 from convexclf.exact.certificate import Certificate, duality_gap
+from convexclf.exact.collinearity import unconfirmed_columns
 from convexclf.exact.design import Design
 from convexclf.exact.likelihood import likelihood_gap, standard_errors
+from convexclf.exact.rank import Identified
 from convexclf.exact.solution import Solution
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.losses import EPS
@@ -48,11 +50,16 @@ class Referee:
         return Design.of(self.problem)
 
     @cached_property
-    def identified(self) -> tuple[Design, Array]:
-        """For an MLE, the design without its flat directions, and the coefficients that those leave open."""
+    def identified(self) -> Identified:
+        """For an MLE, the design without the directions in which the likelihood seems flat."""
         if self.problem.penalty or self.design.width > hessian.LARGEST:
-            return self.design, np.zeros(self.problem.shape[-1], bool)
-        return rank.whitened(self.design, self.problem.sample_weight)
+            return Identified.whole(self.design)
+        return Identified.of(self.problem, self.design)
+
+    @cached_property
+    def unresolved_columns(self) -> Array:
+        """The features that are too nearly collinear to fit, and yet not collinear on every row."""
+        return unconfirmed_columns(self.problem, self.identified.null_space)
 
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
@@ -73,13 +80,14 @@ class Referee:
         return best
 
     def solution(self, ruling: Ruling, method: str) -> Solution | None:
-        """The solution, if the ruling is within the tolerance."""
-        if not ruling.relative_gap <= self.tol:
+        """The solution, if the ruling is within the tolerance and left out no direction that matters."""
+        if not ruling.relative_gap <= self.tol or len(self.unresolved_columns):
             return None
         problem, found, proof = self.problem, ruling.candidate, ruling.certificate
-        margins, errors, (design, is_open) = proof.margins, None, self.identified
+        margins, errors = proof.margins, None
+        is_open = self.identified.is_open
         if problem.penalty is None and problem.constraints is None:
-            errors = np.where(is_open, np.nan, standard_errors(problem, design, margins))
+            errors = np.where(is_open, np.nan, standard_errors(problem, self.identified.design, margins))
         if not problem.is_binary:
             is_true = problem.data.codes[:, None] == np.arange(margins.shape[1])
             margins = margins[is_true] - np.where(is_true, -np.inf, margins).max(axis=1)
@@ -89,6 +97,7 @@ class Referee:
             classes=problem.classes,
             names=problem.data.names,
             is_likelihood=problem.row_loss.is_likelihood,
+            encoding=problem.data.encoding,
             problem=problem,
             objective=proof.objective,
             gap=proof.gap,
@@ -106,7 +115,7 @@ class Referee:
         problem = self.problem
         with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
             if problem.row_loss.is_likelihood and problem.penalty != "l1":
-                return likelihood_gap(problem, self.identified[0], candidate, precise=precise)
+                return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
             return duality_gap(problem, candidate, precise=precise)
 
     def _middle_intercept(self, candidate: Candidate) -> tuple[Candidate, tuple[object, object]]:

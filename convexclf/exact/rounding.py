@@ -104,9 +104,11 @@ def precise_force(problem: Problem, design: Design, u: Array) -> tuple[Array, Ar
     offset = design.centre * total
     slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
     on_w, error = precise_combine(problem.X, u).plus(-offset, error=slack).rounded()
-    return np.append(on_w / design.scale, total)[: design.width], np.append(error / design.scale, total_error)[
-        : design.width
-    ]
+    force = np.append(on_w / design.scale, [total] * design.has_intercept)
+    error = np.append(error / design.scale, [total_error] * design.has_intercept)
+    if design.basis is None:
+        return force, error
+    return force @ design.basis, (error + gamma(len(force)) * np.abs(force)) @ np.abs(design.basis)
 
 
 def precise_scores(X: Matrix, w: Array, offset: Any, b: float) -> tuple[Array, Array]:

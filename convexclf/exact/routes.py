@@ -9,7 +9,8 @@ from scipy import linalg, sparse
 
 from convexclf.data import rows
 from convexclf.exact import kkt, solvers, tall
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.few_features import few_features
 from convexclf.exact.finishing import finish, rescaled, smooth_optimum, visible
 from convexclf.exact.newton import Smooth, sample_sizes
@@ -24,10 +25,11 @@ SMALL = 25_000  # Entries of the program up to which cvxpy solves the whole of i
 SMALL_SOFTMAX = 8_000  # Its cones are far more work.
 NARROW = 1000  # Features up to which a Newton step's dense factorisation is cheap.
 MANY_FEATURES = 350  # From here a variant's pivots over every feature are too dear.
+FACTORED = 5000  # With more rows and more features than this, each of a solver's iterations takes seconds.
 ROTATED = 20_000_000  # Entries up to which a wide X may be rotated into the span of its rows.
 
 Found = tuple[Candidate, str]
-Route = Callable[[Deadline], Iterator[Found]]
+Route = Callable[[Budget], Iterator[Found]]
 """Yields candidates, the best first, each with a description of what ran."""
 
 
@@ -73,56 +75,59 @@ class Routes:
             return whole
         if self.is_small:
             return [whole[0], *own, whole[1]]
-        return own + whole * (self.entries <= MOST_ENTRIES / 4)
+        is_affordable = self.entries <= MOST_ENTRIES / 4 and min(n, d) <= FACTORED
+        return own + whole * is_affordable
 
-    def whole(self, deadline: Deadline, *, scaled: bool) -> Iterator[Found]:
+    def whole(self, budget: Budget, *, scaled: bool) -> Iterator[Found]:
         name, solver = self.formulation or "primal", self.solver or solvers.DEFAULT
         problem, design = self.problem, self.referee.design
         stated = visible(self.referee) if self.parameter is None and scaled else problem
-        guess = whole_program(stated, design, name, self.parameter, solver, deadline, scaled=scaled)
+        guess = whole_program(
+            stated, design, name, self.parameter, solver, budget, scaled=scaled, tight=not scaled
+        ).candidate
         method = f"{name} program in cvxpy ({solver})"
         try:
-            yield finish(self.referee, guess, stated, deadline), f"{method}, polished"
+            yield finish(self.referee, guess, stated, budget), f"{method}, polished"
         except Stuck:
             if design.width <= kkt.LARGEST:
                 raise
         if design.width > kkt.LARGEST:
             yield guess, f"{method}, not polished"
 
-    def working_set(self, deadline: Deadline, *, thorough: bool = False) -> Iterator[Found]:
+    def working_set(self, budget: Budget, *, thorough: bool = False) -> Iterator[Found]:
         """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
         problem, design, stated = self.problem, self.referee.design, visible(self.referee)
-        guess, near, method = tall.working_set_guess(stated, design, self.solver, deadline, thorough=thorough)
+        guess, near, method = tall.working_set_guess(stated, design, self.solver, budget, thorough=thorough)
         guess, pivots = rescaled(guess, stated, problem), None if thorough else 25 + min(100, 10**8 // design.width**3)
-        yield polish_hinge(problem, design, guess, deadline, near, pivots), f"{method}, polished"
+        yield polish_hinge(problem, design, guess, budget, near, pivots), f"{method}, polished"
 
-    def dual(self, deadline: Deadline) -> Iterator[Found]:
+    def dual(self, budget: Budget) -> Iterator[Found]:
         from convexclf.exact import wide  # Importing numba takes longer than a small solve.
 
         patient = self.problem.X.shape[1] > kkt.LARGEST and np.prod(self.problem.X.shape) > ROTATED
         yield (
-            wide.dual_optimum(self.problem, deadline, patient=bool(patient)),
+            wide.dual_optimum(self.problem, budget, patient=bool(patient)),
             "dual coordinate ascent, polished by conjugate gradients",
         )
 
-    def newton(self, deadline: Deadline) -> Iterator[Found]:
+    def newton(self, budget: Budget) -> Iterator[Found]:
         problem = self.problem
-        design = self.referee.identified[0] if problem.is_plain else self.referee.design
+        design = self.referee.identified.design if problem.is_plain else self.referee.design
         theta = np.zeros((design.width, *problem.shape[:-1]))
         if problem.is_plain:
             whole = Smooth(design, problem.row_loss, problem.cost)
             for size in sample_sizes(design.n, theta.size):
-                start = whole.on_sample(problem.data.codes, size).minimise(theta, deadline, tolerance=1e-4, steps=12)
+                start = whole.on_sample(problem.data.codes, size).minimise(theta, budget, tolerance=1e-4, steps=12)
                 # A sample that happens to be separated sends the fit far away, which may be no help.
                 is_near = problem.penalty or np.abs(start).max() < 50
                 theta = start if is_near or whole.value(start) < whole.value(theta) else theta
-        yield smooth_optimum(self.referee, theta, deadline), "Newton's method"
+        yield smooth_optimum(self.referee, theta, budget), "Newton's method"
 
-    def few_features(self, deadline: Deadline) -> Iterator[Found]:
+    def few_features(self, budget: Budget) -> Iterator[Found]:
         if self.solve_part is not None:
-            yield few_features(self.problem, self.solve_part, deadline)
+            yield few_features(self.problem, self.solve_part, budget)
 
-    def row_space(self, deadline: Deadline) -> Iterator[Found]:
+    def row_space(self, budget: Budget) -> Iterator[Found]:
         """With more features than rows, w lies in the rows' span, where the problem has only n features."""
         problem, centre = self.problem, self.referee.design.centre
         X = rows.shift(problem.X, centre)
@@ -133,7 +138,7 @@ class Routes:
         rotated = problem.replace(data=problem.data.with_features(np.ascontiguousarray(R.T[np.argsort(pivots)])))
         inner = Routes(Referee(rotated))
         route: Route = partial(inner.working_set, thorough=True) if problem.loss == "hinge" else inner.newton
-        for found, method in route(deadline):
+        for found, method in route(budget):
             w = np.zeros((*found.w.shape[:-1], X.shape[1]))
             w[..., order] = found.w @ Q.T
             yield replace(found, w=w, b=found.b - w @ centre), f"in the rows' span, {method}"

@@ -5,91 +5,84 @@ every such direction *overlap*; all the others are positive on one direction at 
 """
 
 import numpy as np
-from scipy import sparse
 
-from convexclf.data import rows
-from convexclf.data.rows import Array, Matrix
+from convexclf.data.rows import Array
 from convexclf.errors import SeparationError, listed
-from convexclf.exact import rank
-from convexclf.exact.attempt import Deadline
+from convexclf.exact.attempt import Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
+from convexclf.exact.inequalities import Inequalities
 from convexclf.exact.rays import Rays
+from convexclf.exact.recession import Recession
 from convexclf.problems.problem import Problem
 
+SECOND_LOOK = 1e9  # The work for an exact search where floats see no separation, which they miss only by a hair.
+SIGN_WORK = 1e10  # For the coefficients' signs, which take one projection apiece.
 
-def check_separation(problem: Problem, design: Design, hint: Array | None, deadline: Deadline) -> None:
+
+def check_separation(problem: Problem, design: Design, hint: Array | None, budget: Budget) -> None:
     """Raise `SeparationError` if no finite MLE exists. `hint` is a θ from a fit that may have been diverging."""
-    used = np.flatnonzero(problem.sample_weight)
-    system, owners = _comparisons(problem, design, used)
-    among = np.flatnonzero(owners >= 0) if system is design else np.arange(system.n)
+    system = Inequalities.of(problem)
+    rays = Rays.of(system, design)
     if hint is not None and hint.ndim == 2:
         hint = (hint[:, 1:] - hint[:, :1]).T.ravel()
-    rays = Rays(system, among, deadline)
-    direction, separable, overlap_span = rays.widest(hint)
-    if not (separable & (owners >= 0)).any():
-        return
-    rays.confirm(direction)
-    perfect = np.setdiff1d(owners[separable & (owners >= 0)], owners[~separable])
-    signs, is_open, unsettled = rays.signs(_functions(problem, design), direction, separable, overlap_span)
-    if problem.is_binary:
-        theta = direction
-    else:
-        theta = np.column_stack([np.zeros(design.width), direction.reshape(-1, design.width).T])
-        signs, is_open = (
-            np.vstack([np.zeros_like(v[: problem.shape[1]]), v.reshape(-1, problem.shape[1])]) for v in (signs, is_open)
-        )
-    in_user_units = problem.join(*design.to_user(theta))
-    raise _error(problem, in_user_units / np.abs(in_user_units).max(), perfect, len(used), signs, is_open, unsettled)
+    try:
+        guess, overlapping = rays.widest(hint, budget)
+    except Stuck:
+        guess, overlapping = np.zeros(system.width), system.used
+    allowance = SECOND_LOOK if len(overlapping) == len(system.used) else None
+    found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
+    if (found.separable < len(system.owners)).any():
+        raise _error(problem, found, budget.renewed(SIGN_WORK))
 
 
-def _comparisons(problem: Problem, design: Design, used: Array) -> tuple[Design, Array]:
-    """The rows that a direction must keep non-negative, and the user's row for each (−1 for none)."""
-    if problem.is_binary and problem.constraints is None:
-        return design, np.where(problem.sample_weight > 0, np.arange(design.n), -1)
-    A = sparse.csr_array(design.on(used).matrix())
-    if (given := problem.constraints) is not None:
-        G = design.rows_on_w(given.inequalities()[0])
-        G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
-        return Design.of_matrix(sparse.vstack([A, G], format="csr")), np.append(used, np.full(len(G), -1))
-    # For softmax, the true class's score must beat each other class's. The first class is fixed at zero.
-    codes, count = problem.data.codes[used], len(problem.classes)
-    row, rival = np.nonzero(codes[:, None] != np.arange(count))
-    by_class = [rows.rescale(A[row], (codes[row] == k) * 1.0 - (rival == k)) for k in range(1, count)]
-    pairs = sparse.hstack(by_class, format="csr")
-    pairs.eliminate_zeros()
-    return Design.of_matrix(pairs), used[row]
+def _error(problem: Problem, found: Recession, budget: Budget) -> SeparationError:
+    owners = found.system.owners
+    separable, overlapping = (owners[rows[rows < len(owners)]] for rows in (found.separable, found.overlapping))
+    perfect = np.setdiff1d(separable, overlapping)
+    kind = "complete" if not len(overlapping) else "quasi" if found.is_widest else "undecided"
+    signs, is_open, is_unsettled = (_by_coefficient(problem, values) for values in found.signs(budget))
+    direction = _by_coefficient(problem, found.direction.floats()) * np.append(found.system.features.scales, 1.0)
+    unexamined = int(np.count_nonzero(is_unsettled))
 
-
-def _functions(problem: Problem, design: Design) -> Matrix:
-    return sparse.block_diag(
-        [rank.coefficients(design)] * (1 if problem.is_binary else problem.shape[0] - 1), format="csr"
-    )
-
-
-def _error(
-    problem: Problem, direction: Array, perfect: Array, n: int, signs: Array, is_open: Array, unsettled: int
-) -> SeparationError:
     names = problem.coefficient_names("the intercept")
-    kind = "complete" if len(perfect) == n else "quasi"
-    which = (
-        "every row" if kind == "complete" else f"{len(perfect):,} of {n:,} rows ({listed(perfect, 5)}, counting from 0)"
-    )
-    found = f"a direction predicts {which} perfectly" if len(perfect) else "some classes can be told apart perfectly"
-    facts = [f"no finite MLE exists: {found} ({'complete' if kind == 'complete' else 'quasi-complete'} separation)"]
+    facts = [f"no finite MLE exists: {_finding(kind, perfect, int(np.count_nonzero(problem.sample_weight)))}"]
     if signs.any():
         runs = (f"{names[j]} → {'+' if signs.flat[j] > 0 else '−'}∞" for j in np.flatnonzero(signs))
         facts.append(f"Infinite: {listed(runs)}")
     if is_open.any():
         facts.append(f"Undetermined (either sign): {listed((names[j] for j in np.flatnonzero(is_open)), 5)}")
-    if unsettled:
-        facts.append(f"The signs of {unsettled:,} more coefficients were not examined")
+    if unexamined:
+        facts.append(f"The signs of {unexamined:,} more coefficients were not examined")
     return SeparationError(
         ". ".join([*facts, "Add a penalty (C=1, -C 1), or drop the columns that give the answer away"]),
         kind=kind,
-        direction=direction,
+        direction=direction / np.abs(direction).max(),
         infinite=signs[..., :-1],
         infinite_intercept=int(signs[-1]) if problem.is_binary else signs[:, -1],
         undetermined=np.flatnonzero(np.atleast_2d(is_open)[:, :-1].any(axis=0)),
         rows=perfect,
-        unexamined=unsettled,
+        unexamined=unexamined,
     )
+
+
+def _by_coefficient(problem: Problem, values: Array) -> Array:
+    """θ's entries in the shape of w and b, with zeros for an absent intercept and for softmax's first class."""
+    total = np.zeros(problem.shape, values.dtype)
+    fitted = total[None] if problem.is_binary else total[1:]
+    values = values.reshape(len(fitted), -1)
+    fitted[:, : values.shape[1]] = values
+    return total
+
+
+def _finding(kind: str, perfect: Array, n: int) -> str:
+    if kind == "complete":
+        return "a direction predicts every row perfectly (complete separation)"
+    finding = "some classes can be told apart perfectly"
+    if len(perfect):
+        finding = (
+            f"a direction predicts {len(perfect):,} of {n:,} rows ({listed(perfect, 5)}, counting from 0) perfectly"
+        )
+    if kind == "quasi":
+        return f"{finding} (quasi-complete separation)"
+    return f"{finding} (whether the other rows can be separated too is undecided)"

@@ -1,6 +1,7 @@
 """A certified optimum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from convexclf.data.records import short
 from convexclf.data.rows import Array
 from convexclf.errors import listed
+from convexclf.exact.prices import multiplier_ranges
 from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
 
@@ -38,8 +40,8 @@ class Solution(Classifier):
     multipliers: Array | None
     """One per row of ``problem.constraints``; `shadow_prices` groups them as they were given."""
 
-    _omitted = ("names", "is_likelihood", "multipliers")
-    _derived = ("features", "rows", "slack", "margin_width", "log_likelihood", "shadow_prices")
+    _omitted = ("names", "is_likelihood", "encoding", "multipliers")
+    _derived = ("features", "rows", "slack", "margin_width", "log_likelihood", "shadow_prices", "shadow_price_range")
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -69,9 +71,35 @@ class Solution(Classifier):
 
     @property
     def shadow_prices(self) -> tuple[Array, ...] | None:
-        """Per constraint given and per row of it, the optimum's derivative in the bound that is active, else 0."""
+        """Per constraint given and per row of it, a multiplier: a subgradient of the optimum in the active bound.
+
+        It is the derivative unless the optimum has a kink there, which `shadow_price_range` shows.
+        """
         given = self.problem.constraints
         return None if given is None or self.multipliers is None else given.prices(self.multipliers)
+
+    @cached_property
+    def multiplier_range(self) -> Array | None:
+        """The least and the greatest of each of `multipliers` over all dual optima."""
+        given = self.problem.constraints
+        if given is None or self.multipliers is None:
+            return None
+        ranges = multiplier_ranges(self.problem, given, self.w, self.margins, self.alpha, self.multipliers)
+        ranges.flags.writeable = False
+        return ranges
+
+    @property
+    def shadow_price_range(self) -> tuple[Array, ...] | None:
+        """Per constraint given, an array with two columns: each row's least and greatest shadow price.
+
+        These are the optimum's derivatives as the active bound falls and as it rises. One is infinite where moving the
+        bound that way leaves no feasible w, and NaN where it could not be settled.
+        """
+        given = self.problem.constraints
+        if given is None or self.multiplier_range is None:
+            return None
+        least, greatest = (given.prices(ends) for ends in self.multiplier_range.T)
+        return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
 
     def summary(self) -> str:
         low, high = self.b_interval

@@ -11,7 +11,7 @@ import numpy as np
 
 from convexclf.data.rows import Array
 from convexclf.exact import hessian
-from convexclf.exact.attempt import Deadline
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth
 from convexclf.problems.losses import SmoothedHinge
@@ -26,7 +26,7 @@ class Stages:
     design: Design
     cost: Array
     theta: Array
-    deadline: Deadline
+    budget: Budget
     move: float = np.inf
     """How far most margins moved in the last stage."""
     folded: Any = 0.0
@@ -41,7 +41,7 @@ class Stages:
         if not self.theta.any():  # At zero no row is in the band. One that holds them all gives a least-squares start.
             weak = self.cost / self.cost.sum() * self.design.width * 100 * self.design.ridge[:-1].min(initial=1.0)
             start = Smooth(self.design, SmoothedHinge(2.0), np.minimum(weak, self.cost.max()))
-            self.theta = start.minimise(self.theta, self.deadline, steps=1) / 2
+            self.theta = start.minimise(self.theta, self.budget, steps=1) / 2
         self.shortfall = 1 - self.design.margins(self.theta)
         self._inside, self._fold = np.zeros(self.design.n, bool), np.zeros(self.design.width)
 
@@ -50,9 +50,7 @@ class Stages:
         inside = self.shortfall > 0
         inside[chosen] = False
         folded = self.fold(inside)
-        return Stages(
-            self.design.on(chosen), self.cost[chosen], self.theta, self.deadline, self.move, folded, self.width
-        )
+        return Stages(self.design.on(chosen), self.cost[chosen], self.theta, self.budget, self.move, folded, self.width)
 
     def fold(self, inside: Array) -> Array:
         """Σ costᵢ·aᵢ over the given rows, updated from the last call's."""
@@ -82,13 +80,13 @@ class Stages:
             chosen = np.flatnonzero(near)
             if not design.width < len(chosen) < design.n / 3:
                 whole = Smooth(design, loss, factor * self.cost, factor * self.folded)
-                theta = whole.minimise(theta, self.deadline, tolerance=tolerance)
+                theta = whole.minimise(theta, self.budget, tolerance=tolerance)
                 shortfall = 1 - design.margins(theta)
                 break
             inside = (start > 0) & ~near
             linear = factor * self.fold(inside)
             reduced = Smooth(design.on(chosen).for_many_products(), loss, factor * self.cost[chosen], linear)
-            found = reduced.minimise(theta, self.deadline, tolerance=tolerance, steps=100)
+            found = reduced.minimise(theta, self.budget, tolerance=tolerance, steps=100)
             del reduced  # Its copy of the rows is the largest thing held.
             shortfall = 1 - design.margins(found)
             wrong = np.flatnonzero(~near & ((inside & (shortfall < width)) | (~inside & (shortfall > -width))))

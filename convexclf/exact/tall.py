@@ -10,7 +10,7 @@ import numpy as np
 from convexclf.data import rows
 from convexclf.data.rows import Array
 from convexclf.exact import solvers
-from convexclf.exact.attempt import Deadline
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.newton import Smooth, sample_sizes
 from convexclf.exact.polish import Split, settle
@@ -39,20 +39,20 @@ class Narrowing:
     """Of the rows in the last band."""
 
     @classmethod
-    def from_samples(cls, problem: Problem, design: Design, deadline: Deadline) -> "Narrowing":
+    def from_samples(cls, problem: Problem, design: Design, budget: Budget) -> "Narrowing":
         cost, final = ((problem.cost > 0) * 1.0, 1e30) if problem.is_hard else (problem.cost, 1.0)
         factor = min(final, 100 * design.ridge[: len(design.scale)].min() * design.width / cost.sum())
         theta, width, move = np.zeros(design.width), WIDEST, np.inf
         for size in sample_sizes(design.n, design.width):
             sample = Smooth(design, SmoothedHinge(width), cost).on_sample(problem.data.codes, size)
-            stages = Stages(sample.design, sample.cost, theta, deadline, move)
+            stages = Stages(sample.design, sample.cost, theta, budget, move)
             factor = stages.raise_cost(width, factor, final)
             # The next sample's optimum differs from this one's by about this sample's standard error.
             theta, move = stages.theta, 7 * np.sqrt(design.width / size) * max(1.0, np.abs(stages.shortfall).mean() / 2)
             width = min(width, max(width / 4, move / 6))
             del sample, stages
         everyone, nobody = np.arange(design.n, dtype=np.int32), np.zeros(design.n, bool)
-        narrowing = cls(problem, Stages(design, cost, theta, deadline, move), factor, everyone, nobody, 0)
+        narrowing = cls(problem, Stages(design, cost, theta, budget, move), factor, everyone, nobody, 0)
         narrowing._run(width)
         return narrowing
 
@@ -74,10 +74,10 @@ class Narrowing:
 
 
 def working_set_guess(
-    problem: Problem, design: Design, solver: str | None, deadline: Deadline, *, thorough: bool
+    problem: Problem, design: Design, solver: str | None, budget: Budget, *, thorough: bool
 ) -> tuple[Split, Array | None, str]:
     """A guess, the rows near its margin, and what ran. A solver that was named always gets the final QP."""
-    run, stayed, per_row = Narrowing.from_samples(problem, design, deadline), 0.0, rows.stored(design.X) / design.n
+    run, stayed, per_row = Narrowing.from_samples(problem, design, budget), 0.0, rows.stored(design.X) / design.n
     while True:
         is_cheap = (per_row**2 + 2000) * 1.5 * run.count + design.width**3 / 3 <= QP_WORK and not thorough
         last = NARROWEST if thorough else FOR_QP if is_cheap else FOR_PIVOTS
@@ -113,6 +113,6 @@ def _solve_qp(run: Narrowing, near: Array, unit: float, solver: str) -> tuple[Ar
     inside[near] = False
     slope = design.ridge * stages.theta - run.factor * stages.fold(inside)
     program, step, margin = slack_qp(A, shortfall, capped, design.ridge * width / unit, slope / unit)
-    solvers.run(program, solver, stages.deadline.seconds_left / 2)
+    solvers.run(program, solver, stages.budget)
     shares = settle(margin.dual_value, shortfall - A @ step.value, capped)
     return stages.theta + width * step.value, np.where(shares == cost / unit, cost, unit * shares)

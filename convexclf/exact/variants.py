@@ -9,7 +9,8 @@ from scipy import linalg, sparse
 
 from convexclf.data.rows import Array
 from convexclf.exact import hessian, kkt
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.exact.kkt import FloatKKT, Pieces
 from convexclf.exact.pivoting import pivot
@@ -80,7 +81,7 @@ class Extras:
         return Candidate(given.clip(w), b, alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
 
 
-def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Candidate:
+def polish_variant(problem: Problem, design: Design, theta: Array, budget: Budget) -> Candidate:
     """Newton's method in which each step is a small QP over the pieces."""
     kkt.check_width(design.width)
     loss, cost, margins = problem.row_loss, problem.cost, design.margins(theta)
@@ -95,7 +96,7 @@ def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Dea
         from_here = replace(pieces, targets=np.where(np.abs(shortfall) > 4 * EPS * terms, shortfall, 0.0))
         system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), np.linalg.norm(alpha) * design.norms)
         system.target_sizes += terms  # Measuring from θ does not remove the rounding of the targets.
-        multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+        multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget)
         step, multipliers = system.finish(basis, multipliers)
         change, decrement = design.margins(step), step @ H @ step
         share = decrement / (alpha.sum() + 1e-300)
@@ -116,7 +117,7 @@ def polish_variant(problem: Problem, design: Design, theta: Array, deadline: Dea
     raise Stuck("Newton's method did not settle")
 
 
-def polish_squared_hinge(problem: Problem, design: Design, theta: Array, deadline: Deadline) -> Candidate:
+def polish_squared_hinge(problem: Problem, design: Design, theta: Array, budget: Budget) -> Candidate:
     """With few rows near the margin, make each one's ξ a variable, which turns the problem into a hard margin.
 
     At a large C the slacks are smaller than the margins' rounding, so α = 2Cξ cannot be read from the margins.
@@ -124,7 +125,7 @@ def polish_squared_hinge(problem: Problem, design: Design, theta: Array, deadlin
     cost, margins = problem.cost, design.margins(theta)
     near = np.flatnonzero((cost > 0) & ((margins < 1.01) | (design.n <= FEW_ROWS)))
     if not 0 < len(near) <= FEW_ROWS or design.width > kkt.LARGEST:
-        return polish_variant(problem, design, theta, deadline)
+        return polish_variant(problem, design, theta, budget)
     count, alpha = len(near), cost * problem.row_loss.pull(margins)
     extras = Extras.of(problem, design, alpha)
     A = linalg.block_diag(np.eye(count), extras.pieces.A)
@@ -135,6 +136,6 @@ def polish_squared_hinge(problem: Problem, design: Design, theta: Array, deadlin
     start = np.append(np.maximum(1 - margins[near], 0), theta)
     system = FloatKKT(np.diag(np.append(2 * cost[near], design.ridge)), np.zeros(len(start)), pieces, start)
     multipliers = np.append(alpha[near], extras.start(theta, design.ridge * theta - design.combine(alpha)))
-    multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), deadline)
+    multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget)
     solved, multipliers = system.finish(basis, multipliers)
     return extras.candidate(solved[count:], np.bincount(near, multipliers[:count], design.n), multipliers[count:])

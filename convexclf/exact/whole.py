@@ -1,19 +1,28 @@
 """A guess from the whole cvxpy program."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
 
 from convexclf.data import rows
 from convexclf.exact import solvers
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.design import Design
 from convexclf.formulations import registry
 from convexclf.formulations.parts import Parts
 from convexclf.problems.problem import Problem
 
-SOLVER_SHARE = 0.5  # Of a route's time; the rest is the polish's.
+
+@dataclass(frozen=True)
+class Guess:
+    candidate: Candidate
+    status: str
+    value: float
+    """Of the program's own objective."""
+    is_recovered: bool
+    """Whether w and b were worked out from other variables."""
 
 
 def whole_program(
@@ -22,32 +31,35 @@ def whole_program(
     name: str,
     parameter: float | None,
     solver: str,
-    deadline: Deadline,
+    budget: Budget,
     *,
     scaled: bool,
-) -> Candidate:
-    """Solve the formulation: either scaled at the solver's defaults, or only centred at tight tolerances."""
-    centred = problem
-    if design.centre.any():
-        centred = problem.replace(data=problem.data.with_features(rows.shift(problem.X, design.centre)))
+    tight: bool,
+    centred: bool = True,
+) -> Guess:
+    """Solve the formulation, at the solver's default tolerances or at tight ones."""
+    centre = design.centre * centred
+    stated = problem
+    if centre.any():
+        stated = problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre)))
     weight = 1.0 if problem.is_hard else float(problem.cost.max())
     # A column so small that the penalty alone holds its weight is scaled by that penalty.
     scale = np.maximum(design.scale, 0.0 if problem.is_hard or not problem.penalty else (weight * design.n) ** -0.5)
-    parts = Parts(centred, scale if scaled else None)
+    parts = Parts(stated, scale if scaled else None)
     formulation = registry.state(parts, name, parameter)
     program, factor = formulation.program, 1.0
     if scaled and parameter is None and name != "hulls" and name != "geometric":
         factor = float(np.exp(2 * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
         program = cp.Problem(program.objective * factor, program.constraints)
-    solvers.run(program, solver, SOLVER_SHARE * deadline.seconds_left, tight=not scaled)
+    solvers.run(program, solver, budget, tight=tight)
     for constraint in program.constraints:
         for dual in constraint.dual_variables:
             dual.value = None if dual.value is None else dual.value / factor
     with np.errstate(all="ignore"):
         w, b = formulation.weights()
-        guess = Candidate(w, b - w @ design.centre, prices=parts.prices())
+        guess = Candidate(w, b - w @ centre, prices=parts.prices())
         if formulation.alpha is not None:
             guess = replace(guess, alpha=np.bincount(parts.rows, np.nan_to_num(formulation.alpha()), design.n))
     if not np.isfinite(problem.join(guess.w, guess.b)).all():
         raise Stuck(f"{solver} gave no finite answer")
-    return guess
+    return Guess(guess, program.status, program.value / factor, formulation.weights != parts.values)

@@ -8,7 +8,8 @@ from convexclf.data import rows
 from convexclf.data.compiled import as_flat_rows
 from convexclf.data.rows import Array
 from convexclf.exact import dual_loops, overlap
-from convexclf.exact.attempt import Candidate, Deadline, Stuck
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
 from convexclf.exact.pivoting import disagrees
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.problem import Problem
@@ -19,14 +20,15 @@ EASY_C, C_GROWTH = 30.0, 6.0  # The largest C·‖x‖² that is tried directly,
 SUSPECTS = 200
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.
+EPOCH_WORK = 1.5  # Per entry of X: rows come in random order, but many are skipped.
 BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard between calls.
 
 
 class Dual:
     """The multipliers, with w = Σαᵢyᵢxᵢ kept in step."""
 
-    def __init__(self, problem: Problem, deadline: Deadline, start: Candidate | None = None) -> None:
-        self.problem, self.deadline, self.flat = problem, deadline, as_flat_rows(problem.X)
+    def __init__(self, problem: Problem, budget: Budget, start: Candidate | None = None) -> None:
+        self.problem, self.budget, self.flat = problem, budget, as_flat_rows(problem.X)
         self.squares = rows.row_squares(problem.X)
         self.alpha, self.w, self.b = np.zeros(len(self.squares)), np.zeros(problem.X.shape[1]), 0.0
         if start is not None and start.alpha is not None:
@@ -45,7 +47,7 @@ class Dual:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not settle")
             if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
-                overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.deadline)
+                overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
             found, epochs = self.finish(), epochs * 3
         return found
@@ -53,7 +55,7 @@ class Dual:
     def ascend(self, epochs: int) -> None:
         problem = self.problem
         for done in range(0, epochs, self.burst):
-            self.deadline.check()
+            self.budget.spend(min(self.burst, epochs - done) * EPOCH_WORK * rows.stored(problem.X))
             self.b = dual_loops.ascend(
                 self.flat, problem.signs, problem.cost, self.squares, self.constant, self.is_free,
                 self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
@@ -94,7 +96,7 @@ class Dual:
         b = b if self.is_free else penalised * float(signs @ alpha)
         most = min(max(self.burst, 100), MOST_ITERATIONS)
         for _ in range(0, MOST_ITERATIONS, most):
-            self.deadline.check()
+            self.budget.spend(min(most, len(free)) * rows.stored(problem.X) * len(free) / len(alpha))
             b, residual = dual_loops.conjugate_gradients(
                 self.flat, signs, free, self.squares, penalised, self.is_free, alpha, w[None], b, accuracy, most
             )
@@ -104,16 +106,16 @@ class Dual:
 
 
 def dual_optimum(
-    problem: Problem, deadline: Deadline, start: Candidate | None = None, *, patient: bool = True
+    problem: Problem, budget: Budget, start: Candidate | None = None, *, patient: bool = True
 ) -> Candidate:
     """Without `patient`, give up early because a better route is waiting."""
     most = np.inf if patient else IMPATIENT_EPOCHS
     if start is not None or problem.C is None:
-        return Dual(problem, deadline, start).settle(most)
+        return Dual(problem, budget, start).settle(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
     C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
-    found = Dual(problem.replace(C=C), deadline).settle(most)
+    found = Dual(problem.replace(C=C), budget).settle(most)
     while C != problem.C:
         alpha = np.asarray(found.alpha)
         is_full = alpha >= C * problem.sample_weight
@@ -122,6 +124,6 @@ def dual_optimum(
         # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
         scaled = np.where(is_full, stated.cost, alpha * C / previous)
         options = [scaled, np.where(is_full, stated.cost, np.minimum(alpha, stated.cost))]
-        duals = [Dual(stated, deadline, replace(found, alpha=option)) for option in options]
+        duals = [Dual(stated, budget, replace(found, alpha=option)) for option in options]
         found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).settle(most)
     return found

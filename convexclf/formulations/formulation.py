@@ -12,6 +12,7 @@ import numpy as np
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
+from convexclf.formulations import pickling
 from convexclf.formulations.parts import Parts
 
 _LATEX = {
@@ -59,6 +60,12 @@ class Formulation(Record):
         variables = {variable.name(): variable for variable in program.variables()}
         mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
         return cls(parts, program, variables, named, mathematics, weights or parts.values, alpha, C_interval, fault)
+
+    def __getstate__(self) -> bytes:
+        return pickling.pack(vars(self))
+
+    def __setstate__(self, packed: bytes) -> None:
+        vars(self).update(pickling.unpack(packed))
 
     def recover(self) -> tuple[Array, Any]:
         """The classifier (w, b) that the solved program stands for."""

@@ -33,6 +33,10 @@ class Entry:
     scope: str
     parameter: Parameter | None = None
 
+    @property
+    def is_custom(self) -> bool:
+        return self.scope == CUSTOM
+
 
 def _primal(parts: Parts, parameter: float | None) -> Formulation:
     by_loss = {"logistic": primal.logistic, "cross_entropy": primal.softmax}
@@ -72,7 +76,7 @@ FORMULATIONS: dict[str, Entry] = {
 
 def register_formulation(name: str, state: Statement, *, applies: Callable[[Problem], bool] = lambda p: True) -> None:
     """Add a formulation: ``state(parts, parameter)`` returns ``Formulation.of(parts, objective, constraints)``."""
-    if name in FORMULATIONS and FORMULATIONS[name].scope != CUSTOM:
+    if name in FORMULATIONS and not FORMULATIONS[name].is_custom:
         raise InputError(f"{name!r} is a built-in formulation: choose another name")
     FORMULATIONS[name] = Entry(state, applies, CUSTOM)
 
@@ -107,6 +111,6 @@ def state(parts: Parts, name: str, parameter: float | None) -> Formulation:
         low, high = own.smallest(problem), own.largest(problem)
         if not low <= (parameter := positive("parameter", parameter)) <= high:
             raise InputError(f"parameter is {parameter:g}: on these classes {name!r} takes {low:g} to {high:g}")
-    elif parameter is not None and entry.scope != CUSTOM:
+    elif parameter is not None and not entry.is_custom:
         raise InputError(f"the {name!r} formulation of the {problem.name} takes no parameter: leave it out")
     return replace(entry.state(parts, parameter), name=name, parameter=parameter)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from convexclf.data.dataset import as_matrix, check_finite, column_names
+from convexclf.data.dataset import as_matrix, check_finite, is_frame
+from convexclf.data.encoding import Encoding
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,15 +23,18 @@ class Classifier(Record):
     names: tuple[str, ...] | None
     """The features' names, by which a data frame's columns are matched."""
     is_likelihood: bool
+    encoding: Encoding | None
+    """How text and category columns become those features."""
 
     def decision_function(self, X: Any) -> Array:
         """w·x + b per row; for softmax, per row and class."""
-        names = column_names(X)
-        if names and self.names and names != self.names:
-            if missing := [name for name in self.names if name not in names]:
-                raise InputError(f"X lacks the columns {listed(missing)}: add them, or pass an array in fitted order")
-            X = X[[X.columns[names.index(name)] for name in self.names]]
-        matrix = as_matrix(X)
+        if is_frame(X):
+            from convexclf.data import frames  # pandas is slow to import, and arrays do not need it.
+
+            X = frames.as_pandas(X)
+            if self.names:
+                X = frames.read_like(X, self.names, self.encoding)
+        matrix = as_matrix(X, self.names)
         if matrix.shape[1] != self.w.shape[-1]:
             raise InputError(f"X has {matrix.shape[1]} features: give the {self.w.shape[-1]} that were fitted")
         check_finite(matrix, self.names)

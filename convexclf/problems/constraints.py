@@ -88,11 +88,11 @@ class Constraints:
         """One row as text, such as ``age - 2*bmi >= 0``."""
         entries = self.matrix[[row]]
         terms = [
-            f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):g}*'}{features[column]}"
+            f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):.15g}*'}{features[column]}"
             for column, value in zip(entries.indices, entries.data, strict=True)
         ]
         relation = "<=" if self.high[row] == 0 else ">=" if self.low[row] == 0 else "="
-        return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:g}"
+        return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:.15g}"
 
 
 def _read(item: Any, k: int, d: int) -> tuple[Matrix, Array, Array]:

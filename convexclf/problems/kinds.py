@@ -1,7 +1,8 @@
 """The four problems.
 
-`X` is an array, a SciPy sparse matrix or a data frame of shape (n, d). `y` holds n labels of any one type, and the
-later in sorted order is the positive class. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
+`X` is an array, a SciPy sparse matrix or a data frame of shape (n, d); a frame's text and category columns become
+indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered category's own, is the
+positive class unless `positive` names the other. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
 An integer `sample_weight` equals repeating the row. `constraints` is a list of SciPy `Bounds` and `LinearConstraint`
 on w, or of texts such as ``"age >= 0"``.
 """
@@ -16,7 +17,8 @@ from convexclf.data.rows import Array
 from convexclf.errors import InputError, check_choice
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import CrossEntropy, Loss
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem
+from convexclf.problems.problem import positive as positive_number
 
 PENALTIES = ("l2", "l1")
 
@@ -28,9 +30,16 @@ class HardMarginSVM(Problem):
     is_hard = True
 
     def __init__(
-        self, X: Any, y: Any = None, *, sample_weight: Any = None, intercept: str = "free", constraints: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        intercept: str = "free",
+        constraints: Any = None,
+        positive: Any = None,
     ) -> None:
-        data = _dataset(X, y, sample_weight)
+        data = _dataset(X, y, sample_weight, positive)
         super().__init__(data, None, intercept, "hinge", "l2", Constraints.of(constraints, data))
 
     @cached_property
@@ -70,13 +79,14 @@ class SoftMarginSVM(Problem):
         loss: str = "hinge",
         penalty: str = "l2",
         constraints: Any = None,
+        positive: Any = None,
     ) -> None:
         check_choice("loss", loss, ("hinge", "squared_hinge"))
         check_choice("penalty", penalty, PENALTIES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
-        data = _dataset(X, y, sample_weight)
-        super().__init__(data, positive("C", C), intercept, loss, penalty, Constraints.of(constraints, data))
+        data = _dataset(X, y, sample_weight, positive)
+        super().__init__(data, positive_number("C", C), intercept, loss, penalty, Constraints.of(constraints, data))
 
 
 class Logistic(Problem):
@@ -94,13 +104,14 @@ class Logistic(Problem):
         intercept: str = "free",
         penalty: str = "l2",
         constraints: Any = None,
+        positive: Any = None,
     ) -> None:
         check_choice("penalty", penalty, PENALTIES)
         if penalty == "l1" and C is None:
             raise InputError('penalty="l1" needs a C: without one the fit is the unpenalised MLE')
-        data = _dataset(X, y, sample_weight)
+        data = _dataset(X, y, sample_weight, positive)
         limits = Constraints.of(constraints, data)
-        C = None if C is None else positive("C", C)
+        C = None if C is None else positive_number("C", C)
         super().__init__(data, C, intercept, "logistic", penalty if C else None, limits)
 
 
@@ -116,7 +127,7 @@ class Softmax(Problem):
     def __init__(
         self, X: Any, y: Any = None, C: float | None = None, *, sample_weight: Any = None, intercept: str = "free"
     ) -> None:
-        C = None if C is None else positive("C", C)
+        C = None if C is None else positive_number("C", C)
         super().__init__(_dataset(X, y, sample_weight), C, intercept, "cross_entropy", "l2" if C else None, None)
 
     @cached_property
@@ -132,10 +143,13 @@ class Softmax(Problem):
         return (len(self.classes), self.X.shape[1] + 1)
 
     def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
+        """Adding one vector to every class changes no probability, but it does change whatever is penalised."""
         theta = self.join(w, b)
-        return self.split(theta - (theta[0] if self.C is None else theta.mean(axis=0)))
+        shared = theta[0] if self.C is None else theta.mean(axis=0)
+        return self.split(theta - shared * (self.ridge == 0))
 
 
-def _dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
+def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:
     """A `Dataset` stands for X, y and sample_weight together, which lets problems share one."""
-    return X if isinstance(X, Dataset) and y is None and sample_weight is None else Dataset.of(X, y, sample_weight)
+    data = X if isinstance(X, Dataset) and y is None and sample_weight is None else Dataset.of(X, y, sample_weight)
+    return data if positive is None else data.with_positive(positive)

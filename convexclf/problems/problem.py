@@ -5,14 +5,16 @@ from __future__ import annotations
 import inspect
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, cached_property
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from convexclf.data import rows
+from convexclf.data import named, rows
 from convexclf.data.dataset import Dataset, as_numbers
+from convexclf.data.given import as_float
 from convexclf.data.records import Record
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError, check_choice, listed
@@ -100,7 +102,7 @@ class Problem(Record):
         names = [*self.data.features, intercept]
         if self.is_binary:
             return names
-        return [f"{name} of class {label!r}" for label in self.classes.tolist() for name in names]
+        return [f"{name} of class {label}" for label in self.data.class_names for name in names]
 
     @property
     def statement(self) -> str:
@@ -113,9 +115,19 @@ class Problem(Record):
         total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.row_loss.text}"
         return total if self.C is None else f" + {self.C:g}·{total}"
 
-    def summary(self) -> str:
+    @property
+    def heading(self) -> str:
         n, d = self.X.shape
-        return f"{self.name} on {n:,} × {d:,}, intercept {self.intercept}: minimise {self.statement}"
+        return f"{self.name} on {n:,} × {d:,}, {self.orientation}, intercept {self.intercept}"
+
+    @property
+    def orientation(self) -> str:
+        """Which class the weights count toward, as every summary says it."""
+        names = self.data.class_names
+        return f"positive class {names[1]}" if self.is_binary else f"classes {listed(names)}"
+
+    def summary(self) -> str:
+        return f"{self.heading}: minimise {self.statement}"
 
     def replace(self, **changes: Any) -> Self:
         """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``."""
@@ -123,7 +135,7 @@ class Problem(Record):
         data, names = changes.pop("data", self.data), _options(kind)
         for name in changes:
             check_choice("option", name, names)
-        options = {name: value for name in names if (value := getattr(self, name)) is not None}
+        options = {name: value for name in names if (value := getattr(self, name, None)) is not None}
         other: Self = kind(data, **options | changes)
         return other
 
@@ -190,7 +202,7 @@ class Problem(Record):
         return theta[..., :-1].copy(), float(theta[-1]) if self.is_binary else theta[:, -1].copy()
 
     def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
-        """The representative of (w, b) that results report."""
+        """The representative of (w, b) that results report. It always has the same objective."""
         return w, b
 
     def by_class(self, values: Array) -> Array:
@@ -201,8 +213,14 @@ class Problem(Record):
         )
 
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
-        """Check weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors."""
-        w, b = as_numbers(w, "w"), as_numbers(0.0 if b is None else b, "b")
+        """Check weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors, named Series."""
+        names_b = named.names_intercept(w)
+        w = as_numbers(named.by_name(w, self.data, per_class=not self.is_binary), "w")
+        b = as_numbers(0.0 if b is None else b if self.is_binary else named.by_class(b, self.data), "b")
+        if names_b and w.shape[-1] == self.shape[-1]:
+            if b.any() and not np.array_equal(b.ravel(), w[:, -1]):
+                raise InputError("w names an intercept and b is another: give only one of them")
+            w, b = w[:, :-1], w[:, -1]
         wanted = (*self.shape[:-1], self.X.shape[1])
         if self.is_binary and w.size in (*w.shape, 1):
             w = w.ravel()
@@ -229,8 +247,16 @@ def check_problem(value: object) -> None:
         raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")
 
 
+def _is_in_range(value: Any) -> bool:
+    try:
+        return 0 < float(value) < math.inf
+    except OverflowError:
+        return False
+
+
 def positive(name: str, value: Any) -> float:
-    """Refuse an option that is not a positive, finite number."""
-    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < math.inf:
+    """Refuse an option that is not a positive, finite number. The float remembers a fraction that it rounds."""
+    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
+    if not is_number or not _is_in_range(value):
         raise InputError(f"{name} is {value!r}: give a positive, finite number")
-    return float(value)
+    return value if type(value) is float else as_float(value)

@@ -34,7 +34,7 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
     parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
     where = "mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)"
     statement = escape(f"minimise {problem.statement}") + f"<br>where {where} and yᵢ = ±1" * problem.is_binary
-    parts += [_paragraphs(problem.summary().split(": ")[0]), f'<p class="mathematics">{statement}</p>']
+    parts += [_paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
     parts += ["<h2>The certificate</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
     parts.append(_paragraphs("\n".join(["The “to” columns count epochs until that suboptimality.", *comparison.notes])))
     parts += [

@@ -71,5 +71,5 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
         ax.axvline(path.hard_margin_C, color="0.4", linestyle=":")
     ax.set_xscale("log")
     titles = {"weights": "weight", "width": "margin width 2/‖w‖", "support": "rows on or inside the margin"}
-    label(ax, "C", titles[panel], path.summary() * (panel == "weights"))
+    label(ax, "C", titles[panel], path.heading * (panel == "weights"))
     return ax

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
 from convexclf.data.encoding import Encoding
 from convexclf.data.source import PathLike
-from convexclf.errors import InputError
+from convexclf.errors import InputError, listed
 from convexclf.exact.proof import Proof
 from convexclf.exact.solution import Solution
 from convexclf.problems.classifier import Classifier
@@ -32,21 +33,21 @@ class Model(Classifier):
 
     def summary(self) -> str:
         name, statement = self.problem.get("name"), self.problem.get("statement")
-        return f"{name} on {len(self.encoding.features):,} features: minimised {statement}"
+        names = labels.shown(self.classes)
+        classes = f"positive class {names[1]}" if self.w.ndim == 1 else f"classes {listed(names)}"
+        return f"{name} on {len(self.encoding.features):,} features, {classes}: minimised {statement}"
 
     def decision_function(self, X: Any) -> Any:
         means, scales = self.encoding.means, self.encoding.scales
         if means is None or scales is None:
             return super().decision_function(X)
         w = self.w / np.array(scales)
-        return Classifier(
-            w, self.b - w @ np.array(means), self.classes, self.names, self.is_likelihood
-        ).decision_function(X)
+        return replace(self.on_encoded, w=w, b=self.b - w @ np.array(means)).decision_function(X)
 
     @property
     def on_encoded(self) -> Classifier:
         """The classifier for rows that the encoding has standardised already."""
-        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood)
+        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood, self.encoding)
 
 
 def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = None) -> None:
@@ -56,15 +57,28 @@ def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = N
     certificate = {
         name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
     }
+    classes = tuple(labels.as_scalars(solution.classes))
+    typed = labels.to_json(solution.classes)
+    if encoding is None:
+        has_levels = solution.encoding is not None and solution.encoding.levels
+        encoding = solution.encoding if has_levels else None
+    encoding = replace(encoding or Encoding.plain(solution.features, solution.classes), classes=classes)
+    if (encoding.features != solution.features and solution.names) or len(encoding.features) != len(solution.features):
+        raise InputError(
+            "encoding is not that of the solution's features: pass the encoding of the table that was solved"
+        )
+    if len(set(solution.features)) < len(solution.features):
+        raise InputError("two features have one name, so a saved model could not tell them apart: rename one")
     document = {
         "format": FORMAT,
         "version": VERSION,
         "problem": problem.to_dict() | {"constraints": constraints},
-        "classes": solution.classes,
-        "features": solution.features,
+        "classes": classes,
+        **({} if typed is None else {"labels": typed}),
+        "features": encoding.features,
         "w": solution.w,
         "b": solution.b,
-        "encoding": encoding or Encoding.plain(solution.features, solution.classes),
+        "encoding": encoding,
         "certificate": certificate,
     }
     write(path, json_text(document) + "\n")
@@ -87,19 +101,21 @@ def load_model(path: PathLike) -> Model:
             classes or len(encoding.classes) == 2
         )
         agrees = (tuple(document["classes"]), tuple(document["features"])) == (encoding.classes, encoding.features)
+        typed = labels.from_json(document["labels"]) if "labels" in document else np.array(encoding.classes)
+        agrees &= len(typed) == len(encoding.classes)
         if not (fits and agrees and np.isfinite(w).all() and np.isfinite(b).all()):
             raise ValueError("w, b, the classes and the features do not fit together")
         return Model(
             w=w,
             b=b if classes else float(b),
-            classes=np.array(encoding.classes),
+            classes=typed,
             names=encoding.features if encoding.named else None,
             is_likelihood=document["problem"]["loss"] in ("logistic", "cross_entropy"),
             encoding=encoding,
             problem=document["problem"],
             certificate=dict(document["certificate"]),
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(
             f"{path} is damaged ({'it lacks ' * isinstance(error, KeyError)}{error}): save the model again"
         ) from None

@@ -52,12 +52,22 @@ def solution_text(solution: Solution, everything: bool) -> str:
     if solution.collinear:
         lines.append(f"collinear, so their weights are one choice of many: {listed(solution.collinear)}")
     lines += ["", _cut(weight_rows(solution), everything)]
-    if (given := problem.constraints) is not None and solution.multipliers is not None:
-        prices = [
-            [given.describe(row, solution.features), f"{price:.7g}"] for row, price in enumerate(solution.multipliers)
-        ]
-        lines += ["", _cut([["constraint", "shadow price"], *prices], everything)]
+    if prices := price_rows(solution):
+        lines += ["", _cut(prices, everything)]
     return "\n".join(lines)
+
+
+def price_rows(solution: Solution) -> list[list[str]]:
+    """Each constraint's shadow price, and at a kink of the optimum all that it could be; the header leads."""
+    given = solution.problem.constraints
+    if given is None or solution.multipliers is None or (ranges := solution.multiplier_range) is None:
+        return []
+    is_kinked = ranges[:, 0] != ranges[:, 1]
+    lines = [["constraint", "shadow price", "not unique: any price in" * bool(is_kinked.any())]]
+    for row, price in enumerate(solution.multipliers):
+        interval = f"[{cell(ranges[row, 0], '.7g')}, {cell(ranges[row, 1], '.7g')}]" if is_kinked[row] else ""
+        lines.append([given.describe(row, solution.features), f"{price:.7g}", interval])
+    return lines
 
 
 def weight_rows(solution: Solution) -> list[list[str]]:

@@ -1,0 +1,83 @@
+"""A user's formulation gets the credit for an optimum only if its own solution is that optimum.
+
+The polish reaches the problem's optimum from almost any start, so it must not be allowed to hide a program that has
+another one. The built-in formulations need no such check: they are theorems.
+"""
+
+import contextlib
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexclf.data.records import short
+from convexclf.errors import InputError, UncertifiedError
+from convexclf.exact.attempt import Candidate, Stuck
+from convexclf.exact.budget import Budget
+from convexclf.exact.finishing import finish
+from convexclf.exact.objective import evaluate
+from convexclf.exact.referee import Referee
+from convexclf.exact.solution import Solution
+from convexclf.exact.whole import Guess, whole_program
+
+SAME_VALUE = 1e-7  # A hundred times the tolerance to which a solver is asked for the program's value.
+SAME_RECOVERED = 1e-4  # Weights that are recovered from other variables carry the root of that tolerance.
+CONTROL = 100  # The miss must be this many times that of the textbook program under the same solver.
+
+
+def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, budget: Budget) -> Solution:
+    """Solve the program as it was written, and centred and scaled only if the solver cannot resolve that."""
+    problem = referee.problem
+    reasons = []
+    for is_transformed in (False, True):
+
+        def guess(formulation: str, is_transformed: bool = is_transformed) -> Guess:
+            options = {"centred": is_transformed, "scaled": is_transformed, "tight": True}
+            return whole_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
+
+        try:
+            own = guess(name)
+            miss = _miss(optimum, own.candidate)
+            if miss <= (SAME_RECOVERED if own.is_recovered else SAME_VALUE):
+                if (
+                    solution := _polished(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)
+                ) is None:
+                    raise Stuck("its solution could not be polished")
+                return solution
+            if own.status == cp.OPTIMAL and miss > CONTROL * _miss(optimum, guess("primal").candidate):
+                raise _another_optimum(optimum, name, own, solver)
+            reasons.append(f"its solution misses the optimum by {miss:.1e}, which may be the error of {solver}")
+        except Stuck as stuck:
+            reasons.append(str(stuck))
+    raise UncertifiedError(
+        f"the {name!r} program did not lead to a certified answer ({'; '.join(dict.fromkeys(reasons))}): "
+        "try another solver, or leave the formulation out",
+        candidate=None,
+        gap=np.inf,
+    )
+
+
+def _miss(optimum: Solution, guess: Candidate) -> float:
+    """How far the problem's objective at the guess is from the optimum, above or below, as a share of it."""
+    return abs(evaluate(optimum.problem, guess.w, guess.b).objective / optimum.objective - 1)
+
+
+def _polished(referee: Referee, guess: Candidate, method: str, budget: Budget) -> Solution | None:
+    with contextlib.suppress(Stuck):
+        polished = finish(referee, guess, referee.problem, budget.renewed())
+        return referee.solution(referee.judge(polished), f"{method}, polished")
+    return referee.solution(referee.judge(guess), f"{method}, not polished")
+
+
+def _another_optimum(optimum: Solution, name: str, own: Guess, solver: str) -> InputError:
+    w, b = own.candidate.w, own.candidate.b
+    evidence: dict[str, Any] = {"solution": optimum, "candidate": own.candidate}
+    return InputError(
+        f"the {name!r} formulation has another optimum than the problem. Its program's optimum is {own.value:.10g}, at "
+        f"w = {short(w)}, b = {short(b)}, where the problem's objective is {optimum.problem.objective(w, b):.10g}. "
+        f"The problem's certified optimum is {optimum.objective:.10g}, "
+        f"at w = {short(optimum.w)}, b = {short(optimum.b)}. "
+        f"To solve the program itself, call f = formulate(problem, {name!r}), then f.program.solve(solver={solver!r}) "
+        "and f.recover()",
+        **evidence,
+    )
