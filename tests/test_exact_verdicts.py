@@ -167,7 +167,8 @@ def test_positions_roles_and_verdicts_on_weights(seed, C, intercept):
             near = np.array(theta, float) * (1 + size * case.random.standard_normal(len(theta)))
             given = oracle.exact(near)
             penalty = sum(given[: case.X.shape[1] + (intercept == "penalized")] ** 2) / 2
-            truth = (penalty + C * sum(np.maximum(1 - rows @ given, 0))) / proof.objective - 1
+            in_binary = oracle.signed_rows(oracle.exact(case.X), case.y, intercept != "none")
+            truth = (penalty + C * sum(np.maximum(1 - in_binary @ given, 0))) / proof.objective - 1
             verdict = cc.verify(problem, near[: case.X.shape[1]], near[case.X.shape[1] :].sum(), solution=solution)
             assert verdict.ok == (truth <= 1e-3)
             # It is measured from the bound, which lies up to twice the tolerance of the solve below the optimum.

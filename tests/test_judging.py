@@ -87,6 +87,12 @@ def test_rounding_cannot_carry_weights_to_a_pass():
     assert not verdict.ok
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_the_optimum_passes_where_C_magnifies_every_rounding(loss):
+    optimum = cc.solve(cc.SoftMarginSVM(separable_iris()[0] * 1e3, separable_iris()[1], 1e10, loss=loss))
+    assert cc.verify(optimum.problem, optimum.w, optimum.b, tol=1e-8, solution=optimum).ok
+
+
 def test_a_tolerance_finer_than_the_gap_is_undecided():
     optimum = cc.solve(problem := cc.Logistic(*overlapping_iris(), 1.0))
     assert cc.verify(problem, optimum.w, optimum.b, tol=1e-16).outcome == "undecided"

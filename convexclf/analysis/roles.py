@@ -25,9 +25,18 @@ SIMPLEX_WORK = 5  # Per entry of the program and iteration.
 def roles(ties: Ties, budget: Budget) -> Array:
     """Each tied row's role. What the budget does not reach stays undecided."""
     role = np.full(len(ties.alpha), UNDECIDED)
-    is_positive = ties.alpha > 0
+    is_unique = np.zeros(len(role), bool)
     with contextlib.suppress(Stuck):
-        role[is_positive & ties.is_unique(budget)] = ALWAYS
+        is_unique = ties.is_unique(budget)
+    role[is_unique] = np.where(ties.alpha[is_unique] > 0, ALWAYS, NEVER)
+    if not is_unique.all():
+        places, rest = ties.without(is_unique)
+        role[places] = _settle(rest, role[places], budget)
+    return role
+
+
+def _settle(ties: Ties, role: Array, budget: Budget) -> Array:
+    is_positive = ties.alpha > 0
     with contextlib.suppress(Stuck):
         if not is_positive.all():
             role[~is_positive] = np.where(ties.can_grow(budget.renewed())[~is_positive], SOMETIMES, NEVER)

@@ -47,6 +47,11 @@ class Ties:
         """A row that is independent of all the others has the same multiplier in every optimum."""
         return ~rank.is_in_a_dependence(self.A)
 
+    def without(self, is_unique: Array) -> tuple[Array, Ties]:
+        """The places of the rows that bear on each other's multipliers, and those rows."""
+        kept = np.flatnonzero(~is_unique)
+        return kept, replace(self, tied=self.tied[kept], alpha=self.alpha[kept], room=self.room[kept])
+
     def can_grow(self, budget: Budget) -> Array:
         """A multiplier can leave its bound if its row, signed by the way that is open, sums to zero with others."""
         owners, ways = self._moves
@@ -58,7 +63,7 @@ class Ties:
         """Rows that Σδᵢ(aᵢ·g) = 0 keeps positive: all the others together cannot make up for their falling to zero."""
         errors = gamma(len(g)) * (abs(self.A) @ np.abs(g)) + self.entry_errors @ np.abs(g)
         gains = self.A @ g
-        room = np.minimum(self.room, self.alpha.sum())  # With no cap, Σα = ‖w‖² is the same in every optimum.
+        room = np.minimum(self.room, self.alpha.sum())  # Every margin here is 1, so Σδ = 0.
         most = np.maximum((gains + errors) * room, (errors - gains) * self.alpha)
         others = most.sum() * (1 + gamma(len(most))) - most
         return np.asarray((gains - errors) * self.alpha * (1 - 8 * EPS) > others)
@@ -98,6 +103,10 @@ class ProvedTies(Ties):
             g = A.T @ inverse[row] if size == A.shape[0] else inverse @ rows.dense(A[[row]])[0]
             is_unique[row] = self.held_up(g)[row]
         return np.asarray(is_unique)
+
+    def without(self, is_unique: Array) -> tuple[Array, Ties]:
+        """Those rows have been shown to be needed, not to be fixed, so they stay."""
+        return np.arange(len(self.tied)), self
 
     def can_grow(self, budget: Budget) -> Array:
         owners, ways = self._moves

@@ -13,7 +13,7 @@ from convexclf.exact.inequalities import Inequalities
 from convexclf.exact.ratios import Ratios, integer_array, integer_matrix
 
 WORK_PER_ENTRY = 500  # Of handing an integer to FLINT and back.
-FEWEST_ADDED = 50
+SPARE_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +30,19 @@ class RowSpace:
 
     @classmethod
     def of(cls, system: Inequalities, chosen: Array, budget: Budget) -> RowSpace:
-        """Span a few rows, and add any that lie outside that span until none does."""
-        space = cls(chosen[:0], chosen[:0], chosen[:0], np.zeros((0, 0), object), 1)
-        for outside in system.runs(np.random.default_rng(0).permutation(chosen), None):
+        """Span some rows, and add any that lie outside that span until none does.
+
+        The first rows outnumber the columns, because the echelon form of fewer would be full of long fractions.
+        """
+        if not len(chosen):
+            return cls(chosen, chosen, chosen, np.zeros((0, 0), object), 1)
+        batch = system.width + SPARE_ROWS
+        chosen = np.random.default_rng(0).permutation(chosen)
+        space = cls._spanned_by(system, chosen[:batch], budget)
+        for outside in system.runs(chosen[batch:], None):
             while len(outside := space._outside(system, outside, budget)):
-                added = outside[: max(FEWEST_ADDED, len(space.spanning))]
-                space = cls._spanned_by(system, np.append(space.spanning, added), budget)
-                outside = outside[len(added) :]
+                space = cls._spanned_by(system, np.append(space.spanning, outside[:batch]), budget)
+                outside = outside[batch:]
         return space
 
     @property
@@ -56,12 +62,12 @@ class RowSpace:
         columns = np.unique(A.column)
         budget.spend(WORK_PER_ENTRY * len(spanning) * len(columns))
         block = A.block(np.arange(len(spanning)), columns)
-        words = 1 + int(np.abs(block).max()).bit_length() / 64
+        words = 1 + int(np.abs(block).max(initial=0)).bit_length() / 64
         budget.spend(100 * words * factorisation_work(*block.shape))
         order = _pivoting_order((block / A.values.denominator).astype(float))
         reduced, denominator, rank = integer_matrix(block[:, order]).rref()
         echelon = integer_array(reduced)[:rank] * (1 if denominator > 0 else -1)
-        is_pivot = np.isin(np.arange(len(columns)), np.argmax(echelon != 0, axis=1))
+        is_pivot = np.isin(np.arange(len(columns)), [np.flatnonzero(row)[0] for row in echelon])
         columns = columns[order]
         return cls(spanning, columns[is_pivot], columns[~is_pivot], echelon[:, ~is_pivot], abs(int(denominator)))
 
@@ -81,5 +87,7 @@ class RowSpace:
 
 def _pivoting_order(block: Array) -> Array:
     """Well-conditioned columns first, so that `orthogonal` barely moves a θ that is nearly right."""
+    if not block.size:
+        return np.zeros(0, int)
     lengths = np.abs(block).max(axis=0)
     return np.asarray(linalg.qr(block / np.where(lengths > 0, lengths, 1.0), mode="r", pivoting=True)[1])
