@@ -1,11 +1,12 @@
 """One row's dot product and update inside compiled loops, for dense and sparse X alike."""
 
-from typing import Any, TypeAlias
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy import sparse
 
@@ -15,9 +16,34 @@ FlatRows: TypeAlias = tuple[Array, Array, Array, int, int]
 """The values, CSR's indices and pointers, and a dense X's strides between rows (0 if sparse) and columns."""
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-_OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
-compiled: Any = numba.njit(**_OPTIONS)
-inlined: Any = numba.njit(**_OPTIONS, forceinline=True, _nrt=False)  # No reference counts inside a hot loop.
+_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def compiled(loop: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Compile a loop that Python calls. The machine code is kept on disk if it can be."""
+    uncached: Callable[..., _Result] = numba.njit(loop, **_OPTIONS)
+    try:
+        cached: Callable[..., _Result] = numba.njit(loop, cache=True, **_OPTIONS)
+    except RuntimeError:  # numba found no folder that it can write to.
+        return uncached
+
+    @functools.wraps(loop)
+    def run(*arguments: Any) -> _Result:
+        try:
+            return cached(*arguments)
+        except OSError:  # Only the cache touches the disk, and before the loop starts, so no array has changed.
+            return uncached(*arguments)
+
+    return run
+
+
+def inlined(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Compile a step into each loop that calls it. It is cached as part of those loops."""
+    jitted: Callable[_Arguments, _Result] = numba.njit(step, forceinline=True, **_OPTIONS)
+    return jitted
 
 
 def as_flat_rows(X: Matrix) -> FlatRows:
@@ -34,7 +60,36 @@ def as_flat_rows(X: Matrix) -> FlatRows:
     return values, indices, pointers, *strides
 
 
-@inlined  # type: ignore[untyped-decorator]
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer_into(typing_context: Any, array: Any, address: Any) -> Any:
+    """An address as a pointer to the array's items. Only an array in C order compiles."""
+    if array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[1], context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(array.dtype)(array, numba.uintp), generate
+
+
+@inlined
+def borrowed(array: Array) -> Array:
+    """A view that does not keep its memory alive, so it is only for a loop's arguments, which the caller holds.
+
+    numba counts the references to any other array at each call of a step, which takes longer than a short row does.
+    """
+    view: Array = numba.carray(_pointer_into(array, array.ctypes.data), array.shape)
+    return view
+
+
+@inlined
+def borrowed_rows(X: FlatRows) -> FlatRows:
+    """X with each of its arrays borrowed."""
+    values, indices, pointers, row_stride, column_stride = X
+    return borrowed(values), borrowed(indices), borrowed(pointers), row_stride, column_stride
+
+
+@inlined
 def row_dot(X: FlatRows, i: int, v: Array, k: int) -> float:
     """xᵢ·v[k]. Indices are unsigned so that no check for negative ones stops the loops from vectorising."""
     values, indices, pointers, row_stride, column_stride = X
@@ -48,7 +103,7 @@ def row_dot(X: FlatRows, i: int, v: Array, k: int) -> float:
     return total
 
 
-@inlined  # type: ignore[untyped-decorator]
+@inlined
 def add_row(X: FlatRows, i: int, factor: float, v: Array, k: int) -> None:
     """v[k] += factor·xᵢ."""
     values, indices, pointers, row_stride, column_stride = X
@@ -62,25 +117,26 @@ def add_row(X: FlatRows, i: int, factor: float, v: Array, k: int) -> None:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """LLVM's hint that array[index] will soon be read."""
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """LLVM's hint that the memory at this address will soon be read. An address out of bounds does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address, word = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t), cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
-            [address, word(0), word(3), word(1)],
-        )
+        pointer = ir.IntType(8).as_pointer()
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        for_reading = word(0)
+        into_every_level = word(3)
+        as_data = word(1)
+        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), for_reading, into_every_level, as_data])
 
-    return numba.void(array, index), generate
+    return numba.void(numba.uintp), generate
 
 
-@inlined  # type: ignore[untyped-decorator]
+@inlined
 def prefetch_row(X: FlatRows, i: int) -> None:
     """Start loading row i. Rows visited in random order otherwise spend most of their time waiting for memory."""
     values, _, pointers, row_stride, _ = X
     first, length = (pointers[i], 8) if row_stride == 0 else (i * row_stride, min(row_stride, 128))
     for offset in range(0, length + 7, 8):
-        _prefetch(values, first + offset)
+        _prefetch(values.ctypes.data + np.uintp((first + offset) * values.itemsize))

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from convexclf.data.compiled import FlatRows, add_row, compiled, row_dot
+from convexclf.data.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, row_dot
 from convexclf.data.rows import Array
 
 SAFELY_BOUND = 0.1  # A row this far on its bound's side of the margin is skipped in three epochs of four.
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def ascend(
     X: FlatRows, signs: Array, cost: Array, squares: Array, constant: float, is_free: bool,
     alpha: Array, w: Array, b: float, epochs: int, seed: int,
 ) -> float:  # fmt: skip
     """Maximise the dual over one multiplier at a time, in random order. Updates α and w, and returns b."""
-    n, state = len(alpha), np.uint64(2 * seed + 1)
+    X = borrowed_rows(X)
+    w = borrowed(w)
+    n = len(alpha)
+    state = np.uint64(2 * seed + 1)
     order, resting = np.arange(n), np.zeros(n, np.bool_)
     balance = 0.0
     for i in range(n):
@@ -41,12 +44,14 @@ def ascend(
     return b
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def conjugate_gradients(
     X: FlatRows, signs: Array, free: Array, squares: Array, constant: float, is_free: bool,
     alpha: Array, w: Array, b: float, accuracy: float, most: int,
 ) -> tuple[float, float]:  # fmt: skip
     """Solve xᵢ·w + b = yᵢ on the free rows for their yᵢαᵢ. Updates α and w, and returns b and the worst residual."""
+    X = borrowed_rows(X)
+    w = borrowed(w)
     count = len(free)
     residual, direction, curved = np.empty(count), np.zeros(count), np.empty(count)
     weights, change, total = np.empty(count), np.empty(w.shape), 0.0
