@@ -25,6 +25,10 @@ MAX_RATIO = 200  # Real data packs 3 to 50 times, so far more than that is refus
 SMALL_BYTES = 2**28  # ...unless the result is small enough to do no harm.
 # Tried in order, after any byte-order mark. Statistical detectors take short UTF-8 files for a code page.
 ENCODINGS = ["utf-8", "windows-1252"]
+# Tried last. It decodes any bytes, so UnicodeDammit never goes on to ask whichever detector is installed, nor to log
+# that it replaced characters. codecs.lookup spells it iso8859-1, so --encoding latin-1 is not mistaken for it.
+UNDECODABLE = "latin-1"
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 
 
 @dataclass(frozen=True)
@@ -88,15 +92,15 @@ def archive_format(data: bytes) -> str | None:
 
 def as_utf8(source: Source, encoding: str | None) -> Source:
     """Text in UTF-8 without a byte-order mark, which is what the parsers take."""
-    if not source.data:
+    if not source.data or source.data in BYTE_ORDER_MARKS:
         raise InputError("the file is empty: check the path")
     try:
         encodings = [codecs.lookup(encoding).name] if encoding else ENCODINGS
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown: give a name such as cp1251 or shift_jis") from None
-    decoded = UnicodeDammit(source.data, user_encodings=encodings)
-    name = decoded.original_encoding or ""
-    if decoded.contains_replacement_characters or not (name in encodings or name.startswith("utf-")):
+    decoded = UnicodeDammit(source.data, user_encodings=[*encodings, UNDECODABLE])
+    name = decoded.original_encoding
+    if name == UNDECODABLE:
         raise InputError(f"not text in {' or '.join(encodings)}: give the right --encoding, or save it as UTF-8")
     same = name == "utf-8"  # Copying a large file would take as long as parsing it.
     data = source.data if same else (decoded.unicode_markup or "").encode()
