@@ -7,6 +7,7 @@ import lzma
 import os
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from convexclf.data import assembly, source
+from convexclf.data import assembly, delimited, source
 from convexclf.data.files import read_table, table_from_frame
 from convexclf.data.options import ReadOptions, add_column_options, add_file_options
 from convexclf.data.rows import dense
@@ -93,6 +94,11 @@ def test_other_code_pages_need_their_name(read):
     assert_clean(read(CLEAN.encode("utf-16-le"), encoding="utf-16-le"), range(2, 6))
 
 
+@pytest.mark.parametrize("name", ["latin-1", "iso-8859-1", "cp1252"])
+def test_a_named_western_code_page_is_read(read, name):
+    assert_clean(read(CLEAN.encode(name), encoding=name), range(2, 6))
+
+
 def test_binary_formats(tmp_path):
     FRAME.to_parquet(tmp_path / "a.parquet")
     assert_clean(read_table(tmp_path / "a.parquet"), range(1, 5))
@@ -136,6 +142,19 @@ def test_numbers_are_correctly_rounded(read, row):
     content = "\n".join(row.format(text, k % 2) for k, text in enumerate(texts))
     table = read(content.replace(".", ",") if ";" in row else content)
     assert dense(table.dataset.X).ravel().tolist() == list(map(float, texts))
+
+
+def test_a_late_word_among_numbers_is_read_alike_whole_and_in_chunks(read, monkeypatch):
+    count = 300_000  # pandas's chunks of such a table have at most 262,144 rows.
+    text = "a,b,y\n" + "0.1,2,0\n3,4,1\n" * (count // 2) + "?,1,0\n0.7,5,1\n"
+    with warnings.catch_warnings(action="error"):
+        whole = read(text, drop_missing=True).dataset.X
+    assert whole.shape == (count + 1, 2)
+    assert whole[[0, -1]].tolist() == [[0.1, 2], [0.7, 5]]
+    monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
+    with pytest.warns(pd.errors.DtypeWarning):
+        chunked = read(text, drop_missing=True).dataset.X
+    assert np.array_equal(whole, chunked)
 
 
 def test_indicators_weights_and_missing_values(read):
@@ -225,6 +244,9 @@ REFUSALS = [
     ("1 1:1\n0 5000000000:1\n", {}, "line 2 has an index over the limit"),
     ("1 1:1\n0 2000000000:1\n", {}, "line 2 has an index over the limit"),
     ("", {}, "empty"),
+    ("".encode("utf-8-sig"), {}, "empty"),
+    ("".encode("utf-16"), {}, "empty"),
+    (CLEAN, {"encoding": "ascii"}, "not text in ascii"),
     (gzip.compress(CLEAN.encode())[:-9], {}, "cannot be unpacked"),
     (bytes(range(256)), {}, "--encoding"),
     (CLEAN, {"format": "parquet"}, "not readable as Parquet"),

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Collection
 from itertools import islice
 from typing import Any
@@ -20,8 +19,13 @@ from convexclf.data.source import Source
 from convexclf.errors import InputError, check_choice
 
 HEAD_BYTES = 2**18  # The layout is judged from this much text, or from more if the lines are long.
+# Up to this size a column's type is judged from all its cells, so pandas has no mixed types to warn of. On a larger
+# file that would take more memory and keep pandas to one core. Mixed columns are converted cell by cell either way.
+WHOLE_BYTES = 5 * 2**20
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 RAGGED = "quote cells that hold the separator, or give --separator or --skip-rows"
+# Before 3.1, pandas rounds numbers correctly only on request. From 3.1 it always does, and warns of the request.
+PANDAS_ROUNDS_CORRECTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 
 
 def read_delimited(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Grid:
@@ -79,22 +83,23 @@ def _parse(source: Source, body: list[Row], header: Row | None, separator: str, 
     # pandas reads a path on several cores. Its own way of skipping rows trips over stray quotes in a title.
     direct = source.path is not None and body[0].line <= 1 + (header is not None) and separator != " "
     skipped = body[0].line - 1
+    exact = {} if PANDAS_ROUNDS_CORRECTLY else {"float_precision": "round_trip"}
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Mixed columns are converted cell by cell.
-            return pd.read_csv(
-                source.path if direct else _below(source.data, skipped),
-                sep=r"\s+" if separator == " " else separator,
-                decimal="." if decimal == separator else decimal,
-                skiprows=skipped if direct else 0,
-                names=range(width),
-                header=None,
-                compression=None,
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
+        return pd.read_csv(
+            source.path if direct else _below(source.data, skipped),
+            sep=r"\s+" if separator == " " else separator,
+            decimal="." if decimal == separator else decimal,
+            skiprows=skipped if direct else 0,
+            names=range(width),
+            header=None,
+            compression=None,
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=len(source.data) > WHOLE_BYTES,
+            **exact,
+        )
     except (ValueError, OverflowError) as error:
         offset = 0 if direct else skipped
         if found := re.search(r"in line (\d+), saw (\d+)", str(error)):

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -86,8 +85,7 @@ def _sheet(data: bytes, wanted: str | None, decimal: str) -> Source:
     """A worksheet as tab-separated text, a line per row, so that it shares the rules for titles and headers."""
     from openpyxl import load_workbook
 
-    with parsing("xlsx"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
+    with parsing("xlsx"):
         sheets = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
         titles = [sheet.title for sheet in sheets]
         if wanted is not None:
