@@ -1,7 +1,6 @@
 """What every plot needs: somewhere to draw, plain text, and a way into a file."""
 
 import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from convexclf.errors import check_choice
+from convexclf.report.text import for_terminal
 
 SIZE = (7.5, 4.6)
 # Okabe–Ito first.
@@ -45,10 +45,13 @@ def _options(panels: int) -> dict[str, Any]:
 
 
 def label(ax: Any, x: str, y: str, title: str = "") -> None:
-    """Names from the user's data are never read as mathematics, whatever dollar signs they hold."""
-    ax.set_xlabel(x, parse_math=False)
-    ax.set_ylabel(y, parse_math=False)
-    ax.set_title(title, parse_math=False, fontsize="medium")
+    """Names from the user's data are never read as mathematics, whatever dollar signs they hold.
+
+    Control characters are spelt out: no font has them, and matplotlib's warning would echo them to the terminal.
+    """
+    ax.set_xlabel(for_terminal(x), parse_math=False)
+    ax.set_ylabel(for_terminal(y), parse_math=False)
+    ax.set_title(for_terminal(title), parse_math=False, fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)
 
 
@@ -56,7 +59,7 @@ def legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
     box = ax.legend(
         handles, [" "] * len(handles), fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
-    for text, words in zip(box.get_texts(), labels, strict=True):
+    for text, words in zip(box.get_texts(), map(for_terminal, labels), strict=True):
         text.set(text=words if len(words) <= 40 else f"{words[:39]}…", parse_math=False)
 
 
@@ -70,7 +73,5 @@ def image_format(path: str) -> str:
 
 def render(ax: Any, form: str) -> bytes:
     buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # It would echo a name's control characters to the terminal.
-        (ax if hasattr(ax, "figure") else ax[0]).figure.savefig(buffer, format=form, dpi=130)
+    (ax if hasattr(ax, "figure") else ax[0]).figure.savefig(buffer, format=form, dpi=130)
     return buffer.getvalue()
