@@ -161,10 +161,12 @@ def test_a_right_gradient_passes_at_any_C(precision, name, C):
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_a_wrong_penalty_fails_at_any_C(precision, name, C):
     problem = KINDS[name](C)
+    on_b = cc.check_gradient(problem, gradient_in(precision, problem, on_b=1))
     if name == "squared hinge" and precision is np.float32 and C > 1:
         # Its slope is unbounded, so in single precision the penalty is below the rounding at every point.
+        assert not on_b or (not on_b.is_penalty_checked and "hides the penalty" in str(on_b))
         return
-    on_b = cc.check_gradient(problem, gradient_in(precision, problem, on_b=1))
+    assert cc.check_gradient(problem, gradient_in(precision, problem)).is_penalty_checked
     assert not on_b and {name.split()[0] for name in on_b.wrong} == {"b"}
     assert not cc.check_gradient(problem, gradient_in(precision, problem, on_w=2))
 
@@ -228,6 +230,14 @@ def test_a_crash_is_no_verdict(cli, book, monkeypatch, fault):
 def test_the_command_does_not_call_undecided_weights_wrong(cli, book):
     code, out, _ = cli("verify", *book, "--tol", "1e-17", "--", "right.json")
     assert code == 4 and "undecided" in out
+
+
+def test_a_model_that_was_standardised_on_other_rows_is_not_judged_on_these(cli, book):
+    assert cli("solve", *book, "--standardize", "--out", "model.json")[0] == 0
+    assert cli("verify", *book, "--standardize", "--", "model.json")[0] == 0
+    pd.read_csv("book.csv").eval("v = 2 * v").to_csv("book.csv", index=False)
+    code, out, _ = cli("verify", *book, "--standardize", "--", "model.json")
+    assert code == 2 and "other means and scales" in out
 
 
 @pytest.fixture

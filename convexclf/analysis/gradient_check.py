@@ -26,6 +26,7 @@ from convexclf.problems.problem import Problem, check_problem, positive
 SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that every part of the loss is visited.
 CANDIDATE_FACTORS = 20
 SIGNIFICANT = 100  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
+SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
 FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
 
 Gradient = Callable[[Array, Any], Any]
@@ -41,6 +42,8 @@ class GradientCheck(Record):
     """The multiple of the true gradient that most coordinates agree on."""
     errors: Array
     """Each coordinate's relative error: w, then b."""
+    is_penalty_checked: bool
+    """False if the function's own rounding is so large beside the penalty that a wrong penalty could have passed."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -50,7 +53,8 @@ class GradientCheck(Record):
             return "wrong sign: this is the direction of descent, not the gradient"
         multiple = "" if self.factor == 1 else f" up to the factor {self.factor:.6g} (1/{1 / self.factor:.6g})"
         if self.ok:
-            return f"the gradient is right{multiple}"
+            unknown = ", but at this C its rounding hides the penalty: check that in float64, or at a smaller C"
+            return f"the gradient is right{multiple}{'' if self.is_penalty_checked else unknown}"
         if len(self.wrong) == self.errors.size:
             return "every coordinate is wrong: check the loss, and C against λ (see equivalent_C)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
@@ -81,12 +85,14 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
         candidates = [1.0, *ratios[np.isfinite(ratios) & (ratios != 0)][:CANDIDATE_FACTORS]]
         factor = float(max(candidates, key=lambda ratio: np.count_nonzero(is_close(ratio))))
         misses = given / factor - true
-        is_wrong = ~is_close(factor) | _has_another_penalty(problem, points, true, misses, tol)
-        is_wrong |= _is_wrong_far_away(problem, gradient, factor, tol)
+        is_off_nearby, is_seen_nearby = _penalty_nearby(points, true, misses, tol)
+        is_off_far_away, is_seen_far_away = _penalty_far_away(problem, gradient, factor, tol)
+        is_wrong = ~is_close(factor) | is_off_nearby | is_off_far_away
         errors = np.nan_to_num(np.linalg.norm(misses, axis=0) / lengths, nan=np.inf)
     names = problem.coefficient_names("b")
     wrong = tuple(names[j] for j in np.flatnonzero(is_wrong))
-    return GradientCheck(not wrong and factor > 0, wrong, factor, errors.reshape(problem.shape))
+    is_seen = is_seen_nearby | (is_seen_far_away & (problem.penalty != "l1")) | ~points.any(axis=0).ravel()
+    return GradientCheck(not wrong and factor > 0, wrong, factor, errors.reshape(problem.shape), bool(is_seen.all()))
 
 
 def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
@@ -112,8 +118,11 @@ def _absolute_sum(problem: Problem, weights: Array) -> Array:
     return problem.join(np.transpose(on_w), weights.sum(axis=0))
 
 
-def _has_another_penalty(problem: Problem, points: Array, true: Array, misses: Array, tol: float) -> Array:
-    """Regress each coordinate's error on its weight, apart from a multiple of the whole gradient."""
+def _penalty_nearby(points: Array, true: Array, misses: Array, tol: float) -> tuple[Array, Array]:
+    """Per coordinate, whether its penalty is off, and whether it would show if it were.
+
+    The error is regressed on the weight, apart from a multiple of the whole gradient.
+    """
     weights = points.reshape(len(points), -1)
     direction = true / np.maximum(np.linalg.norm(true, axis=0), 1e-300)
     noise_floor = 16 * EPS * np.linalg.norm(true, axis=0)
@@ -122,25 +131,27 @@ def _has_another_penalty(problem: Problem, points: Array, true: Array, misses: A
         return np.asarray(values - direction * np.sum(direction * values, axis=0))
 
     is_wrong = np.zeros(weights.shape[1], bool)
+    is_seen = np.ones(weights.shape[1], bool)
     for slope in (apart(weights), apart(np.sign(weights))):  # Of an L2 penalty, and of an L1 penalty.
         length = np.linalg.norm(slope, axis=0)
         coefficient = np.sum(slope * apart(misses), axis=0) / length**2
         noise = np.linalg.norm(apart(misses) - coefficient * slope, axis=0) / np.sqrt(len(points) - 2) + noise_floor
         is_wrong |= (np.abs(coefficient) * length > SIGNIFICANT * noise) & (np.abs(coefficient) > 10 * tol)
-    return is_wrong
+        is_seen &= SMALLEST_SLIP * length > SIGNIFICANT * noise
+    return is_wrong, is_seen
 
 
-def _is_wrong_far_away(problem: Problem, gradient: Gradient, factor: float, tol: float) -> Array:
-    """Any loss of bounded slope is let pass there, and so is overflow: only the penalty is under test."""
-    is_wrong = np.zeros(np.prod(problem.shape), bool)
+def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: float) -> tuple[Array, Array]:
+    """The same. Any loss of bounded slope is let pass there, and so is overflow: only the penalty is under test."""
+    misses = np.full(np.prod(problem.shape), np.nan)
+    largest = _absolute_sum(problem, np.multiply.outer(problem.cost, np.ones(problem.shape[:-1]))) + 1
+    theta = FAR * largest
+    theta[..., -1] *= problem.intercept != "none"
     if problem.row_loss.largest_pull == 1:
-        largest = _absolute_sum(problem, np.multiply.outer(problem.cost, np.ones(problem.shape[:-1]))) + 1
-        theta = FAR * largest
-        theta[..., -1] *= problem.intercept != "none"
         with contextlib.suppress(ArithmeticError):
             misses = np.abs(_call(problem, gradient, theta) / factor - (problem.ridge * theta).ravel())
-            is_wrong = np.isfinite(misses) & (misses > (2 * largest + tol * theta).ravel())
-    return is_wrong
+    is_seen = np.isfinite(misses)
+    return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen
 
 
 def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:

@@ -101,6 +101,8 @@ def _program(A: Matrix) -> highspy.Highs:
 def _solved(program: highspy.Highs, budget: Budget) -> bool:
     per_iteration = SIMPLEX_WORK * program.getNumNz() + 1e4
     program.setOptionValue("simplex_iteration_limit", 1 + int(budget.left / per_iteration))
+    if (seconds := budget.seconds_left) is not None:
+        program.setOptionValue("time_limit", program.getRunTime() + seconds)
     program.run()
     budget.spend(per_iteration * (1 + program.getInfo().simplex_iteration_count))
     return bool(program.getModelStatus() == highspy.HighsModelStatus.kOptimal)

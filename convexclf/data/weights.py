@@ -85,6 +85,18 @@ def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
     if isinstance(theirs := saved.get("encoding"), dict) and bool(theirs.get("scales")) != encoding.standardized:
         fitted = "standardised" if theirs.get("scales") else "raw"
         raise InputError(f"it was fitted on {fitted} features: verify it on {fitted} features too")
+    if isinstance(theirs, dict) and theirs.keys() >= {"columns", "scales"} and encoding.standardized:
+        own = Encoding.from_dict(theirs)
+        if set(own.features) == set(encoding.features) and not np.allclose(_moments(own), _moments(encoding), 1e-9, 0):
+            raise InputError(
+                "it was standardised by other means and scales: verify it on the rows that it was fitted on"
+            )
+
+
+def _moments(encoding: Encoding) -> Array:
+    """Each feature's scale, and its distance from zero plus that, in the order of the features' names."""
+    means, scales = (np.array(part)[np.argsort(encoding.features)] for part in (encoding.means, encoding.scales))
+    return np.array([scales, np.abs(means) + scales])
 
 
 def _delimited(source: Source, lines: list[str]) -> Grid:
