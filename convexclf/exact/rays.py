@@ -38,7 +38,8 @@ class Rays:
     def of(cls, exact: Inequalities, design: Design) -> Rays:
         """The same rows as the exact ones, from the design of their problem."""
         system = design
-        if exact.signs.shape[1] > 1 or exact.n != design.n or (exact.signs[:, 0] != design.signs).any():
+        has_same_rows = exact.n == design.n and np.array_equal(exact.owners, np.arange(design.n))
+        if not (has_same_rows and np.array_equal(exact.signs, design.signs[:, None])):
             A = sparse.csr_array(design.on(exact.owners).matrix())
             factors = exact.signs * design.signs[exact.owners, None]
             margins = sparse.hstack([rows.rescale(A, by_class) for by_class in factors.T], format="csr")
