@@ -101,6 +101,17 @@ def test_a_dependent_column_changes_no_likelihood(name):
     assert "x4" in found.collinear and np.isnan(found.standard_errors[4])
 
 
+@pytest.mark.parametrize("name", DEPENDENT)
+def test_any_ordinary_choice_among_collinear_weights_passes(name):
+    X, y = with_column(DEPENDENT[name])
+    optimum = cc.solve(cc.Logistic(X, y))
+    floats = X.astype(float)
+    *relation, offset = np.linalg.lstsq(np.column_stack([floats[:, :4], np.ones(100)]), floats[:, 4])[0]
+    for weight in (-30, -optimum.w[4], 30):
+        w = optimum.w + weight * np.append(-np.array(relation), 1)
+        assert cc.verify(optimum.problem, w, optimum.b - weight * offset, solution=optimum).ok
+
+
 @pytest.mark.parametrize("prepare", [scale, minmax_scale, sparse.csr_array, lambda X: X + 1000])
 def test_a_sum_stays_collinear_through_preparation(prepare):
     X, y = with_column(DEPENDENT["computed sum"])

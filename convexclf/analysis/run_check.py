@@ -9,7 +9,8 @@ import numpy as np
 
 from convexclf.analysis.compare import Run
 from convexclf.analysis.diagnose import Diagnosis, diagnose
-from convexclf.analysis.verify import ALARM, optimum_of, verify
+from convexclf.analysis.judgement import ALARM
+from convexclf.analysis.verify import optimum_of, verify
 from convexclf.data import named
 from convexclf.data.dataset import as_numbers
 from convexclf.data.records import Record

@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from convexclf.analysis.verify import suboptimality
 from convexclf.data import rows
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
@@ -33,7 +34,7 @@ def worst_case(solution: Solution, trace: Trace) -> Bound | None:
     with np.errstate(divide="ignore"):
         found = THEOREMS[trace.method](solution, trace, np.arange(len(trace.objective)))
     # The measured curve is rounded up by the certificate's gap, and so is the bound.
-    return found and Bound((found[0] + 2 * solution.gap) / (solution.objective - solution.gap), found[1])
+    return found and Bound(suboptimality(solution, solution.objective + solution.gap + found[0]), found[1])
 
 
 def _guaranteed_step(solution: Solution, trace: Trace) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.feasibility import Violations
+from convexclf.analysis.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED, Judgement, lower_bound
 from convexclf.data.records import Record
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
@@ -13,14 +13,12 @@ from convexclf.exact.objective import evaluate
 from convexclf.exact.solution import Solution
 from convexclf.exact.solve import solve
 from convexclf.problems.classifier import decide
-from convexclf.problems.losses import EPS, per_row
+from convexclf.problems.losses import per_row
 from convexclf.problems.problem import Problem, check_problem, positive
 
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
-ROUNDED = 1e-6  # The share of the objective that rounding feasible weights to single precision can gain.
 CLEARLY = 0.01  # A candidate is approximate: only a row this far across its margin counts as missed or added.
 
-OPTIMAL, NOT_OPTIMAL, UNDECIDED, ALARM = "optimal", "not optimal", "undecided", "alarm"
 HEADLINES = {OPTIMAL: "optimal", NOT_OPTIMAL: "NOT optimal", UNDECIDED: "UNDECIDED", ALARM: "ALARM, no verdict"}
 
 
@@ -101,40 +99,18 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
     w, b = problem.normalise(*problem.read_weights(w, b))
     solution = optimum_of(problem, solution)
     found = evaluate(problem, w, b)
+    with np.errstate(all="ignore"):  # Weights that overflow get an infinite objective.
+        judgement = Judgement.of(solution, w, b, found, tol)
     margins = found.margins
     used = problem.sample_weight > 0
-    floor = solution.objective - solution.gap
-
-    # With each violation charged at its multiplier, no weights can beat the bound: that is weak duality.
-    violations = Violations.of(solution, w)
-    charged = found.high + violations.gains.sum()
-    shortfalls = np.zeros(len(used))
-    if problem.is_hard:
-        shortfalls[used] = np.nan_to_num(np.maximum(1 - margins[used], 0), nan=np.inf)
-        with np.errstate(over="ignore"):
-            lagrangian = problem.penalty_value(w, b) + solution.alpha @ shortfalls + violations.gains.sum()
-        charged = max(charged, lagrangian)
-    is_below = found.high < floor * (1 - min(tol, ROUNDED))
-    is_broken = violations.is_broken(tol, floor) | (is_below & (violations.gains > EPS * floor))
-    is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
-
-    is_infeasible = is_broken.any() or is_violated.any()
-    judged = found.high if is_infeasible else charged
-    at_least = found.low + (judged - found.high if judged > found.high else 0.0)
-    if is_infeasible or at_least > (solution.objective + solution.gap) * (1 + tol):
-        outcome = NOT_OPTIMAL
-    elif judged < floor or is_below:
-        outcome = ALARM
-    else:
-        outcome = OPTIMAL if judged <= floor * (1 + tol) else UNDECIDED
-
     given = problem.constraints
+    broken = [given.describe(row, problem.data.features) for row in judgement.broken] if given else []
     is_support = solution.margins <= 1 + ON_MARGIN
     is_svm = not problem.row_loss.is_likelihood
     changed = decide(per_row(problem.signs, margins) * margins) != decide(problem.X @ solution.w.T + solution.b)
     return Verdict(
-        outcome=outcome,
-        suboptimality=float(suboptimality(solution, judged)),
+        outcome=judgement.outcome,
+        suboptimality=float(suboptimality(solution, judgement.objective)),
         distance=distance(solution, w),
         angle=angle(solution, w),
         changed_predictions=int(np.count_nonzero(changed & used)),
@@ -143,10 +119,8 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
         tol=tol,
         missed_support=np.flatnonzero(used & is_support & (margins > 1 + CLEARLY)) if is_svm else None,
         added_support=np.flatnonzero(used & ~is_support & (margins < 1 - CLEARLY)) if is_svm else None,
-        violated=np.flatnonzero(is_violated) if problem.is_hard else None,
-        broken_constraints=tuple(given.describe(row, problem.data.features) for row in np.flatnonzero(is_broken))
-        if given
-        else (),
+        violated=judgement.violated if problem.is_hard else None,
+        broken_constraints=tuple(broken),
         problem=problem,
         solution=solution,
     )
@@ -165,7 +139,7 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
 
 def suboptimality(solution: Solution, objective: Any) -> Any:
     """Measured from the certified lower bound, so it is never too small. It is never clamped at zero either."""
-    floor = solution.objective - solution.gap
+    floor = lower_bound(solution)
     return (objective - floor) / floor
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
-from convexclf.analysis.verify import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.analysis.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.cli.job import Job
 from convexclf.data.records import Record, cell, table
 from convexclf.data.weights import read_weights
