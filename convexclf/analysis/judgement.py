@@ -51,7 +51,7 @@ class Judgement:
         if problem.is_hard:
             shortfalls = np.where(problem.cost > 0, np.nan_to_num(np.maximum(1 - found.margins, 0), nan=np.inf), 0)
             # The objective has paid for these by lengthening w, but a longer w may break a constraint.
-            charge += max(0.0, problem.penalty_value(w, b) + solution.alpha @ shortfalls - found.high)
+            charge += max(0.0, problem.penalty_value(w, b) + float(solution.alpha @ shortfalls) - found.high)
         is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
 
         objective = found.high + charge
