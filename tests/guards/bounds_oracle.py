@@ -51,7 +51,7 @@ def _class_scores(problem, theta):
     scores = _rows(problem) @ theta.T
     if problem.is_binary:
         scores = np.column_stack([0 * scores, scores])
-    return np.maximum(scores - scores.max(axis=1, keepdims=True), Decimal(-(10**15)))
+    return scores - scores.max(axis=1, keepdims=True)
 
 
 def _objective(problem, theta):
@@ -160,3 +160,14 @@ def likelihood_optimum(problem):
             step = step / 2
         theta, value = theta + step, lower
     raise AssertionError("the likelihood has no optimum")
+
+
+@in_many_digits
+def hessian_axes(problem):
+    """The Hessian's positive eigenvalues at the optimum, and its axes as columns. Only floats' accuracy is needed."""
+    best = likelihood_optimum(problem)
+    _, hessian = _derivatives(problem, decimals(problem.join(best.w, best.b)))
+    _, axes = np.linalg.eigh(hessian.astype(float))
+    curvatures = np.diag(decimals(axes.T) @ hessian @ decimals(axes)).astype(float)
+    flat = len(axes) - np.count_nonzero(_free_coefficients(problem))
+    return curvatures[flat:], axes[:, flat:]

@@ -12,9 +12,11 @@ from convexclf.exact.budget import Budget
 INF = np.inf
 
 
-def least(c, equations, low, high, work=1e9):
+def least(c, equations, low, high, work=1e9, **clock):
     A = sparse.csr_array(np.array(equations, float).T)
-    return linear_program.least(np.array(c, float), A, np.array(low, float), np.array(high, float), Budget(work))
+    return linear_program.least(
+        np.array(c, float), A, np.array(low, float), np.array(high, float), Budget(work, **clock)
+    )
 
 
 @pytest.fixture
@@ -62,11 +64,12 @@ def test_a_solver_that_always_fails_shows_nothing(monkeypatch):
     assert np.isnan(least([1, 0], [[1, -1]], [-INF, -INF], [0, 0]))
 
 
-def test_a_spent_budget_shows_nothing():
+def test_a_spent_budget_or_a_past_deadline_shows_nothing():
     random = np.random.default_rng(0)
     program = random.standard_normal(30), random.standard_normal((10, 30)), -np.ones(30), np.ones(30)
     assert least(*program) < 0
     assert np.isnan(least(*program, work=0))
+    assert np.isnan(least(*program, time_limit=1, end=-INF))
 
 
 @pytest.mark.parametrize("size", [1, 1e6])

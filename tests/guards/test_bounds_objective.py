@@ -1,6 +1,5 @@
 """The objective at any weights lies in its interval, and the interval is narrow."""
 
-from fractions import Fraction
 from functools import partial
 
 import bounds_oracle as oracle
@@ -55,8 +54,28 @@ def test_a_tiny_loss_magnifies_the_last_bit_of_its_margin(name):
         assert_enclosed(problem, [size] if problem.is_binary else [[-size / 3], [size]], np.zeros(problem.shape[:-1]))
 
 
+@pytest.mark.parametrize("name", ["logistic", "softmax"])
+def test_the_same_where_the_weights_also_cancel(name):
+    problem = KINDS[name]([[1e6 - 0.7, 1e6], [1e6 + 0.7, 1e6]], [0, 1])
+    for size in np.random.default_rng(0).uniform(200, 250, 6):
+        w = np.array([size, -size])
+        assert_enclosed(problem, w if problem.is_binary else [-w / 3, w], np.zeros(problem.shape[:-1]))
+
+
+@pytest.mark.parametrize("C", [1e-12, 1e12])
+def test_the_interval_is_narrow_in_any_unit(C):
+    problem = cc.Logistic([[1e9, 1e9 + 0.1], [1e9, 1e9 - 0.3]], [0, 1], sample_weight=[C, C])
+    assert_enclosed(problem, [0.7, -0.7], 0.0)
+
+
+def test_weights_too_large_for_doubled_precision_keep_the_plain_interval():
+    """Splitting 1e301 overflows, even where its column is empty."""
+    problem = cc.Logistic([[0, 1e9, 1e9], [0, -1e9, -1e9]], [0, 1])
+    assert_enclosed(problem, [1e301, 1, -1], 0.0, width=1e-4)
+
+
 def test_a_shortfall_below_the_last_bit_of_the_margin_is_still_paid_for():
-    """Three times the float nearest to ⅓ is 1 − 2⁻⁵⁴, and three times the one nearest to 1/3 from above exceeds 1."""
+    """Three times the float nearest to ⅓ is 1 − 2⁻⁵⁴, and three times the next float exceeds 1."""
     problem = cc.SoftMarginSVM([[-3.0], [3.0]], [0, 1], 1e15)
     inside = assert_enclosed(problem, [1 / 3], 0.0, width=2)
     assert inside.high > 0.15
@@ -81,10 +100,9 @@ def test_the_hard_margin_lengthens_short_weights_and_keeps_long_ones():
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_row_of_no_weight_may_overflow(form):
-    problem = cc.Logistic(form([[-1e-200], [1e-200], [1e150]]), [0, 1, 0], sample_weight=[0.5, 1, 0])
+    problem = cc.Logistic(form([[1e-100], [1e-100], [1e100]]), [0, 1, 0], sample_weight=[0.5, 1, 0])
     with np.errstate(all="raise"):
-        found = evaluate(problem, np.array([1e150]), 0.0)
-    assert Fraction(found.low) <= oracle.objective(problem, [1e150], 0.0) <= found.high < 1.1
+        assert_enclosed(problem, [1e210], 0.0)
 
 
 def test_an_objective_that_overflows_is_infinite():

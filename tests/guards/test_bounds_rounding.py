@@ -28,6 +28,11 @@ def force_on(problem, u, basis):
     return *rounding.precise_force(problem, design, u), A.T * fractions(u)
 
 
+def split(values):
+    """Each float as two short ones."""
+    return rounding._halves(values)
+
+
 @pytest.fixture
 def short_blocks(monkeypatch):
     """A few hundred rows are then summed in several blocks, as millions are."""
@@ -85,6 +90,14 @@ def test_adding_keeps_every_number_that_either_side_could_be():
         assert np.all((off + fractions(errors).sum(axis=0)) * (1 - 4 * Fraction(U)) <= total.error)
         parts = np.abs(first[1]) + np.abs(second[1]) + U * np.abs(total.high)
         assert np.all(total.error <= 1.01 * errors.sum(axis=0) + 8 * U * parts)
+
+
+def test_the_halves_of_floats_multiply_without_rounding():
+    values = np.random.default_rng(0).uniform(1, 2, 200)
+    high, low = split(values)
+    assert np.all(fractions(high) + fractions(low) == fractions(values))
+    for first, second in [(high, high), (high, low), (low, low)]:
+        assert np.all(fractions(first * second) == fractions(first) * fractions(second))
 
 
 def test_a_sum_that_cancels_is_enclosed():
@@ -216,3 +229,13 @@ def test_margins_are_enclosed_when_a_long_row_loses_all_but_its_first_term():
     X[1] = U
     X[:, 0] = 1
     assert_margins_enclosed(cc.SoftMarginSVM(sparse.csr_array(X), [0, 1]), np.ones(100), 0.0, False)
+
+
+def test_the_errors_of_w_and_of_b_do_not_offset_each_other():
+    problem = cc.SoftMarginSVM(np.full((4, 1), 3.0), np.arange(4) % 2)
+    assert_margins_enclosed(problem, np.array([1 / 3]), 1.0, False)
+
+
+def test_a_wide_sparse_row_is_charged_only_for_its_entries():
+    problem = cc.SoftMarginSVM(sparse.eye_array(2, 5000, format="csr"), [0, 1])
+    assert rounding.bounded_margins(problem, np.ones(5000), 0.0, precise=False).errors.max() < 20 * U

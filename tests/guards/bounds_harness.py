@@ -1,0 +1,94 @@
+"""How the tests of the certificates reach the internals, and what they hold every certificate to.
+
+Real rounding stays far inside its bounds, so a certificate that forgot an error term would nearly always be true.
+`blurred` replaces one kind of arithmetic with one that is wrong by a visible amount and says so in its error bound.
+"""
+
+from contextlib import contextmanager
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from convexclf.data import rows
+from convexclf.exact import hessian, rounding
+from convexclf.exact.attempt import Candidate
+from convexclf.exact.design import Design
+from convexclf.exact.referee import Referee
+
+
+def certify(problem, w, b=0.0, alpha=None, prices=None, tail=None, *, precise):
+    """The certificate of exactly this candidate, with no attempt to improve it."""
+    w, alpha, prices, tail = (None if part is None else np.array(part, float) for part in (w, alpha, prices, tail))
+    return Referee(problem)._certify(Candidate(w, b, alpha, prices, tail), precise)
+
+
+def assert_true(certificate, reached, optimum):
+    """`reached` is the candidate's exact objective. `optimum` is the least one, or a lower bound that it must show."""
+    assert certificate.gap >= 0
+    if certificate.gap < np.inf:
+        stated = Fraction(certificate.objective)
+        assert max(stated, reached) - optimum <= certificate.gap
+        assert abs(stated - reached) <= certificate.gap
+
+
+@contextmanager
+def without_a_hessian():
+    """As for a problem too wide to form one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hessian, "LARGEST", 0)
+        yield
+
+
+def _margins(found, shift, *_):
+    shift = np.broadcast_to(shift, found.values.shape)
+    return rounding.Bounded(found.values + shift, found.errors + abs(shift), found.norm + np.linalg.norm(shift))
+
+
+def _scores(found, shift, X, w, offset, b):
+    return found[0] + shift * np.where(offset < 0, -1, 1), found[1] + abs(shift)
+
+
+def _value_and_error(found, shift, *_):
+    return found[0] + shift, found[1] + abs(shift)
+
+
+def _precise_combination(found, shift, *_):
+    return found.plus(shift, error=abs(shift))
+
+
+def _plain_combination(found, share, X, u):
+    return found + share * (abs(X).T @ np.abs(u))
+
+
+def _plain_force(found, share, design, u):
+    return found + share * (abs(design.matrix()).T @ np.abs(u))
+
+
+def _hessian(found, share, *_):
+    return found + share * np.diag(np.diag(found))
+
+
+# Where each kind of arithmetic lives and how it is moved. The plain kinds err by a share of their terms.
+ABSOLUTE = {
+    "margins": (rounding, "bounded_margins", _margins),
+    "scores": (rounding, "precise_scores", _scores),
+    "sum": (rounding, "precise_sum", _value_and_error),
+    "combination": (rounding, "precise_combine", _precise_combination),
+}
+RELATIVE = {
+    "plain combination": (rows, "combine", _plain_combination),
+    "plain force": (Design, "combine", _plain_force),
+    "hessian": (hessian, "matrix", _hessian),
+}
+
+
+@contextmanager
+def blurred(kind, shift):
+    owner, name, move = (ABSOLUTE | RELATIVE)[kind]
+    compute, usual_error = getattr(owner, name), rounding.combine_error
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, lambda *given, **named: move(compute(*given, **named), shift, *given))
+        if kind in RELATIVE:
+            patch.setattr(rounding, "combine_error", lambda X: usual_error(X) + abs(shift))
+        yield
