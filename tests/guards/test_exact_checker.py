@@ -385,6 +385,30 @@ def test_a_proof_and_its_document_get_one_verdict():
     assert not cc.check_proof(cc.Proof.from_dict(forgery.document()), forgery.X, forgery.y)
 
 
+@pytest.mark.parametrize("variance", [Fraction(9, 4), Fraction(1, 4), Fraction(8), Fraction(2, 9)])
+def test_the_weight_that_is_shown_is_the_one_that_was_checked(variance):
+    document = replace(PAIR, means=[0], variances=[variance], w=[3]).document()
+    proof = cc.Proof.from_dict(document)
+    assert float(proof.w[0]) == pytest.approx(3 * math.sqrt(variance), rel=1e-15)
+    assert proof.to_dict() == document
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"format": "another"},
+        {"version": 3},
+        {"b_interval": ["0"]},
+        {"classes": [-1, 1, 2]},
+        {"on_margin": [0, 1.5]},
+    ],
+    ids=str,
+)
+def test_a_damaged_document_gets_no_verdict(change):
+    with pytest.raises(cc.InputError, match=r"damaged|not a convexclf-proof"):
+        PAIR.passes(**change)
+
+
 def test_a_standardised_proof_has_the_table_s_own_moments():
     """Each forgery is the true optimum for features that were centred or scaled in another way."""
     claim = replace(SHIFTED, X=[[6], [0]], b=0, means=[3], variances=[9])

@@ -1,0 +1,227 @@
+"""The exact rows are the user's own numbers, and the sign of a row's value never rests on rounding."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import rational_oracle as oracle
+from scipy import sparse
+from scipy.optimize import LinearConstraint
+
+import convexclf as cc
+from convexclf.data.files import table_from_frame
+from convexclf.exact.budget import Budget
+from convexclf.exact.features import ExactFeatures
+from convexclf.exact.inequalities import Inequalities
+from convexclf.exact.ratios import Ratios
+
+HAIR = Fraction(1, 3**70)
+
+
+def exact_rows(system, chosen):
+    A = system.exact(chosen, Budget(1e9))
+    return A.block(np.arange(len(chosen)), np.arange(system.width)) * Fraction(1, A.values.denominator)
+
+
+def evaluate(system, theta, level, chosen):
+    """Each row's aᵢ·θ − level with an exact sign, its estimate of aᵢ·θ, and the bound on that estimate's error."""
+    theta = Ratios.of(theta)
+    return system.excess(theta, level, chosen, Budget(1e9)), *system.estimate(theta, chosen)
+
+
+def typed(values):
+    return np.frompyfunc(lambda value: Fraction(str(value)), 1, 1)(np.array(values, object))
+
+
+def standardised(X, y, weights=1):
+    frame = pd.DataFrame(X).add_prefix("f").assign(s=weights, y=y)
+    return table_from_frame(frame, cc.ReadOptions(standardize=True, weight="s")).dataset
+
+
+def with_column(rows, column):
+    return np.column_stack([rows, oracle.exact(column)])
+
+
+Y = [1, 0, 1, 0]
+TYPED = [[0.1, -2.5], [0.2, 0.0], [0.3, 7.0], [0.0, 0.001]]
+FAR = [[1e9 + 0.1, -2.5e-7], [1e9 + 0.2, 0.0], [1e9 + 0.7, 7e-7], [1e9, 1e-9]]
+COMPUTED = [[0.1, 0.1], [0.2, 0.2], [0.3, 0.1 + 0.2], [0.4, 0.4]]
+
+
+def typed_columns():
+    return Inequalities.of(cc.Logistic(TYPED, Y)), oracle.signed_rows(typed(TYPED), Y)
+
+
+def far_columns():
+    return Inequalities.of(cc.Logistic(FAR, Y)), oracle.signed_rows(typed(FAR), Y)
+
+
+def sparse_columns_without_an_intercept():
+    problem = cc.Logistic(sparse.csr_array(TYPED), Y, intercept="none")
+    return Inequalities.of(problem), oracle.signed_rows(typed(TYPED), Y, intercept=False)
+
+
+def a_computed_column_is_binary():
+    numbers = np.column_stack([typed(COMPUTED)[:, 0], oracle.exact(COMPUTED)[:, 1]])
+    return Inequalities.of(cc.Logistic(COMPUTED, Y)), oracle.signed_rows(numbers, Y)
+
+
+def a_proof_reads_every_column_in_decimal():
+    problem = cc.Logistic(COMPUTED, Y)
+    return Inequalities.of(problem, ExactFeatures.as_printed(problem.data)), oracle.signed_rows(typed(COMPUTED), Y)
+
+
+def an_unused_row_has_no_say():
+    problem = cc.Logistic(COMPUTED, Y, sample_weight=[1, 0.5, 0, 1])
+    return Inequalities.of(problem), oracle.signed_rows(typed(COMPUTED), Y)[[0, 1, 3]]
+
+
+def a_light_row_has_a_say():
+    problem = cc.Logistic(COMPUTED, Y, sample_weight=[1, 1, 1e-9, 1])
+    return Inequalities.of(problem), a_computed_column_is_binary()[1]
+
+
+def fractions():
+    numbers = typed(TYPED) / 3
+    return Inequalities.of(cc.Logistic(numbers, Y)), oracle.signed_rows(numbers, Y)
+
+
+def standardised_columns(X=FAR):
+    data = standardised(X, Y)
+    numbers = typed(X) - oracle.exact(data.as_given.means)
+    return Inequalities.of(cc.Logistic(data)), oracle.signed_rows(numbers, Y)
+
+
+def widely_spread_standardised_columns():
+    return standardised_columns([[-1000000.1, 3000.3], [1000000.3, -1000.1], [-2000000.7, -2000.1], [2000000.6, 0.0]])
+
+
+def standardised_columns_about_exact_means():
+    problem = cc.Logistic(standardised(FAR, Y))
+    means = typed(FAR).sum(axis=0) / 4
+    features = ExactFeatures.as_printed(problem.data, Ratios.of(means))
+    return Inequalities.of(problem, features), oracle.signed_rows(typed(FAR) - means, Y)
+
+
+def softmax(intercept="free"):
+    """The true class's score less each rival's, with the first class's fixed at zero."""
+    labels = [0, 1, 2, 1]
+    problem = cc.Softmax(TYPED, labels, sample_weight=[1, 0.5, 1, 0], intercept=intercept)
+    unit = np.eye(3, dtype=int).astype(object)
+    X = oracle.signed_rows(typed(TYPED), [1] * 4, intercept == "free")
+    rows = [np.kron((unit[i] - unit[rival])[1:], X[i]) for i in range(3) for rival in range(3) if rival != i]
+    return Inequalities.of(problem), np.array(rows)
+
+
+def softmax_without_an_intercept():
+    return softmax("none")
+
+
+def constraints():
+    given = [LinearConstraint([[0.1, 1 / 3]], 0.7), LinearConstraint([[0, 2]], ub=0.3)]
+    limits = [[Fraction(1, 10), Fraction(1 / 3), 0], [0, -2, 0]]
+    system = Inequalities.of(cc.HardMarginSVM(TYPED, Y, constraints=given))
+    return system, np.vstack([oracle.signed_rows(typed(TYPED), Y), oracle.exact(limits)])
+
+
+def constraints_with_targets():
+    system, rows = constraints()
+    return system.with_targets(), with_column(rows, [1, 1, 1, 1, Fraction(7, 10), Fraction(-3, 10)])
+
+
+def constraints_on_standardised_weights():
+    """The user's weight is the exact one times its column's scale."""
+    data = standardised(TYPED, Y)
+    problem = cc.HardMarginSVM(data, constraints=[LinearConstraint([[1, -3]], 2)])
+    limit = [*(oracle.exact(data.as_given.scales) * [1, -3]), 0]
+    rows = np.vstack([standardised_columns(TYPED)[1], limit])
+    return Inequalities.of(problem).with_targets(), with_column(rows, [1, 1, 1, 1, 2])
+
+
+SYSTEMS = [
+    typed_columns,
+    far_columns,
+    sparse_columns_without_an_intercept,
+    a_computed_column_is_binary,
+    a_proof_reads_every_column_in_decimal,
+    an_unused_row_has_no_say,
+    a_light_row_has_a_say,
+    fractions,
+    standardised_columns,
+    widely_spread_standardised_columns,
+    standardised_columns_about_exact_means,
+    softmax,
+    softmax_without_an_intercept,
+    constraints,
+    constraints_with_targets,
+    constraints_on_standardised_weights,
+]
+
+
+def check_values(system, rows, theta, level, chosen):
+    excess, estimates, errors = evaluate(system, theta, level, chosen)
+    values = rows @ theta
+    assert np.sign(excess).tolist() == np.sign(values - level).tolist()
+    assert all(abs(oracle.exact(estimates) - values) <= errors)
+
+
+@pytest.mark.parametrize("make", SYSTEMS)
+def test_the_rows_are_the_user_s_numbers(make):
+    system, rows = make()
+    assert exact_rows(system, system.used).tolist() == rows.tolist()
+    assert exact_rows(system, system.used[::-1]).tolist() == rows[::-1].tolist()
+
+
+@pytest.mark.parametrize("make", SYSTEMS)
+def test_signs_are_exact_where_a_row_ties_or_nearly_ties(make):
+    system, rows = make()
+    random = np.random.default_rng(0)
+    for row in rows:
+        theta = oracle.exact(random.integers(1, 1000, len(row)).tolist()) / 997
+        theta *= Fraction(10) ** int(random.integers(-6, 7))
+        theta[random.integers(len(row))] *= int(random.integers(2))
+        level = int(random.integers(2))
+        j = random.choice(np.flatnonzero(row))
+        theta[j] += (level + HAIR * int(random.integers(-1, 2)) - row @ theta) / row[j]
+        check_values(system, rows, theta, level, system.used)
+        check_values(system, rows[-1:], theta, level, system.used[-1:])
+
+
+@pytest.mark.parametrize("make", [typed_columns, softmax, constraints_with_targets])
+def test_each_entry_of_theta_alone(make):
+    system, rows = make()
+    for unit in oracle.exact(np.eye(system.width, dtype=int).tolist()):
+        check_values(system, rows, unit / 3, 0, system.used)
+        check_values(system, rows, unit * (1 + HAIR), 1, system.used)
+
+
+def test_weights_too_small_for_floats_keep_their_signs():
+    X = [[1e100, -1e100], [1e100, -3e100]]
+    system = Inequalities.of(cc.Logistic(X, [1, 0], intercept="none"))
+    rows = oracle.signed_rows(oracle.exact(X), [1, 0], intercept=False)
+    check_values(system, rows, np.array([2, 1]) * Fraction(1, 10**400), 0, system.used)
+
+
+def test_every_close_call_is_read_in_a_long_table():
+    y = np.arange(1600) % 2
+    X = np.column_stack([np.arange(1600), np.arange(1600) % 3 - 1, -np.arange(1600)])
+    system = Inequalities.of(cc.Logistic(X, y, intercept="none"))
+    excess, _, _ = evaluate(system, [1, HAIR, 1], 0, system.used)
+    assert np.sign(excess).tolist() == (X[:, 1] * (2 * y - 1)).tolist()
+
+
+def test_a_few_rows_of_many_are_the_right_ones():
+    X = np.arange(20)[:, None] - 10
+    y = np.arange(20) % 2
+    chosen = np.array([17, 2])
+    rows = oracle.signed_rows(oracle.exact(X.tolist()), y)
+    check_values(Inequalities.of(cc.Logistic(X, y)), rows[chosen], oracle.exact([3, 1]), 1, chosen)
+
+
+def test_a_column_is_binary_if_any_block_of_rows_says_so():
+    X = np.full((100_000, 3), 0.1)
+    X[0, 0] = 1 / 3
+    X[-1, 2] = 1 / 3
+    system = Inequalities.of(cc.Logistic(X, np.arange(len(X)) % 2, intercept="none"))
+    assert exact_rows(system, np.array([1])).tolist() == [[Fraction(0.1), Fraction(1, 10), Fraction(0.1)]]
