@@ -66,15 +66,25 @@ def _plain_force(found, share, design, u):
 
 
 def _hessian(found, share, *_):
-    return found + share * np.diag(np.diag(found))
+    """Every entry errs in the way that most flatters the weakest direction."""
+    unit = np.sqrt(np.diag(found))
+    weakest = np.linalg.eigh(found / np.outer(unit, unit))[1][:, 0]
+    signed = np.sign(weakest) * unit
+    return found + share * np.outer(signed, signed)
 
 
-# Where each kind of arithmetic lives and how it is moved. The plain kinds err by a share of their terms.
+def _solver(solve, factor, *_):
+    return lambda right_side: factor * solve(right_side)
+
+
+# Where each kind of arithmetic lives and how it is moved. The relative kinds err by a share of their terms.
+# A solve is multiplied by a factor and claims no bound, because its result has to be checked.
 ABSOLUTE = {
     "margins": (rounding, "bounded_margins", _margins),
     "scores": (rounding, "precise_scores", _scores),
     "sum": (rounding, "precise_sum", _value_and_error),
     "combination": (rounding, "precise_combine", _precise_combination),
+    "solve": (hessian, "factor", _solver),
 }
 RELATIVE = {
     "plain combination": (rows, "combine", _plain_combination),

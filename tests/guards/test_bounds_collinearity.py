@@ -183,6 +183,12 @@ def test_each_column_is_seen_as_prepared_or_not_by_itself():
         assert unconfirmed(X, [1, -1]) == []
 
 
+def test_a_large_column_lends_no_former_size_to_a_small_one():
+    for column, ulps in [(uniform(N), 60), (centred(uniform(N)), 600)]:
+        X = copy_with_one_row_off(column, ulps * EPS * np.abs(column).mean())
+        assert unconfirmed(X * [1, 2.0**60], [1, -1]) == [0, 1]
+
+
 def test_standardised_columns_are_judged_as_typed_only_if_b_absorbs_their_means(tmp_path):
     def standardised(second):
         frame = pd.DataFrame({"a": whole, "b": second, "y": LABELS})

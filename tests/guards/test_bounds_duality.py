@@ -88,6 +88,8 @@ FORGERIES = {
     "full α outside the margin": Forgery(
         on(cc.SoftMarginSVM, [1, 1], 0.5 + D / 2), ([1], 0), [1 + D], [0.5 + D / 2] * 2, looseness=2.1
     ),
+    "α of one far outside the margin": Forgery(HARD, ([1], 0), [2], [1, 1], looseness=1.4),
+    "squared: α of C": Forgery(on(Squared, [0.25, 0.25], 1.0), ([0.8], 0), [0.5], [1, 1], looseness=5.1),
     "α above C": Forgery(CAPPED, ([0.5], 0), [1], [0.5, 0.5]),
     "α below zero": Forgery(WEDGE, ([1, 0], 0), [1, -1], [3, -1], looseness=6),
     "α on a row of no weight": Forgery(
@@ -131,6 +133,10 @@ FORGERIES = {
 # Exact optima, at which the gap is nothing but error terms.
 OPTIMA = {
     "hard": Forgery(HARD, ([1], 0), [1], [0.5, 0.5]),
+    "hard, penalised b": Forgery(on(cc.HardMarginSVM, [1, 1], intercept="penalized"), ([1], 0), [1], [0.5, 0.5]),
+    "hard, with a row of no weight": Forgery(
+        on(cc.HardMarginSVM, [1, 1, -1], sample_weight=[1, 1, 0]), ([1], 0), [1], [0.5, 0.5, 0]
+    ),
     "inside": Forgery(CAPPED, ([0.5], 0), [0.5], [0.25, 0.25]),
     "full α on the margin": Forgery(on(cc.SoftMarginSVM, [1, 1], 0.5), ([1], 0), [1], [0.5, 0.5]),
     "full α just inside": Forgery(on(cc.SoftMarginSVM, [1, 1], 0.5 - D / 4), ([1 - D / 2], 0), [1 - D / 2], None),
@@ -163,7 +169,7 @@ def test_an_optimum_is_charged_only_rounding():
 
 @pytest.mark.parametrize("kind", ["margins", "scores", "sum", "combination", "plain combination"])
 def test_no_error_within_its_bound_hides_a_forgery(kind):
-    for shift in (D, -D):
+    for shift in (D, -D, D / 2, -D / 2):
         with blurred(kind, shift):
             for forgery, precise in product([*FORGERIES.values(), *OPTIMA.values()], BOTH):
                 forgery.check(precise)
@@ -171,15 +177,44 @@ def test_no_error_within_its_bound_hides_a_forgery(kind):
 
 def test_an_error_in_the_margins_costs_no_more_than_its_worst_case():
     for optimum in OPTIMA.values():
-        steepest = 2 * np.minimum(optimum.problem.cost, 2).sum() if optimum.problem.is_hard else 0
+        steepest = sum(optimum.alpha) if optimum.problem.is_hard else optimum.problem.cost.sum()
         with blurred("margins", 1e-9):
-            assert optimum.check(precise=True).gap <= 8e-9 * (steepest or optimum.problem.cost.sum())
+            assert optimum.check(precise=True).gap <= 8e-9 * steepest
 
 
 def test_an_error_in_the_balance_hides_no_tilt():
     for sign, precise in product((1, -1), BOTH):
         with blurred("sum", -sign * D / FAR):
             assert tilted(sign * D / FAR, sign * D).check(precise).gap < 100 * D**2
+
+
+def test_an_error_in_the_balance_counts_against_small_multipliers():
+    for precise in BOTH:
+        with blurred("sum", D / 64):
+            FORGERIES["a hair unbalanced, small C"].check(precise)
+
+
+def test_an_error_in_the_force_of_the_tail_hides_no_tilt():
+    forgery = Forgery(DISTANT, ([1, 0], 0), [1, D / 4], [0.375] * 2, -D / 4 * FAR, {"tail": [0.125] * 2})
+    with blurred("plain combination", D / FAR):
+        forgery.check(precise=True)
+
+
+def test_an_error_in_one_margin_hides_no_violation_of_the_hard_margin():
+    with blurred("margins", np.array([0, D])):
+        inside_the_hard_margin(D).check(precise=True)
+
+
+def test_a_row_that_looks_sure_is_charged_for_the_worst_margin_that_it_could_have():
+    problem = on(LassoLogistic, [1, 1], 4.0)
+    for precise in BOTH:
+        with blurred("margins", 30):
+            Forgery(problem, ([np.log(7)], 0), [0], None).check(precise)
+
+
+def test_a_gap_far_above_the_objective_covers_its_own_rounding():
+    for alpha in np.random.default_rng(0).uniform(1e6, 2e6, (4, 2)):
+        assert_true(certify(HARD, [1], 0.0, alpha, precise=True), Fraction(1, 2), oracle.dual_objective(HARD, alpha))
 
 
 def test_the_hard_margin_charges_a_shallow_violation_in_proportion():
@@ -276,6 +311,11 @@ def test_a_constraint_may_be_broken_by_rounding_and_no_more(unit):
     for rounded, broken in zip(sides(1e-15), sides(1e-12), strict=True):
         assert gaps_under(rounded, [0], unit=unit, second_column=1).max() < 1e-13
         assert gaps_under(broken, [0], unit=unit, second_column=1).min() == np.inf
+
+
+def test_a_large_weight_on_a_small_column_loosens_no_constraint_on_another():
+    problem = on(cc.SoftMarginSVM, [[1 / FAR, 1], [1 / FAR, -1]], FAR**2 / 4, constraints=["x1 >= 1e-12"])
+    assert certify(problem, [FAR / 2, 0], 0.0, None, [0], precise=True).gap == np.inf
 
 
 def test_a_constraint_on_an_empty_column_is_judged_too():

@@ -123,6 +123,8 @@ def test_b_is_the_middle_of_all_optimal_intercepts():
     for kind, options in [(cc.HardMarginSVM, {}), (cc.SoftMarginSVM, {"loss": "squared_hinge"})]:
         pushed = judged(kind(X, y, constraints=["x0 >= 2"], **options), [2], -1.0, [0, 0], [2])
         assert (pushed.b, pushed.b_interval) == (-2, (-3, -1))
+    noisy = judged(cc.SoftMarginSVM(np.divide(X, 1024), y, 2.0**18), [512], -1.0, [2.0**18 - 1e-8] * 2)
+    assert noisy.b_interval == (-1, 0)
     pinned = judged(cc.SoftMarginSVM(X, y, 4.0), [1], -1.0, [0.5, 0.5])
     assert (pinned.b, pinned.b_interval) == (-1, (-1, -1))
 
@@ -136,6 +138,12 @@ def test_weights_that_are_lifted_over_the_margin_come_with_their_own_certificate
         assert min((oracle.fractions(problem.X[:, 0]) * Fraction(found.w[0]) + Fraction(found.b)) * [-1, 1]) >= 1
         assert found.b_interval == (found.b, found.b)
         assert_true(found, oracle.objective(problem, found.w, found.b), Fraction(1, 18))
+
+
+def test_lifting_breaks_no_bound():
+    problem = cc.HardMarginSVM([[-1.0, -1.0], [1.0, 1.0]], [0, 1], constraints=["x0 <= 0.25"])
+    found = judged(problem, [0.25, 0.75 - 1e-15], 0.0, [0.375] * 2, [-0.5])
+    assert found.w[0] == 0.25 and found.w[1] >= 0.75
 
 
 def test_a_large_problem_that_plain_arithmetic_cannot_certify_gets_doubled_precision():

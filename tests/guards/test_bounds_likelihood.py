@@ -37,6 +37,8 @@ PROBLEMS = {
     "small C, no intercept": cc.Logistic(X2 * 8, Y2, 1e-4, intercept="none"),
     "large C": cc.Logistic(X2 * 8, Y2, 100.0),
     "penalised b": cc.Logistic(X2, Y2, 1.0, intercept="penalized"),
+    "a large column first": cc.Logistic(X2 * [16, 1 / 16], Y2, 1e-4),
+    "an empty column": cc.Logistic(X2 * [64, 0], Y2, 100.0),
     "off-centre": cc.Logistic(X1 + 2, Y, 0.5, sample_weight=ODDS),
     "softmax": cc.Softmax(X3, Y3, sample_weight=SHARES),
     "softmax, small C": cc.Softmax(X3, Y3, 0.01, sample_weight=SHARES),
@@ -154,6 +156,22 @@ def test_what_all_classes_share_is_charged_only_where_it_is_penalised():
     assert check(PROBLEMS["softmax"], [[10.0, 10.0]] * 3, precise=False)[0].gap < 1e-11
 
 
+def test_what_all_classes_share_is_charged_for_each_feature():
+    problem = cc.Softmax(X2, Y2, 1.0)
+    found, excess = check(problem, [[10.0, -10.0, 0.0]] * 2, precise=False)
+    assert found.gap <= 1.001 * excess
+
+
+def test_class_scores_of_any_size_are_covered():
+    """Subtracting two scores rounds at their size, and a small loss magnifies that."""
+    even = cc.Softmax([[0.0], [0.0], [1.0], [1.0]], [0, 1, 0, 1])
+    assert check(even, np.zeros((2, 2)), precise=True)[0].gap < 1e-13
+    lopsided = cc.Softmax([[1.0], [1.0]], [0, 1], sample_weight=[1, 1e-26], intercept="none")
+    for problem, shared in product((even, lopsided), (0.1, -1e4)):
+        found, _ = check(problem, [[shared, 0.0]] * 2, precise=True)
+        assert found.gap < 1e-10 * found.objective
+
+
 @pytest.mark.parametrize("unit", [2.0**-10, 1, 2.0**10])
 def test_a_newton_step_that_is_too_long_proves_nothing(unit):
     """The first row supplies the curvature here and none further on, where the second row's loss is to be had."""
@@ -165,6 +183,51 @@ def test_a_newton_step_that_is_too_long_proves_nothing(unit):
             check(problem, [margin / unit - best.w[0], 0], precise)
 
 
+def test_nor_does_it_in_a_basis():
+    """The same rows, with a copied column and with empty rows that lengthen every column of the basis."""
+    X = np.vstack([[[1], [-1e-3], [1e-3]], np.zeros((61, 1))])
+    y, weights = [1] + [0] * 63, [1, 1, 1e-2] + [1e-3] * 61
+    problem = cc.Logistic(X[:, [0, 0]], y, sample_weight=weights, intercept="none")
+    far = oracle.objective(problem, [4000, 0], 0)
+    for precise in BOTH:
+        assert_true(certify(problem, [7, 0], precise=precise), oracle.objective(problem, [7, 0], 0), far)
+
+
+def test_nor_does_it_under_a_weak_penalty():
+    problem = cc.Logistic([[1], [-1e-3], [1e-3]], [1, 0, 0], 1e12, sample_weight=[1, 1, 1e-2], intercept="none")
+    for context in (nullcontext(), without_a_hessian()):
+        with context:
+            check(problem, [7 - oracle.likelihood_optimum(problem).w[0], 0], precise=True)
+
+
+def test_nor_does_a_long_step_in_b_alone():
+    """With w held, the first row supplies b's curvature here, and the second a slope that lasts far beyond it."""
+    problem = cc.Logistic([[0], [1], [0]], [0, 0, 1], 1.0, sample_weight=[1, 1e-3, 1e-40], constraints=["x0 = 50"])
+    b = np.log(1e-3)
+    with without_a_hessian():
+        found = certify(problem, [50], b, None, [50 + 1e-3], precise=False)
+    assert_true(found, oracle.objective(problem, [50], b), oracle.objective(problem, [50], -70))
+
+
+def test_the_intercept_of_every_class_is_balanced():
+    """In each step one class keeps its share of the rows."""
+    shares = np.array([0.1, 0.3, 0.6])
+    problem = cc.Softmax(np.zeros((3, 1)), Y3[:3], 1.0, sample_weight=shares)
+    for kept in range(3):
+        change = np.roll([0, 1e-3, -1e-3], kept)
+        with without_a_hessian():
+            found, excess = check(problem, np.column_stack([np.zeros(3), np.log1p(change / shares)]), precise=False)
+        assert found.gap <= 20 * excess
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, -1, 10])
+def test_a_wrongly_solved_newton_step_is_not_trusted(factor):
+    problem = cc.Logistic(X1 / 64, Y, 100.0, sample_weight=ODDS)
+    with without_a_hessian(), blurred("solve", factor):
+        for step, precise in product(steps(problem, [1e-4]), BOTH):
+            check(problem, step, precise)
+
+
 @pytest.mark.parametrize("kind", [cc.Logistic, cc.Softmax])
 def test_a_free_intercept_far_from_its_optimum_is_covered(kind):
     """The gradient of a rare class's b is small there, and so is its curvature."""
@@ -172,7 +235,8 @@ def test_a_free_intercept_far_from_its_optimum_is_covered(kind):
         problem = kind([[0.0], [0.0]], [0, 1], weight, sample_weight=[1, 1e-6])
         for on_b, precise in product((-2, -0.1, 0.05, 0.15, 5, 12), BOTH):
             with without_a_hessian():
-                check(problem, [0, on_b] if problem.is_binary else [[0, 0], [0, on_b]], precise)
+                found, _ = check(problem, [0, on_b] if problem.is_binary else [[0, 0], [0, on_b]], precise)
+            assert found.gap < np.inf or on_b != 0.05
 
 
 def test_moving_b_moves_the_gradient_of_w():
@@ -211,6 +275,14 @@ def test_a_surely_classified_outlier_does_not_spoil_the_certificate(C, copies):
     problem = cc.Logistic(np.tile(X, copies), y, C, sample_weight=weights)
     found = certify(problem, np.tile(best.w / copies, copies), best.b, precise=True)
     assert found.gap <= 1e-13 * found.objective
+
+
+def test_an_outlier_with_no_loss_to_speak_of_may_still_pull_hard():
+    """Its loss is 1e-33 and its pull on w is 1e7. The other rows want w = 0, which this w nearly is."""
+    problem = cc.Logistic(np.vstack([X1, [[1e40]]]), [*Y, 1], intercept="none")
+    found = certify(problem, [75e-40], precise=True)
+    assert_true(found, oracle.objective(problem, [75e-40], 0), oracle.objective(problem, [200e-40], 0))
+    assert found.gap < 1e-13 and found.w_error < 1e-9
 
 
 @pytest.mark.parametrize("weight", [1e-40, 1, 1e40])
@@ -253,6 +325,13 @@ def test_errors_in_the_precise_gradient_hide_no_step():
     curvature = 1.5e4 + 1
     with without_a_hessian(), blurred("combination", 1e-4 * curvature):
         for step in (1e-4, -1e-4):
+            check(problem, [step, 0], precise=True)
+
+
+def test_nor_do_they_under_a_strong_penalty():
+    problem = cc.Logistic(X1, Y, 1e-3, sample_weight=ODDS, intercept="none")
+    with blurred("combination", 1e-4):
+        for step in (2e-4, -2e-4):
             check(problem, [step, 0], precise=True)
 
 
@@ -303,17 +382,20 @@ def test_a_bound_needs_its_own_price(unit, intercept):
     assert gaps(0.5, slope(0.5)).max() < 1e-13
     assert gaps(0.5, 0.999 * slope(0.5)).min() > 1e-9
     assert gaps(np.log(3), 0).min() == np.inf
-    problem = cc.Logistic(X1, Y, sample_weight=ODDS)
-    assert gaps(0.499, slope(0.499)).min() >= 1 - oracle.objective(problem, [0.5], 0) / oracle.objective(
-        problem, [0.499], 0
-    )
+    at_the_bound, short_of_it = (oracle.objective(PROBLEMS["one weight"], [w], 0) for w in (0.5, 0.499))
+    assert gaps(0.499, slope(0.499)).min() >= 1 - at_the_bound / short_of_it
 
 
 def test_large_prices_that_cancel_hide_no_gradient():
-    """Both rows say w ≤ ½ and w ≥ ½ − 1, but their prices are so large that their sum is rounded."""
-    both = [LinearConstraint([[1], [1]], [0.5, 0.5], [0.5, 0.5])]
-    assert gaps_under(both, [0.5], [2.0**20 + slope(0.5), -(2.0**20)], [1]).max() < 1e-13
-    assert gaps_under(both, [0.5], [2.0**45 + slope(0.5), -(2.0**45)], [1]).min() > 1e-6
+    """The constraint w₀ = −w₁ is given three times, and adding up its prices rounds the small one."""
+    X = np.kron(np.eye(2), X1)
+    thrice = LinearConstraint(np.ones((3, 2)), 0, 0)
+    problem = cc.Logistic(X, Y * 2, sample_weight=np.tile(ODDS, 2), intercept="none", constraints=[thrice])
+    optimum = oracle.objective(problem, [0, 0], 0)
+    for step in (0, 1e-4, 3e-4, 1e-3, 3e-3):
+        found = certify(problem, [step, -step], 0.0, None, [2.0**40, slope(0) + 1e-4, -(2.0**40)], precise=False)
+        assert_true(found, oracle.objective(problem, [step, -step], 0), optimum)
+        assert found.gap < 1e-3
 
 
 @pytest.mark.parametrize(("units", "weight"), [((1, 1), 1.0), ((2.0**-30, 2.0**-20), 1e-12), ((2.0**30, 2.0**40), 1e9)])
