@@ -15,7 +15,7 @@ from convexclf.exact import collinearity
 EPS = 2.0**-52
 N = 24
 LABELS = np.arange(N) % 2
-UNITS = (2.0**-40, 1.0, 2.0**20)
+UNITS = (2.0**-40, 1.0, -1.0, 2.0**20)
 
 
 def unconfirmed(X, *directions, intercept="free", **options):
@@ -72,7 +72,7 @@ def test_whole_numbers_carry_no_rounding(size):
 
 
 def test_floats_beyond_the_exact_range_are_rounded_though_whole():
-    X = uniform(N, 2) * 2.0**60
+    X = uniform(N, 2) * -(2.0**60)
     assert unconfirmed(np.column_stack([X, X.sum(axis=1)]), [1, 1, -1]) == []
 
 
@@ -169,7 +169,7 @@ def test_a_prepared_column_keeps_the_rounding_of_its_former_size(prepare, unit):
 
 def test_a_column_that_only_resembles_a_prepared_one_does_not():
     ranged = in_unit_range(uniform(N))
-    for column in (centred(ranged) + 1e-9, 0.9 * ranged, 0.1 + 0.9 * ranged, 2 * ranged):
+    for column in (centred(ranged) + 1e-11, 2 * ranged - 1, 0.9 * ranged, 0.1 + 0.9 * ranged, 2 * ranged):
         row = np.argsort(column)[N // 2]
         assert unconfirmed(copy_with_one_row_off(column, 60 * EPS * np.abs(column).mean(), row), [1, -1]) == [0, 1]
 

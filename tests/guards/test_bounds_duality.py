@@ -82,6 +82,7 @@ def tilted(imbalance, slope):
 FORGERIES = {
     "w is not Σαyx": Forgery(CAPPED, ([0.5], 0), [0.5 + D], [0.25, 0.25]),
     "b is not Σαy": Forgery(on(cc.SoftMarginSVM, [1, 1], 0.25, intercept="penalized"), ([0.5], 0), [0.5], None, D),
+    "b is below Σαy": Forgery(on(cc.SoftMarginSVM, [1, 1], 0.25, intercept="penalized"), ([0.5], 0), [0.5], None, -D),
     "α on a row outside the margin": Forgery(HARD, ([1], 0), [1 + D], [0.5 + D / 2] * 2),
     "too little α inside the margin": Forgery(on(cc.SoftMarginSVM, [1, 1], 8.0), ([1], 0), [1 - D], [0.5 - D / 2] * 2),
     "no α inside the margin": Forgery(on(cc.SoftMarginSVM, [1, 1 - D], 8.0), ([1 / (1 - D)], 0), [1], [1, 0], 0, {}, 2),
@@ -102,6 +103,9 @@ FORGERIES = {
     "a short tail above C": Forgery(CAPPED, ([0.5], 0), [0.5 + D], [0.25] * 2, 0, {"tail": [D / 2] * 2}),
     "a tail below zero": Forgery(WEDGE, ([1, 0], 0), [1, -1], [3, 0.5], 0, {"tail": [0, -1.5]}, 30),
     "a tail outside the margin": Forgery(HARD, ([1], 0), [1 + D], [0.375] * 2, 0, {"tail": [0.125 + D / 2] * 2}, 40),
+    "a negative tail inside the margin": Forgery(
+        on(cc.SoftMarginSVM, [1, 1], 8.0), ([1], 0), [1 - D], [0.625] * 2, 0, {"tail": [-0.125 - D / 2] * 2}, 6
+    ),
     "squared: a tail": Forgery(
         on(Squared, [1, 1], 0.25), ([0.5], 0), [0.5 + D], [0.25 - D / 2] * 2, 0, {"tail": [D] * 2}, 2.1
     ),
@@ -194,10 +198,11 @@ def test_an_error_in_the_balance_counts_against_small_multipliers():
             FORGERIES["a hair unbalanced, small C"].check(precise)
 
 
-def test_an_error_in_the_force_of_the_tail_hides_no_tilt():
+def test_an_error_in_the_force_of_alpha_or_its_tail_hides_no_tilt():
     forgery = Forgery(DISTANT, ([1, 0], 0), [1, D / 4], [0.375] * 2, -D / 4 * FAR, {"tail": [0.125] * 2})
-    with blurred("plain combination", D / FAR):
-        forgery.check(precise=True)
+    for kind, shift in [("plain combination", D / FAR), ("combination", D / 4)]:
+        with blurred(kind, shift):
+            forgery.check(precise=True)
 
 
 def test_an_error_in_one_margin_hides_no_violation_of_the_hard_margin():
@@ -264,6 +269,13 @@ def test_the_objective_is_rounded_by_less_than_the_gap(kind):
         problem = on(kind, [0, 0], C, sample_weight=[0.3, 0.7])
         optimum = oracle.objective(problem, [0], 0)
         assert_true(certify(problem, [0], precise=True), optimum, optimum)
+
+
+def test_so_is_an_objective_that_is_all_penalty():
+    for w in (1.1, 1.7, 1e9 / 7):
+        problem = on(cc.SoftMarginSVM, [1, 1], constraints=[Bounds(lb=w)])
+        optimum = oracle.objective(problem, [w], 0)
+        assert_true(certify(problem, [w], 0.0, [0, 0], [w], precise=True), optimum, optimum)
 
 
 @pytest.mark.parametrize("kind", [cc.SoftMarginSVM, Squared, LassoLogistic])

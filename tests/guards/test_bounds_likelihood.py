@@ -8,7 +8,7 @@ import bounds_oracle as oracle
 import numpy as np
 import pytest
 from bounds_harness import assert_true, blurred, certify, without_a_hessian
-from scipy import special
+from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
@@ -149,6 +149,13 @@ def test_a_weak_penalty_costs_a_few_times_the_excess_with_or_without_a_hessian()
             assert check(problem, step, precise=True)[0].gap <= 4.4 * excess
 
 
+def test_a_penalty_tells_copies_of_a_column_apart():
+    problem = cc.Logistic(X1[:, [0, 0]], Y, 1.0, sample_weight=ODDS)
+    for precise in BOTH:
+        found, excess = check(problem, [0.5, -0.5, 0], precise)
+        assert found.gap <= 1.01 * excess
+
+
 def test_what_all_classes_share_is_charged_only_where_it_is_penalised():
     for name, on_b in product(["softmax, large C", "softmax, penalised b"], (0.0, 10.0)):
         found, excess = check(PROBLEMS[name], [[10.0, on_b]] * 3, precise=False)
@@ -198,6 +205,13 @@ def test_nor_does_it_under_a_weak_penalty():
     for context in (nullcontext(), without_a_hessian()):
         with context:
             check(problem, [7 - oracle.likelihood_optimum(problem).w[0], 0], precise=True)
+
+
+def test_nor_does_a_step_that_only_lowers_a_margin():
+    """The second row is misclassified, and its curvature fades as the first row pushes it further."""
+    problem = cc.Logistic([[1e-6], [1]], [1, 0], 1e9, sample_weight=[4e6, 1], intercept="none")
+    found = certify(problem, [7], precise=True)
+    assert_true(found, oracle.objective(problem, [7], 0), oracle.objective(problem, [1e6], 0))
 
 
 def test_nor_does_a_long_step_in_b_alone():
@@ -328,10 +342,17 @@ def test_errors_in_the_precise_gradient_hide_no_step():
             check(problem, [step, 0], precise=True)
 
 
+def test_nor_do_they_beside_a_constraint():
+    with blurred("plain force", 1e-4):
+        gaps = gaps_under(["x0 <= 9"], [np.log(3) + 2e-4], [0], [1], intercept="none")
+    at_best, reached = (oracle.objective(PROBLEMS["one weight"], [np.log(3) + step], 0) for step in (0, 2e-4))
+    assert gaps.min() >= 1 - at_best / reached
+
+
 def test_nor_do_they_under_a_strong_penalty():
     problem = cc.Logistic(X1, Y, 1e-3, sample_weight=ODDS, intercept="none")
-    with blurred("combination", 1e-4):
-        for step in (2e-4, -2e-4):
+    for shift, step in product((1e-4, -1e-4), (2e-4, -2e-4)):
+        with blurred("combination", shift):
             check(problem, [step, 0], precise=True)
 
 
@@ -350,6 +371,17 @@ def test_a_gradient_that_rounds_to_nothing_is_not_taken_for_zero():
     problem = cc.Logistic(correlated(2.0**-40), Y2)
     for step, precise in product(steps(problem, [0, 1e-4]), BOTH):
         check(problem, step, precise)
+
+
+def test_a_gradient_that_rounds_to_exactly_zero_is_not_either():
+    """At w = 0 the margins are exact, and what tells the columns apart falls off the end of the gradient's sum."""
+    X = np.array([[1, 1 + 2.0**-42], [1, 1 + 2.0**-42], [1, 1], [1, 1]])
+    weights = [1, 1 + 2.0**-12, 1 + 2.0**-12, 1]
+    problem = cc.Logistic(X, [0, 1, 0, 1], sample_weight=weights, intercept="none")
+    best = oracle.likelihood_optimum(problem)
+    for precise in BOTH:
+        found, excess = check(problem, [*-best.w, 0], precise)
+    assert found.gap <= 3 * excess
 
 
 def test_the_multipliers_are_the_weighted_chances_of_a_wrong_class():
@@ -398,6 +430,21 @@ def test_large_prices_that_cancel_hide_no_gradient():
         assert found.gap < 1e-3
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_rounding_of_large_prices_is_no_force(sign):
+    """Their sum rounds differently in each column, to a force that the constraint w₀ + 3w₁ = t cannot exert."""
+    X, matrix = np.kron(np.eye(2), X1), np.outer([1, 1, sign], [1.0, 3.0])
+    prices = [2.0**50, -1.25, -sign * 2.0**50]
+    rounded_force = prices @ sparse.csr_array(matrix)
+    w = np.round(special.logit((rounded_force + 6) / 8) * 2.0**40) / 2.0**40
+    thrice = LinearConstraint(matrix, matrix @ w, matrix @ w)
+    problem = cc.Logistic(X, Y * 2, sample_weight=np.tile(ODDS, 2), intercept="none", constraints=[thrice])
+    reached = oracle.objective(problem, w, 0)
+    better = min(oracle.objective(problem, w + np.array([3, -1]) * step, 0) for step in (1 / 64, -1 / 64))
+    assert better < reached
+    assert_true(certify(problem, w, 0.0, None, prices, precise=False), reached, better)
+
+
 @pytest.mark.parametrize(("units", "weight"), [((1, 1), 1.0), ((2.0**-30, 2.0**-20), 1e-12), ((2.0**30, 2.0**40), 1e9)])
 def test_a_constraint_that_a_flat_direction_escapes_has_no_price(units, weight):
     """The columns are copies, so only a constraint on their total can bind."""
@@ -405,8 +452,9 @@ def test_a_constraint_that_a_flat_direction_escapes_has_no_price(units, weight):
     for total, (tilt, is_binding) in product((0.5, np.log(3) - 1e-4), [(0, True), (1e-11, False), (-1, False)]):
         row, w = units * [1, 1 + tilt], total / 2 / units
         price = weight * slope(total) / (1 + tilt / 2)
-        gaps = gaps_under([LinearConstraint(row, ub=row @ w)], w, [price], units, weight)
-        assert gaps.max() < 1e-13 if is_binding else gaps.min() == np.inf
+        for bound, sign in [(LinearConstraint(row, ub=row @ w), 1), (LinearConstraint(-row, lb=-row @ w), -1)]:
+            gaps = gaps_under([bound], w, [sign * price], units, weight)
+            assert gaps.max() < 1e-13 if is_binding else gaps.min() == np.inf
 
 
 @pytest.mark.parametrize(("unit", "weight"), [(2.0**-30, 1e-12), (2.0**30, 1e9)])

@@ -95,6 +95,8 @@ def test_the_hard_margin_lengthens_short_weights_and_keeps_long_ones():
     problem = cc.HardMarginSVM([[-1.0], [1.0]], [0, 1], intercept="penalized")
     assert_enclosed(problem, [0.3], 0.1)
     assert_enclosed(problem, [3.0], 0.5)
+    for w in (1e-6 / 3, 1e-6 / 7, 1e-6 / 9):
+        assert_enclosed(problem, [w], 0.0, width=1e-7)
     assert evaluate(problem, np.array([-1.0]), 0.0).low == np.inf
 
 

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from bounds_harness import blurred
 from bounds_oracle import fractions
 from scipy import sparse
 
@@ -183,6 +184,25 @@ def test_the_force_in_a_basis_that_cancels_it_is_enclosed():
         assert np.all(errors <= 1e-13 * size)
 
 
+@pytest.mark.parametrize("kind", ["sum", "combination"])
+def test_the_force_inherits_the_errors_of_its_parts(kind):
+    random = np.random.default_rng(0)
+    problem = cc.Logistic(random.standard_normal((8, 2)) + np.array([100, -100]), np.arange(8) % 2)
+    for basis in (None, random.standard_normal((3, 2))):
+        with blurred(kind, 1e-3):
+            values, errors, terms = force_on(problem, random.standard_normal(8), basis)
+        # Such large errors are themselves rounded.
+        assert_encloses(values, errors * (1 + 1e-12), terms.sum(axis=1))
+
+
+def test_a_long_force_of_both_signs_is_enclosed_in_a_basis():
+    """The terms cancel, so only their sizes can bound the rounding."""
+    random = np.random.default_rng(0)
+    problem = cc.Logistic(np.kron([[1, 1], [1, -1]], np.ones((1, 50))), [0, 1], intercept="none")
+    values, errors, terms = force_on(problem, np.array([0, 1 / 3]), random.uniform(1, 2, (100, 20)))
+    assert_encloses(values, errors, terms.sum(axis=1))
+
+
 def test_a_weighted_error_is_the_worst_case_that_both_limits_allow():
     weights = np.array([3.0, -4.0])
     assert rounding.Bounded(np.zeros(2), np.array([2.0, 0.5]), 100.0).weighted_error(weights) == pytest.approx(8)
@@ -239,3 +259,9 @@ def test_the_errors_of_w_and_of_b_do_not_offset_each_other():
 def test_a_wide_sparse_row_is_charged_only_for_its_entries():
     problem = cc.SoftMarginSVM(sparse.eye_array(2, 5000, format="csr"), [0, 1])
     assert rounding.bounded_margins(problem, np.ones(5000), 0.0, precise=False).errors.max() < 20 * U
+
+
+def test_a_margin_of_one_term_is_rounded_three_times():
+    random = np.random.default_rng(0)
+    problem = cc.SoftMarginSVM(sparse.csr_array(random.uniform(1, 1.1, (100, 1))), np.arange(100) % 2)
+    assert_margins_enclosed(problem, np.array([4.1]), 0.1, False, level=1)
