@@ -53,6 +53,7 @@ def is_made(rows, target, guess, among=None):
 
 CASES = {
     "rows in general position": ([[2, 1], [1, 3]], [3, 4], [0, 1], True),
+    "fractions in general position": ([[2, THIRD], [THIRD, 3]], [3, 4], [0, 1], True),
     "a tiny positive weight": ([[1, 0], [1, 1]], [1 + HAIR, 1], [0, 1], True),
     "a weight of zero": ([[1, 0], [1, 1]], [1, 1], [0, 1], True),
     "a tiny negative weight": ([[1, 0], [1, 1]], [1 - HAIR, 1], [0, 1], False),
@@ -70,6 +71,7 @@ CASES = {
     "a residual too small for a float": ([[1, 0], [0, 1], [1, -(HAIR**12)]], [1, -(HAIR**12)], [0], True),
     "a row of zeros": ([[0, 0], [1, 0]], [0, 1], [0], False),
     "a target of zeros": ([[1, 0], [0, 1]], [0, 0], [], True),
+    "a target of zeros and a square guess": ([[1, 0], [0, 1]], [0, 0], [0, 1], True),
 }
 
 
@@ -100,9 +102,9 @@ def test_rounding_never_makes_a_negative_weight_positive(closeness):
 
 def test_the_error_bound_holds_for_any_inverse(monkeypatch):
     """With R = (I − E)·M⁻¹ the computed weights are off by E²u, which here lifts the negative one above zero."""
-    for rows in (np.array([[2, 1], [1, 3]]), np.array([[2000, -1000], [-1000, -3000]])):
+    for rows in np.array([[[1, 0], [0, 1]], [[2, 1], [1, 3]], [[2000, -1000], [-1000, -3000]]]):
         target = np.array([Fraction(-1, 10**6), 1]) @ oracle.exact(rows.tolist())
-        for own, across in product((0.01, 0.2, 0.6, 0.9, 1.0), (0.001, 0.04)):
+        for own, across in product((0.01, 0.2, 0.55, 0.9, 1.0), (0.001, 0.04)):
             E = np.array([[own, -across], [0, 0]])
             forge_the_inverse(monkeypatch, (np.eye(2) - E) @ np.linalg.inv(rows.T))
             assert not is_made(rows.tolist(), target, [0, 1])

@@ -30,6 +30,10 @@ def evaluate(system, theta, level, chosen):
     return system.excess(theta, level, chosen, Budget(1e9)), *system.estimate(theta, chosen)
 
 
+def moments(data, weights):
+    return ExactFeatures.as_printed(data).moments(Ratios.of(weights))
+
+
 def typed(values):
     return np.frompyfunc(lambda value: Fraction(str(value)), 1, 1)(np.array(values, object))
 
@@ -169,6 +173,7 @@ def check_values(system, rows, theta, level, chosen):
 @pytest.mark.parametrize("make", SYSTEMS)
 def test_the_rows_are_the_user_s_numbers(make):
     system, rows = make()
+    assert system.used[-1] == system.n - 1
     assert exact_rows(system, system.used).tolist() == rows.tolist()
     assert exact_rows(system, system.used[::-1]).tolist() == rows[::-1].tolist()
 
@@ -179,7 +184,7 @@ def test_signs_are_exact_where_a_row_ties_or_nearly_ties(make):
     random = np.random.default_rng(0)
     for row in rows:
         theta = oracle.exact(random.integers(1, 1000, len(row)).tolist()) / 997
-        theta *= Fraction(10) ** int(random.integers(-6, 7))
+        theta *= Fraction(10) ** int(random.choice([-12, -3, 0, 3, 24]))
         theta[random.integers(len(row))] *= int(random.integers(2))
         level = int(random.integers(2))
         j = random.choice(np.flatnonzero(row))
@@ -225,3 +230,18 @@ def test_a_column_is_binary_if_any_block_of_rows_says_so():
     X[-1, 2] = 1 / 3
     system = Inequalities.of(cc.Logistic(X, np.arange(len(X)) % 2, intercept="none"))
     assert exact_rows(system, np.array([1])).tolist() == [[Fraction(0.1), Fraction(1, 10), Fraction(0.1)]]
+
+
+def test_a_long_table_with_no_typed_column_is_binary():
+    X = np.full((200_000, 1), 1 / 3)
+    system = Inequalities.of(cc.Logistic(X, np.arange(len(X)) % 2, intercept="none"))
+    assert exact_rows(system, np.array([1])).tolist() == [[Fraction(1 / 3)]]
+
+
+@pytest.mark.parametrize("copies", [1, 25_001])
+def test_moments_are_those_of_the_typed_numbers(copies):
+    weights = np.array([1, 2, 0, 4])
+    data = cc.Logistic(np.repeat(TYPED, copies, axis=0), np.repeat(Y, copies)).data
+    means, variances = moments(data, np.repeat(weights, copies))
+    assert means.tolist() == (weights @ typed(TYPED) / 7).tolist()
+    assert variances.tolist() == (weights @ (typed(TYPED) - means) ** 2 / 7).tolist()

@@ -1,4 +1,4 @@
-"""The span of some rows is exact, however few of the rows reach outside the span of the others, and by however little."""
+"""The span of some rows is exact, however few of them reach outside the span of the others, and by however little."""
 
 from fractions import Fraction
 
@@ -90,6 +90,14 @@ def test_one_row_among_many_is_off_by_a_hair(column):
         rows = combinations(100, GENERATORS)
         rows[place, column] += HAIR
         check_span(rows, np.vstack([GENERATORS, rows[place]]))
+
+
+@pytest.mark.parametrize("outlier", [[1, 0], [0, 1], [3, 2], [1, 6], [6, 1], [-2, 3]], ids=str)
+def test_one_row_among_many_is_plainly_off(outlier):
+    for place in (0, 1, 2):
+        rows = oracle.exact([[2, 3]] * 100)
+        rows[place] = outlier
+        assert sorted(space_of(rows, range(100)).fixed) == [0, 1]
 
 
 def test_no_place_among_the_rows_is_overlooked():

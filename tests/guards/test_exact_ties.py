@@ -76,6 +76,7 @@ CLOSE = {
     "an edge of a square": Case(SQUARE, [1, 0, 1, 0]),
     "twins with just enough room": Case([[1], [1]], [THIRD, THIRD], [1, 2 * THIRD]),
     "twins that lack a hair of room": Case([[1], [1]], [THIRD, THIRD], [1, 2 * THIRD - HAIR]),
+    "a row that only a capped one could make room for": Case([[0], [1], [2]], [1, 1, 0], [1, 2, 1]),
     "twins a hair apart": Case([[1], [1 + HAIR]], [1, 0]),
     "a point a hair off the line": Case([[0, 0], [1, 1 + HAIR], [2, 2]], [0, 1, 0]),
     "a point a hair inside an edge": Case([[0, 0], [1, HAIR], [2, 0], [1, 1]], [0, 1, 0, 0]),
@@ -124,10 +125,25 @@ def test_rows_that_can_each_vanish_may_not_vanish_together():
     assert not ties.is_optimum_without(np.array([True, True, False]), other, Budget(AMPLE))
 
 
+def test_a_suggestion_just_below_a_cap_counts_once():
+    ties = ties_of(CASES["twins at their caps"])
+    assert not ties.is_optimum_without(np.array([True, False]), np.array([0, 2 - 1e-13]), Budget(AMPLE))
+
+
+@pytest.mark.parametrize("unit", [1, 2**40])
+def test_a_suggestion_that_only_rounding_keeps_below_its_cap(unit):
+    """The last row's α and room both round up, and so does their sum. The first row lacks a hair to vanish."""
+    alpha = 1 + Fraction(1, 2**53) + HAIR
+    room = Fraction(1, 2) + Fraction(1, 2**54) + HAIR
+    case = Case([[1]] * 3, unit * np.array([1 + room + HAIR, 0, alpha]), [unit * cap for cap in (2, 1, alpha + room)])
+    other = unit * np.array([0, 0.5, 1.5 + 2**-52])
+    assert not ties_of(case).is_optimum_without(np.arange(3) == 0, other, Budget(AMPLE))
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e6])
 def test_without_a_proof_a_suggested_optimum_is_checked_to_rounding(unit):
     exact_unit = Fraction(str(unit))
-    caps = [3 * exact_unit / 2, 3 * exact_unit, 2 * exact_unit]
+    caps = [3 * exact_unit / 2, 4 * exact_unit, 2 * exact_unit]
     ties = ties_of(Case([[1], [1], [1]], [exact_unit] * 3, caps), proved=False)
 
     def accepts(vanished, other):
@@ -138,7 +154,7 @@ def test_without_a_proof_a_suggested_optimum_is_checked_to_rounding(unit):
     assert not accepts(0, [0, 2 + 1e-7, 1])
     assert not accepts(0, [1, 1, 1])
     assert not accepts(1, [2, 0, 1])
-    assert not accepts(0, [0, -0.5, 3.5])
+    assert not accepts(0, [0, 3.5, -0.5])
     with pytest.raises(Stuck):
         ties.can_vanish(0, Budget(AMPLE))
 
@@ -163,6 +179,16 @@ def test_no_vector_holds_up_a_row_that_can_just_vanish():
             for size in np.geomspace(1e-18, 1, 30):
                 g = (flat + size * random.standard_normal(3)) * 10.0 ** random.integers(-3, 4)
                 assert not ties.held_up(g)[0]
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_the_rounding_of_the_last_comparison_holds_up_no_row(count):
+    """The other rows have just the room to take over, and g lies along the intercept, whose column is exact."""
+    random = np.random.default_rng(0)
+    for share in (THIRD, Fraction(5, 7), Fraction(10, 9)):
+        ties = ties_of(Case([[1]] * (1 + count), [share] + [0] * count, [share] + [share / count] * count))
+        for length in random.uniform(1, 2, 600 // count):
+            assert not ties.held_up(np.array([0, length]))[0]
 
 
 @pytest.mark.parametrize("caps", [None, [3, 3]])
