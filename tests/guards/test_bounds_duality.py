@@ -199,8 +199,8 @@ def test_an_error_in_the_balance_counts_against_small_multipliers():
 
 
 def test_an_error_in_the_force_of_alpha_or_its_tail_hides_no_tilt():
-    forgery = Forgery(DISTANT, ([1, 0], 0), [1, D / 4], [0.375] * 2, -D / 4 * FAR, {"tail": [0.125] * 2})
-    for kind, shift in [("plain combination", D / FAR), ("combination", D / 4)]:
+    for slope, (kind, shift) in product((D / 4, D / 2), [("plain combination", D / FAR), ("combination", D / 4)]):
+        forgery = Forgery(DISTANT, ([1, 0], 0), [1, slope], [0.375] * 2, -slope * FAR, {"tail": [0.125] * 2})
         with blurred(kind, shift):
             forgery.check(precise=True)
 
@@ -211,10 +211,10 @@ def test_an_error_in_one_margin_hides_no_violation_of_the_hard_margin():
 
 
 def test_a_row_that_looks_sure_is_charged_for_the_worst_margin_that_it_could_have():
-    problem = on(LassoLogistic, [1, 1], 4.0)
-    for precise in BOTH:
+    problem = on(LassoLogistic, [100, 100], 4.0)
+    for margin, precise in product((0, 2, 5), BOTH):
         with blurred("margins", 30):
-            Forgery(problem, ([np.log(7)], 0), [0], None).check(precise)
+            Forgery(problem, ([np.log(799) / 100], 0), [margin / 100], None).check(precise)
 
 
 def test_a_gap_far_above_the_objective_covers_its_own_rounding():

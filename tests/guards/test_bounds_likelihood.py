@@ -254,11 +254,11 @@ def test_a_free_intercept_far_from_its_optimum_is_covered(kind):
 
 
 def test_moving_b_moves_the_gradient_of_w():
-    """At each point w is optimal for its b, so only the coupling of the two shows how much is left."""
+    """At each point w is nearly optimal for its b, so only the coupling of the two shows how much is left."""
     for unit, C in [(1.0, 100.0), (2.0**10, 1e-4), (2.0**-10, 1e8)]:
-        problem = cc.Logistic((X1 + 2) * unit, Y, C, sample_weight=ODDS)
+        problem = cc.Logistic((X1 + 3) * [0, unit], Y, C, sample_weight=ODDS)
         with without_a_hessian():
-            found, _ = check(problem, [-0.4e-3 / unit, 1e-3], precise=False)
+            found, _ = check(problem, [0, -0.3e-3 / unit, 1e-3], precise=False)
         assert found.gap < np.inf
 
 
