@@ -385,11 +385,12 @@ def test_a_proof_and_its_document_get_one_verdict():
     assert not cc.check_proof(cc.Proof.from_dict(forgery.document()), forgery.X, forgery.y)
 
 
-@pytest.mark.parametrize("variance", [Fraction(9, 4), Fraction(1, 4), Fraction(8), Fraction(2, 9)])
+@pytest.mark.parametrize("variance", [Fraction(9, 4), Fraction(1, 4), Fraction(2), Fraction(2, 9)])
 def test_the_weight_that_is_shown_is_the_one_that_was_checked(variance):
     document = replace(PAIR, means=[0], variances=[variance], w=[3]).document()
     proof = cc.Proof.from_dict(document)
     assert float(proof.w[0]) == pytest.approx(3 * math.sqrt(variance), rel=1e-15)
+    assert isinstance(proof.w[0], Fraction) == (variance.denominator == 4)
     assert proof.to_dict() == document
 
 

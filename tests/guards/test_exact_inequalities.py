@@ -31,7 +31,7 @@ def evaluate(system, theta, level, chosen):
 
 
 def moments(data, weights):
-    return ExactFeatures.as_printed(data).moments(Ratios.of(weights))
+    return ExactFeatures.as_meant(data).moments(Ratios.of(weights))
 
 
 def typed(values):
@@ -245,3 +245,15 @@ def test_moments_are_those_of_the_typed_numbers(copies):
     means, variances = moments(data, np.repeat(weights, copies))
     assert means.tolist() == (weights @ typed(TYPED) / 7).tolist()
     assert variances.tolist() == (weights @ (typed(TYPED) - means) ** 2 / 7).tolist()
+
+
+def test_moments_of_a_standardised_table_are_those_before_standardising():
+    means, variances = moments(standardised(TYPED, Y), [1] * 4)
+    assert means.tolist() == (typed(TYPED).sum(axis=0) / 4).tolist()
+    assert variances.tolist() == (((typed(TYPED) - means) ** 2).sum(axis=0) / 4).tolist()
+
+
+def test_moments_of_fractions_are_those_of_the_fractions():
+    numbers = typed(TYPED) / 3
+    means, _ = moments(cc.Logistic(numbers, Y).data, [1] * 4)
+    assert means.tolist() == (numbers.sum(axis=0) / 4).tolist()

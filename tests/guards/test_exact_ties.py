@@ -184,10 +184,10 @@ def test_no_vector_holds_up_a_row_that_can_just_vanish():
 @pytest.mark.parametrize("count", [1, 200])
 def test_the_rounding_of_the_last_comparison_holds_up_no_row(count):
     """The other rows have just the room to take over, and g lies along the intercept, whose column is exact."""
-    random = np.random.default_rng(0)
-    for share in (THIRD, Fraction(5, 7), Fraction(10, 9)):
+    lengths = np.arange(1080, 1145) / 1000  # Here the allowance for a product's error is itself rounded down most.
+    for share in (Fraction(83, 997), Fraction(323, 997), Fraction(970, 997)):
         ties = ties_of(Case([[1]] * (1 + count), [share] + [0] * count, [share] + [share / count] * count))
-        for length in random.uniform(1, 2, 600 // count):
+        for length in lengths:
             assert not ties.held_up(np.array([0, length]))[0]
 
 
