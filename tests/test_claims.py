@@ -264,3 +264,54 @@ def test_constraints_that_repeat_each_other_share_one_price(cli):
     assert replace(solution, multipliers=None).shadow_price_range is None
     Path("two.csv").write_text("x,y\n-1,a\n1,b\n")
     assert "[-3, 1]" in cli("solve", "two.csv", "-C", 2, "--constraint", "x = 1")[1]
+
+
+@pytest.mark.parametrize("scale, last", [(1, "0.1234567890123456"), (Fraction(1, 10**30), "0.1")])
+def test_fractions_that_print_as_their_floats_keep_their_ties(scale, last):
+    X = [
+        [scale * Fraction(text) for text in row]
+        for row in [["0.1", "0.5"], ["0.5", "0.1"], ["0.3", "0.3"], [last, last]]
+    ]
+    with pytest.raises(cc.SeparationError) as caught:
+        cc.solve(cc.Logistic(X, [1, 1, 0, 0]))
+    assert caught.value.kind == "quasi"
+
+
+def test_a_program_in_its_own_variables_or_with_a_shorter_margin_gets_no_credit(register):
+    def own_variables(parts, parameter):
+        w, b = cp.Variable(4), cp.Variable()
+        losses = cp.pos(1 - cp.multiply(parts.y, parts.X @ w + b))
+        objective = cp.Minimize(cp.sum_squares(w) / 2 + 0.3 * cp.norm(w) + cp.sum(losses))
+        return cc.Formulation.of(parts, objective, weights=lambda: (w.value, float(b.value)))
+
+    def half_margin(parts, parameter):
+        return cc.Formulation.of(parts, cp.Minimize(parts.penalty), {"margin": parts.margins >= 0.5})
+
+    problems = {own_variables: cc.SoftMarginSVM(*overlapping_iris()), half_margin: cc.HardMarginSVM(*separable_iris())}
+    for state, problem in problems.items():
+        cc.register_formulation("mine", state)
+        with pytest.raises(cc.InputError, match="another optimum"):
+            cc.solve(problem, "mine")
+
+
+def test_an_l1_weight_that_is_zero_to_rounding_makes_a_kink():
+    X, y = [[-2, 2], [2, 1], [-2, 1], [1, -1], [-2, 2]], [1, 0, 1, 0, 1]
+    solution = cc.solve(cc.Logistic(X, y, 1.0, penalty="l1", constraints=["x0 >= 1", "x0 + x1 <= 1"]))
+    assert np.diff(solution.shadow_price_range[0]).item() == pytest.approx(2)
+
+
+def test_overlap_is_shown_among_many_columns_of_which_some_are_computed():
+    X, y = blobs(600, 40)
+    X = np.column_stack([X, X[:, 0] + X[:, 1], X.mean(axis=1)])
+    with pytest.raises(cc.NotSeparableError) as caught:
+        cc.solve(cc.HardMarginSVM(X, y))
+    weights = caught.value.weights
+    assert len(caught.value.rows) == 44 and np.abs((weights * (2 * y - 1)) @ X).max() < 1e-13
+    assert (weights @ y, weights.sum()) == pytest.approx((1, 2))
+
+
+def test_rows_that_only_their_rounding_separates_are_not_called_inseparable():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((40, 3)) @ random.standard_normal((3, 30))
+    with pytest.raises(cc.UncertifiedError):
+        cc.solve(cc.HardMarginSVM(X, np.arange(40) % 2))

@@ -169,3 +169,42 @@ def test_a_constraint_that_a_flat_direction_could_escape_is_not_taken_to_bind():
     except cc.UncertifiedError:
         found = cc.solve(cc.Logistic(X[:, [3, 3]], y, constraints=["x0 <= 0"]))
     assert found.objective == pytest.approx(cc.solve(cc.Logistic(X[:, [3]], y)).objective, rel=1e-9)
+
+
+@pytest.mark.parametrize("form", [lambda times: times * 1000, lambda times: times / 1e6, lambda times: times * 1000.0])
+def test_a_difference_within_rounding_that_predicts_the_label_is_not_dropped(form):
+    random = np.random.default_rng(0)
+    start, duration = 17 * 10**14 + random.integers(3 * 10**13, size=300), random.integers(1, 6, 300)
+    with pytest.raises(cc.UncertifiedError, match="x0, x1"):
+        cc.solve(cc.Logistic(form(np.column_stack([start, start + duration])), labels_from(2 * duration - 6, random)))
+
+
+def test_a_quintic_whose_last_power_is_lost_in_rounding_is_not_certified_without_it():
+    random = np.random.default_rng(0)
+    year = random.integers(2018, 2025, 300)
+    y = labels_from(np.array([0, 1, -2, 0, 2, -1, 0])[year - 2018], random)
+    with pytest.raises(cc.UncertifiedError):
+        cc.solve(cc.Logistic((1.0 * year[:, None]) ** np.arange(1, 6), y))
+
+
+def test_a_typed_relation_is_exact_even_where_its_binary_rounding_follows_the_label():
+    random = np.random.default_rng(0)
+    level = random.integers(5, size=20_000)
+    y = labels_from(np.array([2, -2, 2, -2, 2])[level], random)
+    assert cc.solve(cc.Logistic(np.column_stack([level, np.round(0.1 * level + 0.7, 1)]), y)).collinear == ("x0", "x1")
+
+
+def test_a_column_computed_from_whole_numbers_with_an_offset():
+    random = np.random.default_rng(0)
+    amount = random.integers(2000, size=5000)
+    X = np.column_stack([amount / 1000 - 1, amount])
+    assert cc.solve(cc.Logistic(X, labels_from(X[:, 0], random))).collinear == ("x0", "x1")
+
+
+def test_whole_numbers_that_differ_only_beyond_float64_are_refused(cli):
+    frame = pd.DataFrame({"time": 17 * 10**17 + np.arange(100), "y": np.arange(100) > 50})
+    with pytest.raises(cc.InputError, match="column time differs only in digits"):
+        cc.SoftMarginSVM(frame[["time"]], frame.y)
+    frame.to_csv("times.csv", index=False)
+    code, _, err = cli("solve", "times.csv")
+    assert code == 2 and "differs only in digits" in err

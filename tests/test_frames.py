@@ -237,3 +237,27 @@ def test_a_saved_model_keeps_its_labels(name, cli):
 def test_a_missing_date_is_no_class():
     with pytest.raises(cc.InputError, match="y is NaT at row 1"):
         cc.Logistic([[0], [1]], pd.to_datetime(["2024-01-01", None]))
+
+
+def test_names_count_wherever_weights_are_taken():
+    w = pd.Series(OPTIMUM.w, FEATURES)[::-1]
+    assert PROBLEM.objective(w, OPTIMUM.b) == pytest.approx(OPTIMUM.objective)
+    assert np.abs(PROBLEM.gradient(w, OPTIMUM.b)[0]).max() < 1e-9
+    assert cc.verify(PROBLEM, pa.table({name: [value] for name, value in [*w.items(), ("const", OPTIMUM.b)]}))
+    numbered = cc.Logistic(pd.DataFrame(PROBLEM.X, columns=[4, 3, 2, 1, 0]), Y.to_numpy(), 1.0)
+    assert cc.verify(numbered, pd.Series(OPTIMUM.w[::-1]), OPTIMUM.b)
+
+
+def test_categories_that_arrow_backs_are_categories():
+    def backed(column):
+        return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(column)), FRAME.index)
+
+    solution = cc.solve(cc.Logistic(FRAME.assign(rank=backed(FRAME["rank"])), backed(GRADES), 1.0))
+    assert solution.features == FEATURES and solution.w == pytest.approx(OPTIMUM.w)
+
+
+def test_a_table_with_no_index_cannot_be_out_of_order():
+    y = pd.Series(Y.to_numpy(), np.arange(120)[::-1])
+    assert cc.solve(cc.Logistic(pa.Table.from_pandas(FRAME, preserve_index=False), y, 1.0)).w == pytest.approx(
+        OPTIMUM.w
+    )

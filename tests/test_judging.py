@@ -281,3 +281,12 @@ def test_weight_decay_decays_b_unless_told_otherwise(weighted):
     pull = weights * y * special.expit(-y * (X @ found["w"] + found["b"])) / weights.sum()
     assert [*pull @ X, pull.sum()] == pytest.approx(0.1 * np.append(found["w"], found["b"]))
     assert solve("-C", 0.1, "--convention", "weight_decay", "--intercept", "free")["problem"]["intercept"] == "free"
+
+
+def test_a_gradient_that_refuses_large_weights_is_still_checked():
+    def gradient(w, b):
+        if np.abs(w).max() > 100:
+            raise ValueError("math domain error")
+        return SMOOTH.gradient(w, b)
+
+    assert cc.check_gradient(SMOOTH, gradient).is_penalty_checked and cc.check_gradient(SMOOTH, gradient)

@@ -73,7 +73,8 @@ class CPath(Record):
 
     def at(self, C: float) -> Solution:
         """The certified optimum at C, by interpolation."""
-        if not self.knots[0] <= positive("C", C) <= self.knots[-1]:
+        C = positive("C", C)
+        if not self.knots[0] <= C <= self.knots[-1]:
             raise InputError(
                 f"C is {C:g} and the path runs from {self.knots[0]:g} to {self.knots[-1]:g}: compute a wider one"
             )
@@ -120,11 +121,13 @@ def c_path(
     if n > MOST_ROWS or d > MOST_FEATURES or n * d > MOST_ENTRIES:
         limits = f"{MOST_ROWS:,} rows, {MOST_FEATURES:,} features and {MOST_ENTRIES:,} entries"
         raise InputError(f"the exact path is limited to {limits}, and X is {n:,} × {d:,}: solve at a few values of C")
+    budget = Budget.of(problem, time_limit)
     try:
         with np.errstate(all="ignore"):  # A guess that overflows fails its certificate.
-            return _follow(problem, C_min, C_max, progress, Budget.of(problem, time_limit))
-    except (Stuck, np.linalg.LinAlgError) as stuck:
-        message = f"the path could not be followed ({stuck}): scale the features, or solve at a few values of C"
+            return _follow(problem, C_min, C_max, progress, budget)
+    except (Stuck, UncertifiedError, np.linalg.LinAlgError) as failure:
+        cause = f"the time limit of {time_limit:g} s was reached" if budget.is_out_of_time else failure
+        message = f"the path could not be followed ({cause}): scale the features, or solve at a few values of C"
         raise UncertifiedError(message, candidate=None, gap=np.inf) from None
 
 

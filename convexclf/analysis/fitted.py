@@ -55,6 +55,7 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
     names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
     X, y = np.asarray(X) if names else X, np.asarray(y)
     data = Dataset.of(X, y, None if sample_weight is None else np.asarray(sample_weight), features=names)
+    data.check_floats_suffice()
     if data.classes.tolist() != model.classes_.tolist():
         raise InputError(
             f"y has the classes {listed(data.classes)} and the model {listed(model.classes_)}: give its training data"

@@ -25,7 +25,7 @@ from convexclf.problems.problem import Problem, check_problem, positive
 
 SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that every part of the loss is visited.
 CANDIDATE_FACTORS = 20
-SIGNIFICANT = 100  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
+SIGNIFICANT = 15  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
 SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
 FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
 
@@ -148,7 +148,7 @@ def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: 
     theta = FAR * largest
     theta[..., -1] *= problem.intercept != "none"
     if problem.row_loss.largest_pull == 1:
-        with contextlib.suppress(ArithmeticError):
+        with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
             misses = np.abs(_call(problem, gradient, theta) / factor - (problem.ridge * theta).ravel())
     is_seen = np.isfinite(misses)
     return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen

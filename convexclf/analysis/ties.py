@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -121,14 +120,11 @@ class ProvedTies(Ties):
 
     def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
         """Find the dual point in the box, and zero on those rows, whose Σαᵢaᵢ is nearest to the optimum's."""
-        caps = self.program.caps.copy()
-        caps[self.tied[vanished]] = Fraction(0)
         nearest = replace(
             self.program,
             among=self.tied[~vanished],
             level=0,
             offset=-self._force,
-            caps=caps,
             metric=Ratios.of([1] * self.program.system.width),
         )
         slack = AT_BOUND * self.alpha.max()

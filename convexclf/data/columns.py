@@ -7,6 +7,7 @@ import pandas as pd
 
 from convexclf.data import cells, labels
 from convexclf.data.cells import Value
+from convexclf.data.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.data.grid import Grid
 from convexclf.data.rows import Array
 from convexclf.errors import InputError
@@ -44,6 +45,9 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         return read_levels(grid, name, literal=False)
     if series.dtype.kind in "iuf":
         values = series.to_numpy(dtype=float, na_value=np.nan)
+        is_long = series.dtype.kind != "f" and (np.abs(values) > EXACT_INTEGER).any()
+        if is_long and is_blurred(series.dropna().to_numpy(object)):
+            raise InputError(f"{grid.title(name)} {BLURRED}, or {grid.to_drop(name)}")
     else:
         codes, distinct, counts = _distinct(grid, name)
         # Spares converting a million identifiers. The margin leaves room for spellings that will merge.

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from convexclf.data import labels, rows
 from convexclf.data.encoding import Encoding
-from convexclf.data.given import Given, as_fractions, lost_in_floats
+from convexclf.data.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError, listed
 
@@ -45,13 +45,11 @@ class Dataset:
         """Check the input. The last of the `classes` is the positive one."""
         names = None if features is None else tuple(features)
         encoding = None
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         if is_frame(X):
             from convexclf.data import frames  # pandas is slow to import, and arrays do not need it.
 
-            X = frames.as_pandas(X)
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        if is_frame(X):
-            X, encoding = frames.read_frame(X)
+            X, encoding = frames.read_frame(frames.as_pandas(X))
             names = names or encoding.features
         matrix = as_matrix(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
@@ -77,6 +75,13 @@ class Dataset:
         if sample_weight is not None and (fractions := lost_in_floats(sample_weight)) is not None:
             data = replace(data, weight_fractions=fractions)
         return data
+
+    def check_floats_suffice(self) -> None:
+        """Refuse to solve on floats that state another problem than the numbers that were given."""
+        if (fractions := self.as_given.fractions) is not None:
+            for name, column in zip(self.features, fractions[self.weights > 0].T, strict=True):
+                if is_blurred(column):
+                    raise InputError(f"column {name} {BLURRED}")
 
     @property
     def as_given(self) -> Given:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from convexclf.data import assembly
+from convexclf.data import assembly, labels
 from convexclf.data.columns import Column, check_levels, read_categories, read_column
 from convexclf.data.encoding import Encoding
 from convexclf.data.features import known_levels
@@ -18,15 +18,23 @@ from convexclf.errors import InputError, listed
 def as_pandas(X: Any) -> Any:
     """A pandas frame from one, or from any table that speaks Arrow, such as pyarrow's and polars'."""
     if isinstance(X, pd.DataFrame):
-        return X
+        if not any(map(labels.is_arrow_category, X.dtypes)):
+            return X
+        frame = X.copy(deep=False)
+        for j in np.flatnonzero(list(map(labels.is_arrow_category, X.dtypes))):
+            frame.isetitem(j, labels.from_arrow(X.iloc[:, j]).array)
+        return frame
     if not hasattr(X, "__arrow_c_stream__"):
+        if np.ndim(X) != 2:
+            raise InputError(f"X is a {type(X).__name__}, which holds no rows yet: compute or collect it first")
         return pd.DataFrame(np.asarray(X), columns=list(X.columns))
     import pyarrow
 
-    frame = pyarrow.table(X).to_pandas()
+    table = pyarrow.table(X)
+    frame = table.to_pandas()
     for name, dtype in frame.dtypes.items():
-        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:  # Arrow lists levels as they first occur.
-            frame[name] = frame[name].cat.reorder_categories(dtype.categories.sort_values())
+        if isinstance(dtype, pd.CategoricalDtype):
+            frame[name] = labels.from_arrow(table[str(name)]).array
     return frame
 
 

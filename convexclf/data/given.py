@@ -19,6 +19,8 @@ from convexclf.data.rows import Array, Matrix
 
 EXACT_INTEGER = 2**53  # Past this, a float does not say which whole number was meant.
 TYPED_DIGITS = 15  # A decimal of this many digits comes back unchanged from its float.
+BLUR = Fraction(1, 10**9)  # Of a column's range: the certificate's tolerance.
+BLURRED = "differs only in digits that float64 cannot hold: subtract a typical value from it"
 LARGEST_EXACT_POWER = 22  # Of ten, in float64.
 
 
@@ -60,7 +62,7 @@ def as_fractions(values: Array) -> Array:
 
 
 def lost_in_floats(values: Any) -> Array | None:
-    """The values as fractions, if they hold any that their floats print otherwise; else None."""
+    """The values as fractions, unless their floats are short decimals that say the same; else None."""
     if sparse.issparse(values):
         return None
     array = np.asarray(values)
@@ -71,7 +73,18 @@ def lost_in_floats(values: Any) -> Array | None:
     if not may_differ:
         return None
     exact = as_fractions(array.astype(object))
-    return None if (exact == as_fractions(array.astype(float))).all() else exact
+    floats = array.astype(float)
+    is_kept = is_short_decimal(floats) & (np.abs(floats) <= EXACT_INTEGER) & (exact == as_fractions(floats))
+    return None if is_kept.all() else exact
+
+
+def is_blurred(column: Array) -> bool:
+    """Whether floats lose so much of some long numbers' differences that they would state another problem."""
+    values = as_fractions(column.astype(object))
+    if np.abs(values).max() <= EXACT_INTEGER:
+        return False
+    errors = [abs(value - Fraction(float(value))) for value in set(values.tolist())]
+    return bool(0 < BLUR * (values.max() - values.min()) < max(errors))
 
 
 def _may_differ(value: Any) -> bool:

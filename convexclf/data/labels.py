@@ -16,6 +16,7 @@ def encode(y: Any, n: int) -> tuple[Array, Array]:
     """The classes in order, and each row's place among them. An ordered category keeps its order; others are sorted."""
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     y = y.iloc[:, 0] if hasattr(y, "columns") and y.shape[1] == 1 else y
+    y = from_arrow(y) if is_arrow_category(getattr(y, "dtype", None)) else y
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _check_present(np.array(y, dtype=object).ravel())  # NumPy has turned a NaN among texts into "nan".
@@ -35,6 +36,19 @@ def encode(y: Any, n: int) -> tuple[Array, Array]:
         return np.unique(labels, return_inverse=True)
     except TypeError:
         raise InputError("y mixes labels that cannot be sorted, such as text and numbers: use one type") from None
+
+
+def is_arrow_category(dtype: Any) -> bool:
+    """Whether this is pandas' dtype for one of Arrow's dictionary columns."""
+    return hasattr(getattr(dtype, "pyarrow_dtype", None), "ordered")
+
+
+def from_arrow(column: Any) -> Any:
+    """A dictionary column as categories. Arrow lists unordered levels as they occur, so those are sorted."""
+    import pyarrow
+
+    series = (pyarrow.array(column) if hasattr(column, "iloc") else column).to_pandas()
+    return series if series.cat.ordered else series.cat.reorder_categories(series.cat.categories.sort_values())
 
 
 def _check_present(labels: Array) -> None:

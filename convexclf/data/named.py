@@ -8,7 +8,7 @@ import numpy as np
 
 from convexclf.data import labels
 from convexclf.data.cells import key
-from convexclf.data.dataset import Dataset, as_numbers
+from convexclf.data.dataset import Dataset, as_numbers, is_frame
 from convexclf.data.rows import Array
 from convexclf.errors import InputError, listed
 
@@ -51,7 +51,7 @@ def intercept_last(names: Sequence[str]) -> Array:
 
 
 def has_names(w: Any) -> bool:
-    return isinstance(w, Mapping) or hasattr(w, "iloc")
+    return isinstance(w, Mapping) or hasattr(w, "iloc") or is_frame(w)
 
 
 def by_name(w: Any, data: Dataset, *, per_class: bool) -> Any:
@@ -63,9 +63,11 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Any:
         return w
     import pandas as pd
 
-    table = w if isinstance(w, pd.DataFrame) else pd.Series(w).to_frame().T
+    from convexclf.data.frames import as_pandas
+
+    table = as_pandas(w) if is_frame(w) else pd.Series(w).to_frame().T
     for frame in (table, table.T):
-        if not _is_counting(frame.columns):
+        if not _is_counting(frame.columns) or set(map(str, frame.columns)) == set(data.features):
             order = feature_order(list(map(str, frame.columns)), data.features)
             if order is not None:
                 return _rows(frame.iloc[:, order], data, per_class)
@@ -84,7 +86,10 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Any:
 
 def names_intercept(w: Any) -> bool:
     """Whether named weights have an entry that could be b."""
-    names = [*w] if isinstance(w, Mapping) else [name for axis in getattr(w, "axes", ()) for name in axis]
+    axes = (
+        [w] if isinstance(w, Mapping) else getattr(w, "axes", [getattr(w, "column_names", getattr(w, "columns", ()))])
+    )
+    names = [name for axis in axes for name in axis]
     return any(key(name) in INTERCEPT_NAMES for name in names)
 
 

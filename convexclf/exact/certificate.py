@@ -7,7 +7,7 @@ For any multipliers α that the dual allows, with v = Σαᵢyᵢxᵢ,
 Every term is non-negative and is computed with its rounding error added, so nothing cancels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,8 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
         # Dividing (w, b) by 1 − violation would make it feasible, which bounds the optimum from above.
         violation = float(np.max(shortfall + error, initial=0))
         objective, doubt = problem.penalty_value(w, b), 0.0
-        on_rows += 3 * violation * objective if violation < 0.1 else np.inf
+        can_lengthen = violation < 0.1 and constraint_gap(problem, replace(candidate, w=w / (1 - violation))) < np.inf
+        on_rows += 3 * violation * objective if can_lengthen else np.inf
     else:
         if loss.is_likelihood:
             losses = loss.value(margins)
@@ -74,6 +75,8 @@ def constraint_gap(problem: Problem, candidate: Candidate) -> float:
         return 0.0
     sizes = np.where(problem.data.column_norms > 0, problem.data.column_norms, 1.0)
     reach = max(float(np.max(np.abs(w) * sizes)), np.sqrt(len(problem.signs))) / sizes
+    # A tiny column hides a large weight from the margins, but not from a constraint.
+    reach = np.minimum(reach, max(float(np.abs(w).max()), np.sqrt(len(problem.signs)) / sizes.max()))
     allowed = FEASIBLE * (abs(given.matrix) @ reach + np.abs(given.targets))
     if prices is None or (given.violations(w) > allowed).any() or ((prices < given.low) | (prices > given.high)).any():
         return np.inf
@@ -121,7 +124,8 @@ def _penalty_gap(
 ) -> tuple[float, float, float]:
     """The penalty's gap, ‖w − v‖, and the share by which the multipliers had to shrink to be dual feasible."""
     X, signed, w = problem.X, alpha * problem.signs, candidate.w
-    bulk = float(np.linalg.norm(alpha)) * problem.data.column_norms  # At least Σᵢ αᵢ|xᵢⱼ|.
+    whole = alpha + tail if tail.any() else alpha
+    bulk = float(np.linalg.norm(np.maximum(alpha, whole))) * problem.data.column_norms  # At least Σᵢ αᵢ|xᵢⱼ|.
     if precise:
         v, error = rounding.precise_combine(X, signed).rounded()
     else:
@@ -136,10 +140,10 @@ def _penalty_gap(
         on_b = abs(candidate.b - balance) + balance_error
     elif problem.intercept == "free" and alpha.any():
         # A free b needs Σαᵢyᵢ = 0 exactly. Shrinking the heavier class's multipliers brings that about.
-        total = float(alpha.sum())
+        total = float(whole.sum())
         shrink, shrink_error = 2 * abs(balance) / (total + abs(balance)), 4 * balance_error / total
         if precise:
-            v = v - shrink * rows.combine(X, np.where(signed * balance > 0, signed, 0))
+            v = v - shrink * rows.combine(X, np.where(signed * balance > 0, whole * problem.signs, 0))
             error = error + EPS * np.abs(v) + shrink * (rounding.combine_error(X) + SUM_ERROR) * bulk
         error = error + (shrink_error + (0 if precise else 1.01 * shrink)) * bulk
         shrink = 1.01 * shrink + shrink_error

@@ -107,7 +107,9 @@ class Margins:
         self.estimates = {}
         for i in used:
             terms = [rounded[j] * value for j, value in zip(*rows[i], strict=True)]
-            self.estimates[i] = (math.fsum(terms), sum(map(abs, terms)))
+            size = sum(map(abs, terms))
+            # If the terms overflow, NaN sends the row to the fractions.
+            self.estimates[i] = (math.fsum(terms) if size < math.inf else math.nan, size)
 
     def sides(self, b: Fraction, level: int) -> dict[int, int]:
         """Per row, the sign of m − level."""

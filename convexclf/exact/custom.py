@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.data.records import short
+from convexclf.data.rows import Array
 from convexclf.errors import InputError, UncertifiedError
 from convexclf.exact.attempt import Candidate, Stuck
 from convexclf.exact.budget import Budget
@@ -22,6 +23,7 @@ from convexclf.exact.whole import Guess, whole_program
 
 SAME_VALUE = 1e-7  # A hundred times the tolerance to which a solver is asked for the program's value.
 SAME_RECOVERED = 1e-4  # Weights that are recovered from other variables carry the root of that tolerance.
+SAME_W = 1e-4  # So do any weights that a solver finds on curved cones.
 CONTROL = 100  # The miss must be this many times that of the textbook program under the same solver.
 
 
@@ -38,15 +40,16 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
         try:
             own = guess(name)
             miss = _miss(optimum, own.candidate)
-            if miss <= (SAME_RECOVERED if own.is_recovered else SAME_VALUE):
-                if (
-                    solution := _polished(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)
-                ) is None:
-                    raise Stuck("its solution could not be polished")
-                return solution
-            if own.status == cp.OPTIMAL and miss > CONTROL * _miss(optimum, guess("primal").candidate):
-                raise _another_optimum(optimum, name, own, solver)
-            reasons.append(f"its solution misses the optimum by {miss:.1e}, which may be the error of {solver}")
+            same = np.array([SAME_RECOVERED if own.is_recovered else SAME_VALUE, SAME_W])
+            if (miss > same).any():
+                control = _miss(optimum, guess("primal").candidate)
+                if own.status == cp.OPTIMAL and (miss > np.maximum(same, CONTROL * control)).any():
+                    raise _another_optimum(optimum, name, own, solver)
+                if miss[0] > same[0]:
+                    raise Stuck(f"it misses the optimum by {miss[0]:.1e}, which may be the error of {solver}")
+            if (solution := _polished(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)) is None:
+                raise Stuck("its solution could not be polished")
+            return solution
         except Stuck as stuck:
             reasons.append(str(stuck))
     raise UncertifiedError(
@@ -57,9 +60,16 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
     )
 
 
-def _miss(optimum: Solution, guess: Candidate) -> float:
-    """How far the problem's objective at the guess is from the optimum, above or below, as a share of it."""
-    return abs(evaluate(optimum.problem, guess.w, guess.b).objective / optimum.objective - 1)
+def _miss(optimum: Solution, guess: Candidate) -> Array:
+    """How far the guess is from the optimum, as a share of it: in the problem's objective, and in w if that is unique.
+
+    The objective alone is not enough, since near a smooth minimum it changes by only the square of the distance.
+    """
+    in_objective = abs(evaluate(optimum.problem, guess.w, guess.b).objective / optimum.objective - 1)
+    if optimum.w_error == np.inf or optimum.collinear or not optimum.w.any():
+        return np.array([in_objective, 0.0])
+    w = optimum.problem.normalise(guess.w, guess.b)[0]
+    return np.array([in_objective, np.linalg.norm(w - optimum.w) / np.linalg.norm(optimum.w)])
 
 
 def _polished(referee: Referee, guess: Candidate, method: str, budget: Budget) -> Solution | None:

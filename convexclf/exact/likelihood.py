@@ -23,6 +23,7 @@ from convexclf.problems.problem import Problem
 
 TIGHT = 1e-15  # A share of the objective below which a better bound could not show in the gap.
 NEGLIGIBLE = 1e-30  # A row's share of the objective below which it is surely classified.
+VAGUE = 0.25  # A smaller error in each score cannot double the slope of a loss.
 NULL_PUSH = 256 * EPS  # The largest share of the constraints' force that may act where the likelihood is flat.
 
 
@@ -32,6 +33,7 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     m = margins.values
     pull = per_row(problem.cost, m) * loss.pull(m)
     objective = problem.objective_at(w, b, m)
+    unseen = _unseen_loss(problem, margins)
     alpha, given_up = pull if problem.is_binary else pull.max(axis=1), 0.0
     if precise:
         problem, design, given_up = _without_sure_rows(problem, design, m)
@@ -52,8 +54,19 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     # The probabilities belong to the computed scores, and softmax rounds once more when it subtracts them.
     subtraction = 0.0 if problem.is_binary else EPS * (np.abs(m) + np.abs(m).max(axis=1, keepdims=True))
     doubt = 2 * (margins.weighted_error(pull) + float(np.sum(np.abs(pull) * subtraction)) + SUM_ERROR * objective)
+    doubt += unseen
     blur = (margins.norm + np.linalg.norm(subtraction)) * np.sqrt(problem.cost.max())
     return Certificate(objective, float(gap + doubt), float(reach * np.sqrt(2 * gap + blur**2)), m, alpha)
+
+
+def _unseen_loss(problem: Problem, margins: rounding.Bounded) -> float:
+    """The worst loss of the rows whose margins are too uncertain for the computed slope to bound it."""
+    is_vague = (margins.errors > VAGUE).reshape(len(problem.cost), -1).any(axis=1) & (problem.cost > 0)
+    if not is_vague.any():
+        return 0.0
+    is_true = problem.is_binary or problem.data.codes[:, None] == np.arange(margins.values.shape[1])
+    worst = margins.values - np.where(is_true, 1, -1) * margins.errors
+    return 2 * float(problem.cost[is_vague] @ problem.row_loss.value(worst)[is_vague])
 
 
 def _without_sure_rows(problem: Problem, design: Design, m: Array) -> tuple[Problem, Design, float]:
@@ -62,7 +75,10 @@ def _without_sure_rows(problem: Problem, design: Design, m: Array) -> tuple[Prob
     weights = problem.sample_weight * (losses >= NEGLIGIBLE * losses.sum())
     if np.array_equal(weights, problem.sample_weight):
         return problem, design, 0.0
-    rest = problem.replace(data=replace(problem.data, weights=weights))
+    data = replace(problem.data, weights=weights)
+    if not problem.penalty and problem.intercept == "none" and not data.column_norms.any():
+        return problem, design, 0.0
+    rest = problem.replace(data=data)
     trimmed = Design.of(rest)
     if not problem.penalty and trimmed.width <= hessian.LARGEST:
         trimmed = rank.Identified.of(rest, trimmed).design
@@ -118,8 +134,9 @@ def _unbalanced(problem: Problem, design: Design, candidate: Candidate) -> float
     given = problem.constraints
     forces = np.abs(candidate.prices) * (abs(given.matrix) @ (1 / design.scale))
     is_noise = forces <= rounding.combine_error(design.X) * problem.cost.sum()  # No more than the gradient's rounding.
-    push, terms = _push(given, design, np.where(is_noise, 0.0, candidate.prices))
-    allowed = NULL_PUSH * np.linalg.norm(terms)
+    on_w, _ = rounding.precise_combine(given.matrix, np.where(is_noise, 0.0, candidate.prices)).rounded()
+    push = np.append(on_w / design.scale, [0.0] * design.has_intercept)
+    allowed = NULL_PUSH * np.linalg.norm(push)
     return 0.0 if np.linalg.norm(push @ linalg.null_space(design.basis.T)) <= allowed else np.inf
 
 

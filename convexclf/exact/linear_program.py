@@ -38,7 +38,7 @@ def checked_value(c: Array, A: Matrix, low: Array, high: Array, delta: Array, g:
     delta = np.clip(delta, low, high)
     is_feasible = np.abs(A.T @ delta).max() <= ACCURACY * max(1.0, (abs(A).T @ np.abs(delta)).max())
     reduced = c - A @ g
-    is_zero = np.abs(reduced) <= ACCURACY * (np.abs(c) + abs(A) @ np.abs(g)).max()
+    is_zero = np.abs(reduced) <= ACCURACY * np.abs(c).max()
     bound = reduced[~is_zero] @ np.where(reduced > 0, low, high)[~is_zero]
     value = float(c @ delta)
     return value if is_feasible and value - bound <= ACCURACY * (1 + abs(value)) else np.nan

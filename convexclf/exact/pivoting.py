@@ -18,7 +18,7 @@ class Infeasible(Stuck):
     """A combination of rows raises the dual without limit, so the constraints cannot all be met."""
 
     def __init__(self, weights: Array) -> None:
-        super().__init__("the constraints cannot be met")
+        super().__init__("the pivots reached no feasible point")
         self.weights = weights
 
 

@@ -29,7 +29,7 @@ def multiplier_ranges(
     on_w = [given.matrix[active]]
     values, low, high = [prices[active]], [given.low[active]], [given.high[active]]
     if problem.penalty == "l1":
-        zeros = np.flatnonzero(w == 0)
+        zeros = np.flatnonzero(np.abs(w) * design.scale <= TIED * max(1.0, np.max(np.abs(w) * design.scale)))
         force = rows.combine(problem.X, alpha * problem.signs) + prices @ given.matrix
         on_w.append(sparse.eye_array(len(w), format="csr")[zeros])
         values.append(np.clip(-force[zeros], -1, 1))

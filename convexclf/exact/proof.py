@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
 
@@ -163,17 +163,28 @@ def check_proof(proof: Proof | Mapping[str, Any], X: Any, y: Any = None, sample_
     if labels not in (claims["classes"], claims["classes"][::-1]) or data.X.shape != (len(proof.alpha), len(proof.w)):
         return False
     given = data.as_given
-    if given.means is not None:
-        if proof.variances is None:  # It is about the standardised floats themselves.
-            given = Given(data.X)
-        elif (proof.means, proof.variances) != exact_moments(data):
-            return False
+    if proof.variances is None:
+        given = given if given.means is None else Given(data.X)  # It is about the standardised floats themselves.
+    elif not _is_standardised_rightly(proof, proof.variances, data):
+        return False
     signs = np.where(data.codes == labels.index(claims["classes"][1]), 1, -1).tolist()
     weights = data.weights if data.weight_fractions is None else data.weight_fractions
     try:
         return holds(claims, _Rows(given), signs, weights.tolist())
     except OverflowError:  # No optimum on finite floats has such weights.
         return False
+
+
+def _is_standardised_rightly(proof: Proof, variances: tuple[Fraction, ...], data: Dataset) -> bool:
+    """Whether the proof's means and variances are the rows', and its weights have those variances' roots."""
+    if tuple(map(times_root, map(_over_root, proof.w, variances), variances)) != proof.w:
+        return False
+    forms = [data]
+    if data.as_given.means is None:  # These are the typed numbers, which may have been centred or only scaled.
+        zeros = np.zeros(data.X.shape[1])
+        unchanged = replace(data.as_given, means=zeros, scales=zeros + 1)
+        forms = [replace(data, given=replace(unchanged, is_centred=is_centred)) for is_centred in (True, False)]
+    return any((proof.means, variances) == exact_moments(form) for form in forms)
 
 
 @dataclass(frozen=True)

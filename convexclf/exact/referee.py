@@ -18,7 +18,7 @@ from convexclf.exact.likelihood import likelihood_gap, standard_errors
 from convexclf.exact.rank import Identified
 from convexclf.exact.solution import Solution
 from convexclf.problems.intercept import best_intercepts
-from convexclf.problems.losses import EPS
+from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
 
 TOLERANCE = 1e-9
@@ -56,10 +56,13 @@ class Referee:
             return Identified.whole(self.design)
         return Identified.of(self.problem, self.design)
 
-    @cached_property
-    def unresolved_columns(self) -> Array:
+    def unresolved_columns(self, ruling: Ruling) -> Array:
         """The features that are too nearly collinear to fit, and yet not collinear on every row."""
-        return unconfirmed_columns(self.problem, self.identified.null_space)
+        problem, null_space = self.problem, self.identified.null_space
+        if not null_space.size:
+            return np.zeros(0, int)
+        pull = problem.row_loss.pull(ruling.certificate.margins)
+        return unconfirmed_columns(problem, null_space, per_row(problem.cost * problem.signs, pull) * pull)
 
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
@@ -81,7 +84,7 @@ class Referee:
 
     def solution(self, ruling: Ruling, method: str) -> Solution | None:
         """The solution, if the ruling is within the tolerance and left out no direction that matters."""
-        if not ruling.relative_gap <= self.tol or len(self.unresolved_columns):
+        if not ruling.relative_gap <= self.tol or len(self.unresolved_columns(ruling)):
             return None
         problem, found, proof = self.problem, ruling.candidate, ruling.certificate
         margins, errors = proof.margins, None

@@ -124,9 +124,9 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget) -> N
 
 
 def _unresolved(referee: Referee, best: Ruling) -> UncertifiedError:
-    names = [referee.problem.data.features[j] for j in referee.unresolved_columns]
+    names = [referee.problem.data.features[j] for j in referee.unresolved_columns(best)]
     return UncertifiedError(
-        f"no answer could be certified: {_too_close(names)}, and yet not on every row, so the difference may matter. "
+        f"no answer could be certified: {_too_close(names)}, but what is left is more than rounding. "
         + _replacing(names),
         candidate=best.candidate,
         gap=np.inf,

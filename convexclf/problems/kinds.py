@@ -151,5 +151,9 @@ class Softmax(Problem):
 
 def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:
     """A `Dataset` stands for X, y and sample_weight together, which lets problems share one."""
-    data = X if isinstance(X, Dataset) and y is None and sample_weight is None else Dataset.of(X, y, sample_weight)
+    if isinstance(X, Dataset) and y is None and sample_weight is None:
+        data = X
+    else:
+        data = Dataset.of(X, y, sample_weight)
+        data.check_floats_suffice()
     return data if positive is None else data.with_positive(positive)

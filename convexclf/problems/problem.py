@@ -163,7 +163,7 @@ class Problem(Record):
 
     def objective(self, w: Any, b: Any = 0.0) -> float:
         """The objective at (w, b)."""
-        w = np.asarray(w, float)
+        w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.objective_at(w, b, self.margins(w, b))
 
     def objective_at(self, w: Array, b: Any, margins: Array) -> float:
@@ -172,7 +172,7 @@ class Problem(Record):
 
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
         """The gradient in w and in b. At a kink the subgradient is zero."""
-        w = np.asarray(w, float)
+        w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.split(self.gradient_at(self.join(w, b), self.margins(w, b)))
 
     def gradient_at(self, theta: Array, margins: Array) -> Array:

@@ -476,3 +476,22 @@ def test_the_checker_alone_refuses_lists_of_different_lengths():
         holds(document, rows, [1, -1], [1, 1, 1])
     with pytest.raises(ValueError, match="zip"):
         holds(document, [([0], [1, 5]), rows[1]], [1, -1], [1, 1])
+
+
+def test_moments_are_checked_on_the_numbers_before_standardising():
+    forgery = replace(
+        SHIFTED, X=[[6], [0]], alpha=[Fraction(50, 9)] * 2, b=Fraction(97, 3), means=[100], variances=[100]
+    )
+    assert forgery.broken() == []
+    assert not forgery.passes()
+
+
+def test_scores_that_overflow_get_a_verdict():
+    assert not Claim([[1e100, 1e100], [1e100, -1e100]], [1, -1], [10**200, 0]).passes()
+    assert Claim([[1e-200, 0], [0, -1e-200], [2e150, -1e150]], [1, -1, 1], [10**400, 10**400, 0]).passes()
+
+
+def test_the_root_in_a_weight_is_its_variance():
+    proof = cc.Proof.from_dict(STANDARD.document())
+    forgery = replace(proof, w=(replace(proof.w[0], radicand=Fraction(5000)),))
+    assert not cc.check_proof(forgery, STANDARD.X, STANDARD.y)

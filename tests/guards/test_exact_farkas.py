@@ -126,3 +126,8 @@ def test_any_guess_on_small_tied_rows():
 def test_the_one_row_that_matters_is_found_among_many_close_calls(lift):
     rows = [[k + 1, 0] for k in range(520)] + [[-1, lift]]
     assert is_made(rows, [0, 1], [0]) == (lift > 0)
+
+
+def test_a_target_too_small_for_floats():
+    tiny = Fraction(1, 10**400)
+    assert not is_made([[1, 0], [2, 3]], [tiny, 2 * tiny], [0, 1])
