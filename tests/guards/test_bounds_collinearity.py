@@ -10,7 +10,9 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.data.dataset import Dataset
+from convexclf.data.given import Given
 from convexclf.exact import collinearity
+from convexclf.exact.rounding import Precise
 
 EPS = 2.0**-52
 N = 24
@@ -18,14 +20,14 @@ LABELS = np.arange(N) % 2
 UNITS = (2.0**-40, 1.0, -1.0, 2.0**20)
 
 
-def unconfirmed(X, *directions, intercept="free", **options):
+def unconfirmed(X, *directions, intercept="free", errors=None, **options):
     """The columns that are blamed when these directions, given without their entry for b, are claimed to be null."""
     labels = None if isinstance(X, Dataset) else np.resize(LABELS, X.shape[0])
     problem = cc.Logistic(X, labels, intercept=intercept, **options)
     null_space = np.reshape(directions, (len(directions), problem.X.shape[1])).T * 1.0
     if intercept != "none":
         null_space = np.vstack([null_space, np.zeros(len(directions))])
-    return collinearity.unconfirmed_columns(problem, null_space).tolist()
+    return collinearity.unconfirmed_columns(problem, null_space, errors).tolist()
 
 
 def uniform(*shape):
@@ -81,7 +83,7 @@ def test_integers_that_floats_cannot_hold_are_read_exactly():
     X = np.column_stack([first, second, first + second])
     assert unconfirmed(X, [1, 1, -1]) == []
     X[5, 2] += 1
-    assert unconfirmed(X, [1, 1, -1]) == [0, 1, 2]
+    assert unconfirmed(X, [1, 1, -1]) == unconfirmed(X, [1, 1, -1], intercept="none") == [0, 1, 2]
 
 
 def test_fractions_that_are_not_whole_may_carry_rounding():
@@ -222,3 +224,106 @@ def test_two_directions_need_two_relations():
 def test_a_relation_too_large_to_check_is_not_confirmed(monkeypatch):
     monkeypatch.setattr(collinearity, "MOST_ENTRIES", N)
     assert unconfirmed(copy_with_one_row_off(uniform(N), 0), [1, -1]) == [0, 1]
+
+
+def test_a_subtracted_offset_leaves_one_rounding_of_its_own_size():
+    column = 1001.0 + np.arange(N)
+    for unit in UNITS:
+        X = np.column_stack([column, unit * (column / 1000 - 1)])
+        assert unconfirmed(X, [1, -1]) == []
+        X[5, 1] += 4 * EPS * unit
+        assert unconfirmed(X, [1, -1]) == [0, 1]
+
+
+def test_an_offset_lends_no_rounding_to_whole_numbers():
+    X = np.arange(N)[:, None] + np.array([0, 1.75 * 2.0**52])
+    assert unconfirmed(X, [1, -1]) == []
+    X[5, 1] += 1
+    assert unconfirmed(X, [1, -1]) == [0, 1]
+
+
+@pytest.mark.parametrize(("relations", "classes", "most"), [(1, 1, 18), (3, 1, 20), (1, 3, 20), (4, 3, 22)])
+def test_the_score_must_exceed_chance_in_so_many_tests(relations, classes, most):
+    """k equal terms have a statistic of k, and chance reaches 18 + 2·log(tests). Only the last class has any."""
+    signs = (-1.0) ** np.arange(N)
+    for unit, weight, k in product((2.0**-600, -1.0, 2.0**600), (2.0**-30, 2.0**30), (most, most + 1)):
+        errors = np.outer(weight * signs, np.arange(classes) == classes - 1).squeeze()
+        assert collinearity._predicts(unit * signs * (np.arange(N) < k), errors, relations) == (k > most)
+
+
+def test_the_score_of_a_tiny_leftover_of_one_sign_does_not_underflow():
+    assert collinearity._predicts(-(2.0**-600) * (np.arange(N) > 0), np.ones(N), 1)
+
+
+def test_each_class_has_its_own_score_and_variance():
+    signs = (-1.0) ** np.arange(N)
+    assert collinearity._predicts(signs, np.column_stack([signs, -signs, np.full(N, 1e3)]), 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_neither_no_leftover_nor_one_large_row_predicts_anything():
+    assert not collinearity._predicts(np.zeros(N), np.ones(N), 1)
+    assert not collinearity._predicts(np.where(np.arange(N) == 5, 1e3, 1), np.ones(N), 1)
+
+
+def test_only_what_the_other_columns_cannot_fit_is_left_over():
+    others, across = np.array([[1.0, 0], [1, 1], [1, 2]]), np.array([1.0, -2, 1])
+    residuals = others @ [5, -3] + across
+    assert collinearity._unexplained(residuals, others, 1.5) == pytest.approx(across)
+    assert not collinearity._unexplained(residuals, others, 2.5).any()
+    assert not collinearity._unexplained(across, np.zeros((3, 1)), 2.0).any()
+
+
+def test_last_bits_that_follow_the_errors_are_no_rounding():
+    column, signs = np.repeat(uniform(N), 2), (-1.0) ** np.arange(2 * N)
+    unrelated = np.resize([1.0, 1, -1, -1], 2 * N)
+    for unit, intercept in product(UNITS, ("free", "none")):
+        X = unit * np.column_stack([column, column + EPS * signs])
+        assert unconfirmed(X, [1, -1], intercept=intercept, errors=signs) == [0, 1]
+        assert unconfirmed(X, [1, -1], intercept=intercept, errors=unrelated) == []
+        assert unconfirmed(X[:, [0, 0]], [1, -1], intercept=intercept, errors=signs) == []
+
+
+def test_the_score_reads_every_row_of_positive_weight_and_no_other():
+    column, signs = np.repeat(uniform(N), 2), (-1.0) ** np.arange(2 * N)
+    X, weights = np.column_stack([column, column + EPS * signs]), np.where(np.arange(2 * N) < 2, 0, 0.5)
+    assert unconfirmed(X, [1, -1], sample_weight=weights, errors=np.where(weights, signs, 1e6)) == [0, 1]
+
+
+def residuals_of(given, w, **options):
+    columns = collinearity.Columns.of(given, np.arange(len(given.X)), list(range(len(w))))
+    return columns.residuals(Precise(np.array(w, float), np.zeros(len(w)), 0.0), Precise(0.0, 0.0, 0.0), **options)
+
+
+def test_a_column_is_read_in_decimal_only_if_all_of_it_could_have_been_typed():
+    X = np.array([[0.1, 0.1, 0.2], [0.7, 1 / 3, 1.1]])
+    binary = np.frompyfunc(Fraction, 1, 1)(X)
+    typed = np.array(
+        [[Fraction(1, 10), binary[0, 1], Fraction(2, 10)], [Fraction(7, 10), binary[1, 1], Fraction(11, 10)]]
+    )
+    for w in ([1, 1, -1], [-3, 1, 1]):
+        assert residuals_of(Given(X), w) == pytest.approx((binary @ w).astype(float), rel=EPS, abs=1e-30)
+        assert residuals_of(Given(X), w, as_typed=True) == pytest.approx((typed @ w).astype(float), rel=EPS, abs=1e-30)
+
+
+def test_a_column_of_fractions_is_not_read_again_but_its_neighbour_is():
+    tenths = np.array([Fraction(1, 10), Fraction(7, 10)])
+    X = np.column_stack([tenths, tenths]).astype(float)
+    exact = np.column_stack([tenths + Fraction(1, 10**20), [Fraction(value) for value in X[:, 1]]])
+    assert residuals_of(Given(X, exact), [1, -1], as_typed=True) == pytest.approx([1e-20] * 2, rel=1e-9, abs=0)
+
+
+def test_a_typed_total_is_exact_whatever_its_binary_rounding_predicts():
+    tenths = np.random.default_rng(0).integers(1, 100, (10 * N, 2))
+    for unit in (10, 10**9):
+        X = np.column_stack([tenths, tenths.sum(axis=1)]) / unit
+        in_binary = residuals_of(Given(X), [1, 1, -1])
+        assert collinearity._predicts(in_binary, np.sign(in_binary), 1)
+        assert unconfirmed(X, [1, 1, -1], errors=np.sign(in_binary)) == []
+
+
+def test_an_exact_relation_leaves_nothing_to_test():
+    whole = np.random.default_rng(0).integers(-1000, 1000, (N, 2))
+    for unit in (1, 10**9):
+        X = np.column_stack([whole * [3, 7], whole.sum(axis=1)]) * float(unit)
+        assert collinearity._leftover(cc.Logistic(X, LABELS), [2, 0, 1], has_intercept=True).tolist() == [0] * N

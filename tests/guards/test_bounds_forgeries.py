@@ -2,11 +2,14 @@
 
 import bounds_oracle as oracle
 import numpy as np
+import pytest
 from bounds_harness import assert_true, certify
 from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
+from convexclf.exact.attempt import Candidate
+from convexclf.exact.certificate import _penalty_gap
 from convexclf.exact.linear_program import checked_value
 
 X1, Y, ODDS = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1], [3, 1, 3, 1]
@@ -15,6 +18,11 @@ X1, Y, ODDS = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1], [3, 1, 3, 1]
 def test_a_tiny_column_excuses_no_broken_constraint():
     problem = cc.SoftMarginSVM([[1, 1e-15], [-1, -1e-15]], [1, 0], 0.25, constraints=["x0 + x1 >= 10"])
     assert certify(problem, [0.5, 0], 0.0, [0.25, 0.25], [0], precise=True).gap == np.inf
+
+
+def test_nor_does_it_beside_a_huge_column():
+    problem = cc.SoftMarginSVM([[1e15, 1e-15], [-1e15, -1e-15]], [1, 0], 0.25, constraints=["x0 + x1 >= 10"])
+    assert certify(problem, [1e-15, 0], 0.0, [5e-31, 5e-31], [0], precise=True).gap == np.inf
 
 
 def test_a_hard_margin_that_a_bound_keeps_from_lengthening():
@@ -26,6 +34,14 @@ def test_a_large_tail_does_not_spoil_the_balance():
     problem, tail = cc.HardMarginSVM([[1, 2.0**33], [-1, 2.0**33]], [1, 0]), [0.125 + 2.0**-33, -0.125]
     found = certify(problem, [1, 0.25], -(2.0**31), [0.375, 0.625], None, tail, precise=True)
     assert found.objective - found.gap <= 0.5
+
+
+def test_the_heavier_class_shrinks_with_its_tail():
+    """With their tails the multipliers are ½ and ⅝. A fifth off the second balances them, and then v = 1."""
+    problem, alpha, tail = cc.HardMarginSVM([[1], [-1]], [1, 0]), np.array([0.375, 0.625]), np.array([0.125, 0])
+    for w in (0.5, 1.0, 1.5):
+        _, distance, shrink = _penalty_gap(problem, Candidate(np.array([w]), 0.0), alpha, tail, True)
+        assert distance == pytest.approx(abs(w - 1), abs=1e-12) and shrink >= 1 / 5
 
 
 def test_large_prices_that_cancel_hide_no_push_in_a_flat_direction():

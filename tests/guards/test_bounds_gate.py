@@ -66,6 +66,34 @@ def test_a_direction_that_was_left_out_closes_the_gate():
     assert judged(cc.Logistic(X[:, [0, 0]], y), [0, 0]).collinear == ("x0", "x1")
 
 
+def unresolved(problem):
+    """The columns that are blamed at w = 0 and b = 0."""
+    referee = Referee(problem)
+    return referee.unresolved_columns(referee.judge(Candidate(*problem.split(np.zeros(problem.shape))))).tolist()
+
+
+@pytest.mark.parametrize("kind", [cc.Logistic, cc.Softmax])
+def test_a_last_bit_is_unresolved_only_if_it_predicts_the_weighted_labels(kind):
+    """Each value has four rows: both labels, with and without the bit."""
+    column = np.repeat(np.random.default_rng(0).uniform(1, 2, 64), 4)
+    y, bit = np.resize([0, 1], 256), np.resize([0, 0, 1, 1], 256)
+    X = np.column_stack([column, column + 2.0**-52 * bit])
+    assert unresolved(kind(X, bit)) == [0, 1]
+    assert unresolved(kind(X, y)) == []
+    assert unresolved(kind(X, y, sample_weight=np.where(y == bit, 9, 1))) == [0, 1]
+    assert unresolved(kind(X, bit, 1.0)) == unresolved(kind(X[:, :1], bit)) == []
+
+
+def test_rows_that_the_fit_already_explains_do_not_make_a_last_bit_matter():
+    """The bit follows the label only on rows with margins near 30, whose errors are next to nothing."""
+    y, is_far = np.resize([0, 1], 256), np.arange(256) >= 128
+    column, side = np.repeat(np.random.default_rng(0).uniform(1, 2, 64), 4), is_far * (2.0 * y - 1)
+    bit = np.where(is_far, y, np.resize([0, 0, 1, 1], 256))
+    referee = Referee(cc.Logistic(np.column_stack([column, column + 2.0**-52 * bit, side]), y))
+    for on_side, blamed in [(0.0, [0, 1]), (30.0, [])]:
+        assert referee.unresolved_columns(referee.judge(Candidate(np.array([0, 0, on_side]), 0.0))).tolist() == blamed
+
+
 def test_each_objective_is_judged_under_its_own_penalty():
     lasso, ridge = (cc.Logistic(*PAIR, 2.0, penalty=penalty) for penalty in ("l1", "l2"))
     on_ridge = oracle.likelihood_optimum(ridge).w

@@ -12,6 +12,8 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
+from convexclf.exact.likelihood import _unseen_loss
+from convexclf.exact.rounding import Bounded
 
 BOTH = (False, True)
 X1, Y = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1]
@@ -465,3 +467,21 @@ def test_a_price_that_is_only_noise_may_point_anywhere(unit, weight):
 
 def test_a_constraint_without_a_price_is_refused():
     assert gaps_under([LinearConstraint([1, 1], ub=9)], [0, np.log(3)], None, [1, 1]).min() == np.inf
+
+
+def unseen(problem, values, errors):
+    return _unseen_loss(problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors)))
+
+
+def test_a_vague_margin_is_charged_twice_its_worst_loss():
+    problem = cc.Logistic(X1, Y, sample_weight=[3, 0.5, 1, 0])
+    assert unseen(problem, [40, 2, 1, 0], [0.25, 0.25, 0, np.inf]) == 0
+    worst = 3 * np.logaddexp(0, 10) + 0.5 * np.logaddexp(0, -1.7)
+    assert unseen(problem, [40, 2, 1, 0], [50, 0.3, 0.25, np.inf]) == pytest.approx(2 * worst)
+
+
+def test_one_vague_score_makes_its_row_vague_and_every_score_errs_against_the_label():
+    problem = cc.Softmax(X3[:3], [2, 0, 1], sample_weight=[3, 1, 1])
+    errors = [[0.125, 4, 0.25], [0.25] * 3, [0] * 3]
+    worst = special.logsumexp([1.125, 6, 4.75]) - 4.75
+    assert unseen(problem, [[1, 2, 5]] * 3, errors) == pytest.approx(2 * 3 * worst)
