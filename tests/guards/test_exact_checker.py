@@ -14,6 +14,7 @@ import pytest
 from scipy import sparse
 
 import convexclf as cc
+from convexclf.data.dataset import Dataset
 from convexclf.data.files import table_from_frame
 from convexclf.exact.checker import holds
 
@@ -495,3 +496,45 @@ def test_the_root_in_a_weight_is_its_variance():
     proof = cc.Proof.from_dict(STANDARD.document())
     forgery = replace(proof, w=(replace(proof.w[0], radicand=Fraction(5000)),))
     assert not cc.check_proof(forgery, STANDARD.X, STANDARD.y)
+
+
+def test_the_root_is_checked_in_every_column_and_on_a_table():
+    claim = replace(STANDARD, X=[[7, 13.3], [7, 4.3], [7, 4.3]], means=[7, 7.3], variances=[1, 18])
+    proof = cc.Proof.from_dict(claim.document())
+    surd = proof.w[1]
+    for data in (Dataset.of(claim.X, claim.y), standardised(claim)):
+        assert cc.check_proof(proof, data)
+        # Both have the factor that the checker is given, since ⌊√18⌋ = 4.
+        for weight in (replace(surd, radicand=18 + HAIR), 4 * surd.factor):
+            assert not cc.check_proof(replace(proof, w=(proof.w[0], weight)), data)
+
+
+def test_typed_rows_may_have_been_centred_or_only_scaled():
+    """Each forgery is the true optimum for moments that are a hair from the rows'."""
+    centred = replace(SHIFTED, X=[[6, 2], [0, 2]], b=0, means=[3, 2], variances=[9, 1])
+    for claim in (centred, replace(centred, b=-1, means=[0, 2])):
+        assert claim.passes()
+        for forgery in (
+            replace(claim, b=claim.b + HAIR / 3, means=[claim.means[0] + HAIR, 2]),
+            replace(claim, alpha=[HALF + HAIR / 18] * 2, variances=[9 + HAIR, 1]),
+            replace(claim, means=[claim.means[0], 2 + HAIR]),
+            replace(claim, variances=[9, 1 + HAIR]),
+        ):
+            assert forgery.broken() == []
+            assert not forgery.passes()
+
+
+def test_a_centred_table_refuses_the_proof_for_a_scaled_one():
+    scaled = replace(SHIFTED, X=[[6], [0]], means=[0], variances=[9])
+    assert scaled.passes()
+    assert not cc.check_proof(scaled.document(), standardised(scaled))
+
+
+def test_the_moments_of_typed_rows_are_weighted():
+    weighted = replace(
+        STANDARD, X=[[13.3], [4.3]], y=[1, -1], alpha=[Fraction(1, 3), Fraction(2, 3)], weights=[0.1, 0.2]
+    )
+    assert weighted.passes()
+    unweighted = replace(weighted, weights=None)
+    assert unweighted.broken() == []
+    assert not unweighted.passes()

@@ -6,10 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 import rational_oracle as oracle
+from flint import fmpz_mat
 from scipy import linalg
 
 import convexclf as cc
-from convexclf.exact import farkas
+from convexclf.exact import cone, farkas
+from convexclf.exact.attempt import Stuck
 from convexclf.exact.budget import Budget
 from convexclf.exact.inequalities import Inequalities
 from convexclf.exact.ratios import Ratios
@@ -18,11 +20,14 @@ HAIR = Fraction(1, 3**70)
 THIRD = Fraction(1, 3)
 
 
+def system_of(rows):
+    y = np.arange(len(rows)) % 2
+    return Inequalities.of(cc.Logistic(oracle.signed_rows(rows, y, intercept=False), y, intercept="none"))
+
+
 def decide(rows, target, guess, among):
     """The rows and weights that make the target, or else a direction that refutes it."""
-    y = np.arange(len(rows)) % 2
-    problem = cc.Logistic(oracle.signed_rows(rows, y, intercept=False), y, intercept="none")
-    found = farkas.decide(Inequalities.of(problem), Ratios.of(target), among, np.array(guess, int), Budget(1e8))
+    found = farkas.decide(system_of(rows), Ratios.of(target), among, np.array(guess, int), Budget(1e10))
     if isinstance(found, farkas.Combination):
         return (found.rows, found.weights), None
     return None, found.fractions()
@@ -131,3 +136,127 @@ def test_the_one_row_that_matters_is_found_among_many_close_calls(lift):
 def test_a_target_too_small_for_floats():
     tiny = Fraction(1, 10**400)
     assert not is_made([[1, 0], [2, 3]], [tiny, 2 * tiny], [0, 1])
+
+
+WIDTH = 22
+LEFTOVER = np.array([-1, -1] + [0] * (WIDTH - 3) + [1])  # On a row, the rounding of its last column.
+
+
+def computed_rows(count, seed=0):
+    """Floats whose last two columns are rounded sums of others, at their binary values."""
+    X = np.random.default_rng(seed).normal(size=(count, WIDTH)) * np.logspace(0, 3, WIDTH)
+    X[:, -2] = X[:, 2] + X[:, 3] + X[:, 4]
+    X[:, -1] = X[:, 0] + X[:, 1]
+    return np.frompyfunc(Fraction, 1, 1)(X)
+
+
+def whitened(system, target, among):
+    return farkas._after_whitening(system, Ratios.of(target), among, among[:3], Budget(1e10))
+
+
+def assert_makes(rows, target, used, weights):
+    """The weights are those of the exact solution, which is positive."""
+    equations = Ratios.of(np.vstack([rows[used], target]).ravel()).numerators.reshape(-1, len(target))
+    solution = fmpz_mat(equations[:-1].T.tolist()).solve(fmpz_mat(equations[-1:].T.tolist())).entries()
+    assert min(solution) > 0
+    assert weights == pytest.approx([int(u.p) / int(u.q) for u in solution], rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("size", [Fraction(1, 7**30), THIRD, 10**30])
+def test_computed_columns_need_no_pivots(size, monkeypatch):
+    monkeypatch.setattr(farkas, "RationalDual", None)
+    rows = computed_rows(90)
+    among = np.arange(10, 90)
+    target = size * rows[among].sum(axis=0)
+    (used, weights), _ = decide(rows, target, among[: WIDTH - 2], among)
+    assert set(used) <= set(among)
+    assert_makes(rows, target, used, weights)
+
+
+@pytest.mark.parametrize("weight", [Fraction(1, 1000), HAIR, 0, -HAIR, Fraction(-1, 10**15), Fraction(-1, 1000)])
+def test_whitening_keeps_the_sign_of_a_small_weight(weight):
+    """The rows are independent, so the target has only these weights."""
+    for seed in range(3):
+        rows = computed_rows(WIDTH, seed)
+        target = rows[:-1].sum(axis=0) + weight * rows[-1]
+        found = whitened(system_of(rows), target, np.arange(WIDTH))
+        assert found is not None or weight <= HAIR
+        if found is not None:
+            assert weight > 0
+            assert_makes(rows, target, found.rows, found.weights)
+
+
+def test_a_target_that_only_the_rounding_keeps_out_of_the_cone():
+    """No row's sum was rounded down, and the target's is short by a hair."""
+    rows = computed_rows(60)
+    rows[rows @ LEFTOVER < 0] *= -1
+    among = np.arange(len(rows))
+    inside = rows.sum(axis=0)
+    assert inside @ LEFTOVER > 0
+    assert whitened(system_of(rows), inside, among) is not None
+    target = rows[rows @ LEFTOVER == 0].sum(axis=0)
+    target[-1] -= HAIR
+    assert whitened(system_of(rows), target, among) is None
+    assert not is_made(rows, target, among[: WIDTH - 2])
+
+
+def test_whitening_loses_no_equation():
+    """Every row meets the equation exactly, in a sum or in a column of zeros, and the target misses it."""
+    among = np.arange(60)
+    for factor in (1, 0):
+        rows = computed_rows(60)
+        rows[:, -1] = factor * (rows[:, 0] + rows[:, 1])
+        target = rows.sum(axis=0)
+        target[-1] += HAIR
+        assert whitened(system_of(rows), target, among) is None
+
+
+def test_whitening_a_sample_uses_only_the_given_rows(monkeypatch):
+    monkeypatch.setattr(farkas, "WHITENED_ENTRIES", 80 * WIDTH)
+    rows = computed_rows(240)
+    among = np.arange(1, 240, 2)
+    target = rows[among].sum(axis=0)
+    found = whitened(system_of(rows), target, among)
+    assert set(found.rows) <= set(among)
+    assert_makes(rows, target, found.rows, found.weights)
+
+
+def test_rows_that_conflict_in_floats_and_not_exactly_get_no_verdict():
+    """Every sum was rounded up, so a long multiple of `LEFTOVER` puts every margin above 1."""
+    rows = computed_rows(300)
+    rows = rows[rows @ LEFTOVER > 0]
+    system = system_of(rows).with_targets()
+    with pytest.raises(Stuck, match="depends on their rounding"):
+        whitened(system, [0] * WIDTH + [1], np.arange(len(rows)))
+
+
+def test_rows_that_conflict_exactly_are_found():
+    rows = computed_rows(90)
+    target = [0] * WIDTH + [1]
+    found = whitened(system_of(rows).with_targets(), target, np.arange(len(rows)))
+    assert_makes(np.column_stack([rows, [1] * len(rows)]), target, found.rows, found.weights)
+
+
+def test_an_exact_dependence_is_not_blamed_on_rounding():
+    rows = computed_rows(60)
+    rows[:, 0] = abs(rows[:, 0])
+    rows[:, -1] = rows[:, 0] + rows[:, 1]
+    assert whitened(system_of(rows).with_targets(), [0] * WIDTH + [1], np.arange(len(rows))) is None
+
+
+def test_the_second_guess_is_checked_like_the_first(monkeypatch):
+    monkeypatch.setattr(cone, "project", lambda _design, _target, among, _budget: cone.Projection(among, None))
+    rows = computed_rows(WIDTH)
+    for weight in (-HAIR, -THIRD):
+        assert whitened(system_of(rows), rows[:-1].sum(axis=0) + weight * rows[-1], np.arange(WIDTH)) is None
+
+
+def test_units_are_exact_powers_of_two():
+    floats, units = farkas._in_own_units(np.array([[3, -(2**40)], [-1, 2**38]], object))
+    assert floats.tolist() == [[0.75, -0.5], [-0.25, 0.125]]
+    assert (units * 3**30).tolist() == [4 * 3**30, 2**41 * 3**30]
+
+
+def test_the_error_bound_holds_for_entries_near_underflow():
+    M = 1e-295 * np.array([[2.0, 1.0], [1.0, 3.0]])
+    assert farkas._enclosed_weights(M, M @ [3, -1e-9], Budget(1e8)) is None
