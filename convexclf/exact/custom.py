@@ -33,8 +33,8 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
     reasons = []
     for is_transformed in (False, True):
 
-        def guess(formulation: str, is_transformed: bool = is_transformed) -> Guess:
-            options = {"centred": is_transformed, "scaled": is_transformed, "tight": True}
+        def guess(formulation: str, *, tight: bool = True, is_transformed: bool = is_transformed) -> Guess:
+            options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
             return whole_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
 
         try:
@@ -42,11 +42,14 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
             miss = _miss(optimum, own.candidate)
             same = np.array([SAME_RECOVERED if own.is_recovered else SAME_VALUE, SAME_W])
             if (miss > same).any():
-                control = _miss(optimum, guess("primal").candidate)
-                if own.status == cp.OPTIMAL and (miss > np.maximum(same, CONTROL * control)).any():
-                    raise _another_optimum(optimum, name, own, solver)
-                if miss[0] > same[0]:
-                    raise Stuck(f"it misses the optimum by {miss[0]:.1e}, which may be the error of {solver}")
+                excused = np.maximum(same, CONTROL * _miss(optimum, guess("primal").candidate))
+                # A solver that stalls short of tight tolerances often settles at its usual ones.
+                settled = own if own.status == cp.OPTIMAL else guess(name, tight=False)
+                is_beyond = (miss > excused) & (_miss(optimum, settled.candidate) > excused)
+                if settled.status == cp.OPTIMAL and is_beyond.any():
+                    raise _another_optimum(optimum, name, settled, solver)
+                if miss[0] > same[0] or miss[1] > excused[1]:
+                    raise Stuck(f"it misses the optimum by {miss.max():.1e}, which may be the error of {solver}")
             if (solution := _polished(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)) is None:
                 raise Stuck("its solution could not be polished")
             return solution
