@@ -41,7 +41,8 @@ class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = weights * by_class[np.searchsorted(classes, y)]
         data = Dataset.of(X, y, weights, features=getattr(self, "feature_names_in_", None))
         solutions = [solve(problem, solver=self.solver) for problem in self._problems(data)]
-        self.classes_, self.solution_ = data.classes, solutions[0] if len(solutions) == 1 else solutions
+        self.classes_ = data.classes
+        self.solution_ = solutions[0] if len(solutions) == 1 else solutions
         self.coef_ = np.vstack([solution.w for solution in solutions])
         self.intercept_ = np.hstack([solution.b for solution in solutions])
         return self
@@ -74,8 +75,12 @@ class SVMClassifier(_Certified):
         class_weight: Any = None,
         solver: str | None = None,
     ) -> None:
-        self.C, self.loss, self.penalty = C, loss, penalty
-        self.intercept, self.class_weight, self.solver = intercept, class_weight, solver
+        self.C = C
+        self.loss = loss
+        self.penalty = penalty
+        self.intercept = intercept
+        self.class_weight = class_weight
+        self.solver = solver
 
     def _problems(self, data: Dataset) -> list[Problem]:
         sides = [data] if len(data.classes) == 2 else [data.against_rest(k) for k in range(len(data.classes))]
@@ -112,8 +117,11 @@ class LogisticClassifier(_Certified):
         class_weight: Any = None,
         solver: str | None = None,
     ) -> None:
-        self.C, self.penalty = C, penalty
-        self.intercept, self.class_weight, self.solver = intercept, class_weight, solver
+        self.C = C
+        self.penalty = penalty
+        self.intercept = intercept
+        self.class_weight = class_weight
+        self.solver = solver
 
     def _problems(self, data: Dataset) -> list[Problem]:
         C = None if np.inf == self.C else self.C

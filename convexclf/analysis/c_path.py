@@ -23,7 +23,10 @@ from convexclf.problems.kinds import HardMarginSVM
 from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem, check_problem, positive
 
-MOST_ROWS, MOST_FEATURES, MOST_ENTRIES = 50_000, 2000, 5_000_000  # There are about 2n breakpoints, each a pass over X.
+# There are about 2n breakpoints, each a pass over X.
+MOST_ROWS = 50_000
+MOST_FEATURES = 2000
+MOST_ENTRIES = 5_000_000
 TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
 SAME_W = 1e-8  # Where interpolation loses too many digits for a certificate, w must be this near a certified one.
 POSITIONS = ("outside", "on", "inside")
@@ -111,7 +114,9 @@ def c_path(
     Every segment is certified at both ends. Raises `UncertifiedError` if one cannot be, or after `time_limit` seconds.
     """
     check_problem(problem)
-    C_min, C_max, (n, d) = positive("C_min", C_min), positive("C_max", C_max), problem.X.shape
+    C_min = positive("C_min", C_min)
+    C_max = positive("C_max", C_max)
+    n, d = problem.X.shape
     if not problem.is_plain_svm or problem.is_hard:
         raise InputError(
             f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"
@@ -139,10 +144,14 @@ def _follow(
     shares = np.zeros(design.n)
     before = np.zeros(design.n, int)
     knots: list[float] = []
-    stored, weights, counts, events = [], [], [], []
+    stored = []
+    weights = []
+    counts = []
+    events = []
     for segment in segments(problem, design, C_min, C_max, budget):
         first, last = (_certified_weights(problem, design, segment, C, budget) for C in (segment.start, segment.end))
-        changed, shares = np.flatnonzero(segment.shares != shares), segment.shares
+        changed = np.flatnonzero(segment.shares != shares)
+        shares = segment.shares
         stored.append((replace(segment, shares=shares[changed]), changed))
         after = _positions(problem, design, segment)
         moved = np.flatnonzero(after != before).tolist()
@@ -177,7 +186,8 @@ def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
     """Each row's place in `POSITIONS` within the segment, with b at the middle of its interval."""
     C = (segment.start + segment.end) / 2
     theta, alpha = segment.point(C)
-    shortfall, own = 1 - design.margins(theta), alpha[segment.basis]
+    shortfall = 1 - design.margins(theta)
+    own = alpha[segment.basis]
     if (
         problem.intercept == "free"
         and not (np.minimum(own, C * problem.sample_weight[segment.basis] - own) > 1e-9 * alpha.max()).any()

@@ -89,7 +89,8 @@ class Comparison(Record):
 
     def rows(self) -> list[list[str]]:
         """The table of results, its header first."""
-        is_hard, optimum = self.solution.problem.is_hard, self.solution
+        is_hard = self.solution.problem.is_hard
+        optimum = self.solution
         header = [
             "method",
             "suboptimality",
@@ -117,7 +118,8 @@ class Comparison(Record):
         return [*lines, ["optimum", "", "", "", f"{accuracy(optimum.problem, optimum.w, optimum.b):.2%}"]]
 
     def summary(self) -> str:
-        solution, kappa = self.solution, self.condition_number
+        solution = self.solution
+        kappa = self.condition_number
         lines = [
             solution.problem.summary(),
             f"certified optimum {solution.objective:.12g}, gap {solution.gap:.1e}"
@@ -155,7 +157,8 @@ def compare(
         method_for(problem, plans[name]["method"])
         for option in options:
             check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])
-    seeds, solution = whole_number("seeds", seeds, 1), optimum_of(problem, solution)
+    seeds = whole_number("seeds", seeds, 1)
+    solution = optimum_of(problem, solution)
     runs = {
         name: _run(solution, options, seeds, progress and partial(progress, name)) for name, options in plans.items()
     }
@@ -163,7 +166,8 @@ def compare(
 
 
 def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
-    first, problem = descend(solution.problem, **options, progress=progress), solution.problem
+    first = descend(solution.problem, **options, progress=progress)
+    problem = solution.problem
     more = range(1, seeds if first.is_stochastic else 1)
     traces = [
         first,
@@ -210,7 +214,8 @@ def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
 
 def _rawness(problem: Problem) -> str | None:
     """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
-    X, sizes = problem.X, problem.data.column_sizes
+    X = problem.X
+    sizes = problem.data.column_sizes
     used = sizes[sizes > 0]
     if not len(used) or (sparse.issparse(X) and used.max() <= UNEVEN):
         return None

@@ -34,10 +34,13 @@ CATALOGUE: dict[str, Callable[..., Problem]] = {
 RULES = {"loss": (0.025, 4.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
 C_RULE = (0.006, 5.0)
 # With d features, a path passes near any point by chance unless within these, times d or for C times d³.
-PER_FEATURE, C_PER_FEATURE = 0.005, 2e-6
+PER_FEATURE = 0.005
+C_PER_FEATURE = 2e-6
 C_WIDTH = 0.2  # C is named only if paths at a C this far off, in logarithm, are rivals that lose.
 DECOY_RATIO = 1.5  # How much nearer a loss outside the catalogue must be to cast doubt.
-HINGE_RATIO, CONVERGED = 8.0, 2e-5  # What a rival intercept must lose by on the hinge, in distance and in objective.
+# What a rival intercept must lose by on the hinge, in distance and in objective.
+HINGE_RATIO = 8.0
+CONVERGED = 2e-5
 RESOLUTION = 1e-4  # The paths are computed to about this distance, so nearer ones cannot be ranked.
 STANDARDISED = 0.01  # Columns whose means and spreads are this near 0 and 1 have been standardised already.
 DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardised, which makes it dense.
@@ -137,7 +140,8 @@ def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
     if sparse.issparse(data.X) and np.prod(data.X.shape) > DENSE_ENTRIES:
         return [(False, data)]
     X = rows.dense(data.X)
-    means, spreads = X.mean(axis=0), X.std(axis=0)
+    means = X.mean(axis=0)
+    spreads = X.std(axis=0)
     spreads[spreads == 0] = 1
     if np.abs(means).max() < STANDARDISED and np.abs(spreads - 1).max() < STANDARDISED:
         return [(False, data)]
@@ -145,7 +149,8 @@ def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
 
 
 def _answer(fits: list[_Fit], name: str) -> Any:
-    (near, ratio), best = RULES[name], fits[0]
+    near, ratio = RULES[name]
+    best = fits[0]
     near = min(near, PER_FEATURE * len(best.path.w))
     rival = min((fit.distance for fit in fits if fit.fields[name] != best.fields[name]), default=np.inf)
     return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
@@ -153,7 +158,8 @@ def _answer(fits: list[_Fit], name: str) -> Any:
 
 def _intercept_matters(fits: list[_Fit]) -> bool:
     """The hinge has nearly flat edges, along which a converged run can stop at the other intercept's optimum."""
-    best, rival = fits[0], next(fit for fit in fits if fit.fields["intercept"] != fits[0].fields["intercept"])
+    best = fits[0]
+    rival = next(fit for fit in fits if fit.fields["intercept"] != fits[0].fields["intercept"])
     if best.fields["loss"] != "hinge" or rival.distance == np.inf:
         return True
     return rival.distance >= HINGE_RATIO * best.distance and rival.path.suboptimality(rival.log_C) > CONVERGED
@@ -167,7 +173,8 @@ def _has_better_decoy(best: _Fit) -> bool:
 
 
 def _answer_C(fits: list[_Fit]) -> float | None:
-    (near, ratio), best = C_RULE, fits[0]
+    near, ratio = C_RULE
+    best = fits[0]
     rivals = [fit.distance for fit in fits if abs(fit.log_C - best.log_C) > C_WIDTH]
     if best.distance > np.clip(C_PER_FEATURE * len(best.path.w) ** 3, RESOLUTION, near):
         return None

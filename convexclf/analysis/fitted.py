@@ -48,12 +48,14 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
         raise _refusal(last, "a TargetEncoder before it, whose output in training cannot be made again")
     while isinstance(model, Pipeline):
         try:
-            X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+            X = model[:-1].transform(X) if len(model) > 1 else X
+            model = model[-1]
         except ValueError as error:
             raise InputError(f"the pipeline cannot transform X ({error}): give its training data") from error
     # scikit-learn pairs rows by position, sorts the labels and takes every column for numbers.
     names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
-    X, y = np.asarray(X) if names else X, np.asarray(y)
+    X = np.asarray(X) if names else X
+    y = np.asarray(y)
     data = Dataset.of(X, y, None if sample_weight is None else np.asarray(sample_weight), features=names)
     data.check_floats_suffice()
     if data.classes.tolist() != model.classes_.tolist():
@@ -63,17 +65,22 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
     if data.names and hasattr(model, "feature_names_in_") and data.names != tuple(model.feature_names_in_):
         raise InputError(f"X's columns are not the model's, {listed(model.feature_names_in_)}: give them in that order")
     found = READERS[type(model)](model, data)
-    X, w, b = data.X, rows.dense(model.coef_), model.intercept_
+    X = data.X
+    w = rows.dense(model.coef_)
+    b = model.intercept_
     intercept = "free" if found.intercept else "none"
     if found.intercept and found.constant_feature == 1 and found.penalty == "l2":
         intercept = "penalized"
     elif found.intercept and found.constant_feature:
         X = rows.rescale(rows.with_ones(X), by_column=np.append(np.ones(X.shape[1]), found.constant_feature))
-        w, b, intercept = np.append(w, b / found.constant_feature), 0.0, "none"
+        w = np.append(w, b / found.constant_feature)
+        b = 0.0
+        intercept = "none"
     weighted = Dataset.of(
         X, y, data.weights * found.class_weights[data.codes], features=data.names if X is data.X else None
     )
-    C, penalty = found.C if found.penalty else None, found.penalty or "l2"
+    C = found.C if found.penalty else None
+    penalty = found.penalty or "l2"
     if penalty not in ("l1", "l2"):
         raise _refusal(model, f"the {penalty} penalty")
     if len(data.classes) > 2:

@@ -17,7 +17,10 @@ from convexclf.exact.objective import Evaluation
 from convexclf.exact.solution import Solution
 from convexclf.problems.losses import EPS
 
-OPTIMAL, NOT_OPTIMAL, UNDECIDED, ALARM = "optimal", "not optimal", "undecided", "alarm"
+OPTIMAL = "optimal"
+NOT_OPTIMAL = "not optimal"
+UNDECIDED = "undecided"
+ALARM = "alarm"
 
 ROUNDED = 1e-6  # The share of the objective that rounding feasible weights to single precision can gain.
 COLLINEAR = 1e-10  # The share that an ordinary choice among collinear columns' weights can gain from their rounding.

@@ -49,13 +49,20 @@ class KKTReport(Record):
 
 def kkt_report(solution: Solution) -> KKTReport:
     """Recompute every condition from the solution's w, b and multipliers and the problem's data."""
-    problem, w, b = solution.problem, solution.w, solution.b
-    used, margins, loss = problem.cost > 0, problem.margins(w, b), problem.row_loss
+    problem = solution.problem
+    w = solution.w
+    b = solution.b
+    used = problem.cost > 0
+    margins = problem.margins(w, b)
+    loss = problem.row_loss
     alpha = per_row(problem.cost, margins) * loss.pull(margins) if loss.is_likelihood else solution.alpha
     signed = per_row(problem.signs, alpha) * alpha
     residual = problem.ridge * problem.join(w, b) - problem.join(rows.combine(problem.X, signed).T, signed.sum(axis=0))
     residual[..., -1] *= problem.intercept != "none"
-    stationarity, primal, dual, slackness = [0.0], [0.0], [0.0], [0.0]
+    stationarity = [0.0]
+    primal = [0.0]
+    dual = [0.0]
+    slackness = [0.0]
     active: dict[str, float] = {}
     if (given := problem.constraints) is not None and (prices := solution.multipliers) is not None:
         residual[:-1] -= prices @ given.matrix
@@ -70,7 +77,8 @@ def kkt_report(solution: Solution) -> KKTReport:
     tight = flat = np.zeros(len(used), bool)
     if not loss.is_likelihood:
         slack = np.maximum(1 - margins, 0) * (not problem.is_hard)
-        tight, flat = used & (margins <= 1 + ACTIVE), used & (slack <= ACTIVE) & (not problem.is_hard)
+        tight = used & (margins <= 1 + ACTIVE)
+        flat = used & (slack <= ACTIVE) & (not problem.is_hard)
         primal.append(np.max(1 - slack - margins, where=used, initial=0))
         dual.append(-alpha.min())
         slackness.append(np.abs(alpha * (margins - 1 + slack)).max())

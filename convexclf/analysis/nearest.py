@@ -74,7 +74,8 @@ class Path:
 
     def is_plausible(self) -> bool:
         """Every optimum has less loss than w = 0 and b = 0 do."""
-        loss, weights = self.problem.row_loss, self.problem.sample_weight
+        loss = self.problem.row_loss
+        weights = self.problem.sample_weight
         return bool(
             weights @ loss.value(self.problem.margins(self.w, self.b))
             <= 1.05 * weights.sum() * loss.value(np.zeros(1))[0]
@@ -82,14 +83,16 @@ class Path:
 
     def _first_guess(self) -> float:
         """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·pullᵢ·mᵢ."""
-        problem, margins = self.problem, self.problem.margins(self.w, self.b)
+        problem = self.problem
+        margins = self.problem.margins(self.w, self.b)
         pull = problem.sample_weight * problem.row_loss.pull(margins)
         force = pull @ margins
         # The sum cancels, and an unfinished run gets even its sign wrong, so a share of its terms is a floor.
         return float(np.log(self.w @ self.w / max(force, 0.02 * pull @ np.abs(margins), 1e-3)))
 
     def _optimum(self, C: float) -> tuple[Array, float]:
-        problem, design = self.problem, self.design
+        problem = self.problem
+        design = self.design
         if design.width > NEWTON_FEATURES and self.decoy is None:
             solution = solve(problem.replace(C=C), time_limit=self.budget.seconds_left)
             return solution.w, solution.b

@@ -16,7 +16,10 @@ from convexclf.data.rows import Array, Matrix
 from convexclf.exact.attempt import Stuck
 from convexclf.exact.budget import Budget
 
-NEVER, SOMETIMES, ALWAYS, UNDECIDED = "never", "sometimes", "always", "undecided"
+NEVER = "never"
+SOMETIMES = "sometimes"
+ALWAYS = "always"
+UNDECIDED = "undecided"
 ZERO = 1e-9  # A multiplier that a linear program leaves this share of is worth trying at zero.
 VISIBLE = 1e-4  # Multipliers below this share of the largest wait for a linear program at their own scale.
 SIMPLEX_WORK = 5  # Per entry of the program and iteration.
@@ -50,7 +53,8 @@ def _settle(ties: Ties, role: Array, budget: Budget) -> Array:
 
 def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
     """Push all unsettled multipliers down at once while that zeroes some, then one at a time."""
-    alpha, room = ties.alpha, ties.room
+    alpha = ties.alpha
+    room = ties.room
     pending = (alpha > 0) & (role == UNDECIDED)
     is_fixed = role == NEVER
     program = _program(ties.A)
@@ -83,7 +87,8 @@ def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
 
 def _program(A: Matrix) -> highspy.Highs:
     """Aᵀδ = 0, kept in the solver so that each new objective starts from the last vertex."""
-    program, equations = highspy.Highs(), sparse.csr_array(A.T)
+    program = highspy.Highs()
+    equations = sparse.csr_array(A.T)
     for option, value in {
         "output_flag": False,
         "presolve": "off",

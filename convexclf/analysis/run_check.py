@@ -68,7 +68,8 @@ class RunReading(Record):
 def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = None) -> RunReading:
     """Read a run from its iterates: an array with w, then b, in each row, a list of (w, b) pairs, or a Trace."""
     check_problem(problem)
-    points, solution = _read(problem, iterates), optimum_of(problem, solution)
+    points = _read(problem, iterates)
+    solution = optimum_of(problem, solution)
     finite = int(np.argmin(np.append(np.abs(points).reshape(len(points), -1).max(axis=1) < 1e100, False)))
     if len(points) < FEWEST or not finite:
         raise InputError(
@@ -77,14 +78,14 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
     last = problem.split(points[finite - 1])
     verdict = verify(problem, *last, tol=FEASIBLE, solution=solution)
     objective = np.array([problem.objective(*problem.split(theta)) for theta in points[:finite]])
-    run, diagnosis = Run.of(solution, points[:finite], objective), None
-    gaps, tail = np.abs(run.suboptimality), points[finite // 2 : finite]
+    run = Run.of(solution, points[:finite], objective)
+    diagnosis = None
+    gaps = np.abs(run.suboptimality)
+    tail = points[finite // 2 : finite]
     early, late = (float(np.median(gaps[int(0.8 * end) : end + 1])) for end in (finite // 2, finite - 1))
     went = np.linalg.norm(np.diff(tail, axis=0).reshape(len(tail) - 1, points[0].size), axis=1).sum()
-    moved, centre = (
-        np.linalg.norm(tail[-1] - tail[0]),
-        problem.normalise(*problem.split(tail[len(tail) // 2 :].mean(axis=0))),
-    )
+    moved = np.linalg.norm(tail[-1] - tail[0])
+    centre = problem.normalise(*problem.split(tail[len(tail) // 2 :].mean(axis=0)))
     left = np.linalg.norm(problem.join(*centre) - problem.join(solution.w, solution.b))
     if finite < len(points) or (late > 2 * max(early, gaps[0]) and late > ARRIVED):
         return RunReading("diverging", "Diverging: the objective grows. Shorten the step.", run, None, solution)
@@ -106,11 +107,13 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
     if has_stopped and problem.is_binary and problem.is_plain and not problem.is_hard:
         diagnosis = diagnose(problem.data, None, *centre)
     if diagnosis and diagnosis.differences(problem):
-        reading, message = "other_objective", f"Converging to another objective's optimum: {diagnosis.summary()}."
+        reading = "other_objective"
+        message = f"Converging to another objective's optimum: {diagnosis.summary()}."
     elif late < PROGRESS * early and (
         moved > WANDERING * went or late < gaps[finite // 5 : finite // 4 + 1].mean() / 2
     ):
-        reading, message = "converging", f"Converging{_rate(gaps)}."
+        reading = "converging"
+        message = f"Converging{_rate(gaps)}."
     elif moved < WANDERING * went:
         reading = "stalled"
         message = (
@@ -120,10 +123,8 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
         reading = "other_objective" if moved < 1e-6 * left else "stalled"
         message = "Settled away from the optimum: the gradient is another objective's, or the step decayed too soon."
     else:
-        reading, message = (
-            "crawling",
-            "Crawling: still moving steadily, but very slowly. Lengthen the step or standardise.",
-        )
+        reading = "crawling"
+        message = "Crawling: still moving steadily, but very slowly. Lengthen the step or standardise."
     return RunReading(reading, message, run, diagnosis, solution)
 
 

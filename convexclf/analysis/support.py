@@ -109,13 +109,15 @@ def support_vectors(solution: Solution, *, time_limit: float | None = None) -> S
 
     if proof is None:
         position, is_violator = _by_error_bound(solution, design)
-        alpha, w = solution.alpha, solution.w
+        alpha = solution.alpha
+        w = solution.w
         tied = np.flatnonzero(position == "on")
         ties = Ties(design, tied, alpha[tied], problem.cost[tied] - alpha[tied], _entry_errors(problem, design))
     else:
         position = _by_proof(proof)
         is_violator = np.isin(position, ("inside", "misclassified"))
-        alpha, w = np.array(proof.alpha, float), np.array(proof.w, float)
+        alpha = np.array(proof.alpha, float)
+        w = np.array(proof.w, float)
         tied = proof.on_margin
         fractions = np.array(proof.alpha, object)[tied]
         room = (program.caps[tied] - fractions).astype(float)
@@ -155,11 +157,9 @@ def _entry_errors(problem: Problem, design: Design) -> Array:
 
 def _by_proof(proof: Proof) -> Array:
     position = np.full(len(proof.alpha), "outside", "U13")
-    position[proof.on_margin], position[proof.violators], position[proof.misclassified] = (
-        "on",
-        "inside",
-        "misclassified",
-    )
+    position[proof.on_margin] = "on"
+    position[proof.violators] = "inside"
+    position[proof.misclassified] = "misclassified"
     return position
 
 
@@ -168,7 +168,9 @@ def _by_error_bound(solution: Solution, design: Design) -> tuple[Array, Array]:
 
     A score moves by at most ‖x‖·w_error. A free b is a quantile of the scores, so it moves no more than they do.
     """
-    problem, m, w = solution.problem, solution.margins, solution.w
+    problem = solution.problem
+    m = solution.margins
+    w = solution.w
     lengths = np.sqrt(np.concatenate([rows.row_squares(block) for _, block in design.blocks()]))
     on_b = {"free": lengths[problem.cost > 0].max(), "penalized": 1.0, "none": 0.0}[problem.intercept]
     rounding = TIED * (1 + abs(solution.b) + np.concatenate([abs(B) @ np.abs(w) for _, B in rows.blocks(problem.X)]))
@@ -179,7 +181,8 @@ def _by_error_bound(solution: Solution, design: Design) -> tuple[Array, Array]:
 
 def _duplicates(data: Dataset) -> tuple[Array, ...]:
     """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
-    salts, keys = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1), []
+    salts = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1)
+    keys = []
     for _, block in rows.blocks(data.X):
         entries = sparse.csr_array(block)
         mixed = (entries.data + 0.0).view(np.uint64)
@@ -190,7 +193,8 @@ def _duplicates(data: Dataset) -> tuple[Array, ...]:
     _, group, counts = np.unique(
         (np.concatenate(keys) + data.codes.astype(np.uint64))[used], return_inverse=True, return_counts=True
     )
-    used, group = used[counts[group] > 1], group[counts[group] > 1]
+    used = used[counts[group] > 1]
+    group = group[counts[group] > 1]
     groups = np.split(used[np.argsort(group, kind="stable")], np.cumsum(counts[counts > 1])[:-1]) if len(used) else []
     return tuple(sorted(groups, key=lambda members: members[0]))
 

@@ -41,7 +41,8 @@ def _guaranteed_step(solution: Solution, trace: Trace) -> float | None:
     """The least step taken, if every step gains ½η‖g‖²."""
     if solution.problem.row_loss.smoothness is None:
         return None
-    safe, step = 1 / curvature.smoothness(solution.problem), trace.step
+    safe = 1 / curvature.smoothness(solution.problem)
+    step = trace.step
     if step in (None, BACKTRACKING, "constant"):
         return safe
     return float(step) if isinstance(step, Real) and float(step) <= safe else None
@@ -75,7 +76,8 @@ def _pegasos(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | 
     problem = solution.problem
     if trace.step is not None or not curvature.strong_convexity(problem) or trace.iterates[0].any():
         return None
-    n, squares = len(problem.cost), rows.row_squares(problem.X) + (problem.intercept != "none")
+    n = len(problem.cost)
+    squares = rows.row_squares(problem.X) + (problem.intercept != "none")
     B_squared = 4 * n * problem.cost**2 @ squares * (1 if problem.is_binary else 2)
     return 2 * B_squared / (k * n + 2), "2B²/(t + 2) in the mean, after t updates"
 

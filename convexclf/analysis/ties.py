@@ -79,7 +79,8 @@ class Ties:
     @cached_property
     def _moves(self) -> tuple[Array, Array]:
         """Each way in which a multiplier can move: its place among the tied rows, and +1 or −1."""
-        rising, falling = np.flatnonzero(self.room > 0), np.flatnonzero(self.alpha > 0)
+        rising = np.flatnonzero(self.room > 0)
+        falling = np.flatnonzero(self.alpha > 0)
         return np.append(rising, falling), np.append(np.ones(len(rising)), -np.ones(len(falling)))
 
 

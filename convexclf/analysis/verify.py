@@ -153,5 +153,6 @@ def angle(solution: Solution, w: Array) -> float:
     if not (w.any() and solution.w.any()):
         return np.nan
     u, v = (x / np.abs(x).max() for x in (w, solution.w))
-    u, v = u / np.linalg.norm(u), v / np.linalg.norm(v)
+    u = u / np.linalg.norm(u)
+    v = v / np.linalg.norm(v)
     return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))

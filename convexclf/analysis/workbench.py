@@ -104,7 +104,9 @@ def compare_formulations(
     problem: Problem, *, solver: str = solvers.DEFAULT, solution: Solution | None = None
 ) -> FormulationTable:
     """Solve every formulation that applies, unscaled and unpolished, at the solver's tight tolerances."""
-    solver, _ = solvers.solver_name(solver), Parts(problem)  # Stating the parts refuses a program that is too large.
+    # Stating the parts refuses a program that is too large.
+    solver = solvers.solver_name(solver)
+    _ = Parts(problem)
     optimum = optimum_of(problem, solution)
     names = [name for name, entry in registry.FORMULATIONS.items() if entry.applies(problem)]
     return FormulationTable(solver, {name: _row(optimum, name, solver) for name in names}, _lookalikes(optimum))
@@ -116,7 +118,9 @@ def _row(optimum: Solution, name: str, solver: str) -> FormulationRow:
         formulation = registry.state(Parts(problem), name, matching_parameter(problem, name, optimum))
     except ConvexClfError as error:
         return FormulationRow(f"does not apply: {str(error).split(':')[0]}")
-    program, own, start = formulation.program, registry.parameter_of(problem, name), time.perf_counter()
+    program = formulation.program
+    own = registry.parameter_of(problem, name)
+    start = time.perf_counter()
     is_same_C = problem.C is not None and not registry.entry_for(problem, name).is_custom
     row = FormulationRow(
         status="",
@@ -146,7 +150,8 @@ def _cone(program: Any) -> str:
 
 
 def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
-    problem, rows = optimum.problem, {}
+    problem = optimum.problem
+    rows = {}
     is_svm = problem.is_plain_svm
     changes = {
         "penalised intercept": (
@@ -170,7 +175,8 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         except ConvexClfError as error:
             rows[name] = FormulationRow(str(error).split(":")[0])
     if is_svm:
-        parts, gamma = Parts(problem), cp.Variable()
+        parts = Parts(problem)
+        gamma = cp.Variable()
         status = _status(cp.Problem(cp.Maximize(gamma), [parts.margins >= gamma]), problem)
         if status.startswith("optimal") and np.isclose(gamma.value, 0, atol=1e-5):
             status = "the solver stops at γ = 0, as it does if the classes overlap; on separable data it is unbounded"

@@ -14,7 +14,9 @@ from convexclf.cli.arguments import parser
 from convexclf.cli.progress import Progress
 from convexclf.errors import ConvexClfError, InputError
 
-INTERRUPTED, BROKEN_PIPE = 130, 141  # As a shell reports those signals.
+# As a shell reports those signals.
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 FAILED = ConvexClfError.exit_code  # Python's own code for a crash is 1, which here means "not optimal".
 
 

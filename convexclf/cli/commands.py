@@ -86,13 +86,13 @@ def predict(options: Namespace) -> Output:
     classifier = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
     predictions = classifier.predict(found.X)
     if model.is_likelihood:
-        key, titles, values = (
-            "probabilities",
-            [f"P({label})" for label in model.encoding.classes],
-            classifier.predict_proba(found.X),
-        )
+        key = "probabilities"
+        titles = [f"P({label})" for label in model.encoding.classes]
+        values = classifier.predict_proba(found.X)
     else:
-        key, titles, values = "scores", ["score"], classifier.decision_function(found.X)
+        key = "scores"
+        titles = ["score"]
+        values = classifier.decision_function(found.X)
     accuracy = None if found.labels is None else float(np.mean(predictions == found.labels))
     if options.json:
         result = json_text(
@@ -117,9 +117,11 @@ def predict(options: Namespace) -> Output:
 
 
 def support(job: Job) -> Output:
-    options, solution = job.options, job.optimum()
+    options = job.options
+    solution = job.optimum()
     job.progress("settling the rows' roles")
-    found, proof = cc.support_vectors(solution, time_limit=options.time_limit), None
+    found = cc.support_vectors(solution, time_limit=options.time_limit)
+    proof = None
     if options.prove or options.out:
         proof = found.proof or cc.prove(solution, time_limit=options.time_limit)
         if options.out:
@@ -140,7 +142,8 @@ def verify(job: Job) -> Output:
 
 
 def formulations(job: Job) -> Output:
-    solution, tables = job.optimum(), {}
+    solution = job.optimum()
+    tables = {}
     for solver in _names(job.options.solver, "CLARABEL", list(SOLVERS)):
         job.progress(f"solving each formulation with {solver}")
         tables[solver.upper()] = last = cc.compare_formulations(job.problem, solver=solver, solution=solution)

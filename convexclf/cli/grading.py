@@ -100,7 +100,8 @@ def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
 
 def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
     """Another reading of the same numbers under which they pass."""
-    problem, readings = verdict.problem, {"optimal with the classes swapped: see --positive": -theta}
+    problem = verdict.problem
+    readings = {"optimal with the classes swapped: see --positive": -theta}
     if problem.intercept != "none":
         readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1)
     for words, other in readings.items():

@@ -58,7 +58,8 @@ def load(options: Namespace) -> Table:
 
 
 def state(options: Namespace, table: Table) -> Problem:
-    data, kind = table.dataset, MODELS[options.model]
+    data = table.dataset
+    kind = MODELS[options.model]
     if kind.is_binary and len(data.classes) > 2:
         raise InputError(
             f"the label column {table.label!r} has {len(data.classes):,} classes ({listed(data.classes)}): "

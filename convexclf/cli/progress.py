@@ -6,14 +6,16 @@ import time
 from typing import Self
 
 QUIET_SECONDS = 3.0  # A quicker command prints nothing.
-TERMINAL_INTERVAL, LOG_INTERVAL = 0.2, 5.0
+TERMINAL_INTERVAL = 0.2
+LOG_INTERVAL = 5.0
 
 
 class Progress:
     """Call it with what is happening; a thread shows the latest."""
 
     def __init__(self) -> None:
-        self._status, self._done = "reading", threading.Event()
+        self._status = "reading"
+        self._done = threading.Event()
         self._thread = threading.Thread(target=self._show, daemon=True)
 
     def __call__(self, status: str) -> None:
@@ -28,7 +30,10 @@ class Progress:
         self._thread.join()
 
     def _show(self) -> None:
-        start, is_terminal, wait, width = time.monotonic(), sys.stderr.isatty(), QUIET_SECONDS, 0
+        start = time.monotonic()
+        is_terminal = sys.stderr.isatty()
+        wait = QUIET_SECONDS
+        width = 0
         while not self._done.wait(wait):
             line = f"[{time.monotonic() - start:.0f} s] {self._status}"
             print(line.ljust(width), end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)

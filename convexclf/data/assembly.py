@@ -41,7 +41,8 @@ def moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
     """
     centred = not stays_sparse(X)
     if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
+        X = X[weights > 0]
+        weights = weights[weights > 0]
     share = weights / weights.sum()
     X = rows.dense(X) if centred else X
     low, high = (rows.dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))

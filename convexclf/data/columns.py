@@ -123,7 +123,8 @@ def complete_rows(
     if not gaps:
         return among, []
     lost = np.logical_or.reduce(list(gaps.values()))
-    row, count = int(np.argmax(lost)), int(lost.sum())
+    row = int(np.argmax(lost))
+    count = int(lost.sum())
     for name, gap in gaps.items():
         if training and (gap == among).all():
             raise InputError(f"{grid.title(name)} has no values: fill it, or give --drop {grid.flag(name)}")

@@ -93,7 +93,8 @@ def borrowed_rows(X: FlatRows) -> FlatRows:
 def row_dot(X: FlatRows, i: int, v: Array, k: int) -> float:
     """xᵢ·v[k]. Indices are unsigned so that no check for negative ones stops the loops from vectorising."""
     values, indices, pointers, row_stride, column_stride = X
-    total, first = 0.0, np.uint64(i * row_stride)
+    total = 0.0
+    first = np.uint64(i * row_stride)
     if row_stride == 0:
         for entry in range(np.uint64(pointers[i]), np.uint64(pointers[i + 1])):
             total += values[entry] * v[k, indices[entry]]

@@ -41,11 +41,14 @@ def parse_constraint(text: str, features: Sequence[str]) -> Any:
         pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
     ):
         # The sums are exact, so "x + 0.1 <= 0.3" says what "x <= 0.2" does.
-        row, constant = (left - right)[:-1].astype(float), float((right - left)[-1])
+        row = (left - right)[:-1].astype(float)
+        constant = float((right - left)[-1])
         if not row.any():
             raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
         if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
-            row, constant, low, high = -row, -constant, -high, -low
+            row = -row
+            constant = -constant
+            low, high = -high, -low
         constraints.append((row, constant + low + 0.0, constant + high + 0.0))
     from scipy.optimize import LinearConstraint  # Slow to import, and most problems have no constraint.
 
@@ -66,7 +69,8 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
                 f"the constraint {text!r}: cannot read {rest.strip()!r}. "
                 f"Use numbers, + - *, <= >= = and the features {listed(features)}"
             )
-        name, rest = found["quoted"] or found["bare"], rest[found.end() :]
+        name = found["quoted"] or found["bare"]
+        rest = rest[found.end() :]
         yield (
             ("f", features.index(name))
             if name
@@ -84,11 +88,14 @@ def _number(digits: str, text: str) -> Fraction:
 
 def _sum(side: list[Token], d: int) -> Array:
     """A side's coefficient of each feature, then its constant."""
-    total, factor, column = np.zeros(d + 1, object), Fraction(side[0][0] not in "+-"), d
+    total = np.zeros(d + 1, object)
+    factor = Fraction(side[0][0] not in "+-")
+    column = d
     for kind, value in [*side, ("+", 0)]:
         if kind in "+-":
             total[column] += factor
-            factor, column = Fraction(-1 if kind == "-" else 1), d
+            factor = Fraction(-1 if kind == "-" else 1)
+            column = d
         elif kind == "n":
             factor *= value
         elif kind == "f":

@@ -55,7 +55,8 @@ def read_delimited(source: Source, options: ReadOptions, known: Collection[str] 
     if lines[-1] - lines[0] >= len(lines):
         notes.append(f"A quoted cell on line {lines[np.argmax(np.diff(lines) > 1)]} runs over several lines.")
     if (blank := _blank(frame)).any():
-        frame, lines = frame[~blank], lines[~blank]
+        frame = frame[~blank]
+        lines = lines[~blank]
     headings = _headings(frame, header, body, lines)
     names = column_names(list(headings.values()))
     cells = {name: frame[j] for name, j in zip(names, headings, strict=True)}

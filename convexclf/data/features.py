@@ -118,7 +118,8 @@ def _sparse(grid: Grid, encoding: Encoding) -> tuple[Matrix, list[str]]:
     if encoding.levels:
         raise InputError(f"the model needs the text column {listed(encoding.levels)}: give a table, not a LIBSVM file")
     names = [name for name in encoding.columns if name != encoding.label]
-    X, notes = sparse.csr_array(grid.matrix, copy=True), []
+    X = sparse.csr_array(grid.matrix, copy=True)
+    notes = []
     if encoding.first_index is None:
         notes.append(f"Took index {grid.first_index} as the first feature; --first-index sets it.")
     if extra := X.shape[1] - min(X.shape[1], len(names)):

@@ -70,7 +70,8 @@ def _npz(data: bytes) -> Grid:
         names = {name.lower(): name for name in arrays}
         if "x" not in names:
             raise InputError(f"holds {listed(arrays)} but no X: save the data with numpy.savez(path, X=X, y=y)")
-        X, y = arrays[names["x"]], arrays[names["y"]] if "y" in names else None
+        X = arrays[names["x"]]
+        y = arrays[names["y"]] if "y" in names else None
         if X.ndim != 2 or X.dtype.kind not in "biuf":
             raise InputError(f"X has shape {X.shape} and type {X.dtype}: save rows × features of real numbers")
         frame = pd.DataFrame(X.astype(float), columns=[f"x{j}" for j in range(X.shape[1])])

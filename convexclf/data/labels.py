@@ -28,7 +28,8 @@ def encode(y: Any, n: int) -> tuple[Array, Array]:
         _, first, codes = np.unique(getattr(y, "cat", y).codes, return_index=True, return_inverse=True)
         return labels[first], codes
     if labels.dtype.kind in "biuf":  # Two numeric classes need no sort.
-        low, high = labels.min(), labels.max()
+        low = labels.min()
+        high = labels.max()
         is_high = labels == high
         if low != high and (is_high | (labels == low)).all():
             return np.array([low, high]), is_high.view(np.int8)

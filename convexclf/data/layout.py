@@ -36,7 +36,8 @@ def sample(head: str, separator: str, skip: int) -> list[Row]:
         lines = (" ".join(line.split()) + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
-    line, size = skip + 1, 0
+    line = skip + 1
+    size = 0
     try:
         for cells in reader:
             if (row := Row(line, [cell.strip() for cell in cells])).filled:
@@ -86,7 +87,8 @@ def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple
         start = next((k for k, row in enumerate(rows[:end]) if not _is_title(row)), end)
     if any(not any(map(is_word, row.cells)) and wide(row) for row in rows[:start]):
         start = 0
-    first, rest = rows[start], rows[start + 1 :]
+    first = rows[start]
+    rest = rows[start + 1 :]
     if header is None:
         expected = {key(name) for name in known if is_word(name)}
         matches = len(expected.intersection(map(key, first.cells)))

@@ -31,7 +31,8 @@ def read_libsvm(source: Source, skip: int, first_index: int | None) -> Grid:
     kept = {line: row for line, text in numbered if (row := text.partition(b"#")[0].strip())}
     if not kept:
         raise InputError("there are no rows: check the file")
-    lines, rows = np.array(list(kept)), list(kept.values())
+    lines = np.array(list(kept))
+    rows = list(kept.values())
     try:
         X, y = _parse(rows)
     except (ValueError, OverflowError):
@@ -62,14 +63,18 @@ def _parse(rows: list[bytes]) -> Any:
 
 def _first_fault(rows: list[bytes], lines: list[int]) -> InputError:
     """scikit-learn does not say where it failed, so find the row by halving."""
-    low, high, fault = 0, len(rows), ""
+    low = 0
+    high = len(rows)
+    fault = ""
     while low < high:
         middle = (low + high) // 2
         try:
             _parse(rows[low : middle + 1])
             low = middle + 1
         except OverflowError:
-            high, fault = middle, f"has an index over the limit of {MAX_INDEX:,}: number the features 1, 2, 3, ..."
+            high = middle
+            fault = f"has an index over the limit of {MAX_INDEX:,}: number the features 1, 2, 3, ..."
         except ValueError as error:
-            high, fault = middle, f"is not LIBSVM ({error}): write a numeric label, then index:value by rising index"
+            high = middle
+            fault = f"is not LIBSVM ({error}): write a numeric label, then index:value by rising index"
     return InputError(f"line {lines[low]} {fault}")

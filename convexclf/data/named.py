@@ -139,7 +139,8 @@ def _matches(names: Sequence[str], features: Sequence[str]) -> list[int | None]:
 def _spellings(feature: str) -> Iterator[str]:
     yield from (feature, f"{feature}[T.True]")
     for sign in re.finditer("=", feature):
-        column, level = feature[: sign.start()], feature[sign.end() :]
+        column = feature[: sign.start()]
+        level = feature[sign.end() :]
         for text in (level, f"{level}.0") if level.lstrip("-").isdecimal() else (level,):
             yield from (f"{column}[T.{text}]", f"{column}_{text}")
 

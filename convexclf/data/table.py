@@ -56,7 +56,8 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing, training=True)
     columns = {name: column.take(kept) for name, column in columns.items()}
     notes += dropped + [f"In {grid.title(name)}, read {listed(c.merged)}." for name, c in columns.items() if c.merged]
-    labels, lines = columns.pop(label), grid.lines[kept]
+    labels = columns.pop(label)
+    lines = grid.lines[kept]
     classes = _classes(grid, label, labels, options, label in categorical)
     weights = columns.pop(weight).values if weight else None
     if weight and weights is not None and (weights < 0).any():
@@ -130,7 +131,8 @@ def _wanted_rows(labels: Column, classes: tuple[str, ...] | None) -> tuple[Array
 
 def _classes(grid: Grid, name: str, labels: Column, options: ReadOptions, literal: bool) -> tuple[Value, ...]:
     """The classes in order, the positive one last."""
-    levels, n = labels.levels or (), len(labels.values)
+    levels = labels.levels or ()
+    n = len(labels.values)
     if len(levels) < 2:
         raise InputError(f"the label, {grid.title(name)}, has one class, {levels[0]!r}: choose another with --label")
     measured = 2 * len(levels) > n or any(isinstance(level, float) for level in levels)

@@ -77,7 +77,8 @@ def _json(text: str, encoding: Encoding | None) -> tuple[Array, Array | float | 
 def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
     """A saved model says which class was positive and whether it was standardised."""
     if isinstance(classes := saved.get("classes"), list):
-        theirs_in_order, ours = list(map(key, classes)), list(map(key, encoding.classes))
+        theirs_in_order = list(map(key, classes))
+        ours = list(map(key, encoding.classes))
         if theirs_in_order != ours and sorted(theirs_in_order) == sorted(ours):
             if len(classes) > 2:
                 raise InputError(f"its classes are in the order {listed(classes)}: verify it with the same order")

@@ -15,7 +15,9 @@ GROWTH = 1.3  # Backtracking first tries a step this much longer than the last.
 MOMENTUM = 0.9
 NEWTON_UNKNOWNS = 3000
 # The hinge's default steps, before annealing: in all they may shrink w by e⁻⁵ and travel 33 times its length.
-SHRINKAGE, TRAVEL, LONGEST_MOVE = 16.0, 100.0, 0.25
+SHRINKAGE = 16.0
+TRAVEL = 100.0
+LONGEST_MOVE = 0.25
 RECENCY = 30  # Averages weigh epoch t by about t to this power.
 
 
@@ -33,7 +35,8 @@ def momentum(task: Task) -> Iterator[Array]:
 
 def _heavy_ball(task: Task, friction: float) -> Iterator[Array]:
     rule = task.rule(task.n) if task.step is not None else lambda t: t * 0 + task.safe_step(task.n)
-    theta, velocity = task.start, np.zeros_like(task.start)
+    theta = task.start
+    velocity = np.zeros_like(task.start)
     for t in count(1):
         velocity = friction * velocity + task.gradient(theta)
         theta = theta - rule(np.array([t]))[0] * velocity
@@ -43,9 +46,11 @@ def _heavy_ball(task: Task, friction: float) -> Iterator[Array]:
 def _subgradient(task: Task, friction: float) -> Iterator[Array]:
     """A subgradient need not shrink near the optimum, so each move is capped at a share of the distance covered."""
     theta = average = task.start
-    velocity, radius = np.zeros_like(theta), 0.5 * np.sqrt(theta.size / (task.squares.mean() or 1.0))
+    velocity = np.zeros_like(theta)
+    radius = 0.5 * np.sqrt(theta.size / (task.squares.mean() or 1.0))
     for t in count(1):
-        gradient, radius = task.gradient(theta), max(radius, float(np.linalg.norm(theta)))
+        gradient = task.gradient(theta)
+        radius = max(radius, float(np.linalg.norm(theta)))
         longest = min(LONGEST_MOVE, TRAVEL / task.epochs) * radius / max(float(np.linalg.norm(gradient)), 1e-300)
         velocity = friction * velocity + (1 - friction) * min(1.0, SHRINKAGE / task.epochs, longest) * gradient
         theta = theta - anneal(t - 1, task.epochs) * velocity
@@ -55,15 +60,18 @@ def _subgradient(task: Task, friction: float) -> Iterator[Array]:
 
 def _backtracking(task: Task) -> Iterator[Array]:
     """Halve the step until it gains ½η‖g‖², which every step up to 1/L does."""
-    theta, value = task.start, task.value(task.start)
+    theta = task.start
+    value = task.value(task.start)
     step = safe = task.safe_step(task.n)
     while True:
-        gradient, step = task.gradient(theta), min(step * GROWTH, 1e12 * safe)
+        gradient = task.gradient(theta)
+        step = min(step * GROWTH, 1e12 * safe)
         while (
             not (trial := task.value(theta - step * gradient)) < value - step / 2 * np.sum(gradient**2) and step > safe
         ):
             step = max(step / 2, safe)
-        theta, value = theta - step * gradient, trial
+        theta = theta - step * gradient
+        value = trial
         yield theta
 
 
@@ -75,7 +83,9 @@ def nesterov(task: Task) -> Iterator[Array]:
     """
     rule = None if task.searches else task.rule(task.n)
     theta = lead = task.start
-    value, total, step = task.value(theta), 0.0, task.safe_step(task.n)
+    value = task.value(theta)
+    total = 0.0
+    step = task.safe_step(task.n)
     safe = step
     for t in count(1):
         step = min(step * GROWTH, 1e12 * safe) if rule is None else rule(np.array([t]))[0]
@@ -88,10 +98,14 @@ def nesterov(task: Task) -> Iterator[Array]:
                 break
             step = max(step / 2, safe)
         if trial > value and total > 0:
-            lead, total = theta, 0.0
+            lead = theta
+            total = 0.0
             task.restarts.append(t)
         else:
-            theta, value, lead, total = between - step * gradient, trial, lead - weight * gradient, total + weight
+            theta = between - step * gradient
+            value = trial
+            lead = lead - weight * gradient
+            total = total + weight
         yield theta
 
 
@@ -99,20 +113,21 @@ def newton(task: Task) -> Iterator[Array]:
     """θ ← θ − η·H⁻¹∇f(θ), with η halved from 1 until the objective falls enough."""
     if task.start.size > NEWTON_UNKNOWNS:
         raise InputError(f"newton forms the Hessian and takes at most {NEWTON_UNKNOWNS:,} weights: use nesterov")
-    problem, theta, rule = task.problem, task.start, None if task.searches else task.rule(task.n)
+    problem = task.problem
+    theta = task.start
+    rule = None if task.searches else task.rule(task.n)
     moving = slice(None, -1 if problem.intercept == "none" else None)
     for t in count(1):
         margins = problem.margins(*problem.split(theta))
-        gradient, direction = problem.gradient_at(theta, margins), np.zeros_like(theta)
+        gradient = problem.gradient_at(theta, margins)
+        direction = np.zeros_like(theta)
         H = curvature.hessian(problem, problem.row_loss.bend(margins))
         unit = np.sqrt(np.where(np.diag(H) > 0, np.diag(H), 1.0))
         solved = np.linalg.lstsq(H / np.outer(unit, unit), gradient[..., moving].ravel() / unit, rcond=1e-13)[0]
         direction[..., moving] = (solved / unit).reshape(direction[..., moving].shape)
-        step, value, gain = (
-            1.0 if rule is None else rule(np.array([t]))[0],
-            task.value(theta),
-            np.sum(gradient * direction),
-        )
+        step = 1.0 if rule is None else rule(np.array([t]))[0]
+        value = task.value(theta)
+        gain = np.sum(gradient * direction)
         while (
             rule is None
             and step > 1e-12

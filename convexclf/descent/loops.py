@@ -54,7 +54,8 @@ def sweep(
     owed = 0.0
     pulls = np.empty((batch_size, classes))
     for t in range(len(steps)):
-        first, step = t * batch_size, steps[t]
+        first = t * batch_size
+        step = steps[t]
         size = min(batch_size, n - first)
         for r in range(size):
             i = order[first + r]
@@ -72,7 +73,8 @@ def sweep(
                 for j in range(d):
                     w_sum[k, j] += owed * w[k, j]
                     w[k, j] *= shrink
-            shrink, owed = 1.0, 0.0
+            shrink = 1.0
+            owed = 0.0
         for k in range(classes):
             b[k] *= 1 - step * ridge_b
             for r in range(size):
@@ -98,7 +100,8 @@ def reduced_variance_sweep(
     classes, d = w.shape
     pulls = np.empty((1, classes))
     for t in range(len(order)):
-        i, step = order[t], steps[t]
+        i = order[t]
+        step = steps[t]
         for k in range(classes):
             pulls[0, k] = row_dot(X, i, w, k) + b[k]
         if loss == CROSS_ENTROPY:

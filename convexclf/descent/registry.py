@@ -25,7 +25,8 @@ def _one(n: int, batch_size: int) -> int:
     return 1
 
 
-SMOOTH, PENALTY = "a smooth loss (logistic, softmax or the squared hinge)", "a C and a loss with a bounded slope"
+SMOOTH = "a smooth loss (logistic, softmax or the squared hinge)"
+PENALTY = "a C and a loss with a bounded slope"
 
 METHODS = {
     "batch": Entry(full.batch, _all),

@@ -90,8 +90,10 @@ def descend(
     shrunk by that factor, or the hinge's objective has moved by less than that share in ten epochs.
     """
     check_problem(problem)
-    entry, n = method_for(problem, method), problem.X.shape[0]
-    epochs, size = whole_number("epochs", epochs, 0), min(whole_number("batch_size", batch_size, 1), n)
+    entry = method_for(problem, method)
+    n = problem.X.shape[0]
+    epochs = whole_number("epochs", epochs, 0)
+    size = min(whole_number("batch_size", batch_size, 1), n)
     if (epochs + 1) * np.prod(problem.shape, dtype=float) > MOST_NUMBERS:
         raise InputError(f"{epochs:,} epochs of iterates would hold over {MOST_NUMBERS:,} numbers: run fewer at a time")
     start = problem.join(*problem.read_weights(np.zeros(problem.shape)[..., :-1] if w0 is None else w0, b0))
@@ -157,7 +159,9 @@ class _Log:
     """The record so far."""
 
     def __init__(self, problem: Problem, task: Task, tol: float | None) -> None:
-        self.problem, self.task, self.tol = problem, task, tol
+        self.problem = problem
+        self.task = task
+        self.tol = tol
         self.iterates: list[Array] = []
         self.seconds: list[float] = []
         self.objective: list[float] = []
@@ -168,7 +172,8 @@ class _Log:
 
     def add(self, theta: Array, seconds: float) -> bool:
         """Record an iterate, unless it has blown up."""
-        problem, (w, b) = self.problem, self.problem.split(theta)
+        problem = self.problem
+        w, b = self.problem.split(theta)
         margins = problem.margins(w, b)
         minimised = self.task.problem.objective_at(w, b, margins)
         if self.minimised and not minimised <= EXPLODED * max(self.minimised[0], self.task.problem.cost.sum()):

@@ -14,7 +14,10 @@ from convexclf.descent.task import Task
 from convexclf.problems.losses import per_row
 
 RECENCY = 8  # Averages weigh update t by t to this power.
-ADAM_STEP, ADAM_MEAN, ADAM_SQUARE, ADAM_FLOOR = 0.05, 0.9, 0.999, 1e-8
+ADAM_STEP = 0.05
+ADAM_MEAN = 0.9
+ADAM_SQUARE = 0.999
+ADAM_FLOOR = 1e-8
 
 Schedule = Callable[[Array], tuple[Array, Array | None]]
 """From update numbers to their steps, and their weights in the average if there is one."""
@@ -43,7 +46,8 @@ def _schedule(task: Task, size: int) -> Schedule:
         rule = task.rule(size)
         return lambda t: (rule(t), None)
     updates = -(-task.n // size)
-    total, sizes = task.epochs * updates, np.diff(np.append(np.arange(0, task.n, size), task.n)) / size
+    total = task.epochs * updates
+    sizes = np.diff(np.append(np.arange(0, task.n, size), task.n)) / size
 
     def default(t: Array) -> tuple[Array, Array]:
         """As long as a typical batch's curvature allows, but no longer than the penalty needs; then annealed."""
@@ -84,9 +88,12 @@ def _unpacked(task: Task) -> tuple[Any, Array, Array]:
 def _sweeps(task: Task, size: int, schedule: Schedule, *, replace: bool = False) -> Iterator[Array]:
     from convexclf.descent.loops import sweep
 
-    (X, w, b), updates = _unpacked(task), -(-task.n // size)
+    X, w, b = _unpacked(task)
+    updates = -(-task.n // size)
     total = float(replace)  # Pegasos's average includes the start.
-    w_sum, b_sum, order = total * w, total * b, np.arange(task.n)
+    w_sum = total * w
+    b_sum = total * b
+    order = np.arange(task.n)
     sweep(X, *_compiled_problem(task, order[:0]), order[:0], size, np.zeros(0), np.zeros(0), w, b, w_sum, b_sum)
     task.restart_clock()
     for epoch in count():
@@ -116,9 +123,13 @@ def svrg(task: Task) -> Iterator[Array]:
     """
     from convexclf.descent.loops import reduced_variance_sweep
 
-    problem, n, (X, w, b), theta = task.problem, task.n, _unpacked(task), task.start
+    problem = task.problem
+    n = task.n
+    X, w, b = _unpacked(task)
+    theta = task.start
     bends = task.row_smoothness + 1e-300
-    chance, rule = bends / bends.sum(), None if task.step is None else task.rule(1)
+    chance = bends / bends.sum()
+    rule = None if task.step is None else task.rule(1)
     for epoch in count():
         margins = problem.margins(*problem.split(theta))
         drift = np.atleast_2d(problem.gradient_at(theta, margins) - problem.ridge * theta)
@@ -136,23 +147,27 @@ def svrg(task: Task) -> Iterator[Array]:
 
 def adam(task: Task) -> Iterator[Array]:
     """Mini-batch steps divided, weight by weight, by the root of the gradient's running mean square."""
-    theta, mean, square, t = task.start, 0.0, 0.0, 0
+    theta = task.start
+    mean = 0.0
+    square = 0.0
+    t = 0
     starts = range(task.batch_size, task.n, task.batch_size)
-    total, rule = task.epochs * (len(starts) + 1), None if task.step is None else task.rule(task.batch_size)
+    total = task.epochs * (len(starts) + 1)
+    rule = None if task.step is None else task.rule(task.batch_size)
     while True:
         problem = task.problem
         for chosen in np.split(task.random.permutation(task.n), starts):
-            X, signs, t = rows.take(problem.X, chosen), problem.signs[chosen], t + 1
+            X = rows.take(problem.X, chosen)
+            signs = problem.signs[chosen]
+            t = t + 1
             scores = X @ theta[..., :-1].T + theta[..., -1]
             pull = problem.row_loss.on(chosen).pull(per_row(signs, scores) * scores)
             pull *= per_row(signs * problem.cost[chosen] * task.n / len(chosen), pull)
             gradient = problem.ridge * theta - problem.join(
                 (X.T @ pull).T, pull.sum(axis=0) * (problem.intercept != "none")
             )
-            mean, square = (
-                mean + (1 - ADAM_MEAN) * (gradient - mean),
-                square + (1 - ADAM_SQUARE) * (gradient**2 - square),
-            )
+            mean = mean + (1 - ADAM_MEAN) * (gradient - mean)
+            square = square + (1 - ADAM_SQUARE) * (gradient**2 - square)
             step = (
                 ADAM_STEP * anneal(t - 1, total) * len(chosen) / task.batch_size
                 if rule is None

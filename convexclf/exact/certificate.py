@@ -33,14 +33,18 @@ class Certificate:
 
 def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Certificate:
     """Certify a penalised binary problem. `precise` takes about 25 passes over X where the plain form takes two."""
-    w, b, cost, loss = candidate.w, candidate.b, problem.cost, problem.row_loss
+    w = candidate.w
+    b = candidate.b
+    cost = problem.cost
+    loss = problem.row_loss
     excess = rounding.bounded_margins(problem, w, b, precise=precise, level=1.0)
     margins = excess.values + 1
     ceiling = cost if loss.largest_pull == 1 else np.where(cost > 0, np.inf, 0)
     alpha = np.clip(cost * loss.pull(margins) if candidate.alpha is None else candidate.alpha, 0, ceiling)
 
     open_rows, shortfall, error = _open_rows(problem, candidate, alpha, excess, precise)
-    excess.values[open_rows], margins[open_rows] = -shortfall, 1 - shortfall
+    excess.values[open_rows] = -shortfall
+    margins[open_rows] = 1 - shortfall
     on_rows = float(loss.young(shortfall, error, alpha[open_rows], cost[open_rows]).sum())
     tail = np.zeros(0)
     if precise and problem.loss == "hinge" and candidate.alpha_tail is not None:
@@ -49,7 +53,8 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     if problem.is_hard:
         # Dividing (w, b) by 1 − violation would make it feasible, which bounds the optimum from above.
         violation = float(np.max(shortfall + error, initial=0))
-        objective, doubt = problem.penalty_value(w, b), 0.0
+        objective = problem.penalty_value(w, b)
+        doubt = 0.0
         can_lengthen = violation < 0.1 and constraint_gap(problem, replace(candidate, w=w / (1 - violation))) < np.inf
         on_rows += 3 * violation * objective if can_lengthen else np.inf
     else:
@@ -57,7 +62,8 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
             losses = loss.value(margins)
         else:  # From m − 1 itself, which is more precise than m.
             losses = np.maximum(-excess.values, 0) ** (1 if problem.loss == "hinge" else 2)
-        objective, doubt = problem.penalty_value(w, b) + float(np.sum(cost * losses)), _doubt(problem, excess)
+        objective = problem.penalty_value(w, b) + float(np.sum(cost * losses))
+        doubt = _doubt(problem, excess)
         if problem.loss == "hinge":
             doubt += float(cost[open_rows] @ np.where(shortfall + error > 0, error, 0))
 
@@ -70,7 +76,9 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
 
 def constraint_gap(problem: Problem, candidate: Candidate) -> float:
     """Σ |multiplier · slack| over the constraints on w; infinite if one is broken or has the wrong sign."""
-    given, w, prices = problem.constraints, candidate.w, candidate.prices
+    given = problem.constraints
+    w = candidate.w
+    prices = candidate.prices
     if given is None:
         return 0.0
     sizes = np.where(problem.data.column_norms > 0, problem.data.column_norms, 1.0)
@@ -123,13 +131,16 @@ def _penalty_gap(
     problem: Problem, candidate: Candidate, alpha: Array, tail: Array, precise: bool
 ) -> tuple[float, float, float]:
     """The penalty's gap, ‖w − v‖, and the share by which the multipliers had to shrink to be dual feasible."""
-    X, signed, w = problem.X, alpha * problem.signs, candidate.w
+    X = problem.X
+    signed = alpha * problem.signs
+    w = candidate.w
     whole = alpha + tail if tail.any() else alpha
     bulk = float(np.linalg.norm(np.maximum(alpha, whole))) * problem.data.column_norms  # At least Σᵢ αᵢ|xᵢⱼ|.
     if precise:
         v, error = rounding.precise_combine(X, signed).rounded()
     else:
-        v, error = rows.combine(X, signed), rounding.combine_error(X) * bulk
+        v = rows.combine(X, signed)
+        error = rounding.combine_error(X) * bulk
     if tail.any():
         signed_tail = tail * problem.signs
         error = error + EPS * np.abs(v) + rounding.combine_error(X) * np.linalg.norm(tail) * problem.data.column_norms
@@ -141,7 +152,8 @@ def _penalty_gap(
     elif problem.intercept == "free" and alpha.any():
         # A free b needs Σαᵢyᵢ = 0 exactly. Shrinking the heavier class's multipliers brings that about.
         total = float(whole.sum())
-        shrink, shrink_error = 2 * abs(balance) / (total + abs(balance)), 4 * balance_error / total
+        shrink = 2 * abs(balance) / (total + abs(balance))
+        shrink_error = 4 * balance_error / total
         if precise:
             v = v - shrink * rows.combine(X, np.where(signed * balance > 0, whole * problem.signs, 0))
             error = error + EPS * np.abs(v) + shrink * (rounding.combine_error(X) + SUM_ERROR) * bulk
@@ -149,7 +161,8 @@ def _penalty_gap(
         shrink = 1.01 * shrink + shrink_error
     if problem.constraints is not None and candidate.prices is not None:
         pushed, push_error = rounding.precise_combine(problem.constraints.matrix, candidate.prices).rounded()
-        v, error = v + pushed, error + push_error + EPS * np.abs(v + pushed)
+        error = error + push_error + EPS * np.abs(v + pushed)
+        v = v + pushed
     if problem.penalty == "l2":
         residual = float(np.hypot(np.linalg.norm(np.abs(w - v) + error), on_b)) * (1 + gamma(len(w)))
         return residual**2 / 2, residual, shrink

@@ -45,14 +45,16 @@ def project(
     is_nested = len(among) > NESTING**2 * batch
     batch *= NESTING if is_nested else 1
     spread = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
-    chosen, best = spread if likely is None else likely[:batch], np.inf
+    chosen = spread if likely is None else likely[:batch]
+    best = np.inf
     while True:
         budget.spend(2 * design.entries)
         if is_nested:
             found = project(design.on(chosen), target, np.arange(len(chosen)), budget, size=size)
         else:
             found = _on_all_rows(design.on(chosen).matrix(), target, size, budget)
-        used, residual = found.rows, found.residual
+        used = found.rows
+        residual = found.residual
         if residual is None:
             return Projection(chosen[used], None)
         length = float(np.linalg.norm(residual))
@@ -64,7 +66,8 @@ def project(
         if is_nested or len(helpful) > batch:  # A large set also takes rows that are only about to help.
             helpful = np.argpartition(-gains, batch)[:batch]
         kept = chosen[used] if length < best * (1 - 1e-9) and not is_nested else chosen  # Without progress, drop none.
-        chosen, best = np.union1d(kept, among[helpful]), min(best, length)
+        chosen = np.union1d(kept, among[helpful])
+        best = min(best, length)
 
 
 def heaviest_first(weights: Array) -> Array:
@@ -85,7 +88,8 @@ def _on_all_rows(A: Matrix, target: Array, size: float, budget: Budget) -> Proje
 
 
 def _least_squares(A: Array, target: Array, columns: Array) -> tuple[Array, Array]:
-    residual, weights = -target, np.zeros(len(A))
+    residual = -target
+    weights = np.zeros(len(A))
     if A.size:
         try:
             weights = optimize.nnls(A.T, target[columns], maxiter=50 * len(A) + 100)[0]

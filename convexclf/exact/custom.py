@@ -83,7 +83,8 @@ def _polished(referee: Referee, guess: Candidate, method: str, budget: Budget) -
 
 
 def _another_optimum(optimum: Solution, name: str, own: Guess, solver: str) -> InputError:
-    w, b = own.candidate.w, own.candidate.b
+    w = own.candidate.w
+    b = own.candidate.b
     evidence: dict[str, Any] = {"solution": optimum, "candidate": own.candidate}
     return InputError(
         f"the {name!r} formulation has another optimum than the problem. Its program's optimum is {own.value:.10g}, at "

@@ -43,23 +43,28 @@ class Design:
 
     @classmethod
     def of(cls, problem: Problem) -> Design:
-        X, (n, d), norms = problem.X, problem.X.shape, problem.data.column_norms
+        X = problem.X
+        n, d = problem.X.shape
+        norms = problem.data.column_norms
         centre = uncentred = _centre(problem) if problem.intercept == "free" else np.zeros(d)
         if centre.any():
             if sparse.issparse(X) or rows.block_rows(X) == n:
-                X, uncentred = rows.shift(X, centre), np.zeros(d)
+                X = rows.shift(X, centre)
+                uncentred = np.zeros(d)
             kept = (B if problem.sample_weight.all() else B[problem.sample_weight[at] > 0] for at, B in rows.blocks(X))
             norms = np.sqrt(sum(rows.column_squares(rows.shift(block, uncentred)) for block in kept))
         sizes = norms / np.sqrt(np.count_nonzero(problem.sample_weight))
         scale = np.ldexp(1.0, np.frexp(sizes)[1])  # Powers of two divide exactly.
         width = d + (problem.intercept != "none")
-        ridge, norms = problem.ridge / np.append(scale, 1) ** 2, np.append(norms / scale, np.sqrt(n))
+        ridge = problem.ridge / np.append(scale, 1) ** 2
+        norms = np.append(norms / scale, np.sqrt(n))
         return cls(X, problem.signs, centre, uncentred, scale, width > d, ridge[:width], norms[:width])
 
     @classmethod
     def of_matrix(cls, A: Matrix) -> Design:
         """A given matrix behind the same operations."""
-        zeros, norms = np.zeros(A.shape[1]), np.sqrt(rows.column_squares(A))
+        zeros = np.zeros(A.shape[1])
+        norms = np.sqrt(rows.column_squares(A))
         return cls(A, np.ones(A.shape[0]), zeros, zeros, zeros + 1, False, zeros, norms)
 
     @property
@@ -113,12 +118,16 @@ class Design:
         if rows.block_rows(self.X) == self.n:
             margins = self.margins(theta)
             return margins, self.combine(through(slice(None), margins))
-        (w, b), margins, on_w, on_b = self._weights(theta), np.empty((self.n, *theta.shape[1:])), 0.0, 0.0
+        w, b = self._weights(theta)
+        margins = np.empty((self.n, *theta.shape[1:]))
+        on_w = 0.0
+        on_b = 0.0
         for where, block in self.blocks():
             signs = per_row(self.signs[where], theta)
             margins[where] = (block @ w + b) * signs
             u = through(where, margins[where]) * signs
-            on_w, on_b = on_w + block.T @ u, on_b + u.sum(axis=0)
+            on_w = on_w + block.T @ u
+            on_b = on_b + u.sum(axis=0)
         return margins, self._reduce(on_w, on_b)
 
     def gram(self, weights: Array) -> Array:
@@ -128,7 +137,8 @@ class Design:
             return self.on(used).gram(weights[used]) if len(used) else np.zeros((self.width, self.width))
         if self.basis is not None:  # Forming the Gram matrix first would square the condition number.
             return np.asarray(sum(rows.gram(self._explicit(B), weights[where]) for where, B in self.blocks()))
-        d, total = len(self.scale), np.zeros((self.width, self.width))
+        d = len(self.scale)
+        total = np.zeros((self.width, self.width))
         for where, block in self.blocks():
             total[:d, :d] += rows.gram(block, weights[where])
             if self.has_intercept:
@@ -163,7 +173,8 @@ class Design:
     def without_noise(self, theta: Array, alpha: Array) -> Array:
         """θ with w exactly zero, if the SVM's w = Σαᵢyᵢxᵢ is nothing but the rounding of that sum."""
         d = len(self.scale)
-        sizes, rounding = np.abs(theta[:d]), 8 * EPS * np.linalg.norm(alpha) * self.norms[:d]
+        sizes = np.abs(theta[:d])
+        rounding = 8 * EPS * np.linalg.norm(alpha) * self.norms[:d]
         if sizes.max() > INVISIBLE or (self.ridge[:d] * sizes > rounding).any():
             return theta
         b = theta[d:]
@@ -185,7 +196,8 @@ class Design:
         return block if self.basis is None else block @ self.basis
 
     def _weights(self, theta: Array) -> tuple[Array, Any]:
-        theta, d = theta if self.basis is None else self.basis @ theta, len(self.scale)
+        theta = theta if self.basis is None else self.basis @ theta
+        d = len(self.scale)
         return theta[:d] / per_row(self.scale, theta), theta[d] if self.has_intercept else np.zeros(theta.shape[1:])
 
     def _reduce(self, on_w: Any, on_b: Any) -> Array:
@@ -199,7 +211,8 @@ def _centre(problem: Problem) -> Array:
     used = np.flatnonzero(problem.sample_weight) if not problem.sample_weight.all() else None
     count = problem.X.shape[0] if used is None else len(used)
     picks = np.linspace(0, count - 1, min(count, PROBE_ROWS)).astype(int)
-    probe, centre = rows.take(problem.X, picks if used is None else used[picks]), np.zeros(problem.X.shape[1])
+    probe = rows.take(problem.X, picks if used is None else used[picks])
+    centre = np.zeros(problem.X.shape[1])
     columns: Any = slice(None)
     if sparse.issparse(probe):
         columns = np.flatnonzero(np.bincount(probe.indices, minlength=len(centre)) == len(picks))

@@ -18,7 +18,8 @@ def ascend(
     w = borrowed(w)
     n = len(alpha)
     state = np.uint64(2 * seed + 1)
-    order, resting = np.arange(n), np.zeros(n, np.bool_)
+    order = np.arange(n)
+    resting = np.zeros(n, np.bool_)
     balance = 0.0
     for i in range(n):
         balance += alpha[i] * signs[i]
@@ -36,9 +37,11 @@ def ascend(
             )
             moved = min(max(alpha[i] + shortfall / max(squares[i] + constant, 1e-150), 0.0), cost[i])
             if moved != alpha[i]:
-                change, alpha[i] = (moved - alpha[i]) * signs[i], moved
+                change = (moved - alpha[i]) * signs[i]
+                alpha[i] = moved
                 add_row(X, i, change, w, 0)
-                b, balance = b + constant * change, balance + change
+                b = b + constant * change
+                balance = balance + change
         if is_free:  # The method of multipliers on Σαᵢyᵢ = 0.
             b += constant * balance
     return b
@@ -53,22 +56,30 @@ def conjugate_gradients(
     X = borrowed_rows(X)
     w = borrowed(w)
     count = len(free)
-    residual, direction, curved = np.empty(count), np.zeros(count), np.empty(count)
-    weights, change, total = np.empty(count), np.empty(w.shape), 0.0
+    residual = np.empty(count)
+    direction = np.zeros(count)
+    curved = np.empty(count)
+    weights = np.empty(count)
+    change = np.empty(w.shape)
+    total = 0.0
     for k in range(count):
         residual[k] = signs[free[k]] - row_dot(X, free[k], w, 0) - b
         weights[k] = 1 / max(squares[free[k]] + constant, 1e-150) if squares[free[k]] + constant > 0 else 1.0
         total += weights[k]
-    previous, worst = np.inf, 0.0
+    previous = np.inf
+    worst = 0.0
     for iteration in range(most + 1):
-        shift, size, worst = 0.0, 0.0, 0.0
+        shift = 0.0
+        size = 0.0
+        worst = 0.0
         if is_free:  # b takes the mean residual, which also keeps every direction within Σαᵢyᵢ = 0.
             for k in range(count):
                 shift += weights[k] * residual[k] / total
         b += shift
         for k in range(count):
             residual[k] -= shift
-            size, worst = size + weights[k] * residual[k] ** 2, max(worst, abs(residual[k]))
+            size = size + weights[k] * residual[k] ** 2
+            worst = max(worst, abs(residual[k]))
         if not accuracy < worst < 1e3 or iteration == most:
             break
         change[:] = 0
@@ -82,7 +93,8 @@ def conjugate_gradients(
             curvature += direction[k] * curved[k]
         if not curvature > 0:
             break
-        length, previous = size / curvature, size
+        length = size / curvature
+        previous = size
         for k in range(count):
             alpha[free[k]] += length * direction[k] * signs[free[k]]
             residual[k] -= length * curved[k]

@@ -24,7 +24,8 @@ WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
 
 def finish(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Candidate:
     """The optimum next to a guess, which was made at the C of `stated`."""
-    problem, design = referee.problem, referee.design
+    problem = referee.problem
+    design = referee.design
     if problem.loss != "hinge":
         design = referee.identified.design if problem.is_plain else design
         w, b = (guess.w, guess.b) if problem.is_binary else (guess.w - guess.w.mean(0), guess.b - guess.b.mean())
@@ -85,7 +86,8 @@ def rescaled(split: Split, stated: Problem, problem: Problem) -> Split:
     """A guess made at the C of `stated`, moved to the problem's."""
     if stated is problem or stated.C is None or problem.C is None:
         return split
-    ratio, theta = problem.C / stated.C, split.theta.copy()
+    ratio = problem.C / stated.C
+    theta = split.theta.copy()
     theta[: problem.X.shape[1] + (problem.intercept == "penalized")] *= ratio
     return Split(
         theta, np.where(split.alpha >= stated.cost, problem.cost, np.minimum(ratio * split.alpha, problem.cost))

@@ -41,8 +41,10 @@ def matrix(design: Design, loss: Loss, cost: Array, margins: Array) -> Array:
 
 def factor(H: Array) -> Solver:
     unit = np.sqrt(np.diag(H))
-    is_flat, unit = unit == 0, np.where(unit > 0, unit, unit.max() or 1.0)
-    scaled, damping = H / np.outer(unit, unit), DAMPING
+    is_flat = unit == 0
+    unit = np.where(unit > 0, unit, unit.max() or 1.0)
+    scaled = H / np.outer(unit, unit)
+    damping = DAMPING
     scaled[is_flat, is_flat] = 1
     while True:
         cholesky, failed = linalg.lapack.dpotrf(scaled + damping * np.eye(len(H)), overwrite_a=True)
@@ -55,23 +57,30 @@ class BandSystem:
     """Newton's equations for a smoothed hinge, whose Hessian changes only by the rows that enter or leave the band."""
 
     def __init__(self, design: Design, loss: Loss, cost: Array) -> None:
-        self.design, self.loss, self.cost = design, loss, cost
-        self.weights, self.gram = np.zeros(design.n), np.zeros((design.width, design.width))
+        self.design = design
+        self.loss = loss
+        self.cost = cost
+        self.weights = np.zeros(design.n)
+        self.gram = np.zeros((design.width, design.width))
         self.work = 3 * design.entries + factorisation_work(design.width, design.width)
         """Of one step."""
 
     def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
-        design, weights = self.design, self.cost * self.loss.curvature(margins)
-        changed, band = np.flatnonzero(weights != self.weights), np.flatnonzero(weights)
+        design = self.design
+        weights = self.cost * self.loss.curvature(margins)
+        changed = np.flatnonzero(weights != self.weights)
+        band = np.flatnonzero(weights)
         if len(changed) < len(band) and len(changed) * design.width <= rows.BLOCK_ENTRIES:
             A = design.dense_rows(changed)
             self.gram += A.T @ (A * (weights - self.weights)[changed, None])
             np.fill_diagonal(self.gram, np.abs(np.diag(self.gram)))  # A column that has emptied is left with rounding.
             self.weights = weights
         elif not sparse.issparse(design.X) and (stride := len(band) // (BAND_PER_UNKNOWN * design.width)) > 1:
-            self.gram, self.weights = design.on(band[::stride]).gram(stride * weights[band[::stride]]), 0 * weights
+            self.gram = design.on(band[::stride]).gram(stride * weights[band[::stride]])
+            self.weights = 0 * weights
         else:
-            self.gram, self.weights = design.gram(weights), weights
+            self.gram = design.gram(weights)
+            self.weights = weights
         step = factor(self.gram + np.diag(design.ridge))(-gradient)
         return step, design.margins(step)
 
@@ -80,7 +89,10 @@ class NewtonSystem:
     """Solves H·step = −g: directly if H is cheap, else by conjugate gradients from a sample's H or its diagonal."""
 
     def __init__(self, design: Design, loss: Loss, cost: Array, unknowns: int) -> None:
-        self.design, self.loss, self.cost, self.unknowns = design, loss, cost, unknowns
+        self.design = design
+        self.loss = loss
+        self.cost = cost
+        self.unknowns = unknowns
         share = design.n / (SAMPLE_PER_UNKNOWN * design.width)
         self.stride = max(LEAST_STRIDE, int(share)) if share > 1 else 1
         cheap = unknowns**3 / 3 < 2e4 * rows.stored(design.X) * unknowns / design.width
@@ -102,7 +114,8 @@ class NewtonSystem:
         )
         self.work = 2 * one_pass * (1 + iterations)
         if self.is_factored and iterations > SLOW:
-            self.stride, self.kept = self.stride // 4 if self.stride >= 4 * LEAST_STRIDE else 1, None
+            self.stride = self.stride // 4 if self.stride >= 4 * LEAST_STRIDE else 1
+            self.kept = None
         elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.
             self.kept = None
         self.is_factored |= iterations > self.unknowns / 8 and self.unknowns <= LARGEST
@@ -129,8 +142,12 @@ class NewtonSystem:
     def _conjugate_gradients(
         self, gradient: Array, margins: Array, precondition: Solver, accuracy: float, floor: float
     ) -> tuple[Array, Array, int]:
-        design, bend, cost = self.design, self.loss.bend(margins), per_row(self.cost, margins)
-        step, change, residual = np.zeros_like(gradient), np.zeros_like(margins), -gradient
+        design = self.design
+        bend = self.loss.bend(margins)
+        cost = per_row(self.cost, margins)
+        step = np.zeros_like(gradient)
+        change = np.zeros_like(margins)
+        residual = -gradient
         direction = _centred(precondition(residual))
         size = first = np.vdot(residual, direction)
         iterations = 0
@@ -139,11 +156,14 @@ class NewtonSystem:
             curved += per_row(design.ridge, direction) * direction
             if not (curvature := np.vdot(direction, curved)) > 0:
                 break
-            length, iterations = size / curvature, iterations + 1
-            step, residual = step + length * direction, residual - length * curved
+            length = size / curvature
+            iterations = iterations + 1
+            step = step + length * direction
+            residual = residual - length * curved
             change += length * moved
             improved = _centred(precondition(residual))
-            size, previous = np.vdot(residual, improved), size
+            previous = size
+            size = np.vdot(residual, improved)
             direction = improved + size / previous * direction
         return step, change, iterations
 

@@ -59,13 +59,22 @@ class FloatKKT:
     """Minimise ½θᵀPθ − qᵀθ plus the pieces. `bulk` is the size of the terms that were summed into q."""
 
     def __init__(self, P: Array, q: Array, pieces: Pieces, theta: Array, bulk: Any = 0.0) -> None:
-        self.P, self.q, self.bulk, self.theta = P, q, bulk + np.abs(q), theta
-        self.A, self.targets, self.low, self.high = pieces.A, pieces.targets, pieces.low, pieces.high
-        self.sizes, self.target_sizes = np.abs(self.A), np.abs(self.targets)
+        self.P = P
+        self.q = q
+        self.bulk = bulk + np.abs(q)
+        self.theta = theta
+        self.A = pieces.A
+        self.targets = pieces.targets
+        self.low = pieces.low
+        self.high = pieces.high
+        self.sizes = np.abs(self.A)
+        self.target_sizes = np.abs(self.targets)
         self.tail = np.zeros(len(self.targets))
         self.balance = self.A[:, -1] * (P[-1, -1] == 0)
         self.shortfall = self.targets - self.A @ theta
-        self.noise, self.tolerance, self.widening = np.zeros_like(theta), np.zeros_like(self.targets), 1.0
+        self.noise = np.zeros_like(theta)
+        self.tolerance = np.zeros_like(self.targets)
+        self.widening = 1.0
         # Eliminating the least penalised variables first keeps the small curvatures from drowning in the large.
         self._order = np.argsort(np.diag(P), kind="stable")
         self._signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(2 * len(q) + 1, 3))
@@ -77,9 +86,12 @@ class FloatKKT:
     def solver(self, basis: list[int], alpha: Array) -> Callable[[Array, Array], tuple[Array, Array]]:
         """The map from (r, t) to the θ and α with Pθ − Aᵀα = r and Aθ = t on the basis."""
         if self._factored is None or self._factored[0] != basis:
-            order, size, unit = self._order, len(self.q), float(np.abs(alpha).max(initial=0)) or 1.0
+            order = self._order
+            size = len(self.q)
+            unit = float(np.abs(alpha).max(initial=0)) or 1.0
             K = np.zeros((size + len(basis),) * 2, order="F")
-            K[:size, :size], K[size:, :size] = self.P[order][:, order] / unit, self.A[basis][:, order]
+            K[:size, :size] = self.P[order][:, order] / unit
+            K[size:, :size] = self.A[basis][:, order]
             K[:size, size:] = -K[size:, :size].T
             lu, pivots, singular = linalg.lapack.dgetrf(K, overwrite_a=True)
             if singular:  # Rounding cancelled a tiny pivot. Any tiny one gives the long step that drops a row.
@@ -95,13 +107,17 @@ class FloatKKT:
         return self._factored[1]
 
     def solve(self, basis: list[int], alpha: Array) -> tuple[Array, Array]:
-        solve, A, targets, fixed = self.solver(basis, alpha), self.A[basis], self.targets[basis], alpha.copy()
+        solve = self.solver(basis, alpha)
+        A = self.A[basis]
+        targets = self.targets[basis]
+        fixed = alpha.copy()
         fixed[basis] = 0
         force = self.q + fixed @ self.A
         theta, own = solve(force, targets)
         for _ in range(2):
             step, change = solve(force + own @ A - self.P @ theta, targets - A @ theta)
-            theta, own = theta + step, own + change
+            theta = theta + step
+            own = own + change
         if not np.isfinite(theta).all():
             raise Stuck("the rows on the margin are nearly dependent")
         # Solving once more for errors of rounding's size shows how far each unknown can be trusted.
@@ -109,7 +125,8 @@ class FloatKKT:
         levels = EPS * (self.sizes @ np.abs(theta) + self.target_sizes)
         signs = self._signs[: len(theta) + len(basis)]
         noise, own_noise = solve(EPS * terms[:, None] * signs[: len(theta)], levels[basis, None] * signs[len(theta) :])
-        self.theta, self.noise = theta, NOISE * np.abs(noise).max(axis=1)
+        self.theta = theta
+        self.noise = NOISE * np.abs(noise).max(axis=1)
         self.tolerance = self.widening * NOISE * (levels + np.minimum(np.abs(self.A @ noise).max(axis=1), LOOSEST))
         self.shortfall = self.targets - self.A @ theta
         self.shortfall[np.abs(self.shortfall) <= self.tolerance] = 0
@@ -118,7 +135,8 @@ class FloatKKT:
         return own, self.widening * NOISE * blur
 
     def express(self, basis: list[int], row: int) -> Array | None:
-        A, a = self.A[basis], self.A[row]
+        A = self.A[basis]
+        a = self.A[row]
         lengths = np.linalg.norm(A, axis=1)
         if not basis:
             return None if a.any() else np.zeros(0)
@@ -140,7 +158,9 @@ class FloatKKT:
 
     def finish(self, basis: list[int], alpha: Array) -> tuple[Array, Array]:
         """θ and α to the last bit that the data allows, with exact zeros where only noise is left."""
-        theta, alpha, solve = self.theta, alpha.copy(), self.solver(basis, alpha)
+        theta = self.theta
+        solve = self.solver(basis, alpha)
+        alpha = alpha.copy()
         # Where the penalty is very weak beside α, α's last bit matters, and a second round finds what it leaves out.
         is_delicate = EPS * np.abs(alpha).max(initial=0) > 1e-8 * np.sqrt(
             np.diag(self.P)[:-1].min(initial=1) * np.abs(alpha).sum()

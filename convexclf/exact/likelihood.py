@@ -28,23 +28,28 @@ NULL_PUSH = 256 * EPS  # The largest share of the constraints' force that may ac
 
 
 def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, precise: bool) -> Certificate:
-    w, b, loss = candidate.w, candidate.b, problem.row_loss
+    w = candidate.w
+    b = candidate.b
+    loss = problem.row_loss
     margins = rounding.bounded_margins(problem, w, b, precise=precise)
     m = margins.values
     pull = per_row(problem.cost, m) * loss.pull(m)
     objective = problem.objective_at(w, b, m)
     unseen = _unseen_loss(problem, margins)
-    alpha, given_up = pull if problem.is_binary else pull.max(axis=1), 0.0
+    alpha = pull if problem.is_binary else pull.max(axis=1)
+    given_up = 0.0
     if precise:
         problem, design, given_up = _without_sure_rows(problem, design, m)
         pull = pull * per_row(problem.cost > 0, pull)
     computed, error = _gradient(problem, design, candidate, pull, precise=precise and design.basis is not None)
     gradient = np.abs(computed) + error
 
-    bound, reach = _penalised_bound(problem, design, gradient, m, pull) if problem.penalty else np.inf, 1.0
+    bound = _penalised_bound(problem, design, gradient, m, pull) if problem.penalty else np.inf
+    reach = 1.0
     if not bound <= TIGHT * objective and gradient.size <= hessian.LARGEST:
         by_hessian, hessian_reach = _hessian_bound(problem, design, gradient, m)
-        bound, reach = min(bound, by_hessian), 1.0 if problem.penalty else hessian_reach
+        bound = min(bound, by_hessian)
+        reach = 1.0 if problem.penalty else hessian_reach
     if precise and problem.penalty and not bound <= TIGHT * objective:
         bound = min(bound, _corrected_bound(problem, design, candidate, m, pull))
     if problem.penalty and not problem.is_binary:  # What all classes share moves no score and only adds penalty.
@@ -100,7 +105,8 @@ def _gradient(
         )
         sizes = _column_lengths(problem, design)
     else:
-        force, error = design.combine(pull), np.zeros(())
+        force = design.combine(pull)
+        error = np.zeros(())
         relative += rounding.combine_error(design.X) + EPS * design.width * (design.basis is not None)
         sizes = _rounding_sizes(design)
     error = error + relative * np.multiply.outer(sizes, np.linalg.norm(pull, axis=0))
@@ -112,10 +118,8 @@ def _gradient(
     if problem.constraints is not None and candidate.prices is not None:
         push, terms = _push(problem.constraints, design, candidate.prices)
         basis = np.eye(design.width) if design.basis is None else design.basis
-        force, error = (
-            force + push @ basis,
-            error + rounding.gamma(len(candidate.prices) + len(push)) * terms @ np.abs(basis),
-        )
+        force = force + push @ basis
+        error = error + rounding.gamma(len(candidate.prices) + len(push)) * terms @ np.abs(basis)
     return -force, error
 
 
@@ -142,8 +146,12 @@ def _unbalanced(problem: Problem, design: Design, candidate: Candidate) -> float
 
 def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: Array, pull: Array) -> float:
     """The penalty's bound after moving the probabilities by Newton steps too short to show in w's floats."""
-    loss, cost, change = problem.row_loss, per_row(problem.cost, m), np.zeros_like(m)
-    system, bend, moved = hessian.NewtonSystem(design, loss, problem.cost, design.width * m[0].size), loss.bend(m), pull
+    loss = problem.row_loss
+    cost = per_row(problem.cost, m)
+    change = np.zeros_like(m)
+    system = hessian.NewtonSystem(design, loss, problem.cost, design.width * m[0].size)
+    bend = loss.bend(m)
+    moved = pull
     for _ in range(3):
         change = change + system.step(_gradient(problem, design, candidate, moved, precise=True)[0], m, 1e-6, 0.0)[1]
         moved = pull - cost * bend.times(change)
@@ -176,7 +184,8 @@ def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array
         return float(np.sum(gradient**2 / per_row(design.ridge, gradient)) / 2)
     curvature = np.sum([np.outer(e, e) * (problem.cost @ h) for h, e in problem.row_loss.bend(m).terms()], axis=0)
     moved = np.argsort(np.diag(curvature))[: max(1, len(curvature) - 1)]  # Softmax holds its most curved class.
-    curvature, on_b = curvature[np.ix_(moved, moved)], np.atleast_1d(gradient[-1])[moved]
+    curvature = curvature[np.ix_(moved, moved)]
+    on_b = np.atleast_1d(gradient[-1])[moved]
     # The matrix has a non-negative inverse, so any shifts that more than balance |g| bound the true ones.
     shifts = 2 * np.abs(hessian.factor(curvature)(on_b + 1e-3 * EPS * np.diag(curvature)))
     balanced = curvature @ shifts - rounding.gamma(len(m)) * (np.abs(curvature) @ shifts)

@@ -43,20 +43,25 @@ class Smooth:
         tolerance: float = ROUNDING,
         steps: int = 200,
     ) -> Array:
-        design, ridge = self.design, per_row(self.design.ridge, theta)
+        design = self.design
+        ridge = per_row(self.design.ridge, theta)
         system = (
             NewtonSystem(design, self.loss, self.cost, theta.size)
             if self.loss.smoothness
             else BandSystem(design, self.loss, self.cost)
         )
         margins = design.margins(theta)
-        pull, previous, share = self.pull(margins), np.inf, 1.0
+        pull = self.pull(margins)
+        previous = np.inf
+        share = 1.0
         for _ in range(steps):
             budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
             if not ridge.any() and (2 * np.abs(pull) <= 0.999 * per_row(self.cost, pull)).all():
                 break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
-            held, penalty = ridge * theta - self.linear, np.vdot(theta, ridge * theta)
-            gradient, size = held - design.combine(pull), np.abs(pull).sum() + penalty
+            held = ridge * theta - self.linear
+            penalty = np.vdot(theta, ridge * theta)
+            gradient = held - design.combine(pull)
+            size = np.abs(pull).sum() + penalty
             floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
             step, change = system.step(gradient, margins, min(0.1, max(share**0.5, 1e-6)), floor)
             decrement = -np.vdot(gradient, step)
@@ -70,7 +75,9 @@ class Smooth:
             length, pull = line.search(decrement) if share > NEARLY else (1.0, self.pull(margins + change))
             if length < 1e-30:  # The slope is noise.
                 break
-            theta, margins, previous = theta + length * step, margins + length * change, decrement
+            theta = theta + length * step
+            margins = margins + length * change
+            previous = decrement
         return theta
 
     def on_sample(self, codes: Array, size: int) -> "Smooth":
@@ -101,8 +108,12 @@ class Line:
 
     def search(self, decrement: float) -> tuple[float, Array]:
         """A length at which the slope has nearly vanished, and the rows' pulls there."""
-        aim, stale = -0.05 * decrement, 0
-        low, high, at_low, at_high = 0.0, np.inf, -decrement - aim, np.inf
+        aim = -0.05 * decrement
+        stale = 0
+        low = 0.0
+        high = np.inf
+        at_low = -decrement - aim
+        at_high = np.inf
         # Where the Hessian is nearly flat the step is absurdly long, so the first trial is cut to the margins' size.
         longest = float(np.abs(self.change).max())
         length = 1.0 if longest <= 4 else min(1.0, 4 * (1 + float(np.abs(self.margins).max())) / longest)
@@ -113,10 +124,14 @@ class Line:
                 break
             # False position, halving the weight of an end that has stayed put (the Illinois rule).
             if slope < 0:
-                low, at_low, stale = length, slope - aim, max(stale, 0) + 1
+                low = length
+                at_low = slope - aim
+                stale = max(stale, 0) + 1
                 at_high /= 2 ** (stale - 1)
             else:
-                high, at_high, stale = length, slope - aim, min(stale, 0) - 1
+                high = length
+                at_high = slope - aim
+                stale = min(stale, 0) - 1
                 at_low /= 2 ** (-stale - 1)
             if low >= LONGEST or high - low <= 1e-12 * low or trial == 59:
                 break

@@ -44,8 +44,11 @@ class Segment:
 
 
 def segments(problem: Problem, design: Design, C_min: float, C_max: float, budget: Budget) -> Iterator[Segment]:
-    A, weights = rows.dense(design.matrix()), problem.sample_weight
-    start, reach, last = C_min, PROBE, None
+    A = rows.dense(design.matrix())
+    weights = problem.sample_weight
+    start = C_min
+    reach = PROBE
+    last = None
     while start < C_max * (1 - SAME_C):
         C = start * (1 + reach)
         found = None
@@ -64,7 +67,8 @@ def segments(problem: Problem, design: Design, C_min: float, C_max: float, budge
             continue
         last = Segment(start, min(max(found.end, C), C_max), found.theta, found.basis, found.own, found.shares)
         yield last
-        start, reach = last.end, PROBE
+        start = last.end
+        reach = PROBE
 
 
 def _shares(alpha: Array, C: float, weights: Array) -> Array:
@@ -83,7 +87,8 @@ def _segment(
     budget: Budget,
 ) -> Segment:
     """The basis at C, and the whole range over which it is optimal."""
-    cap, zeros = C * weights, np.zeros(len(A))
+    cap = C * weights
+    zeros = np.zeros(len(A))
     system = FloatKKT(np.diag(design.ridge), np.zeros(design.width), Pieces(A, zeros + 1, zeros, cap), theta)
     alpha = np.clip(C * shares, 0, cap)
     alpha, basis = pivot(system, alpha, system.first_basis(alpha) if basis is None else basis, budget)
@@ -99,9 +104,11 @@ def _segment(
     constant, own_constant = refined(np.zeros(design.width), zeros[basis] + 1)
     slope, own_slope = refined(shares @ A, zeros[basis])
     # Each of these must stay non-negative: its value at C, and its change when C doubles.
-    rates, is_fixed = -C * (A @ slope), np.ones(len(A), bool)
+    rates = -C * (A @ slope)
+    is_fixed = np.ones(len(A), bool)
     is_fixed[basis] = False
-    may_rise, may_fall = is_fixed & (shares < weights), is_fixed & (shares > 0)
+    may_rise = is_fixed & (shares < weights)
+    may_fall = is_fixed & (shares > 0)
     unit = alpha.max() or 1.0
     values = np.concatenate(
         [-system.shortfall[may_rise], system.shortfall[may_fall], alpha[basis] / unit, (cap - alpha)[basis] / unit]
@@ -109,7 +116,8 @@ def _segment(
     changes = np.concatenate(
         [-rates[may_rise], rates[may_fall], C * own_slope / unit, (cap[basis] - C * own_slope) / unit]
     )
-    ahead, behind = changes < -STILL, changes > STILL
+    ahead = changes < -STILL
+    behind = changes > STILL
     end = C * (1 + np.min(values[ahead] / -changes[ahead], initial=np.inf))
     start = C * (1 - np.min(values[behind] / changes[behind], initial=1.0))
     return Segment(

@@ -54,13 +54,17 @@ def pivot(
     system: Arithmetic, alpha: Array, basis: list[int], budget: Budget, most: int | None = None
 ) -> tuple[Array, list[int]]:
     """Optimal multipliers and their basis. `alpha` must be within its bounds."""
-    alpha, basis, seen, careful = alpha.copy(), list(basis), set(), False
+    alpha = alpha.copy()
+    basis = list(basis)
+    seen = set()
+    careful = False
     for _ in range(most or 200 + 20 * len(alpha)):
         budget.spend(system.work(basis))
         if system.balance.any() and not system.balance[basis].any():
             basis.append(_anchor(system, alpha))
         target, noise = system.solve(basis, alpha)
-        low, high = system.low[basis], system.high[basis]
+        low = system.low[basis]
+        high = system.high[basis]
         if (outside := (target < low - noise) | (target > high + noise)).any():
             basis.remove(_advance(system, alpha, basis, target - alpha[basis], outside))
             continue

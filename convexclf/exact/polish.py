@@ -48,17 +48,21 @@ def polish_hinge(
 ) -> Candidate:
     """Pivot on a working set, check every row, and add those that disagree until none does."""
     kkt.check_width(design.width)
-    cost, theta, alpha = problem.cost, guess.theta.copy(), guess.alpha.copy()
+    cost = problem.cost
+    theta = guess.theta.copy()
+    alpha = guess.alpha.copy()
     level = float(np.round(theta[-1])) if design.has_intercept and np.abs(theta[:-1]).max() < TINY else 0.0
     theta[-1] -= level
-    targets, extras = 1 - level * design.signs, Extras.of(problem, design, alpha)
+    targets = 1 - level * design.signs
+    extras = Extras.of(problem, design, alpha)
     chosen = _first_rows(design, cost, alpha, targets - design.margins(theta)) if near is None else near
     others = extras.start(theta, design.ridge * theta - design.combine(alpha)) if extras.count else np.zeros(0)
     proximal = PROXIMAL * extras.flat * min(cost.max(), extras.weakest)
     outside = alpha.copy()
     outside[chosen] = 0
     folded = design.combine(outside) if outside.any() else np.zeros(design.width)
-    bulk, A = np.linalg.norm(outside) * design.norms, design.dense_rows(chosen)
+    bulk = np.linalg.norm(outside) * design.norms
+    A = design.dense_rows(chosen)
     folded[-1] -= level * design.ridge[-1]
 
     for _ in range(100):
@@ -69,12 +73,16 @@ def polish_hinge(
             multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget, pivots)
         except Infeasible as ray:
             raise Infeasible(np.bincount(chosen, ray.weights[: len(chosen)], design.n)) from None
-        previous, (theta, multipliers) = theta, system.finish(basis, multipliers)
-        alpha[chosen], others = multipliers[: len(chosen)], multipliers[len(chosen) :]
+        previous = theta
+        theta, multipliers = system.finish(basis, multipliers)
+        alpha[chosen] = multipliers[: len(chosen)]
+        others = multipliers[len(chosen) :]
         wrong = _disagreeing(design, cost, alpha, targets, theta, chosen, system.tolerance[: len(chosen)].max())
         if len(wrong):
             added = design.dense_rows(wrong)
-            chosen, A, folded = np.append(chosen, wrong), np.vstack([A, added]), folded - alpha[wrong] @ added
+            chosen = np.append(chosen, wrong)
+            A = np.vstack([A, added])
+            folded = folded - alpha[wrong] @ added
         elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
             theta[-1] += level
             if problem.is_plain:

@@ -27,7 +27,9 @@ def multiplier_ranges(
     active = np.flatnonzero((np.abs(given.matrix @ w - given.targets) <= TIED * terms) | (prices != 0))
     # Each multiplier that is free to change: its row in Σ multiplier·row, its value and its bounds.
     on_w = [given.matrix[active]]
-    values, low, high = [prices[active]], [given.low[active]], [given.high[active]]
+    values = [prices[active]]
+    low = [given.low[active]]
+    high = [given.high[active]]
     if problem.penalty == "l1":
         zeros = np.flatnonzero(np.abs(w) * design.scale <= TIED * max(1.0, np.max(np.abs(w) * design.scale)))
         force = rows.combine(problem.X, alpha * problem.signs) + prices @ given.matrix
@@ -48,7 +50,8 @@ def multiplier_ranges(
     ranges = np.column_stack([prices, prices])
     if len(active):
         current = np.concatenate(values)
-        down, up = np.concatenate(low) - current, np.concatenate(high) - current
+        down = np.concatenate(low) - current
+        up = np.concatenate(high) - current
         ranges[active] += _changes(A, current, down, up, len(active), Budget.of(problem))
     return np.asarray(np.clip(ranges, given.low[:, None], given.high[:, None]))
 

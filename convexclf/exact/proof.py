@@ -21,7 +21,9 @@ from convexclf.exact.features import ExactFeatures
 from convexclf.exact.ratios import Ratios
 
 FORMAT = "convexclf-proof"
-PLAIN, STANDARDISED = 1, 2  # A proof is saved in the lowest version that holds it.
+# A proof is saved in the lowest version that holds it.
+PLAIN = 1
+STANDARDISED = 2
 LONGEST_DECIMAL = 10**4000  # Python refuses to convert integers of over 4,300 decimal digits; hexadecimal has no limit.
 BRIEF = 10**6
 

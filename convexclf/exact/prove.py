@@ -45,7 +45,8 @@ def check_provable(solution: Solution, call: str) -> None:
 
 def size_fault(solution: Solution) -> str | None:
     """Why the proof is past its size limit, if it is."""
-    X, cost = solution.problem.X, solution.problem.cost
+    X = solution.problem.X
+    cost = solution.problem.cost
     support = (solution.margins < 1 + NEAR) & (cost > 0)
     entries = int(np.diff(X.indptr)[support].sum() if sparse.issparse(X) else support.sum() * X.shape[1])
     basis = min(int(np.count_nonzero((solution.alpha > 0) & (solution.alpha < cost))), X.shape[1] + 1)
@@ -131,7 +132,8 @@ def _dual(problem: Problem, means: tuple[Fraction, ...] | None, variances: tuple
 
 def _start(solution: Solution, caps: Array) -> tuple[Multipliers, Array]:
     """The floating-point split of the rows, and the free rows that are likely to be a basis."""
-    problem, floats = solution.problem, solution.alpha
+    problem = solution.problem
+    floats = solution.alpha
     is_capped = (floats >= problem.cost * (1 - AT_BOUND)) & (floats > 0)
     is_free = ~is_capped & (floats > AT_BOUND * floats.max())
     distance = np.where(problem.cost > 0, np.abs(solution.margins - 1), np.inf)
@@ -157,7 +159,8 @@ def _intercepts(
 
     Row i is on the margin at b = yᵢ − w·xᵢ, which is either a floor or a ceiling for b.
     """
-    system, used = program.system, program.among
+    system = program.system
+    used = program.among
     theta = w.joined(Ratios.zeros(1))
     margins, errors = system.estimate(theta, used)
     errors = errors + np.spacing(1 + np.abs(margins))

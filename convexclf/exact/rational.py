@@ -49,7 +49,9 @@ class RationalDual:
 
     def solve(self, start: Multipliers, basis: Array, budget: Budget) -> tuple[Ratios, Multipliers]:
         """θ and α at the optimum. `basis` holds places in ``start.rows`` that are thought to be on the margin."""
-        chosen, alpha, capped = start.rows, start.values, start.capped
+        chosen = start.rows
+        alpha = start.values
+        capped = start.capped
         folded = self.offset + self._at_caps(capped, budget)
         A = self.system.exact(chosen, budget)
         held = independent_rows(A, basis.tolist())

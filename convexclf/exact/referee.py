@@ -36,7 +36,8 @@ class Ruling:
 
     @property
     def relative_gap(self) -> float:
-        gap, objective = self.certificate.gap, self.certificate.objective
+        gap = self.certificate.gap
+        objective = self.certificate.objective
         return gap / objective if 0 < objective < np.inf and gap >= 0 else np.inf
 
 
@@ -58,7 +59,8 @@ class Referee:
 
     def unresolved_columns(self, ruling: Ruling) -> Array:
         """The features that are too nearly collinear to fit, and yet not collinear on every row."""
-        problem, null_space = self.problem, self.identified.null_space
+        problem = self.problem
+        null_space = self.identified.null_space
         if not null_space.size:
             return np.zeros(0, int)
         pull = problem.row_loss.pull(ruling.certificate.margins)
@@ -67,7 +69,8 @@ class Referee:
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
         candidate, interval = self._middle_intercept(candidate)
-        problem, entries = self.problem, rows.stored(self.problem.X)
+        problem = self.problem
+        entries = rows.stored(self.problem.X)
         precise = entries <= SMALL
         best = Ruling(candidate, self._certify(candidate, precise), interval)
         # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
@@ -86,8 +89,11 @@ class Referee:
         """The solution, if the ruling is within the tolerance and left out no direction that matters."""
         if not ruling.relative_gap <= self.tol or len(self.unresolved_columns(ruling)):
             return None
-        problem, found, proof = self.problem, ruling.candidate, ruling.certificate
-        margins, errors = proof.margins, None
+        problem = self.problem
+        found = ruling.candidate
+        proof = ruling.certificate
+        margins = proof.margins
+        errors = None
         is_open = self.identified.is_open
         if problem.penalty is None and problem.constraints is None:
             errors = np.where(is_open, np.nan, standard_errors(problem, self.identified.design, margins))
@@ -122,7 +128,8 @@ class Referee:
             return duality_gap(problem, candidate, precise=precise)
 
     def _middle_intercept(self, candidate: Candidate) -> tuple[Candidate, tuple[object, object]]:
-        problem, alpha = self.problem, candidate.alpha
+        problem = self.problem
+        alpha = candidate.alpha
         if "hinge" in problem.loss and problem.intercept == "free" and alpha is not None:
             is_capped = problem.loss == "hinge" and not problem.is_hard
             # With no cap on α, only a constraint that makes w longer than it need be leaves b any room.
@@ -142,11 +149,14 @@ class Referee:
 
         Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
         """
-        problem, w, b = self.problem, candidate.w, candidate.b
+        problem = self.problem
+        w = candidate.w
+        b = candidate.b
         near = np.flatnonzero((np.abs(ruling.certificate.margins - 1) < 1e-7) & (problem.cost > 0))
         if not len(near) or not w.any():
             return None
-        X, signs = rows.take(problem.X, near), problem.signs[near]
+        X = rows.take(problem.X, near)
+        signs = problem.signs[near]
         stretch = 0.0
         for _ in range(12):
             lifted = replace(candidate, w=w + stretch * w, b=b + stretch * b)

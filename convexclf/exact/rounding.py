@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,22 +62,25 @@ class Precise:
 
 def precise_product(A: Matrix, v: Array) -> Precise:
     """A·v. Each term is split without error (Dekker), and the leading bits are summed without error (Rump)."""
-    total: Callable[[Array], Array]
-    spread: Callable[[Array], Array]
-    if sparse.issparse(A):
-        A = sparse.coo_array(A)
-        a, b = A.data, v[A.col]
-        total, spread = (lambda t: np.bincount(A.row, t, A.shape[0])), (lambda t: t[A.row])
-    else:
-        a, b = A, v
-        total, spread = (lambda t: t @ np.ones(len(v))), (lambda t: t[:, None])
-    (a_high, a_low), (b_high, b_low), terms = _halves(a), _halves(b), a * b
+    if isinstance(A, np.ndarray):
+        ones = np.ones(len(v))
+        return _precise_row_sums(A, v, lambda terms: terms @ ones, np.s_[:, None], len(v))
+    entries = sparse.coo_array(A)
+    row_sums = partial(np.bincount, entries.row, minlength=A.shape[0])
+    return _precise_row_sums(entries.data, v[entries.col], row_sums, entries.row, len(v))
+
+
+def _precise_row_sums(a: Array, b: Array, row_sums: Callable[[Array], Array], own_row: Any, length: int) -> Precise:
+    """Σ a·b by rows of this `length`. `own_row` indexes an array of one value per row so that it fits the terms."""
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    terms = a * b
     lost = a_low * b_low - (((terms - a_high * b_high) - a_low * b_high) - a_high * b_low)
     # Adding and subtracting a large power of two rounds every term to one grid, on which their sum is exact.
-    grid = spread(np.ldexp(4.0, np.frexp(total(np.abs(terms)))[1]))
+    grid = np.ldexp(4.0, np.frexp(row_sums(np.abs(terms)))[1])[own_row]
     leading = (terms + grid) - grid
     rest = (terms - leading) + lost
-    return Precise(total(leading), total(rest), gamma(len(v)) * total(np.abs(rest)))
+    return Precise(row_sums(leading), row_sums(rest), gamma(length) * row_sums(np.abs(rest)))
 
 
 def precise_sum(values: Array) -> tuple[float, float]:
@@ -136,7 +140,8 @@ class Bounded:
 
 def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level: float = 0.0) -> Bounded:
     """The margins minus `level`, on the user's own data."""
-    X, signs = problem.X, problem.signs
+    X = problem.X
+    signs = problem.signs
     if precise:
         classes = [
             precise_scores(X, *each)

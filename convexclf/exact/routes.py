@@ -56,7 +56,8 @@ class Routes:
         return self.entries <= (SMALL if self.problem.is_binary else SMALL_SOFTMAX)
 
     def in_order(self) -> list[Route]:
-        problem, (n, d) = self.problem, self.problem.X.shape
+        problem = self.problem
+        n, d = self.problem.X.shape
         whole: list[Route] = [partial(self.whole, scaled=True), partial(self.whole, scaled=False)]
         own: list[Route] = []
         if problem.is_plain_svm:
@@ -79,8 +80,10 @@ class Routes:
         return own + whole * is_affordable
 
     def whole(self, budget: Budget, *, scaled: bool) -> Iterator[Found]:
-        name, solver = self.formulation or "primal", self.solver or solvers.DEFAULT
-        problem, design = self.problem, self.referee.design
+        name = self.formulation or "primal"
+        solver = self.solver or solvers.DEFAULT
+        problem = self.problem
+        design = self.referee.design
         stated = visible(self.referee) if self.parameter is None and scaled else problem
         guess = whole_program(
             stated, design, name, self.parameter, solver, budget, scaled=scaled, tight=not scaled
@@ -96,9 +99,12 @@ class Routes:
 
     def working_set(self, budget: Budget, *, thorough: bool = False) -> Iterator[Found]:
         """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
-        problem, design, stated = self.problem, self.referee.design, visible(self.referee)
+        problem = self.problem
+        design = self.referee.design
+        stated = visible(self.referee)
         guess, near, method = tall.working_set_guess(stated, design, self.solver, budget, thorough=thorough)
-        guess, pivots = rescaled(guess, stated, problem), None if thorough else 25 + min(100, 10**8 // design.width**3)
+        guess = rescaled(guess, stated, problem)
+        pivots = None if thorough else 25 + min(100, 10**8 // design.width**3)
         yield polish_hinge(problem, design, guess, budget, near, pivots), f"{method}, polished"
 
     def dual(self, budget: Budget) -> Iterator[Found]:
@@ -129,7 +135,8 @@ class Routes:
 
     def row_space(self, budget: Budget) -> Iterator[Found]:
         """With more features than rows, w lies in the rows' span, where the problem has only n features."""
-        problem, centre = self.problem, self.referee.design.centre
+        problem = self.problem
+        centre = self.referee.design.centre
         X = rows.shift(problem.X, centre)
         # Householder QR keeps small columns if they come last.
         order = np.argsort(-self.referee.design.scale, kind="stable")

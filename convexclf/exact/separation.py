@@ -29,7 +29,8 @@ def check_separation(problem: Problem, design: Design, hint: Array | None, budge
     try:
         guess, overlapping = rays.widest(hint, budget)
     except Stuck:
-        guess, overlapping = np.zeros(system.width), system.used
+        guess = np.zeros(system.width)
+        overlapping = system.used
     allowance = SECOND_LOOK if len(overlapping) == len(system.used) else None
     found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
     if (found.separable < len(system.owners)).any():

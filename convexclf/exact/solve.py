@@ -65,7 +65,8 @@ def solve(
 
 
 def _first_certified(routes: Routes, budget: Budget) -> Solution:
-    referee, problem = routes.referee, routes.problem
+    referee = routes.referee
+    problem = routes.problem
     best: Ruling | None = None
     reasons: list[str] = []
     # Narrow data settles separability in a few passes, and spares the routes a chase after an infinite C.

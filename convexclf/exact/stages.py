@@ -43,7 +43,8 @@ class Stages:
             start = Smooth(self.design, SmoothedHinge(2.0), np.minimum(weak, self.cost.max()))
             self.theta = start.minimise(self.theta, self.budget, steps=1) / 2
         self.shortfall = 1 - self.design.margins(self.theta)
-        self._inside, self._fold = np.zeros(self.design.n, bool), np.zeros(self.design.width)
+        self._inside = np.zeros(self.design.n, bool)
+        self._fold = np.zeros(self.design.width)
 
     def on(self, chosen: Array) -> "Stages":
         """The stages to come, on the chosen rows alone."""
@@ -73,7 +74,10 @@ class Stages:
 
     def minimise(self, width: float, factor: float) -> None:
         """Minimise with the hinge smoothed over `width` and every cost multiplied by `factor`."""
-        design, loss, start, tolerance = self.design, SmoothedHinge(width), self.shortfall, TOLERANCE * width**2
+        design = self.design
+        loss = SmoothedHinge(width)
+        start = self.shortfall
+        tolerance = TOLERANCE * width**2
         theta = self._predicted(width, factor) if width < self.width else self.theta
         near = np.abs(start) < max(width + self.move, self.width)
         while True:
@@ -93,19 +97,24 @@ class Stages:
             if len(wrong) > len(chosen):  # The reduced problem ran away: widen the reach and start again.
                 near |= np.abs(start) <= np.partition(np.abs(start), 2 * len(chosen))[2 * len(chosen)]
                 continue
-            near[wrong], theta = True, found
+            near[wrong] = True
+            theta = found
             if not len(wrong):
                 break
         moves = np.abs(shortfall - start)
         probe = np.sort(moves[:: 1 + design.n // 2048])
-        self.move, self.furthest = float(probe[9 * len(probe) // 10]), float(moves.max())
-        self.theta, self.shortfall, self.width = theta, shortfall, width
+        self.move = float(probe[9 * len(probe) // 10])
+        self.furthest = float(moves.max())
+        self.theta = theta
+        self.shortfall = shortfall
+        self.width = width
 
     def _predicted(self, width: float, factor: float) -> Array:
         """The minimiser for a narrower band if the same rows stay in it, as they do once the split has settled."""
         band = np.flatnonzero(np.abs(self.shortfall) < self.width)
         if not 0 < len(band) <= 20 * self.design.width:
             return self.theta
-        design, cost = self.design.on(band), factor * self.cost[band]
+        design = self.design.on(band)
+        cost = factor * self.cost[band]
         force = design.combine(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
         return np.asarray(self.theta + hessian.factor(design.gram(cost / (2 * width)) + np.diag(design.ridge))(force))

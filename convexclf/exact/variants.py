@@ -75,7 +75,8 @@ class Extras:
         return np.asarray(np.clip(multipliers, pieces.low, pieces.high))
 
     def candidate(self, theta: Array, alpha: Array, multipliers: Array) -> Candidate:
-        (w, b), given = self.design.to_user(theta), self.problem.constraints
+        w, b = self.design.to_user(theta)
+        given = self.problem.constraints
         if given is None:
             return Candidate(w, b, alpha)
         return Candidate(given.clip(w), b, alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
@@ -84,21 +85,28 @@ class Extras:
 def polish_variant(problem: Problem, design: Design, theta: Array, budget: Budget) -> Candidate:
     """Newton's method in which each step is a small QP over the pieces."""
     kkt.check_width(design.width)
-    loss, cost, margins = problem.row_loss, problem.cost, design.margins(theta)
+    loss = problem.row_loss
+    cost = problem.cost
+    margins = design.margins(theta)
     extras = Extras.of(problem, design, cost * loss.pull(margins))
-    pieces, multipliers, previous = extras.pieces, None, np.inf
+    pieces = extras.pieces
+    multipliers = None
+    previous = np.inf
     for iteration in range(100):
         alpha = cost * loss.pull(margins)
-        gradient, H = design.ridge * theta - design.combine(alpha), hessian.matrix(design, loss, cost, margins)
+        gradient = design.ridge * theta - design.combine(alpha)
+        H = hessian.matrix(design, loss, cost, margins)
         H[np.diag_indices_from(H)] += DAMPING * np.where(np.diag(H) > 0, np.diag(H), np.diag(H).max() or 1.0)
         multipliers = extras.start(theta, gradient) if multipliers is None else multipliers
-        shortfall, terms = pieces.targets - pieces.A @ theta, np.abs(pieces.A) @ np.abs(theta)
+        shortfall = pieces.targets - pieces.A @ theta
+        terms = np.abs(pieces.A) @ np.abs(theta)
         from_here = replace(pieces, targets=np.where(np.abs(shortfall) > 4 * EPS * terms, shortfall, 0.0))
         system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), np.linalg.norm(alpha) * design.norms)
         system.target_sizes += terms  # Measuring from θ does not remove the rounding of the targets.
         multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget)
         step, multipliers = system.finish(basis, multipliers)
-        change, decrement = design.margins(step), step @ H @ step
+        change = design.margins(step)
+        decrement = step @ H @ step
         share = decrement / (alpha.sum() + 1e-300)
         if iteration and (share <= 1e-26 or (share <= 1e-14 and decrement > previous / 2)):
             # The multipliers take the last step too, even where it is too short to change θ.
@@ -112,7 +120,8 @@ def polish_variant(problem: Problem, design: Design, theta: Array, budget: Budge
                 > start - 1e-4 * length * decrement
             ):
                 length /= 2
-        theta, previous = theta + length * step, decrement
+        theta = theta + length * step
+        previous = decrement
         margins = design.margins(theta)
     raise Stuck("Newton's method did not settle")
 
@@ -122,11 +131,13 @@ def polish_squared_hinge(problem: Problem, design: Design, theta: Array, budget:
 
     At a large C the slacks are smaller than the margins' rounding, so α = 2Cξ cannot be read from the margins.
     """
-    cost, margins = problem.cost, design.margins(theta)
+    cost = problem.cost
+    margins = design.margins(theta)
     near = np.flatnonzero((cost > 0) & ((margins < 1.01) | (design.n <= FEW_ROWS)))
     if not 0 < len(near) <= FEW_ROWS or design.width > kkt.LARGEST:
         return polish_variant(problem, design, theta, budget)
-    count, alpha = len(near), cost * problem.row_loss.pull(margins)
+    count = len(near)
+    alpha = cost * problem.row_loss.pull(margins)
     extras = Extras.of(problem, design, alpha)
     A = linalg.block_diag(np.eye(count), extras.pieces.A)
     A[:count, count:] = design.dense_rows(near)

@@ -47,7 +47,8 @@ def whole_program(
     scale = np.maximum(design.scale, 0.0 if problem.is_hard or not problem.penalty else (weight * design.n) ** -0.5)
     parts = Parts(stated, scale if scaled else None)
     formulation = registry.state(parts, name, parameter)
-    program, factor = formulation.program, 1.0
+    program = formulation.program
+    factor = 1.0
     if scaled and parameter is None and name != "hulls" and name != "geometric":
         factor = float(np.exp(2 * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
         program = cp.Problem(program.objective * factor, program.constraints)

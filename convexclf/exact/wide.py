@@ -16,7 +16,9 @@ from convexclf.problems.problem import Problem
 
 FIRST_EPOCHS = 20
 IMPATIENT_EPOCHS = 600
-EASY_C, C_GROWTH = 30.0, 6.0  # The largest C·‖x‖² that is tried directly, and the steps to a larger one.
+# The largest C·‖x‖² that is tried directly, and the steps to a larger one.
+EASY_C = 30.0
+C_GROWTH = 6.0
 SUSPECTS = 200
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.
@@ -28,11 +30,16 @@ class Dual:
     """The multipliers, with w = Σαᵢyᵢxᵢ kept in step."""
 
     def __init__(self, problem: Problem, budget: Budget, start: Candidate | None = None) -> None:
-        self.problem, self.budget, self.flat = problem, budget, as_flat_rows(problem.X)
+        self.problem = problem
+        self.budget = budget
+        self.flat = as_flat_rows(problem.X)
         self.squares = rows.row_squares(problem.X)
-        self.alpha, self.w, self.b = np.zeros(len(self.squares)), np.zeros(problem.X.shape[1]), 0.0
+        self.alpha = np.zeros(len(self.squares))
+        self.w = np.zeros(problem.X.shape[1])
+        self.b = 0.0
         if start is not None and start.alpha is not None:
-            self.alpha, self.w = start.alpha.copy(), problem.X.T @ (start.alpha * problem.signs)
+            self.alpha = start.alpha.copy()
+            self.w = problem.X.T @ (start.alpha * problem.signs)
             self.b = float(problem.signs @ self.alpha if problem.intercept == "penalized" else start.b)
         self.burst = max(1, int(BURST / (rows.stored(problem.X) + 1)))
         self.is_free = problem.intercept == "free"
@@ -42,14 +49,16 @@ class Dual:
 
     def settle(self, most_epochs: float) -> Candidate:
         """Alternate ever longer ascents with attempts to finish."""
-        epochs, found = FIRST_EPOCHS, self.finish() if self.alpha.any() else None
+        epochs = FIRST_EPOCHS
+        found = self.finish() if self.alpha.any() else None
         while found is None:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not settle")
             if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
-            found, epochs = self.finish(), epochs * 3
+            found = self.finish()
+            epochs = epochs * 3
         return found
 
     def ascend(self, epochs: int) -> None:
@@ -63,8 +72,12 @@ class Dual:
 
     def finish(self) -> Candidate | None:
         """Solve the split's equations and move the rows that disagree, while that keeps helping."""
-        problem, cost = self.problem, self.problem.cost
-        alpha, b, accuracy, fewest = self.alpha.copy(), self.b, 1e-4, np.inf
+        problem = self.problem
+        cost = self.problem.cost
+        alpha = self.alpha.copy()
+        b = self.b
+        accuracy = 1e-4
+        fewest = np.inf
         free = (alpha > 0) & (alpha < cost)
         for _ in range(30):
             if self.is_free and not free.any():  # One row must pin b: the nearest to the margin at the best b.
@@ -74,7 +87,8 @@ class Dual:
             w, b, residual = self._solve(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return None
-            shortfall, slack = 1 - problem.margins(w, b), max(residual, TIED)
+            shortfall = 1 - problem.margins(w, b)
+            slack = max(residual, TIED)
             leaving = (alpha < -TIED * alpha.max()) | (alpha > cost * (1 + TIED))
             entering = ~free & disagrees(shortfall, alpha, 0, cost, slack)
             changes = int(np.count_nonzero(leaving | entering))
@@ -82,17 +96,21 @@ class Dual:
                 return Candidate(w, b, np.clip(alpha, 0, cost))
             if changes > 2 * fewest + 10:
                 return None
-            alpha, free, fewest = np.clip(alpha, 0, cost), (free & ~leaving) | entering, min(fewest, changes)
+            alpha = np.clip(alpha, 0, cost)
+            free = (free & ~leaving) | entering
+            fewest = min(fewest, changes)
             accuracy = min(accuracy, 1e-6) if changes > 2 else 1e-15
         return None
 
     def _solve(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
         """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too."""
-        problem, signs = self.problem, self.problem.signs
+        problem = self.problem
+        signs = self.problem.signs
         penalised = float(problem.intercept == "penalized")
         if self.is_free:
             alpha[free] -= signs[free] * (signs @ alpha) / len(free)
-        w, residual = problem.X.T @ (alpha * signs), np.inf
+        w = problem.X.T @ (alpha * signs)
+        residual = np.inf
         b = b if self.is_free else penalised * float(signs @ alpha)
         most = min(max(self.burst, 100), MOST_ITERATIONS)
         for _ in range(0, MOST_ITERATIONS, most):
@@ -119,7 +137,8 @@ def dual_optimum(
     while C != problem.C:
         alpha = np.asarray(found.alpha)
         is_full = alpha >= C * problem.sample_weight
-        previous, C = C, min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
+        previous = C
+        C = min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
         stated = problem.replace(C=C)
         # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
         scaled = np.where(is_full, stated.cost, alpha * C / previous)

@@ -16,12 +16,17 @@ def svm_dual(parts: Parts, parameter: float | None = None) -> Formulation:
     The hard margin has no upper bound, and the squared hinge trades it for the term −Σαᵢ²/(4Csᵢ).
     """
     problem = parts.problem
-    alpha, cost = cp.Variable(len(parts.y), name="alpha"), problem.cost[parts.rows]
-    constraints, gain, text = {"nonnegative": alpha >= 0}, cp.sum(alpha), ("Σαᵢ", "αᵢ ≥ 0")
+    alpha = cp.Variable(len(parts.y), name="alpha")
+    cost = problem.cost[parts.rows]
+    constraints = {"nonnegative": alpha >= 0}
+    gain = cp.sum(alpha)
+    text = ("Σαᵢ", "αᵢ ≥ 0")
     if problem.loss == "squared_hinge":
-        gain, text = gain - (0.25 / cost) @ cp.square(alpha), ("Σαᵢ − Σαᵢ²/(4Csᵢ)", "αᵢ ≥ 0")
+        gain = gain - (0.25 / cost) @ cp.square(alpha)
+        text = ("Σαᵢ − Σαᵢ²/(4Csᵢ)", "αᵢ ≥ 0")
     elif not problem.is_hard:
-        constraints["box"], text = alpha <= cost, ("Σαᵢ", "0 ≤ αᵢ ≤ Csᵢ")
+        constraints["box"] = alpha <= cost
+        text = ("Σαᵢ", "0 ≤ αᵢ ≤ Csᵢ")
     return _dual(parts, alpha, gain, constraints, text)
 
 
@@ -30,7 +35,8 @@ def entropy_dual(parts: Parts, parameter: float | None = None) -> Formulation:
 
     αᵢ/Csᵢ is the probability that the fit gives to row i's wrong class.
     """
-    alpha, cost = cp.Variable(len(parts.y), name="alpha"), parts.problem.cost[parts.rows]
+    alpha = cp.Variable(len(parts.y), name="alpha")
+    cost = parts.problem.cost[parts.rows]
     wrong = cp.multiply(alpha, 1 / cost)
     gain = cost @ (cp.entr(wrong) + cp.entr(1 - wrong))
     C = "C" if parts.problem.C else ""
@@ -41,14 +47,17 @@ def _dual(
     parts: Parts, alpha: cp.Variable, gain: cp.Expression, named: dict[str, cp.Constraint], text: tuple[str, str]
 ) -> Formulation:
     """Each unpenalised weight turns into an equality, and is that equality's multiplier."""
-    problem, combination = parts.problem, parts.Z.T @ alpha
+    problem = parts.problem
+    combination = parts.Z.T @ alpha
     if problem.penalty is None:
-        named["moments"], lines = combination == 0, [*text, "Σαᵢyᵢxᵢ = 0"]
+        named["moments"] = combination == 0
+        lines = [*text, "Σαᵢyᵢxᵢ = 0"]
     else:
         gain = gain - cp.sum_squares(combination) / 2
         lines = [f"{text[0]} − ½‖Σαᵢyᵢxᵢ‖²" + " − ½(Σαᵢyᵢ)²" * (problem.intercept == "penalized"), text[1]]
     if problem.intercept == "free":
-        named["balance"], lines = parts.y @ alpha == 0, [*lines, "Σαᵢyᵢ = 0"]
+        named["balance"] = parts.y @ alpha == 0
+        lines = [*lines, "Σαᵢyᵢ = 0"]
 
     def weights() -> tuple[Array, float]:
         w = named["moments"].dual_value if "moments" in named else combination.value

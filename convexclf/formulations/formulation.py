@@ -89,7 +89,8 @@ class Formulation(Record):
                 raise InputError(reason)
 
     def _lines(self) -> list[tuple[str, str]]:
-        problem, given = self.parts.problem, self.parts.problem.constraints
+        problem = self.parts.problem
+        given = self.parts.problem.constraints
         lines = [*self.mathematics, *["Gw ≥ l, Hw = h"] * (given is not None)]
         if any("mᵢ" in line for line in lines):
             lines.append("mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)")

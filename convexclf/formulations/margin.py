@@ -36,7 +36,8 @@ def nu(parts: Parts, nu: float | None) -> Formulation:
 
     Dividing w and b by ρ gives the soft-margin optimum at C = 1/ρ.
     """
-    xi, rho = cp.Variable(len(parts.y), name="xi"), cp.Variable(name="rho")
+    xi = cp.Variable(len(parts.y), name="xi")
+    rho = cp.Variable(name="rho")
     constraints = {"margin": parts.margins >= rho - xi, "slack": xi >= 0, "level": rho >= 0}
     objective = cp.Minimize(parts.penalty + parts.s @ xi - nu * parts.s.sum() * rho)
     text = (f"{penalty_text(parts)} + Σ sᵢ(ξᵢ − νρ)", "mᵢ ≥ ρ − ξᵢ", "ξᵢ ≥ 0, ρ ≥ 0")
@@ -49,7 +50,8 @@ def hulls(parts: Parts, cap: float | None) -> Formulation:
 
     For the soft margin the hulls are reduced: no row may have a share above cap·sᵢ.
     """
-    u, positive = cp.Variable(len(parts.y), name="u"), parts.y > 0
+    u = cp.Variable(len(parts.y), name="u")
+    positive = parts.y > 0
     v = parts.Z.T @ u
     constraints = {"nonnegative": u >= 0, "positive": positive @ u == 1, "negative": ~positive @ u == 1}
     # The factor keeps the optimum clear of solvers' absolute tolerances: overlapping hulls are very near each other.

@@ -27,7 +27,8 @@ def soft_margin(parts: Parts, parameter: float | None = None) -> Formulation:
 
     The multipliers of "margin" are α ∈ [0, Csᵢ], with w = Σαᵢyᵢxᵢ, and those of "slack" are Csᵢ − α.
     """
-    C, squared = parts.problem.C, parts.problem.loss == "squared_hinge"
+    C = parts.problem.C
+    squared = parts.problem.loss == "squared_hinge"
     xi = cp.Variable(len(parts.y), name="xi")
     margin = parts.margins >= 1 - xi
     return Formulation.of(
@@ -41,7 +42,8 @@ def soft_margin(parts: Parts, parameter: float | None = None) -> Formulation:
 
 def hinge(parts: Parts, parameter: float | None = None) -> Formulation:
     """The soft margin with each slack at its least value, ξᵢ = max(0, 1 − mᵢ), which leaves no constraint."""
-    C, losses = parts.problem.C, cp.pos(1 - parts.margins)
+    C = parts.problem.C
+    losses = cp.pos(1 - parts.margins)
     return Formulation.of(
         parts,
         cp.Minimize(parts.penalty + (C * parts.s) @ (losses if parts.problem.loss == "hinge" else cp.square(losses))),
@@ -59,7 +61,8 @@ def softmax(parts: Parts, parameter: float | None = None) -> Formulation:
 
     Adding one vector to every class changes no probability, so a constraint picks one representative.
     """
-    problem, scores = parts.problem, parts.margins
+    problem = parts.problem
+    scores = parts.margins
     is_true_class = np.eye(len(problem.classes))[problem.data.codes[parts.rows]]
     losses = cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(is_true_class, scores), axis=1)
     if problem.C is None:

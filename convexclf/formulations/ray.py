@@ -40,7 +40,8 @@ class Ray:
         )
 
     def C_interval(self) -> tuple[float, float]:
-        parts, (theta, shares) = self.parts, self.unit()
+        parts = self.parts
+        theta, shares = self.unit()
         margins = parts.problem.margins(theta[:-1], theta[-1])[parts.rows]
         # A free intercept gives each class half of the weight and a level of its own; ρ is their mean.
         groups = [parts.y > 0, parts.y < 0] if parts.problem.intercept == "free" else [parts.y != 0]
@@ -51,7 +52,8 @@ class Ray:
 
     def fault(self) -> str | None:
         """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C."""
-        problem, C = self.parts.problem, self.chosen_C()
+        problem = self.parts.problem
+        C = self.chosen_C()
         if 0 < C < np.inf:
             alpha = C * self.unit()[1]
             dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
@@ -61,7 +63,8 @@ class Ray:
 
     def chosen_C(self) -> float:
         """The problem's C if the program stands for it, and otherwise the nearest that it does."""
-        C, (low, high) = self.parts.problem.C or 1.0, self.C_interval()
+        C = self.parts.problem.C or 1.0
+        low, high = self.C_interval()
         return C if low * (1 - SAME_C) <= C <= high * (1 + SAME_C) else min(max(C, low), high)
 
     def weights(self) -> tuple[Array, float]:

@@ -106,9 +106,11 @@ def matching_parameter(problem: Problem, name: str, own: Parameter, w: Array, b:
 
 def state(parts: Parts, name: str, parameter: float | None) -> Formulation:
     """The named formulation at an explicit parameter."""
-    problem, entry = parts.problem, entry_for(parts.problem, name)
+    problem = parts.problem
+    entry = entry_for(parts.problem, name)
     if own := parameter_of(problem, name):
-        low, high = own.smallest(problem), own.largest(problem)
+        low = own.smallest(problem)
+        high = own.largest(problem)
         if not low <= (parameter := positive("parameter", parameter)) <= high:
             raise InputError(f"parameter is {parameter:g}: on these classes {name!r} takes {low:g} to {high:g}")
     elif parameter is not None and not entry.is_custom:

@@ -14,7 +14,8 @@ def slack_qp(A: Matrix, shortfall: Array, cost: Array, curvature: Array, slope: 
     Row i of A is yᵢ(xᵢ, 1), and its margin is now `shortfall` below 1. Rows deep inside the margin stay there, so
     their losses are linear; `slope` holds their gradient and the penalty's. Rows well outside add nothing.
     """
-    step, xi = cp.Variable(A.shape[1], name="step"), cp.Variable(A.shape[0], name="xi")
+    step = cp.Variable(A.shape[1], name="step")
+    xi = cp.Variable(A.shape[0], name="xi")
     penalty = cp.quad_form(step, sparse.diags_array(curvature / 2), assume_PSD=True)
     margin = A @ step >= shortfall - xi
     return cp.Problem(cp.Minimize(penalty + slope @ step + cost @ xi), [margin, xi >= 0]), step, margin

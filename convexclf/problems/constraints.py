@@ -44,7 +44,8 @@ class Constraints:
         if not any(np.isfinite(part[1:]).any() for part in parts):
             return None
         lower, upper = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
-        above, below = np.flatnonzero(np.isfinite(lower)), np.flatnonzero(np.isfinite(upper) & (lower != upper))
+        above = np.flatnonzero(np.isfinite(lower))
+        below = np.flatnonzero(np.isfinite(upper) & (lower != upper))
         origins = np.concatenate([above, below])
         return cls(
             matrix=sparse.vstack([part[0] for part in parts], format="csr")[origins],

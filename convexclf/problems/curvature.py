@@ -28,7 +28,8 @@ def hessian(problem: Problem, bend: Bend) -> Array:
 
 def largest_eigenvalue(problem: Problem, weights: Array) -> float:
     """Of Σ weightᵢ·aᵢaᵢᵀ, rounded up."""
-    X, on_b = problem.X, problem.intercept != "none"
+    X = problem.X
+    on_b = problem.intercept != "none"
     if X.shape[1] <= DENSE_COLUMNS:
         return float(np.linalg.eigvalsh(_gram(problem, weights))[-1]) * (1 + 1e-12)
 

@@ -13,7 +13,8 @@ def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: flo
     order = order[weights[order] > 0]
     below = np.concatenate([[0.0], np.cumsum(weights[order])])
     padded = np.concatenate([[-np.inf], values[order], [np.inf]])
-    first, last = np.searchsorted(below, mass - tolerance), np.searchsorted(below, mass + tolerance, side="right")
+    first = np.searchsorted(below, mass - tolerance)
+    last = np.searchsorted(below, mass + tolerance, side="right")
     return float(padded[first]), float(padded[last])
 
 
@@ -23,7 +24,8 @@ def best_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
     Row i is on the margin at b = yᵢ − w·xᵢ. As b passes that point the slope of the losses rises by sᵢ, from minus
     the positive class's weight, so the minimum is where that much weight has been passed.
     """
-    kinks, weights = problem.signs - problem.X @ w, problem.sample_weight
+    kinks = problem.signs - problem.X @ w
+    weights = problem.sample_weight
     if problem.is_hard or problem.loss != "hinge":
         return float(kinks[problem.signs * weights > 0].max()), float(kinks[problem.signs * weights < 0].min())
     tolerance = 4 * EPS * np.sqrt(len(weights)) * weights.sum()  # The rounding of a running sum of the weights.

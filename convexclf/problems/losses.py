@@ -135,7 +135,8 @@ class LogLoss(Loss):
         return np.asarray(tail / (1 + tail) ** 2)
 
     def young(self, shortfall: Array, error: Array, alpha: Array, cost: Array) -> Array:
-        m, p = 1 - shortfall, alpha / cost
+        m = 1 - shortfall
+        p = alpha / cost
         terms = np.array([self.value(m), p * m, special.xlogy(p, p), special.xlog1py(1 - p, -p)])
         doubt = (error + EPS * (1 + np.abs(m))) * (p + self.pull(m)) + 8 * EPS * np.abs(terms).sum(axis=0)
         return np.asarray(cost * (terms.sum(axis=0) + doubt))
@@ -151,13 +152,15 @@ class CrossEntropy(Loss):
     is_likelihood = True
 
     def value(self, m: Array) -> Array:
-        rows, best = np.arange(len(m)), m.argmax(axis=1)
+        rows = np.arange(len(m))
+        best = m.argmax(axis=1)
         others = np.exp(m - m[rows, best][:, None])
         others[rows, best] = 0
         return np.asarray(m[rows, best] - m[rows, self.codes] + np.log1p(others.sum(axis=1)))
 
     def pull(self, m: Array) -> Array:
-        rows, pull = np.arange(len(m)), -special.softmax(m, axis=1)
+        rows = np.arange(len(m))
+        pull = -special.softmax(m, axis=1)
         pull[rows, self.codes] = 0
         pull[rows, self.codes] = -pull.sum(axis=1)
         return np.asarray(pull)

@@ -132,7 +132,8 @@ class Problem(Record):
     def replace(self, **changes: Any) -> Self:
         """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``."""
         kind: Any = type(self)
-        data, names = changes.pop("data", self.data), _options(kind)
+        data = changes.pop("data", self.data)
+        names = _options(kind)
         for name in changes:
             check_choice("option", name, names)
         options = {name: value for name in names if (value := getattr(self, name, None)) is not None}
@@ -194,7 +195,8 @@ class Problem(Record):
     def join(self, w: Array, b: Any) -> Array:
         """w, then b, in one array."""
         theta = np.empty(self.shape)
-        theta[..., :-1], theta[..., -1] = w, b
+        theta[..., :-1] = w
+        theta[..., -1] = b
         return theta
 
     def split(self, theta: Array) -> tuple[Array, Any]:
@@ -220,7 +222,8 @@ class Problem(Record):
         if names_b and w.shape[-1] == self.shape[-1]:
             if b.any() and not np.array_equal(b.ravel(), w[:, -1]):
                 raise InputError("w names an intercept and b is another: give only one of them")
-            w, b = w[:, :-1], w[:, -1]
+            b = w[:, -1]
+            w = w[:, :-1]
         wanted = (*self.shape[:-1], self.X.shape[1])
         if self.is_binary and w.size in (*w.shape, 1):
             w = w.ravel()

@@ -21,19 +21,19 @@ RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": 
 def plot_support(result: Support | Solution, ax: Any = None) -> Any:
     """Two features are drawn as they are. More are projected so that each distance to the hyperplane stays true."""
     support, solution = (result, result.solution) if isinstance(result, Support) else (None, result)
-    problem, ax = solution.problem, axes_or_new(ax)
+    problem = solution.problem
+    ax = axes_or_new(ax)
     if not problem.is_binary:
         raise InputError("plot_support draws one hyperplane, and softmax has one per class: keep two classes")
     shown = np.flatnonzero(problem.sample_weight)
     title = problem.name + (f", C = {problem.C:g}" if problem.C else "") + ", w = 0" * (not solution.w.any())
     if len(shown) > MOST_POINTS:
         sample = np.random.default_rng(0).choice(shown, MOST_POINTS, replace=False)
-        title, shown = (
-            f"{title} (a sample of the {len(shown):,} rows)",
-            np.union1d(sample, support.on_margin[:MOST_POINTS] if support else sample),
-        )
+        title = f"{title} (a sample of the {len(shown):,} rows)"
+        shown = np.union1d(sample, support.on_margin[:MOST_POINTS] if support else sample)
     points, w, b, names = _view(solution, shown)
-    size, entries = float(np.clip(4000 / len(shown), 5, 30)), []
+    size = float(np.clip(4000 / len(shown), 5, 30))
+    entries = []
     for code, marker in enumerate("o^"):
         own = points[problem.data.codes[shown] == code]
         entries.append(
@@ -63,7 +63,9 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
 
 def _view(solution: Solution, shown: Array) -> tuple[Array, Array, float, tuple[str, str]]:
     """Plane coordinates for the rows, the hyperplane in them, and the axes' names."""
-    X, w, norm = rows.take(solution.problem.X, shown), solution.w, float(np.linalg.norm(solution.w))
+    X = rows.take(solution.problem.X, shown)
+    w = solution.w
+    norm = float(np.linalg.norm(solution.w))
     if len(w) == 2:
         return rows.dense(X), w, solution.b, (solution.features[0], solution.features[1])
     if len(w) == 1:
@@ -88,8 +90,11 @@ def _widest(X: Any, normal: Array) -> Array:
 
 
 def _lines(ax: Any, points: Array, w: Array, b: float, signs: Array, *, with_margins: bool) -> list[tuple[Any, str]]:
-    limits, middle, spans = (ax.get_xlim(), ax.get_ylim()), points.mean(axis=0), np.ptp(points, axis=0)
-    along, entries = np.array([-w[1], w[0]]) / np.linalg.norm(w) * (spans.max() or 1), []
+    limits = (ax.get_xlim(), ax.get_ylim())
+    middle = points.mean(axis=0)
+    spans = np.ptp(points, axis=0)
+    along = np.array([-w[1], w[0]]) / np.linalg.norm(w) * (spans.max() or 1)
+    entries = []
     for level, style, name in [(0, "-", "boundary"), *[(1, "--", "margins"), (-1, "--", "")] * with_margins]:
         foot = middle + (level - b - middle @ w) * w / (w @ w)
         entries.append((ax.axline(foot, foot + along, color="black", linestyle=style, linewidth=1), name))

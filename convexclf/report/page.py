@@ -30,7 +30,8 @@ th { position: sticky; top: 0; background: white } th:first-child, td:first-chil
 
 def save_report(comparison: Comparison, path: PathLike, *, about: str = "", lines: Array | None = None) -> None:
     """Write the page. `about` describes the data, and `lines` are the rows' lines in their file."""
-    solution, problem = comparison.solution, comparison.solution.problem
+    solution = comparison.solution
+    problem = comparison.solution.problem
     parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
     where = "mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)"
     statement = escape(f"minimise {problem.statement}") + f"<br>where {where} and yᵢ = ±1" * problem.is_binary
@@ -60,7 +61,8 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
 
 
 def _certificate(comparison: Comparison) -> str:
-    solution, kkt = comparison.solution, kkt_report(comparison.solution)
+    solution = comparison.solution
+    kkt = kkt_report(comparison.solution)
     figures = [
         ["quantity", "value"],
         ["objective", f"{solution.objective:.15g}"],

@@ -19,10 +19,13 @@ FLOOR = 1e-16  # Zero has no place on a logarithmic axis.
 def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure: str = "suboptimality") -> Any:
     """Each run's "suboptimality" or "distance" on log scales, with its band over seeds and its proven bound."""
     check_choice("measure", measure, MEASURES)
-    ax, entries, top = axes_or_new(ax), [], FLOOR
+    ax = axes_or_new(ax)
+    entries = []
+    top = FLOOR
     for (name, run), colour in zip(result.runs.items(), cycle(COLOURS)):
         values = np.maximum(getattr(run, measure), FLOOR)
-        epochs, top = np.arange(len(values)), max(top, values[np.isfinite(values)].max(initial=FLOOR))
+        epochs = np.arange(len(values))
+        top = max(top, values[np.isfinite(values)].max(initial=FLOOR))
         entries.append((ax.plot(epochs, values, color=colour, linewidth=1.6)[0], name + ", diverged" * run.diverged))
         if run.diverged:
             ax.plot(epochs[-1], values[-1], "x", color=colour, clip_on=False)

@@ -17,7 +17,8 @@ from convexclf.exact.solution import Solution
 from convexclf.problems.classifier import Classifier
 from convexclf.report.writing import json_text, write
 
-FORMAT, VERSION = "convexclf-model", 1
+FORMAT = "convexclf-model"
+VERSION = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,13 +33,15 @@ class Model(Classifier):
     certificate: Mapping[str, Any]
 
     def summary(self) -> str:
-        name, statement = self.problem.get("name"), self.problem.get("statement")
+        name = self.problem.get("name")
+        statement = self.problem.get("statement")
         names = labels.shown(self.classes)
         classes = f"positive class {names[1]}" if self.w.ndim == 1 else f"classes {listed(names)}"
         return f"{name} on {len(self.encoding.features):,} features, {classes}: minimised {statement}"
 
     def decision_function(self, X: Any) -> Any:
-        means, scales = self.encoding.means, self.encoding.scales
+        means = self.encoding.means
+        scales = self.encoding.scales
         if means is None or scales is None:
             return super().decision_function(X)
         w = self.w / np.array(scales)
@@ -52,7 +55,8 @@ class Model(Classifier):
 
 def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = None) -> None:
     """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`."""
-    problem, given = solution.problem, solution.problem.constraints
+    problem = solution.problem
+    given = solution.problem.constraints
     constraints = [given.describe(row, solution.features) for row in range(len(given.targets))] if given else []
     certificate = {
         name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
@@ -91,11 +95,9 @@ def load_model(path: PathLike) -> Model:
     if document.get("version") != VERSION:
         raise InputError(f"{path} is a model of version {document.get('version')} and not {VERSION}: upgrade convexclf")
     try:
-        encoding, w, b = (
-            Encoding.from_dict(document["encoding"]),
-            np.array(document["w"], float),
-            np.array(document["b"], float),
-        )
+        encoding = Encoding.from_dict(document["encoding"])
+        w = np.array(document["w"], float)
+        b = np.array(document["b"], float)
         classes = (len(encoding.classes),) if document["problem"]["loss"] == "cross_entropy" else ()
         fits = (w.shape, b.shape) == ((*classes, len(encoding.features)), classes) and (
             classes or len(encoding.classes) == 2

@@ -21,7 +21,8 @@ MOST_LINES = 60  # Of a table, unless all are asked for.
 
 def data_text(source: str, data: Table) -> str:
     """Which column is the label, which class is positive and which features were used."""
-    dataset, classes = data.dataset, data.dataset.classes.tolist()
+    dataset = data.dataset
+    classes = data.dataset.classes.tolist()
     counts = [f"{label} ({count:,})" for label, count in zip(classes, np.bincount(dataset.codes), strict=True)]
     labels = (
         f"positive class {counts[1]}, negative {counts[0]}" if len(classes) == 2 else f"classes {listed(counts, 20)}"
@@ -35,7 +36,8 @@ def data_text(source: str, data: Table) -> str:
 
 
 def solution_text(solution: Solution, everything: bool) -> str:
-    problem, (low, high) = solution.problem, solution.b_interval
+    problem = solution.problem
+    low, high = solution.b_interval
     lines = [
         problem.summary(),
         f"certified optimum {solution.objective:.15g}, gap {solution.gap:.1e}, ‖w − w*‖ ≤ {solution.w_error:.1e}",
@@ -71,8 +73,10 @@ def price_rows(solution: Solution) -> list[list[str]]:
 
 
 def weight_rows(solution: Solution) -> list[list[str]]:
-    problem, errors = solution.problem, solution.standard_errors
-    theta, names = np.atleast_2d(problem.join(solution.w, solution.b)), [*solution.features, "(intercept)"]
+    problem = solution.problem
+    errors = solution.standard_errors
+    theta = np.atleast_2d(problem.join(solution.w, solution.b))
+    names = [*solution.features, "(intercept)"]
     titles = ["weight"] if problem.is_binary else [f"class {label}" for label in solution.classes.tolist()]
     columns = [["feature", *names]]
     for k, title in enumerate(titles):
@@ -85,10 +89,8 @@ def weight_rows(solution: Solution) -> list[list[str]]:
 
 def support_rows(support: Support, lines: Array) -> list[list[str]]:
     """The rows on or inside the margin, those on it first; the header leads."""
-    data, shown = (
-        support.solution.problem.data,
-        np.flatnonzero((support.position != "outside") & (support.position != "unused")),
-    )
+    data = support.solution.problem.data
+    shown = np.flatnonzero((support.position != "outside") & (support.position != "unused"))
     shown = shown[np.argsort(support.position[shown] != "on", kind="stable")]
     twins = {int(row): group for group in support.duplicates for row in group}
     found = [["line", "class", "position", "role", "α", "ξ", "distance", "same as line"]]
