@@ -10,9 +10,10 @@ from scipy import sparse
 from scipy.optimize import Bounds
 
 import convexclf as cc
-from convexclf.exact import rounding, solvers
-from convexclf.exact.attempt import Candidate, Stuck
-from convexclf.exact.referee import Referee
+from convexclf.certify import rounding
+from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.referee import Referee
+from convexclf.solvers.cvxpy_program import backends as solvers
 
 PROBLEMS = {
     "soft": cc.SoftMarginSVM(*cancer()),

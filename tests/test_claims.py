@@ -205,7 +205,7 @@ def test_a_converted_C_is_proved_exactly(cli):
 
 
 def test_prove_returns_nothing_that_the_checker_refuses(monkeypatch):
-    from convexclf.exact import proof
+    from convexclf.certify.proof import document as proof
 
     solution = cc.solve(cc.SoftMarginSVM(*BOOK))
     monkeypatch.setattr(proof, "holds", lambda *arguments: False)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import convexclf
-from convexclf.exact.rounding import SUM_ERROR
+from convexclf.certify.rounding import SUM_ERROR
 from convexclf.problems.losses import EPS
 from convexclf.report import canvas
 
@@ -45,7 +45,7 @@ def test_numpy_sums_as_accurately_as_the_certificate_assumes(shape, order):
 # From zero, one step of length 1 on each of two rows that violate the margin.
 SWEEP = """
 import numpy as np
-from convexclf.data.compiled import as_flat_rows
+from convexclf.rows.compiled import as_flat_rows
 from convexclf.descent.loops import HINGE, sweep
 
 X = as_flat_rows(np.eye(2))
@@ -77,7 +77,7 @@ def test_loops_run_without_a_cache_folder(tmp_path):
     blocked = tmp_path / "file"
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    code = SWEEP + "import convexclf.exact.dual_loops; print(convexclf.__file__)"
+    code = SWEEP + "import convexclf.solvers.dual_ascent.loops; print(convexclf.__file__)"
     assert run_python(code, tmp_path, **folders) == [*SWEPT, str(copy / "__init__.py")]
     assert not list(tmp_path.rglob("*.nbi"))
 
@@ -92,7 +92,7 @@ def test_loops_run_on_a_full_disk(tmp_path, room):
 
 
 DECODE = """
-from convexclf.data.source import Source, as_utf8
+from convexclf.io.tables.source import Source, as_utf8
 from convexclf.errors import InputError
 
 for data, encoding in {cases!r}:

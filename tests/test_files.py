@@ -16,11 +16,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from convexclf.data import assembly, delimited, source
-from convexclf.data.files import read_table, table_from_frame
-from convexclf.data.options import ReadOptions, add_column_options, add_file_options
-from convexclf.data.rows import dense
 from convexclf.errors import InputError
+from convexclf.io.features import assembly
+from convexclf.io.files import read_table, table_from_frame
+from convexclf.io.options import ReadOptions, add_column_options, add_file_options
+from convexclf.io.tables import delimited, source
+from convexclf.rows.matrices import dense
 
 CLEAN = "größe,°C,y\n1.5,-2,no\n0.25,3,yes\n1200.5,4,no\n7,5,yes\n"
 X = [[1.5, -2], [0.25, 3], [1200.5, 4], [7, 5]]
@@ -275,7 +276,7 @@ def test_flags():
 
 
 def test_options_and_encodings_load_no_parser():
-    code = "import sys, convexclf.data.options, convexclf.data.encoding; assert 'pandas' not in sys.modules"
+    code = "import sys, convexclf.io.options, convexclf.io.encoding; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from convexclf.data.encoding import Encoding
-from convexclf.data.files import read_features, read_table
-from convexclf.data.options import ReadOptions
-from convexclf.data.rows import dense
-from convexclf.data.weights import read_weights
 from convexclf.errors import InputError
+from convexclf.io.encoding import Encoding
+from convexclf.io.files import read_features, read_table
+from convexclf.io.options import ReadOptions
+from convexclf.io.weights.reader import read_weights
+from convexclf.rows.matrices import dense
 
 TRAINING = "id,y,x,town\n1,no,0,Aarau\n2,yes,4,Bern\n"
 SAVED = {

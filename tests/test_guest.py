@@ -16,7 +16,7 @@ import pytest
 from samples import BOOK, blobs, iris, overlapping_iris, separable_iris
 
 import convexclf as cc
-from convexclf.exact import budget
+from convexclf import budget
 from convexclf.formulations.registry import FORMULATIONS
 
 FORKING = """

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.optimize import Bounds
 
 import convexclf as cc
-from convexclf.data.constraint_text import parse_constraint
 from convexclf.formulations import parts
+from convexclf.problems.constraint_text import parse_constraint
 
 X, Y = BOOK
 GOOD = cc.SoftMarginSVM(X, Y)

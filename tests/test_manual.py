@@ -31,6 +31,6 @@ def test_examples_run_and_links_resolve(page, cli, monkeypatch):
 
 def test_every_public_name_loads_and_is_typed_and_documented():
     stub = ast.parse((ROOT / "convexclf/__init__.pyi").read_text())
-    typed = {node.names[0].name: node.module for node in stub.body if isinstance(node, ast.ImportFrom)}
+    typed = {node.names[0].name: f"convexclf.{node.module}" for node in stub.body if isinstance(node, ast.ImportFrom)}
     assert typed == {name: getattr(cc, name).__module__ for name in cc.__all__}
     assert set(cc.__all__) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))

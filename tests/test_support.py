@@ -12,7 +12,7 @@ from samples import BOOK, FIXTURES, blobs, cancer, overlapping_iris, public, rel
 from scipy.optimize import linprog
 
 import convexclf as cc
-from convexclf.exact import prove
+from convexclf.analysis.support import proving as prove
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.05, 1, 20]), st.sampled_from(["free", "penalized", "none"]))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from fractions import Fraction
 
 from convexclf import __version__
-from convexclf.data.options import add_column_options, add_file_options
+from convexclf.io.options import add_column_options, add_file_options
 
 DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
 CODES = (

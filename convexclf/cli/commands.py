@@ -10,15 +10,15 @@ from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
 from convexclf.cli.progress import Progress
-from convexclf.data.columns import counted
-from convexclf.data.files import read_features
-from convexclf.data.options import ReadOptions
-from convexclf.data.records import plain
 from convexclf.descent.registry import methods_for
 from convexclf.errors import NotSeparableError, SeparationError, listed
-from convexclf.exact.solvers import SOLVERS
+from convexclf.io.features.columns import counted
+from convexclf.io.files import read_features
+from convexclf.io.options import ReadOptions
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
+from convexclf.results import plain
+from convexclf.solvers.cvxpy_program.backends import SOLVERS
 
 
 def run(options: Namespace, progress: Progress) -> Output:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
-from convexclf.analysis.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.certify.solution import Solution
 from convexclf.cli.job import Job
-from convexclf.data.records import Record, cell, table
-from convexclf.data.weights import read_weights
 from convexclf.errors import InputError, UncertifiedError, listed
-from convexclf.exact.solution import Solution
+from convexclf.io.weights.reader import read_weights
 from convexclf.problems.problem import Problem, positive
+from convexclf.results import Record, cell, table
 
 RESULTS = {OPTIMAL: "ok", NOT_OPTIMAL: "FAIL", UNDECIDED: "undecided", ALARM: "ALARM"}
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from convexclf.data.files import Table, read_table, table_from_frame
-from convexclf.data.options import ReadOptions
 from convexclf.errors import InputError, listed
+from convexclf.io.files import Table, read_table, table_from_frame
+from convexclf.io.options import ReadOptions
 from convexclf.problems.conventions import equivalent_C, form_of
 from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem

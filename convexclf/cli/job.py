@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import convexclf as cc
+from convexclf.certify.solution import Solution
 from convexclf.cli import inputs
 from convexclf.cli.progress import Progress
-from convexclf.data.files import Table
-from convexclf.exact.solution import Solution
+from convexclf.io.files import Table
 from convexclf.problems.problem import Problem
 from convexclf.report import text
 from convexclf.report.writing import json_text, write

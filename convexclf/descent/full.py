@@ -5,11 +5,11 @@ from itertools import count
 
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems import curvature
+from convexclf.rows.matrices import Array
 
 GROWTH = 1.3  # Backtracking first tries a step this much longer than the last.
 MOMENTUM = 0.9

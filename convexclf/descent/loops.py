@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from convexclf.data.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, inlined, prefetch_row, row_dot
-from convexclf.data.rows import Array
+from convexclf.rows.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, inlined, prefetch_row, row_dot
+from convexclf.rows.matrices import Array
 
 HINGE, SQUARED_HINGE, LOGISTIC, CROSS_ENTROPY = range(4)
 LOSS_CODES = {"hinge": HINGE, "squared_hinge": SQUARED_HINGE, "logistic": LOGISTIC, "cross_entropy": CROSS_ENTROPY}

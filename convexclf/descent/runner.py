@@ -10,14 +10,14 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from convexclf.data.records import Record, short
-from convexclf.data.rows import Array
 from convexclf.descent.registry import method_for
 from convexclf.descent.steps import Step
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems.kinds import SoftMarginSVM
 from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.results import Record, short
+from convexclf.rows.matrices import Array
 
 EXPLODED = 1e15  # Times the objective at zero.
 PATIENCE = 10  # Epochs over which an objective must hold still to count as converged.

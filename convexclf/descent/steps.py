@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.errors import InputError, check_choice
 from convexclf.problems.problem import positive
+from convexclf.rows.matrices import Array
 
 BACKTRACKING = "backtracking"
 POWERS = {"constant": 0.0, "1/t": 1.0, "1/sqrt(t)": 0.5}

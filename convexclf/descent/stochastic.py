@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.data import rows
-from convexclf.data.rows import Array
 from convexclf.descent.full import SHRINKAGE
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.problems.losses import per_row
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
 
 RECENCY = 8  # Averages weigh update t by t to this power.
 ADAM_STEP = 0.05
@@ -79,7 +79,7 @@ def _compiled_problem(task: Task, order: Array) -> tuple[Any, ...]:
 
 def _unpacked(task: Task) -> tuple[Any, Array, Array]:
     """The rows, and w and b as the loops change them. Importing numba waits until a loop is about to run."""
-    from convexclf.data.compiled import as_flat_rows
+    from convexclf.rows.compiled import as_flat_rows
 
     theta = np.atleast_2d(task.start)
     return as_flat_rows(task.problem.X), theta[:, :-1].copy(), theta[:, -1].copy()

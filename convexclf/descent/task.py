@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from convexclf.data import rows
-from convexclf.data.rows import Array
 from convexclf.descent.steps import BACKTRACKING, Rule, Step, as_rule
 from convexclf.problems import curvature
 from convexclf.problems.problem import Problem
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
 
 
 @dataclass

@@ -5,9 +5,9 @@
 
 import cvxpy as cp
 
-from convexclf.data.rows import Array
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
+from convexclf.rows.matrices import Array
 
 
 def svm_dual(parts: Parts, parameter: float | None = None) -> Formulation:

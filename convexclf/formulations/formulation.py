@@ -9,11 +9,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexclf.data.records import Record
-from convexclf.data.rows import Array
 from convexclf.errors import InputError
 from convexclf.formulations import pickling
 from convexclf.formulations.parts import Parts
+from convexclf.results import Record
+from convexclf.rows.matrices import Array
 
 _LATEX = {
     "½": r"\tfrac12", "‖": r"\|", "²": "^2", "₁": "_1", "ᵢ": "_i", "ₖ": "_k", "′": "'", "−": "-", "·": r"\cdot ",

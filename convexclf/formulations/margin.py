@@ -7,10 +7,10 @@ them open.
 import cvxpy as cp
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.formulations.formulation import Formulation, penalty_text
 from convexclf.formulations.parts import Parts
 from convexclf.formulations.ray import Ray
+from convexclf.rows.matrices import Array
 
 
 def unsquared_norm(parts: Parts, C_prime: float | None) -> Formulation:

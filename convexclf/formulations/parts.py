@@ -11,10 +11,10 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexclf.data import rows
-from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
 from convexclf.problems.problem import Problem, check_problem
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
 
 MOST_ENTRIES = 30_000_000  # cvxpy and its solver need about 400 bytes for each entry of the program.
 

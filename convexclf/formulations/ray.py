@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.intercept import best_intercepts, weighted_quantile
+from convexclf.rows.matrices import Array
 
 ACCURACY = 1e-6  # Relative accuracy that a solver's unpolished answer is trusted to have.
 NEAR_OPTIMAL = 0.02  # The relative duality gap within which recovered weights must be.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.errors import InputError, check_choice
 from convexclf.formulations import dual, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.problem import Problem, positive
+from convexclf.rows.matrices import Array
 
 Statement = Callable[[Parts, float | None], Formulation]
 

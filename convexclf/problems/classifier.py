@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from convexclf.data.dataset import as_matrix, check_finite, is_frame
-from convexclf.data.encoding import Encoding
-from convexclf.data.records import Record
-from convexclf.data.rows import Array
 from convexclf.errors import InputError
+from convexclf.io.dataset import as_matrix, check_finite, is_frame
+from convexclf.io.encoding import Encoding
+from convexclf.results import Record
+from convexclf.rows.matrices import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +29,7 @@ class Classifier(Record):
     def decision_function(self, X: Any) -> Array:
         """w·x + b per row; for softmax, per row and class."""
         if is_frame(X):
-            from convexclf.data import frames  # pandas is slow to import, and arrays do not need it.
+            from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
 
             X = frames.as_pandas(X)
             if self.names:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf.data import rows
-from convexclf.data.constraint_text import parse_constraint
-from convexclf.data.dataset import Dataset
-from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError
+from convexclf.io.dataset import Dataset
+from convexclf.problems.constraint_text import parse_constraint
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)

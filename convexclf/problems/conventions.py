@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from convexclf.data.dataset import Dataset
-from convexclf.data.given import as_float, as_fraction
 from convexclf.errors import check_choice
+from convexclf.io.dataset import Dataset
+from convexclf.io.given import as_float, as_fraction
 from convexclf.problems.kinds import PENALTIES
 from convexclf.problems.problem import positive
 

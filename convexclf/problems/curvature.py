@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import linalg as sparse_linalg
 
-from convexclf.data import rows
-from convexclf.data.rows import Array
 from convexclf.problems.losses import Bend
 from convexclf.problems.problem import Problem
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
 
 DENSE_COLUMNS = 400  # Above this the largest eigenvalue comes from Lanczos iterations.
 

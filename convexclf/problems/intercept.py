@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from convexclf.data.rows import Array
 from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
+from convexclf.rows.matrices import Array
 
 
 def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: float) -> tuple[float, float]:

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.data.dataset import Dataset
-from convexclf.data.rows import Array
 from convexclf.errors import InputError, check_choice
+from convexclf.io.dataset import Dataset
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import CrossEntropy, Loss
 from convexclf.problems.problem import Problem
 from convexclf.problems.problem import positive as positive_number
+from convexclf.rows.matrices import Array
 
 PENALTIES = ("l2", "l1")
 

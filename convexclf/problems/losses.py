@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special
 
-from convexclf.data.rows import Array
+from convexclf.rows.matrices import Array
 
 EPS = float(np.finfo(float).eps)
 

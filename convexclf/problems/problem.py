@@ -12,14 +12,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from convexclf.data import named, rows
-from convexclf.data.dataset import Dataset, as_numbers
-from convexclf.data.given import as_float
-from convexclf.data.records import Record
-from convexclf.data.rows import Array, Matrix
 from convexclf.errors import InputError, check_choice, listed
+from convexclf.io.dataset import Dataset, as_numbers
+from convexclf.io.given import as_float
+from convexclf.io.weights import named
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import Hinge, LogLoss, Loss, SquaredHinge, per_row
+from convexclf.results import Record
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
 
 INTERCEPTS = ("free", "penalized", "none")
 LOSSES: dict[str, Loss] = {"hinge": Hinge(), "squared_hinge": SquaredHinge(), "logistic": LogLoss()}

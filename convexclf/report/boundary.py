@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from scipy.sparse import linalg as sparse_linalg
 
-from convexclf.analysis.support import Support
-from convexclf.data import rows
-from convexclf.data.rows import Array
+from convexclf.analysis.support.vectors import Support
+from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
-from convexclf.exact.solution import Solution
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
 
 MOST_POINTS = 4000  # Beyond this, a sample of the rows is drawn, with every row on the margin.
 WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.compare import Comparison
-from convexclf.analysis.kkt_report import kkt_report
-from convexclf.analysis.support import support_vectors
-from convexclf.data.rows import Array
-from convexclf.data.source import PathLike
+from convexclf.analysis.study.kkt_report import kkt_report
+from convexclf.analysis.support.vectors import support_vectors
+from convexclf.analysis.verify.comparison import Comparison
+from convexclf.io.tables.source import PathLike
 from convexclf.report import canvas, text
 from convexclf.report.boundary import plot_support
 from convexclf.report.plots import MEASURES, plot_convergence
 from convexclf.report.writing import write
+from convexclf.rows.matrices import Array
 
 MOST_ROWS = 200
 STYLE = """

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.c_path import CPath
-from convexclf.analysis.compare import Comparison
-from convexclf.analysis.run_check import RunReading
+from convexclf.analysis.study.path import CPath
+from convexclf.analysis.verify.comparison import Comparison
+from convexclf.analysis.verify.runs import RunReading
 from convexclf.errors import check_choice
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 

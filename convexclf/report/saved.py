@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.data import labels
-from convexclf.data.encoding import Encoding
-from convexclf.data.source import PathLike
+from convexclf.certify.proof.document import Proof
+from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, listed
-from convexclf.exact.proof import Proof
-from convexclf.exact.solution import Solution
+from convexclf.io import labels
+from convexclf.io.encoding import Encoding
+from convexclf.io.tables.source import PathLike
 from convexclf.problems.classifier import Classifier
 from convexclf.report.writing import json_text, write
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.c_path import CPath
-from convexclf.analysis.support import Support
-from convexclf.data.files import Table
-from convexclf.data.records import cell, short, table
-from convexclf.data.rows import Array
+from convexclf.analysis.study.path import CPath
+from convexclf.analysis.support.vectors import Support
+from convexclf.certify.solution import Solution
 from convexclf.errors import listed
-from convexclf.exact.solution import Solution
+from convexclf.io.files import Table
+from convexclf.results import cell, short, table
+from convexclf.rows.matrices import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
 

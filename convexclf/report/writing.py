@@ -5,9 +5,9 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from convexclf.data.records import plain
-from convexclf.data.source import PathLike
 from convexclf.errors import InputError
+from convexclf.io.tables.source import PathLike
+from convexclf.results import plain
 
 
 def write(path: PathLike, content: str | bytes) -> None:

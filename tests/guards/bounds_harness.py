@@ -10,11 +10,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from convexclf.data import rows
-from convexclf.exact import hessian, rounding
-from convexclf.exact.attempt import Candidate
-from convexclf.exact.design import Design
-from convexclf.exact.referee import Referee
+from convexclf.certify import rounding
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.referee import Referee
+from convexclf.problems.design import Design
+from convexclf.rows import matrices as rows
+from convexclf.solvers.newton import systems as hessian
 
 
 def certify(problem, w, b=0.0, alpha=None, prices=None, tail=None, *, precise):

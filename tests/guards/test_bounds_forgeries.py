@@ -8,9 +8,9 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.exact.attempt import Candidate
-from convexclf.exact.certificate import _penalty_gap
-from convexclf.exact.linear_program import checked_value
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.duality import _penalty_gap
+from convexclf.certify.linear_program import checked_value
 
 X1, Y, ODDS = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1], [3, 1, 3, 1]
 

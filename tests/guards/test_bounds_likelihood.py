@@ -12,8 +12,8 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.exact.likelihood import _unseen_loss
-from convexclf.exact.rounding import Bounded
+from convexclf.certify.likelihood import _unseen_loss
+from convexclf.certify.rounding import Bounded
 
 BOTH = (False, True)
 X1, Y = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from convexclf.exact import linear_program
-from convexclf.exact.budget import Budget
+from convexclf.budget import Budget
+from convexclf.certify import linear_program
 
 INF = np.inf
 

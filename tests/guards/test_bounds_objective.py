@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import convexclf as cc
-from convexclf.exact.objective import evaluate
+from convexclf.certify.objective import evaluate
 
 KINDS = {
     "hinge": cc.SoftMarginSVM,

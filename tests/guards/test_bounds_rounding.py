@@ -10,9 +10,9 @@ from bounds_oracle import fractions
 from scipy import sparse
 
 import convexclf as cc
-from convexclf.data import rows
-from convexclf.exact import rounding
-from convexclf.exact.design import Design
+from convexclf.certify import rounding
+from convexclf.problems.design import Design
+from convexclf.rows import matrices as rows
 
 U = 2.0**-53  # The unit roundoff: 1 + U rounds to 1.
 FORMS = [np.asarray, sparse.csr_array]

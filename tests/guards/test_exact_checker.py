@@ -14,9 +14,9 @@ import pytest
 from scipy import sparse
 
 import convexclf as cc
-from convexclf.data.dataset import Dataset
-from convexclf.data.files import table_from_frame
-from convexclf.exact.checker import holds
+from convexclf.certify.proof.checker import holds
+from convexclf.io.dataset import Dataset
+from convexclf.io.files import table_from_frame
 
 HAIR = Fraction(1, 10**30)
 HALF = Fraction(1, 2)

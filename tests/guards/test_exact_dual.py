@@ -8,10 +8,10 @@ import pytest
 import rational_oracle as oracle
 
 import convexclf as cc
-from convexclf.exact.budget import Budget
-from convexclf.exact.inequalities import Inequalities
-from convexclf.exact.rational import Multipliers, RationalDual
-from convexclf.exact.ratios import Ratios
+from convexclf.budget import Budget
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 
 HAIR = Fraction(1, 3**70)
 

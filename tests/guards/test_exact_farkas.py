@@ -10,11 +10,12 @@ from flint import fmpz_mat
 from scipy import linalg
 
 import convexclf as cc
-from convexclf.exact import cone, farkas
-from convexclf.exact.attempt import Stuck
-from convexclf.exact.budget import Budget
-from convexclf.exact.inequalities import Inequalities
-from convexclf.exact.ratios import Ratios
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.solvers.existence import alternative as farkas
+from convexclf.solvers.existence import cone
 
 HAIR = Fraction(1, 3**70)
 THIRD = Fraction(1, 3)

@@ -10,11 +10,11 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.data.files import table_from_frame
-from convexclf.exact.budget import Budget
-from convexclf.exact.features import ExactFeatures
-from convexclf.exact.inequalities import Inequalities
-from convexclf.exact.ratios import Ratios
+from convexclf.budget import Budget
+from convexclf.certify.exact.features import ExactFeatures
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.io.files import table_from_frame
 
 HAIR = Fraction(1, 3**70)
 

@@ -9,12 +9,12 @@ import pytest
 import rational_oracle as oracle
 
 import convexclf as cc
-from convexclf.exact.attempt import Stuck
-from convexclf.exact.budget import Budget
-from convexclf.exact.design import Design
-from convexclf.exact.inequalities import Inequalities
-from convexclf.exact.rays import Rays
-from convexclf.exact.recession import Recession
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.problems.design import Design
+from convexclf.solvers.existence.rays import Rays
+from convexclf.solvers.existence.recession import Recession
 
 HAIR = Fraction(1, 3**70)
 AMPLE = 3e8

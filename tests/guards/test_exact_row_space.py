@@ -7,10 +7,10 @@ import pytest
 import rational_oracle as oracle
 
 import convexclf as cc
-from convexclf.exact.budget import Budget
-from convexclf.exact.inequalities import Inequalities
-from convexclf.exact.ratios import Ratios
-from convexclf.exact.row_space import RowSpace
+from convexclf.budget import Budget
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.certify.exact.row_space import RowSpace
 
 HAIR = Fraction(1, 3**70)
 # They fix column 0, link columns 1 to 3, and leave column 4 alone.

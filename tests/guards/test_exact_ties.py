@@ -10,13 +10,13 @@ import pytest
 import rational_oracle as oracle
 
 import convexclf as cc
-from convexclf.analysis.roles import roles
-from convexclf.analysis.support import _entry_errors
-from convexclf.analysis.ties import ProvedTies, Ties
-from convexclf.exact.attempt import Stuck
-from convexclf.exact.budget import Budget
-from convexclf.exact.design import Design
-from convexclf.exact.prove import _dual
+from convexclf.analysis.support.proving import _dual
+from convexclf.analysis.support.roles import roles
+from convexclf.analysis.support.ties import ProvedTies, Ties
+from convexclf.analysis.support.vectors import _entry_errors
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.problems.design import Design
 
 HAIR = Fraction(1, 3**70)
 THIRD = Fraction(1, 3)

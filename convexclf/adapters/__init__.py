@@ -1,0 +1,1 @@
+"""Thin fronts for scikit-learn."""

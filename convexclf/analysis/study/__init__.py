@@ -1,0 +1,1 @@
+"""One problem seen in other ways: its formulations, its KKT conditions and its path in C."""

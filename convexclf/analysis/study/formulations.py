@@ -1,0 +1,192 @@
+"""`formulate` and `compare_formulations`: every statement of a problem, solved as it stands."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexclf.analysis.verify.weights import distance, optimum_of
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.certify.solution import Solution
+from convexclf.errors import ConvexClfError
+from convexclf.formulations import registry
+from convexclf.formulations.formulation import Formulation
+from convexclf.formulations.parts import Parts
+from convexclf.problems.problem import Problem
+from convexclf.results import Record, cell, table
+from convexclf.solvers.cvxpy_program import backends as solvers
+from convexclf.solvers.solve import matching_parameter, solve
+
+
+def formulate(problem: Problem, name: str = "primal", *, parameter: float | None = None) -> Formulation:
+    """The problem as an unsolved `cvxpy.Problem`, in the user's units.
+
+    `nu`, `unsquared-norm` and `hulls` take a `parameter` of their own (ν, C′, the cap). Without one, the value that
+    is equivalent to the problem's C is found by solving.
+    """
+    return registry.state(Parts(problem), name, matching_parameter(problem, name) if parameter is None else parameter)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulationRow(Record):
+    """Fields are None where the program was not stated or not solved; `status` says why."""
+
+    status: str
+    distance: float | None = None
+    """Of the solver's own, unpolished w from the certified optimum, relative."""
+    variables: int | None = None
+    constraints: int | None = None
+    cone: str | None = None
+    iterations: int | None = None
+    seconds: float | None = None
+    parameter: float | None = None
+    parameter_map: str = ""
+    C_interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulationTable(Record, Mapping[str, FormulationRow]):
+    """A mapping from each formulation's name to its row."""
+
+    solver: str
+    formulations: Mapping[str, FormulationRow]
+    lookalikes: Mapping[str, FormulationRow]
+    """Other problems that are mistaken for this one, at the same C."""
+
+    def __getitem__(self, name: str) -> FormulationRow:
+        return self.formulations[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.formulations)
+
+    def __len__(self) -> int:
+        return len(self.formulations)
+
+    def summary(self) -> str:
+        return "\n\n".join(filter(None, [self.equivalents_text(), self.lookalikes_text()]))
+
+    def equivalents_text(self) -> str:
+        lines = [
+            [
+                f"formulation ({self.solver})",
+                "variables",
+                "constraints",
+                "cone",
+                "iterations",
+                "seconds",
+                "distance",
+                "status",
+                "parameter map",
+            ]
+        ]
+        for name, row in self.items():
+            sizes = [
+                cell(row.variables, ","),
+                cell(row.constraints, ","),
+                row.cone or "-",
+                cell(row.iterations, ","),
+            ]
+            lines.append(
+                [name, *sizes, cell(row.seconds, ".3f"), cell(row.distance, ".1e"), row.status, row.parameter_map]
+            )
+        return table(lines, left=(0, 7, 8))
+
+    def lookalikes_text(self) -> str:
+        lines = [[name, cell(row.distance, ".1e"), row.status] for name, row in self.lookalikes.items()]
+        return table([["look-alike (another problem)", "distance", "status"], *lines], left=(0, 2)) if lines else ""
+
+
+def compare_formulations(
+    problem: Problem, *, solver: str = solvers.DEFAULT, solution: Solution | None = None
+) -> FormulationTable:
+    """Solve every formulation that applies, unscaled and unpolished, at the solver's tight tolerances."""
+    # Stating the parts refuses a program that is too large.
+    solver = solvers.solver_name(solver)
+    _ = Parts(problem)
+    optimum = optimum_of(problem, solution)
+    names = [name for name, entry in registry.FORMULATIONS.items() if entry.applies(problem)]
+    return FormulationTable(solver, {name: _row(optimum, name, solver) for name in names}, _lookalikes(optimum))
+
+
+def _row(optimum: Solution, name: str, solver: str) -> FormulationRow:
+    problem = optimum.problem
+    try:
+        formulation = registry.state(Parts(problem), name, matching_parameter(problem, name, optimum))
+    except ConvexClfError as error:
+        return FormulationRow(f"does not apply: {str(error).split(':')[0]}")
+    program = formulation.program
+    own = registry.parameter_of(problem, name)
+    start = time.perf_counter()
+    is_same_C = problem.C is not None and not registry.entry_for(problem, name).is_custom
+    row = FormulationRow(
+        status="",
+        variables=int(program.size_metrics.num_scalar_variables),
+        constraints=sum(int(constraint.size) for constraint in program.constraints),
+        cone=_cone(program),
+        parameter=formulation.parameter,
+        parameter_map=f"{own.formula} = {formulation.parameter:.6g}" if own else "same C" if is_same_C else "",
+    )
+    try:
+        iterations = solvers.run(program, solver, Budget.of(problem), tight=True)
+        row = replace(row, status=program.status, seconds=time.perf_counter() - start, iterations=iterations)
+        row = replace(row, distance=distance(optimum, formulation.recover()[0]))
+    except (Stuck, ConvexClfError) as failure:
+        return replace(row, status=str(failure).split(":")[0])
+    if own is None:
+        return row
+    low, high = formulation.equivalent_C()
+    wide = f", for any C in [{low:.3g}, {high:.3g}]" if high > 1.01 * low else ""
+    return replace(row, C_interval=(low, high), parameter_map=row.parameter_map + wide)
+
+
+def _cone(program: Any) -> str:
+    if program.is_qp():
+        return "LP" if program.objective.expr.is_pwl() else "QP"
+    return "exponential" if {cp.logistic, cp.log_sum_exp, cp.entr, cp.exp, cp.log} & set(program.atoms()) else "SOCP"
+
+
+def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
+    problem = optimum.problem
+    rows = {}
+    is_svm = problem.is_plain_svm
+    changes = {
+        "penalised intercept": (
+            {"intercept": "penalized"},
+            problem.intercept == "free" and problem.penalty is not None,
+        ),
+        "squared hinge": ({"loss": "squared_hinge"}, is_svm and not problem.is_hard),
+        "L1 penalty": ({"penalty": "l1"}, problem.is_binary and problem.C is not None and problem.penalty == "l2"),
+    }
+    if is_svm and problem.C is not None:
+        unsquared = formulate(problem, "unsquared-norm", parameter=problem.C)
+        status = _status(unsquared.program, problem)
+        solved = unsquared.parts.w.value is not None
+        rows["unsquared norm at C′ = C"] = FormulationRow(
+            status, distance(optimum, unsquared.parts.w.value) if solved else None
+        )
+    for name, (change, applies) in changes.items():
+        try:
+            if applies:
+                rows[name] = FormulationRow("certified", distance(optimum, solve(problem.replace(**change)).w))
+        except ConvexClfError as error:
+            rows[name] = FormulationRow(str(error).split(":")[0])
+    if is_svm:
+        parts = Parts(problem)
+        gamma = cp.Variable()
+        status = _status(cp.Problem(cp.Maximize(gamma), [parts.margins >= gamma]), problem)
+        if status.startswith("optimal") and np.isclose(gamma.value, 0, atol=1e-5):
+            status = "the solver stops at γ = 0, as it does if the classes overlap; on separable data it is unbounded"
+        rows["maximise γ, w not normalised"] = FormulationRow(status)
+    return rows
+
+
+def _status(program: Any, problem: Problem) -> str:
+    try:
+        solvers.run(program, solvers.DEFAULT, Budget.of(problem))
+    except Stuck as stuck:
+        return str(program.status or stuck)
+    return str(program.status)

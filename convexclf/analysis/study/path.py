@@ -1,0 +1,241 @@
+"""`c_path`: the exact, piecewise-linear path of the soft-margin optimum in C."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.analysis.study.parametric import Segment, segments
+from convexclf.budget import Budget
+from convexclf.certify import linear_program
+from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.referee import TOLERANCE, Referee
+from convexclf.certify.solution import Solution
+from convexclf.errors import InputError, NotSeparableError, UncertifiedError
+from convexclf.problems.design import Design
+from convexclf.problems.intercept import best_intercepts
+from convexclf.problems.kinds import HardMarginSVM
+from convexclf.problems.losses import EPS
+from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.results import Record
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
+from convexclf.solvers.solve import solve
+
+# There are about 2n breakpoints, each a pass over X.
+MOST_ROWS = 50_000
+MOST_FEATURES = 2000
+MOST_ENTRIES = 5_000_000
+TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
+SAME_W = 1e-8  # Where interpolation loses too many digits for a certificate, w must be this near a certified one.
+POSITIONS = ("outside", "on", "inside")
+
+
+@dataclass(frozen=True, repr=False)
+class Event(Record):
+    """At C, a row moves between "inside" the margin, "on" it and "outside"."""
+
+    C: float
+    row: int
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CPath(Record):
+    problem: Problem
+    knots: Array
+    """C_min, every breakpoint, then C_max. Between two knots w is linear in C."""
+    weights: Array
+    """w at each knot."""
+    support_counts: Array
+    """Between each two knots, the rows on or inside the margin."""
+    events: tuple[Event, ...]
+    hard_margin_C: float | None
+    """The least C from which the optimum is the hard margin's, in the range or not. None if a witness shows
+    that there is no hard margin, and NaN if that or the least C could not be settled."""
+    _segments: tuple[tuple[Segment, Array], ...]
+    """Each with only the shares that changed, and their rows."""
+    _design: Design
+    """The segments' coordinates."""
+
+    _omitted = ("_segments", "_design")
+    _derived = ("breakpoints", "hard_margin")
+
+    @property
+    def breakpoints(self) -> Array:
+        return self.knots[1:-1]
+
+    @property
+    def hard_margin(self) -> str:
+        """One of "found", "none" or "unknown"."""
+        if self.hard_margin_C is None:
+            return "none"
+        return "unknown" if np.isnan(self.hard_margin_C) else "found"
+
+    def at(self, C: float) -> Solution:
+        """The certified optimum at C, by interpolation."""
+        C = positive("C", C)
+        if not self.knots[0] <= C <= self.knots[-1]:
+            raise InputError(
+                f"C is {C:g} and the path runs from {self.knots[0]:g} to {self.knots[-1]:g}: compute a wider one"
+            )
+        shares = np.zeros(self.problem.X.shape[0])
+        for segment, changed in self._segments:
+            shares[changed] = segment.shares
+            if segment.end >= C:
+                break
+        referee = Referee(self.problem.replace(C=C))
+        ruling = referee.judge(_candidate(self._design, replace(segment, shares=shares), C))
+        return referee.solution(ruling, "interpolated on the exact path") or solve(referee.problem)
+
+    def summary(self) -> str:
+        return f"{self.heading}; {self.problem.orientation}"
+
+    @property
+    def heading(self) -> str:
+        hard = {"none": "there is no hard margin", "unknown": "where a hard margin begins, if any, is unknown"}.get(
+            self.hard_margin, f"the hard margin from C = {self.hard_margin_C or 0:.6g}"
+        )
+        return f"{len(self.breakpoints):,} breakpoints for C from {self.knots[0]:g} to {self.knots[-1]:g}; {hard}"
+
+
+def c_path(
+    problem: Problem,
+    C_min: float,
+    C_max: float,
+    *,
+    progress: Callable[[float], None] | None = None,
+    time_limit: float | None = None,
+) -> CPath:
+    """Follow the optimum from C_min to C_max. The problem's own C plays no part.
+
+    Every segment is certified at both ends. Raises `UncertifiedError` if one cannot be, or after `time_limit` seconds.
+    """
+    check_problem(problem)
+    C_min = positive("C_min", C_min)
+    C_max = positive("C_max", C_max)
+    n, d = problem.X.shape
+    if not problem.is_plain_svm or problem.is_hard:
+        raise InputError(
+            f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"
+        )
+    if not C_min * (1 + 1e-6) < C_max:
+        raise InputError(f"C_min is {C_min:g} and C_max is {C_max:g}: C_min must be the smaller")
+    if n > MOST_ROWS or d > MOST_FEATURES or n * d > MOST_ENTRIES:
+        limits = f"{MOST_ROWS:,} rows, {MOST_FEATURES:,} features and {MOST_ENTRIES:,} entries"
+        raise InputError(f"the exact path is limited to {limits}, and X is {n:,} × {d:,}: solve at a few values of C")
+    budget = Budget.of(problem, time_limit)
+    try:
+        with np.errstate(all="ignore"):  # A guess that overflows fails its certificate.
+            return _follow(problem, C_min, C_max, progress, budget)
+    except (Stuck, UncertifiedError, np.linalg.LinAlgError) as failure:
+        cause = f"the time limit of {time_limit:g} s was reached" if budget.is_out_of_time else failure
+        message = f"the path could not be followed ({cause}): scale the features, or solve at a few values of C"
+        raise UncertifiedError(message, candidate=None, gap=np.inf) from None
+
+
+def _follow(
+    original: Problem, C_min: float, C_max: float, progress: Callable[[float], None] | None, budget: Budget
+) -> CPath:
+    problem, centre = _centred(original)
+    design = Design.of(problem)
+    shares = np.zeros(design.n)
+    before = np.zeros(design.n, int)
+    knots: list[float] = []
+    stored = []
+    weights = []
+    counts = []
+    events = []
+    for segment in segments(problem, design, C_min, C_max, budget):
+        first, last = (_certified_weights(problem, design, segment, C, budget) for C in (segment.start, segment.end))
+        changed = np.flatnonzero(segment.shares != shares)
+        shares = segment.shares
+        stored.append((replace(segment, shares=shares[changed]), changed))
+        after = _positions(problem, design, segment)
+        moved = np.flatnonzero(after != before).tolist()
+        if knots:
+            events += [Event(segment.start, row, POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
+        if moved or not knots:  # A change of basis among tied rows is no breakpoint.
+            knots.append(segment.start)
+            weights.append(first)
+            counts.append(np.count_nonzero(after))
+        before = after
+        if progress:
+            progress(segment.end)
+    weights.append(last)
+    return CPath(
+        original,
+        np.array([*knots, C_max]),
+        np.array(weights),
+        np.array(counts),
+        tuple(events),
+        _hard_margin_C(problem, centre, budget),
+        tuple(stored),
+        replace(design, centre=design.centre + centre),
+    )
+
+
+def _candidate(design: Design, segment: Segment, C: float) -> Candidate:
+    theta, alpha = segment.point(C)
+    return Candidate(*design.to_user(design.without_noise(theta, alpha)), alpha)
+
+
+def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
+    """Each row's place in `POSITIONS` within the segment, with b at the middle of its interval."""
+    C = (segment.start + segment.end) / 2
+    theta, alpha = segment.point(C)
+    shortfall = 1 - design.margins(theta)
+    own = alpha[segment.basis]
+    if (
+        problem.intercept == "free"
+        and not (np.minimum(own, C * problem.sample_weight[segment.basis] - own) > 1e-9 * alpha.max()).any()
+    ):
+        w, b = design.to_user(theta)
+        shortfall -= problem.signs * (np.mean(best_intercepts(problem, w)) - b)
+    tied = TIED * min(1.0, max(float(np.abs(theta[:-1]).max(initial=0)), 1e-4))
+    return np.asarray((np.sign(shortfall) * (np.abs(shortfall) > tied) + 1) * (problem.sample_weight > 0), int)
+
+
+def _centred(problem: Problem) -> tuple[Problem, Array]:
+    """The same path on columns that are near zero, and what was subtracted. A free b absorbs that.
+
+    Far from zero no float is near enough to b for a certificate. Only columns that lie within a factor of two of their
+    centre are moved, for which the subtraction is exact.
+    """
+    centre = Design.of(problem).centre
+    columns = np.flatnonzero(centre)
+    ratios = rows.dense(problem.X[:, columns])[problem.sample_weight > 0] / centre[columns]
+    centre[columns] *= ((ratios > 0.5) & (ratios < 2)).all(axis=0)
+    return problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre))), centre
+
+
+def _certified_weights(problem: Problem, design: Design, segment: Segment, C: float, budget: Budget) -> Array:
+    """w at one end of a segment. The KKT conditions are linear along it, so they hold between two ends that pass."""
+    candidate = _candidate(design, segment, C)
+    stated = problem.replace(C=C)
+    if not Referee(stated).judge(candidate).relative_gap <= TOLERANCE:
+        optimum = solve(stated, time_limit=budget.seconds_left)
+        if np.linalg.norm(candidate.w - optimum.w) > SAME_W * np.linalg.norm(optimum.w):
+            raise Stuck(f"at C = {C:g} it misses the certified optimum")
+    return candidate.w
+
+
+def _hard_margin_C(problem: Problem, centre: Array, budget: Budget) -> float | None:
+    """The least C with αᵢ ≤ Csᵢ for some dual optimum of the hard margin."""
+    try:
+        hard = solve(HardMarginSVM(problem.data, intercept=problem.intercept), time_limit=budget.seconds_left)
+    except NotSeparableError:
+        return None
+    except UncertifiedError:
+        return np.nan
+    rounding = 4 * EPS * np.abs(hard.w) @ np.abs(centre)  # Far from zero, the floats break ties that were typed.
+    tied = np.flatnonzero(((hard.margins < 1 + 1e-9 + rounding) | (hard.alpha > 0)) & (problem.sample_weight > 0))
+    A = sparse.csr_array(Design.of(problem).on(tied).matrix())
+    weights = problem.sample_weight[tied]
+    enough = float(np.max(hard.alpha[tied] / weights))
+    # The variables are α/C and enough/C, which is to be as large as it can.
+    equations = sparse.vstack([A, sparse.csr_array(-hard.alpha[None, tied] @ A / enough)], format="csr")
+    c = -np.eye(1, len(tied) + 1, len(tied))[0]
+    return enough / -linear_program.least(c, equations, 0 * c, np.append(weights, np.inf), budget.renewed())

@@ -1,0 +1,1 @@
+"""Which rows are support vectors, and the proof of it."""

@@ -1,0 +1,113 @@
+"""Which multipliers can be zero, and which positive, over all dual optima.
+
+Only rows on the margin have a choice. From one optimum α, the others are α + δ with Aᵀδ = 0 inside the box. Linear
+programs in floats only suggest an answer. A multiplier can vanish if a dual optimum without it is shown, and it cannot
+if some g makes g·δ = 0 impossible without it.
+"""
+
+import contextlib
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from convexclf.analysis.support.ties import Ties
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.rows.matrices import Array, Matrix
+
+NEVER = "never"
+SOMETIMES = "sometimes"
+ALWAYS = "always"
+UNDECIDED = "undecided"
+ZERO = 1e-9  # A multiplier that a linear program leaves this share of is worth trying at zero.
+VISIBLE = 1e-4  # Multipliers below this share of the largest wait for a linear program at their own scale.
+SIMPLEX_WORK = 5  # Per entry of the program and iteration.
+
+
+def roles(ties: Ties, budget: Budget) -> Array:
+    """Each tied row's role. What the budget does not reach stays undecided."""
+    role = np.full(len(ties.alpha), UNDECIDED)
+    is_unique = np.zeros(len(role), bool)
+    with contextlib.suppress(Stuck):
+        is_unique = ties.is_unique(budget)
+    role[is_unique] = np.where(ties.alpha[is_unique] > 0, ALWAYS, NEVER)
+    if not is_unique.all():
+        places, rest = ties.without(is_unique)
+        role[places] = _settle(rest, role[places], budget)
+    return role
+
+
+def _settle(ties: Ties, role: Array, budget: Budget) -> Array:
+    is_positive = ties.alpha > 0
+    with contextlib.suppress(Stuck):
+        if not is_positive.all():
+            role[~is_positive] = np.where(ties.can_grow(budget.renewed())[~is_positive], SOMETIMES, NEVER)
+    with contextlib.suppress(Stuck):
+        if (is_positive & (role == UNDECIDED)).any():
+            _push_down(ties, role, budget)
+        for row in np.flatnonzero(is_positive & (role == UNDECIDED)):
+            role[row] = SOMETIMES if ties.can_vanish(row, budget) else ALWAYS
+    return role
+
+
+def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
+    """Push all unsettled multipliers down at once while that zeroes some, then one at a time."""
+    alpha = ties.alpha
+    room = ties.room
+    pending = (alpha > 0) & (role == UNDECIDED)
+    is_fixed = role == NEVER
+    program = _program(ties.A)
+    everything = np.arange(len(alpha), dtype=np.int32)
+    unit = np.inf
+    together = True
+    while pending.any():
+        if not (visible := pending & (alpha >= VISIBLE * unit)).any():
+            unit = alpha[pending].max()
+            together = True
+            upper = np.where(is_fixed, 0.0, np.minimum(room / unit, 1e6))
+            program.changeColsBounds(len(alpha), everything, np.maximum(-alpha / unit, -1e6), upper)
+            continue
+        row = int(np.argmax(visible * alpha))
+        program.changeColsCost(len(alpha), everything, (visible if together else everything == row) * 1.0)
+        if not _solved(program, budget):
+            return
+        answer = program.getSolution()
+        other = alpha + unit * np.array(answer.col_value)
+        vanished = visible & (other <= ZERO * alpha)
+        if vanished.any() and not ties.is_optimum_without(vanished, other, budget):
+            vanished[:] = False
+        needed = pending & ties.held_up(np.array(answer.row_dual))
+        role[needed] = ALWAYS
+        role[vanished] = SOMETIMES
+        pending &= ~(needed | vanished)
+        pending[row] &= together
+        together = together and bool(vanished.any())
+
+
+def _program(A: Matrix) -> highspy.Highs:
+    """Aᵀδ = 0, kept in the solver so that each new objective starts from the last vertex."""
+    program = highspy.Highs()
+    equations = sparse.csr_array(A.T)
+    for option, value in {
+        "output_flag": False,
+        "presolve": "off",
+        "parallel": "off",
+        "primal_feasibility_tolerance": 1e-10,
+        "dual_feasibility_tolerance": 1e-10,
+    }.items():
+        program.setOptionValue(option, value)
+    zeros = np.zeros(equations.shape[0])
+    program.addVars(A.shape[0], np.zeros(A.shape[0]), np.zeros(A.shape[0]))
+    program.addRows(len(zeros), zeros, zeros, equations.nnz, equations.indptr[:-1], equations.indices, equations.data)
+    return program
+
+
+def _solved(program: highspy.Highs, budget: Budget) -> bool:
+    per_iteration = SIMPLEX_WORK * program.getNumNz() + 1e4
+    program.setOptionValue("simplex_iteration_limit", 1 + int(budget.left / per_iteration))
+    if (seconds := budget.seconds_left) is not None:
+        program.setOptionValue("time_limit", program.getRunTime() + seconds)
+    program.run()
+    budget.spend(per_iteration * (1 + program.getInfo().simplex_iteration_count))
+    return bool(program.getModelStatus() == highspy.HighsModelStatus.kOptimal)

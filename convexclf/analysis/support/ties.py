@@ -1,0 +1,148 @@
+"""The rows on the margin, and the evidence for what their multipliers can be: to rounding, or exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.certify import rank
+from convexclf.certify.candidate import Stuck
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.certify.rounding import gamma
+from convexclf.problems.design import Design
+from convexclf.problems.losses import EPS
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
+from convexclf.solvers.active_set.rational import Multipliers, RationalDual
+from convexclf.solvers.existence import cone
+from convexclf.solvers.existence.rays import Rays
+from convexclf.solvers.existence.recession import Recession
+
+BALANCED = 1e-9  # Without a proof: the share of its terms to which Σαᵢaᵢ must stay as it is.
+AT_BOUND = 1e-11  # A linear program's multiplier this near a bound, beside the largest, is meant to be at it.
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Evidence in floats, for rows that are tied only to rounding."""
+
+    design: Design
+    tied: Array
+    alpha: Array
+    """One dual optimum, on the tied rows."""
+    room: Array
+    """What that leaves below each cap."""
+    entry_errors: Array
+    """Per column of A, how far an entry may be from the exact one."""
+
+    @cached_property
+    def A(self) -> Matrix:
+        return self.design.on(self.tied).matrix()
+
+    def is_unique(self, budget: Budget) -> Array:
+        """A row that is independent of all the others has the same multiplier in every optimum."""
+        return ~rank.is_in_a_dependence(self.A)
+
+    def without(self, is_unique: Array) -> tuple[Array, Ties]:
+        """The places of the rows that bear on each other's multipliers, and those rows."""
+        kept = np.flatnonzero(~is_unique)
+        return kept, replace(self, tied=self.tied[kept], alpha=self.alpha[kept], room=self.room[kept])
+
+    def can_grow(self, budget: Budget) -> Array:
+        """A multiplier can leave its bound if its row, signed by the way that is open, sums to zero with others."""
+        owners, ways = self._moves
+        system = Design.of_matrix(rows.rescale(self.A[owners], ways))
+        rays = Rays(system, np.arange(system.n), system.centre, system.scale, False)
+        return np.isin(np.arange(len(self.tied)), owners[rays.widest(None, budget)[1]])
+
+    def held_up(self, g: Array) -> Array:
+        """Rows that Σδᵢ(aᵢ·g) = 0 keeps positive: all the others together cannot make up for their falling to zero."""
+        errors = gamma(len(g)) * (abs(self.A) @ np.abs(g)) + self.entry_errors @ np.abs(g)
+        gains = self.A @ g
+        room = np.minimum(self.room, self.alpha.sum())  # Every margin here is 1, so Σδ = 0.
+        most = np.maximum((gains + errors) * room, (errors - gains) * self.alpha)
+        others = most.sum() * (1 + gamma(len(most))) - most
+        return np.asarray((gains - errors) * self.alpha * (1 - 8 * EPS) > others)
+
+    def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
+        """Whether a dual optimum near `other` is zero on the `vanished` rows."""
+        other = np.where(vanished, 0.0, np.clip(other, 0, self.alpha + self.room))
+        terms = abs(self.A).T @ (self.alpha + other)
+        return bool(np.abs(self.A.T @ (other - self.alpha)).max() <= BALANCED * terms.max())
+
+    def can_vanish(self, row: int | np.integer, budget: Budget) -> bool:
+        raise Stuck("only a proof could settle this row")
+
+    @cached_property
+    def _moves(self) -> tuple[Array, Array]:
+        """Each way in which a multiplier can move: its place among the tied rows, and +1 or −1."""
+        rising = np.flatnonzero(self.room > 0)
+        falling = np.flatnonzero(self.alpha > 0)
+        return np.append(rising, falling), np.append(np.ones(len(rising)), -np.ones(len(falling)))
+
+
+@dataclass(frozen=True, eq=False)
+class ProvedTies(Ties):
+    """Evidence in rational arithmetic, or in floats with every rounding bounded."""
+
+    program: RationalDual
+    fractions: Array
+    """The exact α on the tied rows."""
+
+    def is_unique(self, budget: Budget) -> Array:
+        """Each row that seems independent is held up by its own column of the pseudo-inverse, if it is."""
+        is_unique = super().is_unique(budget) & (self.alpha > 0)
+        A = self.A
+        size = min(A.shape)
+        budget.spend(10 * factorisation_work(size, size) + 10 * np.count_nonzero(is_unique) * rows.stored(A))
+        inverse = linalg.pinvh(rows.dense(A @ A.T if size == A.shape[0] else A.T @ A))
+        for row in np.flatnonzero(is_unique):
+            g = A.T @ inverse[row] if size == A.shape[0] else inverse @ rows.dense(A[[row]])[0]
+            is_unique[row] = self.held_up(g)[row]
+        return np.asarray(is_unique)
+
+    def without(self, is_unique: Array) -> tuple[Array, Ties]:
+        """Those rows have been shown to be needed, not to be fixed, so they stay."""
+        return np.arange(len(self.tied)), self
+
+    def can_grow(self, budget: Budget) -> Array:
+        owners, ways = self._moves
+        whole = self.program.system
+        moving = self.tied[owners]
+        system = replace(whole, owners=moving, signs=whole.signs[moving] * ways[:, None])
+        rays = Rays.of(system, self.design)
+        found = Recession.of(system, rays, *rays.widest(None, budget), budget)
+        if not found.is_widest:
+            raise Stuck("the rows that can move were not settled")
+        return np.isin(np.arange(len(self.tied)), owners[found.overlapping])
+
+    def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
+        """Find the dual point in the box, and zero on those rows, whose Σαᵢaᵢ is nearest to the optimum's."""
+        nearest = replace(
+            self.program,
+            among=self.tied[~vanished],
+            level=0,
+            offset=-self._force,
+            metric=Ratios.of([1] * self.program.system.width),
+        )
+        slack = AT_BOUND * self.alpha.max()
+        room = self.alpha + self.room - other
+        is_capped = ~vanished & (room <= slack)
+        is_free = ~vanished & ~is_capped & (other > slack)
+        free = np.flatnonzero(is_free)[cone.heaviest_first(np.minimum(other, room)[is_free])]
+        # A multiplier that the linear program left alone keeps its exact value.
+        values = np.where(other[free] == self.alpha[free], self.fractions[free], Ratios.of(other[free]).fractions())
+        start = Multipliers(self.tied[free], values, self.tied[is_capped])
+        return not nearest.solve(start, np.arange(len(free)), budget)[0].numerators.any()
+
+    def can_vanish(self, row: int | np.integer, budget: Budget) -> bool:
+        return self.is_optimum_without(np.arange(len(self.tied)) == row, self.alpha, budget)
+
+    @cached_property
+    def _force(self) -> Ratios:
+        """Σαᵢaᵢ over the tied rows, which the proof has read once already."""
+        return self.program.system.exact(self.tied, Budget(np.inf)).combine(Ratios.of(self.fractions))

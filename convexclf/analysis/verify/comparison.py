@@ -1,0 +1,225 @@
+"""`compare`: descent methods measured against the certified optimum."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.analysis.verify import theory
+from convexclf.analysis.verify.weights import angle, distance, optimum_of, suboptimality
+from convexclf.certify.objective import evaluate
+from convexclf.certify.solution import Solution
+from convexclf.descent.registry import METHODS, method_for
+from convexclf.descent.runner import Trace, descend, whole_number
+from convexclf.errors import InputError, check_choice
+from convexclf.problems.classifier import decide
+from convexclf.problems.problem import Problem, check_problem
+from convexclf.results import Record, cell, table
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
+
+LEVELS = (1e-2, 1e-4, 1e-6)
+UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
+OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Record):
+    """Curves with one entry per epoch, the start first, and figures for the last iterate."""
+
+    suboptimality: Array
+    distance: Array
+    angle: float
+    accuracy: float
+    trace: Trace | None = None
+    band: Array | None = None
+    """With several seeds, the least and the greatest suboptimality; the curves are then the means."""
+    bound: theory.Bound | None = None
+
+    _omitted = ("trace",)
+    _derived = ("status", "seconds", "violation", "epochs_to")
+
+    @classmethod
+    def of(cls, solution: Solution, iterates: Array, objective: Array) -> "Run":
+        problem = solution.problem
+        weights = [problem.normalise(*problem.split(theta)) for theta in iterates]
+        gaps = suboptimality(solution, objective)
+        for k in np.flatnonzero(gaps < 0):  # Rounding can put a plain evaluation below the bound.
+            gaps[k] = suboptimality(solution, evaluate(problem, *weights[k]).high)
+        distances = np.array([distance(solution, w) for w, _ in weights])
+        return cls(gaps, distances, angle(solution, weights[-1][0]), accuracy(problem, *weights[-1]))
+
+    @property
+    def status(self) -> str | None:
+        return self.trace.status if self.trace else None
+
+    @property
+    def diverged(self) -> bool:
+        return self.trace is not None and self.trace.diverged
+
+    @property
+    def seconds(self) -> float | None:
+        return float(self.trace.seconds[-1]) if self.trace else None
+
+    @property
+    def violation(self) -> float | None:
+        return None if self.trace is None or self.trace.violation is None else float(self.trace.violation[-1])
+
+    @property
+    def epochs_to(self) -> dict[float, int | None]:
+        """The first epoch at each level of suboptimality, or None."""
+        is_met = {level: (self.suboptimality >= 0) & (self.suboptimality <= level) for level in LEVELS}
+        return {level: int(np.argmax(met)) if met.any() else None for level, met in is_met.items()}
+
+    def summary(self) -> str:
+        epochs = len(self.distance) - 1
+        return f"suboptimality {self.suboptimality[-1]:.1e} and distance {self.distance[-1]:.1e} at epoch {epochs:,}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Record):
+    solution: Solution
+    runs: Mapping[str, Run]
+    condition_number: float | None
+    notes: tuple[str, ...]
+
+    def rows(self) -> list[list[str]]:
+        """The table of results, its header first."""
+        is_hard = self.solution.problem.is_hard
+        optimum = self.solution
+        header = [
+            "method",
+            "suboptimality",
+            "distance",
+            "angle",
+            "accuracy",
+            "seconds",
+            "to 1e-2",
+            "to 1e-4",
+            "to 1e-6",
+        ]
+        lines = [header + ["violation"] * is_hard]
+        for name, run in self.runs.items():
+            figures = [
+                f"{run.suboptimality[-1]:.1e}",
+                f"{run.distance[-1]:.1e}",
+                cell(run.angle, ".2g", "°"),
+                f"{run.accuracy:.2%}",
+            ]
+            figures = ["diverged", "-", "-", "-"] if run.diverged else figures
+            epochs = ["-" if epoch is None else str(epoch) for epoch in run.epochs_to.values()]
+            lines.append(
+                [name, *figures, f"{run.seconds:.2f}", *epochs] + ([f"{run.violation:.1e}"] if is_hard else [])
+            )
+        return [*lines, ["optimum", "", "", "", f"{accuracy(optimum.problem, optimum.w, optimum.b):.2%}"]]
+
+    def summary(self) -> str:
+        solution = self.solution
+        kappa = self.condition_number
+        lines = [
+            solution.problem.summary(),
+            f"certified optimum {solution.objective:.12g}, gap {solution.gap:.1e}"
+            + (f"; condition number {kappa:.2g}" if kappa else ""),
+            "",
+            table(self.rows()),
+            '"to" columns count epochs until that suboptimality',
+        ]
+        return "\n".join([*lines, *self.notes])
+
+
+def accuracy(problem: Problem, w: Array, b: Any) -> float:
+    return float(np.average(decide(problem.X @ w.T + b) == problem.data.codes, weights=problem.sample_weight))
+
+
+def compare(
+    problem: Problem,
+    methods: Iterable[str] | Mapping[str, Mapping[str, Any]] = ("batch", "sgd", "minibatch"),
+    *,
+    epochs: int = 1000,
+    seeds: int = 1,
+    solution: Solution | None = None,
+    progress: Callable[[str, int], None] | None = None,
+) -> Comparison:
+    """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``."""
+    check_problem(problem)
+    if not isinstance(methods, Mapping):
+        methods = {name: {} for name in ([methods] if isinstance(methods, str) else methods)}
+    if not methods:
+        raise InputError("methods is empty: name at least one, such as batch")
+    plans: dict[str, dict[str, Any]] = {}
+    for name, options in methods.items():
+        is_label = bool(options) and name not in METHODS
+        plans[name] = {"method": "batch" if is_label else name, "epochs": epochs, **options}
+        method_for(problem, plans[name]["method"])
+        for option in options:
+            check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])
+    seeds = whole_number("seeds", seeds, 1)
+    solution = optimum_of(problem, solution)
+    runs = {
+        name: _run(solution, options, seeds, progress and partial(progress, name)) for name, options in plans.items()
+    }
+    return Comparison(solution, runs, theory.condition_number(solution), _notes(solution, runs))
+
+
+def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
+    first = descend(solution.problem, **options, progress=progress)
+    problem = solution.problem
+    more = range(1, seeds if first.is_stochastic else 1)
+    traces = [
+        first,
+        *(descend(problem, **options | {"seed": options.get("seed", 0) + k}, progress=progress) for k in more),
+    ]
+    length = min(len(trace.objective) for trace in traces)
+    runs = [Run.of(solution, trace.iterates[:length], trace.objective[:length]) for trace in traces]
+    shown = next((trace for trace in traces if trace.diverged), first)
+    bound = theory.worst_case(solution, shown)
+    run = replace(runs[0], trace=shown, bound=bound and replace(bound, values=bound.values[:length]))
+    if len(runs) == 1:
+        return run
+    gaps = np.array([each.suboptimality for each in runs])
+    means = {
+        name: np.mean([getattr(each, name) for each in runs], axis=0)
+        for name in ("suboptimality", "distance", "angle", "accuracy")
+    }
+    return replace(run, **means, band=np.array([gaps.min(axis=0), gaps.max(axis=0)]))
+
+
+def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
+    notes = [f"{name} {run.status}" for name, run in runs.items() if run.diverged]
+    notes += [
+        f"{name}: proven bound {run.bound.values[-1]:.1e}, from {run.bound.statement}"
+        for name, run in runs.items()
+        if run.bound
+    ]
+    if beating := [name for name, run in runs.items() if (run.suboptimality < 0).any()]:
+        notes.append(
+            f"ALARM: {', '.join(beating)} went below the certified bound. Call verify on the weights for the cause."
+        )
+    if not solution.w.any():
+        notes.append("The optimum is w = 0, so distances are absolute and there are no angles.")
+    if stuck := [name for name, run in runs.items() if run.suboptimality[-1] == np.inf and not run.diverged]:
+        notes.append(f"{', '.join(stuck)} never separated the rows, so the objective is infinite: try more epochs.")
+    slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0] and not run.diverged]
+    if slow and (fault := _rawness(solution.problem)):
+        notes.append(
+            f"Descent crawls on these raw features ({', '.join(slow)}): {fault}. "
+            "Try --standardize, which changes the problem and its optimum."
+        )
+    return tuple(notes)
+
+
+def _rawness(problem: Problem) -> str | None:
+    """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
+    X = problem.X
+    sizes = problem.data.column_sizes
+    used = sizes[sizes > 0]
+    if not len(used) or (sparse.issparse(X) and used.max() <= UNEVEN):
+        return None
+    if used.max() > UNEVEN * min(used.min(), 1) or used.max() < 1 / UNEVEN:
+        return f"their sizes run from {used.min():.2g} to {used.max():.2g}"
+    means = rows.combine(X, problem.sample_weight) / problem.sample_weight.sum()
+    return "some lie far from zero" if (np.abs(means) > OFF_CENTRE * sizes).any() else None

@@ -1,0 +1,182 @@
+"""`diagnose`: which objective some weights minimise, from only the data and the weights.
+
+Every objective in the catalogue has a path of optima over C. A field is answered only if some path passes close to
+the weights, and every path that differs in that field passes several times further away.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.analysis.verify.decoys import DECOYS
+from convexclf.analysis.verify.nearest import Path
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Stuck
+from convexclf.errors import UncertifiedError
+from convexclf.io.dataset import Dataset
+from convexclf.problems.kinds import Logistic, SoftMarginSVM
+from convexclf.problems.problem import Problem
+from convexclf.results import Record
+from convexclf.rows import matrices as rows
+
+CATALOGUE: dict[str, Callable[..., Problem]] = {
+    "hinge": SoftMarginSVM,
+    "squared_hinge": partial(SoftMarginSVM, loss="squared_hinge"),
+    "logistic": Logistic,
+}
+# Per field: how near the best path must be, and how many times further its nearest rival.
+# An unfinished run lags in b much as a penalty on b would, so that field needs the most evidence.
+RULES = {"loss": (0.025, 4.0), "intercept": (0.005, 5.0), "intercept_sign": (0.03, 4.0), "standardized": (0.03, 4.0)}
+C_RULE = (0.006, 5.0)
+# With d features, a path passes near any point by chance unless within these, times d or for C times d³.
+PER_FEATURE = 0.005
+C_PER_FEATURE = 2e-6
+C_WIDTH = 0.2  # C is named only if paths at a C this far off, in logarithm, are rivals that lose.
+DECOY_RATIO = 1.5  # How much nearer a loss outside the catalogue must be to cast doubt.
+# What a rival intercept must lose by on the hinge, in distance and in objective.
+HINGE_RATIO = 8.0
+CONVERGED = 2e-5
+RESOLUTION = 1e-4  # The paths are computed to about this distance, so nearer ones cannot be ranked.
+STANDARDISED = 0.01  # Columns whose means and spreads are this near 0 and 1 have been standardised already.
+DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardised, which makes it dense.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Record):
+    """Each field is None where the evidence cannot tell."""
+
+    loss: str | None = None
+    intercept: str | None = None
+    C: float | None = None
+    intercept_sign: int | None = None
+    """+1 for w·x + b, −1 for w·x − b."""
+    standardized: bool | None = None
+    """Whether the weights belong to standardised columns and not to X as given."""
+    distance: float = np.inf
+    """To the nearest optimum that was found of any objective in the catalogue; NaN if none could be measured."""
+    failure: str | None = None
+    """Why the search stopped short, if it did. Nothing is then known."""
+
+    def summary(self) -> str:
+        words = [
+            self.loss and f"{self.loss.replace('_', ' ')} loss",
+            self.C and f"C ≈ {self.C:.3g}",
+            self.intercept and {"none": "no intercept"}.get(self.intercept, f"{self.intercept} intercept"),
+            self.intercept_sign == -1 and "scores w·x − b",
+            self.standardized and "standardised features",
+        ]
+        if found := [word for word in words if isinstance(word, str)]:
+            return ", ".join(found)
+        if self.failure:
+            return f"unknown, because the search could not be finished: {self.failure}"
+        if np.isnan(self.distance):
+            return "unknown, because weights that are zero or huge show nothing of their objective"
+        if self.distance > RULES["loss"][0]:
+            return "no optimum of the hinge, squared hinge or logistic loss under an L2 penalty was found nearby"
+        return "unknown, because several objectives fit"
+
+    def differences(self, problem: Problem) -> list[str]:
+        """The fields that are decided and are not the problem's."""
+        stated = {"loss": problem.loss, "intercept": problem.intercept, "intercept_sign": 1, "standardized": False}
+        found = [name for name, value in stated.items() if getattr(self, name) not in (None, value)]
+        return found + ["C"] * bool(self.C is not None and abs(np.log(self.C / (problem.C or 1e300))) > C_WIDTH)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    fields: dict[str, Any]
+    path: Path
+    distance: float
+    log_C: float
+
+
+def diagnose(
+    X: Any,
+    y: Any,
+    w: Any,
+    b: Any = 0.0,
+    *,
+    sample_weight: Any = None,
+    positive: Any = None,
+    time_limit: float | None = None,
+) -> Diagnosis:
+    """Name the loss, intercept, C, sign of b and scaling that the weights are optimal for, or abstain."""
+    base = SoftMarginSVM(X, y, sample_weight=sample_weight, positive=positive)
+    budget = Budget.of(base, time_limit)
+    w, b = base.read_weights(w, b)
+    if not 1e-100 < np.abs(w).max() < 1e100:
+        return Diagnosis(distance=np.nan)
+    try:
+        with np.errstate(all="ignore"):
+            fits = sorted(_fits(base, w, b, budget), key=lambda fit: fit.distance)
+            answers = {name: _answer(fits, name) for name in RULES}
+            if answers["loss"] and _has_better_decoy(fits[0]):
+                answers |= {"loss": None, "intercept": None}
+            if answers["intercept"] and not _intercept_matters(fits):
+                answers["intercept"] = None
+            C = _answer_C(fits) if answers["loss"] else None
+    except (Stuck, UncertifiedError) as failure:  # A rival that could not be measured might have won.
+        return Diagnosis(distance=np.nan, failure=str(failure))
+    return Diagnosis(**answers, C=C, distance=fits[0].distance)
+
+
+def _fits(base: Problem, w: Any, b: float, budget: Budget) -> Iterator[_Fit]:
+    intercepts = [("none", None), ("free", None)] if b == 0 else list(product(("free", "penalized"), (1, -1)))
+    for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), CATALOGUE, intercepts):
+        path = Path(CATALOGUE[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, budget.renewed())
+        fields = {"loss": loss, "intercept": intercept, "intercept_sign": sign, "standardized": standardized}
+        if path.is_plausible():
+            yield _Fit(fields, path, *path.nearest())
+        else:
+            yield _Fit(fields, path, np.inf, 0.0)
+
+
+def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
+    if sparse.issparse(data.X) and np.prod(data.X.shape) > DENSE_ENTRIES:
+        return [(False, data)]
+    X = rows.dense(data.X)
+    means = X.mean(axis=0)
+    spreads = X.std(axis=0)
+    spreads[spreads == 0] = 1
+    if np.abs(means).max() < STANDARDISED and np.abs(spreads - 1).max() < STANDARDISED:
+        return [(False, data)]
+    return [(False, data), (True, data.with_features((X - means) / spreads))]
+
+
+def _answer(fits: list[_Fit], name: str) -> Any:
+    near, ratio = RULES[name]
+    best = fits[0]
+    near = min(near, PER_FEATURE * len(best.path.w))
+    rival = min((fit.distance for fit in fits if fit.fields[name] != best.fields[name]), default=np.inf)
+    return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
+
+
+def _intercept_matters(fits: list[_Fit]) -> bool:
+    """The hinge has nearly flat edges, along which a converged run can stop at the other intercept's optimum."""
+    best = fits[0]
+    rival = next(fit for fit in fits if fit.fields["intercept"] != fits[0].fields["intercept"])
+    if best.fields["loss"] != "hinge" or rival.distance == np.inf:
+        return True
+    return rival.distance >= HINGE_RATIO * best.distance and rival.path.suboptimality(rival.log_C) > CONVERGED
+
+
+def _has_better_decoy(best: _Fit) -> bool:
+    if best.distance < 3 * RESOLUTION:
+        return False
+    paths = (Path(best.path.problem, best.path.w, best.path.b, best.path.budget.renewed(), decoy) for decoy in DECOYS)
+    return any(path.nearest()[0] < best.distance / DECOY_RATIO for path in paths)
+
+
+def _answer_C(fits: list[_Fit]) -> float | None:
+    near, ratio = C_RULE
+    best = fits[0]
+    rivals = [fit.distance for fit in fits if abs(fit.log_C - best.log_C) > C_WIDTH]
+    if best.distance > np.clip(C_PER_FEATURE * len(best.path.w) ** 3, RESOLUTION, near):
+        return None
+    rivals += [best.path.distance(best.log_C + side * C_WIDTH) for side in (-1, 1)]
+    return float(np.exp(best.log_C)) if min(rivals) >= ratio * (best.distance + RESOLUTION) else None

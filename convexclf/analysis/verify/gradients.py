@@ -1,0 +1,173 @@
+"""`check_gradient`: a user's gradient function against the problem's.
+
+At a large C the loss's part of a gradient is so much larger than the penalty's that single precision's rounding of the
+first can exceed all of the second. So three questions are asked of each coordinate:
+
+1. At ordinary points, is it right to the rounding of its own terms?
+2. Does its error there follow the weight itself, as a wrong penalty's would and rounding does not?
+3. So far from zero that the penalty outweighs any bounded loss, is it still right?
+"""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.errors import InputError, listed
+from convexclf.io.dataset import as_numbers
+from convexclf.io.weights import named
+from convexclf.problems.losses import EPS, per_row
+from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.results import Record
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
+
+SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that every part of the loss is visited.
+CANDIDATE_FACTORS = 20
+SIGNIFICANT = 15  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
+SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
+FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
+
+Gradient = Callable[[Array, Any], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GradientCheck(Record):
+    ok: bool
+    """Whether the function is the gradient, or one positive multiple of it, which has the same minimiser."""
+    wrong: tuple[str, ...]
+    """The features, or "b", whose derivative is off."""
+    factor: float
+    """The multiple of the true gradient that most coordinates agree on."""
+    errors: Array
+    """Each coordinate's relative error: w, then b."""
+    is_penalty_checked: bool
+    """False if the function's own rounding is so large beside the penalty that a wrong penalty could have passed."""
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def summary(self) -> str:
+        if self.factor < 0 and not self.wrong:
+            return "wrong sign: this is the direction of descent, not the gradient"
+        multiple = "" if self.factor == 1 else f" up to the factor {self.factor:.6g} (1/{1 / self.factor:.6g})"
+        if self.ok:
+            unknown = ", but at this C its rounding hides the penalty: check that in float64, or at a smaller C"
+            return f"the gradient is right{multiple}{'' if self.is_penalty_checked else unknown}"
+        if len(self.wrong) == self.errors.size:
+            return "every coordinate is wrong: check the loss, and C against λ (see equivalent_C)"
+        return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
+
+
+def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -> GradientCheck:
+    """Call ``gradient(w, b)`` at some random points. It returns (∇w, ∇b), or one array with w's part, then b's.
+
+    `tol` is the relative error that the function's arithmetic may make in a term. The default allows for float32.
+    """
+    check_problem(problem)
+    tol = positive("tol", tol)
+    random = np.random.default_rng(0)
+    sizes = np.append(np.where(problem.data.column_norms > 0, problem.data.column_sizes, 1.0), 1.0)
+    sizes[-1] = np.inf if problem.intercept == "none" else 1.0
+    points = np.array([size * random.standard_normal(problem.shape) / sizes / np.sqrt(len(sizes)) for size in SIZES])
+    true = np.array([problem.join(*problem.gradient(*problem.split(theta))).ravel() for theta in points])
+    given = np.array([_call(problem, gradient, theta) for theta in points])
+    allowed = np.array([_rounding(problem, theta, tol).ravel() for theta in points])
+    lengths = np.maximum(np.linalg.norm(true, axis=0), 1e-300)
+
+    with np.errstate(all="ignore"):
+
+        def is_close(factor: float) -> Array:
+            return np.asarray((np.abs(given / factor - true) <= allowed).all(axis=0))
+
+        ratios = np.einsum("ij,ij->j", given, true / lengths) / lengths
+        candidates = [1.0, *ratios[np.isfinite(ratios) & (ratios != 0)][:CANDIDATE_FACTORS]]
+        factor = float(max(candidates, key=lambda ratio: np.count_nonzero(is_close(ratio))))
+        misses = given / factor - true
+        is_off_nearby, is_seen_nearby = _penalty_nearby(points, true, misses, tol)
+        is_off_far_away, is_seen_far_away = _penalty_far_away(problem, gradient, factor, tol)
+        is_wrong = ~is_close(factor) | is_off_nearby | is_off_far_away
+        errors = np.nan_to_num(np.linalg.norm(misses, axis=0) / lengths, nan=np.inf)
+    names = problem.coefficient_names("b")
+    wrong = tuple(names[j] for j in np.flatnonzero(is_wrong))
+    is_seen = is_seen_nearby | (is_seen_far_away & (problem.penalty != "l1")) | ~points.any(axis=0).ravel()
+    return GradientCheck(not wrong and factor > 0, wrong, factor, errors.reshape(problem.shape), bool(is_seen.all()))
+
+
+def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
+    """What a relative error of `tol` in each product and sum can do to the gradient."""
+    w, b = problem.split(theta)
+    loss = problem.row_loss
+    margins = problem.margins(w, b)
+    blur = tol * (np.concatenate([abs(block) @ np.abs(w.T) for _, block in rows.blocks(problem.X)]) + np.abs(b) + 1)
+    if problem.is_binary:
+        from_scores = loss.pull(margins - blur) - loss.pull(margins + blur)
+    else:
+        from_scores = 2 * loss.curvature(margins) * blur.max(axis=1, keepdims=True)
+    in_sum = tol * (1 + np.sqrt(len(margins)) / 4)
+    # A probability that is subtracted from 1 keeps only its absolute precision.
+    by_row = from_scores + in_sum * np.abs(loss.pull(margins)) + tol * loss.is_likelihood
+    on_penalty = problem.ridge * np.abs(theta) + (problem.penalty == "l1")
+    return np.asarray(_absolute_sum(problem, per_row(problem.cost, by_row) * by_row) + in_sum * on_penalty)
+
+
+def _absolute_sum(problem: Problem, weights: Array) -> Array:
+    """Σ weightᵢ·|(xᵢ, 1)|."""
+    on_w = sum(abs(block).T @ weights[where] for where, block in rows.blocks(problem.X))
+    return problem.join(np.transpose(on_w), weights.sum(axis=0))
+
+
+def _penalty_nearby(points: Array, true: Array, misses: Array, tol: float) -> tuple[Array, Array]:
+    """Per coordinate, whether its penalty is off, and whether it would show if it were.
+
+    The error is regressed on the weight, apart from a multiple of the whole gradient.
+    """
+    weights = points.reshape(len(points), -1)
+    direction = true / np.maximum(np.linalg.norm(true, axis=0), 1e-300)
+    noise_floor = 16 * EPS * np.linalg.norm(true, axis=0)
+
+    def apart(values: Array) -> Array:
+        return np.asarray(values - direction * np.sum(direction * values, axis=0))
+
+    is_wrong = np.zeros(weights.shape[1], bool)
+    is_seen = np.ones(weights.shape[1], bool)
+    for slope in (apart(weights), apart(np.sign(weights))):  # Of an L2 penalty, and of an L1 penalty.
+        length = np.linalg.norm(slope, axis=0)
+        coefficient = np.sum(slope * apart(misses), axis=0) / length**2
+        noise = np.linalg.norm(apart(misses) - coefficient * slope, axis=0) / np.sqrt(len(points) - 2) + noise_floor
+        is_wrong |= (np.abs(coefficient) * length > SIGNIFICANT * noise) & (np.abs(coefficient) > 10 * tol)
+        is_seen &= SMALLEST_SLIP * length > SIGNIFICANT * noise
+    return is_wrong, is_seen
+
+
+def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: float) -> tuple[Array, Array]:
+    """The same. Any loss of bounded slope is let pass there, and so is overflow: only the penalty is under test."""
+    misses = np.full(np.prod(problem.shape), np.nan)
+    largest = _absolute_sum(problem, np.multiply.outer(problem.cost, np.ones(problem.shape[:-1]))) + 1
+    theta = FAR * largest
+    theta[..., -1] *= problem.intercept != "none"
+    if problem.row_loss.largest_pull == 1:
+        with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
+            misses = np.abs(_call(problem, gradient, theta) / factor - (problem.ridge * theta).ravel())
+    is_seen = np.isfinite(misses)
+    return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen
+
+
+def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:
+    w, b = problem.split(theta)
+    returned = gradient(w, np.copy(b)[()])
+    first, *rest = returned if isinstance(returned, tuple) else [returned]
+    parts = [
+        as_numbers(part, "the gradient")
+        for part in (named.by_name(first, problem.data, per_class=not problem.is_binary), *rest)
+    ]
+    classes = int(np.prod(problem.shape[:-1]))
+    if problem.intercept == "none" and parts[0].size == classes * problem.X.shape[1]:
+        parts = [parts[0], np.zeros(classes)]
+    if sum(part.size for part in parts) != np.prod(problem.shape):
+        raise InputError(
+            f"the gradient has {sum(p.size for p in parts)} numbers, not {np.prod(problem.shape)}: return (∇w, ∇b)"
+        )
+    return np.hstack([problem.by_class(part) for part in parts]).ravel()

@@ -1,0 +1,109 @@
+"""The point of one objective's regularisation path that is nearest to some weights."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from convexclf.budget import Budget
+from convexclf.problems.design import Design
+from convexclf.problems.losses import Loss
+from convexclf.problems.problem import Problem
+from convexclf.rows.matrices import Array
+from convexclf.solvers.newton.minimise import Smooth
+from convexclf.solvers.smoothed_hinge.continuation import Stages
+from convexclf.solvers.solve import solve
+
+WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.
+NEWTON_FEATURES = 300  # With more, the certified solver is the quicker.
+W_SHARE = 0.3  # An unfinished run errs most where scores hardly change, so w itself counts for less than they do.
+HOPELESS = 0.3  # A path that is still this far after a few points is not followed further.
+LONGEST_STEP = np.log(20.0)
+
+
+@dataclass
+class Path:
+    """The optima of `problem` over C, seen from the point (w, b)."""
+
+    problem: Problem
+    w: Array
+    b: float
+    budget: Budget
+    decoy: Loss | None = None
+    """A loss to use in place of the problem's."""
+    design: Design = field(init=False)
+    offsets: dict[float, Array] = field(default_factory=dict)
+    """By log C, the vector whose length is the distance."""
+
+    def __post_init__(self) -> None:
+        self.design = Design.of(self.problem)
+        self._theta = self.design.from_user(self.w, self.b)
+        self._roots = np.sqrt(self.problem.sample_weight)
+        self._scores = self._roots * self.problem.margins(self.w, self.b)
+        # Scores are compared against their spread, since a large common part says nothing about the objective.
+        scores = self.design.X @ self.w
+        self._spread = float(np.linalg.norm(self._roots * (scores - np.mean(scores)))) or 1.0
+
+    def distance(self, log_C: float) -> float:
+        if log_C not in self.offsets:
+            w, b = self._optimum(float(np.exp(log_C)))
+            in_scores = (self._roots * self.problem.margins(w, b) - self._scores) / self._spread
+            self.offsets[log_C] = np.append(in_scores, W_SHARE * (w - self.w) / np.linalg.norm(self.w))
+        return float(np.linalg.norm(self.offsets[log_C]))
+
+    def nearest(self) -> tuple[float, float]:
+        """The distance and log C, by projecting on the chord between the best point and its nearest neighbour."""
+        first = self._first_guess()
+        best = min(first, first + 0.5, key=self.distance)
+        for step in range(12):
+            other = min((t for t in self.offsets if t != best), key=lambda t: abs(t - best))
+            chord = self.offsets[other] - self.offsets[best]
+            if np.linalg.norm(chord) < 1e-6 * abs(other - best) or (step >= 4 and self.distance(best) > HOPELESS):
+                break
+            share = -(chord @ self.offsets[best]) / (chord @ chord)
+            move = float(np.clip(share * (other - best), -LONGEST_STEP, LONGEST_STEP))
+            if abs(share) * np.linalg.norm(chord) < 0.05 * self.distance(best) or abs(move) < 1e-5:
+                break
+            while best + move in self.offsets:
+                move /= 2
+            best = min(best, best + move, key=self.distance)
+        return self.distance(best), best
+
+    def suboptimality(self, log_C: float) -> float:
+        problem = self.problem.replace(C=float(np.exp(log_C)))
+        return problem.objective(self.w, self.b) / solve(problem, time_limit=self.budget.seconds_left).objective - 1
+
+    def is_plausible(self) -> bool:
+        """Every optimum has less loss than w = 0 and b = 0 do."""
+        loss = self.problem.row_loss
+        weights = self.problem.sample_weight
+        return bool(
+            weights @ loss.value(self.problem.margins(self.w, self.b))
+            <= 1.05 * weights.sum() * loss.value(np.zeros(1))[0]
+        )
+
+    def _first_guess(self) -> float:
+        """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·pullᵢ·mᵢ."""
+        problem = self.problem
+        margins = self.problem.margins(self.w, self.b)
+        pull = problem.sample_weight * problem.row_loss.pull(margins)
+        force = pull @ margins
+        # The sum cancels, and an unfinished run gets even its sign wrong, so a share of its terms is a floor.
+        return float(np.log(self.w @ self.w / max(force, 0.02 * pull @ np.abs(margins), 1e-3)))
+
+    def _optimum(self, C: float) -> tuple[Array, float]:
+        problem = self.problem
+        design = self.design
+        if design.width > NEWTON_FEATURES and self.decoy is None:
+            solution = solve(problem.replace(C=C), time_limit=self.budget.seconds_left)
+            return solution.w, solution.b
+        cost = C * problem.sample_weight
+        if problem.loss == "hinge" and self.decoy is None:
+            stages = Stages(design, cost, self._theta, self.budget)
+            for width in WIDTHS:
+                stages.minimise(width, 1.0)
+            self._theta = stages.theta
+        else:
+            self._theta = Smooth(design, self.decoy or problem.row_loss, cost).minimise(
+                self._theta, self.budget, tolerance=1e-9
+            )
+        return design.to_user(self._theta)

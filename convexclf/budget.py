@@ -1,0 +1,73 @@
+"""How much a search may do before it gives up.
+
+Work is counted and never timed, so the same input gives the same result on a busy machine and on an idle one. The unit
+is one entry of X read once, which takes about a nanosecond. A clock plays a part only if the user sets a `time_limit`.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+
+from convexclf.certify.candidate import Stuck
+from convexclf.problems.problem import Problem, positive
+from convexclf.rows import matrices as rows
+
+BASE_WORK = 3e10
+WORK_PER_ENTRY = 5e3  # A hundred times the passes over X that a healthy solve makes.
+WORK_PER_CUBE = 10.0  # Hundreds of dense factorisations.
+LARGEST_FACTORED = 2500
+STEP_OVERHEAD = 3e5  # What the interpreter adds to every step, however small its arrays.
+BLAS_SPEEDUP = 20  # Multiplications that a dense factorisation makes in one unit.
+
+
+@dataclass
+class Budget:
+    """An allowance of work, and the moment on the monotonic clock at which the user's time limit ends."""
+
+    allowance: float
+    time_limit: float | None = None
+    end: float = math.inf
+    spent: float = 0.0
+
+    @classmethod
+    def of(cls, problem: Problem, time_limit: float | None = None) -> Budget:
+        """Enough for one route to the problem's optimum."""
+        entries = rows.stored(problem.X) * (1 if problem.is_binary else len(problem.classes))
+        factored = min(*problem.X.shape, LARGEST_FACTORED)
+        allowance = BASE_WORK + WORK_PER_ENTRY * entries + WORK_PER_CUBE * factored**3
+        if time_limit is None:
+            return cls(allowance)
+        seconds = positive("time_limit", time_limit)
+        return cls(allowance, seconds, time.monotonic() + seconds)
+
+    def renewed(self, allowance: float | None = None) -> Budget:
+        """A fresh allowance for another search, under the same time limit."""
+        return Budget(self.allowance if allowance is None else allowance, self.time_limit, self.end)
+
+    @property
+    def left(self) -> float:
+        return max(self.allowance - self.spent, 0.0)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Of the user's time limit, if there is one."""
+        return None if self.time_limit is None else max(self.end - time.monotonic(), 1e-9)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.time_limit is not None and time.monotonic() > self.end
+
+    def spend(self, work: float) -> None:
+        """Charge for one step, and give up if it is more than is left."""
+        self.spent += work + STEP_OVERHEAD
+        if self.is_out_of_time:
+            raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
+        if self.spent > self.allowance:
+            raise Stuck("the budget of work was spent")
+
+
+def factorisation_work(height: float, width: float) -> float:
+    """Of a dense QR, SVD or LU factorisation."""
+    return float(height * width * min(height, width) / BLAS_SPEEDUP)

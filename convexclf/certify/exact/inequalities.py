@@ -1,0 +1,169 @@
+"""A problem's inequalities aᵢ·θ ≥ tᵢ on the user's own numbers, where the sign of each side can be had exactly.
+
+θ holds w and then b; for softmax it holds them for each class but the first, which is fixed at zero. The margins come
+first among the rows, with tᵢ = 1, and the user's constraints on w follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.budget import Budget
+from convexclf.certify.exact.features import ExactFeatures
+from convexclf.certify.exact.ratios import RationalRows, Ratios
+from convexclf.io.given import is_short_decimal
+from convexclf.problems.problem import Problem
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
+
+FIRST_ROWS = 500  # Rows are read exactly in runs that double from this, since the first often settles the question.
+ENTRIES_AT_ONCE = 500_000
+WORK_PER_ENTRY = 1000  # Of reading a float as a fraction and multiplying it.
+
+
+@dataclass(frozen=True, eq=False)
+class Inequalities:
+    features: ExactFeatures
+    has_intercept: bool
+    owners: Array
+    """For each margin, its row of X."""
+    signs: Array
+    """For each margin, the factor −1, 0 or 1 of each class's score. A binary problem has one column, y."""
+    limits: Matrix
+    """The constraints' rows a, each followed by its t."""
+    has_targets: bool = False
+    """Whether t is a last column, and θ has a last entry for it."""
+
+    @classmethod
+    def of(cls, problem: Problem, features: ExactFeatures | None = None) -> Inequalities:
+        """For softmax, the true class's score must beat each other class's."""
+        features = features or ExactFeatures.as_meant(problem.data)
+        limits = sparse.csr_array((0, problem.X.shape[1] + 1))
+        if problem.constraints is not None:
+            G, targets, _ = problem.constraints.inequalities()
+            limits = sparse.hstack([G, sparse.csr_array(targets[:, None])], format="csr")
+        if problem.is_binary:
+            owners = np.arange(problem.X.shape[0])
+            signs = problem.signs[:, None]
+        else:
+            codes = problem.data.codes
+            unit = np.eye(len(problem.classes), dtype=np.int8)
+            owners, rivals = np.nonzero((unit[codes] == 0) & (problem.sample_weight > 0)[:, None])
+            signs = (unit[codes[owners]] - unit[rivals])[:, 1:]
+        return cls(features, problem.intercept != "none", owners, signs, limits)
+
+    def with_targets(self) -> Inequalities:
+        return replace(self, has_targets=True)
+
+    @property
+    def n(self) -> int:
+        return len(self.owners) + int(self.limits.shape[0])
+
+    @property
+    def per_class(self) -> int:
+        """The entries of θ that belong to one class."""
+        return len(self.features.means) + self.has_intercept
+
+    @property
+    def width(self) -> int:
+        return int(self.per_class * self.signs.shape[1] + self.has_targets)
+
+    @cached_property
+    def used(self) -> Array:
+        """All rows but the margins of zero weight."""
+        is_used = np.append(self.features.data.weights[self.owners] > 0, np.ones(self.limits.shape[0], bool))
+        return np.flatnonzero(is_used)
+
+    def exact(self, chosen: Array, budget: Budget, columns: Array | None = None) -> RationalRows:
+        """The chosen rows. Given `columns`, the features in other columns may be left out."""
+        budget.spend(WORK_PER_ENTRY * len(chosen) * self._entries_per_row(columns))
+        shape = (len(chosen), self.width)
+        is_margin = chosen < len(self.owners)
+        places = np.flatnonzero(is_margin)
+        total = self._limits(chosen[~is_margin] - len(self.owners), np.flatnonzero(~is_margin), shape)
+        X = self._with_ones(self.owners[chosen[places]], self._is_wanted(columns))
+        for k, signs in enumerate(self.signs[chosen[places]].T):
+            total += X.with_signs(signs).placed(places, k * self.per_class, shape)
+        if self.has_targets:
+            total += RationalRows.repeating(Ratios.of([1]), len(places)).placed(places, self.width - 1, shape)
+        return total
+
+    def estimate(self, theta: Ratios, chosen: Array) -> tuple[Array, Array]:
+        """aᵢ·θ in floats, and a bound on each error. A constraint's is infinite, so it is always read exactly."""
+        d = len(self.features.means)
+        is_margin = chosen < len(self.owners)
+        margins = chosen[is_margin]
+        total = np.full(len(margins), theta[-1:].floats()[0] if self.has_targets else 0.0)
+        error = np.spacing(np.abs(total))
+        for k, signs in enumerate(self.signs[margins].T):
+            own = theta[k * self.per_class : (k + 1) * self.per_class]
+            scores, score_error = self.features.scores(self.owners[margins], own[:d], own[d:].total())
+            total += signs * scores
+            error += np.abs(signs) * score_error
+        values = np.zeros(len(chosen))
+        errors = np.full(len(chosen), np.inf)
+        values[is_margin] = total
+        errors[is_margin] = error
+        return values, errors
+
+    def excesses(self, theta: Ratios, level: int, chosen: Array, budget: Budget) -> Iterator[tuple[Array, Array]]:
+        """Places among the chosen rows with their aᵢ·θ − level, in floats whose signs are exact.
+
+        The rows that floats can settle come first. The close calls follow in runs, in rational arithmetic.
+        """
+        budget.spend(self._entries_per_row(None) * len(chosen) + WORK_PER_ENTRY * self.width)
+        values, errors = self.estimate(theta, chosen)
+        is_clear = np.abs(values - level) > errors
+        yield np.flatnonzero(is_clear), values[is_clear] - level
+        columns = np.flatnonzero(theta.numerators)
+        for some in self.runs(np.flatnonzero(~is_clear), columns):
+            yield some, (self.exact(chosen[some], budget, columns).times(theta) + Ratios.of([-level])).floats()
+
+    def excess(self, theta: Ratios, level: int, chosen: Array, budget: Budget) -> Array:
+        """aᵢ·θ − level on every chosen row, in floats whose signs are exact."""
+        total = np.empty(len(chosen))
+        for places, values in self.excesses(theta, level, chosen, budget):
+            total[places] = values
+        return total
+
+    def runs(self, chosen: Array, columns: Array | None) -> Iterator[Array]:
+        """The rows in runs that are small enough to hold as fractions."""
+        largest = max(FIRST_ROWS, int(ENTRIES_AT_ONCE / self._entries_per_row(columns)))
+        size = FIRST_ROWS
+        while len(chosen):
+            yield chosen[:size]
+            chosen = chosen[size:]
+            size = min(2 * size, largest)
+
+    def _is_wanted(self, columns: Array | None) -> Array:
+        is_wanted = np.full(self.per_class, columns is None)
+        if columns is not None:
+            is_wanted[columns % self.per_class] = True
+        return is_wanted[: len(self.features.means)]
+
+    def _entries_per_row(self, columns: Array | None) -> float:
+        X = self.features.data.X
+        return 1 + float(min(rows.stored(X) / X.shape[0], np.inf if columns is None else len(columns)))
+
+    def _with_ones(self, owners: Array, is_wanted: Array) -> RationalRows:
+        X = self.features.take(owners, is_wanted)
+        if not self.has_intercept:
+            return X
+        ones = RationalRows.repeating(Ratios.of([1]), len(owners))
+        return X + ones.placed(np.arange(len(owners)), X.shape[1], X.shape)
+
+    def _limits(self, chosen: Array, places: Array, shape: tuple[int, int]) -> RationalRows:
+        """The chosen constraints, on weights that have absorbed the features' scales."""
+        entries = sparse.coo_array(self.limits[chosen])
+        is_target = entries.col == len(self.features.means)
+        kept = ~is_target | self.has_targets
+        scales = Ratios.of(np.append(self.features.scales, 1.0)[entries.col[kept]])
+        values = Ratios.read(entries.data[kept], is_short_decimal(entries.data[kept])) * scales
+        return RationalRows(
+            places[entries.row[kept]], np.where(is_target, self.width - 1, entries.col)[kept], values, shape
+        )

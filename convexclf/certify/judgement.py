@@ -1,0 +1,87 @@
+"""Whether some weights are optimal: their objective, with its rounding, against the certified bound.
+
+By weak duality, no weights beat the bound once each violation of a constraint is charged at its multiplier. Weights
+that still do are an alarm.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.certify import rounding
+from convexclf.certify.objective import Evaluation
+from convexclf.certify.solution import Solution
+from convexclf.problems.design import Design
+from convexclf.problems.losses import EPS
+from convexclf.rows.matrices import Array
+
+OPTIMAL = "optimal"
+NOT_OPTIMAL = "not optimal"
+UNDECIDED = "undecided"
+ALARM = "alarm"
+
+ROUNDED = 1e-6  # The share of the objective that rounding feasible weights to single precision can gain.
+COLLINEAR = 1e-10  # The share that an ordinary choice among collinear columns' weights can gain from their rounding.
+
+
+def lower_bound(solution: Solution) -> float:
+    return solution.objective * (1 - COLLINEAR * bool(solution.collinear)) - solution.gap
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: str
+    objective: float
+    """Rounded up, and charged for the violations that were small enough to pass."""
+    broken: Array
+    """Rows of the problem's constraints on w."""
+    violated: Array
+    """Rows of X that miss the hard margin."""
+
+    @classmethod
+    def of(cls, solution: Solution, w: Array, b: object, found: Evaluation, tol: float) -> Judgement:
+        problem = solution.problem
+        floor = lower_bound(solution)
+        ceiling = solution.objective + solution.gap
+        is_below = found.high < floor * (1 - min(tol, ROUNDED))
+
+        shares, gains = _violations(solution, w)
+        is_broken = (shares > tol) | (gains > (EPS if is_below else tol) * floor)
+        charge = float(gains.sum())
+        shortfalls = np.zeros(0)
+        if problem.is_hard:
+            shortfalls = np.where(problem.cost > 0, np.nan_to_num(np.maximum(1 - found.margins, 0), nan=np.inf), 0)
+            # The objective has paid for these by lengthening w, but a longer w may break a constraint.
+            charge += max(0.0, problem.penalty_value(w, b) + float(solution.alpha @ shortfalls) - found.high)
+        is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
+
+        objective = found.high + charge
+        if is_broken.any() or is_violated.any():
+            outcome = NOT_OPTIMAL
+            objective = found.high
+        elif is_below or objective < floor:
+            outcome = ALARM
+        elif objective <= floor * (1 + tol):
+            outcome = OPTIMAL
+        else:
+            outcome = NOT_OPTIMAL if found.low + charge > ceiling * (1 + tol) else UNDECIDED
+        return cls(outcome, objective, np.flatnonzero(is_broken), np.flatnonzero(is_violated))
+
+
+def _violations(solution: Solution, w: Array) -> tuple[Array, Array]:
+    """Per constraint on w: its violation as a share of its terms, and the most that this took off the objective."""
+    problem = solution.problem
+    if (given := problem.constraints) is None or solution.multipliers is None:
+        return np.zeros(0), np.zeros(0)
+    excess = rounding.precise_scores(given.matrix, w, given.targets, 0.0)[0]
+    amounts = np.nan_to_num(np.maximum(-excess * (given.high > 0), excess * (given.low < 0)), nan=np.inf)
+    magnitudes = abs(given.matrix)
+    # Weights that cancel can make a constraint's terms as large as they like, so a weight counts for no more than
+    # would move a score by 1.
+    counted = np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1))
+    counted = np.minimum(counted, 1 / Design.of(problem).scale)
+    is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(w))
+    shares = np.where(is_rounding, 0.0, amounts / (magnitudes @ counted + np.abs(given.targets)))
+    return shares, np.nan_to_num(np.abs(solution.multipliers) * amounts)

@@ -1,0 +1,71 @@
+"""The stated objective at any weights, with a bound on its rounding.
+
+Weights that cancel on the rows, as they do on nearly collinear or distant columns, leave a plain evaluation with few
+digits or none. A verdict must not rest on that.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.certify import rounding
+from convexclf.certify.rounding import SUM_ERROR
+from convexclf.problems.losses import EPS, per_row
+from convexclf.problems.problem import Problem
+from convexclf.rows.matrices import Array
+
+SHARP = 1e-11  # A relative error above this is worth a second evaluation, in doubled precision.
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The objective is between `low` and `high`. Both are infinite where it overflows."""
+
+    objective: float
+    low: float
+    high: float
+    margins: Array
+
+
+def evaluate(problem: Problem, w: Array, b: Any) -> Evaluation:
+    """For the hard margin, ½‖w‖² once w and b are lengthened as far as the constraints need."""
+    with np.errstate(all="ignore"):
+        found = _evaluate(problem, w, b, precise=False)
+        if not found.high - found.low <= SHARP * found.low:
+            precise = _evaluate(problem, w, b, precise=True)
+            found = precise if precise.high <= found.high else found
+    return found
+
+
+def _evaluate(problem: Problem, w: Array, b: Any, *, precise: bool) -> Evaluation:
+    """The objective falls as each margin rises, so the margins' bounds give its own."""
+    level = 0.0 if problem.row_loss.is_likelihood else 1.0  # At the hinge's kink, C multiplies every error.
+    excess = rounding.bounded_margins(problem, w, b, precise=precise, level=level)
+    errors = excess.errors + EPS * np.abs(excess.values)
+    if problem.is_binary:
+        best = -_at_most(-level, -excess.values - errors)
+        worst = _at_most(level, excess.values - errors)
+    else:  # A row's loss falls with its own class's score and rises with each other's.
+        is_true = problem.data.codes[:, None] == np.arange(errors.shape[1])
+        in_subtraction = EPS * np.abs(excess.values).max(axis=1, keepdims=True)
+        toward_right = np.where(is_true, 1, -1) * (errors + in_subtraction)
+        best = excess.values + toward_right
+        worst = excess.values - toward_right
+    margins = level + excess.values
+    low, objective, high = (_objective(problem, w, b, each) for each in (best, margins, worst))
+    return Evaluation(objective, low * (1 - SUM_ERROR), high * (1 + SUM_ERROR), margins)
+
+
+def _at_most(level: float, excess: Array) -> Array:
+    """level + excess, rounded down."""
+    total = level + excess
+    return np.where(total - level > excess, np.nextafter(total, -np.inf), total)
+
+
+def _objective(problem: Problem, w: Array, b: Any, margins: Array) -> float:
+    margins = np.where(per_row(problem.sample_weight > 0, margins), margins, 0.0)  # A masked row may overflow.
+    value = problem.objective_at(w, b, margins)
+    if problem.is_hard:
+        value = max(value, problem.penalty_value(w, b))
+    return np.inf if np.isnan(value) else value

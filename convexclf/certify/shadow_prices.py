@@ -1,0 +1,71 @@
+"""The range of each constraint's multiplier over all dual optima.
+
+Its ends are the optimum's derivatives on the two sides of the constraint's bound. They differ at a kink, where the
+active constraints, the rows on the margin and the weights that an L1 penalty holds at zero are linearly dependent.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.budget import Budget
+from convexclf.certify import linear_program, rank
+from convexclf.problems.constraints import Constraints
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
+
+TIED = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
+
+
+def multiplier_ranges(
+    problem: Problem, given: Constraints, w: Array, margins: Array, alpha: Array, prices: Array
+) -> Array:
+    """The least and the greatest value of each row's multiplier, as two columns."""
+    design = Design.of(problem)
+    terms = abs(given.matrix) @ np.abs(w) + np.abs(given.targets)
+    active = np.flatnonzero((np.abs(given.matrix @ w - given.targets) <= TIED * terms) | (prices != 0))
+    # Each multiplier that is free to change: its row in Σ multiplier·row, its value and its bounds.
+    on_w = [given.matrix[active]]
+    values = [prices[active]]
+    low = [given.low[active]]
+    high = [given.high[active]]
+    if problem.penalty == "l1":
+        zeros = np.flatnonzero(np.abs(w) * design.scale <= TIED * max(1.0, np.max(np.abs(w) * design.scale)))
+        force = rows.combine(problem.X, alpha * problem.signs) + prices @ given.matrix
+        on_w.append(sparse.eye_array(len(w), format="csr")[zeros])
+        values.append(np.clip(-force[zeros], -1, 1))
+        low.append(np.full(len(zeros), -1.0))
+        high.append(np.full(len(zeros), 1.0))
+    A = rows.rescale(sparse.vstack(on_w, format="csr"), None, 1 / design.scale)
+    A.resize((A.shape[0], design.width))
+    if problem.loss == "hinge":
+        is_free = (alpha > 0) & (alpha < problem.cost)
+        tied = np.flatnonzero(((np.abs(margins - 1) <= TIED) & (problem.cost > 0)) | is_free)
+        A = sparse.vstack([A, sparse.csr_array(design.on(tied).matrix())], format="csr")
+        values.append(alpha[tied])
+        low.append(np.zeros(len(tied)))
+        high.append(problem.cost[tied])
+
+    ranges = np.column_stack([prices, prices])
+    if len(active):
+        current = np.concatenate(values)
+        down = np.concatenate(low) - current
+        up = np.concatenate(high) - current
+        ranges[active] += _changes(A, current, down, up, len(active), Budget.of(problem))
+    return np.asarray(np.clip(ranges, given.low[:, None], given.high[:, None]))
+
+
+def _changes(A: sparse.csr_array, values: Array, down: Array, up: Array, count: int, budget: Budget) -> Array:
+    """How far each of the first `count` multipliers can fall and rise while Σ multiplier·row stays as it is."""
+    lengths = np.sqrt(rows.row_squares(A))
+    lengths[lengths == 0] = 1
+    A = rows.rescale(A, 1 / lengths)
+    units = (np.abs(values * lengths).max() or 1.0) / lengths
+    changes = np.zeros((count, 2))
+    for row in np.flatnonzero(rank.is_in_a_dependence(A)[:count]).tolist():
+        for end, side in enumerate((1, -1)):
+            c = side * np.eye(1, len(values), row)[0]
+            change = linear_program.least(c, A, down / units, up / units, budget)
+            changes[row, end] = 0 if abs(change) <= linear_program.ACCURACY else side * change * units[row]
+    return changes

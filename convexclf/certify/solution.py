@@ -1,0 +1,114 @@
+"""A certified optimum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from convexclf.certify.shadow_prices import multiplier_ranges
+from convexclf.errors import listed
+from convexclf.problems.classifier import Classifier
+from convexclf.problems.problem import Problem
+from convexclf.results import short
+from convexclf.rows.matrices import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Classifier):
+    """The optimum of `problem` lies between ``objective - gap`` and ``objective``, up to `gap`'s rounding part.
+
+    Fields that do not apply to the problem are None.
+    """
+
+    problem: Problem
+    objective: float
+    gap: float
+    w_error: float
+    """A bound on ‖w − w*‖. It is infinite under an L1 penalty, where w* need not be unique."""
+    b_interval: tuple[Any, Any]
+    """All optimal intercepts; `b` is their middle."""
+    alpha: Array
+    """Each row's multiplier, in [0, Csᵢ]; for a likelihood, Csᵢ times the probability of a wrong class."""
+    margins: Array
+    """yᵢ(w·xᵢ + b); for softmax, the true class's score minus the best other."""
+    method: str
+    standard_errors: Array | None
+    """For an unconstrained MLE: of w, then b. NaN where collinearity leaves a coefficient open."""
+    collinear: tuple[str, ...]
+    """For an MLE: the columns whose coefficients are not unique."""
+    multipliers: Array | None
+    """One per row of ``problem.constraints``; `shadow_prices` groups them as they were given."""
+
+    _omitted = ("names", "is_likelihood", "encoding", "multipliers")
+    _derived = ("features", "rows", "slack", "margin_width", "log_likelihood", "shadow_prices", "shadow_price_range")
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.problem.data.features
+
+    @property
+    def rows(self) -> int:
+        return len(self.margins)
+
+    @property
+    def slack(self) -> Array:
+        """ξᵢ = max(0, 1 − mᵢ). Divide by ‖w‖ for a distance."""
+        return np.asarray(np.maximum(1 - self.margins, 0))
+
+    @property
+    def margin_width(self) -> float:
+        """2/‖w‖."""
+        norm = float(np.linalg.norm(self.w))
+        return 2 / norm if norm else np.inf
+
+    @property
+    def log_likelihood(self) -> float | None:
+        if not self.is_likelihood:
+            return None
+        problem = self.problem
+        return -float(problem.sample_weight @ problem.row_loss.value(problem.margins(self.w, self.b)))
+
+    @property
+    def shadow_prices(self) -> tuple[Array, ...] | None:
+        """Per constraint given and per row of it, a multiplier: a subgradient of the optimum in the active bound.
+
+        It is the derivative unless the optimum has a kink there, which `shadow_price_range` shows.
+        """
+        given = self.problem.constraints
+        return None if given is None or self.multipliers is None else given.prices(self.multipliers)
+
+    @cached_property
+    def multiplier_range(self) -> Array | None:
+        """The least and the greatest of each of `multipliers` over all dual optima."""
+        given = self.problem.constraints
+        if given is None or self.multipliers is None:
+            return None
+        ranges = multiplier_ranges(self.problem, given, self.w, self.margins, self.alpha, self.multipliers)
+        ranges.flags.writeable = False
+        return ranges
+
+    @property
+    def shadow_price_range(self) -> tuple[Array, ...] | None:
+        """Per constraint given, an array with two columns: each row's least and greatest shadow price.
+
+        These are the optimum's derivatives as the active bound falls and as it rises. One is infinite where moving the
+        bound that way leaves no feasible w, and NaN where it could not be settled.
+        """
+        given = self.problem.constraints
+        if given is None or self.multiplier_range is None:
+            return None
+        least, greatest = (given.prices(ends) for ends in self.multiplier_range.T)
+        return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
+
+    def summary(self) -> str:
+        low, high = self.b_interval
+        lines = [
+            self.problem.summary(),
+            f"objective {self.objective:.15g}, certified gap {self.gap:.1e}",
+            f"w = {short(self.w)}",
+            f"b = {short(self.b)}" + (f" (any b in [{short(low)}, {short(high)}])" if np.any(low != high) else ""),
+            *([f"collinear, so not unique: {listed(self.collinear)}"] if self.collinear else []),
+            f"method: {self.method}",
+        ]
+        return "\n".join(lines)

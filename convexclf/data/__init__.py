@@ -1,1 +1,0 @@
-"""Files and frames become checked arrays with names, classes and line numbers."""

@@ -1,1 +1,0 @@
-"""Scale, guess, polish and certify; tests of existence; proofs in rational arithmetic."""

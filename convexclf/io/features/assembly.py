@@ -1,0 +1,66 @@
+"""The design matrix: numbers and indicators side by side, standardised on request."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.io.features.columns import Column
+from convexclf.io.tables.grid import check_size
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
+
+CENTRED_CELLS = 2**24  # Centring fills a sparse matrix in; up to 128 MiB that does no harm.
+STACKED_ROWS = 2**12  # Columns are copied in runs this long, so that the rows being written stay in the cache.
+
+
+def assemble(columns: Sequence[Column], n: int) -> Array:
+    """n rows of the columns' numbers, with an indicator for every level but the first."""
+    check_size(n, sum(1 if column.levels is None else len(column.levels) - 1 for column in columns))
+    parts: list[Array] = []
+    for column in columns:
+        parts += (
+            [column.values] if column.levels is None else [column.values == k for k in range(1, len(column.levels))]
+        )
+    X = np.empty((n, len(parts)))
+    for start in range(0, n if parts else 0, STACKED_ROWS):
+        run = slice(start, start + STACKED_ROWS)
+        X[run] = np.array([part[run] for part in parts]).T
+    return X
+
+
+def stays_sparse(X: Matrix) -> bool:
+    """Whether X is too large to centre."""
+    return bool(sparse.issparse(X) and X.shape[0] * X.shape[1] > CENTRED_CELLS)
+
+
+def moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
+    """The weighted means and population standard deviations to standardise by.
+
+    A constant column gets its exact value and 1. The other means are 0 where X `stays_sparse`.
+    """
+    centred = not stays_sparse(X)
+    if not weights.all():
+        X = X[weights > 0]
+        weights = weights[weights > 0]
+    share = weights / weights.sum()
+    X = rows.dense(X) if centred else X
+    low, high = (rows.dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
+    means = np.where(low == high, low, rows.combine(X, share))
+    if centred:
+        variances = sum(share[run] @ (block - means) ** 2 for run, block in rows.blocks(X))
+    else:
+        entry_share = np.repeat(share, np.diff(X.indptr))
+        stored = np.bincount(X.indices, entry_share * (X.data - means[X.indices]) ** 2, len(means))
+        full = np.bincount(X.indices, minlength=len(means)) == X.shape[0]
+        variances = stored + np.where(full, 0, (1 - np.bincount(X.indices, entry_share, len(means))).clip(0)) * means**2
+    return np.where(centred | (low == high), means, 0), np.sqrt(np.where((low < high) & (variances > 0), variances, 1))
+
+
+def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:
+    """(X − means) / scales."""
+    if not stays_sparse(X):
+        return (rows.dense(X) - means) / scales
+    check_size(X.shape[0], int(np.count_nonzero(means)))
+    X = sparse.csr_array(rows.shift(X, means))
+    return sparse.csr_array((X.data / scales[X.indices], X.indices, X.indptr), shape=X.shape)

@@ -1,0 +1,128 @@
+"""A grid becomes the features that a fitted model expects."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.errors import InputError, listed
+from convexclf.io.encoding import Encoding
+from convexclf.io.features import assembly
+from convexclf.io.features.columns import Column, complete_rows, counted, read_categories, read_column, read_levels
+from convexclf.io.options import ReadOptions
+from convexclf.io.tables.cells import key
+from convexclf.io.tables.grid import Grid
+from convexclf.rows.matrices import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Rows to predict."""
+
+    X: Matrix
+    lines: Array
+    labels: Array | None
+    """Per row its class, if the file gives one of the model's classes on every row."""
+    notes: tuple[str, ...]
+
+
+def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Features:
+    """Repeat on new rows what was done to the training file."""
+    kept = np.ones(len(grid.lines), dtype=bool)
+    if grid.matrix is not None:
+        label = grid.label
+        X, notes = _sparse(grid, encoding)
+    else:
+        found, label, notes = _locate(grid, encoding)
+        columns = {
+            name: known_levels(grid, name, encoding.levels[source])
+            if source in encoding.levels
+            else read_column(grid, name, numeric=True)
+            for source, name in zip(encoding.sources, found, strict=True)
+        }
+        kept, dropped = complete_rows(grid, columns, kept, options.drop_missing, training=False)
+        X = assembly.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
+        notes += dropped
+    if encoding.standardized:
+        X = assembly.standardize(X, np.array(encoding.means), np.array(encoding.scales))
+    labels = None
+    label = grid.find(options.label, "--label") if options.label else label
+    if label in grid.cells:
+        codes = _recode(read_levels(grid, label), encoding.classes)
+        if (unknown := ~(codes >= 0) & kept).any():
+            notes.append(
+                f"Ignored the labels: {grid.place(int(np.argmax(unknown)), label)} is not a class of the model."
+            )
+        else:
+            labels = np.array(encoding.classes)[codes[kept].astype(int)]
+    return Features(X, grid.lines[kept], labels, (*grid.notes, *notes))
+
+
+def _locate(grid: Grid, encoding: Encoding) -> tuple[list[str], str | None, list[str]]:
+    """The grid's column for each of the encoding's sources, its label column, and notes."""
+    if grid.named:
+        found = [name for source in encoding.sources if (name := grid.match(source))]
+        if len(set(found)) == len(encoding.sources):
+            return found, grid.match(encoding.label) if encoding.label else None, []
+        if encoding.named:
+            lacking = [repr(source) for source in encoding.sources if not grid.match(source)]
+            raise InputError(f"the model needs the column {listed(lacking)}: add it; the file has {listed(grid.names)}")
+    label = encoding.label or ""
+    full = [*encoding.columns] if encoding.label else [*encoding.columns, label]
+    layouts = [[name for name in full if name != label], list(encoding.sources)]
+    if grid.label is None:
+        layouts = [full, *layouts]
+    names = [name for name in grid.names if name != grid.label]
+    layout = next((layout for layout in layouts if len(layout) == len(names)), None)
+    if layout is None:
+        widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
+        raise InputError(
+            f"the file has {counted(len(names), 'column')} to match by position, but the model needs {widths}: "
+            "lay it out like the training file, with or without the label" + ", or add a header" * encoding.named
+        )
+    place = dict(zip(layout, names, strict=True))
+    note = f"Matched the columns by position, {'with' if label in place else 'without'} the label."
+    return [place[source] for source in encoding.sources], grid.label or place.get(label), [note] * (not grid.label)
+
+
+def _recode(column: Column, known: tuple[object, ...]) -> Array:
+    """Per row, the position of its level in `known`: −1 if it is not there, NaN if it is missing."""
+    position = {key(level): k for k, level in enumerate(known)}
+    exact = {str(level): k for k, level in enumerate(known)}
+    places = [exact.get(str(level), position.get(key(level), -1)) for level in column.levels or ()]
+    codes = np.array([*places, np.nan])
+    return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
+
+
+def known_levels(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
+    """The column in a fitted model's levels. One that the model never saw is refused."""
+    is_category = grid.cells[name].dtype.name == "category"
+    column = read_categories(grid, name) if is_category else read_levels(grid, name)
+    if len(set(map(key, levels))) < len(levels) and not is_category:  # Categories can differ in case alone.
+        column = read_categories(replace(grid, cells={name: grid.cells[name].astype("category")}), name)
+    codes = _recode(column, levels)
+    for k, level in enumerate(column.levels or ()):
+        if key(level) == "na" and "na" not in map(key, levels):
+            codes[column.values == k] = np.nan
+    if (unseen := codes < 0).any():
+        row = int(np.argmax(unseen))
+        raise InputError(
+            f"{grid.place(row, name)} holds {(column.levels or ())[int(column.values[row])]!r}, which the model "
+            f"never saw: use one of {listed(levels)}, or fit the model again"
+        )
+    return Column(codes, levels)
+
+
+def _sparse(grid: Grid, encoding: Encoding) -> tuple[Matrix, list[str]]:
+    """A LIBSVM matrix cut or padded to the training file's width."""
+    if encoding.levels:
+        raise InputError(f"the model needs the text column {listed(encoding.levels)}: give a table, not a LIBSVM file")
+    names = [name for name in encoding.columns if name != encoding.label]
+    X = sparse.csr_array(grid.matrix, copy=True)
+    notes = []
+    if encoding.first_index is None:
+        notes.append(f"Took index {grid.first_index} as the first feature; --first-index sets it.")
+    if extra := X.shape[1] - min(X.shape[1], len(names)):
+        notes.append(f"Ignored {counted(extra, 'feature')} past the model's {len(names):,}.")
+    X.resize((X.shape[0], len(names)))
+    return X[:, [name not in encoding.unused for name in names]] if encoding.unused else X, notes

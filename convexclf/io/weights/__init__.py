@@ -1,0 +1,1 @@
+"""Other people's weights, from files and from objects that name them."""

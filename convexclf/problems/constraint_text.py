@@ -1,0 +1,103 @@
+"""Constraints on w written as text, such as ``2*age - bmi <= 1``. The text is parsed and never evaluated."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from convexclf.errors import InputError, listed
+from convexclf.io.given import as_fraction
+from convexclf.rows.matrices import Array
+
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+LARGEST = 1e300
+RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
+# Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
+SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
+
+Token = tuple[str, Fraction | int]
+
+
+def parse_constraint(text: str, features: Sequence[str]) -> Any:
+    """A `LinearConstraint` with one row per relation, so two for ``0 <= age <= 1``.
+
+    A name that looks like a number must be quoted.
+    """
+    sides: list[list[Token]] = [[]]
+    relations = []
+    for kind, value in _tokens(text, features):
+        if kind in RELATIONS:
+            relations.append(RELATIONS[kind])
+            sides.append([])
+        else:
+            sides[-1].append((kind, value))
+    if not relations or not all(SIDE.fullmatch("".join(kind for kind, _ in side)) for side in sides):
+        raise InputError(f"the constraint {text!r} is not a linear relation: write it like '2*age - bmi >= 0'")
+    constraints = []
+    for (left, right), (low, high) in zip(
+        pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
+    ):
+        # The sums are exact, so "x + 0.1 <= 0.3" says what "x <= 0.2" does.
+        row = (left - right)[:-1].astype(float)
+        constant = float((right - left)[-1])
+        if not row.any():
+            raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
+        if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
+            row = -row
+            constant = -constant
+            low, high = -high, -low
+        constraints.append((row, constant + low + 0.0, constant + high + 0.0))
+    from scipy.optimize import LinearConstraint  # Slow to import, and most problems have no constraint.
+
+    return LinearConstraint(*map(np.array, zip(*constraints, strict=True)))
+
+
+def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
+    """The longest name wins, so names may hold spaces, minus signs and equals signs."""
+    present = sorted((name for name in features if name and name in text), key=len, reverse=True)
+    bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
+    quoted = "|".join(map(re.escape, present)) or "(?!)"
+    name = rf"""(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)"""
+    pattern = rf"\s*(?:{name}|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥]))"
+    rest = text.strip()
+    while rest:
+        if not (found := re.match(pattern, rest)):
+            raise InputError(
+                f"the constraint {text!r}: cannot read {rest.strip()!r}. "
+                f"Use numbers, + - *, <= >= = and the features {listed(features)}"
+            )
+        name = found["quoted"] or found["bare"]
+        rest = rest[found.end() :]
+        yield (
+            ("f", features.index(name))
+            if name
+            else ("n", _number(found["number"], text))
+            if found["number"]
+            else (found["sign"], 0)
+        )
+
+
+def _number(digits: str, text: str) -> Fraction:
+    if not float(digits) < LARGEST:
+        raise InputError(f"the constraint {text!r} holds {digits}, which is too large: use numbers below {LARGEST:g}")
+    return as_fraction(float(digits))
+
+
+def _sum(side: list[Token], d: int) -> Array:
+    """A side's coefficient of each feature, then its constant."""
+    total = np.zeros(d + 1, object)
+    factor = Fraction(side[0][0] not in "+-")
+    column = d
+    for kind, value in [*side, ("+", 0)]:
+        if kind in "+-":
+            total[column] += factor
+            factor = Fraction(-1 if kind == "-" else 1)
+            column = d
+        elif kind == "n":
+            factor *= value
+        elif kind == "f":
+            column = int(value)
+    return total

@@ -1,0 +1,1 @@
+"""The user's matrix behind one interface, whether it is dense, memory-mapped or sparse."""

@@ -1,0 +1,1 @@
+"""The active-set method that finishes a guess, in floats or in rationals."""

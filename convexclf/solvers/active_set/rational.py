@@ -1,0 +1,170 @@
+"""The SVM's dual in rational arithmetic: pivots on a few rows, then an exact check of all the others.
+
+With θ = metric·(offset + Σαᵢaᵢ), the program is
+
+    maximise level·Σαᵢ − ½ θ·(offset + Σαᵢaᵢ) subject to 0 ≤ αᵢ ≤ capᵢ.
+
+At level 1 this is the SVM. At level 0 it finds the combination of the rows that is nearest to −offset.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import nmod_mat
+
+from convexclf.budget import Budget
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios, integer_array, integer_matrix
+from convexclf.rows.matrices import Array
+from convexclf.solvers.active_set.pivoting import pivot
+
+PRIME = 2**61 - 1
+FEWEST_ADDED = 10
+
+
+@dataclass(frozen=True)
+class Multipliers:
+    """α as fractions on some rows. On the rows in `capped` it is at its cap, and on all others it is zero."""
+
+    rows: Array
+    values: Array
+    capped: Array
+
+
+@dataclass(frozen=True, eq=False)
+class RationalDual:
+    system: Inequalities
+    among: Array
+    """The rows that have a multiplier."""
+    level: int
+    offset: Ratios
+    caps: Array
+    """For each row of the system, a fraction or infinity."""
+    metric: Ratios
+    """Per column. A last entry of zero is a free intercept, which needs Σαᵢyᵢ = 0 and is that equation's multiplier."""
+
+    def solve(self, start: Multipliers, basis: Array, budget: Budget) -> tuple[Ratios, Multipliers]:
+        """θ and α at the optimum. `basis` holds places in ``start.rows`` that are thought to be on the margin."""
+        chosen = start.rows
+        alpha = start.values
+        capped = start.capped
+        folded = self.offset + self._at_caps(capped, budget)
+        A = self.system.exact(chosen, budget)
+        held = independent_rows(A, basis.tolist())
+        while True:
+            equations = RationalKKT(A, self.level, self.caps[chosen], folded, self.metric)
+            alpha, held = pivot(equations, alpha, held, budget)
+            wrong = self._disagreeing(equations.theta, chosen, capped, budget)
+            if not len(wrong):
+                return equations.theta, Multipliers(chosen, alpha, capped)
+            is_capped = np.isin(wrong, capped)
+            folded += -self._at_caps(wrong[is_capped], budget)
+            capped = np.setdiff1d(capped, wrong)
+            chosen = np.append(chosen, wrong)
+            alpha = np.append(alpha, np.where(is_capped, self.caps[wrong], ZERO))
+            A = self.system.exact(chosen, budget)
+
+    def _at_caps(self, rows: Array, budget: Budget) -> Ratios:
+        """Σ capᵢ·aᵢ."""
+        total = Ratios.zeros(self.system.width)
+        for some in self.system.runs(rows, None):
+            total += self.system.exact(some, budget).combine(Ratios.of(self.caps[some]))
+        return total
+
+    def _disagreeing(self, theta: Ratios, chosen: Array, capped: Array, budget: Budget) -> Array:
+        """Some of the other rows whose multiplier does not fit their side of the margin, the worst first."""
+        if self.level == 0:
+            if not theta.numerators.any():
+                return chosen[:0]
+            theta = theta.direction()  # A residual may be too small for floats, and only signs matter.
+        others = self.among[~np.isin(self.among, chosen)]
+        sides = np.where(np.isin(others, capped), 1, -1)
+        for places, excess in self.system.excesses(theta, self.level, others, budget):
+            faults = sides[places] * excess
+            if len(wrong := np.flatnonzero(faults > 0)):
+                worst = wrong[np.argsort(-faults[wrong], kind="stable")]
+                return np.asarray(others[places[worst[: max(FEWEST_ADDED, len(chosen))]]])
+        return chosen[:0]
+
+
+class RationalKKT:
+    """The KKT equations of one split of A's rows. `folded` is the offset plus Σαᵢaᵢ over all other rows."""
+
+    def __init__(self, A: RationalRows, level: int, caps: Array, folded: Ratios, metric: Ratios) -> None:
+        self.A = A
+        self.level = level
+        self.folded = folded
+        self.metric = metric
+        self.low = np.full(len(caps), Fraction(0))
+        self.high = caps
+        self.is_free = metric.numerators[-1] == 0
+        last_column = A.block(np.arange(len(caps)), np.array([A.shape[1] - 1]))[:, 0]
+        self.balance = np.sign(last_column).astype(int) * self.is_free
+        self.shortfall = np.zeros(len(caps))
+        self.theta = folded
+
+    def solve(self, basis: list[int], alpha: Array) -> tuple[Array, int]:
+        """With θ₀ from the fixed multipliers, solve Kβ + yb = level − Aθ₀ and, for a free b, yᵀβ = −Σαᵢyᵢ."""
+        A = self.A
+        fixed = alpha.copy()
+        fixed[basis] = 0
+        force = self.folded + A.combine(Ratios.of(fixed))
+        wanted = self._shortfalls(self.metric * force)[np.array(basis, int)]
+        gram, unit = A.gram(basis, self.metric)
+        K = integer_array(gram)
+        if self.is_free:
+            y = self.balance[basis].astype(object)[:, None] * unit
+            K = np.block([[K, y], [y.T, np.zeros((1, 1), object)]])
+            wanted = wanted.joined(-force[-1:])
+        solved = _solve(K, unit, wanted)
+        own = Ratios(np.zeros(len(alpha), object), solved.denominator)
+        own.numerators[basis] = solved.numerators[: len(basis)]
+        self.theta = self.metric * (force + A.combine(own))
+        if self.is_free:
+            self.theta = self.theta[:-1].joined(solved[-1:])
+        self.shortfall = self._shortfalls(self.theta).direction().floats()
+        return solved[: len(basis)].fractions(), 0
+
+    def express(self, basis: list[int], row: int) -> Array | None:
+        gram = integer_array(self.A.gram([*basis, row], _ones(self.A.shape[1]))[0])
+        products = Ratios(gram[-1, :-1], 1)
+        shares = _solve(gram[:-1, :-1], 1, products)
+        return shares.fractions() if (shares * products).total() == gram[-1, -1] else None
+
+    def work(self, basis: list[int]) -> float:
+        """The solve grows as the cube of the basis, and its answer's digits as the basis times the entries' own."""
+        largest = np.abs(self.A.values.numerators).max(initial=1)
+        words = 1 + (2 * int(largest).bit_length() + self.metric.denominator.bit_length()) / 64
+        entries = len(self.A.row)
+        return float(5 * len(basis) ** 3 * words**2 + entries * (1000 + 5 * len(basis) * words))
+
+    def cycled(self) -> None:
+        """Nothing here is noise, so Bland's rule alone ends a cycle."""
+
+    def _shortfalls(self, theta: Ratios) -> Ratios:
+        return Ratios.of([self.level]) + -self.A.times(theta)
+
+
+def independent_rows(A: RationalRows, chosen: list[int]) -> list[int]:
+    """Chosen rows that are independent modulo a prime, and so in the rationals too. Earlier ones are preferred."""
+    if not chosen:
+        return []
+    echelon, rank = nmod_mat(A.gram(chosen, _ones(A.shape[1]))[0], PRIME).rref()
+    leading = np.argmax(integer_array(echelon)[:rank] != 0, axis=1)
+    return [chosen[place] for place in leading]
+
+
+def _ones(size: int) -> Ratios:
+    return Ratios(np.ones(size, object), 1)
+
+
+def _solve(K: Any, unit: int, wanted: Ratios) -> Ratios:
+    """The x with (K / unit)·x = wanted."""
+    if not len(K):
+        return Ratios.zeros(0)
+    numerators, denominator = integer_matrix(K).solve(integer_matrix(wanted.numerators[:, None])).numer_denom()
+    return Ratios(integer_array(numerators).ravel() * unit, int(denominator) * wanted.denominator)

@@ -1,0 +1,1 @@
+"""The route that hands a whole formulation to cvxpy."""

@@ -1,0 +1,66 @@
+"""A guess from the whole cvxpy program."""
+
+from dataclasses import dataclass, replace
+
+import cvxpy as cp
+import numpy as np
+
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.formulations import registry
+from convexclf.formulations.parts import Parts
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
+from convexclf.rows import matrices as rows
+from convexclf.solvers.cvxpy_program import backends as solvers
+
+
+@dataclass(frozen=True)
+class Guess:
+    candidate: Candidate
+    status: str
+    value: float
+    """Of the program's own objective."""
+    is_recovered: bool
+    """Whether w and b were worked out from other variables."""
+
+
+def whole_program(
+    problem: Problem,
+    design: Design,
+    name: str,
+    parameter: float | None,
+    solver: str,
+    budget: Budget,
+    *,
+    scaled: bool,
+    tight: bool,
+    centred: bool = True,
+) -> Guess:
+    """Solve the formulation, at the solver's default tolerances or at tight ones."""
+    centre = design.centre * centred
+    stated = problem
+    if centre.any():
+        stated = problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre)))
+    weight = 1.0 if problem.is_hard else float(problem.cost.max())
+    # A column so small that the penalty alone holds its weight is scaled by that penalty.
+    scale = np.maximum(design.scale, 0.0 if problem.is_hard or not problem.penalty else (weight * design.n) ** -0.5)
+    parts = Parts(stated, scale if scaled else None)
+    formulation = registry.state(parts, name, parameter)
+    program = formulation.program
+    factor = 1.0
+    if scaled and parameter is None and name != "hulls" and name != "geometric":
+        factor = float(np.exp(2 * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
+        program = cp.Problem(program.objective * factor, program.constraints)
+    solvers.run(program, solver, budget, tight=tight)
+    for constraint in program.constraints:
+        for dual in constraint.dual_variables:
+            dual.value = None if dual.value is None else dual.value / factor
+    with np.errstate(all="ignore"):
+        w, b = formulation.weights()
+        guess = Candidate(w, b - w @ centre, prices=parts.prices())
+        if formulation.alpha is not None:
+            guess = replace(guess, alpha=np.bincount(parts.rows, np.nan_to_num(formulation.alpha()), design.n))
+    if not np.isfinite(problem.join(guess.w, guess.b)).all():
+        raise Stuck(f"{solver} gave no finite answer")
+    return Guess(guess, program.status, program.value / factor, formulation.weights != parts.values)

@@ -1,0 +1,1 @@
+"""Dual coordinate ascent, for the SVM on many features."""

@@ -1,0 +1,1 @@
+"""The search for a witness that a problem has no optimum."""

@@ -1,0 +1,103 @@
+"""The nearest point of the cone that the rows span, in floats: the guess behind every question of existence.
+
+Either the target is a non-negative combination of the rows, or the residual is a direction on which every row is
+non-negative and the target is not (Farkas's lemma).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, sparse
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.certify.candidate import Stuck
+from convexclf.problems.design import Design
+from convexclf.problems.losses import EPS
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
+
+REACHED = 64 * EPS  # A residual this small, beside the terms that cancel in it, is zero.
+NESTING = 12
+UNBLOCKED = 20  # Non-negative least squares takes one column at a time, so it gains nothing from BLAS.
+MOST_ENTRIES = 3e7  # In the dense working set; a sparse design keeps only the columns that it uses.
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A guess: nothing about it has been checked."""
+
+    rows: Array
+    """Those of positive weight, the heaviest first."""
+    residual: Array | None
+    """None if the target was reached."""
+
+
+def project(
+    design: Design, target: Array, among: Array, budget: Budget, *, likely: Array | None = None, size: float = 0.0
+) -> Projection:
+    """Project the target on the cone of the rows `among`.
+
+    A target longer than the design is wide gives every row a further entry of 1. `size` is that of the terms in the
+    target, and `likely` are rows to try first. Rows that would help join a working set until none would. Over many
+    rows that set is itself searched in the same way, so that few passes read them all.
+    """
+    batch = 2 * design.width + 100
+    is_nested = len(among) > NESTING**2 * batch
+    batch *= NESTING if is_nested else 1
+    spread = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
+    chosen = spread if likely is None else likely[:batch]
+    best = np.inf
+    while True:
+        budget.spend(2 * design.entries)
+        if is_nested:
+            found = project(design.on(chosen), target, np.arange(len(chosen)), budget, size=size)
+        else:
+            found = _on_all_rows(design.on(chosen).matrix(), target, size, budget)
+        used = found.rows
+        residual = found.residual
+        if residual is None:
+            return Projection(chosen[used], None)
+        length = float(np.linalg.norm(residual))
+        gains = -(design.margins(residual[: design.width]) + residual[design.width :].sum())[among]
+        gains[np.isin(among, chosen)] = -np.inf
+        helpful = np.flatnonzero(gains > REACHED * length * np.sqrt(design.width))
+        if not len(helpful):
+            return Projection(chosen[used], residual)
+        if is_nested or len(helpful) > batch:  # A large set also takes rows that are only about to help.
+            helpful = np.argpartition(-gains, batch)[:batch]
+        kept = chosen[used] if length < best * (1 - 1e-9) and not is_nested else chosen  # Without progress, drop none.
+        chosen = np.union1d(kept, among[helpful])
+        best = min(best, length)
+
+
+def heaviest_first(weights: Array) -> Array:
+    """The places of the positive weights."""
+    used = np.flatnonzero(weights > 0)
+    return np.asarray(used[np.argsort(-weights[used], kind="stable")])
+
+
+def _on_all_rows(A: Matrix, target: Array, size: float, budget: Budget) -> Projection:
+    A = rows.with_ones(A) if len(target) > A.shape[1] else A
+    columns = np.unique(A.indices) if sparse.issparse(A) else np.arange(A.shape[1])
+    if len(columns) * A.shape[0] > MOST_ENTRIES:
+        raise Stuck("too many rows and features to test for existence")
+    budget.spend(UNBLOCKED * factorisation_work(A.shape[0], len(columns)))
+    weights, residual = _least_squares(rows.dense(A[:, columns]), target, columns)
+    terms = size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A))
+    return Projection(heaviest_first(weights), None if np.linalg.norm(residual) <= REACHED * terms else residual)
+
+
+def _least_squares(A: Array, target: Array, columns: Array) -> tuple[Array, Array]:
+    residual = -target
+    weights = np.zeros(len(A))
+    if A.size:
+        try:
+            weights = optimize.nnls(A.T, target[columns], maxiter=50 * len(A) + 100)[0]
+        except RuntimeError as error:
+            raise Stuck("the test for existence did not settle") from error
+    if weights.any():
+        # The residual is orthogonal to the rows in use. Projecting twice keeps that true however large their weights.
+        span = np.linalg.qr(A[weights > 0].T)[0]
+        for _ in range(2):
+            residual[columns] -= span @ (span.T @ residual[columns])
+    return weights, residual

@@ -1,0 +1,158 @@
+"""Why a hard margin or a set of constraints cannot be met.
+
+Inequalities aᵢ·θ ≥ tᵢ conflict exactly when weights u ≥ 0 give Σuᵢaᵢ = 0 and Σuᵢtᵢ = 1, for their sum then reads 0 ≥ 1
+(Farkas). Floats suggest such weights here, and `farkas` decides.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from scipy import optimize, sparse
+
+from convexclf.budget import Budget
+from convexclf.certify import linear_program
+from convexclf.certify.duality import FEASIBLE
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.errors import InputError, NotSeparableError, listed
+from convexclf.problems.constraints import Constraints
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
+from convexclf.results import short
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array, Matrix
+from convexclf.solvers.active_set import kkt
+from convexclf.solvers.existence import alternative as farkas
+from convexclf.solvers.existence import cone
+
+TOO_CLOSE = 1e-9  # Hulls that floats find no further apart than this may meet after all.
+HAIR = 1e-6
+
+
+def check_separable(problem: Problem, budget: Budget, hint: Array | None = None) -> None:
+    """Raise `NotSeparableError` if the classes' convex hulls meet. `hint` weighs the rows likeliest to show it."""
+    if hint is not None:
+        _decide_hulls(problem, np.flatnonzero(hint > 0), cone.heaviest_first(hint), budget)
+    design = _design(problem)
+    among = np.flatnonzero(problem.sample_weight)
+    if min(design.width, len(among)) > kkt.LARGEST / 2:
+        A = rows.with_ones(sparse.csr_array(design.on(among).matrix()))
+        among = among[_suggested_rows(A, budget)]
+    check_rows(problem, among, budget, design)
+
+
+def check_rows(problem: Problem, among: Array, budget: Budget, design: Design | None = None) -> None:
+    """Raise `NotSeparableError` if these rows alone cannot be separated."""
+    design = design or _design(problem)
+    among = among[problem.sample_weight[among] > 0]
+    if len(among):
+        found = cone.project(design, _last_unit(design.width + 1), among, budget)
+        if found.residual is None or np.linalg.norm(found.residual) < TOO_CLOSE:
+            _decide_hulls(problem, among, found.rows, budget)
+
+
+def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = False) -> None:
+    """Raise `InputError` if no w meets the constraints.
+
+    Unless `strictly`, a conflict within the rounding of the targets is let pass, as the certificate lets it pass.
+    """
+    given = problem.constraints
+    if given is None or not given.violations(given.clip(np.zeros(problem.X.shape[1]))).any():
+        return
+    system = Inequalities.of(problem).with_targets()
+    first = len(system.owners)
+    likely = first + _suggested_rows(system.limits, budget)
+    if len(likely) or strictly:
+        found = _conflict(system, np.arange(first, system.n), likely, budget)
+        if found is None:
+            return
+        share = 1 / (found.weights @ np.abs(given.inequalities()[1][found.rows - first]))  # Of the targets.
+        if strictly or share > FEASIBLE:
+            narrowly = "miss each other by a hair and " * bool(share < HAIR)
+            words = f"the constraints {narrowly}cannot be met together: {{}}. Relax or remove one"
+            raise _unmet(problem, given, found, words)
+
+
+def check_constrained_margin(problem: Problem, budget: Budget) -> None:
+    """Raise `InputError` if no w that meets the constraints separates the classes."""
+    if (given := problem.constraints) is None:
+        return
+    system = Inequalities.of(problem).with_targets()
+    design = _design(problem)
+    used = np.flatnonzero(problem.sample_weight)
+    G, targets, _ = given.inequalities()
+    margins = rows.with_ones(sparse.csr_array(design.on(used).matrix()))
+    on_b = sparse.csr_array((len(targets), int(design.has_intercept)))
+    limits = sparse.hstack([rows.rescale(G, None, 1 / design.scale), on_b, sparse.csr_array(targets[:, None])])
+    likely = system.used[_suggested_rows(sparse.vstack([margins, limits], format="csr"), budget)]
+    if found := _conflict(system, system.used, likely, budget):
+        if found.rows.max() < len(system.owners):
+            raise _not_separable(problem, found)
+        words = "no hyperplane that meets {} separates the classes: relax it, or use the soft margin"
+        raise _unmet(problem, given, found, words)
+
+
+def _design(problem: Problem) -> Design:
+    """A penalty on b does not change which hyperplanes exist, and without it the columns can be centred."""
+    return Design.of(problem.replace(intercept="free") if problem.intercept == "penalized" else problem)
+
+
+def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> farkas.Combination | None:
+    found = farkas.decide(system, Ratios.of(_last_unit(system.width)), among, likely, budget)
+    return found if isinstance(found, farkas.Combination) else None
+
+
+def _decide_hulls(problem: Problem, among: Array, likely: Array, budget: Budget) -> None:
+    if found := _conflict(Inequalities.of(problem).with_targets(), among, likely, budget):
+        raise _not_separable(problem, found)
+
+
+def _not_separable(problem: Problem, found: farkas.Combination) -> NotSeparableError:
+    has_intercept = problem.intercept != "none"
+    order = np.argsort(found.rows)
+    chosen = found.rows[order]
+    weights = found.weights[order] * (2 if has_intercept else 1)  # Each class holds half of the weight.
+    is_positive = problem.signs[chosen] > 0
+    point = rows.take(problem.X, chosen).T @ (weights * is_positive) * has_intercept
+    if has_intercept:
+        negative, positive = problem.data.class_names
+        reason = (
+            f"the point {short(point, 4)} is a weighted mean "
+            f"of the rows [{listed(chosen[is_positive])}] (class {positive}) "
+            f"and also of [{listed(chosen[~is_positive])}] (class {negative})"
+        )
+    else:
+        reason = f"with no intercept, a weighted mean of yᵢxᵢ over rows {listed(chosen)} is zero"
+    return NotSeparableError(
+        f"no hyperplane separates the classes: {reason}, counting rows from 0. "
+        "Use the soft margin (SoftMarginSVM, --model soft-margin), or check those rows' labels",
+        weights=np.bincount(chosen, weights, problem.X.shape[0]),
+        rows=chosen,
+        point=point,
+    )
+
+
+def _unmet(problem: Problem, given: Constraints, found: farkas.Combination, words: str) -> InputError:
+    n = problem.X.shape[0]
+    origins = given.inequalities()[2]
+    weights = np.bincount(found.rows, found.weights, n + len(origins))
+    by_constraint = np.bincount(origins, weights[n:])
+    multipliers: dict[str, float] = defaultdict(float)
+    for row in np.flatnonzero(by_constraint):
+        multipliers[given.describe(row, problem.data.features)] += float(by_constraint[row])
+    return InputError(words.format(listed(multipliers)), multipliers=dict(multipliers), weights=weights[:n])
+
+
+def _last_unit(size: int) -> Array:
+    return np.eye(1, size, size - 1).ravel()
+
+
+def _suggested_rows(A: Matrix, budget: Budget) -> Array:
+    """The rows (a, t) of a conflict that a linear program in floats finds; none if it finds none."""
+    lengths = np.sqrt(rows.row_squares(A[:, :-1]))
+    A = rows.rescale(A, 1 / np.where(lengths > 0, lengths, 1.0))
+    largest_target = abs(A[:, [-1]]).max() or 1.0
+    A = rows.rescale(A, None, np.append(np.ones(A.shape[1] - 1), 1 / largest_target))
+    options = linear_program.limits(A, budget)
+    found = optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=_last_unit(A.shape[1]), options=options)
+    return cone.heaviest_first(found.x) if found.status == 0 else np.zeros(0, int)

@@ -1,0 +1,183 @@
+"""Guesses, in floats, at the directions on which no row is negative. `recession` checks every one of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg as sparse_linalg
+
+from convexclf.budget import Budget
+from convexclf.certify import rank
+from convexclf.certify.candidate import Stuck
+from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.problems.design import Design
+from convexclf.rows import matrices as rows
+from convexclf.rows.matrices import Array
+from convexclf.solvers.existence import cone
+from convexclf.solvers.newton import systems as hessian
+
+POSITIVE = 1e-11  # A row's cosine with a direction above which it is not rounding.
+PERFECT = 12.0  # A margin beyond which a diverging fit has probably separated the row.
+FEW_COLUMNS = 100  # Up to here, a projection for each coefficient costs less than a search for flat directions.
+
+
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """The cone of directions with A·θ ≥ 0 on the rows `among`, in centred and scaled coordinates."""
+
+    system: Design
+    among: Array
+    centre: Array
+    scale: Array
+    """The exact weights are θ's over `scale`, and the exact b is θ's minus their product with `centre`."""
+    has_intercept: bool
+
+    @classmethod
+    def of(cls, exact: Inequalities, design: Design) -> Rays:
+        """The same rows as the exact ones, from the design of their problem."""
+        system = design
+        has_same_rows = exact.n == design.n and np.array_equal(exact.owners, np.arange(design.n))
+        if not (has_same_rows and np.array_equal(exact.signs, design.signs[:, None])):
+            A = sparse.csr_array(design.on(exact.owners).matrix())
+            factors = exact.signs * design.signs[exact.owners, None]
+            margins = sparse.hstack([rows.rescale(A, by_class) for by_class in factors.T], format="csr")
+            if exact.limits.shape[0]:
+                G = design.rows_on_w(exact.limits[:, :-1])
+                G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
+                margins = sparse.vstack([margins, G], format="csr")
+            margins.eliminate_zeros()
+            system = Design.of_matrix(margins)
+        scales = exact.features.scales
+        return cls(system, exact.used, design.centre * scales, design.scale * scales, design.has_intercept)
+
+    def to_exact(self, theta: Array) -> Ratios:
+        """The direction in the exact rows' coordinates. Only fractions can hold b beside a distant centre."""
+        d = len(self.scale)
+        total = Ratios.zeros(0)
+        for own in theta.reshape(-1, d + self.has_intercept):
+            w = Ratios.of(own[:d] / self.scale)
+            total = total.joined(w)
+            if self.has_intercept:
+                total = total.joined(Ratios.of(own[d:]) + Ratios.of([-(w * self._exact_centre).total()]))
+        return total
+
+    def from_exact(self, theta: Ratios) -> Array:
+        """The inverse of `to_exact`, at unit length."""
+        d = len(self.scale)
+        parts = []
+        for start in range(0, len(theta), d + self.has_intercept):
+            w = theta[start : start + d]
+            parts.append(w.floats() * self.scale)
+            if self.has_intercept:
+                parts.append(
+                    (theta[start + d : start + d + 1] + Ratios.of([(w * self._exact_centre).total()])).floats()
+                )
+        return _unit(np.concatenate(parts))
+
+    @cached_property
+    def _exact_centre(self) -> Ratios:
+        return Ratios.of(self.centre)
+
+    @cached_property
+    def lengths(self) -> Array:
+        system = self.system
+        parts = [rows.row_squares(rows.rescale(block, by_column=1 / system.scale)) for _, block in system.blocks()]
+        return np.asarray(np.sqrt(np.concatenate(parts) + system.has_intercept))
+
+    def positive(self, direction: Array) -> Array:
+        return np.asarray(self.system.margins(direction) > POSITIVE * self.lengths * np.linalg.norm(direction))
+
+    def widest(self, hint: Array | None, budget: Budget) -> tuple[Array, Array]:
+        """A direction that is positive on every separable row, and the other rows."""
+        if hint is not None:
+            # The rows that a fit leaves in doubt nearly always include all that overlap, and are quick to sort out.
+            doubtful = self.among[:0] if self.positive(hint)[self.among].all() else self.among
+            span = self._span(self._peel(doubtful[self.system.margins(hint)[doubtful] < PERFECT], budget)[1])
+            direction = hint - span @ (span.T @ hint)
+            is_separable = self.positive(direction) & (np.linalg.norm(direction) > 1e-6 * np.linalg.norm(hint))
+            overlapping = self.among[~is_separable[self.among]]
+            if self._in_span(overlapping, span):
+                return direction, overlapping
+        return self._peel(self.among, budget)
+
+    def cancelling(self, chosen: Array, among: Array, budget: Budget) -> Array:
+        """Rows with which the chosen ones may sum to zero."""
+        return self._against_sum(chosen, among, budget).rows
+
+    def against(self, j: int, sign: int, likely: Array, budget: Budget) -> tuple[Array, Array | None]:
+        """Rows that may force this sign on entry j of the exact θ, and a direction with the other sign if one shows."""
+        d = len(self.scale)
+        target = np.zeros(self.system.width)
+        target[j] = 1
+        if j % (d + self.has_intercept) == d:
+            target[j - d : j] = -self.centre / self.scale
+        found = cone.project(self.system, sign * _unit(target), self.among, budget, likely=likely)
+        return found.rows, None if found.residual is None else _unit(found.residual)
+
+    def tightest(self, direction: Array) -> Array:
+        """The rows in the order of their cosines with the direction."""
+        cosines = self.system.margins(direction) / np.maximum(self.lengths, 1e-300)
+        return np.asarray(self.among[np.argsort(cosines[self.among])])
+
+    def flat_direction(self) -> Array:
+        """A random direction of unit length that changes no row, or zero if none is found."""
+        system = self.system
+        if system.width <= min(len(self.among), FEW_COLUMNS):
+            return np.zeros(system.width)
+        used = np.isin(np.arange(system.n), self.among)
+        A = sparse_linalg.LinearOperator(
+            (system.width, system.n),
+            lambda u: system.combine(used * u),
+            lambda v: used * system.margins(v),
+            dtype=float,
+        )
+        probe = np.random.default_rng(0).standard_normal(system.width)
+        probe -= A @ sparse_linalg.lsqr(A, probe, atol=1e-15, btol=1e-15, conlim=1e14, iter_lim=3000)[0]
+        is_flat = np.abs(A.T @ probe).max() <= POSITIVE * self.lengths.max() * np.linalg.norm(probe) / 10
+        return _unit(probe * is_flat)
+
+    def _peel(self, remaining: Array, budget: Budget) -> tuple[Array, Array]:
+        """Remove separable rows until the rest sum to zero with positive weights, which shows that they overlap."""
+        system = self.system
+        direction = np.zeros(system.width)
+        removed = remaining[:0]
+        while len(remaining):
+            ray = self._against_sum(remaining, remaining, budget).residual
+            if ray is None or not (gained := self.positive(ray)[remaining]).any():
+                break
+            ray = _unit(ray)
+            had = system.margins(direction)[removed]
+            change = system.margins(ray)[removed]
+            direction = direction + min(1.0, np.min(had[change < 0] / -change[change < 0], initial=2.0) / 2) * ray
+            removed = np.append(removed, remaining[gained])
+            remaining = remaining[~gained]
+        return direction, remaining
+
+    def _against_sum(self, chosen: Array, among: Array, budget: Budget) -> cone.Projection:
+        total = self.system.combine(np.bincount(chosen, minlength=self.system.n) * 1.0)
+        return cone.project(self.system, -total, among, budget, size=self.lengths[chosen].sum())
+
+    def _span(self, chosen: Array) -> Array:
+        if not len(chosen):
+            return np.zeros((self.system.width, 0))
+        if self.system.width <= hessian.LARGEST and len(chosen) >= self.system.width:
+            spectrum = rank.Spectrum.of(self.system, chosen)
+            return np.asarray(spectrum.vectors[:, ~spectrum.is_unresolved])
+        if len(chosen) * self.system.width > cone.MOST_ENTRIES:
+            raise Stuck("too many rows and features to test for separation")
+        _, values, Vt = np.linalg.svd(self.system.dense_rows(chosen), full_matrices=False)
+        return np.asarray(Vt[values > rank.RESOLUTION * values[0]].T)
+
+    def _in_span(self, chosen: Array, span: Array) -> bool:
+        probe = np.random.default_rng(0).standard_normal(self.system.width)
+        probe -= span @ (span.T @ probe)
+        return bool((np.abs(self.system.margins(probe)) <= POSITIVE * self.lengths * np.sqrt(len(probe)))[chosen].all())
+
+
+def _unit(vector: Array) -> Array:
+    vector = vector / (np.abs(vector).max() or 1.0)  # Its squares might underflow.
+    return np.asarray(vector / (np.linalg.norm(vector) or 1.0))

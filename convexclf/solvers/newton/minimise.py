@@ -1,0 +1,142 @@
+"""Newton's method with a line search, for every loss that has a gradient."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.budget import Budget
+from convexclf.problems.design import Design
+from convexclf.problems.losses import Loss, per_row
+from convexclf.rows.matrices import Array
+from convexclf.solvers.newton.systems import BandSystem, NewtonSystem
+
+ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
+NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
+LONGEST = 64.0  # The furthest that a line search extends a step.
+LINE_SEARCH_WORK = 50  # Per margin.
+SAMPLE_GROWTH = 10
+FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """½ Σ ridgeⱼθⱼ² − linear·θ + Σ costᵢ loss(mᵢ)."""
+
+    design: Design
+    loss: Loss
+    cost: Array
+    linear: Any = 0.0
+
+    def pull(self, margins: Array) -> Array:
+        return np.asarray(per_row(self.cost, margins) * self.loss.pull(margins))
+
+    def value(self, theta: Array) -> float:
+        held = per_row(self.design.ridge, theta) * theta / 2 - self.linear
+        return float(np.vdot(held, theta) + self.cost @ self.loss.value(self.design.margins(theta)))
+
+    def minimise(
+        self,
+        theta: Array,
+        budget: Budget,
+        *,
+        tolerance: float = ROUNDING,
+        steps: int = 200,
+    ) -> Array:
+        design = self.design
+        ridge = per_row(self.design.ridge, theta)
+        system = (
+            NewtonSystem(design, self.loss, self.cost, theta.size)
+            if self.loss.smoothness
+            else BandSystem(design, self.loss, self.cost)
+        )
+        margins = design.margins(theta)
+        pull = self.pull(margins)
+        previous = np.inf
+        share = 1.0
+        for _ in range(steps):
+            budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
+            if not ridge.any() and (2 * np.abs(pull) <= 0.999 * per_row(self.cost, pull)).all():
+                break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
+            held = ridge * theta - self.linear
+            penalty = np.vdot(theta, ridge * theta)
+            gradient = held - design.combine(pull)
+            size = np.abs(pull).sum() + penalty
+            floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
+            step, change = system.step(gradient, margins, min(0.1, max(share**0.5, 1e-6)), floor)
+            decrement = -np.vdot(gradient, step)
+            if not 0 < decrement < np.inf or not size > 1e-200:
+                break
+            share = decrement / size
+            settled = tolerance > ROUNDING or np.vdot(step, ridge * step) <= 1e-18 * penalty
+            if (share <= tolerance and settled) or (share <= NEARLY and decrement > previous / 2):
+                return np.asarray(theta + step)
+            line = Line(self, margins, change, float(np.vdot(held, step)), float(np.vdot(step, ridge * step)))
+            length, pull = line.search(decrement) if share > NEARLY else (1.0, self.pull(margins + change))
+            if length < 1e-30:  # The slope is noise.
+                break
+            theta = theta + length * step
+            margins = margins + length * change
+            previous = decrement
+        return theta
+
+    def on_sample(self, codes: Array, size: int) -> "Smooth":
+        """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
+        counts = np.bincount(codes[self.cost > 0] if not self.cost.all() else codes)
+        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * counts)))
+        draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
+        chosen = np.flatnonzero(draws < chance.max())
+        chosen = chosen[(draws[chosen] < chance[codes[chosen]]) & (self.cost[chosen] > 0)]
+        return Smooth(self.design.on(chosen), self.loss.on(chosen), self.cost[chosen] / chance[codes[chosen]])
+
+
+def sample_sizes(n: int, width: int) -> list[int]:
+    """Growing samples whose optima lead cheaply to that of all n rows."""
+    size = n // SAMPLE_GROWTH
+    return [*sample_sizes(size, width), size] if size >= max(FIRST_SAMPLE * width, 500) else []
+
+
+@dataclass(frozen=True)
+class Line:
+    """The objective along one step. Only slopes are used, because values cancel near the optimum."""
+
+    objective: Smooth
+    margins: Array
+    change: Array
+    penalty_slope: float
+    penalty_curvature: float
+
+    def search(self, decrement: float) -> tuple[float, Array]:
+        """A length at which the slope has nearly vanished, and the rows' pulls there."""
+        aim = -0.05 * decrement
+        stale = 0
+        low = 0.0
+        high = np.inf
+        at_low = -decrement - aim
+        at_high = np.inf
+        # Where the Hessian is nearly flat the step is absurdly long, so the first trial is cut to the margins' size.
+        longest = float(np.abs(self.change).max())
+        length = 1.0 if longest <= 4 else min(1.0, 4 * (1 + float(np.abs(self.margins).max())) / longest)
+        for trial in range(60):
+            pull = self.objective.pull(self.margins + length * self.change)
+            slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(pull, self.change)
+            if -0.2 * decrement <= slope <= (0.1 if length == 1 else 0.01) * decrement:
+                break
+            # False position, halving the weight of an end that has stayed put (the Illinois rule).
+            if slope < 0:
+                low = length
+                at_low = slope - aim
+                stale = max(stale, 0) + 1
+                at_high /= 2 ** (stale - 1)
+            else:
+                high = length
+                at_high = slope - aim
+                stale = min(stale, 0) - 1
+                at_low /= 2 ** (-stale - 1)
+            if low >= LONGEST or high - low <= 1e-12 * low or trial == 59:
+                break
+            if high == np.inf:
+                length *= 2 if length >= 1 else 4
+            else:
+                length = low + (high - low) * float(np.clip(at_low / (at_low - at_high), 0.02, 0.98))
+        return length, pull
