@@ -10,9 +10,8 @@ import math
 import time
 from dataclasses import dataclass
 
-from convexclf.certify.candidate import Stuck
+from convexclf.errors import Stuck
 from convexclf.problems.problem import Problem, positive
-from convexclf.rows import matrices as rows
 
 BASE_WORK = 3e10
 WORK_PER_ENTRY = 5e3  # A hundred times the passes over X that a healthy solve makes.
@@ -34,7 +33,7 @@ class Budget:
     @classmethod
     def of(cls, problem: Problem, time_limit: float | None = None) -> Budget:
         """Enough for one route to the problem's optimum."""
-        entries = rows.stored(problem.X) * (1 if problem.is_binary else len(problem.classes))
+        entries = problem.rows.stored * problem.scores_per_row
         factored = min(*problem.X.shape, LARGEST_FACTORED)
         allowance = BASE_WORK + WORK_PER_ENTRY * entries + WORK_PER_CUBE * factored**3
         if time_limit is None:

@@ -14,13 +14,26 @@ class ConvexClfError(Exception):
 
     exit_code: ClassVar[int] = 5
 
-    def __init__(self, message: str, **evidence: object) -> None:
-        super().__init__(message)
+    advice: str | None = None
+    """What to try, where it is kept apart from the `fault`."""
+    path: str | None = None
+    """The file that was being read."""
+
+    def __init__(self, fault: str, **evidence: object) -> None:
+        super().__init__(fault)
         vars(self).update(evidence)
+
+    @property
+    def fault(self) -> str:
+        """The message without the file and the advice."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.path, self.fault, self.advice]))
 
 
 class InputError(ConvexClfError, ValueError):
-    """Bad data or options. The message names the place and the mend."""
+    """Bad data or options. The message names the place and the fix."""
 
     exit_code = 2
     multipliers: dict[str, float]
@@ -70,6 +83,10 @@ class UncertifiedError(ConvexClfError):
     candidate: Any
     """The best guess, with ``w`` and ``b``, or None. It is not an optimum."""
     gap: float
+
+
+class Stuck(Exception):
+    """A search gives up. This never reaches a user: the caller tries another way, or says that it does not know."""
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

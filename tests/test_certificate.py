@@ -11,9 +11,10 @@ from scipy.optimize import Bounds
 
 import convexclf as cc
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
-from convexclf.solvers.cvxpy_program import backends as solvers
+from convexclf.errors import Stuck
+from convexclf.solvers import backends
 
 PROBLEMS = {
     "soft": cc.SoftMarginSVM(*cancer()),
@@ -82,7 +83,7 @@ def test_a_named_solver_is_never_swapped(monkeypatch, n):
         asked.add(solver)
         raise Stuck(f"{solver} failed")
 
-    monkeypatch.setattr(solvers, "run", failing)
+    monkeypatch.setattr(backends, "run", failing)
     problem = cc.SoftMarginSVM(*blobs(n, 5))
     with pytest.raises(cc.UncertifiedError, match="OSQP failed"):
         cc.solve(problem, solver="OSQP")

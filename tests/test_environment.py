@@ -14,8 +14,8 @@ import pytest
 
 import convexclf
 from convexclf.certify.rounding import SUM_ERROR
-from convexclf.problems.losses import EPS
 from convexclf.report import canvas
+from convexclf.rows import EPS
 
 PACKAGE = Path(convexclf.__file__).parent
 
@@ -46,8 +46,10 @@ def test_numpy_sums_as_accurately_as_the_certificate_assumes(shape, order):
 SWEEP = """
 import numpy as np
 from convexclf.rows.compiled import as_flat_rows
-from convexclf.descent.loops import HINGE, sweep
+from convexclf.descent.loops import address_of, sweep
+from convexclf.problems.losses.hinge import Hinge
 
+HINGE = address_of(Hinge(), 1)
 X = as_flat_rows(np.eye(2))
 codes = np.array([0, 1])
 cost = np.full(2, 0.5)
@@ -83,7 +85,7 @@ def test_loops_run_without_a_cache_folder(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of a file")
-@pytest.mark.parametrize("room", [0, 10_000], ids=["for nothing", "for the index only"])
+@pytest.mark.parametrize("room", [0, 4_000], ids=["for nothing", "for the index only"])
 def test_loops_run_on_a_full_disk(tmp_path, room):
     code = f"import numba, resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))" + SWEEP
     assert run_python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == SWEPT

@@ -15,8 +15,7 @@ from convexclf.io.dataset import Dataset, as_weights, check_aligned
 from convexclf.problems.classifier import decide, log_probabilities
 from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 from convexclf.solvers.solve import solve
 
 
@@ -50,7 +49,7 @@ class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         check_is_fitted(self)
         scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
-        return rows.dense(scores[:, 0] if scores.shape[1] == 1 else scores)
+        return matrices.dense(scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def predict(self, X: Any) -> Array:
         positions = decide(self.decision_function(X))
@@ -98,7 +97,7 @@ class SVMClassifier(_Certified):
         """The rows with α > 0 in some dual optimum, of any class's problem. It is settled each time that it is read."""
         check_is_fitted(self)
         solutions = [self.solution_] if isinstance(self.solution_, Solution) else self.solution_
-        if self.loss != "hinge" or self.penalty != "l2":
+        if not solutions[0].problem.is_plain_svm:
             return np.flatnonzero(np.any([solution.alpha > 0 for solution in solutions], axis=0))
         return np.flatnonzero(
             np.any([~np.isin(support_vectors(s).role, ("never", "unused")) for s in solutions], axis=0)

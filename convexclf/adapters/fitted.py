@@ -15,8 +15,8 @@ from convexclf.errors import InputError, listed
 from convexclf.io.dataset import Dataset, is_frame
 from convexclf.problems.conventions import equivalent_C
 from convexclf.problems.kinds import Logistic, SoftMarginSVM, Softmax
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.problems.losses import SVM_LOSSES
+from convexclf.rows import Array, matrices
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
         raise InputError(f"X's columns are not the model's, {listed(model.feature_names_in_)}: give them in that order")
     found = READERS[type(model)](model, data)
     X = data.X
-    w = rows.dense(model.coef_)
+    w = matrices.dense(model.coef_)
     b = model.intercept_
     intercept = "free" if found.intercept else "none"
     if found.intercept and found.constant_feature == 1 and found.penalty == "l2":
         intercept = "penalized"
     elif found.intercept and found.constant_feature:
-        X = rows.rescale(rows.with_ones(X), by_column=np.append(np.ones(X.shape[1]), found.constant_feature))
+        X = matrices.rescale(matrices.with_ones(X), by_column=np.append(np.ones(X.shape[1]), found.constant_feature))
         w = np.append(w, b / found.constant_feature)
         b = 0.0
         intercept = "none"
@@ -118,7 +118,7 @@ def _linear_svc(model: Any, data: Dataset) -> Objective:
 
 def _sgd(model: Any, data: Dataset) -> Objective:
     """It averages the weighted losses over the rows, not over the weights, and balances classes by their counts."""
-    losses = {"hinge": "hinge", "squared_hinge": "squared_hinge", "log_loss": "logistic"}
+    losses = {name: name for name in SVM_LOSSES} | {"log_loss": "logistic"}
     if model.loss not in losses or model.learning_rate in ("pa1", "pa2"):
         raise _refusal(model, f"loss={model.loss!r} and learning_rate={model.learning_rate!r}")
     if model.early_stopping:

@@ -1,13 +1,9 @@
-"""What a route to the optimum hands on, and how it gives up."""
+"""What a certificate is given, and what it gives back: objective − gap ≤ optimum ≤ objective + gap."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from convexclf.rows.matrices import Array
-
-
-class Stuck(Exception):
-    """A route gives up. `solve` tries the next one."""
+from convexclf.rows import Array
 
 
 @dataclass(frozen=True)
@@ -21,3 +17,13 @@ class Candidate:
     """One multiplier per row of the problem's constraints."""
     alpha_tail: Array | None = None
     """For the hinge, what α's floats leave out."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    objective: float
+    gap: float
+    w_error: float
+    """A bound on ‖w − w*‖."""
+    margins: Array
+    alpha: Array

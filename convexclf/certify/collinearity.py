@@ -22,10 +22,8 @@ from scipy import linalg
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.rounding import Precise, precise_product
 from convexclf.io.given import EXACT_INTEGER, TYPED_DIGITS, Given, is_short_decimal
-from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array, matrices
 
 SHARES = (1e-7, 1e-13, 0.0)  # A relation is sought among the columns with at least this share in it, the fewest first.
 MOST_ENTRIES = 1e8
@@ -77,7 +75,7 @@ class Columns:
 
     @classmethod
     def of(cls, given: Given, used: Array, chosen: list[int]) -> Columns:
-        high = rows.dense(given.X[:, chosen])[used]
+        high = matrices.dense(given.rows.columns(np.array(chosen)))[used]
         if given.fractions is None:
             low = np.zeros_like(high)
             is_whole = (high == np.rint(high)) & (np.abs(high) <= EXACT_INTEGER)
@@ -121,7 +119,7 @@ def _leftover(problem: Problem, chosen: list[int], *, has_intercept: bool) -> Ar
     columns = Columns.of(problem.data.as_given if is_typed else Given(problem.X), used, chosen)
     centre = np.median(columns.high[:, 1:], axis=0) * has_intercept
     others = columns.high[:, 1:] - centre
-    others = rows.with_ones(others) if has_intercept else others
+    others = matrices.with_ones(others) if has_intercept else others
 
     w = Precise(np.eye(1, len(chosen))[0], np.zeros(len(chosen)), 0.0)
     b = Precise(0.0, 0.0, 0.0)

@@ -1,4 +1,4 @@
-"""Whether some weights are optimal: their objective, with its rounding, against the certified bound.
+"""Weights are optimal to `tol` if their objective, rounded up, is at most (1 + tol)·(the certified lower bound).
 
 By weak duality, no weights beat the bound once each violation of a constraint is charged at its multiplier. Weights
 that still do are an alarm.
@@ -14,8 +14,7 @@ from convexclf.certify import rounding
 from convexclf.certify.objective import Evaluation
 from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array, as_rows
 
 OPTIMAL = "optimal"
 NOT_OPTIMAL = "not optimal"
@@ -75,7 +74,7 @@ def _violations(solution: Solution, w: Array) -> tuple[Array, Array]:
     problem = solution.problem
     if (given := problem.constraints) is None or solution.multipliers is None:
         return np.zeros(0), np.zeros(0)
-    excess = rounding.precise_scores(given.matrix, w, given.targets, 0.0)[0]
+    excess = rounding.precise_scores(as_rows(given.matrix), w, given.targets, 0.0)[0]
     amounts = np.nan_to_num(np.maximum(-excess * (given.high > 0), excess * (given.low < 0)), nan=np.inf)
     magnitudes = abs(given.matrix)
     # Weights that cancel can make a constraint's terms as large as they like, so a weight counts for no more than

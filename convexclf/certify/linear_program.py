@@ -4,17 +4,17 @@ For any g, the reduced costs r = c − Ag give c·δ = r·δ ≥ Σ min(rᵢ·lo
 """
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 
 from convexclf.budget import Budget
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 ACCURACY = 1e-9  # The share of its terms to which each equation must hold, and the two sides agree.
 SOLVER_TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 SIMPLEX_WORK = 10  # Per entry and iteration.
 
 
-def limits(A: Matrix, budget: Budget) -> dict[str, float | None]:
+def limits(A: sparse.csr_array, budget: Budget) -> dict[str, float | None]:
     """SciPy's options for a program with this sparse matrix."""
     return {"maxiter": 1 + int(budget.left / (SIMPLEX_WORK * A.nnz + 1e4)), "time_limit": budget.seconds_left}
 

@@ -1,4 +1,4 @@
-"""The stated objective at any weights, with a bound on its rounding.
+"""low ≤ the stated objective ≤ high, at any weights.
 
 Weights that cancel on the rows, as they do on nearly collinear or distant columns, leave a plain evaluation with few
 digits or none. A verdict must not rest on that.
@@ -11,9 +11,9 @@ import numpy as np
 
 from convexclf.certify import rounding
 from convexclf.certify.rounding import SUM_ERROR
-from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array
+from convexclf.rows.matrices import per_row
 
 SHARP = 1e-11  # A relative error above this is worth a second evaluation, in doubled precision.
 
@@ -40,16 +40,15 @@ def evaluate(problem: Problem, w: Array, b: Any) -> Evaluation:
 
 def _evaluate(problem: Problem, w: Array, b: Any, *, precise: bool) -> Evaluation:
     """The objective falls as each margin rises, so the margins' bounds give its own."""
-    level = 0.0 if problem.row_loss.is_likelihood else 1.0  # At the hinge's kink, C multiplies every error.
+    level = problem.loss_function.level  # At the hinge's kink, C multiplies every error.
     excess = rounding.bounded_margins(problem, w, b, precise=precise, level=level)
     errors = excess.errors + EPS * np.abs(excess.values)
     if problem.is_binary:
         best = -_at_most(-level, -excess.values - errors)
         worst = _at_most(level, excess.values - errors)
     else:  # A row's loss falls with its own class's score and rises with each other's.
-        is_true = problem.data.codes[:, None] == np.arange(errors.shape[1])
         in_subtraction = EPS * np.abs(excess.values).max(axis=1, keepdims=True)
-        toward_right = np.where(is_true, 1, -1) * (errors + in_subtraction)
+        toward_right = problem.loss_function.improving_signs(errors) * (errors + in_subtraction)
         best = excess.values + toward_right
         worst = excess.values - toward_right
     margins = level + excess.values

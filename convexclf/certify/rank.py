@@ -1,24 +1,23 @@
-"""Which directions of θ change the margins enough for floats to see. `collinearity` checks those that do not."""
+"""A direction v is left out of an MLE's fit if ‖Av‖ ≤ the rounding of A. `collinearity` then checks it row by row."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import linalg as sparse_linalg
 
+from convexclf.certify import hessian
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import EPS, Array, Matrix, matrices
 
 WELL_CONDITIONED = 1e-5  # The Gram matrix's eigenvalue ratio above which the columns need no further look.
 RESOLUTION = 64 * EPS  # A combination of columns this small, beside the data's own rounding, cannot be fitted.
 INVOLVED = 1e-7  # A coefficient's share in a null direction above which it is not determined.
 IN_A_DEPENDENCE = 1e-9  # A row's share of a random null vector above which it is more than rounding.
 DENSE_WORK = 2e10  # Multiplications up to which that vector is found by a dense factorisation.
-NEARLY_COLLINEAR = 1e-7  # A ratio of singular values below which the columns are blamed when no answer is certified.
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,12 @@ class Spectrum:
     @classmethod
     def of(cls, design: Design, used: Array, former_centre: Array | float = 0.0) -> Spectrum:
         """By QR a block at a time, since the Gram matrix cannot tell 1e-8 from zero."""
-        R: Matrix = np.zeros((0, design.width))
+        R: Any = np.zeros((0, design.width))
         for some in np.array_split(used, 1 + len(used) // max(4 * design.width, 1024)):
             R = np.linalg.qr(np.vstack([R, design.dense_rows(some)]), mode="r") if len(some) else R
         _, values, Vt = np.linalg.svd(R)
         values = np.append(values, np.zeros(design.width - len(values)))
-        # A column far from zero was rounded at its own size, not at the size of its spread.
+        # A column far from zero was rounded at its own size, not at the size of its standard deviation.
         offsets = np.append((np.abs(design.centre) + former_centre) / design.scale, [0.0] * design.has_intercept)
         in_data = np.abs(Vt) @ offsets * np.sqrt(len(used)) / 16
         in_sums = values[0] * (1 + np.sqrt(len(used)) / 4)  # On repeated rows the QR's own errors do not cancel.
@@ -46,7 +45,7 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class Identified:
-    """For an MLE: the design in a well-conditioned basis, and the directions that the basis leaves out."""
+    """The design, for an MLE in a well-conditioned basis, and the directions that the basis leaves out."""
 
     design: Design
     null_space: Array
@@ -57,6 +56,8 @@ class Identified:
 
     @classmethod
     def of(cls, problem: Problem, design: Design) -> Identified:
+        if problem.is_penalised or design.width > hessian.LARGEST:
+            return cls.whole(design)
         is_used = problem.sample_weight > 0
         eigenvalues = np.linalg.eigvalsh(design.gram(is_used * 1.0))
         if eigenvalues[0] > WELL_CONDITIONED * eigenvalues[-1]:
@@ -82,17 +83,10 @@ class Identified:
 def is_in_a_dependence(A: Matrix) -> Array:
     """Which rows take part in some combination of the rows that is zero to rounding."""
     probes = np.random.default_rng(0).standard_normal((A.shape[0], 2))
-    width = np.count_nonzero(rows.column_squares(A))
+    width = np.count_nonzero(matrices.column_squares(A))
     if A.shape[0] * width * min(A.shape[0], width) <= DENSE_WORK:
-        left, values, _ = np.linalg.svd(rows.compact(A), full_matrices=False)
+        left, values, _ = np.linalg.svd(matrices.compact(A), full_matrices=False)
         left = left[:, values > 1e-13 * values.max(initial=0)]
         return np.asarray(np.abs(probes - left @ (left.T @ probes)).max(axis=1, initial=0) > IN_A_DEPENDENCE)
     fit = sparse_linalg.lsqr(A, probes[:, 0], atol=1e-15, btol=1e-15, iter_lim=5000)[0]
     return np.asarray(np.abs(probes[:, 0] - A @ fit) > IN_A_DEPENDENCE)
-
-
-def nearly_collinear(design: Design, used: Array) -> Array:
-    """The features that take part in a combination that is nearly zero on these rows."""
-    spectrum = Spectrum.of(design, used)
-    weak = spectrum.vectors[: len(design.scale), spectrum.values < NEARLY_COLLINEAR * spectrum.values[0]]
-    return np.flatnonzero((np.linalg.norm(weak, axis=1) > 0.01) & (design.norms[: len(weak)] > 0))

@@ -1,4 +1,4 @@
-"""The one gate between a guess and a `Solution`."""
+"""The one gate between a guess and a `Solution`: gap ≤ tol·objective, with no direction left out that matters."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate
+from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.collinearity import unconfirmed_columns
-from convexclf.certify.duality import Certificate, duality_gap
+from convexclf.certify.duality import duality_gap
 from convexclf.certify.likelihood import likelihood_gap, standard_errors
 from convexclf.certify.rank import Identified
 from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
-from convexclf.problems.intercept import best_intercepts
-from convexclf.problems.losses import EPS, per_row
+from convexclf.problems.intercept import best_intercepts, flat_intercepts
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
-from convexclf.solvers.newton import systems as hessian
+from convexclf.rows import EPS, Array, as_rows
+from convexclf.rows.matrices import per_row
 
 TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
@@ -53,10 +51,36 @@ class Referee:
 
     @cached_property
     def identified(self) -> Identified:
-        """For an MLE, the design without the directions in which the likelihood seems flat."""
-        if self.problem.penalty or self.design.width > hessian.LARGEST:
-            return Identified.whole(self.design)
         return Identified.of(self.problem, self.design)
+
+    def certify(self, candidate: Candidate, precise: bool) -> Certificate:
+        """The certificate of exactly this candidate."""
+        problem = self.problem
+        with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
+            if problem.loss_function.is_likelihood and not problem.penalty_function.has_l1:
+                return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
+            return duality_gap(problem, candidate, precise=precise)
+
+    def judge(self, candidate: Candidate) -> Ruling:
+        """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
+        problem = self.problem
+        precise = problem.rows.stored <= SMALL
+        if interval := self._intercept_interval(candidate):
+            candidate = replace(candidate, b=(interval[0] + interval[1]) / 2)
+
+        def ruling(form: Candidate, precise: bool) -> Ruling:
+            return Ruling(form, self.certify(form, precise), interval or (form.b, form.b))
+
+        best = ruling(candidate, precise)
+        # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
+        allowance = self.tol / 10 if problem.is_hard and problem.least_margin(best.certificate.margins) < 1 else 0.0
+        is_worth_stretching = problem.loss_function.has_slack and (best.relative_gap > TIGHT or allowance)
+        if is_worth_stretching and (stretched := _stretched(problem, candidate, best.certificate.margins)):
+            other = ruling(stretched, precise)
+            best = other if other.relative_gap < best.relative_gap + allowance else best
+        if not precise and best.relative_gap > min(self.tol, TIGHT if problem.rows.stored < LARGE else 1):
+            best = min(best, ruling(best.candidate, True), key=lambda each: each.relative_gap)
+        return best
 
     def unresolved_columns(self, ruling: Ruling) -> Array:
         """The features that are too nearly collinear to fit, and yet not collinear on every row."""
@@ -64,107 +88,74 @@ class Referee:
         null_space = self.identified.null_space
         if not null_space.size:
             return np.zeros(0, int)
-        pull = problem.row_loss.pull(ruling.certificate.margins)
-        return unconfirmed_columns(problem, null_space, per_row(problem.cost * problem.signs, pull) * pull)
-
-    def judge(self, candidate: Candidate) -> Ruling:
-        """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
-        candidate, interval = self._middle_intercept(candidate)
-        problem = self.problem
-        entries = rows.stored(self.problem.X)
-        precise = entries <= SMALL
-        best = Ruling(candidate, self._certify(candidate, precise), interval)
-        # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
-        allowance = self.tol / 10 if problem.is_hard and problem.least_margin(best.certificate.margins) < 1 else 0.0
-        is_worth_lifting = "hinge" in problem.loss and (best.relative_gap > TIGHT or allowance)
-        if is_worth_lifting and (lifted := self._lift(candidate, best)):
-            interval = interval if interval[0] != interval[1] else (lifted.b, lifted.b)
-            other = Ruling(lifted, self._certify(lifted, precise), interval)
-            best = other if other.relative_gap < best.relative_gap + allowance else best
-        if not precise and best.relative_gap > min(self.tol, TIGHT if entries < LARGE else 1):
-            other = replace(best, certificate=self._certify(best.candidate, True))
-            best = min(best, other, key=lambda ruling: ruling.relative_gap)
-        return best
+        weights = problem.loss_function.dual_weight(ruling.certificate.margins)
+        return unconfirmed_columns(problem, null_space, per_row(problem.cost * problem.signs, weights) * weights)
 
     def solution(self, ruling: Ruling, method: str) -> Solution | None:
         """The solution, if the ruling is within the tolerance and left out no direction that matters."""
         if not ruling.relative_gap <= self.tol or len(self.unresolved_columns(ruling)):
             return None
         problem = self.problem
-        found = ruling.candidate
-        proof = ruling.certificate
-        margins = proof.margins
-        errors = None
+        certificate = ruling.certificate
         is_open = self.identified.is_open
-        if problem.penalty is None and problem.constraints is None:
-            errors = np.where(is_open, np.nan, standard_errors(problem, self.identified.design, margins))
-        if not problem.is_binary:
-            is_true = problem.data.codes[:, None] == np.arange(margins.shape[1])
-            margins = margins[is_true] - np.where(is_true, -np.inf, margins).max(axis=1)
+        errors = None
+        if not problem.is_penalised and problem.constraints is None:
+            errors = np.where(is_open, np.nan, standard_errors(problem, self.identified.design, certificate.margins))
         return Solution(
-            w=found.w,
-            b=found.b,
+            w=ruling.candidate.w,
+            b=ruling.candidate.b,
             classes=problem.classes,
             names=problem.data.names,
-            is_likelihood=problem.row_loss.is_likelihood,
+            is_likelihood=problem.loss_function.is_likelihood,
             encoding=problem.data.encoding,
             problem=problem,
-            objective=proof.objective,
-            gap=proof.gap,
-            w_error=proof.w_error,
+            objective=certificate.objective,
+            gap=certificate.gap,
+            w_error=certificate.w_error,
             b_interval=ruling.b_interval,
-            alpha=proof.alpha,
-            margins=margins,
+            alpha=certificate.alpha,
+            margins=problem.loss_function.lead(certificate.margins),
             method=method,
             standard_errors=errors,
             collinear=tuple(problem.data.features[j] for j in np.flatnonzero(is_open[:-1])),
-            multipliers=found.prices,
+            multipliers=ruling.candidate.prices,
         )
 
-    def _certify(self, candidate: Candidate, precise: bool) -> Certificate:
+    def _intercept_interval(self, candidate: Candidate) -> tuple[float, float] | None:
+        """All best intercepts at the candidate's w, if there is more than one."""
         problem = self.problem
-        with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
-            if problem.row_loss.is_likelihood and problem.penalty != "l1":
-                return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
-            return duality_gap(problem, candidate, precise=precise)
-
-    def _middle_intercept(self, candidate: Candidate) -> tuple[Candidate, tuple[object, object]]:
-        problem = self.problem
-        alpha = candidate.alpha
-        if "hinge" in problem.loss and problem.intercept == "free" and alpha is not None:
-            is_capped = problem.loss == "hinge" and not problem.is_hard
-            # With no cap on α, only a constraint that makes w longer than it need be leaves b any room.
-            is_pinned = (
-                (np.minimum(alpha, problem.cost - alpha) > INTERIOR * problem.cost).any()
-                if is_capped
-                else not problem.constraints
-            )
-            if not is_pinned:
-                low, high = best_intercepts(problem, candidate.w)
-                if high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale):
-                    return replace(candidate, b=(low + high) / 2), (low, high)
-        return candidate, (candidate.b, candidate.b)
-
-    def _lift(self, candidate: Candidate, ruling: Ruling) -> Candidate | None:
-        """(w, b) stretched by a few ulps, so that rounding leaves the margin's rows outside it and not inside.
-
-        Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
-        """
-        problem = self.problem
-        w = candidate.w
-        b = candidate.b
-        near = np.flatnonzero((np.abs(ruling.certificate.margins - 1) < 1e-7) & (problem.cost > 0))
-        if not len(near) or not w.any():
+        if not (problem.loss_function.has_slack and problem.has_free_intercept):
             return None
-        X = rows.take(problem.X, near)
-        signs = problem.signs[near]
-        stretch = 0.0
-        for _ in range(12):
-            lifted = replace(candidate, w=w + stretch * w, b=b + stretch * b)
-            if problem.constraints is not None:
-                lifted = replace(lifted, w=problem.constraints.clip(lifted.w))
-            excess, error = rounding.precise_scores(X, lifted.w, signs, lifted.b)
-            if (shortfall := float(np.max(error - signs * excess))) <= 0:
-                return lifted if stretch else None
-            stretch = 1.5 * stretch + shortfall + EPS
+        if problem.loss_function.is_piecewise_linear and not problem.is_hard:
+            alpha = candidate.alpha
+            if alpha is None or (np.minimum(alpha, problem.caps - alpha) > INTERIOR * problem.caps).any():
+                return None
+            low, high = best_intercepts(problem, candidate.w)
+        elif problem.constraints:  # Otherwise some row is on a curved part of its loss, or on the hard margin.
+            low, high = flat_intercepts(problem, candidate.w, candidate.b)
+        else:
+            return None
+        is_wide = high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
+        return (low, high) if is_wide else None
+
+
+def _stretched(problem: Problem, candidate: Candidate, margins: Array) -> Candidate | None:
+    """(w, b) stretched by a few ulps, so that rounding leaves the margin's rows outside it and not inside.
+
+    Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
+    """
+    near = np.flatnonzero((np.abs(margins - 1) < 1e-7) & (problem.cost > 0))
+    if not len(near) or not candidate.w.any():
         return None
+    rows = as_rows(problem.rows.take(near))
+    signs = problem.signs[near]
+    stretch = 0.0
+    for _ in range(12):
+        w = candidate.w + stretch * candidate.w
+        w = w if problem.constraints is None else problem.constraints.clip(w)
+        b = candidate.b + stretch * candidate.b
+        excess, error = rounding.precise_scores(rows, w, signs, b)
+        if (shortfall := float(np.max(error - signs * excess))) <= 0:
+            return replace(candidate, w=w, b=b) if stretch else None
+        stretch = 1.5 * stretch + shortfall + EPS
+    return None

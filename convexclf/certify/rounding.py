@@ -1,4 +1,4 @@
-"""Products with a bound on their rounding error: plain, and in about twice float64's precision."""
+"""|computed − true| ≤ error, for products and sums: plain, and in about twice float64's precision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import EPS, Array, Matrix, Rows, matrices
+from convexclf.rows.matrices import per_row
 
 SUM_ERROR = 32 * EPS  # Relative error of np.sum (pairwise) over non-negative terms, each good to a few ulps.
 
@@ -22,10 +21,9 @@ def gamma(terms: int) -> float:
     return 0.51 * EPS * (terms + 4)
 
 
-def combine_error(X: Matrix) -> float:
-    """γ for `rows.combine`: one block's sum, then the sum of the blocks."""
-    size = rows.block_rows(X)
-    return gamma(size + X.shape[0] // size + 16)
+def combine_error(rows: Rows) -> float:
+    """γ for a sum over the rows, whose terms may have been rounded a few times already."""
+    return gamma(rows.sum_depth + 16)
 
 
 def _halves(a: Array) -> tuple[Array, Array]:
@@ -54,6 +52,9 @@ class Precise:
         total, lost = _two_sum(self.high, high)
         slack = EPS * (np.abs(self.low) + np.abs(low) + np.abs(lost))
         return Precise(total, self.low + low + lost, self.error + error + slack)
+
+    def __add__(self, other: "Precise") -> "Precise":
+        return self.plus(other.high, other.low, other.error)
 
     def rounded(self) -> tuple[Array, Array]:
         value = self.high + self.low
@@ -92,36 +93,35 @@ def precise_sum(values: Array) -> tuple[float, float]:
     return float(value), float(error)
 
 
-def precise_combine(X: Matrix, u: Array) -> Precise:
+def precise_combine(rows: Rows, u: Array) -> Precise:
     """Xᵀ·u."""
-    total = Precise(np.zeros(X.shape[1]), 0.0, 0.0)
-    for where, block in rows.blocks(X):
+
+    def on_block(where: slice, block: Matrix) -> Precise:
         used = np.flatnonzero(u[where])
-        part = precise_product(rows.take(block, used).T, u[where][used])
-        total = total.plus(part.high, part.low, part.error)
-    return total
+        return precise_product(matrices.take(block, used).T, u[where][used])
+
+    return rows.map_reduce(on_block)
 
 
-def precise_force(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
+def precise_combination(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
     """Σ uᵢ(xᵢ, 1) in the design's coordinates, and its error."""
     total, total_error = precise_sum(u)
     offset = design.centre * total
     slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
-    on_w, error = precise_combine(problem.X, u).plus(-offset, error=slack).rounded()
-    force = np.append(on_w / design.scale, [total] * design.has_intercept)
+    on_w, error = precise_combine(problem.rows, u).plus(-offset, error=slack).rounded()
+    combination = np.append(on_w / design.scale, [total] * design.has_intercept)
     error = np.append(error / design.scale, [total_error] * design.has_intercept)
     if design.basis is None:
-        return force, error
-    return force @ design.basis, (error + gamma(len(force)) * np.abs(force)) @ np.abs(design.basis)
+        return combination, error
+    return combination @ design.basis, (error + gamma(len(combination)) * np.abs(combination)) @ np.abs(design.basis)
 
 
-def precise_scores(X: Matrix, w: Array, offset: Any, b: float) -> tuple[Array, Array]:
+def precise_scores(rows: Rows, w: Array, offset: Any, b: float) -> tuple[Array, Array]:
     """X·w + b − offset, and each entry's error."""
-    if not w.any():
-        return Precise(np.zeros(X.shape[0]), 0.0, 0.0).plus(b).plus(-offset).rounded()
-    parts = [precise_product(block, w) for _, block in rows.blocks(X)]
-    whole = Precise(*(np.concatenate([vars(part)[name] for part in parts]) for name in ("high", "low", "error")))
-    return whole.plus(b).plus(-offset).rounded()
+    product = Precise(np.zeros(rows.n), 0.0, 0.0)
+    if w.any():
+        product = Precise(*rows.map(lambda _, block: np.column_stack([*vars(precise_product(block, w)).values()])).T)
+    return product.plus(b).plus(-offset).rounded()
 
 
 @dataclass(frozen=True)
@@ -140,20 +140,17 @@ class Bounded:
 
 def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level: float = 0.0) -> Bounded:
     """The margins minus `level`, on the user's own data."""
-    X = problem.X
-    signs = problem.signs
+    rows = problem.rows
     if precise:
-        classes = [
-            precise_scores(X, *each)
-            for each in zip(np.atleast_2d(w), [level * signs] * np.size(b), np.ravel(b), strict=True)
-        ]
-        values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*classes, strict=True))
-        return Bounded(values * per_row(signs, values), errors, float(np.linalg.norm(errors)))
+        classes = zip(np.atleast_2d(w), np.ravel(b), strict=True)
+        by_class = [precise_scores(rows, own_w, level * problem.signs, own_b) for own_w, own_b in classes]
+        values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*by_class, strict=True))
+        return Bounded(values * per_row(problem.signs, values), errors, float(np.linalg.norm(errors)))
     values = problem.margins(w, b) - level
-    if sparse.issparse(X):
-        errors = gamma(int(np.diff(X.indptr).max())) * (abs(X) @ np.abs(w.T) + np.abs(b) + level)
+    if rows.is_sparse:
+        errors = gamma(int(rows.row_entries().max())) * (rows.absolute_times(w.T) + np.abs(b) + level)
         return Bounded(values, errors, float(np.linalg.norm(errors)))
     # The columns' norms bound |X|·|w| without another pass over X.
-    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(len(signs)) * (np.abs(b) + level)
-    norm = gamma(X.shape[1]) * float(np.linalg.norm(sizes))
+    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(rows.n) * (np.abs(b) + level)
+    norm = gamma(rows.d) * float(np.linalg.norm(sizes))
     return Bounded(values, np.broadcast_to(norm, values.shape), norm)

@@ -1,4 +1,4 @@
-"""The range of each constraint's multiplier over all dual optima.
+"""The range of each constraint's multiplier over all dual optima, which keep Σ multiplier·row as it is.
 
 Its ends are the optimum's derivatives on the two sides of the constraint's bound. They differ at a kink, where the
 active constraints, the rows on the margin and the weights that an L1 penalty holds at zero are linearly dependent.
@@ -12,8 +12,7 @@ from convexclf.certify import linear_program, rank
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 
 TIED = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
 
@@ -30,22 +29,23 @@ def multiplier_ranges(
     values = [prices[active]]
     low = [given.low[active]]
     high = [given.high[active]]
-    if problem.penalty == "l1":
+    if problem.penalty_function.has_l1:
         zeros = np.flatnonzero(np.abs(w) * design.scale <= TIED * max(1.0, np.max(np.abs(w) * design.scale)))
-        force = rows.combine(problem.X, alpha * problem.signs) + prices @ given.matrix
+        l1 = problem.penalty_function.l1[zeros]
+        v = problem.combine(alpha)[:-1] + prices @ given.matrix
         on_w.append(sparse.eye_array(len(w), format="csr")[zeros])
-        values.append(np.clip(-force[zeros], -1, 1))
-        low.append(np.full(len(zeros), -1.0))
-        high.append(np.full(len(zeros), 1.0))
-    A = rows.rescale(sparse.vstack(on_w, format="csr"), None, 1 / design.scale)
+        values.append(np.clip(-v[zeros], -l1, l1))
+        low.append(-l1)
+        high.append(l1)
+    A = matrices.rescale(sparse.vstack(on_w, format="csr"), None, 1 / design.scale)
     A.resize((A.shape[0], design.width))
-    if problem.loss == "hinge":
-        is_free = (alpha > 0) & (alpha < problem.cost)
+    if problem.loss_function.is_piecewise_linear:
+        is_free = (alpha > 0) & (alpha < problem.caps)
         tied = np.flatnonzero(((np.abs(margins - 1) <= TIED) & (problem.cost > 0)) | is_free)
         A = sparse.vstack([A, sparse.csr_array(design.on(tied).matrix())], format="csr")
         values.append(alpha[tied])
         low.append(np.zeros(len(tied)))
-        high.append(problem.cost[tied])
+        high.append(problem.caps[tied])
 
     ranges = np.column_stack([prices, prices])
     if len(active):
@@ -58,9 +58,9 @@ def multiplier_ranges(
 
 def _changes(A: sparse.csr_array, values: Array, down: Array, up: Array, count: int, budget: Budget) -> Array:
     """How far each of the first `count` multipliers can fall and rise while Σ multiplier·row stays as it is."""
-    lengths = np.sqrt(rows.row_squares(A))
+    lengths = np.sqrt(matrices.row_squares(A))
     lengths[lengths == 0] = 1
-    A = rows.rescale(A, 1 / lengths)
+    A = matrices.rescale(A, 1 / lengths)
     units = (np.abs(values * lengths).max() or 1.0) / lengths
     changes = np.zeros((count, 2))
     for row in np.flatnonzero(rank.is_in_a_dependence(A)[:count]).tolist():

@@ -1,4 +1,4 @@
-"""A certified optimum."""
+"""What passes the gate: an optimum with objective − gap ≤ the least objective."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from convexclf.errors import listed
 from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
 from convexclf.results import short
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +67,7 @@ class Solution(Classifier):
         if not self.is_likelihood:
             return None
         problem = self.problem
-        return -float(problem.sample_weight @ problem.row_loss.value(problem.margins(self.w, self.b)))
+        return -float(problem.sample_weight @ problem.loss_function.value(problem.margins(self.w, self.b)))
 
     @property
     def shadow_prices(self) -> tuple[Array, ...] | None:

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 from convexclf import __version__
 from convexclf.io.options import add_column_options, add_file_options
+from convexclf.problems.losses import SVM_LOSSES
+from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 
 DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
 CODES = (
@@ -99,8 +101,8 @@ def _add_problem_options(own: ArgumentParser) -> None:
         help="the weight of the losses, such as 0.1 or 1/30 (default: 1; for logistic and softmax, the MLE)",
     )
     add("--convention", metavar="NAME", help="read -C as another objective's constant, such as lambda or weight_decay")
-    add("--intercept", choices=("free", "penalized", "none"), help="(default: free; with weight_decay, penalized)")
-    add("--loss", choices=("hinge", "squared_hinge"), help="for the soft margin")
-    add("--penalty", choices=("l2", "l1"), help="for the soft margin and logistic")
+    add("--intercept", choices=INTERCEPTS, help="(default: free; with weight_decay, penalized)")
+    add("--loss", choices=list(SVM_LOSSES), help="for the soft margin")
+    add("--penalty", choices=list(PENALTIES), help="for the soft margin and logistic")
     add("--time-limit", type=float, metavar="SECONDS", help="give up each solve or proof after this long")
     add("--constraint", action="append", metavar="TEXT", help="a limit on the weights, such as 'age >= 0' (repeatable)")

@@ -18,7 +18,7 @@ from convexclf.io.options import ReadOptions
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
 from convexclf.results import plain
-from convexclf.solvers.cvxpy_program.backends import SOLVERS
+from convexclf.solvers.backends import SOLVERS
 
 
 def run(options: Namespace, progress: Progress) -> Output:

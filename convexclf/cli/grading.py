@@ -90,7 +90,7 @@ def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
         w, b = _split(problem, *read_weights(file, job.table.encoding))
         verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
     except InputError as error:
-        return Grade(str(file), error=str(error).removeprefix(f"{file}: "))
+        return Grade(str(file), error=": ".join(filter(None, [error.fault, error.advice])))
     if verdict.outcome != NOT_OPTIMAL or not problem.is_binary:
         return Grade(str(file), verdict)
     if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not problem.is_plain:
@@ -102,7 +102,7 @@ def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
     """Another reading of the same numbers under which they pass."""
     problem = verdict.problem
     readings = {"optimal with the classes swapped: see --positive": -theta}
-    if problem.intercept != "none":
+    if problem.has_intercept:
         readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1)
     for words, other in readings.items():
         if cc.verify(problem, *problem.split(other), tol=verdict.tol, solution=verdict.solution).ok:
@@ -125,9 +125,7 @@ def _files(path: Path, above: tuple[Path, ...]) -> list[Path]:
 
 
 def _split(problem: Problem, numbers: Any, b: Any) -> tuple[Any, Any]:
-    if b is not None or (
-        problem.intercept == "none" and numbers.size == np.prod(problem.shape[:-1]) * problem.X.shape[1]
-    ):
+    if b is not None or (not problem.has_intercept and numbers.size == problem.scores_per_row * problem.X.shape[1]):
         return numbers, b
     numbers = numbers.ravel() if problem.is_binary and numbers.size in numbers.shape else numbers
     numbers = numbers.T if numbers.shape != problem.shape else numbers

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from convexclf.errors import InputError, listed
-from convexclf.io.files import Table, read_table, table_from_frame
+from convexclf.io.features.training import Table
+from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions
 from convexclf.problems.conventions import equivalent_C, form_of
 from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax

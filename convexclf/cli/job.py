@@ -9,7 +9,7 @@ import convexclf as cc
 from convexclf.certify.solution import Solution
 from convexclf.cli import inputs
 from convexclf.cli.progress import Progress
-from convexclf.io.files import Table
+from convexclf.io.features.training import Table
 from convexclf.problems.problem import Problem
 from convexclf.report import text
 from convexclf.report.writing import json_text, write

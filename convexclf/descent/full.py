@@ -9,7 +9,7 @@ from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems import curvature
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 GROWTH = 1.3  # Backtracking first tries a step this much longer than the last.
 MOMENTUM = 0.9
@@ -33,17 +33,17 @@ def momentum(task: Task) -> Iterator[Array]:
     return _subgradient(task, MOMENTUM) if task.step is None and not task.is_smooth else _heavy_ball(task, MOMENTUM)
 
 
-def _heavy_ball(task: Task, friction: float) -> Iterator[Array]:
+def _heavy_ball(task: Task, decay: float) -> Iterator[Array]:
     rule = task.rule(task.n) if task.step is not None else lambda t: t * 0 + task.safe_step(task.n)
     theta = task.start
     velocity = np.zeros_like(task.start)
     for t in count(1):
-        velocity = friction * velocity + task.gradient(theta)
+        velocity = decay * velocity + task.gradient(theta)
         theta = theta - rule(np.array([t]))[0] * velocity
         yield theta
 
 
-def _subgradient(task: Task, friction: float) -> Iterator[Array]:
+def _subgradient(task: Task, decay: float) -> Iterator[Array]:
     """A subgradient need not shrink near the optimum, so each move is capped at a share of the distance covered."""
     theta = average = task.start
     velocity = np.zeros_like(theta)
@@ -52,7 +52,7 @@ def _subgradient(task: Task, friction: float) -> Iterator[Array]:
         gradient = task.gradient(theta)
         radius = max(radius, float(np.linalg.norm(theta)))
         longest = min(LONGEST_MOVE, TRAVEL / task.epochs) * radius / max(float(np.linalg.norm(gradient)), 1e-300)
-        velocity = friction * velocity + (1 - friction) * min(1.0, SHRINKAGE / task.epochs, longest) * gradient
+        velocity = decay * velocity + (1 - decay) * min(1.0, SHRINKAGE / task.epochs, longest) * gradient
         theta = theta - anneal(t - 1, task.epochs) * velocity
         average = average + (RECENCY + 1) / (t + RECENCY) * (theta - average)
         yield average
@@ -66,9 +66,10 @@ def _backtracking(task: Task) -> Iterator[Array]:
     while True:
         gradient = task.gradient(theta)
         step = min(step * GROWTH, 1e12 * safe)
-        while (
-            not (trial := task.value(theta - step * gradient)) < value - step / 2 * np.sum(gradient**2) and step > safe
-        ):
+        while True:
+            trial = task.value(theta - step * gradient)
+            if trial < value - step / 2 * np.sum(gradient**2) or step <= safe:
+                break
             step = max(step / 2, safe)
         theta = theta - step * gradient
         value = trial
@@ -116,23 +117,21 @@ def newton(task: Task) -> Iterator[Array]:
     problem = task.problem
     theta = task.start
     rule = None if task.searches else task.rule(task.n)
-    moving = slice(None, -1 if problem.intercept == "none" else None)
+    moving = slice(None, None if problem.has_intercept else -1)
     for t in count(1):
         margins = problem.margins(*problem.split(theta))
         gradient = problem.gradient_at(theta, margins)
         direction = np.zeros_like(theta)
-        H = curvature.hessian(problem, problem.row_loss.bend(margins))
+        H = curvature.hessian(problem, problem.loss_function.hessians(margins))
         unit = np.sqrt(np.where(np.diag(H) > 0, np.diag(H), 1.0))
         solved = np.linalg.lstsq(H / np.outer(unit, unit), gradient[..., moving].ravel() / unit, rcond=1e-13)[0]
         direction[..., moving] = (solved / unit).reshape(direction[..., moving].shape)
         step = 1.0 if rule is None else rule(np.array([t]))[0]
         value = task.value(theta)
         gain = np.sum(gradient * direction)
-        while (
-            rule is None
-            and step > 1e-12
-            and task.value(theta - step * direction) > value * (1 + 1e-14) - step * gain / 4
-        ):
+        while rule is None and step > 1e-12:
+            if not task.value(theta - step * direction) > value * (1 + 1e-14) - step * gain / 4:
+                break
             step /= 2
         theta = theta - step * direction
         yield theta

@@ -1,39 +1,55 @@
-"""The compiled per-row loops. w has one row per class, or one row for a binary problem."""
+"""The compiled per-row loops. w has one row per class, or one for a binary problem; `loss` is an `address_of`."""
 
-import math
-
+import numba
 import numpy as np
 
-from convexclf.rows.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, inlined, prefetch_row, row_dot
-from convexclf.rows.matrices import Array
+from convexclf.problems.losses.base import Loss
+from convexclf.rows import Array
+from convexclf.rows.compiled import (
+    FlatRows,
+    add_row,
+    borrowed,
+    borrowed_rows,
+    caller,
+    compiled,
+    compiled_callback,
+    inlined,
+    pointer_into,
+    prefetch_row,
+    row_dot,
+)
 
-HINGE, SQUARED_HINGE, LOGISTIC, CROSS_ENTROPY = range(4)
-LOSS_CODES = {"hinge": HINGE, "squared_hinge": SQUARED_HINGE, "logistic": LOGISTIC, "cross_entropy": CROSS_ENTROPY}
 AHEAD = 6  # Rows are fetched from memory this far before they are needed.
 
+_SCALAR_FORM = numba.float64(numba.float64)
+_ROW_FORM = numba.void(numba.types.CPointer(numba.float64), numba.int64, numba.int64)
+_call_scalar_form = caller(_SCALAR_FORM)
+_call_row_form = caller(_ROW_FORM)
+
+
+def address_of(loss: Loss, classes: int) -> int:
+    """Where the loops find the loss's dual weights, compiled."""
+    if classes == 1:
+        return int(compiled_callback(loss.scalar_dual_weight, _SCALAR_FORM).address)
+    return int(compiled_callback(loss.row_dual_weights, _ROW_FORM).address)
+
 
 @inlined
-def binary_pull(loss: int, code: int, factor: float, score: float) -> float:
-    """`factor` times minus the loss's derivative in the score."""
+def signed_dual_weight(loss: int, code: int, score: float) -> float:
+    """Minus a binary loss's derivative in the score."""
     y = 2.0 * code - 1
-    m = y * score
-    if loss == LOGISTIC:
-        return factor * y / (1 + math.exp(m))
-    return 0.0 if m >= 1 else factor * y * (1.0 if loss == HINGE else 2 * (1 - m))
+    weight: float = _call_scalar_form(loss, (y * score,))
+    return y * weight
 
 
 @inlined
-def to_softmax_pulls(code: int, factor: float, scores: Array, r: int) -> None:
-    """Replace row r of the scores by `factor` times minus the cross-entropy's derivative in each."""
-    top = -np.inf
-    for k in range(scores.shape[1]):
-        top = max(top, scores[r, k])
-    total = 0.0
-    for k in range(scores.shape[1]):
-        scores[r, k] = np.exp(scores[r, k] - top)
-        total += scores[r, k]
-    for k in range(scores.shape[1]):
-        scores[r, k] = factor * ((k == code) - scores[r, k] / total)
+def to_dual_weights(loss: int, code: int, factor: float, scores: Array, r: int) -> None:
+    """Replace row r of the scores by `factor` times minus a multi-class loss's derivative in each."""
+    classes = scores.shape[1]
+    row = pointer_into(scores, scores.ctypes.data + np.uintp(r * classes * scores.itemsize))
+    _call_row_form(loss, (row, classes, np.int64(code)))
+    for k in range(classes):
+        scores[r, k] *= factor
 
 
 @compiled
@@ -52,7 +68,7 @@ def sweep(
     classes, d = w.shape
     shrink = 1.0
     owed = 0.0
-    pulls = np.empty((batch_size, classes))
+    duals = np.empty((batch_size, classes))
     for t in range(len(steps)):
         first = t * batch_size
         step = steps[t]
@@ -61,12 +77,12 @@ def sweep(
             i = order[first + r]
             prefetch_row(X, order[min(first + r + AHEAD, n - 1)])
             for k in range(classes):
-                pulls[r, k] = shrink * row_dot(X, i, w, k) + b[k]
+                duals[r, k] = shrink * row_dot(X, i, w, k) + b[k]
             factor = step * cost[first + r] * n / size
-            if loss == CROSS_ENTROPY:
-                to_softmax_pulls(codes[first + r], factor, pulls, r)
+            if classes > 1:
+                to_dual_weights(loss, codes[first + r], factor, duals, r)
             else:
-                pulls[r, 0] = binary_pull(loss, codes[first + r], factor, pulls[r, 0])
+                duals[r, 0] = factor * signed_dual_weight(loss, codes[first + r], duals[r, 0])
         shrink *= 1 - step * ridge_w
         if not shrink > 1e-3 or t == len(steps) - 1:
             for k in range(classes):
@@ -78,10 +94,10 @@ def sweep(
         for k in range(classes):
             b[k] *= 1 - step * ridge_b
             for r in range(size):
-                if pulls[r, k] != 0:
-                    add_row(X, order[first + r], pulls[r, k] / shrink, w, k)
-                    add_row(X, order[first + r], -owed * pulls[r, k] / shrink, w_sum, k)
-                    b[k] += on_b * pulls[r, k]
+                if duals[r, k] != 0:
+                    add_row(X, order[first + r], duals[r, k] / shrink, w, k)
+                    add_row(X, order[first + r], -owed * duals[r, k] / shrink, w_sum, k)
+                    b[k] += on_b * duals[r, k]
             b_sum[k] += weights[t] * b[k]
         owed += weights[t] * shrink
     for k in range(classes):
@@ -92,25 +108,25 @@ def sweep(
 @compiled
 def reduced_variance_sweep(
     X: FlatRows, codes: Array, cost: Array, loss: int, ridge_w: float, ridge_b: float, on_b: float,
-    order: Array, steps: Array, anchor_pulls: Array, drift: Array, w: Array, b: Array,
+    order: Array, steps: Array, anchor_duals: Array, full_gradient: Array, w: Array, b: Array,
 ) -> None:  # fmt: skip
-    """Steps on the anchor's full loss gradient `drift`, plus the change in one row's gradient since the anchor."""
+    """Steps on the anchor's gradient of all the losses, plus the change in one row's gradient since the anchor."""
     X = borrowed_rows(X)
     w = borrowed(w)
     classes, d = w.shape
-    pulls = np.empty((1, classes))
+    duals = np.empty((1, classes))
     for t in range(len(order)):
         i = order[t]
         step = steps[t]
         for k in range(classes):
-            pulls[0, k] = row_dot(X, i, w, k) + b[k]
-        if loss == CROSS_ENTROPY:
-            to_softmax_pulls(codes[t], 1.0, pulls, 0)
+            duals[0, k] = row_dot(X, i, w, k) + b[k]
+        if classes > 1:
+            to_dual_weights(loss, codes[t], 1.0, duals, 0)
         else:
-            pulls[0, 0] = binary_pull(loss, codes[t], 1.0, pulls[0, 0])
+            duals[0, 0] = signed_dual_weight(loss, codes[t], duals[0, 0])
         for k in range(classes):
-            change = step * cost[t] * (pulls[0, k] - anchor_pulls[i, k])
+            change = step * cost[t] * (duals[0, k] - anchor_duals[i, k])
             for j in range(d):
-                w[k, j] -= step * (ridge_w * w[k, j] + drift[k, j])
+                w[k, j] -= step * (ridge_w * w[k, j] + full_gradient[k, j])
             add_row(X, i, change, w, k)
-            b[k] += on_b * change - step * (ridge_b * b[k] + drift[k, d])
+            b[k] += on_b * change - step * (ridge_b * b[k] + full_gradient[k, d])

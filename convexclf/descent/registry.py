@@ -1,7 +1,9 @@
 """Every descent method by name."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from convexclf.descent import full, stochastic
 from convexclf.descent.task import Method
@@ -9,12 +11,22 @@ from convexclf.errors import InputError, check_choice
 from convexclf.problems.problem import Problem
 
 
+class Need(NamedTuple):
+    words: str
+    is_met: Callable[[Problem], bool]
+
+
+NOTHING = Need("nothing", lambda p: True)
+SMOOTH = Need("a smooth loss (any but the hinge)", lambda p: bool(p.loss_function.smoothness))
+PENALTY = Need("a C and a loss with a bounded slope", lambda p: p.is_penalised and p.loss_function.max_slope < math.inf)
+
+
 @dataclass(frozen=True)
 class Entry:
     run: Method
     rows_per_step: Callable[[int, int], int]
     """From n and the batch size."""
-    needs: str | None = None
+    needs: Need = NOTHING
 
 
 def _all(n: int, batch_size: int) -> int:
@@ -24,9 +36,6 @@ def _all(n: int, batch_size: int) -> int:
 def _one(n: int, batch_size: int) -> int:
     return 1
 
-
-SMOOTH = "a smooth loss (logistic, softmax or the squared hinge)"
-PENALTY = "a C and a loss with a bounded slope"
 
 METHODS = {
     "batch": Entry(full.batch, _all),
@@ -43,16 +52,16 @@ METHODS = {
 
 def methods_for(problem: Problem) -> list[str]:
     """The methods that apply to the problem."""
-    loss = problem.row_loss
-    has = {None: True, SMOOTH: bool(loss.smoothness), PENALTY: bool(problem.penalty) and loss.largest_pull == 1}
-    return [name for name, entry in METHODS.items() if has[entry.needs] and problem.is_plain]
+    return [name for name, entry in METHODS.items() if problem.is_plain and entry.needs.is_met(problem)]
 
 
 def method_for(problem: Problem, name: str) -> Entry:
     check_choice("method", name, METHODS)
     if not problem.is_plain:
-        variant = "constraints" if problem.constraints else "the L1 penalty"
-        raise InputError(f"descent does not cover {variant}: use solve for the optimum and verify for your own weights")
+        raise InputError(
+            f"descent does not cover {problem.variant}",
+            advice="use solve for the optimum and verify for your own weights",
+        )
     if name not in (usable := methods_for(problem)):
-        raise InputError(f"{name} needs {METHODS[name].needs}: for this problem choose from {', '.join(usable)}")
+        raise InputError(f"{name} needs {METHODS[name].needs.words}: for this problem choose from {', '.join(usable)}")
     return METHODS[name]

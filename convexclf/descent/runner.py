@@ -17,7 +17,7 @@ from convexclf.errors import InputError
 from convexclf.problems.kinds import SoftMarginSVM
 from convexclf.problems.problem import Problem, check_problem, positive
 from convexclf.results import Record, short
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 EXPLODED = 1e15  # Times the objective at zero.
 PATIENCE = 10  # Epochs over which an objective must hold still to count as converged.
@@ -35,6 +35,7 @@ class Trace(Record):
     b: Any
     status: str
     """Begins with "finished", "converged" (`tol` was met) or "diverged" (and then names a safe step)."""
+    diverged: bool
     objective: Array
     seconds: Array
     """The method's own time so far, without compilation or this record's upkeep."""
@@ -53,10 +54,6 @@ class Trace(Record):
     def __reduce__(self) -> tuple[Any, ...]:
         """`step` may be a lambda, which only cloudpickle can carry."""
         return _restored, (vars(self) | {"step": cloudpickle.dumps(self.step)},)
-
-    @property
-    def diverged(self) -> bool:
-        return self.status.startswith("diverged")
 
     def summary(self) -> str:
         violation = "" if self.violation is None else f", constraint violation {self.violation[-1]:.2g}"
@@ -101,12 +98,14 @@ def descend(
     task = Task(_as_penalty(problem) if problem.is_hard else problem, start, max(epochs, 1), step, size, random)
     log = _Log(problem, task, None if tol is None else positive("tol", tol))
     status = f"finished {epochs:,} epochs"
+    diverged = False
     with np.errstate(all="ignore"):  # A run that overflows is reported as diverged.
         steps = entry.run(task)
         for epoch in range(1, epochs + 1):
             task.restart_clock()
             if not log.add(next(steps), time.perf_counter() - task.clock):
                 status = f"diverged in epoch {epoch:,}"
+                diverged = True
                 break
             if log.has_converged():
                 status = f"converged in {epoch:,} epochs"
@@ -115,10 +114,11 @@ def descend(
                 task.problem = task.problem.replace(C=2 * (task.problem.C or 1.0))
             if progress:
                 progress(epoch)
+        else:
+            if diverged := step is not None and log.has_risen():
+                status = "diverged, ending far above its start"
     per_step = entry.rows_per_step(n, size)
-    if step is not None and status.startswith("finished") and log.has_risen():
-        status = "diverged, ending far above its start"
-    if status.startswith("diverged"):
+    if diverged:
         status += f": a step of {0.99 * task.safe_step(per_step):.2g} is safe, or leave step out"
     w, b = problem.split(log.iterates[-1])
     return Trace(
@@ -126,6 +126,7 @@ def descend(
         w=w,
         b=b,
         status=status,
+        diverged=diverged,
         objective=np.array(log.objective),
         seconds=np.cumsum(log.seconds),
         iterates=np.array(log.iterates),
@@ -146,13 +147,9 @@ def whole_number(name: str, value: Any, least: int) -> int:
 def _as_penalty(problem: Problem) -> Problem:
     """The hinge at a C that starts at the scale of the multipliers, 1/‖x‖²."""
     typical = float(np.sum(problem.data.column_sizes**2))
-    return SoftMarginSVM(
-        problem.X,
-        problem.signs,
-        1 / (typical or 1.0),
-        sample_weight=problem.sample_weight > 0,
-        intercept=problem.intercept,
-    )
+    is_used = problem.sample_weight > 0
+    C = 1 / (typical or 1.0)
+    return SoftMarginSVM(problem.X, problem.signs, C, sample_weight=is_used, intercept=problem.intercept)
 
 
 class _Log:

@@ -8,7 +8,7 @@ import numpy as np
 
 from convexclf.errors import InputError, check_choice
 from convexclf.problems.problem import positive
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 BACKTRACKING = "backtracking"
 POWERS = {"constant": 0.0, "1/t": 1.0, "1/sqrt(t)": 0.5}

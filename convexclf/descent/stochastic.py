@@ -9,9 +9,9 @@ import numpy as np
 from convexclf.descent.full import SHRINKAGE
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
-from convexclf.problems.losses import per_row
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 
 RECENCY = 8  # Averages weigh update t by t to this power.
 ADAM_STEP = 0.05
@@ -35,8 +35,8 @@ def minibatch(task: Task) -> Iterator[Array]:
 
 def pegasos(task: Task) -> Iterator[Array]:
     """Rows drawn with replacement, the step 2/(t + 1) that the penalty allows, and weights t in the average."""
-    # A free b has no penalty to pull it back from the first long steps, so they are put off.
-    delay = task.row_smoothness.mean() if task.problem.intercept == "free" else 0.0
+    # A free b has no penalty to draw it back from the first long steps, so they are put off.
+    delay = task.row_smoothness.mean() if task.problem.has_free_intercept else 0.0
     schedule = _schedule(task, 1) if task.step is not None else lambda t: (2 / (t + 1 + delay), t + 1.0)
     return _sweeps(task, 1, schedule, replace=True)
 
@@ -52,11 +52,12 @@ def _schedule(task: Task, size: int) -> Schedule:
     def default(t: Array) -> tuple[Array, Array]:
         """As long as a typical batch's curvature allows, but no longer than the penalty needs; then annealed."""
         # The squared hinge's gradient is unbounded, so one long row can throw the run. The others forgive long steps.
-        is_bounded = task.problem.row_loss.largest_pull == 1
-        bend = task.row_smoothness.mean() if is_bounded else task.row_smoothness.max()
-        bend = bend + (size - 1) * task.smoothness if size > 1 else bend
-        step = size * (4 if is_bounded else 1) / (bend or 1.0)
-        if task.problem.penalty:
+        is_bounded = task.problem.loss_function.max_slope < np.inf
+        curvature = task.row_smoothness.mean() if is_bounded else task.row_smoothness.max()
+        if size > 1:
+            curvature += (size - 1) * task.smoothness
+        step = size * (4 if is_bounded else 1) / (curvature or 1.0)
+        if task.problem.is_penalised:
             step = min(step, SHRINKAGE / total, 1.0)
         else:  # With no penalty to size the step by, it is cut until the noise of a small batch is tolerable.
             step *= min(1.0, size / 16) * min(1.0, (1000 / task.epochs) ** 0.5)
@@ -70,11 +71,13 @@ def _schedule(task: Task, size: int) -> Schedule:
 
 def _compiled_problem(task: Task, order: Array) -> tuple[Any, ...]:
     """The problem as the compiled loops take it, with its labels and costs in the order of the visit."""
-    from convexclf.descent.loops import LOSS_CODES
+    from convexclf.descent.loops import address_of
 
     problem = task.problem
-    penalty = (float(problem.ridge[0]), float(problem.ridge[-1]), float(problem.intercept != "none"))
-    return problem.data.codes[order].astype(np.int32), problem.cost[order], LOSS_CODES[problem.loss], *penalty
+    loss = address_of(problem.loss_function, problem.scores_per_row)
+    ridge = problem.penalty_function.ridge
+    penalty = (float(ridge[0]), float(ridge[-1]), float(problem.has_intercept))
+    return problem.data.codes[order].astype(np.int32), problem.cost[order], loss, *penalty
 
 
 def _unpacked(task: Task) -> tuple[Any, Array, Array]:
@@ -99,18 +102,8 @@ def _sweeps(task: Task, size: int, schedule: Schedule, *, replace: bool = False)
     for epoch in count():
         steps, weights = schedule(np.arange(epoch * updates + 1, (epoch + 1) * updates + 1))
         order = task.random.integers(task.n, size=task.n) if replace else task.random.permutation(task.n)
-        sweep(
-            X,
-            *_compiled_problem(task, order),
-            order,
-            size,
-            steps,
-            0 * steps if weights is None else weights,
-            w,
-            b,
-            w_sum,
-            b_sum,
-        )
+        in_average = 0 * steps if weights is None else weights
+        sweep(X, *_compiled_problem(task, order), order, size, steps, in_average, w, b, w_sum, b_sum)
         total += 0.0 if weights is None else float(weights.sum())
         theta = np.column_stack([w, b]) if weights is None else np.column_stack([w_sum, b_sum]) / total
         yield theta.reshape(task.start.shape)
@@ -127,20 +120,24 @@ def svrg(task: Task) -> Iterator[Array]:
     n = task.n
     X, w, b = _unpacked(task)
     theta = task.start
-    bends = task.row_smoothness + 1e-300
-    chance = bends / bends.sum()
+    row_smoothness = task.row_smoothness + 1e-300
+    chance = row_smoothness / row_smoothness.sum()
     rule = None if task.step is None else task.rule(1)
     for epoch in count():
         margins = problem.margins(*problem.split(theta))
-        drift = np.atleast_2d(problem.gradient_at(theta, margins) - problem.ridge * theta)
-        anchor = (per_row(problem.signs, margins) * problem.row_loss.pull(margins)).reshape(n, -1)
-        steps = np.full(n, 0.5 / bends.mean()) if rule is None else rule(np.arange(epoch * n + 1, (epoch + 1) * n + 1))
+        full_gradient = np.atleast_2d(problem.gradient_at(theta, margins) - problem.penalty_function.ridge * theta)
+        anchor = (per_row(problem.signs, margins) * problem.loss_function.dual_weight(margins)).reshape(n, -1)
+        steps = (
+            np.full(n, 0.5 / row_smoothness.mean())
+            if rule is None
+            else rule(np.arange(epoch * n + 1, (epoch + 1) * n + 1))
+        )
         order = task.random.choice(n, n, p=chance)
         codes, cost, *rest = _compiled_problem(task, order)
         if epoch == 0:
-            reduced_variance_sweep(X, codes, cost, *rest, order[:0], steps, anchor, drift, w, b)
+            reduced_variance_sweep(X, codes, cost, *rest, order[:0], steps, anchor, full_gradient, w, b)
             task.restart_clock()
-        reduced_variance_sweep(X, codes, cost / chance[order], *rest, order, steps, anchor, drift, w, b)
+        reduced_variance_sweep(X, codes, cost / chance[order], *rest, order, steps, anchor, full_gradient, w, b)
         theta = np.column_stack([w, b]).reshape(theta.shape)
         yield theta
 
@@ -148,30 +145,28 @@ def svrg(task: Task) -> Iterator[Array]:
 def adam(task: Task) -> Iterator[Array]:
     """Mini-batch steps divided, weight by weight, by the root of the gradient's running mean square."""
     theta = task.start
-    mean = 0.0
-    square = 0.0
+    mean = square = np.zeros_like(theta)
     t = 0
     starts = range(task.batch_size, task.n, task.batch_size)
     total = task.epochs * (len(starts) + 1)
     rule = None if task.step is None else task.rule(task.batch_size)
     while True:
-        problem = task.problem
         for chosen in np.split(task.random.permutation(task.n), starts):
-            X = rows.take(problem.X, chosen)
-            signs = problem.signs[chosen]
-            t = t + 1
-            scores = X @ theta[..., :-1].T + theta[..., -1]
-            pull = problem.row_loss.on(chosen).pull(per_row(signs, scores) * scores)
-            pull *= per_row(signs * problem.cost[chosen] * task.n / len(chosen), pull)
-            gradient = problem.ridge * theta - problem.join(
-                (X.T @ pull).T, pull.sum(axis=0) * (problem.intercept != "none")
-            )
+            t += 1
+            gradient = _batch_gradient(task.problem, theta, chosen)
             mean = mean + (1 - ADAM_MEAN) * (gradient - mean)
             square = square + (1 - ADAM_SQUARE) * (gradient**2 - square)
-            step = (
-                ADAM_STEP * anneal(t - 1, total) * len(chosen) / task.batch_size
-                if rule is None
-                else rule(np.array([t]))[0]
-            )
+            default = ADAM_STEP * anneal(t - 1, total) * len(chosen) / task.batch_size
+            step = default if rule is None else rule(np.array([t]))[0]
             theta = theta - step * mean / (1 - ADAM_MEAN**t) / (np.sqrt(square / (1 - ADAM_SQUARE**t)) + ADAM_FLOOR)
         yield theta
+
+
+def _batch_gradient(problem: Problem, theta: Array, chosen: Array) -> Array:
+    X = problem.rows.take(chosen)
+    signs = problem.signs[chosen]
+    scores = X @ theta[..., :-1].T + theta[..., -1]
+    duals = problem.loss_function.on(chosen).dual_weight(per_row(signs, scores) * scores)
+    duals *= per_row(signs * problem.cost[chosen] * problem.rows.n / len(chosen), duals)
+    of_losses = -problem.join((X.T @ duals).T, duals.sum(axis=0) * problem.has_intercept)
+    return np.asarray(problem.penalty_function.gradient(theta) + of_losses)

@@ -11,8 +11,7 @@ import numpy as np
 from convexclf.descent.steps import BACKTRACKING, Rule, Step, as_rule
 from convexclf.problems import curvature
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Task:
 
     @property
     def is_smooth(self) -> bool:
-        return self.problem.row_loss.smoothness is not None
+        return self.problem.loss_function.smoothness is not None
 
     @property
     def searches(self) -> bool:
@@ -54,14 +53,15 @@ class Task:
     @cached_property
     def squares(self) -> Array:
         """Each row's ‖(x, 1)‖²."""
-        return rows.row_squares(self.problem.X) + (self.problem.intercept != "none")
+        return self.problem.rows.row_squares() + self.problem.has_intercept
 
     @property
     def row_smoothness(self) -> Array:
         """L of the estimate of the objective that each row alone gives."""
         problem = self.problem
         return np.asarray(
-            problem.ridge.max() + self.n * (problem.row_loss.smoothness or 1.0) * problem.cost * self.squares
+            problem.penalty_function.ridge.max()
+            + self.n * (problem.loss_function.smoothness or 1.0) * problem.cost * self.squares
         )
 
     def safe_step(self, batch_size: int) -> float:

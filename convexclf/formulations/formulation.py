@@ -13,7 +13,7 @@ from convexclf.errors import InputError
 from convexclf.formulations import pickling
 from convexclf.formulations.parts import Parts
 from convexclf.results import Record
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 _LATEX = {
     "½": r"\tfrac12", "‖": r"\|", "²": "^2", "₁": "_1", "ᵢ": "_i", "ₖ": "_k", "′": "'", "−": "-", "·": r"\cdot ",
@@ -36,7 +36,7 @@ class Formulation(Record):
     alpha: Callable[[], Array] | None
     """The SVM's multipliers for `parts.rows`, where the program has them."""
     C_interval: Callable[[], tuple[float, float]] | None
-    fault: Callable[[], str | None] | None
+    fault: Callable[[], InputError | None] | None
     """Why the solved program stands for no classifier, if it does not."""
     name: str = "custom"
     parameter: float | None = None
@@ -52,7 +52,7 @@ class Formulation(Record):
         weights: Callable[[], tuple[Array, Any]] | None = None,
         alpha: Callable[[], Array] | None = None,
         C_interval: Callable[[], tuple[float, float]] | None = None,
-        fault: Callable[[], str | None] | None = None,
+        fault: Callable[[], InputError | None] | None = None,
     ) -> Formulation:
         """State a program, adding the user's constraints on w. `weights` defaults to the values of parts.w and b."""
         named = {**(constraints or {}), **parts.constraints}
@@ -85,18 +85,19 @@ class Formulation(Record):
             status = self.program.status
             raise InputError(f"the program is {status}" if status else "call program.solve() before reading the answer")
         with np.errstate(all="ignore"):
-            if self.fault and (reason := self.fault()):
-                raise InputError(reason)
+            if self.fault and (error := self.fault()):
+                raise error
 
     def _lines(self) -> list[tuple[str, str]]:
         problem = self.parts.problem
-        given = self.parts.problem.constraints
-        lines = [*self.mathematics, *["Gw ≥ l, Hw = h"] * (given is not None)]
-        if any("mᵢ" in line for line in lines):
-            lines.append("mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)")
         sense = "maximise" if isinstance(self.program.objective, cp.Maximize) else "minimise"
-        leads = [sense, "subject to", *[""] * len(lines)]
-        return [("where" if line.startswith("mᵢ =") else lead, line) for lead, line in zip(leads, lines, strict=False)]
+        objective, *constraints = self.mathematics
+        if problem.constraints is not None:
+            constraints.append("Gw ≥ l, Hw = h")
+        lines = [(sense, objective), *(("" if k else "subject to", line) for k, line in enumerate(constraints))]
+        if any("mᵢ" in line for line in self.mathematics):
+            lines.append(("where", "mᵢ = yᵢ(w·xᵢ + b)" if problem.has_intercept else "mᵢ = yᵢ(w·xᵢ)"))
+        return lines
 
     def summary(self) -> str:
         return "\n".join(f"{lead:<11}{line}" for lead, line in self._lines())
@@ -116,9 +117,3 @@ class Formulation(Record):
     def to_dict(self) -> dict[str, Any]:
         names = {"variables": list(self.variables), "constraints": list(self.constraints)}
         return {"name": self.name, "parameter": self.parameter, "text": self.summary(), "latex": self.latex, **names}
-
-
-def penalty_text(parts: Parts) -> str:
-    """The penalty as the mathematics shows it."""
-    problem = parts.problem
-    return ("‖w‖₁" if problem.penalty == "l1" else "½‖w‖²") + (" + ½b²" if problem.intercept == "penalized" else "")

@@ -7,15 +7,16 @@ them open.
 import cvxpy as cp
 import numpy as np
 
-from convexclf.formulations.formulation import Formulation, penalty_text
+from convexclf.errors import InputError
+from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.formulations.ray import Ray
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 def unsquared_norm(parts: Parts, C_prime: float | None) -> Formulation:
     """Minimise ½‖w‖ + C′ Σ sᵢξᵢ under the usual constraints: a second-order cone program."""
-    norm = "½‖(w, b)‖" if parts.problem.intercept == "penalized" else "½‖w‖"
+    norm = "½‖(w, b)‖" if parts.problem.has_penalised_intercept else "½‖w‖"
     if C_prime is None:
         margin = {"margin": parts.margins >= 1}
         return Formulation.of(parts, cp.Minimize(parts.norm / 2), margin, mathematics=(norm, "mᵢ ≥ 1"))
@@ -40,7 +41,7 @@ def nu(parts: Parts, nu: float | None) -> Formulation:
     rho = cp.Variable(name="rho")
     constraints = {"margin": parts.margins >= rho - xi, "slack": xi >= 0, "level": rho >= 0}
     objective = cp.Minimize(parts.penalty + parts.s @ xi - nu * parts.s.sum() * rho)
-    text = (f"{penalty_text(parts)} + Σ sᵢ(ξᵢ − νρ)", "mᵢ ≥ ρ − ξᵢ", "ξᵢ ≥ 0, ρ ≥ 0")
+    text = (f"{parts.penalty_text} + Σ sᵢ(ξᵢ − νρ)", "mᵢ ≥ ρ − ξᵢ", "ξᵢ ≥ 0, ρ ≥ 0")
     ray = Ray(parts, lambda: (parts.problem.join(*parts.values()), constraints["margin"].dual_value))
     return ray.state(objective, constraints, text)
 
@@ -85,7 +86,7 @@ def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
         w, b = parts.values()
         return w / gamma.value, float(b / gamma.value)
 
-    norm = "‖(w, b)‖ ≤ 1" if parts.problem.intercept == "penalized" else "‖w‖ ≤ 1"
+    norm = "‖(w, b)‖ ≤ 1" if parts.problem.has_penalised_intercept else "‖w‖ ≤ 1"
     constraints = {"margin": parts.margins >= gamma, "unit": parts.norm <= 1}
     return Formulation.of(
         parts,
@@ -97,8 +98,9 @@ def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
     )
 
 
-def _overlap(parts: Parts, w: Array, b: float) -> str | None:
+def _overlap(parts: Parts, w: Array, b: float) -> InputError | None:
     """On overlapping classes these programs are "optimal" at zero, and rescaling that gives only noise."""
     if parts.problem.least_margin(parts.problem.margins(w, b)) > 0.5:
         return None
-    return "the program found no gap between the classes: call solve for a witness, or use the soft margin"
+    advice = "call solve for a witness, or use the soft margin"
+    return InputError("the program found no gap between the classes", advice=advice)

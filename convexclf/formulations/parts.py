@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import cvxpy as cp
@@ -13,8 +13,7 @@ from scipy import sparse
 
 from convexclf.errors import InputError
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, matrices
 
 MOST_ENTRIES = 30_000_000  # cvxpy and its solver need about 400 bytes for each entry of the program.
 
@@ -31,11 +30,11 @@ class Parts:
 
     def __post_init__(self) -> None:
         check_problem(problem := self.problem)
-        entries = (rows.stored(problem.X) + 4 * problem.X.shape[0]) * int(np.prod(problem.shape[:-1]))
+        entries = (problem.rows.stored + 4 * problem.rows.n) * problem.scores_per_row
         if entries > MOST_ENTRIES:
             raise InputError(
-                f"the whole cvxpy program would have {entries:,} entries and the limit is {MOST_ENTRIES:,}: "
-                "use a sample of the rows, or solve with no formulation or solver named"
+                f"the whole cvxpy program would have {entries:,} entries and the limit is {MOST_ENTRIES:,}",
+                advice="use a sample of the rows, or solve with no formulation or solver named",
             )
 
     @cached_property
@@ -45,7 +44,7 @@ class Parts:
 
     @cached_property
     def X(self) -> Matrix:
-        return rows.take(self.problem.X, self.rows)
+        return self.problem.rows.take(self.rows)
 
     @cached_property
     def y(self) -> Array:
@@ -58,13 +57,13 @@ class Parts:
     @cached_property
     def Z(self) -> Matrix:
         """The rows yᵢxᵢ. A penalised intercept is the weight of one more feature, equal to 1."""
-        return rows.rescale(rows.with_ones(self.X) if self.problem.intercept == "penalized" else self.X, self.y)
+        return matrices.rescale(matrices.with_ones(self.X) if self.problem.has_penalised_intercept else self.X, self.y)
 
     @cached_property
     def variables(self) -> dict[str, Any]:
         *classes, width = self.problem.shape
         named = {"w": cp.Variable((*classes, width - 1), name="w"), "b": cp.Variable(tuple(classes), name="b")}
-        return {"w": named["w"]} if self.problem.intercept == "none" else named
+        return named if self.problem.has_intercept else {"w": named["w"]}
 
     @cached_property
     def w(self) -> Any:
@@ -78,28 +77,40 @@ class Parts:
     @cached_property
     def margins(self) -> Any:
         """yᵢ(w·xᵢ + b); for softmax, the scores wₖ·xᵢ + bₖ."""
-        X = rows.rescale(self.X, self.y, None if self.scale is None else 1 / self.scale)
+        X = matrices.rescale(self.X, self.y, None if self.scale is None else 1 / self.scale)
         if self.problem.is_binary:
             return X @ self.variables["w"] + self.y * self.b
         return X @ self.variables["w"].T + self.y[:, None] @ cp.reshape(self.b, (1, -1), order="C")
 
     @cached_property
     def penalty(self) -> Any:
-        """½‖w‖², ‖w‖₁ or nothing, plus ½b² if the intercept is penalised."""
-        if self.problem.penalty == "l1":
-            on_w = cp.norm1(self.w)
-        elif self.problem.penalty is None:
-            on_w = cp.Constant(0.0)
-        elif self.scale is None or not self.problem.is_binary:
-            on_w = cp.sum_squares(self.w) / 2
-        else:  # The same number, without the extra variables that cvxpy adds to square an expression.
-            on_w = cp.quad_form(self.variables["w"], sparse.diags_array(self.scale**-2 / 2), assume_PSD=True)
-        return on_w + cp.sum_squares(self.b) / 2 if self.problem.intercept == "penalized" else on_w
+        """½‖w‖², ‖w‖₁ or whatever else the problem puts on w, plus ½b² if the intercept is penalised."""
+        penalty = self.problem.penalty_function
+        ridge = penalty.ridge[:-1]
+        terms = []
+        if ridge.any() and self.scale is not None and self.problem.is_binary:
+            # The same number, without the extra variables that cvxpy adds to square an expression.
+            weights = sparse.diags_array(ridge * self.scale**-2 / 2)
+            terms.append(cp.quad_form(self.variables["w"], weights, assume_PSD=True))
+        elif ridge.any():
+            terms.append(cp.sum_squares(self._weighted(np.sqrt(ridge))) / 2)
+        if penalty.has_l1:
+            terms.append(cp.norm1(self._weighted(penalty.l1[:-1])))
+        if self.problem.has_penalised_intercept:
+            terms.append(cp.sum_squares(self.b) / 2)
+        return reduce(operator.add, terms) if terms else cp.Constant(0.0)
+
+    @property
+    def penalty_text(self) -> str:
+        return self.problem.penalty_function.text
+
+    def _weighted(self, factors: Array) -> Any:
+        return self.w if (factors == 1).all() else cp.multiply(np.broadcast_to(factors, self.w.shape), self.w)
 
     @property
     def norm(self) -> Any:
         """‖w‖, with b among the weights if it is penalised."""
-        return cp.norm(cp.hstack([self.w, self.b]) if self.problem.intercept == "penalized" else self.w)
+        return cp.norm(cp.hstack([self.w, self.b]) if self.problem.has_penalised_intercept else self.w)
 
     @cached_property
     def constraints(self) -> dict[str, Any]:
@@ -125,6 +136,6 @@ class Parts:
 
     def unfold(self, weights: Array, b: Any) -> tuple[Array, float]:
         """(w, b) from the weights of `Z`'s columns and a free intercept."""
-        if self.problem.intercept == "penalized":
+        if self.problem.has_penalised_intercept:
             return weights[:-1], float(weights[-1])
-        return weights, float(b) if self.problem.intercept == "free" else 0.0
+        return weights, float(b) if self.problem.has_free_intercept else 0.0

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.errors import InputError
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.intercept import best_intercepts, weighted_quantile
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 ACCURACY = 1e-6  # Relative accuracy that a solver's unpolished answer is trusted to have.
 NEAR_OPTIMAL = 0.02  # The relative duality gap within which recovered weights must be.
@@ -44,13 +45,13 @@ class Ray:
         theta, shares = self.unit()
         margins = parts.problem.margins(theta[:-1], theta[-1])[parts.rows]
         # A free intercept gives each class half of the weight and a level of its own; ρ is their mean.
-        groups = [parts.y > 0, parts.y < 0] if parts.problem.intercept == "free" else [parts.y != 0]
+        groups = [parts.y > 0, parts.y < 0] if parts.problem.has_free_intercept else [parts.y != 0]
         mass = shares.sum() / len(groups)
         levels = [weighted_quantile(margins[group], parts.s[group], mass, ACCURACY * mass) for group in groups]
         low, high = np.mean(levels, axis=0)
         return float(1 / high) if high > 0 else np.inf, float(1 / low) if low > 0 else np.inf
 
-    def fault(self) -> str | None:
+    def fault(self) -> InputError | None:
         """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C."""
         problem = self.parts.problem
         C = self.chosen_C()
@@ -59,7 +60,8 @@ class Ray:
             dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
             if problem.replace(C=C).objective(*self.weights()) <= (1 + NEAR_OPTIMAL) * dual:
                 return None
-        return "the solved program stands for no C: its w is 0, or lost in the solver's error. Loosen the parameter"
+        advice = "its w is 0, or lost in the solver's error. Loosen the parameter"
+        return InputError("the solved program stands for no C", advice=advice)
 
     def chosen_C(self) -> float:
         """The problem's C if the program stands for it, and otherwise the nearest that it does."""
@@ -70,4 +72,4 @@ class Ray:
     def weights(self) -> tuple[Array, float]:
         problem = self.parts.problem
         w, b = problem.split(self.chosen_C() * self.unit()[0])
-        return w, float(np.mean(best_intercepts(problem, w))) if problem.intercept == "free" else b
+        return w, float(np.mean(best_intercepts(problem, w))) if problem.has_free_intercept else b

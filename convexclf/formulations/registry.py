@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, check_choice
 from convexclf.formulations import dual, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.problem import Problem, positive
-from convexclf.rows.matrices import Array
 
 Statement = Callable[[Parts, float | None], Formulation]
 
@@ -32,19 +32,12 @@ class Entry:
     applies: Callable[[Problem], bool]
     scope: str
     parameter: Parameter | None = None
+    is_geometric: bool = False
+    """Whether its objective is a distance, which is already of a size that suits a solver."""
 
     @property
     def is_custom(self) -> bool:
         return self.scope == CUSTOM
-
-
-def _primal(parts: Parts, parameter: float | None) -> Formulation:
-    by_loss = {"logistic": primal.logistic, "cross_entropy": primal.softmax}
-    return (primal.hard_margin if parts.problem.is_hard else by_loss.get(parts.problem.loss, primal.soft_margin))(parts)
-
-
-def _dual(parts: Parts, parameter: float | None) -> Formulation:
-    return (dual.entropy_dual if parts.problem.loss == "logistic" else dual.svm_dual)(parts)
 
 
 def _lighter_class(problem: Problem) -> float:
@@ -52,7 +45,7 @@ def _lighter_class(problem: Problem) -> float:
 
 
 def _largest_nu(problem: Problem) -> float:
-    return 2 * _lighter_class(problem) / float(problem.sample_weight.sum()) if problem.intercept == "free" else 1.0
+    return 2 * _lighter_class(problem) / float(problem.sample_weight.sum()) if problem.has_free_intercept else 1.0
 
 
 PLAIN = "with the hinge loss, the L2 penalty and no constraints"
@@ -62,15 +55,24 @@ NU = Parameter("ν = Σα/(CΣs)", lambda p, norm, mass: mass / float(p.sample_w
 CAP = Parameter("μ = 2C/Σα", lambda p, norm, mass: 2 / mass, smallest=lambda p: 1 / _lighter_class(p))
 
 FORMULATIONS: dict[str, Entry] = {
-    "primal": Entry(_primal, lambda p: True, "every problem"),
-    "hinge": Entry(primal.hinge, lambda p: "hinge" in p.loss and not p.is_hard, "the soft margin"),
-    "dual": Entry(_dual, lambda p: p.is_binary and p.is_plain, "binary problems with no L1 penalty or constraints"),
+    "primal": Entry(primal.textbook, lambda p: True, "every problem"),
+    "hinge": Entry(primal.regularised_loss, lambda p: p.loss_function.has_slack and not p.is_hard, "the soft margin"),
+    "dual": Entry(dual.lagrange_dual, dual.has_dual, "binary problems with no L1 penalty or constraints"),
     "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
     "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),
     "hulls": Entry(
-        margin.hulls, lambda p: p.is_plain_svm and p.intercept == "free", f"SVMs {PLAIN}, and a free b", CAP
+        margin.hulls,
+        lambda p: p.is_plain_svm and p.has_free_intercept,
+        f"SVMs {PLAIN}, and a free b",
+        CAP,
+        is_geometric=True,
     ),
-    "geometric": Entry(margin.geometric, lambda p: p.is_plain_svm and p.is_hard, "the hard margin with no constraints"),
+    "geometric": Entry(
+        margin.geometric,
+        lambda p: p.is_plain_svm and p.is_hard,
+        "the hard margin with no constraints",
+        is_geometric=True,
+    ),
 }
 
 
@@ -95,12 +97,16 @@ def parameter_of(problem: Problem, name: str) -> Parameter | None:
     return None if problem.is_hard else own
 
 
-def matching_parameter(problem: Problem, name: str, own: Parameter, w: Array, b: float, alpha: Array) -> float:
-    """The parameter at which the formulation has the optimum (w, b, α)."""
-    norm = np.sqrt(2 * problem.penalty_value(w, b))
+def matching_parameter(optimum: Solution, name: str) -> float | None:
+    """The parameter at which the formulation has this optimum. None if it takes none."""
+    problem = optimum.problem
+    if (own := parameter_of(problem, name)) is None:
+        return None
+    norm = np.sqrt(2 * problem.penalty_value(optimum.w, optimum.b))
     if norm == 0:
-        raise InputError(f"the optimum is w = 0, which the {name!r} formulation cannot state: use 'primal' or 'dual'")
-    value = own.matching(problem, float(norm), float(alpha.sum()) / (problem.C or 1.0))
+        fault = f"the optimum is w = 0, which the {name!r} formulation cannot state"
+        raise InputError(fault, advice="use 'primal' or 'dual'")
+    value = own.matching(problem, float(norm), float(optimum.alpha.sum()) / (problem.C or 1.0))
     return min(max(value, own.smallest(problem)), own.largest(problem))  # Rounding must not leave the range.
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import cvxpy as cp
 from scipy import sparse
 
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 
 def slack_qp(A: Matrix, shortfall: Array, cost: Array, curvature: Array, slope: Array) -> tuple[Any, Any, Any]:

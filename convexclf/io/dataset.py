@@ -16,8 +16,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, Rows, as_rows
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
 SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
@@ -67,7 +66,7 @@ class Dataset:
             column = data.features[int(np.argmin(np.isfinite(squares)))]
             raise InputError(f"column {column} is too large to square in float64: divide it by a power of ten")
         if (tiny := squares < SMALLEST_SQUARE).any():
-            held = tiny & (sum(np.ones(B.shape[0]) @ abs(B) for _, B in rows.blocks(matrix)) > 0)
+            held = tiny & (data.rows.absolute_combine(np.ones(len(codes))) > 0)
             if held.any():
                 column = data.features[int(np.argmax(held))]
                 raise InputError(f"column {column} is too small to square in float64: multiply it by a power of ten")
@@ -118,6 +117,11 @@ class Dataset:
         return replace(self, codes=1 - self.codes, classes=self.classes[::-1].copy())
 
     @cached_property
+    def rows(self) -> Rows:
+        """X, for every pass over it."""
+        return as_rows(self.X)
+
+    @cached_property
     def features(self) -> tuple[str, ...]:
         """The columns' names, or x0, x1, ... by position."""
         return self.names or tuple(f"x{j}" for j in range(self.X.shape[1]))
@@ -125,14 +129,13 @@ class Dataset:
     @cached_property
     def _column_squares(self) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            return rows.column_squares(self.X)
+            return self.rows.column_squares()
 
     @cached_property
     def column_norms(self) -> Array:
         """Over the rows of positive weight, since a row may have been given zero weight for being an outlier."""
-        if self.weights.all():
-            return np.asarray(np.sqrt(self._column_squares))
-        return np.asarray(np.sqrt(sum(rows.column_squares(B[self.weights[at] > 0]) for at, B in rows.blocks(self.X))))
+        squares = self._column_squares if self.weights.all() else self.rows.column_squares(self.weights)
+        return np.asarray(np.sqrt(squares))
 
     @property
     def column_sizes(self) -> Array:
@@ -208,13 +211,18 @@ def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> 
 
 def check_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
     """Refuse NaN and infinity, naming the first."""
-    for where, block in rows.blocks(X):
-        if not np.isfinite(block.data if sparse.issparse(block) else block).all():
-            entries = sparse.coo_array(block)
-            k = np.argmin(np.isfinite(entries.data))
-            index = (int(entries.row[k]) + (where.start or 0), int(entries.col[k]))
-            what = "NaN" if np.isnan(entries.data[k]) else "infinity"
-            raise InputError(f"X holds {what}{_place(index, names)}: fill it or drop the row")
+
+    def first_in_block(where: slice, block: Matrix) -> list[tuple[float, int, int]]:
+        if np.isfinite(block if isinstance(block, np.ndarray) else block.data).all():
+            return []
+        entries = sparse.coo_array(block)
+        k = np.argmin(np.isfinite(entries.data))
+        return [(entries.data[k], int(entries.row[k]) + (where.start or 0), int(entries.col[k]))]
+
+    if found := as_rows(X).map_reduce(first_in_block):
+        value, row, column = found[0]
+        what = "NaN" if np.isnan(value) else "infinity"
+        raise InputError(f"X holds {what}{_place((row, column), names)}: fill it or drop the row")
 
 
 def _place(index: tuple[int, ...], names: Sequence[str] | None) -> str:

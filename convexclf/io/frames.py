@@ -13,7 +13,7 @@ from convexclf.io.features.columns import Column, check_levels, read_categories,
 from convexclf.io.features.prediction import known_levels
 from convexclf.io.given import EXACT_INTEGER
 from convexclf.io.tables.grid import Grid
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 def as_pandas(X: Any) -> Any:

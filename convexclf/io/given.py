@@ -9,13 +9,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from numbers import Rational
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, Rows, as_rows
 
 EXACT_INTEGER = 2**53  # Past this, a float does not say which whole number was meant.
 TYPED_DIGITS = 15  # A decimal of this many digits comes back unchanged from its float.
@@ -115,3 +116,7 @@ class Given:
     """If the features were standardised, they are (X − means) / scales, rounded."""
     is_centred: bool = True
     """False where a large sparse matrix was only scaled."""
+
+    @cached_property
+    def rows(self) -> Rows:
+        return as_rows(self.X)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 def encode(y: Any, n: int) -> tuple[Array, Array]:

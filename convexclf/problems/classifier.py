@@ -10,7 +10,7 @@ from convexclf.errors import InputError
 from convexclf.io.dataset import as_matrix, check_finite, is_frame
 from convexclf.io.encoding import Encoding
 from convexclf.results import Record
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io.given import as_fraction
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 LARGEST = 1e300

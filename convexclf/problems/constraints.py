@@ -12,8 +12,7 @@ from scipy import sparse
 from convexclf.errors import InputError
 from convexclf.io.dataset import Dataset
 from convexclf.problems.constraint_text import parse_constraint
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Constraints:
     With these signs a multiplier is the shadow price: the derivative of the optimum with respect to t.
     """
 
-    matrix: Matrix
+    matrix: sparse.csr_array
     targets: Array
     low: Array
     high: Array
@@ -62,11 +61,11 @@ class Constraints:
         masks = {"lower": self.low == 0, "upper": self.high == 0, "equal": (self.low < 0) & (self.high > 0)}
         return {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
 
-    def inequalities(self) -> tuple[Matrix, Array, Array]:
+    def inequalities(self) -> tuple[sparse.csr_array, Array, Array]:
         """The constraints as rows a·w ≥ t, and the row that each came from. An equality gives two."""
         origins = np.concatenate([np.flatnonzero(self.high > 0), np.flatnonzero(self.low < 0)])
         signs = np.where(np.arange(len(origins)) < np.count_nonzero(self.high), 1.0, -1.0)
-        return rows.rescale(self.matrix[origins], signs), signs * self.targets[origins], origins
+        return matrices.rescale(self.matrix[origins], signs), signs * self.targets[origins], origins
 
     def violations(self, w: Array) -> Array:
         """By how much each row is broken."""
@@ -96,7 +95,7 @@ class Constraints:
         return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:.15g}"
 
 
-def _read(item: Any, k: int, d: int) -> tuple[Matrix, Array, Array]:
+def _read(item: Any, k: int, d: int) -> tuple[sparse.csr_array, Array, Array]:
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
         raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
     matrix = sparse.csr_array(item.A, dtype=float, copy=True) if hasattr(item, "A") else sparse.eye_array(d).tocsr()

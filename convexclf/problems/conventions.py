@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from convexclf.errors import check_choice
+from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
 from convexclf.io.given import as_float, as_fraction
-from convexclf.problems.kinds import PENALTIES
+from convexclf.problems.penalties import PENALTIES
 from convexclf.problems.problem import positive
 
 
@@ -61,6 +61,8 @@ def equivalent_C(convention: str, value: float, n: float, *, penalty: str = "l2"
     C = 1 / constant if form.is_on_penalty else constant
     if form.is_mean:
         C /= count
-    if form.squares_whole and penalty == "l2":
+    if form.squares_whole and PENALTIES[penalty].ridge:
+        if PENALTIES[penalty].l1:
+            raise InputError(f"{convention} is no multiple of the {penalty} penalty: use its _half form")
         C /= 2
     return positive("the equivalent C", C)

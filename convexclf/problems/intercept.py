@@ -1,10 +1,9 @@
-"""The best intercepts for a given w, where the hinge leaves more than one."""
+"""The best intercepts for a given w, where an SVM leaves more than one."""
 
 import numpy as np
 
-from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array
 
 
 def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: float) -> tuple[float, float]:
@@ -19,14 +18,36 @@ def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: flo
 
 
 def best_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
-    """The interval of b that minimise the hinge losses at this w; for other SVMs, that leave no slack.
+    """The interval of b that minimise the hinge losses at this w; for the hard margin, that leave no slack.
 
     Row i is on the margin at b = yᵢ − w·xᵢ. As b passes that point the slope of the losses rises by sᵢ, from minus
     the positive class's weight, so the minimum is where that much weight has been passed.
     """
-    kinks = problem.signs - problem.X @ w
+    if problem.is_hard:
+        return flat_intercepts(problem, w, 0.0)
     weights = problem.sample_weight
-    if problem.is_hard or problem.loss != "hinge":
-        return float(kinks[problem.signs * weights > 0].max()), float(kinks[problem.signs * weights < 0].min())
-    tolerance = 4 * EPS * np.sqrt(len(weights)) * weights.sum()  # The rounding of a running sum of the weights.
-    return weighted_quantile(kinks, weights, weights[problem.signs > 0].sum(), tolerance)
+    kinks = problem.signs - problem.rows.times(w)
+    return weighted_quantile(kinks, weights, weights[problem.signs > 0].sum(), _rounding_of_sums(weights))
+
+
+def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]:
+    """For an SVM whose loss has no kink, the interval near b in which the losses do not change. It may be empty.
+
+    Every row must stay where its loss is zero, or where its slope is greatest, and those slopes must cancel.
+    """
+    loss = problem.loss_function
+    used = problem.sample_weight > 0
+    y = problem.signs[used]
+    weights = problem.sample_weight[used]
+    scores = problem.rows.times(w)[used]
+    curved_length = loss.max_slope / (loss.smoothness or 1.0) if loss.is_piecewise_quadratic else np.inf
+    is_steepest = 1 - y * (scores + b) > curved_length / 2
+    if abs(weights @ (y * is_steepest)) > _rounding_of_sums(weights):
+        return np.inf, -np.inf
+    limits = y * np.where(is_steepest, 1 - curved_length, 1) - scores
+    is_floor = (y > 0) != is_steepest
+    return float(limits[is_floor].max()), float(limits[~is_floor].min())
+
+
+def _rounding_of_sums(weights: Array) -> float:
+    return float(4 * EPS * np.sqrt(len(weights)) * weights.sum())

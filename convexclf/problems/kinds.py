@@ -15,12 +15,11 @@ import numpy as np
 from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
 from convexclf.problems.constraints import Constraints
-from convexclf.problems.losses import CrossEntropy, Loss
+from convexclf.problems.losses import SVM_LOSSES
+from convexclf.problems.penalties import PENALTIES
 from convexclf.problems.problem import Problem
 from convexclf.problems.problem import positive as positive_number
-from convexclf.rows.matrices import Array
-
-PENALTIES = ("l2", "l1")
+from convexclf.rows import Array
 
 
 class HardMarginSVM(Problem):
@@ -63,7 +62,8 @@ class HardMarginSVM(Problem):
 class SoftMarginSVM(Problem):
     """Minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
 
-    ``loss="squared_hinge"`` charges ξᵢ², and ``penalty="l1"`` puts ‖w‖₁ for ½‖w‖².
+    Another `loss` charges another function of ξᵢ, such as ξᵢ² for ``"squared_hinge"``.
+    ``penalty="l1"`` puts ‖w‖₁ for ½‖w‖².
     """
 
     name = "soft-margin SVM"
@@ -81,7 +81,7 @@ class SoftMarginSVM(Problem):
         constraints: Any = None,
         positive: Any = None,
     ) -> None:
-        check_choice("loss", loss, ("hinge", "squared_hinge"))
+        check_choice("loss", loss, SVM_LOSSES)
         check_choice("penalty", penalty, PENALTIES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
@@ -107,8 +107,8 @@ class Logistic(Problem):
         positive: Any = None,
     ) -> None:
         check_choice("penalty", penalty, PENALTIES)
-        if penalty == "l1" and C is None:
-            raise InputError('penalty="l1" needs a C: without one the fit is the unpenalised MLE')
+        if penalty != "l2" and C is None:
+            raise InputError(f'penalty="{penalty}" needs a C: without one the fit is the unpenalised MLE')
         data = _dataset(X, y, sample_weight, positive)
         limits = Constraints.of(constraints, data)
         C = None if C is None else positive_number("C", C)
@@ -134,10 +134,6 @@ class Softmax(Problem):
     def signs(self) -> Array:
         return np.ones(self.X.shape[0])
 
-    @cached_property
-    def row_loss(self) -> Loss:
-        return CrossEntropy(self.data.codes)
-
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.classes), self.X.shape[1] + 1)
@@ -146,7 +142,7 @@ class Softmax(Problem):
         """Adding one vector to every class changes no probability, but it does change whatever is penalised."""
         theta = self.join(w, b)
         shared = theta[0] if self.C is None else theta.mean(axis=0)
-        return self.split(theta - shared * (self.ridge == 0))
+        return self.split(theta - shared * (self.penalty_function.ridge == 0))
 
 
 def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:

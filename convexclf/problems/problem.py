@@ -17,18 +17,22 @@ from convexclf.io.dataset import Dataset, as_numbers
 from convexclf.io.given import as_float
 from convexclf.io.weights import named
 from convexclf.problems.constraints import Constraints
-from convexclf.problems.losses import Hinge, LogLoss, Loss, SquaredHinge, per_row
+from convexclf.problems.losses import loss_named
+from convexclf.problems.losses.base import Loss
+from convexclf.problems.penalties import INTERCEPTS, PENALTIES, UNPENALISED
+from convexclf.problems.penalties.penalty import Penalty
 from convexclf.results import Record
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
-
-INTERCEPTS = ("free", "penalized", "none")
-LOSSES: dict[str, Loss] = {"hinge": Hinge(), "squared_hinge": SquaredHinge(), "logistic": LogLoss()}
+from convexclf.rows import Array, Matrix, Rows, matrices
+from convexclf.rows.matrices import per_row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem(Record):
-    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b)."""
+    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b).
+
+    `loss`, `penalty` and `intercept` are the names that the user gave. Code asks `loss_function`, `penalty_function`
+    and the ``has_`` properties instead.
+    """
 
     data: Dataset
     C: float | None
@@ -36,7 +40,7 @@ class Problem(Record):
     intercept: str
     loss: str
     penalty: str | None
-    """``"l2"``, ``"l1"``, or None for an MLE."""
+    """None for an MLE."""
     constraints: Constraints | None
 
     name: ClassVar[str]
@@ -47,19 +51,24 @@ class Problem(Record):
 
     def __post_init__(self) -> None:
         check_choice("intercept", self.intercept, INTERCEPTS)
+        loss_named(self.loss)
         if self.is_binary and len(self.classes) != 2:
             raise InputError(
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
                 "keep two of them, or use Softmax"
             )
-        if self.penalty is None and self.intercept == "none" and not self.data.column_norms.any():
+        if not self.is_penalised and not self.has_intercept and not self.data.column_norms.any():
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
-        if self.penalty is None and self.intercept == "penalized":
+        if not self.is_penalised and self.has_penalised_intercept:
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
 
     @property
     def X(self) -> Matrix:
         return self.data.X
+
+    @property
+    def rows(self) -> Rows:
+        return self.data.rows
 
     @property
     def classes(self) -> Array:
@@ -80,8 +89,36 @@ class Problem(Record):
         return np.asarray((self.C or 1.0) * self.sample_weight)
 
     @cached_property
-    def row_loss(self) -> Loss:
-        return LOSSES[self.loss]
+    def caps(self) -> Array:
+        """The greatest value that each row's multiplier can have."""
+        slope = self.loss_function.max_slope
+        return self.cost if slope == 1 else np.where(self.cost > 0, slope, 0.0) * self.cost
+
+    @cached_property
+    def loss_function(self) -> Loss:
+        return loss_named(self.loss).of(self.data.codes)
+
+    @cached_property
+    def penalty_function(self) -> Penalty:
+        mixture = UNPENALISED if self.penalty is None else PENALTIES[self.penalty]
+        return Penalty.of(mixture, self.rows.d, on_intercept=self.has_penalised_intercept)
+
+    @property
+    def is_penalised(self) -> bool:
+        """False for an MLE."""
+        return self.penalty is not None
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.intercept != "none"
+
+    @property
+    def has_free_intercept(self) -> bool:
+        return self.intercept == "free"
+
+    @property
+    def has_penalised_intercept(self) -> bool:
+        return self.intercept == "penalized"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,14 +126,27 @@ class Problem(Record):
         return (self.X.shape[1] + 1,)
 
     @property
+    def scores_per_row(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @property
+    def variant(self) -> str | None:
+        """What the problem has beyond the penalty ½‖w‖², in words, for a call that does not cover it."""
+        if self.constraints is not None:
+            return "constraints"
+        if self.penalty is None or self.penalty_function.is_squared_norm:
+            return None
+        return f"the {self.penalty.capitalize()} penalty"
+
+    @property
     def is_plain(self) -> bool:
-        """Whether there is neither an L1 penalty nor a constraint."""
-        return self.penalty != "l1" and self.constraints is None
+        """Whether the penalty on w is ½‖w‖² or nothing, and there is no constraint."""
+        return self.variant is None
 
     @property
     def is_plain_svm(self) -> bool:
         """Whether this is the textbook hard or soft margin."""
-        return self.loss == "hinge" and self.is_plain
+        return self.is_plain and self.loss_function.is_piecewise_linear and self.loss_function.max_slope == 1
 
     def coefficient_names(self, intercept: str) -> list[str]:
         """A name for each entry of ``join(w, b).ravel()``, with b called `intercept`."""
@@ -108,12 +158,10 @@ class Problem(Record):
     @property
     def statement(self) -> str:
         """The objective as text."""
-        terms = [] if self.penalty is None else ["‖w‖₁" if self.penalty == "l1" else "½‖w‖²"]
-        terms += ["½b²"] * (self.intercept == "penalized")
-        return " + ".join(terms) + self._loss_text() + (", with constraints on w" if self.constraints else "")
+        return self.penalty_function.text + self._loss_text() + (", with constraints on w" if self.constraints else "")
 
     def _loss_text(self) -> str:
-        total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.row_loss.text}"
+        total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.loss_function.text}"
         return total if self.C is None else f" + {self.C:g}·{total}"
 
     @property
@@ -145,14 +193,15 @@ class Problem(Record):
         """Whether both state the same objective on equal data."""
         if self is other:
             return True
-        mine, theirs = (
-            [p.X, p.data.codes, p.sample_weight, *(vars(p.constraints).values() if p.constraints else ())]
-            for p in (self, other)
-        )
-        return self.to_dict() == other.to_dict() and self.C == other.C and all(map(rows.equal, mine, theirs))
+        has_same_options = self.to_dict() == other.to_dict() and self.C == other.C
+        return has_same_options and all(map(matrices.equal, self._arrays(), other._arrays()))
+
+    def _arrays(self) -> list[Any]:
+        of_constraints = vars(self.constraints).values() if self.constraints else ()
+        return [self.X, self.data.codes, self.sample_weight, *of_constraints]
 
     def margins(self, w: Array, b: Any) -> Array:
-        scores = self.X @ w.T + b
+        scores = self.rows.times(w.T) + b
         return np.asarray(per_row(self.signs, scores) * scores)
 
     def least_margin(self, margins: Array) -> float:
@@ -160,8 +209,7 @@ class Problem(Record):
         return float(margins.min(where=self.sample_weight > 0, initial=np.inf))
 
     def penalty_value(self, w: Array, b: Any) -> float:
-        on_w = {"l2": np.sum(w * w) / 2, "l1": np.sum(np.abs(w)), None: 0.0}[self.penalty]
-        return float(on_w + (np.sum(np.square(b)) / 2 if self.intercept == "penalized" else 0.0))
+        return self.penalty_function.value(self.join(w, b))
 
     def objective(self, w: Any, b: Any = 0.0) -> float:
         """The objective at (w, b)."""
@@ -170,7 +218,7 @@ class Problem(Record):
 
     def objective_at(self, w: Array, b: Any, margins: Array) -> float:
         """The objective, for a caller who has the margins already."""
-        return self.penalty_value(w, b) + float(np.sum(self.cost * self.row_loss.value(margins)))
+        return self.penalty_value(w, b) + float(np.sum(self.cost * self.loss_function.value(margins)))
 
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
         """The gradient in w and in b. At a kink the subgradient is zero."""
@@ -179,19 +227,14 @@ class Problem(Record):
 
     def gradient_at(self, theta: Array, margins: Array) -> Array:
         """The gradient at θ = join(w, b), for a caller who has the margins already."""
-        pull = self.row_loss.pull(margins)
-        pull *= per_row(self.cost * self.signs, pull)
-        gradient = self.ridge * theta - self.join(rows.combine(self.X, pull).T, pull.sum(axis=0))
-        if self.penalty == "l1":
-            gradient[:-1] += np.sign(theta[:-1])
-        if self.intercept == "none":
-            gradient[..., -1] = 0
-        return np.asarray(gradient)
+        weights = self.loss_function.dual_weight(margins)
+        weights *= per_row(self.cost, weights)
+        return np.asarray(self.penalty_function.gradient(theta) - self.combine(weights))
 
-    @cached_property
-    def ridge(self) -> Array:
-        """The curvature of the penalty in each weight, then in b."""
-        return np.append(np.full(self.X.shape[1], float(self.penalty == "l2")), self.intercept == "penalized")
+    def combine(self, alpha: Array) -> Array:
+        """Σ αᵢyᵢ(xᵢ, 1) in the shape of θ. Its last entry is zero if there is no intercept."""
+        signed = alpha * per_row(self.signs, alpha)
+        return self.join(self.rows.combine(signed).T, signed.sum(axis=0) if self.has_intercept else 0.0)
 
     def join(self, w: Array, b: Any) -> Array:
         """w, then b, in one array."""
@@ -210,7 +253,7 @@ class Problem(Record):
 
     def by_class(self, values: Array) -> Array:
         """Weights with one row per class (one row if binary), also if they came as features × classes."""
-        classes = math.prod(self.shape[:-1])
+        classes = self.scores_per_row
         return np.asarray(
             (values.T if values.ndim == 2 and values.shape[0] != classes else values).reshape(classes, -1)
         )
@@ -236,7 +279,7 @@ class Problem(Record):
         theta = self.join(w, b.item() if b.size == 1 else b.ravel())
         if not np.isfinite(theta).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
-        if self.intercept == "none" and theta[..., -1].any():
+        if not self.has_intercept and theta[..., -1].any():
             raise InputError('b is not 0 but the problem has intercept="none": state it with an intercept, or drop b')
         return self.split(theta)
 

@@ -10,8 +10,7 @@ from convexclf.analysis.support.vectors import Support
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 
 MOST_POINTS = 4000  # Beyond this, a sample of the rows is drawn, with every row on the margin.
 WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
@@ -40,7 +39,7 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
             (ax.scatter(*own.T, s=size, c=COLOURS[code], marker=marker, linewidths=0), f"class {problem.classes[code]}")
         )
     if w.any():
-        entries += _lines(ax, points, w, b, problem.signs[shown], with_margins=not solution.is_likelihood)
+        entries += _lines(ax, points, w, b, problem.signs[shown], with_margins=problem.loss_function.has_slack)
     for role, (colour, style) in RINGS.items():
         if support is not None and (ringed := support.role[shown] == role).any():
             ring = ax.scatter(
@@ -63,13 +62,13 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
 
 def _view(solution: Solution, shown: Array) -> tuple[Array, Array, float, tuple[str, str]]:
     """Plane coordinates for the rows, the hyperplane in them, and the axes' names."""
-    X = rows.take(solution.problem.X, shown)
+    X = solution.problem.rows.take(shown)
     w = solution.w
     norm = float(np.linalg.norm(solution.w))
     if len(w) == 2:
-        return rows.dense(X), w, solution.b, (solution.features[0], solution.features[1])
+        return matrices.dense(X), w, solution.b, (solution.features[0], solution.features[1])
     if len(w) == 1:
-        return np.column_stack([rows.dense(X), shown]), np.append(w, 0), solution.b, (solution.features[0], "row")
+        return np.column_stack([matrices.dense(X), shown]), np.append(w, 0), solution.b, (solution.features[0], "row")
     normal = w / norm if norm else _widest(X, 0 * w)
     points = np.column_stack([X @ normal + (solution.b / norm if norm else 0), X @ _widest(X, normal)])
     first = "signed distance to the hyperplane" if norm else "first principal direction"
@@ -79,13 +78,13 @@ def _view(solution: Solution, shown: Array) -> tuple[Array, Array, float, tuple[
 def _widest(X: Any, normal: Array) -> Array:
     """The direction of greatest variance that is orthogonal to `normal`."""
 
-    def spread(v: Array) -> Array:
+    def covariance_times(v: Array) -> Array:
         scores = X @ (v - normal * (normal @ v))
         back = X.T @ (scores - scores.mean())
         return np.asarray(back - normal * (normal @ back) + 1e-300 * v)
 
     start = np.random.default_rng(0).standard_normal(len(normal))
-    operator = sparse_linalg.LinearOperator((len(normal),) * 2, spread, dtype=float)
+    operator = sparse_linalg.LinearOperator((len(normal),) * 2, covariance_times, dtype=float)
     return np.asarray(sparse_linalg.eigsh(operator, 1, v0=start, tol=1e-4)[1][:, 0])
 
 

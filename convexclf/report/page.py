@@ -15,7 +15,7 @@ from convexclf.report import canvas, text
 from convexclf.report.boundary import plot_support
 from convexclf.report.plots import MEASURES, plot_convergence
 from convexclf.report.writing import write
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 MOST_ROWS = 200
 STYLE = """
@@ -33,7 +33,7 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
     solution = comparison.solution
     problem = comparison.solution.problem
     parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
-    where = "mᵢ = yᵢ(w·xᵢ)" if problem.intercept == "none" else "mᵢ = yᵢ(w·xᵢ + b)"
+    where = "mᵢ = yᵢ(w·xᵢ)" if not problem.has_intercept else "mᵢ = yᵢ(w·xᵢ + b)"
     statement = escape(f"minimise {problem.statement}") + f"<br>where {where} and yᵢ = ±1" * problem.is_binary
     parts += [_paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
     parts += ["<h2>The certificate</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
@@ -41,7 +41,7 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
     parts += [
         _image(plot_convergence(comparison, canvas.off_screen(), measure=name), f"{name} by epoch") for name in MEASURES
     ]
-    if problem.loss == "hinge":
+    if problem.is_plain_svm:
         support = support_vectors(solution)
         listing = text.support_rows(support, np.arange(solution.rows) if lines is None else lines)
         listing[0] = [title.replace("line", "row") if lines is None else title for title in listing[0]]

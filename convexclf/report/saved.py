@@ -15,6 +15,7 @@ from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
 from convexclf.problems.classifier import Classifier
+from convexclf.problems.losses import LIKELIHOODS
 from convexclf.report.writing import json_text, write
 
 FORMAT = "convexclf-model"
@@ -112,7 +113,7 @@ def load_model(path: PathLike) -> Model:
             b=b if classes else float(b),
             classes=typed,
             names=encoding.features if encoding.named else None,
-            is_likelihood=document["problem"]["loss"] in ("logistic", "cross_entropy"),
+            is_likelihood=document["problem"]["loss"] in LIKELIHOODS,
             encoding=encoding,
             problem=document["problem"],
             certificate=dict(document["certificate"]),

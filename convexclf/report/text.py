@@ -12,9 +12,9 @@ from convexclf.analysis.study.path import CPath
 from convexclf.analysis.support.vectors import Support
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
-from convexclf.io.files import Table
+from convexclf.io.features.training import Table
 from convexclf.results import cell, short, table
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
 
@@ -84,7 +84,7 @@ def weight_rows(solution: Solution) -> list[list[str]]:
         if errors is not None and (problem.is_binary or k):
             columns.append(["std. error", *(cell(value, ".7g") for value in np.atleast_2d(errors)[k])])
     lines = [list(line) for line in zip(*columns, strict=True)]
-    return [lines[0], *lines[-1:] * (problem.intercept != "none"), *lines[1:-1]]
+    return [lines[0], *lines[-1:] * (problem.has_intercept), *lines[1:-1]]
 
 
 def support_rows(support: Support, lines: Array) -> list[list[str]]:

@@ -8,7 +8,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
-from scipy import sparse
 
 from convexclf.rows.matrices import Array, Matrix
 
@@ -17,6 +16,8 @@ FlatRows: TypeAlias = tuple[Array, Array, Array, int, int]
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
+
+_CALLBACK_OPTIONS = {"error_model": "numpy"}
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -40,6 +41,33 @@ def compiled(loop: Callable[..., _Result]) -> Callable[..., _Result]:
     return run
 
 
+@functools.cache
+def compiled_callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a plain function with a C signature. A loop is given its `address`, so one loop serves them all."""
+    try:
+        return numba.cfunc(signature, cache=True, **_CALLBACK_OPTIONS)(function)
+    except (RuntimeError, OSError):  # There is no folder for the cache, or no room in it.
+        return numba.cfunc(signature, **_CALLBACK_OPTIONS)(function)
+
+
+def caller(signature: Any) -> Any:
+    """``call(address, arguments)`` for compiled loops, which calls the function of this signature at that address."""
+
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            kind = ir.FunctionType(*_llvm_types(context, signature))
+            own = [builder.extract_value(values[1], k) for k in range(len(signature.args))]
+            return builder.call(builder.inttoptr(values[0], kind.as_pointer()), own)
+
+        return signature.return_type(numba.uintp, numba.types.Tuple(signature.args)), generate
+
+    return intrinsic(call)
+
+
+def _llvm_types(context: Any, signature: Any) -> tuple[Any, list[Any]]:
+    return context.get_value_type(signature.return_type), [context.get_value_type(each) for each in signature.args]
+
+
 def inlined(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Compile a step into each loop that calls it. It is cached as part of those loops."""
     jitted: Callable[_Arguments, _Result] = numba.njit(step, forceinline=True, **_OPTIONS)
@@ -48,7 +76,7 @@ def inlined(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result
 
 def as_flat_rows(X: Matrix) -> FlatRows:
     """X in the one form that the loops are compiled for. Its values are not copied unless they are scattered."""
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         parts = (X.data, X.indices.astype(np.int32, copy=False).view(np.uint32), X.indptr.astype(np.int64))
         strides = (0, 0)
     else:
@@ -61,7 +89,7 @@ def as_flat_rows(X: Matrix) -> FlatRows:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _pointer_into(typing_context: Any, array: Any, address: Any) -> Any:
+def pointer_into(typing_context: Any, array: Any, address: Any) -> Any:
     """An address as a pointer to the array's items. Only an array in C order compiles."""
     if array.layout != "C":
         return None
@@ -78,7 +106,7 @@ def borrowed(array: Array) -> Array:
 
     numba counts the references to any other array at each call of a step, which takes longer than a short row does.
     """
-    view: Array = numba.carray(_pointer_into(array, array.ctypes.data), array.shape)
+    view: Array = numba.carray(pointer_into(array, array.ctypes.data), array.shape)
     return view
 
 

@@ -10,18 +10,17 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from convexclf.certify import rounding
+from convexclf.certify import hessian, rounding
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
 from convexclf.problems.design import Design
-from convexclf.rows import matrices as rows
-from convexclf.solvers.newton import systems as hessian
+from convexclf.rows import Rows
 
 
 def certify(problem, w, b=0.0, alpha=None, prices=None, tail=None, *, precise):
     """The certificate of exactly this candidate, with no attempt to improve it."""
     w, alpha, prices, tail = (None if part is None else np.array(part, float) for part in (w, alpha, prices, tail))
-    return Referee(problem)._certify(Candidate(w, b, alpha, prices, tail), precise)
+    return Referee(problem).certify(Candidate(w, b, alpha, prices, tail), precise)
 
 
 def assert_true(certificate, reached, optimum):
@@ -58,8 +57,8 @@ def _precise_combination(found, shift, *_):
     return found.plus(shift, error=abs(shift))
 
 
-def _plain_combination(found, share, X, u):
-    return found + share * (abs(X).T @ np.abs(u))
+def _plain_combination(found, share, rows, u):
+    return found + share * rows.absolute_combine(u)
 
 
 def _plain_force(found, share, design, u):
@@ -88,7 +87,7 @@ ABSOLUTE = {
     "solve": (hessian, "factor", _solver),
 }
 RELATIVE = {
-    "plain combination": (rows, "combine", _plain_combination),
+    "plain combination": (Rows, "combine", _plain_combination),
     "plain force": (Design, "combine", _plain_force),
     "hessian": (hessian, "matrix", _hessian),
 }

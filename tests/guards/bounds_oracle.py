@@ -114,7 +114,7 @@ def _derivatives(problem, theta):
     odds = np.exp(_class_scores(problem, theta))
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     truths = decimals(np.eye(odds.shape[1])[problem.data.codes])
-    ridge = decimals(np.resize(problem.ridge, theta.size))
+    ridge = decimals(np.resize(problem.penalty_function.ridge, theta.size))
     gradient, hessian = ridge * theta.ravel(), np.diag(ridge)
     moving = slice(1 if problem.is_binary else 0, None)
     for row, cost, p, truth in zip(_rows(problem), decimals(problem.cost), probabilities, truths, strict=True):
@@ -128,7 +128,7 @@ def _free_coefficients(problem):
     """Softmax holds whatever is not penalised in its first class at zero."""
     is_free = np.ones(problem.shape, bool)
     if not problem.is_binary:
-        is_free[0] = problem.ridge > 0
+        is_free[0] = problem.penalty_function.ridge > 0
     if problem.intercept == "none":
         is_free[..., -1] = False
     return is_free.ravel()

@@ -12,7 +12,7 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.certify.likelihood import _unseen_loss
+from convexclf.certify.likelihood import vague_loss
 from convexclf.certify.rounding import Bounded
 
 BOTH = (False, True)
@@ -470,7 +470,7 @@ def test_a_constraint_without_a_price_is_refused():
 
 
 def unseen(problem, values, errors):
-    return _unseen_loss(problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors)))
+    return vague_loss(problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors)))
 
 
 def test_a_vague_margin_is_charged_twice_its_worst_loss():

@@ -12,7 +12,8 @@ from scipy import sparse
 import convexclf as cc
 from convexclf.certify import rounding
 from convexclf.problems.design import Design
-from convexclf.rows import matrices as rows
+from convexclf.rows import as_rows
+from convexclf.rows.in_memory import DenseRows, SparseRows
 
 U = 2.0**-53  # The unit roundoff: 1 + U rounds to 1.
 FORMS = [np.asarray, sparse.csr_array]
@@ -26,7 +27,7 @@ def force_on(problem, u, basis):
         A = np.column_stack([A, np.ones(len(A), object)])
     if basis is not None:
         design, A = design.in_basis(basis), A @ fractions(basis)
-    return *rounding.precise_force(problem, design, u), A.T * fractions(u)
+    return *rounding.precise_combination(problem, design, u), A.T * fractions(u)
 
 
 def split(values):
@@ -37,8 +38,8 @@ def split(values):
 @pytest.fixture
 def short_blocks(monkeypatch):
     """A few hundred rows are then summed in several blocks, as millions are."""
-    monkeypatch.setattr(rows, "BLOCK_ENTRIES", 1)
-    monkeypatch.setattr(rows, "SPARSE_BLOCK_ENTRIES", 1)
+    monkeypatch.setattr(DenseRows, "block_entries", 1)
+    monkeypatch.setattr(SparseRows, "block_entries", 1)
 
 
 def wide_ranging(random, *shape):
@@ -75,8 +76,8 @@ def test_the_error_of_a_combination_covers_lost_rows_and_lost_blocks(short_block
     X, u = form(np.ones((count, 1))), np.zeros(count)
     u[::stride] = U
     u[0] = 1
-    lost = fractions(u[::stride]).sum() - Fraction(rows.combine(X, u)[0])
-    assert 250 * U < lost <= rounding.combine_error(X) <= 3 * lost
+    lost = fractions(u[::stride]).sum() - Fraction(as_rows(X).combine(u)[0])
+    assert 250 * U < lost <= rounding.combine_error(as_rows(X)) <= 3 * lost
 
 
 def test_adding_keeps_every_number_that_either_side_could_be():
@@ -141,13 +142,15 @@ def test_a_combination_that_cancels_across_blocks_is_enclosed(short_blocks, form
     X, u = np.ones((600, 3)), np.zeros(600)
     X[used] = np.tile(wide_ranging(random, 20, 3), (2, 1))
     u[used] = np.outer([1, -1], wide_ranging(random, 20)).ravel()
-    found = rounding.precise_combine(form(X), u).rounded()
+    found = rounding.precise_combine(as_rows(form(X)), u).rounded()
     assert_doubled_precision(*found, fractions(X[used].T) * fractions(u[used]))
 
 
 def test_the_error_within_one_block_is_kept():
     X = np.array([[2.0**200], [2.0**100], [1], [-(2.0**100)], [-(2.0**200)]])
-    assert_doubled_precision(*rounding.precise_combine(sparse.csr_array(X), np.ones(5)).rounded(), fractions(X.T))
+    assert_doubled_precision(
+        *rounding.precise_combine(as_rows(sparse.csr_array(X)), np.ones(5)).rounded(), fractions(X.T)
+    )
 
 
 @pytest.mark.parametrize("size", [0.0, 1.0])
@@ -156,7 +159,7 @@ def test_scores_are_enclosed(size):
     X, w, b = random.standard_normal((10, 3)), size * random.standard_normal(3), 1 / 3
     offset = X @ w + b + np.arange(10) % 2 * 1000
     terms = np.column_stack([fractions(X) * fractions(w), fractions(np.full(10, b)), fractions(-offset)])
-    assert_doubled_precision(*rounding.precise_scores(X, w, offset, b), terms)
+    assert_doubled_precision(*rounding.precise_scores(as_rows(X), w, offset, b), terms)
 
 
 @pytest.mark.parametrize("intercept", ["free", "none"])

@@ -11,11 +11,11 @@ from scipy import linalg
 
 import convexclf as cc
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
+from convexclf.certify.exact import farkas
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
-from convexclf.solvers.existence import alternative as farkas
-from convexclf.solvers.existence import cone
+from convexclf.errors import Stuck
+from convexclf.solvers.existence import alternative, cone
 
 HAIR = Fraction(1, 3**70)
 THIRD = Fraction(1, 3)
@@ -28,7 +28,7 @@ def system_of(rows):
 
 def decide(rows, target, guess, among):
     """The rows and weights that make the target, or else a direction that refutes it."""
-    found = farkas.decide(system_of(rows), Ratios.of(target), among, np.array(guess, int), Budget(1e10))
+    found = alternative.decide(system_of(rows), Ratios.of(target), among, np.array(guess, int), Budget(1e10))
     if isinstance(found, farkas.Combination):
         return (found.rows, found.weights), None
     return None, found.fractions()
@@ -152,7 +152,7 @@ def computed_rows(count, seed=0):
 
 
 def whitened(system, target, among):
-    return farkas._after_whitening(system, Ratios.of(target), among, among[:3], Budget(1e10))
+    return alternative._after_whitening(system, Ratios.of(target), among, among[:3], Budget(1e10))
 
 
 def assert_makes(rows, target, used, weights):
@@ -165,7 +165,7 @@ def assert_makes(rows, target, used, weights):
 
 @pytest.mark.parametrize("size", [Fraction(1, 7**30), THIRD, 10**30])
 def test_computed_columns_need_no_pivots(size, monkeypatch):
-    monkeypatch.setattr(farkas, "RationalDual", None)
+    monkeypatch.setattr(alternative, "RationalDual", None)
     rows = computed_rows(90)
     among = np.arange(10, 90)
     target = size * rows[among].sum(axis=0)
@@ -213,7 +213,7 @@ def test_whitening_loses_no_equation():
 
 
 def test_whitening_a_sample_uses_only_the_given_rows(monkeypatch):
-    monkeypatch.setattr(farkas, "WHITENED_ENTRIES", 80 * WIDTH)
+    monkeypatch.setattr(alternative, "WHITENED_ENTRIES", 80 * WIDTH)
     rows = computed_rows(240)
     among = np.arange(1, 240, 2)
     target = rows[among].sum(axis=0)
@@ -253,11 +253,12 @@ def test_the_second_guess_is_checked_like_the_first(monkeypatch):
 
 
 def test_units_are_exact_powers_of_two():
-    floats, units = farkas._in_own_units(np.array([[3, -(2**40)], [-1, 2**38]], object))
+    equations = farkas.Equations(np.arange(2), np.array([[3, -(2**40)], [-1, 2**38], [0, 0]], object), 1, 1)
+    floats, units = equations.in_floats[0], equations._units
     assert floats.tolist() == [[0.75, -0.5], [-0.25, 0.125]]
     assert (units * 3**30).tolist() == [4 * 3**30, 2**41 * 3**30]
 
 
 def test_the_error_bound_holds_for_entries_near_underflow():
     M = 1e-295 * np.array([[2.0, 1.0], [1.0, 3.0]])
-    assert farkas._enclosed_weights(M, M @ [3, -1e-9], Budget(1e8)) is None
+    assert farkas.positive_solution(M, M @ [3, -1e-9], Budget(1e8)) is None

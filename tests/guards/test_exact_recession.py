@@ -10,8 +10,8 @@ import rational_oracle as oracle
 
 import convexclf as cc
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
@@ -85,11 +85,11 @@ def truth(name):
 
 def check_rows(name, found):
     rows, separable, _, _ = truth(name)
-    values = rows @ found.direction.fractions()
-    assert found.separable.tolist() == np.flatnonzero(values > 0).tolist()
-    assert found.overlapping.tolist() == np.flatnonzero(values == 0).tolist()
+    values = rows @ found.witness.direction.fractions()
+    assert found.witness.separable.tolist() == np.flatnonzero(values > 0).tolist()
+    assert found.witness.overlapping.tolist() == np.flatnonzero(values == 0).tolist()
     assert all(values >= 0)
-    assert not found.is_widest or found.separable.tolist() == separable
+    assert not found.is_widest or found.witness.separable.tolist() == separable
 
 
 def settled_signs(name, found, work):

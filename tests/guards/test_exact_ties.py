@@ -15,7 +15,7 @@ from convexclf.analysis.support.roles import roles
 from convexclf.analysis.support.ties import ProvedTies, Ties
 from convexclf.analysis.support.vectors import _entry_errors
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 
 HAIR = Fraction(1, 3**70)
@@ -178,7 +178,7 @@ def test_no_vector_holds_up_a_row_that_can_just_vanish():
             flat = np.linalg.svd(ties.A)[2][-1]
             for size in np.geomspace(1e-18, 1, 30):
                 g = (flat + size * random.standard_normal(3)) * 10.0 ** random.integers(-3, 4)
-                assert not ties.held_up(g)[0]
+                assert not ties.always_positive(g)[0]
 
 
 @pytest.mark.parametrize("count", [1, 200])
@@ -188,13 +188,13 @@ def test_the_rounding_of_the_last_comparison_holds_up_no_row(count):
     for share in (Fraction(83, 997), Fraction(323, 997), Fraction(970, 997)):
         ties = ties_of(Case([[1]] * (1 + count), [share] + [0] * count, [share] + [share / count] * count))
         for length in lengths:
-            assert not ties.held_up(np.array([0, length]))[0]
+            assert not ties.always_positive(np.array([0, length]))[0]
 
 
 @pytest.mark.parametrize("caps", [None, [3, 3]])
-def test_a_row_that_is_plainly_needed_is_held_up(caps):
+def test_a_row_that_is_plainly_needed_is_always_positive(caps):
     ties = ties_of(Case([[-1], [1]], [1, 1], caps))
-    assert ties.held_up(np.linalg.solve(ties.A, [1, 0])).tolist() == [True, False]
+    assert ties.always_positive(np.linalg.solve(ties.A, [1, 0])).tolist() == [True, False]
     assert ties.is_unique(Budget(AMPLE)).all()
 
 

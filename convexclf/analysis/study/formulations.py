@@ -10,16 +10,15 @@ import numpy as np
 
 from convexclf.analysis.verify.weights import distance, optimum_of
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.solution import Solution
-from convexclf.errors import ConvexClfError
+from convexclf.errors import ConvexClfError, Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.problem import Problem
 from convexclf.results import Record, cell, table
-from convexclf.solvers.cvxpy_program import backends as solvers
-from convexclf.solvers.solve import matching_parameter, solve
+from convexclf.solvers import backends
+from convexclf.solvers.solve import solve
 
 
 def formulate(problem: Problem, name: str = "primal", *, parameter: float | None = None) -> Formulation:
@@ -28,7 +27,10 @@ def formulate(problem: Problem, name: str = "primal", *, parameter: float | None
     `nu`, `unsquared-norm` and `hulls` take a `parameter` of their own (ν, C′, the cap). Without one, the value that
     is equivalent to the problem's C is found by solving.
     """
-    return registry.state(Parts(problem), name, matching_parameter(problem, name) if parameter is None else parameter)
+    parts = Parts(problem)
+    if parameter is None and registry.parameter_of(problem, name):
+        parameter = registry.matching_parameter(solve(problem), name)
+    return registry.state(parts, name, parameter)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,29 +72,12 @@ class FormulationTable(Record, Mapping[str, FormulationRow]):
         return "\n\n".join(filter(None, [self.equivalents_text(), self.lookalikes_text()]))
 
     def equivalents_text(self) -> str:
-        lines = [
-            [
-                f"formulation ({self.solver})",
-                "variables",
-                "constraints",
-                "cone",
-                "iterations",
-                "seconds",
-                "distance",
-                "status",
-                "parameter map",
-            ]
-        ]
+        titles = ["variables", "constraints", "cone", "iterations", "seconds", "distance", "status", "parameter map"]
+        lines = [[f"formulation ({self.solver})", *titles]]
         for name, row in self.items():
-            sizes = [
-                cell(row.variables, ","),
-                cell(row.constraints, ","),
-                row.cone or "-",
-                cell(row.iterations, ","),
-            ]
-            lines.append(
-                [name, *sizes, cell(row.seconds, ".3f"), cell(row.distance, ".1e"), row.status, row.parameter_map]
-            )
+            sizes = [cell(row.variables, ","), cell(row.constraints, ","), row.cone or "-"]
+            outcome = [cell(row.iterations, ","), cell(row.seconds, ".3f"), cell(row.distance, ".1e"), row.status]
+            lines.append([name, *sizes, *outcome, row.parameter_map])
         return table(lines, left=(0, 7, 8))
 
     def lookalikes_text(self) -> str:
@@ -101,12 +86,12 @@ class FormulationTable(Record, Mapping[str, FormulationRow]):
 
 
 def compare_formulations(
-    problem: Problem, *, solver: str = solvers.DEFAULT, solution: Solution | None = None
+    problem: Problem, *, solver: str = backends.DEFAULT, solution: Solution | None = None
 ) -> FormulationTable:
     """Solve every formulation that applies, unscaled and unpolished, at the solver's tight tolerances."""
     # Stating the parts refuses a program that is too large.
-    solver = solvers.solver_name(solver)
-    _ = Parts(problem)
+    solver = backends.solver_name(solver)
+    Parts(problem)
     optimum = optimum_of(problem, solution)
     names = [name for name, entry in registry.FORMULATIONS.items() if entry.applies(problem)]
     return FormulationTable(solver, {name: _row(optimum, name, solver) for name in names}, _lookalikes(optimum))
@@ -115,9 +100,9 @@ def compare_formulations(
 def _row(optimum: Solution, name: str, solver: str) -> FormulationRow:
     problem = optimum.problem
     try:
-        formulation = registry.state(Parts(problem), name, matching_parameter(problem, name, optimum))
+        formulation = registry.state(Parts(problem), name, registry.matching_parameter(optimum, name))
     except ConvexClfError as error:
-        return FormulationRow(f"does not apply: {str(error).split(':')[0]}")
+        return FormulationRow(f"does not apply: {error.fault}")
     program = formulation.program
     own = registry.parameter_of(problem, name)
     start = time.perf_counter()
@@ -131,11 +116,13 @@ def _row(optimum: Solution, name: str, solver: str) -> FormulationRow:
         parameter_map=f"{own.formula} = {formulation.parameter:.6g}" if own else "same C" if is_same_C else "",
     )
     try:
-        iterations = solvers.run(program, solver, Budget.of(problem), tight=True)
+        iterations = backends.run(program, solver, Budget.of(problem), tight=True)
         row = replace(row, status=program.status, seconds=time.perf_counter() - start, iterations=iterations)
         row = replace(row, distance=distance(optimum, formulation.recover()[0]))
-    except (Stuck, ConvexClfError) as failure:
-        return replace(row, status=str(failure).split(":")[0])
+    except Stuck as stuck:
+        return replace(row, status=str(stuck))
+    except ConvexClfError as error:
+        return replace(row, status=error.fault)
     if own is None:
         return row
     low, high = formulation.equivalent_C()
@@ -153,14 +140,13 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
     problem = optimum.problem
     rows = {}
     is_svm = problem.is_plain_svm
-    changes = {
-        "penalised intercept": (
-            {"intercept": "penalized"},
-            problem.intercept == "free" and problem.penalty is not None,
-        ),
-        "squared hinge": ({"loss": "squared_hinge"}, is_svm and not problem.is_hard),
-        "L1 penalty": ({"penalty": "l1"}, problem.is_binary and problem.C is not None and problem.penalty == "l2"),
-    }
+    changes = {}
+    if problem.has_free_intercept and problem.is_penalised:
+        changes["penalised intercept"] = {"intercept": "penalized"}
+    if is_svm and not problem.is_hard:
+        changes["squared hinge"] = {"loss": "squared_hinge"}
+    if problem.is_binary and problem.C is not None and problem.penalty_function.is_squared_norm:
+        changes["L1 penalty"] = {"penalty": "l1"}
     if is_svm and problem.C is not None:
         unsquared = formulate(problem, "unsquared-norm", parameter=problem.C)
         status = _status(unsquared.program, problem)
@@ -168,17 +154,16 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         rows["unsquared norm at C′ = C"] = FormulationRow(
             status, distance(optimum, unsquared.parts.w.value) if solved else None
         )
-    for name, (change, applies) in changes.items():
+    for name, change in changes.items():
         try:
-            if applies:
-                rows[name] = FormulationRow("certified", distance(optimum, solve(problem.replace(**change)).w))
+            rows[name] = FormulationRow("certified", distance(optimum, solve(problem.replace(**change)).w))
         except ConvexClfError as error:
-            rows[name] = FormulationRow(str(error).split(":")[0])
+            rows[name] = FormulationRow(error.fault)
     if is_svm:
         parts = Parts(problem)
         gamma = cp.Variable()
         status = _status(cp.Problem(cp.Maximize(gamma), [parts.margins >= gamma]), problem)
-        if status.startswith("optimal") and np.isclose(gamma.value, 0, atol=1e-5):
+        if status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) and np.isclose(gamma.value, 0, atol=1e-5):
             status = "the solver stops at γ = 0, as it does if the classes overlap; on separable data it is unbounded"
         rows["maximise γ, w not normalised"] = FormulationRow(status)
     return rows
@@ -186,7 +171,7 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
 
 def _status(program: Any, problem: Problem) -> str:
     try:
-        solvers.run(program, solvers.DEFAULT, Budget.of(problem))
+        backends.run(program, backends.DEFAULT, Budget.of(problem))
     except Stuck as stuck:
         return str(program.status or stuck)
     return str(program.status)

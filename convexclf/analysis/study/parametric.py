@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 from convexclf.solvers.active_set.kkt import FloatKKT, Pieces
 from convexclf.solvers.active_set.pivoting import pivot
 from convexclf.solvers.solve import solve
@@ -44,7 +43,7 @@ class Segment:
 
 
 def segments(problem: Problem, design: Design, C_min: float, C_max: float, budget: Budget) -> Iterator[Segment]:
-    A = rows.dense(design.matrix())
+    A = matrices.dense(design.matrix())
     weights = problem.sample_weight
     start = C_min
     reach = PROBE
@@ -96,9 +95,9 @@ def _segment(
     shares[basis] = 0
     solver = system.solver(basis, alpha)
 
-    def refined(force: Array, targets: Array) -> tuple[Array, Array]:
-        point, own = solver(force, targets)
-        step, change = solver(force + own @ A[basis] - design.ridge * point, targets - A[basis] @ point)
+    def refined(right_side: Array, targets: Array) -> tuple[Array, Array]:
+        point, own = solver(right_side, targets)
+        step, change = solver(right_side + own @ A[basis] - design.ridge * point, targets - A[basis] @ point)
         return point + step, own + change
 
     constant, own_constant = refined(np.zeros(design.width), zeros[basis] + 1)

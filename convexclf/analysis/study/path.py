@@ -9,18 +9,17 @@ from scipy import sparse
 from convexclf.analysis.study.parametric import Segment, segments
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
-from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, NotSeparableError, UncertifiedError
+from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
 from convexclf.problems.design import Design
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.kinds import HardMarginSVM
-from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem, check_problem, positive
 from convexclf.results import Record
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array, matrices
+from convexclf.solvers.active_set.linear import without_noise
 from convexclf.solvers.solve import solve
 
 # There are about 2n breakpoints, each a pass over X.
@@ -179,7 +178,7 @@ def _follow(
 
 def _candidate(design: Design, segment: Segment, C: float) -> Candidate:
     theta, alpha = segment.point(C)
-    return Candidate(*design.to_user(design.without_noise(theta, alpha)), alpha)
+    return Candidate(*design.to_user(without_noise(design, theta, alpha)), alpha)
 
 
 def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
@@ -189,7 +188,7 @@ def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
     shortfall = 1 - design.margins(theta)
     own = alpha[segment.basis]
     if (
-        problem.intercept == "free"
+        problem.has_free_intercept
         and not (np.minimum(own, C * problem.sample_weight[segment.basis] - own) > 1e-9 * alpha.max()).any()
     ):
         w, b = design.to_user(theta)
@@ -206,9 +205,9 @@ def _centred(problem: Problem) -> tuple[Problem, Array]:
     """
     centre = Design.of(problem).centre
     columns = np.flatnonzero(centre)
-    ratios = rows.dense(problem.X[:, columns])[problem.sample_weight > 0] / centre[columns]
+    ratios = matrices.dense(problem.rows.columns(columns))[problem.sample_weight > 0] / centre[columns]
     centre[columns] *= ((ratios > 0.5) & (ratios < 2)).all(axis=0)
-    return problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre))), centre
+    return problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre))), centre
 
 
 def _certified_weights(problem: Problem, design: Design, segment: Segment, C: float, budget: Budget) -> Array:

@@ -4,21 +4,18 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import ZERO, Ratios
 from convexclf.certify.proof.document import Proof, check_proof, exact_moments, times_root
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, UncertifiedError
+from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.io.given import as_fraction, as_fractions
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 
@@ -36,8 +33,7 @@ def check_provable(solution: Solution, call: str) -> None:
         raise InputError(f"{call} need the result of solve(problem), not a {type(solution).__name__}")
     problem = solution.problem
     if not problem.is_plain_svm:
-        variant = "constraints" if problem.constraints else "the L1 penalty"
-        lacking = variant if problem.loss == "hinge" else f"the {problem.loss} loss"
+        lacking = problem.variant if problem.loss_function.is_piecewise_linear else f"the {problem.loss} loss"
         raise InputError(
             f"{call} cover the hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
         )
@@ -45,11 +41,11 @@ def check_provable(solution: Solution, call: str) -> None:
 
 def size_fault(solution: Solution) -> str | None:
     """Why the proof is past its size limit, if it is."""
-    X = solution.problem.X
+    rows = solution.problem.rows
     cost = solution.problem.cost
     support = (solution.margins < 1 + NEAR) & (cost > 0)
-    entries = int(np.diff(X.indptr)[support].sum() if sparse.issparse(X) else support.sum() * X.shape[1])
-    basis = min(int(np.count_nonzero((solution.alpha > 0) & (solution.alpha < cost))), X.shape[1] + 1)
+    entries = int(rows.row_entries()[support].sum())
+    basis = min(int(np.count_nonzero((solution.alpha > 0) & (solution.alpha < cost))), rows.d + 1)
     if entries > MOST_ENTRIES:
         return f"its support vectors hold {entries:,} numbers and the limit is {MOST_ENTRIES:,}"
     return f"it has {basis:,} free multipliers and the limit is {MOST_BASIS}" if basis > MOST_BASIS else None
@@ -90,12 +86,12 @@ def checked_proof(solution: Solution, budget: Budget) -> tuple[Proof, RationalDu
     d = problem.X.shape[1]
     b = theta[d:].total()
     interval = (b, b)
-    if problem.intercept == "free" and not ((found.values > 0) & (found.values < program.caps[found.rows])).any():
+    if problem.has_free_intercept and not ((found.values > 0) & (found.values < program.caps[found.rows])).any():
         interval = _intercepts(program, problem.signs, theta[:d], alpha > 0, budget)
         b = (interval[0] + interval[1]) / 2
         theta = theta[:d].joined(Ratios.of([b]))
     squares = theta[:d] * theta[:d] * Ratios.of([1] * d if variances is None else variances)
-    penalty = (squares.total() + (b * b if problem.intercept == "penalized" else 0)) / 2
+    penalty = (squares.total() + (b * b if problem.has_penalised_intercept else 0)) / 2
     used = program.among
     excess = program.system.excess(theta, 1, used, budget)
     violators = used[excess < 0]
@@ -125,7 +121,7 @@ def _dual(problem: Problem, means: tuple[Fraction, ...] | None, variances: tuple
     features = ExactFeatures.as_printed(problem.data, None if means is None else Ratios.of(means))
     system = Inequalities.of(problem, features)
     on_w = [1] * problem.X.shape[1] if variances is None else [1 / variance for variance in variances]
-    on_b = {"free": [0], "penalized": [1], "none": []}[problem.intercept]
+    on_b = [int(problem.has_penalised_intercept)] if problem.has_intercept else []
     caps = problem.cost.astype(object) if problem.C is None else problem.data.exact_weights(as_fraction(problem.C))
     return RationalDual(system, system.used, 1, Ratios.zeros(system.width), caps, Ratios.of([*on_w, *on_b]))
 
@@ -149,7 +145,7 @@ def _start(solution: Solution, caps: Array) -> tuple[Multipliers, Array]:
         guesses = np.array([float(f"{value:.2g}") for value in guesses])
     start.values[free] = np.minimum(as_fractions(guesses), caps[chosen[free]])
     room = np.minimum(floats, problem.cost - floats)[chosen[free]]
-    return start, free[kkt.independent_rows(rows.compact(Design.of(problem).on(chosen[free]).matrix()), room)]
+    return start, free[kkt.independent_rows(matrices.compact(Design.of(problem).on(chosen[free]).matrix()), room)]
 
 
 def _intercepts(

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from convexclf.analysis.support.ties import Ties
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.errors import Stuck
+from convexclf.rows import Array, Matrix
 
 NEVER = "never"
 SOMETIMES = "sometimes"
@@ -77,7 +77,7 @@ def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
         vanished = visible & (other <= ZERO * alpha)
         if vanished.any() and not ties.is_optimum_without(vanished, other, budget):
             vanished[:] = False
-        needed = pending & ties.held_up(np.array(answer.row_dual))
+        needed = pending & ties.always_positive(np.array(answer.row_dual))
         role[needed] = ALWAYS
         role[vanished] = SOMETIMES
         pending &= ~(needed | vanished)

@@ -9,14 +9,11 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.budget import Budget, factorisation_work
-from convexclf.certify import rank
-from convexclf.certify.candidate import Stuck
-from convexclf.certify.exact.ratios import Ratios
-from convexclf.certify.rounding import gamma
+from convexclf.certify import multipliers, rank
+from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, as_rows, matrices
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.rays import Rays
@@ -55,18 +52,12 @@ class Ties:
     def can_grow(self, budget: Budget) -> Array:
         """A multiplier can leave its bound if its row, signed by the way that is open, sums to zero with others."""
         owners, ways = self._moves
-        system = Design.of_matrix(rows.rescale(self.A[owners], ways))
+        system = Design.of_matrix(matrices.rescale(self.A[owners], ways))
         rays = Rays(system, np.arange(system.n), system.centre, system.scale, False)
         return np.isin(np.arange(len(self.tied)), owners[rays.widest(None, budget)[1]])
 
-    def held_up(self, g: Array) -> Array:
-        """Rows that Σδᵢ(aᵢ·g) = 0 keeps positive: all the others together cannot make up for their falling to zero."""
-        errors = gamma(len(g)) * (abs(self.A) @ np.abs(g)) + self.entry_errors @ np.abs(g)
-        gains = self.A @ g
-        room = np.minimum(self.room, self.alpha.sum())  # Every margin here is 1, so Σδ = 0.
-        most = np.maximum((gains + errors) * room, (errors - gains) * self.alpha)
-        others = most.sum() * (1 + gamma(len(most))) - most
-        return np.asarray((gains - errors) * self.alpha * (1 - 8 * EPS) > others)
+    def always_positive(self, g: Array) -> Array:
+        return multipliers.always_positive(self.A, self.alpha, self.room, self.entry_errors, g)
 
     def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
         """Whether a dual optimum near `other` is zero on the `vanished` rows."""
@@ -94,15 +85,15 @@ class ProvedTies(Ties):
     """The exact α on the tied rows."""
 
     def is_unique(self, budget: Budget) -> Array:
-        """Each row that seems independent is held up by its own column of the pseudo-inverse, if it is."""
+        """Each row that seems independent is shown to be needed by its own column of the pseudo-inverse, if it is."""
         is_unique = super().is_unique(budget) & (self.alpha > 0)
         A = self.A
         size = min(A.shape)
-        budget.spend(10 * factorisation_work(size, size) + 10 * np.count_nonzero(is_unique) * rows.stored(A))
-        inverse = linalg.pinvh(rows.dense(A @ A.T if size == A.shape[0] else A.T @ A))
+        budget.spend(10 * factorisation_work(size, size) + 10 * np.count_nonzero(is_unique) * as_rows(A).stored)
+        inverse = linalg.pinvh(matrices.dense(A @ A.T if size == A.shape[0] else A.T @ A))
         for row in np.flatnonzero(is_unique):
-            g = A.T @ inverse[row] if size == A.shape[0] else inverse @ rows.dense(A[[row]])[0]
-            is_unique[row] = self.held_up(g)[row]
+            g = A.T @ inverse[row] if size == A.shape[0] else inverse @ matrices.dense(A[[row]])[0]
+            is_unique[row] = self.always_positive(g)[row]
         return np.asarray(is_unique)
 
     def without(self, is_unique: Array) -> tuple[Array, Ties]:
@@ -118,7 +109,7 @@ class ProvedTies(Ties):
         found = Recession.of(system, rays, *rays.widest(None, budget), budget)
         if not found.is_widest:
             raise Stuck("the rows that can move were not settled")
-        return np.isin(np.arange(len(self.tied)), owners[found.overlapping])
+        return np.isin(np.arange(len(self.tied)), owners[found.witness.overlapping])
 
     def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
         """Find the dual point in the box, and zero on those rows, whose Σαᵢaᵢ is nearest to the optimum's."""
@@ -126,7 +117,7 @@ class ProvedTies(Ties):
             self.program,
             among=self.tied[~vanished],
             level=0,
-            offset=-self._force,
+            offset=-self._combination,
             metric=Ratios.of([1] * self.program.system.width),
         )
         slack = AT_BOUND * self.alpha.max()
@@ -137,12 +128,25 @@ class ProvedTies(Ties):
         # A multiplier that the linear program left alone keeps its exact value.
         values = np.where(other[free] == self.alpha[free], self.fractions[free], Ratios.of(other[free]).fractions())
         start = Multipliers(self.tied[free], values, self.tied[is_capped])
-        return not nearest.solve(start, np.arange(len(free)), budget)[0].numerators.any()
+        residual, found = nearest.solve(start, np.arange(len(free)), budget)
+        if residual.numerators.any():
+            return False
+        caps = self.program.caps[self.tied]
+        alpha = np.where(np.isin(self.tied, found.capped), caps, ZERO)
+        alpha[np.searchsorted(self.tied, found.rows)] = found.values
+        if alpha[vanished].any() or not multipliers.is_dual_optimum(self._exact_rows, self._combination, alpha, caps):
+            raise Stuck("another optimum failed its check, which is a fault in convexclf")
+        return True
 
     def can_vanish(self, row: int | np.integer, budget: Budget) -> bool:
         return self.is_optimum_without(np.arange(len(self.tied)) == row, self.alpha, budget)
 
     @cached_property
-    def _force(self) -> Ratios:
-        """Σαᵢaᵢ over the tied rows, which the proof has read once already."""
-        return self.program.system.exact(self.tied, Budget(np.inf)).combine(Ratios.of(self.fractions))
+    def _exact_rows(self) -> RationalRows:
+        """The proof has read them once already, so they are not charged again."""
+        return self.program.system.exact(self.tied, Budget(np.inf))
+
+    @cached_property
+    def _combination(self) -> Ratios:
+        """Σαᵢaᵢ over the tied rows."""
+        return self._exact_rows.combine(Ratios.of(self.fractions))

@@ -9,17 +9,15 @@ from convexclf.analysis.support.proving import check_provable, checked_proof, si
 from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED, roles
 from convexclf.analysis.support.ties import ProvedTies, Ties
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.proof.document import Proof
 from convexclf.certify.rounding import gamma
 from convexclf.certify.solution import Solution
+from convexclf.errors import Stuck
 from convexclf.io.dataset import Dataset
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS
 from convexclf.problems.problem import Problem
 from convexclf.results import Record, short
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array, Matrix
 
 TIED = 4096 * EPS  # Without a proof: the share of a margin's terms within which it is equal to 1 to rounding.
 NEGLIGIBLE = 1e-9  # Without a proof: a multiplier's share of the largest below which it may be zero.
@@ -150,7 +148,7 @@ def _entry_errors(problem: Problem, design: Design) -> Array:
     given = problem.data.as_given
     errors = 4 * EPS * (problem.data.column_norms + np.abs(design.centre))
     if given.means is not None:
-        in_mean = 4 * EPS if problem.intercept == "free" else 2 * gamma(problem.X.shape[0])
+        in_mean = 4 * EPS if problem.has_free_intercept else 2 * gamma(problem.X.shape[0])
         errors += in_mean * (np.abs(given.means / given.scales) + 1)
     return np.append(errors / design.scale, [0.0] * design.has_intercept)
 
@@ -171,27 +169,28 @@ def _by_error_bound(solution: Solution, design: Design) -> tuple[Array, Array]:
     problem = solution.problem
     m = solution.margins
     w = solution.w
-    lengths = np.sqrt(np.concatenate([rows.row_squares(block) for _, block in design.blocks()]))
-    on_b = {"free": lengths[problem.cost > 0].max(), "penalized": 1.0, "none": 0.0}[problem.intercept]
-    rounding = TIED * (1 + abs(solution.b) + np.concatenate([abs(B) @ np.abs(w) for _, B in rows.blocks(problem.X)]))
-    doubt = (lengths + on_b) * solution.w_error + rounding
-    cases = [problem.cost == 0, np.abs(m - 1) <= rounding, m > 1 + doubt, m < -doubt, (doubt <= m) & (m < 1 - doubt)]
-    return np.select(cases, ["unused", "on", "outside", "misclassified", "inside"], UNDECIDED), m < 1 - doubt
+    lengths = np.sqrt(design.rows.row_squares())
+    on_b = lengths[problem.cost > 0].max() if problem.has_free_intercept else float(problem.has_intercept)
+    rounding = TIED * (1 + abs(solution.b) + problem.rows.absolute_times(w))
+    error = (lengths + on_b) * solution.w_error + rounding
+    cases = [problem.cost == 0, np.abs(m - 1) <= rounding, m > 1 + error, m < -error, (error <= m) & (m < 1 - error)]
+    return np.select(cases, ["unused", "on", "outside", "misclassified", "inside"], UNDECIDED), m < 1 - error
 
 
 def _duplicates(data: Dataset) -> tuple[Array, ...]:
     """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
-    salts = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1)
-    keys = []
-    for _, block in rows.blocks(data.X):
+    salts: Array = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1)
+
+    def hashes(where: slice, block: Matrix) -> Array:
         entries = sparse.csr_array(block)
-        mixed = (entries.data + 0.0).view(np.uint64)
+        mixed: Array = (entries.data + 0.0).view(np.uint64)
         for _ in range(2):
             mixed = (mixed ^ (mixed >> np.uint64(31))) * salts[entries.indices]
-        keys.append(np.diff(np.append(np.uint64(0), np.cumsum(mixed))[entries.indptr]))
+        return np.asarray(np.diff(np.append(np.uint64(0), np.cumsum(mixed))[entries.indptr]))
+
     used = np.flatnonzero(data.weights)
     _, group, counts = np.unique(
-        (np.concatenate(keys) + data.codes.astype(np.uint64))[used], return_inverse=True, return_counts=True
+        (data.rows.map(hashes) + data.codes.astype(np.uint64))[used], return_inverse=True, return_counts=True
     )
     used = used[counts[group] > 1]
     group = group[counts[group] > 1]

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.analysis.verify import theory
 from convexclf.analysis.verify.weights import angle, distance, optimum_of, suboptimality
@@ -19,8 +18,7 @@ from convexclf.errors import InputError, check_choice
 from convexclf.problems.classifier import decide
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, cell, table
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 LEVELS = (1e-2, 1e-4, 1e-6)
 UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
@@ -89,7 +87,6 @@ class Comparison(Record):
 
     def rows(self) -> list[list[str]]:
         """The table of results, its header first."""
-        is_hard = self.solution.problem.is_hard
         optimum = self.solution
         header = [
             "method",
@@ -102,19 +99,13 @@ class Comparison(Record):
             "to 1e-4",
             "to 1e-6",
         ]
-        lines = [header + ["violation"] * is_hard]
+        lines = [[*header, "violation"] if optimum.problem.is_hard else header]
         for name, run in self.runs.items():
-            figures = [
-                f"{run.suboptimality[-1]:.1e}",
-                f"{run.distance[-1]:.1e}",
-                cell(run.angle, ".2g", "°"),
-                f"{run.accuracy:.2%}",
-            ]
-            figures = ["diverged", "-", "-", "-"] if run.diverged else figures
-            epochs = ["-" if epoch is None else str(epoch) for epoch in run.epochs_to.values()]
-            lines.append(
-                [name, *figures, f"{run.seconds:.2f}", *epochs] + ([f"{run.violation:.1e}"] if is_hard else [])
-            )
+            errors = [f"{run.suboptimality[-1]:.1e}", f"{run.distance[-1]:.1e}", cell(run.angle, ".2g", "°")]
+            figures = ["diverged", "-", "-", "-"] if run.diverged else [*errors, f"{run.accuracy:.2%}"]
+            epochs = [cell(epoch, "d") for epoch in run.epochs_to.values()]
+            violation = [] if run.violation is None else [f"{run.violation:.1e}"]
+            lines.append([name, *figures, f"{run.seconds:.2f}", *epochs, *violation])
         return [*lines, ["optimum", "", "", "", f"{accuracy(optimum.problem, optimum.w, optimum.b):.2%}"]]
 
     def summary(self) -> str:
@@ -132,7 +123,7 @@ class Comparison(Record):
 
 
 def accuracy(problem: Problem, w: Array, b: Any) -> float:
-    return float(np.average(decide(problem.X @ w.T + b) == problem.data.codes, weights=problem.sample_weight))
+    return float(np.average(decide(problem.rows.times(w.T) + b) == problem.data.codes, weights=problem.sample_weight))
 
 
 def compare(
@@ -214,12 +205,11 @@ def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
 
 def _rawness(problem: Problem) -> str | None:
     """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
-    X = problem.X
     sizes = problem.data.column_sizes
     used = sizes[sizes > 0]
-    if not len(used) or (sparse.issparse(X) and used.max() <= UNEVEN):
+    if not len(used) or (problem.rows.is_sparse and used.max() <= UNEVEN):
         return None
     if used.max() > UNEVEN * min(used.min(), 1) or used.max() < 1 / UNEVEN:
         return f"their sizes run from {used.min():.2g} to {used.max():.2g}"
-    means = rows.combine(X, problem.sample_weight) / problem.sample_weight.sum()
+    means = problem.rows.combine(problem.sample_weight) / problem.sample_weight.sum()
     return "some lie far from zero" if (np.abs(means) > OFF_CENTRE * sizes).any() else None

@@ -1,46 +1,42 @@
 """Losses outside the catalogue whose optima lie close to those inside it. `diagnose` abstains when one fits better."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from convexclf.problems.losses import Loss
-from convexclf.rows.matrices import Array
+from convexclf.problems.losses.base import Derivatives
+from convexclf.rows import Array
 
 
-class Exponential(Loss):
+class Exponential(Derivatives):
     """exp(−m), which the log loss approaches as the classes separate."""
 
-    smoothness = np.inf
-
-    def pull(self, m: Array) -> Array:
+    def dual_weight(self, m: Array) -> Array:
         return np.asarray(np.exp(np.minimum(-m, 50)))
 
-    curvature = pull
+    curvature = dual_weight
 
 
-class Huber(Loss):
-    """A loss whose pull rises in a straight line from 0 at m = 1 to 1 at m = 1 − width."""
+@dataclass(frozen=True)
+class Huber(Derivatives):
+    """A loss whose dual weight rises in a straight line from 0 at m = 1 to 1 at m = 1 − width."""
 
-    smoothness = np.inf
+    width: float
 
-    def __init__(self, width: float) -> None:
-        self.width = width
-
-    def pull(self, m: Array) -> Array:
+    def dual_weight(self, m: Array) -> Array:
         return np.asarray(np.clip((1 - m) / self.width, 0, 1))
 
     def curvature(self, m: Array) -> Array:
         return np.asarray(((m < 1) & (m > 1 - self.width)) / self.width)
 
 
-class LeastSquares(Loss):
-    smoothness = 2.0
-
-    def pull(self, m: Array) -> Array:
+class LeastSquares(Derivatives):
+    def dual_weight(self, m: Array) -> Array:
         return np.asarray(2 * (1 - m))
 
     def curvature(self, m: Array) -> Array:
         return np.full(len(m), 2.0)
 
 
-# Huber(2) is scikit-learn's "modified_huber", and Huber(1) the usual smooth hinge.
+# Huber(2) is a multiple of the modified Huber loss, and Huber(1) is the usual smooth hinge.
 DECOYS = (Exponential(), Huber(2.0), Huber(1.0), LeastSquares())

@@ -11,18 +11,16 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.analysis.verify.decoys import DECOYS
 from convexclf.analysis.verify.nearest import Path
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
-from convexclf.errors import UncertifiedError
+from convexclf.errors import Stuck, UncertifiedError
 from convexclf.io.dataset import Dataset
 from convexclf.problems.kinds import Logistic, SoftMarginSVM
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
-from convexclf.rows import matrices as rows
+from convexclf.rows import matrices
 
 CATALOGUE: dict[str, Callable[..., Problem]] = {
     "hinge": SoftMarginSVM,
@@ -42,7 +40,7 @@ DECOY_RATIO = 1.5  # How much nearer a loss outside the catalogue must be to cas
 HINGE_RATIO = 8.0
 CONVERGED = 2e-5
 RESOLUTION = 1e-4  # The paths are computed to about this distance, so nearer ones cannot be ranked.
-STANDARDISED = 0.01  # Columns whose means and spreads are this near 0 and 1 have been standardised already.
+STANDARDISED = 0.01  # Columns whose means and standard deviations are this near 0 and 1 have been standardised already.
 DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardised, which makes it dense.
 
 
@@ -85,6 +83,11 @@ class Diagnosis(Record):
         stated = {"loss": problem.loss, "intercept": problem.intercept, "intercept_sign": 1, "standardized": False}
         found = [name for name, value in stated.items() if getattr(self, name) not in (None, value)]
         return found + ["C"] * bool(self.C is not None and abs(np.log(self.C / (problem.C or 1e300))) > C_WIDTH)
+
+
+def is_in_catalogue(problem: Problem) -> bool:
+    """Whether a diagnosis could be this problem. If not, that it names another objective shows nothing."""
+    return problem.loss in CATALOGUE and problem.is_plain and not problem.is_hard
 
 
 @dataclass(frozen=True)
@@ -137,15 +140,15 @@ def _fits(base: Problem, w: Any, b: float, budget: Budget) -> Iterator[_Fit]:
 
 
 def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
-    if sparse.issparse(data.X) and np.prod(data.X.shape) > DENSE_ENTRIES:
+    if data.rows.is_sparse and np.prod(data.X.shape) > DENSE_ENTRIES:
         return [(False, data)]
-    X = rows.dense(data.X)
+    X = matrices.dense(data.X)
     means = X.mean(axis=0)
-    spreads = X.std(axis=0)
-    spreads[spreads == 0] = 1
-    if np.abs(means).max() < STANDARDISED and np.abs(spreads - 1).max() < STANDARDISED:
+    deviations = X.std(axis=0)
+    deviations[deviations == 0] = 1
+    if np.abs(means).max() < STANDARDISED and np.abs(deviations - 1).max() < STANDARDISED:
         return [(False, data)]
-    return [(False, data), (True, data.with_features((X - means) / spreads))]
+    return [(False, data), (True, data.with_features((X - means) / deviations))]
 
 
 def _answer(fits: list[_Fit], name: str) -> Any:
@@ -160,7 +163,7 @@ def _intercept_matters(fits: list[_Fit]) -> bool:
     """The hinge has nearly flat edges, along which a converged run can stop at the other intercept's optimum."""
     best = fits[0]
     rival = next(fit for fit in fits if fit.fields["intercept"] != fits[0].fields["intercept"])
-    if best.fields["loss"] != "hinge" or rival.distance == np.inf:
+    if not best.path.problem.loss_function.is_piecewise_linear or rival.distance == np.inf:
         return True
     return rival.distance >= HINGE_RATIO * best.distance and rival.path.suboptimality(rival.log_C) > CONVERGED
 

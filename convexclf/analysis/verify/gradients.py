@@ -18,11 +18,10 @@ import numpy as np
 from convexclf.errors import InputError, listed
 from convexclf.io.dataset import as_numbers
 from convexclf.io.weights import named
-from convexclf.problems.losses import EPS, per_row
 from convexclf.problems.problem import Problem, check_problem, positive
 from convexclf.results import Record
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import EPS, Array
+from convexclf.rows.matrices import per_row
 
 SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that every part of the loss is visited.
 CANDIDATE_FACTORS = 20
@@ -70,7 +69,7 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     tol = positive("tol", tol)
     random = np.random.default_rng(0)
     sizes = np.append(np.where(problem.data.column_norms > 0, problem.data.column_sizes, 1.0), 1.0)
-    sizes[-1] = np.inf if problem.intercept == "none" else 1.0
+    sizes[-1] = 1.0 if problem.has_intercept else np.inf
     points = np.array([size * random.standard_normal(problem.shape) / sizes / np.sqrt(len(sizes)) for size in SIZES])
     true = np.array([problem.join(*problem.gradient(*problem.split(theta))).ravel() for theta in points])
     given = np.array([_call(problem, gradient, theta) for theta in points])
@@ -92,31 +91,30 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
         errors = np.nan_to_num(np.linalg.norm(misses, axis=0) / lengths, nan=np.inf)
     names = problem.coefficient_names("b")
     wrong = tuple(names[j] for j in np.flatnonzero(is_wrong))
-    is_seen = is_seen_nearby | (is_seen_far_away & (problem.penalty != "l1")) | ~points.any(axis=0).ravel()
+    is_seen = is_seen_nearby | (is_seen_far_away & (not problem.penalty_function.has_l1)) | ~points.any(axis=0).ravel()
     return GradientCheck(not wrong and factor > 0, wrong, factor, errors.reshape(problem.shape), bool(is_seen.all()))
 
 
 def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
     """What a relative error of `tol` in each product and sum can do to the gradient."""
     w, b = problem.split(theta)
-    loss = problem.row_loss
+    loss = problem.loss_function
     margins = problem.margins(w, b)
-    blur = tol * (np.concatenate([abs(block) @ np.abs(w.T) for _, block in rows.blocks(problem.X)]) + np.abs(b) + 1)
+    score_error = tol * (problem.rows.absolute_times(w.T) + np.abs(b) + 1)
     if problem.is_binary:
-        from_scores = loss.pull(margins - blur) - loss.pull(margins + blur)
+        from_scores = loss.dual_weight(margins - score_error) - loss.dual_weight(margins + score_error)
     else:
-        from_scores = 2 * loss.curvature(margins) * blur.max(axis=1, keepdims=True)
+        from_scores = 2 * loss.curvature(margins) * score_error.max(axis=1, keepdims=True)
     in_sum = tol * (1 + np.sqrt(len(margins)) / 4)
     # A probability that is subtracted from 1 keeps only its absolute precision.
-    by_row = from_scores + in_sum * np.abs(loss.pull(margins)) + tol * loss.is_likelihood
-    on_penalty = problem.ridge * np.abs(theta) + (problem.penalty == "l1")
+    by_row = from_scores + in_sum * np.abs(loss.dual_weight(margins)) + tol * loss.is_likelihood
+    on_penalty = problem.penalty_function.ridge * np.abs(theta) + problem.penalty_function.l1
     return np.asarray(_absolute_sum(problem, per_row(problem.cost, by_row) * by_row) + in_sum * on_penalty)
 
 
 def _absolute_sum(problem: Problem, weights: Array) -> Array:
     """Σ weightᵢ·|(xᵢ, 1)|."""
-    on_w = sum(abs(block).T @ weights[where] for where, block in rows.blocks(problem.X))
-    return problem.join(np.transpose(on_w), weights.sum(axis=0))
+    return problem.join(problem.rows.absolute_combine(weights).T, weights.sum(axis=0))
 
 
 def _penalty_nearby(points: Array, true: Array, misses: Array, tol: float) -> tuple[Array, Array]:
@@ -145,12 +143,13 @@ def _penalty_nearby(points: Array, true: Array, misses: Array, tol: float) -> tu
 def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: float) -> tuple[Array, Array]:
     """The same. Any loss of bounded slope is let pass there, and so is overflow: only the penalty is under test."""
     misses = np.full(np.prod(problem.shape), np.nan)
-    largest = _absolute_sum(problem, np.multiply.outer(problem.cost, np.ones(problem.shape[:-1]))) + 1
+    if problem.loss_function.max_slope == np.inf:
+        return np.zeros(len(misses), bool), np.zeros(len(misses), bool)
+    largest = _absolute_sum(problem, np.multiply.outer(problem.caps, np.ones(problem.shape[:-1]))) + 1
     theta = FAR * largest
-    theta[..., -1] *= problem.intercept != "none"
-    if problem.row_loss.largest_pull == 1:
-        with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
-            misses = np.abs(_call(problem, gradient, theta) / factor - (problem.ridge * theta).ravel())
+    theta[..., -1] *= problem.has_intercept
+    with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
+        misses = np.abs(_call(problem, gradient, theta) / factor - (problem.penalty_function.ridge * theta).ravel())
     is_seen = np.isfinite(misses)
     return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen
 
@@ -163,8 +162,8 @@ def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:
         as_numbers(part, "the gradient")
         for part in (named.by_name(first, problem.data, per_class=not problem.is_binary), *rest)
     ]
-    classes = int(np.prod(problem.shape[:-1]))
-    if problem.intercept == "none" and parts[0].size == classes * problem.X.shape[1]:
+    classes = problem.scores_per_row
+    if not problem.has_intercept and parts[0].size == classes * problem.X.shape[1]:
         parts = [parts[0], np.zeros(classes)]
     if sum(part.size for part in parts) != np.prod(problem.shape):
         raise InputError(

@@ -6,11 +6,11 @@ import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.problems.design import Design
-from convexclf.problems.losses import Loss
+from convexclf.problems.losses.base import Derivatives
 from convexclf.problems.problem import Problem
-from convexclf.rows.matrices import Array
-from convexclf.solvers.newton.minimise import Smooth
-from convexclf.solvers.smoothed_hinge.continuation import Stages
+from convexclf.rows import Array
+from convexclf.solvers.newton.minimise import SmoothObjective
+from convexclf.solvers.smoothed_hinge.continuation import Continuation
 from convexclf.solvers.solve import solve
 
 WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.
@@ -28,7 +28,7 @@ class Path:
     w: Array
     b: float
     budget: Budget
-    decoy: Loss | None = None
+    decoy: Derivatives | None = None
     """A loss to use in place of the problem's."""
     design: Design = field(init=False)
     offsets: dict[float, Array] = field(default_factory=dict)
@@ -39,14 +39,14 @@ class Path:
         self._theta = self.design.from_user(self.w, self.b)
         self._roots = np.sqrt(self.problem.sample_weight)
         self._scores = self._roots * self.problem.margins(self.w, self.b)
-        # Scores are compared against their spread, since a large common part says nothing about the objective.
-        scores = self.design.X @ self.w
-        self._spread = float(np.linalg.norm(self._roots * (scores - np.mean(scores)))) or 1.0
+        # Scores are compared with their standard deviation, since a common part says nothing of the objective.
+        scores = self.design.rows.times(self.w)
+        self._deviation = float(np.linalg.norm(self._roots * (scores - np.mean(scores)))) or 1.0
 
     def distance(self, log_C: float) -> float:
         if log_C not in self.offsets:
             w, b = self._optimum(float(np.exp(log_C)))
-            in_scores = (self._roots * self.problem.margins(w, b) - self._scores) / self._spread
+            in_scores = (self._roots * self.problem.margins(w, b) - self._scores) / self._deviation
             self.offsets[log_C] = np.append(in_scores, W_SHARE * (w - self.w) / np.linalg.norm(self.w))
         return float(np.linalg.norm(self.offsets[log_C]))
 
@@ -74,7 +74,7 @@ class Path:
 
     def is_plausible(self) -> bool:
         """Every optimum has less loss than w = 0 and b = 0 do."""
-        loss = self.problem.row_loss
+        loss = self.problem.loss_function
         weights = self.problem.sample_weight
         return bool(
             weights @ loss.value(self.problem.margins(self.w, self.b))
@@ -82,13 +82,13 @@ class Path:
         )
 
     def _first_guess(self) -> float:
-        """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·pullᵢ·mᵢ."""
+        """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·(−ℓ′(mᵢ))·mᵢ."""
         problem = self.problem
         margins = self.problem.margins(self.w, self.b)
-        pull = problem.sample_weight * problem.row_loss.pull(margins)
-        force = pull @ margins
+        duals = problem.sample_weight * problem.loss_function.dual_weight(margins)
+        total = duals @ margins
         # The sum cancels, and an unfinished run gets even its sign wrong, so a share of its terms is a floor.
-        return float(np.log(self.w @ self.w / max(force, 0.02 * pull @ np.abs(margins), 1e-3)))
+        return float(np.log(self.w @ self.w / max(total, 0.02 * duals @ np.abs(margins), 1e-3)))
 
     def _optimum(self, C: float) -> tuple[Array, float]:
         problem = self.problem
@@ -97,13 +97,13 @@ class Path:
             solution = solve(problem.replace(C=C), time_limit=self.budget.seconds_left)
             return solution.w, solution.b
         cost = C * problem.sample_weight
-        if problem.loss == "hinge" and self.decoy is None:
-            stages = Stages(design, cost, self._theta, self.budget)
+        if problem.loss_function.is_piecewise_linear and self.decoy is None:
+            continuation = Continuation(design, cost, self._theta, self.budget)
             for width in WIDTHS:
-                stages.minimise(width, 1.0)
-            self._theta = stages.theta
+                continuation.minimise(width, 1.0)
+            self._theta = continuation.theta
         else:
-            self._theta = Smooth(design, self.decoy or problem.row_loss, cost).minimise(
+            self._theta = SmoothObjective(design, self.decoy or problem.loss_function, cost).minimise(
                 self._theta, self.budget, tolerance=1e-9
             )
         return design.to_user(self._theta)

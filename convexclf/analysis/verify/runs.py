@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify.comparison import Run
-from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose
+from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose, is_in_catalogue
 from convexclf.analysis.verify.weights import optimum_of, verify
 from convexclf.certify.judgement import ALARM
 from convexclf.certify.solution import Solution
@@ -17,7 +17,7 @@ from convexclf.io.dataset import as_numbers
 from convexclf.io.weights import named
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 FEWEST = 8  # Iterates from which a trend can be read.
 FEASIBLE = 1e-3
@@ -104,7 +104,7 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
         return RunReading("diverging", message, run, None, solution)
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
     has_stopped = moved <= min(left / 5, max(WANDERING * went, np.linalg.norm(tail[-1] - points[0]) / 10))
-    if has_stopped and problem.is_binary and problem.is_plain and not problem.is_hard:
+    if has_stopped and is_in_catalogue(problem):
         diagnosis = diagnose(problem.data, None, *centre)
     if diagnosis and diagnosis.differences(problem):
         reading = "other_objective"
@@ -152,7 +152,7 @@ def _read(problem: Problem, iterates: Any) -> Array:
         if all(w.size + b.size == np.prod(problem.shape) for w, b in pairs):
             items = [np.hstack([problem.by_class(w), problem.by_class(b)]).reshape(problem.shape) for w, b in pairs]
     points = as_numbers(items, "iterates")
-    if problem.intercept == "none" and points.shape[-1] == problem.X.shape[1]:
+    if not problem.has_intercept and points.shape[-1] == problem.X.shape[1]:
         points = np.append(points, np.zeros((*points.shape[:-1], 1)), axis=-1)
     if points.shape[1:] != problem.shape:
         raise InputError(

@@ -12,10 +12,9 @@ from convexclf.descent.runner import Trace
 from convexclf.descent.steps import BACKTRACKING
 from convexclf.problems import curvature
 from convexclf.problems.kinds import SoftMarginSVM
-from convexclf.problems.losses import Bend
+from convexclf.problems.losses.base import RowHessians
 from convexclf.results import Record
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 LARGEST = 1500  # Weights up to which the condition number is computed.
 
@@ -39,7 +38,7 @@ def worst_case(solution: Solution, trace: Trace) -> Bound | None:
 
 def _guaranteed_step(solution: Solution, trace: Trace) -> float | None:
     """The least step taken, if every step gains ½η‖g‖²."""
-    if solution.problem.row_loss.smoothness is None:
+    if solution.problem.loss_function.smoothness is None:
         return None
     safe = 1 / curvature.smoothness(solution.problem)
     step = trace.step
@@ -72,13 +71,13 @@ def _nesterov(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] |
 
 
 def _pegasos(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | None:
-    """Every iterate is a mean of rows' gradients, so B² = 4n·Σcᵢ²‖xᵢ‖² bounds the step's mean square."""
+    """Every iterate is a mean of rows' gradients, so with caps cᵢ, B² = 4n·Σcᵢ²‖xᵢ‖² bounds the step's mean square."""
     problem = solution.problem
     if trace.step is not None or not curvature.strong_convexity(problem) or trace.iterates[0].any():
         return None
     n = len(problem.cost)
-    squares = rows.row_squares(problem.X) + (problem.intercept != "none")
-    B_squared = 4 * n * problem.cost**2 @ squares * (1 if problem.is_binary else 2)
+    squares = problem.rows.row_squares() + problem.has_intercept
+    B_squared = 4 * n * problem.caps**2 @ squares * (1 if problem.is_binary else 2)
     return 2 * B_squared / (k * n + 2), "2B²/(t + 2) in the mean, after t updates"
 
 
@@ -97,8 +96,14 @@ def condition_number(solution: Solution) -> float | None:
     if problem.is_hard:
         problem = SoftMarginSVM(problem.data, intercept=problem.intercept)
     margins = problem.margins(solution.w, solution.b)
-    bend = problem.row_loss.bend(margins) if problem.row_loss.smoothness else Bend(np.ones(len(margins)))
-    eigenvalues = np.linalg.eigvalsh(curvature.hessian(problem, bend))
+    by_row = (
+        problem.loss_function.hessians(margins)
+        if problem.loss_function.smoothness
+        else RowHessians(np.ones(len(margins)))
+    )
+    eigenvalues = np.linalg.eigvalsh(curvature.hessian(problem, by_row))
     # Softmax is flat, harmlessly, where unpenalised weights move together in all classes.
-    flat = 0 if problem.is_binary else np.count_nonzero(problem.ridge == 0) - (problem.intercept == "none")
+    flat = (
+        0 if problem.is_binary else np.count_nonzero(problem.penalty_function.ridge == 0) - (not problem.has_intercept)
+    )
     return float(eigenvalues[-1] / eigenvalues[flat]) if eigenvalues[flat] > 1e-15 * eigenvalues[-1] else np.inf

@@ -10,10 +10,10 @@ from convexclf.certify.objective import evaluate
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, listed
 from convexclf.problems.classifier import decide
-from convexclf.problems.losses import per_row
 from convexclf.problems.problem import Problem, check_problem, positive
 from convexclf.results import Record
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 from convexclf.solvers.solve import solve
 
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
@@ -106,8 +106,8 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
     given = problem.constraints
     broken = [given.describe(row, problem.data.features) for row in judgement.broken] if given else []
     is_support = solution.margins <= 1 + ON_MARGIN
-    is_svm = not problem.row_loss.is_likelihood
-    changed = decide(per_row(problem.signs, margins) * margins) != decide(problem.X @ solution.w.T + solution.b)
+    is_svm = problem.loss_function.has_slack
+    changed = decide(per_row(problem.signs, margins) * margins) != decide(problem.rows.times(solution.w.T) + solution.b)
     return Verdict(
         outcome=judgement.outcome,
         suboptimality=float(suboptimality(solution, judgement.objective)),

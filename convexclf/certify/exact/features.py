@@ -20,8 +20,7 @@ from convexclf.certify.exact.ratios import RationalRows, Ratios
 from convexclf.certify.rounding import gamma
 from convexclf.io.dataset import Dataset
 from convexclf.io.given import is_short_decimal
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, Matrix, matrices
 
 UNDERFLOW = 1e-140  # More than a weight too small for a float can add to a score.
 ENTRIES_AT_ONCE = 200_000
@@ -52,22 +51,25 @@ class ExactFeatures:
 
     @cached_property
     def is_decimal(self) -> Array:
-        X = self.data.as_given.X
-        is_decimal = np.ones(X.shape[1], bool)
+        rows = self.data.as_given.rows
+        is_decimal = np.ones(rows.d, bool)
         if self.is_all_decimal:
             return is_decimal
-        for where, block in rows.blocks(X):
-            if not len(columns := np.flatnonzero(is_decimal)):
-                break
-            entries = sparse.coo_array(block[self.data.weights[where] > 0][:, columns])
-            is_decimal[columns[entries.col[~is_short_decimal(entries.data)]]] = False
-        return is_decimal
+
+        def on_block(where: slice, block: Matrix) -> Array:
+            """Columns that an earlier block has ruled out are not read again."""
+            if len(columns := np.flatnonzero(is_decimal)):
+                entries = sparse.coo_array(block[self.data.weights[where] > 0][:, columns])
+                is_decimal[columns[entries.col[~is_short_decimal(entries.data)]]] = False
+            return is_decimal
+
+        return rows.map_reduce(on_block, np.logical_and)
 
     def take(self, chosen: Array, is_wanted: Array) -> RationalRows:
         """The chosen rows, with zeros in the columns that are not wanted."""
         given = self.data.as_given
         if given.fractions is None:
-            typed = RationalRows.read(rows.rescale(rows.take(given.X, chosen), None, is_wanted), self.is_decimal)
+            typed = RationalRows.read(matrices.rescale(given.rows.take(chosen), None, is_wanted), self.is_decimal)
         else:
             typed = RationalRows.of_fractions(np.where(is_wanted, given.fractions[chosen], 0))
         if given.means is None:
@@ -77,20 +79,20 @@ class ExactFeatures:
 
     def scores(self, chosen: Array, w: Ratios, b: Fraction) -> tuple[Array, float]:
         """w·x + b on rows of positive weight, in floats, and a bound on the error under either reading."""
-        X = self.data.as_given.X
+        rows = self.data.as_given.rows
         weights = w.floats()
         offset = float(b - (w * self.means).total())
-        scores = (X @ weights)[chosen] if 4 * len(chosen) > X.shape[0] else rows.take(X, chosen) @ weights
+        scores = rows.times(weights)[chosen] if 4 * len(chosen) > rows.n else rows.take(chosen) @ weights
         size = float(np.abs(weights) @ self._largest) + abs(offset)
         return scores + offset, 2 * gamma(len(weights)) * size + UNDERFLOW
 
     def moments(self, weights: Ratios) -> tuple[Array, Array]:
         """Each column's weighted mean and population variance, as fractions."""
-        X = self.data.as_given.X
-        everything = np.ones(X.shape[1], bool)
-        uncentred = replace(self, means=Ratios.zeros(X.shape[1]))
-        first = second = Ratios.zeros(X.shape[1])
-        for some in np.array_split(np.arange(X.shape[0]), 1 + rows.stored(X) // ENTRIES_AT_ONCE):
+        rows = self.data.as_given.rows
+        everything = np.ones(rows.d, bool)
+        uncentred = replace(self, means=Ratios.zeros(rows.d))
+        first = second = Ratios.zeros(rows.d)
+        for some in np.array_split(np.arange(rows.n), 1 + rows.stored // ENTRIES_AT_ONCE):
             A = uncentred.take(some, everything)
             first += A.combine(weights[some])
             second += replace(A, values=A.values * A.values).combine(weights[some])

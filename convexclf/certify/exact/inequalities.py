@@ -18,8 +18,7 @@ from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import RationalRows, Ratios
 from convexclf.io.given import is_short_decimal
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array
 
 FIRST_ROWS = 500  # Rows are read exactly in runs that double from this, since the first often settles the question.
 ENTRIES_AT_ONCE = 500_000
@@ -34,7 +33,7 @@ class Inequalities:
     """For each margin, its row of X."""
     signs: Array
     """For each margin, the factor −1, 0 or 1 of each class's score. A binary problem has one column, y."""
-    limits: Matrix
+    limits: sparse.csr_array
     """The constraints' rows a, each followed by its t."""
     has_targets: bool = False
     """Whether t is a last column, and θ has a last entry for it."""
@@ -55,7 +54,7 @@ class Inequalities:
             unit = np.eye(len(problem.classes), dtype=np.int8)
             owners, rivals = np.nonzero((unit[codes] == 0) & (problem.sample_weight > 0)[:, None])
             signs = (unit[codes[owners]] - unit[rivals])[:, 1:]
-        return cls(features, problem.intercept != "none", owners, signs, limits)
+        return cls(features, problem.has_intercept, owners, signs, limits)
 
     def with_targets(self) -> Inequalities:
         return replace(self, has_targets=True)
@@ -147,8 +146,8 @@ class Inequalities:
         return is_wanted[: len(self.features.means)]
 
     def _entries_per_row(self, columns: Array | None) -> float:
-        X = self.features.data.X
-        return 1 + float(min(rows.stored(X) / X.shape[0], np.inf if columns is None else len(columns)))
+        rows = self.features.data.rows
+        return 1 + float(min(rows.stored / rows.n, np.inf if columns is None else len(columns)))
 
     def _with_ones(self, owners: Array, is_wanted: Array) -> RationalRows:
         X = self.features.take(owners, is_wanted)

@@ -13,7 +13,7 @@ import numpy as np
 from flint import fmpz_mat
 from scipy import sparse
 
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 ZERO = np.array(Fraction(0))
 SMALLEST = 1e-300  # Stands for a number that is not zero but would round to it.

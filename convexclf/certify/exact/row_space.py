@@ -1,4 +1,4 @@
-"""The exact span of some rows, and the directions on which all of them are zero."""
+"""aᵢ·θ = 0 on every one of some rows, exactly: their span in echelon form, checked row by row."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scipy import linalg
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios, integer_array, integer_matrix
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 WORK_PER_ENTRY = 500  # Of handing an integer to FLINT and back.
 SPARE_ROWS = 20

@@ -9,7 +9,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import Ratios
@@ -18,7 +17,7 @@ from convexclf.errors import InputError
 from convexclf.io.dataset import Dataset
 from convexclf.io.given import Given
 from convexclf.results import Record, plain, short
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 FORMAT = "convexclf-proof"
 # A proof is saved in the lowest version that holds it.
@@ -200,7 +199,7 @@ class _Rows(Sequence[Row]):
 
     def __getitem__(self, i: Any) -> Any:
         X: Matrix = self.given.X if self.given.fractions is None else self.given.fractions
-        if not sparse.issparse(X):
+        if isinstance(X, np.ndarray):
             return range(X.shape[1]), X[i].tolist()
         entries = slice(X.indptr[i], X.indptr[i + 1])
         return X.indices[entries].tolist(), X.data[entries].tolist()

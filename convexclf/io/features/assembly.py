@@ -7,8 +7,7 @@ from scipy import sparse
 
 from convexclf.io.features.columns import Column
 from convexclf.io.tables.grid import check_size
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, as_rows, matrices
 
 CENTRED_CELLS = 2**24  # Centring fills a sparse matrix in; up to 128 MiB that does no harm.
 STACKED_ROWS = 2**12  # Columns are copied in runs this long, so that the rows being written stay in the cache.
@@ -44,11 +43,11 @@ def moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
         X = X[weights > 0]
         weights = weights[weights > 0]
     share = weights / weights.sum()
-    X = rows.dense(X) if centred else X
-    low, high = (rows.dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
-    means = np.where(low == high, low, rows.combine(X, share))
-    if centred:
-        variances = sum(share[run] @ (block - means) ** 2 for run, block in rows.blocks(X))
+    X = matrices.dense(X) if centred else X
+    low, high = (matrices.dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
+    means = np.where(low == high, low, as_rows(X).combine(share))
+    if isinstance(X, np.ndarray):
+        variances = as_rows(X).map_reduce(lambda where, block: share[where] @ (block - means) ** 2)
     else:
         entry_share = np.repeat(share, np.diff(X.indptr))
         stored = np.bincount(X.indices, entry_share * (X.data - means[X.indices]) ** 2, len(means))
@@ -60,7 +59,7 @@ def moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
 def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:
     """(X − means) / scales."""
     if not stays_sparse(X):
-        return (rows.dense(X) - means) / scales
+        return (matrices.dense(X) - means) / scales
     check_size(X.shape[0], int(np.count_nonzero(means)))
-    X = sparse.csr_array(rows.shift(X, means))
+    X = sparse.csr_array(matrices.shift(X, means))
     return sparse.csr_array((X.data / scales[X.indices], X.indices, X.indptr), shape=X.shape)

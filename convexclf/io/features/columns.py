@@ -11,7 +11,7 @@ from convexclf.io.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.io.tables import cells
 from convexclf.io.tables.cells import Value
 from convexclf.io.tables.grid import Grid
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 MAX_LEVELS = 1_000  # Countries and professions fit; identifiers do not.
 FEW_LEVELS = 20  # Up to this many levels or classes are believable even in a table of a few rows.
@@ -181,13 +181,13 @@ def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:
 
 def _not_a_number(grid: Grid, name: str, row: int, text: str, numeric: bool) -> InputError:
     marks = [mark for mark in (grid.decimal, ".", ",") if cells.number(text, mark, grouped=True) is not None]
-    mend = "write plain numbers" if marks else "correct it"
+    advice = "write plain numbers" if marks else "correct it"
     if marks and grid.has_options:
-        mend += f", or give --decimal {marks[0]} if that is the decimal mark"
+        advice += f", or give --decimal {marks[0]} if that is the decimal mark"
     if cells.key(text) == cells.key(name):
-        mend = "remove the repeated header"
+        advice = "remove the repeated header"
     elif not numeric and not marks:
-        mend += f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
+        advice += f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
     if row == 0 and grid.unit == "line" and not marks:
-        mend += "; if the table starts elsewhere, give --skip-rows and --header or --no-header"
-    return InputError(f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number: {mend}")
+        advice += "; if the table starts elsewhere, give --skip-rows and --header or --no-header"
+    return InputError(f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number", advice=advice)

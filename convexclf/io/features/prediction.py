@@ -12,7 +12,7 @@ from convexclf.io.features.columns import Column, complete_rows, counted, read_c
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import key
 from convexclf.io.tables.grid import Grid
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from convexclf.io.given import Given
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import Value, key
 from convexclf.io.tables.grid import Grid
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
 ID_NAMES = ("id", "index", "row.names", "rownames")

@@ -90,8 +90,8 @@ def number_style(cells: Iterable[tuple[int, str]], separator: str) -> tuple[str,
     # Semicolons come from places where a point groups thousands.
     if not any(votes.values()) and (doubt := doubtful.get(",") or (separator == ";" and doubtful.get("."))):
         raise InputError(
-            f"line {doubt[0]} holds {doubt[1]!r}, whose mark may be a decimal mark or may group thousands: "
-            "give --decimal , or --decimal ."
+            f"line {doubt[0]} holds {doubt[1]!r}, whose mark may be a decimal mark or may group thousands",
+            advice="give --decimal , or --decimal .",
         )
     decimal = "," if votes[","] > votes["."] else "."
     return decimal, decimal in grouped

@@ -16,7 +16,7 @@ from convexclf.io.tables.cells import is_word, number_style
 from convexclf.io.tables.grid import Grid, column_names
 from convexclf.io.tables.layout import Row
 from convexclf.io.tables.source import Source
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 HEAD_BYTES = 2**18  # The layout is judged from this much text, or from more if the lines are long.
 # Up to this size a column's type is judged from all its cells, so pandas has no mixed types to warn of. On a larger
@@ -104,10 +104,10 @@ def _parse(source: Source, body: list[Row], header: Row | None, separator: str, 
     except (ValueError, OverflowError) as error:
         offset = 0 if direct else skipped
         if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            raise InputError(f"line {int(found[1]) + offset} has {found[2]} cells, too many: {RAGGED}") from None
+            raise InputError(f"line {int(found[1]) + offset} has {found[2]} cells, too many", advice=RAGGED) from None
         if found := re.search(r"string starting at row (\d+)", str(error)):
             raise InputError(f"a quote on line {int(found[1]) + offset + 1} never ends: close or remove it") from None
-        raise InputError(f"not readable as a table ({str(error).strip()}): {RAGGED}") from None
+        raise InputError(f"not readable as a table ({str(error).strip()})", advice=RAGGED) from None
 
 
 def _offsets(frame: Any) -> Array:
@@ -150,6 +150,6 @@ def _headings(frame: Any, header: Row | None, body: list[Row], lines: Array) -> 
         if not (empty := _empty(frame[j])).all():
             expected = f"the header on line {header.line} has" if header else "most rows have"
             raise InputError(
-                f"line {lines[np.argmin(empty)]} has more cells than the {len(headings)} that {expected}: {RAGGED}"
+                f"line {lines[np.argmin(empty)]} has more cells than the {len(headings)} that {expected}", advice=RAGGED
             )
     return {j: heading for j, heading in enumerate(headings) if heading or not _empty(frame[j]).all()}

@@ -97,7 +97,7 @@ def _sheet(data: bytes, wanted: str | None, decimal: str) -> Source:
         contents = {sheet.title: _rows(sheet, decimal) for sheet in sheets if wanted or sheet.sheet_state == "visible"}
     tables = [title for title, rows in contents.items() if sum(sum(map(bool, row)) > 1 for row in rows) > 1]
     if len(tables) > 1:
-        raise InputError(f"the sheets {listed(tables)} all hold tables: choose one with --sheet")
+        raise InputError(f"the sheets {listed(tables)} all hold tables", advice="choose one with --sheet")
     title = (tables or list(contents) or titles)[0]
     rows = contents.get(title, [])
     width = max(map(len, rows), default=0)

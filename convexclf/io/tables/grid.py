@@ -8,7 +8,7 @@ from typing import Any
 
 from convexclf.errors import InputError, listed
 from convexclf.io.tables.cells import key, tidy
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
 
@@ -86,7 +86,8 @@ def column_names(header: Sequence[object]) -> tuple[str, ...]:
     names = tuple(tidy(cell) or unnamed(j) for j, cell in enumerate(header))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
-            f"more than one column is named {repeated[0]!r}: rename one, or give --no-header if that row is data"
+            f"more than one column is named {repeated[0]!r}",
+            advice="rename one, or give --no-header if that row is data",
         )
     return names
 

@@ -47,7 +47,8 @@ def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{os.fspath(path)}: {error}") from None
+        error.path = os.fspath(path)
+        raise
     except MemoryError:
         raise InputError(f"{os.fspath(path)} does not fit in memory: use fewer rows or columns") from None
 
@@ -101,12 +102,16 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
     decoded = UnicodeDammit(source.data, user_encodings=[*encodings, UNDECODABLE])
     name = decoded.original_encoding
     if name == UNDECODABLE:
-        raise InputError(f"not text in {' or '.join(encodings)}: give the right --encoding, or save it as UTF-8")
+        raise InputError(
+            f"not text in {' or '.join(encodings)}", advice="give the right --encoding, or save it as UTF-8"
+        )
     same = name == "utf-8"  # Copying a large file would take as long as parsing it.
     data = source.data if same else (decoded.unicode_markup or "").encode()
     if (nul := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, nul) + 1
-        raise InputError(f"line {line} holds a NUL byte: give --encoding, or save the data as CSV, xlsx or Parquet")
+        raise InputError(
+            f"line {line} holds a NUL byte", advice="give --encoding, or save the data as CSV, xlsx or Parquet"
+        )
     guess = ("Read the text as Windows-1252; if names look wrong, give --encoding.",)
     notes = guess if name == "windows-1252" else ()
     return Source(data.removeprefix(codecs.BOM_UTF8), source.path if same else None, notes)

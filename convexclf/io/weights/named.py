@@ -10,7 +10,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.dataset import Dataset, as_numbers, is_frame
 from convexclf.io.tables.cells import key
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias", "b")
 

@@ -19,7 +19,7 @@ from convexclf.io.tables.formats import read_grid
 from convexclf.io.tables.grid import Grid, unnamed
 from convexclf.io.tables.source import PathLike, Source, archive_format, as_utf8, load, parsing, reading
 from convexclf.io.weights import named
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 
@@ -34,11 +34,9 @@ def read_weights(path: PathLike, encoding: Encoding | None = None) -> tuple[Arra
         try:
             return _read(load(path), encoding)
         except InputError as error:
-            fault, _, mend = str(error).rpartition(": ")
-            if "--" not in mend:
-                raise
-            # The file options describe the data, so they cannot mend the weights.
-            raise InputError(f"{fault}: write w, then b, as plain numbers in one row or column, or as JSON") from None
+            if error.advice:  # It names options, which describe the data file and cannot fix the weights.
+                error.advice = "write w, then b, as plain numbers in one row or column, or as JSON"
+            raise
 
 
 def _read(source: Source, encoding: Encoding | None) -> tuple[Array, Array | float | None]:

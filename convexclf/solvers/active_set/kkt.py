@@ -14,10 +14,9 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.budget import factorisation_work
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.rounding import precise_combine
-from convexclf.problems.losses import EPS
-from convexclf.rows.matrices import Array
+from convexclf.errors import Stuck
+from convexclf.rows import EPS, Array, as_rows
 
 LARGEST = 2500  # Columns for which a dense factorisation per pivot is still affordable.
 DEPENDENT = 1e-12  # A row this close to the span of others, beside the terms that make it up, lies in it.
@@ -56,12 +55,12 @@ def independent_rows(A: Array, room: Array) -> list[int]:
 
 
 class FloatKKT:
-    """Minimise ½θᵀPθ − qᵀθ plus the pieces. `bulk` is the size of the terms that were summed into q."""
+    """Minimise ½θᵀPθ − qᵀθ plus the pieces. `q_terms` is the size of the terms that were summed into q."""
 
-    def __init__(self, P: Array, q: Array, pieces: Pieces, theta: Array, bulk: Any = 0.0) -> None:
+    def __init__(self, P: Array, q: Array, pieces: Pieces, theta: Array, q_terms: Any = 0.0) -> None:
         self.P = P
         self.q = q
-        self.bulk = bulk + np.abs(q)
+        self.q_terms = q_terms + np.abs(q)
         self.theta = theta
         self.A = pieces.A
         self.targets = pieces.targets
@@ -112,16 +111,16 @@ class FloatKKT:
         targets = self.targets[basis]
         fixed = alpha.copy()
         fixed[basis] = 0
-        force = self.q + fixed @ self.A
-        theta, own = solve(force, targets)
+        right_side = self.q + fixed @ self.A
+        theta, own = solve(right_side, targets)
         for _ in range(2):
-            step, change = solve(force + own @ A - self.P @ theta, targets - A @ theta)
+            step, change = solve(right_side + own @ A - self.P @ theta, targets - A @ theta)
             theta = theta + step
             own = own + change
         if not np.isfinite(theta).all():
             raise Stuck("the rows on the margin are nearly dependent")
         # Solving once more for errors of rounding's size shows how far each unknown can be trusted.
-        terms = self.bulk + np.abs(fixed) @ self.sizes + np.abs(own) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
+        terms = self.q_terms + np.abs(fixed) @ self.sizes + np.abs(own) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
         levels = EPS * (self.sizes @ np.abs(theta) + self.target_sizes)
         signs = self._signs[: len(theta) + len(basis)]
         noise, own_noise = solve(EPS * terms[:, None] * signs[: len(theta)], levels[basis, None] * signs[len(theta) :])
@@ -131,8 +130,8 @@ class FloatKKT:
         self.shortfall = self.targets - self.A @ theta
         self.shortfall[np.abs(self.shortfall) <= self.tolerance] = 0
         self.shortfall[basis] = 0
-        blur = np.minimum(np.abs(own_noise).max(axis=1), LOOSEST * np.abs(alpha).max(initial=0))
-        return own, self.widening * NOISE * blur
+        own_tolerance = np.minimum(np.abs(own_noise).max(axis=1), LOOSEST * np.abs(alpha).max(initial=0))
+        return own, self.widening * NOISE * own_tolerance
 
     def express(self, basis: list[int], row: int) -> Array | None:
         A = self.A[basis]
@@ -167,8 +166,8 @@ class FloatKKT:
         )
         self.tail = np.zeros(len(alpha))
         for target in [alpha] + [self.tail] * int(is_delicate):
-            force = precise_combine(self.A, alpha).plus(self.q).plus(-self.P @ theta).rounded()[0]
-            step, change = solve(force, self.targets[basis] - self.A[basis] @ theta)
+            right_side = precise_combine(as_rows(self.A), alpha).plus(self.q).plus(-self.P @ theta).rounded()[0]
+            step, change = solve(right_side, self.targets[basis] - self.A[basis] @ theta)
             theta = theta + step
             target[basis] += change
         theta[(np.abs(theta) <= self.noise) & (np.abs(theta) <= 1e-14 * np.abs(theta).max())] = 0

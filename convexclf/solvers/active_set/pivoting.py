@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
-from convexclf.rows.matrices import Array
+from convexclf.errors import Stuck
+from convexclf.rows import Array
 
 
 class Infeasible(Stuck):

@@ -19,7 +19,7 @@ from flint import nmod_mat
 from convexclf.budget import Budget
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios, integer_array, integer_matrix
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 from convexclf.solvers.active_set.pivoting import pivot
 
 PRIME = 2**61 - 1
@@ -52,17 +52,17 @@ class RationalDual:
         chosen = start.rows
         alpha = start.values
         capped = start.capped
-        folded = self.offset + self._at_caps(capped, budget)
+        linear = self.offset + self._at_caps(capped, budget)
         A = self.system.exact(chosen, budget)
         held = independent_rows(A, basis.tolist())
         while True:
-            equations = RationalKKT(A, self.level, self.caps[chosen], folded, self.metric)
+            equations = RationalKKT(A, self.level, self.caps[chosen], linear, self.metric)
             alpha, held = pivot(equations, alpha, held, budget)
             wrong = self._disagreeing(equations.theta, chosen, capped, budget)
             if not len(wrong):
                 return equations.theta, Multipliers(chosen, alpha, capped)
             is_capped = np.isin(wrong, capped)
-            folded += -self._at_caps(wrong[is_capped], budget)
+            linear += -self._at_caps(wrong[is_capped], budget)
             capped = np.setdiff1d(capped, wrong)
             chosen = np.append(chosen, wrong)
             alpha = np.append(alpha, np.where(is_capped, self.caps[wrong], ZERO))
@@ -92,12 +92,12 @@ class RationalDual:
 
 
 class RationalKKT:
-    """The KKT equations of one split of A's rows. `folded` is the offset plus Σαᵢaᵢ over all other rows."""
+    """The KKT equations of one split of A's rows. `linear` is the offset plus Σαᵢaᵢ over all other rows."""
 
-    def __init__(self, A: RationalRows, level: int, caps: Array, folded: Ratios, metric: Ratios) -> None:
+    def __init__(self, A: RationalRows, level: int, caps: Array, linear: Ratios, metric: Ratios) -> None:
         self.A = A
         self.level = level
-        self.folded = folded
+        self.linear = linear
         self.metric = metric
         self.low = np.full(len(caps), Fraction(0))
         self.high = caps
@@ -105,25 +105,25 @@ class RationalKKT:
         last_column = A.block(np.arange(len(caps)), np.array([A.shape[1] - 1]))[:, 0]
         self.balance = np.sign(last_column).astype(int) * self.is_free
         self.shortfall = np.zeros(len(caps))
-        self.theta = folded
+        self.theta = linear
 
     def solve(self, basis: list[int], alpha: Array) -> tuple[Array, int]:
         """With θ₀ from the fixed multipliers, solve Kβ + yb = level − Aθ₀ and, for a free b, yᵀβ = −Σαᵢyᵢ."""
         A = self.A
         fixed = alpha.copy()
         fixed[basis] = 0
-        force = self.folded + A.combine(Ratios.of(fixed))
-        wanted = self._shortfalls(self.metric * force)[np.array(basis, int)]
+        total = self.linear + A.combine(Ratios.of(fixed))
+        wanted = self._shortfalls(self.metric * total)[np.array(basis, int)]
         gram, unit = A.gram(basis, self.metric)
         K = integer_array(gram)
         if self.is_free:
             y = self.balance[basis].astype(object)[:, None] * unit
             K = np.block([[K, y], [y.T, np.zeros((1, 1), object)]])
-            wanted = wanted.joined(-force[-1:])
+            wanted = wanted.joined(-total[-1:])
         solved = _solve(K, unit, wanted)
         own = Ratios(np.zeros(len(alpha), object), solved.denominator)
         own.numerators[basis] = solved.numerators[: len(basis)]
-        self.theta = self.metric * (force + A.combine(own))
+        self.theta = self.metric * (total + A.combine(own))
         if self.is_free:
             self.theta = self.theta[:-1].joined(solved[-1:])
         self.shortfall = self._shortfalls(self.theta).direction().floats()

@@ -11,15 +11,15 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.candidate import Candidate
 from convexclf.certify.objective import evaluate
 from convexclf.certify.referee import Referee
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, UncertifiedError
+from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.results import short
-from convexclf.rows.matrices import Array
-from convexclf.solvers.cvxpy_program.guess import Guess, whole_program
-from convexclf.solvers.polish import finish
+from convexclf.rows import Array
+from convexclf.solvers.cvxpy_program.guess import Guess, solve_program
+from convexclf.solvers.cvxpy_program.polish import polished
 
 SAME_VALUE = 1e-7  # A hundred times the tolerance to which a solver is asked for the program's value.
 SAME_RECOVERED = 1e-4  # Weights that are recovered from other variables carry the root of that tolerance.
@@ -35,7 +35,7 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
 
         def guess(formulation: str, *, tight: bool = True, is_transformed: bool = is_transformed) -> Guess:
             options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
-            return whole_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
+            return solve_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
 
         try:
             own = guess(name)
@@ -50,7 +50,7 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
                     raise _another_optimum(optimum, name, settled, solver)
                 if miss[0] > same[0] or miss[1] > excused[1]:
                     raise Stuck(f"it misses the optimum by {miss.max():.1e}, which may be the error of {solver}")
-            if (solution := _polished(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)) is None:
+            if (solution := _certified(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)) is None:
                 raise Stuck("its solution could not be polished")
             return solution
         except Stuck as stuck:
@@ -75,10 +75,10 @@ def _miss(optimum: Solution, guess: Candidate) -> Array:
     return np.array([in_objective, np.linalg.norm(w - optimum.w) / np.linalg.norm(optimum.w)])
 
 
-def _polished(referee: Referee, guess: Candidate, method: str, budget: Budget) -> Solution | None:
+def _certified(referee: Referee, guess: Candidate, method: str, budget: Budget) -> Solution | None:
     with contextlib.suppress(Stuck):
-        polished = finish(referee, guess, referee.problem, budget.renewed())
-        return referee.solution(referee.judge(polished), f"{method}, polished")
+        candidate = polished(referee, guess, referee.problem, budget.renewed())
+        return referee.solution(referee.judge(candidate), f"{method}, polished")
     return referee.solution(referee.judge(guess), f"{method}, not polished")
 
 

@@ -6,13 +6,14 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.candidate import Candidate
+from convexclf.errors import Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.parts import Parts
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
-from convexclf.solvers.cvxpy_program import backends as solvers
+from convexclf.rows import matrices
+from convexclf.solvers import backends
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Guess:
     """Whether w and b were worked out from other variables."""
 
 
-def whole_program(
+def solve_program(
     problem: Problem,
     design: Design,
     name: str,
@@ -41,18 +42,20 @@ def whole_program(
     centre = design.centre * centred
     stated = problem
     if centre.any():
-        stated = problem.replace(data=problem.data.with_features(rows.shift(problem.X, centre)))
+        stated = problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre)))
     weight = 1.0 if problem.is_hard else float(problem.cost.max())
     # A column so small that the penalty alone holds its weight is scaled by that penalty.
-    scale = np.maximum(design.scale, 0.0 if problem.is_hard or not problem.penalty else (weight * design.n) ** -0.5)
+    scale = np.maximum(
+        design.scale, 0.0 if problem.is_hard or not problem.is_penalised else (weight * design.n) ** -0.5
+    )
     parts = Parts(stated, scale if scaled else None)
     formulation = registry.state(parts, name, parameter)
     program = formulation.program
     factor = 1.0
-    if scaled and parameter is None and name != "hulls" and name != "geometric":
+    if scaled and parameter is None and not registry.entry_for(problem, name).is_geometric:
         factor = float(np.exp(2 * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
         program = cp.Problem(program.objective * factor, program.constraints)
-    solvers.run(program, solver, budget, tight=tight)
+    backends.run(program, solver, budget, tight=tight)
     for constraint in program.constraints:
         for dual in constraint.dual_variables:
             dual.value = None if dual.value is None else dual.value / factor

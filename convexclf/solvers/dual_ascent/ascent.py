@@ -1,18 +1,18 @@
-"""The SVM on many features, through its dual: coordinate ascent finds the split, conjugate gradients finish it."""
+"""The dual of the textbook SVM, solved one multiplier at a time and then on its free rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate, Stuck
+from convexclf.certify.candidate import Candidate
+from convexclf.errors import Stuck
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices as rows
+from convexclf.rows import Array
 from convexclf.rows.compiled import as_flat_rows
-from convexclf.rows.matrices import Array
 from convexclf.solvers.active_set.pivoting import disagrees
-from convexclf.solvers.dual_ascent import loops as dual_loops
+from convexclf.solvers.dual_ascent import loops
 from convexclf.solvers.existence import overlap
 
 FIRST_EPOCHS = 20
@@ -34,44 +34,44 @@ class Dual:
         self.problem = problem
         self.budget = budget
         self.flat = as_flat_rows(problem.X)
-        self.squares = rows.row_squares(problem.X)
+        self.squares = problem.rows.row_squares()
         self.alpha = np.zeros(len(self.squares))
         self.w = np.zeros(problem.X.shape[1])
         self.b = 0.0
         if start is not None and start.alpha is not None:
             self.alpha = start.alpha.copy()
-            self.w = problem.X.T @ (start.alpha * problem.signs)
-            self.b = float(problem.signs @ self.alpha if problem.intercept == "penalized" else start.b)
-        self.burst = max(1, int(BURST / (rows.stored(problem.X) + 1)))
-        self.is_free = problem.intercept == "free"
+            self.w = problem.rows.combine(start.alpha * problem.signs)
+            self.b = float(problem.signs @ self.alpha if problem.has_penalised_intercept else start.b)
+        self.burst = max(1, int(BURST / (problem.rows.stored + 1)))
+        self.is_free = problem.has_free_intercept
         # b is the weight of a constant feature of this squared size. If b is free, its penalty is recentred each epoch.
         typical = float(np.mean(self.squares)) or 1.0
-        self.constant = {"free": 0.05 * typical, "penalized": 1.0, "none": 0.0}[problem.intercept]
+        self.constant = 0.05 * typical if self.is_free else float(problem.has_penalised_intercept)
 
-    def settle(self, most_epochs: float) -> Candidate:
-        """Alternate ever longer ascents with attempts to finish."""
+    def solve(self, most_epochs: float) -> Candidate:
+        """Alternate ever longer ascents with attempts to polish."""
         epochs = FIRST_EPOCHS
-        found = self.finish() if self.alpha.any() else None
+        found = self.polish() if self.alpha.any() else None
         while found is None:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not settle")
             if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
-            found = self.finish()
+            found = self.polish()
             epochs = epochs * 3
         return found
 
     def ascend(self, epochs: int) -> None:
         problem = self.problem
         for done in range(0, epochs, self.burst):
-            self.budget.spend(min(self.burst, epochs - done) * EPOCH_WORK * rows.stored(problem.X))
-            self.b = dual_loops.ascend(
+            self.budget.spend(min(self.burst, epochs - done) * EPOCH_WORK * problem.rows.stored)
+            self.b = loops.ascend(
                 self.flat, problem.signs, problem.cost, self.squares, self.constant, self.is_free,
                 self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
             )  # fmt: skip
 
-    def finish(self) -> Candidate | None:
+    def polish(self) -> Candidate | None:
         """Solve the split's equations and move the rows that disagree, while that keeps helping."""
         problem = self.problem
         cost = self.problem.cost
@@ -82,10 +82,10 @@ class Dual:
         free = (alpha > 0) & (alpha < cost)
         for _ in range(30):
             if self.is_free and not free.any():  # One row must pin b: the nearest to the margin at the best b.
-                w = problem.X.T @ (alpha * problem.signs)
+                w = problem.rows.combine(alpha * problem.signs)
                 b = best_intercepts(problem, w)[0]
                 free[np.argmin(np.where(cost > 0, np.abs(1 - problem.margins(w, b)), np.inf))] = True
-            w, b, residual = self._solve(alpha, b, np.flatnonzero(free), accuracy)
+            w, b, residual = self._put_on_margin(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return None
             shortfall = 1 - problem.margins(w, b)
@@ -103,20 +103,20 @@ class Dual:
             accuracy = min(accuracy, 1e-6) if changes > 2 else 1e-15
         return None
 
-    def _solve(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
+    def _put_on_margin(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
         """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too."""
         problem = self.problem
         signs = self.problem.signs
-        penalised = float(problem.intercept == "penalized")
+        penalised = float(problem.has_penalised_intercept)
         if self.is_free:
             alpha[free] -= signs[free] * (signs @ alpha) / len(free)
-        w = problem.X.T @ (alpha * signs)
+        w = problem.rows.combine(alpha * signs)
         residual = np.inf
         b = b if self.is_free else penalised * float(signs @ alpha)
         most = min(max(self.burst, 100), MOST_ITERATIONS)
         for _ in range(0, MOST_ITERATIONS, most):
-            self.budget.spend(min(most, len(free)) * rows.stored(problem.X) * len(free) / len(alpha))
-            b, residual = dual_loops.conjugate_gradients(
+            self.budget.spend(min(most, len(free)) * problem.rows.stored * len(free) / len(alpha))
+            b, residual = loops.conjugate_gradients(
                 self.flat, signs, free, self.squares, penalised, self.is_free, alpha, w[None], b, accuracy, most
             )
             if not residual > accuracy:
@@ -130,11 +130,11 @@ def dual_optimum(
     """Without `patient`, give up early because a better route is waiting."""
     most = np.inf if patient else IMPATIENT_EPOCHS
     if start is not None or problem.C is None:
-        return Dual(problem, budget, start).settle(most)
+        return Dual(problem, budget, start).solve(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
     C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
-    found = Dual(problem.replace(C=C), budget).settle(most)
+    found = Dual(problem.replace(C=C), budget).solve(most)
     while C != problem.C:
         alpha = np.asarray(found.alpha)
         is_full = alpha >= C * problem.sample_weight
@@ -145,5 +145,5 @@ def dual_optimum(
         scaled = np.where(is_full, stated.cost, alpha * C / previous)
         options = [scaled, np.where(is_full, stated.cost, np.minimum(alpha, stated.cost))]
         duals = [Dual(stated, budget, replace(found, alpha=option)) for option in options]
-        found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).settle(most)
+        found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).solve(most)
     return found

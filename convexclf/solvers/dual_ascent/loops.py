@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from convexclf.rows import Array
 from convexclf.rows.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, row_dot
-from convexclf.rows.matrices import Array
 
 SAFELY_BOUND = 0.1  # A row this far on its bound's side of the margin is skipped in three epochs of four.
 

@@ -7,14 +7,12 @@ non-negative and the target is not (Farkas's lemma).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 from convexclf.budget import Budget, factorisation_work
-from convexclf.certify.candidate import Stuck
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
-from convexclf.problems.losses import EPS
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import EPS, Array, Matrix, matrices
 
 REACHED = 64 * EPS  # A residual this small, beside the terms that cancel in it, is zero.
 NESTING = 12
@@ -44,8 +42,8 @@ def project(
     batch = 2 * design.width + 100
     is_nested = len(among) > NESTING**2 * batch
     batch *= NESTING if is_nested else 1
-    spread = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
-    chosen = spread if likely is None else likely[:batch]
+    evenly_spaced = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
+    chosen = evenly_spaced if likely is None else likely[:batch]
     best = np.inf
     while True:
         budget.spend(2 * design.entries)
@@ -77,12 +75,12 @@ def heaviest_first(weights: Array) -> Array:
 
 
 def _on_all_rows(A: Matrix, target: Array, size: float, budget: Budget) -> Projection:
-    A = rows.with_ones(A) if len(target) > A.shape[1] else A
-    columns = np.unique(A.indices) if sparse.issparse(A) else np.arange(A.shape[1])
+    A = matrices.with_ones(A) if len(target) > A.shape[1] else A
+    columns = np.arange(A.shape[1]) if isinstance(A, np.ndarray) else np.unique(A.indices)
     if len(columns) * A.shape[0] > MOST_ENTRIES:
         raise Stuck("too many rows and features to test for existence")
     budget.spend(UNBLOCKED * factorisation_work(A.shape[0], len(columns)))
-    weights, residual = _least_squares(rows.dense(A[:, columns]), target, columns)
+    weights, residual = _least_squares(matrices.dense(A[:, columns]), target, columns)
     terms = size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A))
     return Projection(heaviest_first(weights), None if np.linalg.norm(residual) <= REACHED * terms else residual)
 

@@ -1,7 +1,7 @@
 """Why a hard margin or a set of constraints cannot be met.
 
 Inequalities aᵢ·θ ≥ tᵢ conflict exactly when weights u ≥ 0 give Σuᵢaᵢ = 0 and Σuᵢtᵢ = 1, for their sum then reads 0 ≥ 1
-(Farkas). Floats suggest such weights here, and `farkas` decides.
+(Farkas). Floats suggest such weights here, and `certify.exact.farkas` checks them.
 """
 
 from collections import defaultdict
@@ -12,6 +12,7 @@ from scipy import optimize, sparse
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.duality import FEASIBLE
+from convexclf.certify.exact.farkas import Combination
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.errors import InputError, NotSeparableError, listed
@@ -19,11 +20,10 @@ from convexclf.problems.constraints import Constraints
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.results import short
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array, Matrix
+from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.existence import alternative as farkas
 from convexclf.solvers.existence import cone
+from convexclf.solvers.existence.alternative import decide
 
 TOO_CLOSE = 1e-9  # Hulls that floats find no further apart than this may meet after all.
 HAIR = 1e-6
@@ -36,7 +36,7 @@ def check_separable(problem: Problem, budget: Budget, hint: Array | None = None)
     design = _design(problem)
     among = np.flatnonzero(problem.sample_weight)
     if min(design.width, len(among)) > kkt.LARGEST / 2:
-        A = rows.with_ones(sparse.csr_array(design.on(among).matrix()))
+        A = matrices.with_ones(sparse.csr_array(design.on(among).matrix()))
         among = among[_suggested_rows(A, budget)]
     check_rows(problem, among, budget, design)
 
@@ -81,9 +81,9 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
     design = _design(problem)
     used = np.flatnonzero(problem.sample_weight)
     G, targets, _ = given.inequalities()
-    margins = rows.with_ones(sparse.csr_array(design.on(used).matrix()))
+    margins = matrices.with_ones(sparse.csr_array(design.on(used).matrix()))
     on_b = sparse.csr_array((len(targets), int(design.has_intercept)))
-    limits = sparse.hstack([rows.rescale(G, None, 1 / design.scale), on_b, sparse.csr_array(targets[:, None])])
+    limits = sparse.hstack([matrices.rescale(G, None, 1 / design.scale), on_b, sparse.csr_array(targets[:, None])])
     likely = system.used[_suggested_rows(sparse.vstack([margins, limits], format="csr"), budget)]
     if found := _conflict(system, system.used, likely, budget):
         if found.rows.max() < len(system.owners):
@@ -94,12 +94,12 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
 
 def _design(problem: Problem) -> Design:
     """A penalty on b does not change which hyperplanes exist, and without it the columns can be centred."""
-    return Design.of(problem.replace(intercept="free") if problem.intercept == "penalized" else problem)
+    return Design.of(problem.replace(intercept="free") if problem.has_penalised_intercept else problem)
 
 
-def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> farkas.Combination | None:
-    found = farkas.decide(system, Ratios.of(_last_unit(system.width)), among, likely, budget)
-    return found if isinstance(found, farkas.Combination) else None
+def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> Combination | None:
+    found = decide(system, Ratios.of(_last_unit(system.width)), among, likely, budget)
+    return found if isinstance(found, Combination) else None
 
 
 def _decide_hulls(problem: Problem, among: Array, likely: Array, budget: Budget) -> None:
@@ -107,13 +107,13 @@ def _decide_hulls(problem: Problem, among: Array, likely: Array, budget: Budget)
         raise _not_separable(problem, found)
 
 
-def _not_separable(problem: Problem, found: farkas.Combination) -> NotSeparableError:
-    has_intercept = problem.intercept != "none"
+def _not_separable(problem: Problem, found: Combination) -> NotSeparableError:
+    has_intercept = problem.has_intercept
     order = np.argsort(found.rows)
     chosen = found.rows[order]
     weights = found.weights[order] * (2 if has_intercept else 1)  # Each class holds half of the weight.
     is_positive = problem.signs[chosen] > 0
-    point = rows.take(problem.X, chosen).T @ (weights * is_positive) * has_intercept
+    point = problem.rows.take(chosen).T @ (weights * is_positive) * has_intercept
     if has_intercept:
         negative, positive = problem.data.class_names
         reason = (
@@ -132,7 +132,7 @@ def _not_separable(problem: Problem, found: farkas.Combination) -> NotSeparableE
     )
 
 
-def _unmet(problem: Problem, given: Constraints, found: farkas.Combination, words: str) -> InputError:
+def _unmet(problem: Problem, given: Constraints, found: Combination, words: str) -> InputError:
     n = problem.X.shape[0]
     origins = given.inequalities()[2]
     weights = np.bincount(found.rows, found.weights, n + len(origins))
@@ -149,10 +149,10 @@ def _last_unit(size: int) -> Array:
 
 def _suggested_rows(A: Matrix, budget: Budget) -> Array:
     """The rows (a, t) of a conflict that a linear program in floats finds; none if it finds none."""
-    lengths = np.sqrt(rows.row_squares(A[:, :-1]))
-    A = rows.rescale(A, 1 / np.where(lengths > 0, lengths, 1.0))
+    lengths = np.sqrt(matrices.row_squares(A[:, :-1]))
+    A = matrices.rescale(A, 1 / np.where(lengths > 0, lengths, 1.0))
     largest_target = abs(A[:, [-1]]).max() or 1.0
-    A = rows.rescale(A, None, np.append(np.ones(A.shape[1] - 1), 1 / largest_target))
+    A = matrices.rescale(A, None, np.append(np.ones(A.shape[1] - 1), 1 / largest_target))
     options = linear_program.limits(A, budget)
     found = optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=_last_unit(A.shape[1]), options=options)
     return cone.heaviest_first(found.x) if found.status == 0 else np.zeros(0, int)

@@ -1,4 +1,4 @@
-"""Guesses, in floats, at the directions on which no row is negative. `recession` checks every one of them."""
+"""Guesses, in floats, at the directions on which no row is negative. Every one is checked before it counts."""
 
 from __future__ import annotations
 
@@ -10,15 +10,13 @@ from scipy import sparse
 from scipy.sparse import linalg as sparse_linalg
 
 from convexclf.budget import Budget
-from convexclf.certify import rank
-from convexclf.certify.candidate import Stuck
+from convexclf.certify import hessian, rank
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
-from convexclf.rows import matrices as rows
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array, matrices
 from convexclf.solvers.existence import cone
-from convexclf.solvers.newton import systems as hessian
 
 POSITIVE = 1e-11  # A row's cosine with a direction above which it is not rounding.
 PERFECT = 12.0  # A margin beyond which a diverging fit has probably separated the row.
@@ -44,7 +42,7 @@ class Rays:
         if not (has_same_rows and np.array_equal(exact.signs, design.signs[:, None])):
             A = sparse.csr_array(design.on(exact.owners).matrix())
             factors = exact.signs * design.signs[exact.owners, None]
-            margins = sparse.hstack([rows.rescale(A, by_class) for by_class in factors.T], format="csr")
+            margins = sparse.hstack([matrices.rescale(A, by_class) for by_class in factors.T], format="csr")
             if exact.limits.shape[0]:
                 G = design.rows_on_w(exact.limits[:, :-1])
                 G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
@@ -84,9 +82,7 @@ class Rays:
 
     @cached_property
     def lengths(self) -> Array:
-        system = self.system
-        parts = [rows.row_squares(rows.rescale(block, by_column=1 / system.scale)) for _, block in system.blocks()]
-        return np.asarray(np.sqrt(np.concatenate(parts) + system.has_intercept))
+        return self.system.row_lengths()
 
     def positive(self, direction: Array) -> Array:
         return np.asarray(self.system.margins(direction) > POSITIVE * self.lengths * np.linalg.norm(direction))

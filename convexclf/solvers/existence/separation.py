@@ -1,18 +1,13 @@
-"""Whether a finite MLE exists, and if not, the direction in which the likelihood rises forever.
-
-The MLE exists unless some direction has A·θ ≥ 0 and not all zero (Albert and Anderson). The rows that are zero on
-every such direction *overlap*; all the others are positive on one direction at once.
-"""
+"""Whether a finite MLE exists, and if not, the error that gives the direction in which the likelihood rises forever."""
 
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
 from convexclf.certify.exact.inequalities import Inequalities
-from convexclf.errors import SeparationError, listed
+from convexclf.errors import SeparationError, Stuck, listed
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows.matrices import Array
+from convexclf.rows import Array
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
@@ -33,17 +28,21 @@ def check_separation(problem: Problem, design: Design, hint: Array | None, budge
         overlapping = system.used
     allowance = SECOND_LOOK if len(overlapping) == len(system.used) else None
     found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
-    if (found.separable < len(system.owners)).any():
+    if (found.witness.separable < len(system.owners)).any():
         raise _error(problem, found, budget.renewed(SIGN_WORK))
 
 
 def _error(problem: Problem, found: Recession, budget: Budget) -> SeparationError:
-    owners = found.system.owners
-    separable, overlapping = (owners[rows[rows < len(owners)]] for rows in (found.separable, found.overlapping))
+    owners = found.witness.system.owners
+    separable, overlapping = (
+        owners[rows[rows < len(owners)]] for rows in (found.witness.separable, found.witness.overlapping)
+    )
     perfect = np.setdiff1d(separable, overlapping)
     kind = "complete" if not len(overlapping) else "quasi" if found.is_widest else "undecided"
     signs, is_open, is_unsettled = (_by_coefficient(problem, values) for values in found.signs(budget))
-    direction = _by_coefficient(problem, found.direction.floats()) * np.append(found.system.features.scales, 1.0)
+    direction = _by_coefficient(problem, found.witness.direction.floats()) * np.append(
+        found.witness.system.features.scales, 1.0
+    )
     unexamined = int(np.count_nonzero(is_unsettled))
 
     names = problem.coefficient_names("the intercept")

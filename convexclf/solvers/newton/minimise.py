@@ -1,15 +1,19 @@
 """Newton's method with a line search, for every loss that has a gradient."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.problems.design import Design
-from convexclf.problems.losses import Loss, per_row
-from convexclf.rows.matrices import Array
-from convexclf.solvers.newton.systems import BandSystem, NewtonSystem
+from convexclf.problems.losses.base import Derivatives
+from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
+from convexclf.solvers.newton.systems import NewtonSystem, System
 
 ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
 NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
@@ -20,59 +24,50 @@ FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
 
 @dataclass(frozen=True)
-class Smooth:
+class SmoothObjective:
     """½ Σ ridgeⱼθⱼ² − linear·θ + Σ costᵢ loss(mᵢ)."""
 
     design: Design
-    loss: Loss
+    loss: Derivatives
     cost: Array
     linear: Any = 0.0
+    system: Callable[[Design, Derivatives, Array], System] = NewtonSystem
+    """How Newton's equations are solved."""
 
-    def pull(self, margins: Array) -> Array:
-        return np.asarray(per_row(self.cost, margins) * self.loss.pull(margins))
+    def multipliers(self, margins: Array) -> Array:
+        return np.asarray(per_row(self.cost, margins) * self.loss.dual_weight(margins))
 
-    def value(self, theta: Array) -> float:
-        held = per_row(self.design.ridge, theta) * theta / 2 - self.linear
-        return float(np.vdot(held, theta) + self.cost @ self.loss.value(self.design.margins(theta)))
-
-    def minimise(
-        self,
-        theta: Array,
-        budget: Budget,
-        *,
-        tolerance: float = ROUNDING,
-        steps: int = 200,
-    ) -> Array:
+    def minimise(self, theta: Array, budget: Budget, *, tolerance: float = ROUNDING, steps: int = 200) -> Array:
         design = self.design
-        ridge = per_row(self.design.ridge, theta)
-        system = (
-            NewtonSystem(design, self.loss, self.cost, theta.size)
-            if self.loss.smoothness
-            else BandSystem(design, self.loss, self.cost)
-        )
+        ridge = per_row(design.ridge, theta)
+        system = self.system(design, self.loss, self.cost)
         margins = design.margins(theta)
-        pull = self.pull(margins)
+        alpha = self.multipliers(margins)
         previous = np.inf
-        share = 1.0
+        share = 1.0  # The last decrement, beside the objective's size.
         for _ in range(steps):
             budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
-            if not ridge.any() and (2 * np.abs(pull) <= 0.999 * per_row(self.cost, pull)).all():
+            if not ridge.any() and (2 * np.abs(alpha) <= 0.999 * per_row(self.cost, alpha)).all():
                 break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
-            held = ridge * theta - self.linear
+            of_penalty = ridge * theta - self.linear
+            gradient = of_penalty - design.combine(alpha)
             penalty = np.vdot(theta, ridge * theta)
-            gradient = held - design.combine(pull)
-            size = np.abs(pull).sum() + penalty
+            size = np.abs(alpha).sum() + penalty
+            accuracy = min(0.1, max(share**0.5, 1e-6))
             floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
-            step, change = system.step(gradient, margins, min(0.1, max(share**0.5, 1e-6)), floor)
+            step, change = system.step(gradient, margins, accuracy, floor)
+
             decrement = -np.vdot(gradient, step)
             if not 0 < decrement < np.inf or not size > 1e-200:
                 break
             share = decrement / size
-            settled = tolerance > ROUNDING or np.vdot(step, ridge * step) <= 1e-18 * penalty
-            if (share <= tolerance and settled) or (share <= NEARLY and decrement > previous / 2):
+            penalty_curvature = float(np.vdot(step, ridge * step))
+            is_w_settled = tolerance > ROUNDING or penalty_curvature <= 1e-18 * penalty
+            if (share <= tolerance and is_w_settled) or (share <= NEARLY and decrement > previous / 2):
                 return np.asarray(theta + step)
-            line = Line(self, margins, change, float(np.vdot(held, step)), float(np.vdot(step, ridge * step)))
-            length, pull = line.search(decrement) if share > NEARLY else (1.0, self.pull(margins + change))
+
+            line = Line(self, margins, change, float(np.vdot(of_penalty, step)), penalty_curvature)
+            length, alpha = line.search(decrement) if share > NEARLY else (1.0, self.multipliers(margins + change))
             if length < 1e-30:  # The slope is noise.
                 break
             theta = theta + length * step
@@ -80,14 +75,15 @@ class Smooth:
             previous = decrement
         return theta
 
-    def on_sample(self, codes: Array, size: int) -> "Smooth":
+    def on_sample(self, codes: Array, size: int) -> SmoothObjective:
         """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
         counts = np.bincount(codes[self.cost > 0] if not self.cost.all() else codes)
         chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * counts)))
         draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
         chosen = np.flatnonzero(draws < chance.max())
         chosen = chosen[(draws[chosen] < chance[codes[chosen]]) & (self.cost[chosen] > 0)]
-        return Smooth(self.design.on(chosen), self.loss.on(chosen), self.cost[chosen] / chance[codes[chosen]])
+        cost = self.cost[chosen] / chance[codes[chosen]]
+        return replace(self, design=self.design.on(chosen), loss=self.loss.on(chosen), cost=cost)
 
 
 def sample_sizes(n: int, width: int) -> list[int]:
@@ -100,43 +96,43 @@ def sample_sizes(n: int, width: int) -> list[int]:
 class Line:
     """The objective along one step. Only slopes are used, because values cancel near the optimum."""
 
-    objective: Smooth
+    objective: SmoothObjective
     margins: Array
     change: Array
     penalty_slope: float
     penalty_curvature: float
 
     def search(self, decrement: float) -> tuple[float, Array]:
-        """A length at which the slope has nearly vanished, and the rows' pulls there."""
+        """A length at which the slope has nearly vanished, and the rows' multipliers there."""
         aim = -0.05 * decrement
-        stale = 0
         low = 0.0
         high = np.inf
         at_low = -decrement - aim
         at_high = np.inf
+        streak = 0  # How often in a row the low end has moved, or minus that for the high end.
         # Where the Hessian is nearly flat the step is absurdly long, so the first trial is cut to the margins' size.
         longest = float(np.abs(self.change).max())
         length = 1.0 if longest <= 4 else min(1.0, 4 * (1 + float(np.abs(self.margins).max())) / longest)
         for trial in range(60):
-            pull = self.objective.pull(self.margins + length * self.change)
-            slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(pull, self.change)
+            alpha = self.objective.multipliers(self.margins + length * self.change)
+            slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(alpha, self.change)
             if -0.2 * decrement <= slope <= (0.1 if length == 1 else 0.01) * decrement:
                 break
             # False position, halving the weight of an end that has stayed put (the Illinois rule).
             if slope < 0:
                 low = length
                 at_low = slope - aim
-                stale = max(stale, 0) + 1
-                at_high /= 2 ** (stale - 1)
+                streak = max(streak, 0) + 1
+                at_high /= 2 ** (streak - 1)
             else:
                 high = length
                 at_high = slope - aim
-                stale = min(stale, 0) - 1
-                at_low /= 2 ** (-stale - 1)
+                streak = min(streak, 0) - 1
+                at_low /= 2 ** (-streak - 1)
             if low >= LONGEST or high - low <= 1e-12 * low or trial == 59:
                 break
             if high == np.inf:
                 length *= 2 if length >= 1 else 4
             else:
                 length = low + (high - low) * float(np.clip(at_low / (at_low - at_high), 0.02, 0.98))
-        return length, pull
+        return length, alpha

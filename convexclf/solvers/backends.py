@@ -7,8 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Stuck
-from convexclf.errors import InputError, check_choice
+from convexclf.errors import InputError, Stuck, check_choice
 
 DEFAULT = "CLARABEL"
 SOLVER_SHARE = 0.5  # Of a budget; the rest is for the polish.
@@ -84,9 +83,9 @@ def run(program: Any, solver: str, budget: Budget, *, tight: bool = False) -> in
     about it, and silencing a warning changes the whole process, so its steps are taken one by one.
     """
     if not program.is_dcp():
-        raise InputError("cvxpy cannot show that the program is convex: state it by the rules of DCP")
+        raise InputError("cvxpy cannot show that the program is convex", advice="state it by the rules of DCP")
     if SOLVERS[solver].is_qp_only and not program.is_qp():
-        raise InputError(f"{solver} solves only QPs: this program has other cones, so use CLARABEL or SCS")
+        raise InputError(f"{solver} solves only QPs", advice="this program has other cones, so use CLARABEL or SCS")
     budget.spend(0)
     try:
         with np.errstate(invalid="ignore"):  # cvxpy multiplies zeros by its variables' infinite bounds.

@@ -1,0 +1,77 @@
+"""Each loss in cvxpy, and its term of the dual."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from convexclf.formulations.parts import Parts
+from convexclf.problems.losses.base import Loss
+from convexclf.problems.losses.cross_entropy import CrossEntropy
+from convexclf.problems.losses.hinge import Hinge
+from convexclf.problems.losses.logistic import LogLoss
+from convexclf.problems.losses.squared_hinge import SquaredHinge
+from convexclf.problems.problem import Problem
+
+
+class DualTerm(NamedTuple):
+    """−Σ cᵢ·ℓ*(−αᵢ/cᵢ), and the constraints under which that is finite."""
+
+    gain: cp.Expression
+    constraints: dict[str, cp.Constraint]
+    gain_text: str
+    constraints_text: str
+
+
+class LossStatement(NamedTuple):
+    primal: Callable[[Parts, cp.Expression], cp.Expression]
+    """Each row's loss: of its slack ξ ≥ 0 if the loss has one, and otherwise of its margins."""
+    dual: Callable[[Parts, cp.Variable], DualTerm] | None = None
+
+
+def statement_of(problem: Problem) -> LossStatement:
+    return STATEMENTS[type(problem.loss_function)]
+
+
+def _boxed(parts: Parts, alpha: cp.Variable, gain: cp.Expression, text: str) -> DualTerm:
+    """An SVM's multipliers are non-negative, and at most the cost times the loss's greatest slope."""
+    caps = parts.problem.caps[parts.rows]
+    if np.isinf(caps).all():
+        return DualTerm(gain, {"nonnegative": alpha >= 0}, text, "αᵢ ≥ 0")
+    slope = parts.problem.loss_function.max_slope
+    limits = f"0 ≤ αᵢ ≤ {'' if slope == 1 else f'{slope:g}'}Csᵢ"
+    return DualTerm(gain, {"nonnegative": alpha >= 0, "box": alpha <= caps}, text, limits)
+
+
+def _hinge_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
+    return _boxed(parts, alpha, cp.sum(alpha), "Σαᵢ")
+
+
+def _squared_slack_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
+    gain = cp.sum(alpha) - (0.25 / parts.problem.cost[parts.rows]) @ cp.square(alpha)
+    return _boxed(parts, alpha, gain, "Σαᵢ − Σαᵢ²/(4Csᵢ)")
+
+
+def _entropy_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
+    """The entropy of a coin: αᵢ/Csᵢ is the probability that the fit gives to row i's wrong class."""
+    cost = parts.problem.cost[parts.rows]
+    wrong = cp.multiply(alpha, 1 / cost)
+    gain = cost @ (cp.entr(wrong) + cp.entr(1 - wrong))
+    C = "C" if parts.problem.C else ""
+    return DualTerm(gain, {}, f"−{C}Σ sᵢ(pᵢ log pᵢ + (1 − pᵢ) log(1 − pᵢ))", f"αᵢ = {C}sᵢpᵢ")
+
+
+def _cross_entropy(parts: Parts, scores: cp.Expression) -> cp.Expression:
+    is_true_class = np.eye(len(parts.problem.classes))[parts.problem.data.codes[parts.rows]]
+    return cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(is_true_class, scores), axis=1)
+
+
+STATEMENTS: dict[type[Loss], LossStatement] = {
+    Hinge: LossStatement(lambda parts, xi: xi, _hinge_dual),
+    SquaredHinge: LossStatement(lambda parts, xi: cp.square(xi), _squared_slack_dual),
+    LogLoss: LossStatement(lambda parts, m: cp.logistic(-m), _entropy_dual),
+    CrossEntropy: LossStatement(_cross_entropy),
+}

@@ -1,0 +1,151 @@
+"""What a loss ℓ(m) of a row's margin says about itself. Solvers and certificates ask this, and never its name.
+
+A row's *dual weight* is the negative derivative −ℓ′(m). At an optimum, its multiplier α is its cost c times that.
+Its *Fenchel–Young gap* is cℓ(m) + cℓ*(−α/c) + αm ≥ 0, which is zero exactly when α and m belong together.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from convexclf.rows import EPS, Array
+
+
+class Derivatives(ABC):
+    """As much of a loss as Newton's method needs."""
+
+    @abstractmethod
+    def dual_weight(self, m: Array) -> Array:
+        """−ℓ′(m), which is never negative for a loss that is certified."""
+
+    @abstractmethod
+    def curvature(self, m: Array) -> Array:
+        """ℓ″(m), or the diagonal of the Hessian in a row's scores."""
+
+    def hessians(self, m: Array) -> RowHessians:
+        return RowHessians(self.curvature(m))
+
+    def on(self, rows: Array | slice) -> Self:
+        """The loss of the chosen rows."""
+        return self
+
+
+@dataclass(frozen=True)
+class RowHessians:
+    """Each row's Hessian in its own margins."""
+
+    values: Array
+
+    def times(self, change: Array) -> Array:
+        return np.asarray(self.values * change)
+
+    def on(self, rows: slice) -> Self:
+        return type(self)(self.values[rows])
+
+    def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
+        """Pairs (h, e) such that row i's Hessian is Σ hᵢ·eeᵀ, with h ≥ 0."""
+        yield self.values, np.ones(1)
+
+
+class Loss(Derivatives):
+    """A convex loss that never rises with the margin."""
+
+    text: ClassVar[str]
+    """As an objective shows it, in terms of mᵢ."""
+    slack_text: ClassVar[str]
+    """The same in terms of ξᵢ, for a loss that has a slack."""
+    smoothness: ClassVar[float | None]
+    """The largest curvature, or None if the loss has a kink."""
+    max_slope: ClassVar[float]
+    """The largest dual weight, which may be infinite."""
+    level: ClassVar[float] = 0.0
+    """A row's *shortfall* is level − m. Computing that directly keeps digits that m would lose."""
+    has_slack: ClassVar[bool] = False
+    """Whether the loss is zero from m = 1 on."""
+    is_piecewise_linear: ClassVar[bool] = False
+    """Whether it is max_slope·max(0, 1 − m)."""
+    is_piecewise_quadratic: ClassVar[bool] = False
+    """Whether its dual weight is smoothness·(1 − m), clipped to [0, max_slope]."""
+    is_likelihood: ClassVar[bool] = False
+    """Whether it is minus the logarithm of a logistic or softmax probability."""
+
+    @classmethod
+    def of(cls, codes: Array) -> Self:
+        """The loss of rows with these classes. A binary margin has its label in it already."""
+        return cls()
+
+    @abstractmethod
+    def value(self, m: Array) -> Array:
+        """ℓ(m)."""
+
+    @abstractmethod
+    def conjugate(self, p: Array) -> Array:
+        """ℓ*(−p), the greatest value of −pm − ℓ(m), for 0 ≤ p ≤ max_slope."""
+
+    @staticmethod
+    def scalar_dual_weight(m: float) -> float:
+        """−ℓ′(m) in plain arithmetic, which numba compiles for the stochastic methods."""
+        raise NotImplementedError
+
+    @staticmethod
+    def row_dual_weights(scores: Array, classes: int, code: int) -> None:
+        """In its place, a multi-class loss overwrites one row's scores with their dual weights."""
+        raise NotImplementedError
+
+    def value_at_shortfall(self, shortfall: Array) -> Array:
+        return self.value(self.level - shortfall)
+
+    def slope_at_shortfall(self, shortfall: Array) -> Array:
+        return self.dual_weight(self.level - shortfall)
+
+    def improving_signs(self, m: Array) -> Array:
+        """For each margin, the way to move it that lowers the loss."""
+        return np.ones(())
+
+    def lead(self, m: Array) -> Array:
+        """By how much each row's own class is ahead of its best rival."""
+        return m
+
+    def gap_bound(self, shortfall: Array, error: Array, alpha: Array, cost: Array) -> Array:
+        """An upper bound on each row's Fenchel–Young gap, given its shortfall to within `error`.
+
+        This is the definition plus its rounding, so it holds for any loss.
+        """
+        p = np.minimum(alpha / cost, self.max_slope)
+        m = self.level - shortfall
+        terms = np.array([self.value_at_shortfall(shortfall), self.conjugate(p), p * m])
+        from_margin = error * (p + self.slope_at_shortfall(shortfall + error))
+        from_terms = 8 * EPS * np.abs(terms).sum(axis=0)
+        return np.asarray(cost * (terms.sum(axis=0) + from_margin + from_terms))
+
+
+class SlackLoss(Loss):
+    """A loss of the slack ξ = max(0, 1 − m), as an SVM has."""
+
+    level = 1.0
+    has_slack = True
+
+    @abstractmethod
+    def of_slack(self, xi: Array) -> Array:
+        """The loss, which is zero at ξ = 0."""
+
+    @abstractmethod
+    def slope(self, xi: Array) -> Array:
+        """Its derivative in ξ, taken as zero at ξ = 0."""
+
+    def value(self, m: Array) -> Array:
+        return self.value_at_shortfall(1 - m)
+
+    def dual_weight(self, m: Array) -> Array:
+        return self.slope_at_shortfall(1 - m)
+
+    def value_at_shortfall(self, shortfall: Array) -> Array:
+        return self.of_slack(np.maximum(shortfall, 0))
+
+    def slope_at_shortfall(self, shortfall: Array) -> Array:
+        return self.slope(np.maximum(shortfall, 0))

@@ -1,0 +1,62 @@
+"""cvxpy solves the whole formulation, and its answer is polished."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.errors import Stuck
+from convexclf.formulations import parts
+from convexclf.solvers import backends
+from convexclf.solvers.active_set import kkt
+from convexclf.solvers.cvxpy_program.guess import solve_program
+from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.route import Found, Request, Route
+from convexclf.solvers.small_c import at_visible_C
+
+SMALL = 25_000  # Entries of the program up to which it takes milliseconds.
+SMALL_SOFTMAX = 8_000  # Its cones are far more work.
+MOST_FACTORED = 5000  # With more rows and more features than this, each of a solver's iterations takes seconds.
+WORK_PER_PROGRAM_ENTRY = 2e4
+
+
+@dataclass(frozen=True)
+class CvxpyProgram(Route):
+    scaled: bool = True
+    """Whether the variables are scaled. If not, the solver's tolerances are tight."""
+
+    takes_solver = True
+    takes_formulation = True
+
+    def applies(self, request: Request) -> bool:
+        return True
+
+    def cost(self, request: Request) -> float:
+        """A small problem counts as free, so that it is always solved as the textbook states it."""
+        problem = request.problem
+        rows = problem.rows
+        entries = (max(rows.stored, 2 * rows.d) + 8 * rows.n) * problem.scores_per_row
+        if self.scaled and entries <= (SMALL if problem.is_binary else SMALL_SOFTMAX):
+            return 0.0
+        if entries > parts.MOST_ENTRIES / 4 or min(rows.n, rows.d) > MOST_FACTORED:
+            return np.inf
+        work = WORK_PER_PROGRAM_ENTRY * entries + 100 * factorisation_work(rows.n, rows.d)
+        return work if self.scaled else 2 * work
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        name = request.formulation or "primal"
+        solver = request.solver or backends.DEFAULT
+        method = f"{name} program in cvxpy ({solver})"
+        stated = request.problem
+        if self.scaled and request.parameter is None:
+            stated = at_visible_C(stated, request.design)
+        options = {"scaled": self.scaled, "tight": not self.scaled}
+        guess = solve_program(stated, request.design, name, request.parameter, solver, budget, **options).candidate
+
+        is_too_wide = request.design.width > kkt.LARGEST
+        with contextlib.suppress(*[Stuck] if is_too_wide else []):
+            yield polished(request.referee, guess, stated, budget), f"{method}, polished"
+        if is_too_wide:
+            yield guess, f"{method}, not polished"

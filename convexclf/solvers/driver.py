@@ -1,0 +1,75 @@
+"""Try routes until the referee passes a candidate, or a witness shows that there is no optimum."""
+
+import contextlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from convexclf.budget import Budget
+from convexclf.certify import hessian
+from convexclf.certify.referee import Referee, Ruling
+from convexclf.certify.solution import Solution
+from convexclf.errors import InputError, Stuck
+from convexclf.solvers import refusals
+from convexclf.solvers.active_set.pivoting import Infeasible
+from convexclf.solvers.existence import overlap
+from convexclf.solvers.existence.separation import check_separation
+from convexclf.solvers.route import Request, Route, in_order
+
+EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
+
+
+def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -> Solution:
+    referee = request.referee
+    problem = request.problem
+    ordered = in_order(routes, request)
+    best: Ruling | None = None
+    reasons: list[str] = []
+
+    # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
+    is_examined = problem.is_hard and problem.rows.d <= EARLY_FEATURES and ordered[0].cost(request) > 0
+    if is_examined:
+        _check_existence(referee, None, budget)
+
+    for route in ordered:
+        try:
+            for candidate, method in route.candidates(request, budget.renewed()):
+                ruling = referee.judge(candidate)
+                if (solution := referee.solution(ruling, method)) is not None:
+                    return solution
+                if best is None or ruling.relative_gap < best.relative_gap:
+                    best = ruling
+        except Stuck as stuck:
+            reasons.append(str(stuck))
+            if isinstance(stuck, Infeasible) and problem.is_hard:
+                with contextlib.suppress(Stuck):
+                    overlap.check_separable(problem, budget.renewed(), stuck.weights)
+        except np.linalg.LinAlgError:
+            reasons.append("a factorisation failed")
+
+        if not is_examined:
+            is_examined = True
+            _check_existence(referee, best, budget)
+        if best is not None and best.relative_gap <= referee.tol:  # It left out a direction, as every route will.
+            raise refusals.unresolved(referee, best)
+        if budget.is_out_of_time:
+            break
+
+    with contextlib.suppress(Stuck):
+        overlap.check_constraints(problem, budget.renewed(), strictly=True)
+    raise refusals.uncertified(referee, best, reasons, budget)
+
+
+def _check_existence(referee: Referee, best: Ruling | None, budget: Budget) -> None:
+    """Raise the error that says why the problem has no optimum, if that can be shown."""
+    problem = referee.problem
+    with contextlib.suppress(Stuck, np.linalg.LinAlgError):
+        if problem.is_hard:
+            overlap.check_separable(problem, budget.renewed())
+            overlap.check_constrained_margin(problem, budget.renewed())
+        elif not problem.is_penalised:
+            hint = None if best is None else referee.design.from_user(best.candidate.w, best.candidate.b)
+            has_hint = hint is not None and np.isfinite(hint).all()
+            check_separation(problem, referee.design, hint if has_hint else None, budget.renewed())
+    if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST and not budget.is_out_of_time:
+        raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")

@@ -1,0 +1,46 @@
+"""With more features than rows, w lies in the rows' span. A rotation into it leaves a problem with only n features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.certify.referee import Referee
+from convexclf.rows import matrices
+from convexclf.solvers.route import Found, Request, Route, in_order
+
+MOST_ROTATED = 20_000_000  # Entries of X, which is made dense.
+
+
+@dataclass(frozen=True)
+class RowSpan(Route):
+    inner: tuple[Route, ...]
+    """The routes for the rotated problem."""
+
+    def applies(self, request: Request) -> bool:
+        problem = request.problem
+        rows = problem.rows
+        return problem.is_plain and problem.is_penalised and rows.n < rows.d and rows.n * rows.d <= MOST_ROTATED
+
+    def cost(self, request: Request) -> float:
+        rows = request.problem.rows
+        return 100 * request.design.entries + 10 * factorisation_work(rows.d, rows.n)
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        problem = request.problem
+        design = request.design
+        # Householder QR keeps small columns if they come last.
+        order = np.argsort(-design.scale, kind="stable")
+        if (is_used := design.rows.column_squares() > 0).any():
+            order = order[is_used[order]]
+        Q, R, pivots = linalg.qr(matrices.dense(design.rows.columns(order)).T, mode="economic", pivoting=True)
+        data = problem.data.with_features(np.ascontiguousarray(R.T[np.argsort(pivots)]))
+        rotated = Request(Referee(problem.replace(data=data)))
+
+        for route in in_order(self.inner, rotated):
+            for found, method in route.candidates(rotated, budget):
+                w = np.zeros((*found.w.shape[:-1], problem.rows.d))
+                w[..., order] = found.w @ Q.T
+                yield replace(found, w=w, b=found.b - w @ design.centre), f"in the rows' span, {method}"

@@ -1,0 +1,107 @@
+"""Narrow down which rows are near the margin, state the slack QP for those alone in cvxpy, and polish its answer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.formulations.working_set import slack_qp
+from convexclf.problems.design import Design
+from convexclf.rows import Array
+from convexclf.solvers import backends
+from convexclf.solvers.active_set import kkt
+from convexclf.solvers.active_set.linear import PrimalDual, polish_linear, snap_to_bounds
+from convexclf.solvers.route import Found, Request, Route
+from convexclf.solvers.small_c import at_visible_C, scaled_down
+from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
+
+# The width of the band at which each can take over. In the narrowest, rows are tied.
+FOR_QP = 5e-3
+FOR_PIVOTS = 1e-6
+NARROWEST = 1e-11
+QP_ROWS = 3  # Rows per column in a band that the QP is given.
+QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
+
+
+@dataclass(frozen=True)
+class SmoothedHingeNewton(Route):
+    thorough: bool = False
+    """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
+
+    takes_solver = True
+
+    def applies(self, request: Request) -> bool:
+        rows = request.problem.rows
+        has_work_for_a_solver = request.solver is None or rows.n > rows.d
+        return request.problem.is_plain_svm and rows.d <= kkt.LARGEST and has_work_for_a_solver
+
+    def cost(self, request: Request) -> float:
+        design = request.design
+        steps = 45 if self.thorough else 30
+        return steps * (design.entries + factorisation_work(design.width, design.width))
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        problem = request.problem
+        design = request.design
+        stated = at_visible_C(problem, design)
+        run = Shrinking.from_samples(stated, design, budget)
+        wants_qp = self._narrow(run, design)
+        theta = run.continuation.theta
+        alpha = run.factor * run.continuation.multipliers()
+        method = "Newton on a smoothed hinge"
+
+        chosen = None
+        if (wants_qp or request.solver is not None) and len(near := _near_the_band(run)):
+            solver = request.solver or backends.DEFAULT
+            theta, alpha[near] = _solve_qp(run, near, alpha[near].max() or 1.0, solver)
+            chosen = run.kept[near].astype(int)
+            method += f", slack QP on {len(near):,} rows in cvxpy ({solver})"
+
+        guess = scaled_down(PrimalDual(theta, run.on_all_rows(alpha)), stated, problem)
+        del run, alpha
+        max_pivots = None if self.thorough else 25 + min(100, 10**8 // design.width**3)
+        yield polish_linear(problem, design, guess, budget, chosen, max_pivots), f"{method}, polished"
+
+    def _narrow(self, run: Shrinking, design: Design) -> bool:
+        """Narrow the band until the QP or the pivots can take over. Returns whether the QP is worth its cost."""
+        row_entries = design.rows.stored / design.n
+        stayed = 0.0
+        while True:
+            width = run.continuation.width
+            qp_work = (row_entries**2 + 2000) * 1.5 * run.count + design.width**3 / 3
+            is_cheap = qp_work <= QP_WORK and not self.thorough
+            last_width = NARROWEST if self.thorough else FOR_QP if is_cheap else FOR_PIVOTS
+            is_few = run.count <= QP_ROWS * design.width or stayed > 0.8
+            # A tenth of all rows that stay in the band are tied, as they are when w = 0. More stages would not help.
+            is_tied = not self.thorough and stayed > 0.99 and run.count > design.n / 10
+            if (width <= last_width and is_few) or is_tied or width <= NARROWEST:
+                return is_cheap and not is_tied
+            stayed = run.narrow(may_drop=not self.thorough)
+
+
+def _near_the_band(run: Shrinking) -> Array:
+    """The band and some rows beyond, since a rare feature's rows can still move far."""
+    last = run.continuation
+    distance = np.where(last.cost > 0, np.abs(last.shortfall), np.inf)
+    most = min(run.count + 2 * last.design.width, len(distance) - 1)
+    reach = min(last.furthest / 2, np.partition(distance, most)[most])
+    return np.flatnonzero(distance < max(2 * last.width, reach))
+
+
+def _solve_qp(run: Shrinking, near: Array, unit: float, solver: str) -> tuple[Array, Array]:
+    """The step is measured in band widths and the costs in multipliers, so that the solver sees numbers near 1."""
+    last = run.continuation
+    design = last.design
+    cost = run.problem.cost[run.kept[near]]
+    A = design.on(near).matrix()
+    shortfall = last.shortfall[near] / last.width
+    caps = np.minimum(cost / unit, 1e3)
+    inside = last.shortfall > 0
+    inside[near] = False
+    slope = design.ridge * last.theta - run.factor * last.linear_term(inside)
+
+    program, step, margin = slack_qp(A, shortfall, caps, design.ridge * last.width / unit, slope / unit)
+    backends.run(program, solver, last.budget)
+    shares = snap_to_bounds(margin.dual_value, shortfall - A @ step.value, caps)
+    return last.theta + last.width * step.value, np.where(shares == cost / unit, cost, unit * shares)
