@@ -115,6 +115,17 @@ def shapes_of(n):
     yield "logistic MLE, separated", X, lambda: _refusal(cc.Logistic(X, y))
 
 
+def other_shapes():
+    text, digits = workloads.text(20_000, 50_000), load_digits(return_X_y=True)
+    return {
+        "SVM, text 20,000 × 50,000": lambda: svm(*text),
+        "hard margin, the same": lambda: cc.solve(cc.HardMarginSVM(*text)),
+        "logistic, the same": lambda: logistic(*text),
+        "logistic MLE, the same (separated)": lambda: _refusal(cc.Logistic(*text)),
+        "softmax, digits, C = 1": lambda: cc.solve(cc.Softmax(*digits, 1.0)),
+    }
+
+
 def _refusal(problem):
     try:
         cc.solve(problem)
@@ -138,15 +149,7 @@ def shapes(only):
                 flush=True,
             )
     print("\n| work | seconds | extra memory, MB |\n|---|---|---|")
-    text, digits = workloads.text(20_000, 50_000), load_digits(return_X_y=True)
-    others = {
-        "SVM, text 20,000 × 50,000": lambda: svm(*text),
-        "hard margin, the same": lambda: cc.solve(cc.HardMarginSVM(*text)),
-        "logistic, the same": lambda: logistic(*text),
-        "logistic MLE, the same (separated)": lambda: _refusal(cc.Logistic(*text)),
-        "softmax, digits, C = 1": lambda: cc.solve(cc.Softmax(*digits, 1.0)),
-    }
-    for name, work in others.items():
+    for name, work in other_shapes().items():
         if only in name:
             print(f"| {name} | {timed(work)[0]:.3g} | {peak_bytes(work) / 1e6:.0f} |", flush=True)
 

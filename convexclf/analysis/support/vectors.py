@@ -179,7 +179,7 @@ def _by_error_bound(solution: Solution, design: Design) -> tuple[Array, Array]:
 
 def _duplicates(data: Dataset) -> tuple[Array, ...]:
     """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
-    salts: Array = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1)
+    salts = np.asarray(np.random.default_rng(0).integers(2**63, size=data.rows.d, dtype=np.uint64) | np.uint64(1))
 
     def hashes(where: slice, block: Matrix) -> Array:
         entries = sparse.csr_array(block)

@@ -1,15 +1,17 @@
-"""One suite for every formulation, then the variants and the path in C."""
+"""One suite for every formulation."""
 
 import cvxpy as cp
 import numpy as np
 import pytest
-from samples import BOOK, cancer, iris, overlapping_iris, public, relative, separable_iris
-from scipy.optimize import Bounds, LinearConstraint
+from samples import cancer, iris, overlapping_iris, relative, separable_iris
+from scipy.optimize import Bounds
 
 import convexclf as cc
 from convexclf.formulations.registry import FORMULATIONS
 
 WEIGHTS = np.arange(100) % 4 * 0.5
+
+
 PROBLEMS = {
     **{f"cancer, C={C}": cc.SoftMarginSVM(*cancer(), C) for C in (1e-4, 1e-2, 1, 100)},
     **{f"iris, C={C}": cc.SoftMarginSVM(*overlapping_iris(), C) for C in (1e-3, 1)},
@@ -23,6 +25,8 @@ PROBLEMS = {
     "mle": cc.Logistic(*overlapping_iris(), sample_weight=WEIGHTS + 1),
     "softmax": cc.Softmax(*iris(), 1.0),
 }
+
+
 PAIRS = [
     (name, form) for name, problem in PROBLEMS.items() for form, entry in FORMULATIONS.items() if entry.applies(problem)
 ]
@@ -98,96 +102,6 @@ def test_a_users_formulation_ends_at_the_same_certificate(monkeypatch):
         cc.register_formulation("primal", as_maximum)
 
 
-VARIANTS = [
-    lambda **options: cc.SoftMarginSVM(*overlapping_iris(), **options),
-    lambda **options: cc.SoftMarginSVM(*overlapping_iris(), loss="squared_hinge", penalty="l1", **options),
-    lambda **options: cc.HardMarginSVM(*separable_iris(), **options),
-    lambda **options: cc.Logistic(*overlapping_iris(), **options),
-    lambda **options: cc.Logistic(*overlapping_iris(), 1.0, penalty="l1", **options),
-]
-
-
-@pytest.mark.parametrize("state", VARIANTS)
-def test_shadow_prices_match_finite_differences(state):
-    def solve(targets):
-        floor, ceiling, total = targets
-        bounds = Bounds([floor, -np.inf, -np.inf, -np.inf], [np.inf, np.inf, ceiling, np.inf])
-        return cc.solve(state(constraints=[bounds, LinearConstraint([0, 1, 0, 2], total, total)]))
-
-    targets = np.array([0.71, 0.43, 3.3])
-    solution = solve(targets)
-    on_bounds, on_total = solution.shadow_prices
-    slopes = [(solve(targets + step).objective - solve(targets - step).objective) / 2e-6 for step in 1e-6 * np.eye(3)]
-    assert [on_bounds[0], on_bounds[2], on_total[0]] == pytest.approx(slopes, rel=1e-5, abs=1e-6)
-    assert np.count_nonzero(on_bounds) >= 1 and solution.w[0] >= 0.71 and solution.w[2] <= 0.43
-
-
-def test_l1_weights_are_exactly_zero():
-    solution = cc.solve(PROBLEMS["l1"])
-    assert 5 < np.count_nonzero(solution.w) == np.count_nonzero(np.abs(solution.w) > 1e-6) < 25
-
-
-def test_constraints_that_cannot_be_met_are_named():
-    with pytest.raises(cc.InputError, match=r"together: x0 >= 1, x1 >= 0, x0 \+ x1 <= 0\."):
-        cc.solve(cc.SoftMarginSVM(*BOOK, constraints=["x0 >= 1", "x1 >= 0", "x1 <= 5", "x0 + x1 <= 0"]))
-    with pytest.raises(cc.InputError, match="meets x1 <= 1 separates"):
-        cc.solve(cc.HardMarginSVM(*BOOK, constraints=["x1 <= 1"]))
-
-
-def test_a_constraint_can_make_an_mle_exist():
-    with pytest.raises(cc.SeparationError):
-        cc.solve(cc.Logistic(*BOOK, constraints=["x1 >= 0"]))
-    assert cc.solve(cc.Logistic(*BOOK, constraints=["x1 <= 1"])).w[1] == 1
-
-
-def tied_integers(seed):
-    random = np.random.default_rng(seed)
-    X = random.integers(0, 4, (30, 2))
-    return X, X[:, 0] + 2 * random.standard_normal(30) > 1 + seed % 3
-
-
-PATHS = {
-    "iris": lambda: cc.SoftMarginSVM(*overlapping_iris()),
-    "weighted, penalised": lambda: cc.SoftMarginSVM(*overlapping_iris(), sample_weight=WEIGHTS, intercept="penalized"),
-    "separable": lambda: cc.SoftMarginSVM(*separable_iris()),
-    "heart": lambda: cc.SoftMarginSVM(*public("heart_scale")),
-    "banknote": lambda: cc.SoftMarginSVM(*public("banknote_authentication.csv")),
-    **{f"ties {seed}": lambda seed=seed: cc.SoftMarginSVM(*tied_integers(seed)) for seed in range(8)},
-}
-
-
-@pytest.mark.parametrize("name", PATHS)
-def test_the_path_is_exact(name):
-    problem = PATHS[name]()
-    path = cc.c_path(problem, 1e-3, 100)
-    for C in 10 ** np.random.default_rng(0).uniform(-3, 2, 12):
-        on_path, fresh = path.at(C), cc.solve(problem.replace(C=C))
-        assert on_path.method.startswith("interpolated")
-        assert relative(on_path.w, fresh.w) < 1e-9 and on_path.b == pytest.approx(fresh.b, abs=1e-9)
-        # No breakpoint is missing if w is linear between those that are listed.
-        assert relative([np.interp(C, path.knots, column) for column in path.weights.T], fresh.w) < 1e-9
-
-
-@pytest.mark.parametrize("name", ["iris", "ties 1", "ties 3"])
-def test_events_are_the_changes_of_position(name):
-    problem = PATHS[name]()
-    path = cc.c_path(problem, 0.0101, 10)
-    middles = (path.knots[:-1] + path.knots[1:]) / 2
-    places = [np.char.replace(cc.support_vectors(path.at(C)).position, "misclassified", "inside") for C in middles]
-    steps = zip(path.breakpoints, places, places[1:], strict=False)
-    moves = [(C, row, before[row], after[row]) for C, before, after in steps for row in np.flatnonzero(before != after)]
-    assert moves and moves == [(event.C, event.row, event.before, event.after) for event in path.events]
-
-
-def test_where_the_hard_margin_begins():
-    path, hard = cc.c_path(PATHS["separable"](), 1e-3, 100), cc.solve(PROBLEMS["hard, free"])
-    assert path.hard_margin_C == pytest.approx(path.breakpoints[-1])
-    assert (
-        relative(path.at(path.hard_margin_C).w, hard.w) < 1e-8 < relative(path.at(0.99 * path.hard_margin_C).w, hard.w)
-    )
-    assert cc.c_path(PATHS["iris"](), 1, 2).hard_margin_C is None
-
-
 @pytest.mark.parametrize(
     ("kind", "form", "parameter"),
     [
@@ -203,16 +117,3 @@ def test_a_solvers_noise_around_zero_is_no_classifier(kind, form, parameter):
     formulation.program.solve(solver="CLARABEL")
     with pytest.raises(cc.InputError, match=r"stands for no C|no gap"):
         formulation.recover()
-
-
-@pytest.mark.parametrize("options", [{"loss": "hinge"}, {"loss": "squared_hinge"}, None])
-def test_a_constraint_can_leave_b_an_interval(options):
-    kind = cc.HardMarginSVM if options is None else cc.SoftMarginSVM
-    solution = cc.solve(kind([[-1], [5]], [0, 1], constraints=[Bounds(2, 3)], **options or {}))
-    assert (*solution.b_interval, solution.b) == pytest.approx((-9, 1, -4))
-
-
-@pytest.mark.parametrize("state", VARIANTS[:2] + VARIANTS[3:])
-def test_constraints_that_meet_only_in_decimals(state):
-    limits = [Bounds(0.2, 0.7), LinearConstraint([-1, 1, 0, 0], 0.5, np.inf)]
-    assert cc.solve(state(constraints=limits)).w[:2] == pytest.approx([0.2, 0.7], abs=1e-14)

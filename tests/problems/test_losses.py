@@ -1,0 +1,184 @@
+"""The contract of a loss. A new one is picked up from the registry."""
+
+import json
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from samples import blobs, iris, overlapping_iris, relative, standardised
+
+import convexclf as cc
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.referee import Referee
+from convexclf.descent import loops
+from convexclf.descent.registry import methods_for
+from convexclf.formulations.losses import statement_of
+from convexclf.formulations.registry import FORMULATIONS
+from convexclf.problems.losses import LIKELIHOODS, SVM_LOSSES
+from convexclf.problems.losses.consistency import check_consistent
+from convexclf.problems.losses.hinge import Hinge
+from convexclf.problems.losses.logistic import LogLoss
+from convexclf.problems.losses.squared_hinge import SquaredHinge
+from convexclf.rows.compiled import as_flat_rows
+
+every_loss = pytest.mark.parametrize("name", [*SVM_LOSSES, *LIKELIHOODS])
+every_svm_loss = pytest.mark.parametrize("name", SVM_LOSSES)
+
+
+def noisy():
+    """Some labels are flipped, so that every part of a loss is in use at the optimum."""
+    X, y = blobs(150, 4, noise=0.2)
+    y[np.argsort(X[:, 0])[[0, 1, -1]]] ^= 1
+    return X, y
+
+
+def problem_with(name, C=1.0, **options):
+    if name == "cross_entropy":
+        return cc.Softmax(*standardised(*iris()), C, **options)
+    return (
+        cc.Logistic(*noisy(), C, **options)
+        if name == "logistic"
+        else cc.SoftMarginSVM(*noisy(), C, loss=name, **options)
+    )
+
+
+def loss_and_margins(name, seed=0):
+    problem = problem_with(name)
+    return problem.loss_function, 3 * np.random.default_rng(seed).standard_normal((150, *problem.shape[:-1]))
+
+
+def by_row(values):
+    return values.reshape(len(values), -1).sum(axis=1)
+
+
+@every_loss
+def test_derivatives_match_differences(name):
+    loss, m = loss_and_margins(name)
+    way = 1e-6 * loss_and_margins(name, 1)[1]
+    assert loss.value(m + way) - loss.value(m - way) == pytest.approx(-2 * by_row(loss.dual_weight(m) * way), abs=1e-12)
+    change = loss.dual_weight(m - way) - loss.dual_weight(m + way)
+    assert change == pytest.approx(2 * loss.hessians(m).times(way), abs=1e-12)
+    assert np.abs(loss.dual_weight(m)).max() <= loss.max_slope
+    assert loss.curvature(m).max() <= (loss.smoothness or 0)
+
+
+@every_loss
+def test_fenchel_young_holds_with_equality_at_the_derivative(name):
+    loss, m = loss_and_margins(name)
+    own, other = loss.dual_weight(m), loss.dual_weight(loss_and_margins(name, 1)[1])
+    assert loss.value(m) + loss.conjugate(own) + by_row(own * m) == pytest.approx(0, abs=1e-10)
+    gaps = loss.value(m) + loss.conjugate(other) + by_row(other * m)
+    assert gaps.min() > -1e-10 and gaps.max() > 1
+
+
+@pytest.mark.parametrize("name", [*SVM_LOSSES, "logistic"])
+def test_the_gap_bound_covers_every_margin_within_its_error(name):
+    loss, m = loss_and_margins(name)
+    p, cost = loss.dual_weight(loss_and_margins(name, 1)[1]), np.linspace(0.1, 10, len(m))
+    for error in (0, 0.3):
+        bound = loss.gap_bound(loss.level - m, np.full(len(m), error), cost * p, cost)
+        for true in (m - error, m + error):
+            assert (bound >= cost * (loss.value(true) + loss.conjugate(p) + p * true) - 1e-10).all()
+    assert loss.gap_bound(loss.level - m, 0 * m, cost * loss.dual_weight(m), cost).max() < 1e-9
+
+
+@every_loss
+def test_cvxpy_states_the_same_loss(name):
+    problem = problem_with(name)
+    loss, m = loss_and_margins(name)
+    stated = statement_of(problem).primal(cc.Parts(problem), cp.Constant(np.maximum(1 - m, 0) if loss.has_slack else m))
+    assert stated.value == pytest.approx(loss.value(m))
+
+
+@every_loss
+def test_the_compiled_loop_takes_the_gradients_step(name):
+    problem = problem_with(name)
+    start = 2 * np.random.default_rng(0).standard_normal(problem.shape)
+    w, b = np.atleast_2d(start)[:, :-1].copy(), np.atleast_2d(start)[:, -1].copy()
+    address, n = loops.address_of(problem.loss_function, len(b)), len(problem.cost)
+    rows = (as_flat_rows(problem.X), problem.data.codes.astype(np.int32), problem.cost.copy())
+    loops.sweep(*rows, address, 1.0, 0.0, 1.0, np.arange(n), n, np.full(1, 0.01), np.zeros(1), w, b, 0 * w, 0 * b)
+    expected = start - 0.01 * problem.join(*problem.gradient(*problem.split(start)))
+    assert np.column_stack([w, b]).ravel() == pytest.approx(expected.ravel())
+
+
+@every_loss
+@pytest.mark.parametrize("intercept", ["free", "penalized", "none"])
+def test_the_certified_optimum_is_every_programs(name, intercept):
+    problem = problem_with(name, 2.0, intercept=intercept)
+    solution = cc.solve(problem)
+    for formulation in ("primal", "hinge", "dual"):
+        if FORMULATIONS[formulation].applies(problem):
+            assert cc.formulate(problem, formulation).program.solve("CLARABEL") == pytest.approx(solution.objective)
+    assert cc.kkt_report(solution).stationarity < 1e-8
+
+
+@every_loss
+def test_a_corrupted_answer_is_refused(name):
+    solution = cc.solve(problem_with(name))
+    referee = Referee(solution.problem)
+    assert referee.solution(referee.judge(Candidate(solution.w, solution.b, solution.alpha)), "") is not None
+    ruling = referee.judge(Candidate(1.01 * solution.w, solution.b, solution.alpha))
+    assert referee.solution(ruling, "") is None
+    assert ruling.certificate.objective - ruling.certificate.gap <= solution.objective + solution.gap
+
+
+@every_svm_loss
+def test_another_losss_optimum_is_refused(name):
+    referee = Referee(problem_with(name))
+    for other in {*SVM_LOSSES, "logistic"} - {name}:
+        found = cc.solve(problem_with(other))
+        assert referee.solution(referee.judge(Candidate(found.w, found.b, found.alpha)), "") is None
+
+
+@every_svm_loss
+@pytest.mark.parametrize("options", [{}, {"penalty": "l1"}, {"constraints": ["x0 >= 1", "x1 = x2"]}], ids=str)
+@pytest.mark.parametrize(("n", "d"), [(100, 3), (5000, 8), (60, 500)])
+def test_every_shape_is_solved(name, options, n, d):
+    problem = cc.SoftMarginSVM(*blobs(n, d), 0.5, loss=name, **options)
+    assert cc.solve(problem).objective == pytest.approx(cc.formulate(problem).program.solve("CLARABEL"))
+
+
+@every_loss
+def test_every_method_descends_and_is_verified(name):
+    problem = problem_with(name)
+    solution = cc.solve(problem)
+    for method in methods_for(problem):
+        trace = cc.descend(problem, method, epochs=300)
+        assert cc.verify(problem, trace.w, trace.b, tol=0.03, solution=solution), method
+    assert not cc.verify(problem, 1.5 * solution.w, solution.b, solution=solution)
+    assert cc.check_gradient(problem, problem.gradient)
+
+
+@every_svm_loss
+def test_the_command_line_offers_it_and_saves_it(name, cli, capsys):
+    np.savetxt("rows.csv", np.column_stack(overlapping_iris()), delimiter=",")
+    code, text, _ = cli("solve", "rows.csv", "--loss", name, "--json", "--out", "model.json")
+    solution = cc.solve(cc.SoftMarginSVM(*overlapping_iris(), loss=name))
+    assert code == 0 and json.loads(text)["objective"] == pytest.approx(solution.objective)
+    assert relative(cc.load_model("model.json").w, solution.w) < 1e-9
+    with pytest.raises(SystemExit):
+        cli("solve", "--help")
+    assert name in capsys.readouterr().out
+
+
+CUBED = {"of_slack": lambda self, xi: xi**3, "slope": lambda self, xi: 3 * xi**2}
+CUBED_WHOLE = CUBED | {"conjugate": lambda self, p: 2 * (p / 3) ** 1.5 - p, "is_piecewise_quadratic": False}
+BORROWED = {
+    "value, dual weight and conjugate disagree": (SquaredHinge, CUBED),
+    "gap_bound is too small": (SquaredHinge, CUBED_WHOLE),
+    "conjugate is below": (Hinge, {"conjugate": lambda self, p: -2 * p}),
+    "leaves": (SquaredHinge, {"max_slope": 1.0}),
+    "not piecewise linear": (SquaredHinge, {"is_piecewise_linear": True, "max_slope": 100.0}),
+    "not piecewise quadratic": (SquaredHinge, {"smoothness": 3.0}),
+    "not zero from": (LogLoss, {"has_slack": True}),
+    "in terms of the shortfall": (SquaredHinge, {"level": 0.0}),
+    "likelihood's certificate": (SquaredHinge, {"is_likelihood": True}),
+}
+
+
+@pytest.mark.parametrize("fault", BORROWED)
+def test_a_loss_with_anothers_formula_is_refused(fault):
+    parent, changes = BORROWED[fault]
+    with pytest.raises(TypeError, match=fault):
+        check_consistent(type("Trial", (parent,), changes)())

@@ -1,0 +1,79 @@
+"""The driver knows routes only by what they need, what they cost and what they guess."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from samples import BOOK, blobs, text
+
+import convexclf as cc
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.referee import Referee
+from convexclf.errors import Stuck
+from convexclf.solvers.driver import first_certified
+from convexclf.solvers.registry import ROUTES
+from convexclf.solvers.route import Request, Route, in_order
+
+PROBLEM = cc.SoftMarginSVM(*BOOK)
+
+
+@dataclass(frozen=True)
+class Trial(Route):
+    name: str
+    work: float
+    error: float | None = 0.0
+    """By which its guess misses the optimum. With None it gives up."""
+    is_able: bool = True
+
+    def applies(self, request):
+        return self.is_able
+
+    def cost(self, request):
+        return self.work
+
+    def candidates(self, request, budget):
+        if self.error is None:
+            raise Stuck(f"{self.name} gave up")
+        best = cc.solve(request.problem)
+        yield Candidate(best.w + self.error, best.b, best.alpha), self.name
+
+
+def winner(*routes):
+    return first_certified(Request(Referee(PROBLEM)), routes, Budget.of(PROBLEM)).method
+
+
+def test_the_cheapest_route_whose_guess_passes_wins():
+    losers = [Trial("wrong", 1, 1e-3), Trial("stuck", 2, None), Trial("unable", 0, is_able=False)]
+    assert winner(Trial("slow", 9), *losers, Trial("quick", 3)) == "quick"
+
+
+def test_a_last_resort_runs_only_if_nothing_else_applies():
+    assert winner(Trial("last", np.inf), Trial("unable", 0, is_able=False)) == "last"
+    with pytest.raises(cc.UncertifiedError, match="stuck gave up"):
+        winner(Trial("last", np.inf), Trial("stuck", 1, None))
+
+
+@pytest.mark.parametrize("named", [{"solver": "OSQP"}, {"formulation": "dual"}])
+def test_what_the_user_named_is_never_left_out(named):
+    routes = in_order([Trial("quick", -1), *ROUTES], Request(Referee(PROBLEM), **named))
+    assert routes and all(getattr(route, f"takes_{name}") for route in routes for name in named)
+
+
+FIRST = {
+    "CvxpyProgram": [
+        lambda: PROBLEM,
+        lambda: cc.Logistic(*BOOK),
+        lambda: cc.SoftMarginSVM(*blobs(5000, 9), penalty="l1"),
+    ],
+    "SmoothedHingeNewton": [lambda: cc.SoftMarginSVM(*blobs(5000, 9)), lambda: cc.SoftMarginSVM(*text(3000, 900))],
+    "DualAscent": [lambda: cc.SoftMarginSVM(*blobs(100, 900)), lambda: cc.SoftMarginSVM(*text(9000, 2000))],
+    "Newton": [lambda: cc.Logistic(*blobs(5000, 9)), lambda: cc.Logistic(*blobs(100, 900), 1)],
+    "RowSpan": [lambda: cc.SoftMarginSVM(blobs(100, 900)[0] + 50, blobs(100, 900)[1])],
+    "ColumnGeneration": [lambda: cc.Logistic(*blobs(100, 900), 1, penalty="l1")],
+}
+
+
+@pytest.mark.parametrize("name", FIRST)
+def test_each_route_is_first_on_its_own_ground(name):
+    assert {type(in_order(ROUTES, Request(Referee(make())))[0]).__name__ for make in FIRST[name]} == {name}
