@@ -11,7 +11,8 @@ import time
 from dataclasses import dataclass
 
 from convexclf.errors import Stuck
-from convexclf.problems.problem import Problem, positive
+from convexclf.io.numbers import positive
+from convexclf.problems.problem import Problem
 
 BASE_WORK = 3e10
 WORK_PER_ENTRY = 5e3  # A hundred times the passes over X that a healthy solve makes.

@@ -47,8 +47,8 @@ def pegasos_without_bias(X, y, lam=0.05):
 def squared_hinge_with_momentum(X, y, C=0.2):
     w, b, v, u = np.zeros(X.shape[1]), 0.0, 0.0, 0.0
     for _ in range(4000):
-        pull = 2 * C * y * np.maximum(1 - y * (X @ w + b), 0)
-        v, u = 0.9 * v + w - pull @ X, 0.9 * u - pull.sum()
+        slopes = 2 * C * y * np.maximum(1 - y * (X @ w + b), 0)
+        v, u = 0.9 * v + w - slopes @ X, 0.9 * u - slopes.sum()
         w, b = w - 1e-3 * v, b - 1e-3 * u
     return w, b, truth("squared_hinge", C)
 
@@ -72,8 +72,8 @@ def minibatch_with_weight_decay(X, y, decay=0.05):
     w, b, random = np.zeros(X.shape[1]), 0.0, np.random.default_rng(0)
     for step in falling(0.1):
         rows = random.integers(len(y), size=64)
-        pull = y[rows] * expit(-y[rows] * (X[rows] @ w + b)) / 64
-        w, b = w + step * (pull @ X[rows] - decay * w), b + step * (pull.sum() - decay * b)
+        slopes = y[rows] * expit(-y[rows] * (X[rows] @ w + b)) / 64
+        w, b = w + step * (slopes @ X[rows] - decay * w), b + step * (slopes.sum() - decay * b)
     return w, b, truth("logistic", 1 / (decay * len(y)), "penalized")
 
 
@@ -125,6 +125,6 @@ def least_squares(X, y):
 def exponential_loss(X, y):
     w, b = np.zeros(X.shape[1]), 0.0
     for _ in range(20_000):
-        pull = y * np.exp(-y * (X @ w + b))
-        w, b = w - 5e-4 * (w - pull @ X), b + 5e-4 * pull.sum()
+        slopes = y * np.exp(-y * (X @ w + b))
+        w, b = w - 5e-4 * (w - slopes @ X), b + 5e-4 * slopes.sum()
     return w, b

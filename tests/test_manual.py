@@ -3,6 +3,9 @@
 import ast
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,3 +37,37 @@ def test_every_public_name_loads_and_is_typed_and_documented():
     typed = {node.names[0].name: f"convexclf.{node.module}" for node in stub.body if isinstance(node, ast.ImportFrom)}
     assert typed == {name: getattr(cc, name).__module__ for name in cc.__all__}
     assert set(cc.__all__) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+
+
+ADDITIONS = """
+import cvxpy, convexclf as cc
+from sklearn.datasets import load_iris
+from convexclf.budget import Budget
+from convexclf.certify.referee import Referee
+from convexclf.solvers.driver import first_certified
+from convexclf.solvers.registry import LBFGS
+from convexclf.solvers.route import Request
+
+X, y = (part[50:] for part in load_iris(return_X_y=True))
+for penalty in ("even", "l2"):
+    problem = cc.SoftMarginSVM(X, y, loss="pseudo_huber", penalty=penalty)
+    optimum = cc.formulate(problem).program.solve("CLARABEL")
+    assert abs(cc.solve(problem).objective / optimum - 1) < 1e-6
+assert abs(first_certified(Request(Referee(problem)), [LBFGS()], Budget.of(problem)).objective / optimum - 1) < 1e-6
+"""
+
+
+def test_the_worked_additions_work(tmp_path):
+    shutil.copytree(ROOT / "convexclf", tmp_path / "convexclf", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    changes = "".join(re.findall(r"```diff\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL))
+    for name, change in re.findall(r"\+\+\+ (\S+)\n((?:(?!\+\+\+).*\n)+)", changes):
+        path = tmp_path / name
+        lines = path.read_text("utf-8").splitlines(keepends=True) if path.exists() else []
+        place = 0
+        for line in change.splitlines(keepends=True):
+            if line.startswith("+"):
+                lines.insert(place, line[1:])
+            place = lines.index(line[1:], place) + 1
+        path.write_text("".join(lines), "utf-8")
+    subprocess.run([sys.executable, "-c", ADDITIONS], cwd=tmp_path, check=True)

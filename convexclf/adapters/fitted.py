@@ -85,7 +85,7 @@ def verify_estimator(model: Any, X: Any, y: Any, *, sample_weight: Any = None, t
         raise _refusal(model, f"the {penalty} penalty")
     if len(data.classes) > 2:
         if type(model) is not LogisticRegression or penalty == "l1":
-            raise _refusal(model, f"{len(data.classes)} classes" + " and the L1 penalty" * (penalty == "l1"))
+            raise _refusal(model, f"{len(data.classes)} classes" + (" and the L1 penalty" if penalty == "l1" else ""))
         return verify(Softmax(weighted, C=C, intercept=intercept), w, b, tol=tol)
     if found.loss == "logistic":
         return verify(Logistic(weighted, C=C, intercept=intercept, penalty=penalty), w, b, tol=tol)

@@ -32,9 +32,9 @@ def run(options: Namespace, progress: Progress) -> Output:
         return COMMANDS[options.command](job)
     except (NotSeparableError, SeparationError) as error:
         lines = table.lines[error.rows]
-        message = f"convexclf: {error}." + f" In the file those rows are lines {listed(lines, 20)}." * (
-            0 < len(lines) < len(table.lines)
-        )
+        message = f"convexclf: {error}."
+        if 0 < len(lines) < len(table.lines):
+            message += f" In the file those rows are lines {listed(lines, 20)}."
         witness = {"error": type(error).__name__, "message": str(error), "witness": vars(error) | {"lines": lines}}
         if options.json:
             return Output(job.output(str, lambda: witness).text, message, error.exit_code)

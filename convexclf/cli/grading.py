@@ -11,8 +11,9 @@ from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.certify.solution import Solution
 from convexclf.cli.job import Job
 from convexclf.errors import InputError, UncertifiedError, listed
+from convexclf.io.numbers import positive
 from convexclf.io.weights.reader import read_weights
-from convexclf.problems.problem import Problem, positive
+from convexclf.problems.problem import Problem
 from convexclf.results import Record, cell, table
 
 RESULTS = {OPTIMAL: "ok", NOT_OPTIMAL: "FAIL", UNDECIDED: "undecided", ALARM: "ALARM"}
@@ -35,15 +36,14 @@ class Grade(Record):
             cell(verdict.angle, ".3g", "°"),
             str(verdict.changed_predictions),
         ]
-        reasons = [f"breaks {listed(verdict.broken_constraints)}"] * bool(verdict.broken_constraints)
+        reasons = [f"breaks {listed(verdict.broken_constraints)}"] if verdict.broken_constraints else []
         if verdict.violated is not None and len(verdict.violated):
             reasons.append(f"{len(verdict.violated):,} margin constraints violated")
         reasons += filter(None, [verdict.explanation, self.slip])
         if self.diagnosis is not None:
-            is_same = self.diagnosis.loss and not self.diagnosis.differences(verdict.problem)
-            reasons.append(
-                self.diagnosis.summary() + "; nothing shows another objective, so run it longer" * bool(is_same)
-            )
+            reasons.append(self.diagnosis.summary())
+            if self.diagnosis.loss and not self.diagnosis.differences(verdict.problem):
+                reasons.append("nothing shows another objective, so run it longer")
         return [self.file, RESULTS[verdict.outcome], *figures, "; ".join(reasons)]
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import cloudpickle
@@ -14,8 +13,9 @@ from convexclf.descent.registry import method_for
 from convexclf.descent.steps import Step
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
+from convexclf.io.numbers import positive, whole_number
 from convexclf.problems.kinds import SoftMarginSVM
-from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, short
 from convexclf.rows import Array
 
@@ -136,12 +136,6 @@ def descend(
         restarts=tuple(task.restarts),
         orientation=problem.orientation,
     )
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}: give a whole number from {least} up")
-    return int(value)
 
 
 def _as_penalty(problem: Problem) -> Problem:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.problems.problem import positive
+from convexclf.io.numbers import positive
 from convexclf.rows import Array
 
 BACKTRACKING = "backtracking"

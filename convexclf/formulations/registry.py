@@ -10,7 +10,8 @@ from convexclf.errors import InputError, check_choice
 from convexclf.formulations import dual, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
-from convexclf.problems.problem import Problem, positive
+from convexclf.io.numbers import positive
+from convexclf.problems.problem import Problem
 
 Statement = Callable[[Parts, float | None], Formulation]
 

@@ -20,7 +20,7 @@ from convexclf.rows import Array, Matrix, Rows, as_rows
 
 EXACT_INTEGER = 2**53  # Past this, a float does not say which whole number was meant.
 TYPED_DIGITS = 15  # A decimal of this many digits comes back unchanged from its float.
-BLUR = Fraction(1, 10**9)  # Of a column's range: the certificate's tolerance.
+LOST = Fraction(1, 10**9)  # Of a column's range: the certificate's tolerance.
 BLURRED = "differs only in digits that float64 cannot hold: subtract a typical value from it"
 LARGEST_EXACT_POWER = 22  # Of ten, in float64.
 
@@ -85,7 +85,7 @@ def is_blurred(column: Array) -> bool:
     if np.abs(values).max() <= EXACT_INTEGER:
         return False
     errors = [abs(value - Fraction(float(value))) for value in set(values.tolist())]
-    return bool(0 < BLUR * (values.max() - values.min()) < max(errors))
+    return bool(0 < LOST * (values.max() - values.min()) < max(errors))
 
 
 def _may_differ(value: Any) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
 from convexclf.io.given import as_float, as_fraction
+from convexclf.io.numbers import positive
 from convexclf.problems.penalties import PENALTIES
-from convexclf.problems.problem import positive
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ penalty's quadratic part is ½ Σ ridgeⱼθⱼ². A is never formed for more ro
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ import numpy as np
 
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, Rows, as_rows, matrices
+from convexclf.rows.base import add_each
 from convexclf.rows.matrices import per_row
 
 PROBE_ROWS = 63  # Enough rows to see that a column sits far from zero.
@@ -105,7 +105,7 @@ class Design:
             u = weigh(where, margins) * signs
             return [margins], block.T @ u, u.sum(axis=0)
 
-        parts, on_w, on_b = self.rows.map_reduce(on_block, lambda total, part: tuple(map(operator.iadd, total, part)))
+        parts, on_w, on_b = self.rows.map_reduce(on_block, add_each)
         return np.concatenate(parts), self._to_theta(on_w, on_b)
 
     def gram(self, weights: Array) -> Array:

@@ -14,11 +14,11 @@ import numpy as np
 
 from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
+from convexclf.io.numbers import positive as positive_number
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import SVM_LOSSES
 from convexclf.problems.penalties import PENALTIES
 from convexclf.problems.problem import Problem
-from convexclf.problems.problem import positive as positive_number
 from convexclf.rows import Array
 
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import inspect
 import math
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cache, cached_property
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from convexclf.errors import InputError, check_choice, listed
-from convexclf.io.dataset import Dataset, as_numbers
-from convexclf.io.given import as_float
+from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
+from convexclf.io.weights.shapes import shaped
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
@@ -259,24 +257,8 @@ class Problem(Record):
         )
 
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
-        """Check weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors, named Series."""
-        names_b = named.names_intercept(w)
-        w = as_numbers(named.by_name(w, self.data, per_class=not self.is_binary), "w")
-        b = as_numbers(0.0 if b is None else b if self.is_binary else named.by_class(b, self.data), "b")
-        if names_b and w.shape[-1] == self.shape[-1]:
-            if b.any() and not np.array_equal(b.ravel(), w[:, -1]):
-                raise InputError("w names an intercept and b is another: give only one of them")
-            b = w[:, -1]
-            w = w[:, :-1]
-        wanted = (*self.shape[:-1], self.X.shape[1])
-        if self.is_binary and w.size in (*w.shape, 1):
-            w = w.ravel()
-        w = w.T if w.shape != wanted and w.T.shape == wanted else w
-        if w.shape != wanted:
-            raise InputError(f"w has shape {w.shape}, not {wanted}: give one weight per feature, and b separately")
-        if b.size not in (1, math.prod(wanted[:-1])):
-            raise InputError(f"b has shape {b.shape}: give one number{'' if self.is_binary else ' per class'}")
-        theta = self.join(w, b.item() if b.size == 1 else b.ravel())
+        """The user's weights, checked and in this problem's shapes."""
+        theta = self.join(*shaped(w, b, self.data, self.shape))
         if not np.isfinite(theta).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
         if not self.has_intercept and theta[..., -1].any():
@@ -292,18 +274,3 @@ def _options(kind: type) -> list[str]:
 def check_problem(value: object) -> None:
     if not isinstance(value, Problem):
         raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")
-
-
-def _is_in_range(value: Any) -> bool:
-    try:
-        return 0 < float(value) < math.inf
-    except OverflowError:
-        return False
-
-
-def positive(name: str, value: Any) -> float:
-    """Refuse an option that is not a positive, finite number. The float remembers a fraction that it rounds."""
-    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
-    if not is_number or not _is_in_range(value):
-        raise InputError(f"{name} is {value!r}: give a positive, finite number")
-    return value if type(value) is float else as_float(value)

@@ -25,7 +25,9 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
     if not problem.is_binary:
         raise InputError("plot_support draws one hyperplane, and softmax has one per class: keep two classes")
     shown = np.flatnonzero(problem.sample_weight)
-    title = problem.name + (f", C = {problem.C:g}" if problem.C else "") + ", w = 0" * (not solution.w.any())
+    title = problem.name + (f", C = {problem.C:g}" if problem.C else "")
+    if not solution.w.any():
+        title += ", w = 0"
     if len(shown) > MOST_POINTS:
         sample = np.random.default_rng(0).choice(shown, MOST_POINTS, replace=False)
         title = f"{title} (a sample of the {len(shown):,} rows)"
@@ -94,7 +96,8 @@ def _lines(ax: Any, points: Array, w: Array, b: float, signs: Array, *, with_mar
     spans = np.ptp(points, axis=0)
     along = np.array([-w[1], w[0]]) / np.linalg.norm(w) * (spans.max() or 1)
     entries = []
-    for level, style, name in [(0, "-", "boundary"), *[(1, "--", "margins"), (-1, "--", "")] * with_margins]:
+    margins = [(1, "--", "margins"), (-1, "--", "")] if with_margins else []
+    for level, style, name in [(0, "-", "boundary"), *margins]:
         foot = middle + (level - b - middle @ w) * w / (w @ w)
         entries.append((ax.axline(foot, foot + along, color="black", linestyle=style, linewidth=1), name))
     if with_margins and (inside := (slack := 1 - signs * (points @ w + b)) > 1e-9).any():

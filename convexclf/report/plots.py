@@ -26,7 +26,8 @@ def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure
         values = np.maximum(getattr(run, measure), FLOOR)
         epochs = np.arange(len(values))
         top = max(top, values[np.isfinite(values)].max(initial=FLOOR))
-        entries.append((ax.plot(epochs, values, color=colour, linewidth=1.6)[0], name + ", diverged" * run.diverged))
+        (curve,) = ax.plot(epochs, values, color=colour, linewidth=1.6)
+        entries.append((curve, f"{name}, diverged" if run.diverged else name))
         if run.diverged:
             ax.plot(epochs[-1], values[-1], "x", color=colour, clip_on=False)
         if measure == "suboptimality" and run.band is not None:
@@ -74,5 +75,5 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
         ax.axvline(path.hard_margin_C, color="0.4", linestyle=":")
     ax.set_xscale("log")
     titles = {"weights": "weight", "width": "margin width 2/‖w‖", "support": "rows on or inside the margin"}
-    label(ax, "C", titles[panel], path.heading * (panel == "weights"))
+    label(ax, "C", titles[panel], path.heading if panel == "weights" else "")
     return ax

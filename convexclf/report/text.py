@@ -65,7 +65,7 @@ def price_rows(solution: Solution) -> list[list[str]]:
     if given is None or solution.multipliers is None or (ranges := solution.multiplier_range) is None:
         return []
     is_kinked = ranges[:, 0] != ranges[:, 1]
-    lines = [["constraint", "shadow price", "not unique: any price in" * bool(is_kinked.any())]]
+    lines = [["constraint", "shadow price", "not unique: any price in" if is_kinked.any() else ""]]
     for row, price in enumerate(solution.multipliers):
         interval = f"[{cell(ranges[row, 0], '.7g')}, {cell(ranges[row, 1], '.7g')}]" if is_kinked[row] else ""
         lines.append([given.describe(row, solution.features), f"{price:.7g}", interval])
@@ -84,7 +84,8 @@ def weight_rows(solution: Solution) -> list[list[str]]:
         if errors is not None and (problem.is_binary or k):
             columns.append(["std. error", *(cell(value, ".7g") for value in np.atleast_2d(errors)[k])])
     lines = [list(line) for line in zip(*columns, strict=True)]
-    return [lines[0], *lines[-1:] * (problem.has_intercept), *lines[1:-1]]
+    header, *of_w, of_b = lines
+    return [header, of_b, *of_w] if problem.has_intercept else [header, *of_w]
 
 
 def support_rows(support: Support, lines: Array) -> list[list[str]]:

@@ -21,6 +21,11 @@ FEWEST_IN_A_BLOCK = 256
 Result = TypeVar("Result")
 
 
+def add_each(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The reduction for a function that returns several things."""
+    return tuple(map(operator.iadd, total, part))
+
+
 class Rows(ABC):
     is_sparse: ClassVar[bool]
     block_entries: ClassVar[int]
@@ -91,14 +96,16 @@ class Rows(ABC):
 
     def gram(self, weights: Array, *, with_ones: bool = False) -> Array:
         """Xᵀ·diag(weights)·X for weights ≥ 0, if asked with a last column of ones in X."""
-        gram = self.map_reduce(lambda where, block: matrices.gram(block, weights[where]))
         if not with_ones:
-            return gram
-        bordered = np.empty((self.d + 1, self.d + 1))
-        bordered[:-1, :-1] = gram
-        total = self.map_reduce(lambda where, block: np.append(weights[where] @ block, weights[where].sum()))
-        bordered[-1] = bordered[:, -1] = total
-        return bordered
+            return self.map_reduce(lambda where, block: matrices.gram(block, weights[where]))
+
+        def on_block(where: slice, block: Matrix) -> tuple[Array, Array]:
+            return matrices.gram(block, weights[where]), np.append(weights[where] @ block, weights[where].sum())
+
+        gram = np.empty((self.d + 1, self.d + 1))
+        gram[:-1, :-1], gram[-1] = self.map_reduce(on_block, add_each)
+        gram[:, -1] = gram[-1]
+        return gram
 
     def row_squares(self) -> Array:
         """‖xᵢ‖² per row."""

@@ -10,7 +10,8 @@ from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import Stuck
 from convexclf.formulations.registry import entry_for, matching_parameter, parameter_of
-from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.io.numbers import positive
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.solvers import backends
 from convexclf.solvers.cvxpy_program.custom import custom_optimum
 from convexclf.solvers.driver import first_certified

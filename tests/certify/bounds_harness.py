@@ -61,7 +61,7 @@ def _plain_combination(found, share, rows, u):
     return found + share * rows.absolute_combine(u)
 
 
-def _plain_force(found, share, design, u):
+def _design_combination(found, share, design, u):
     return found + share * (abs(design.matrix()).T @ np.abs(u))
 
 
@@ -88,7 +88,7 @@ ABSOLUTE = {
 }
 RELATIVE = {
     "plain combination": (Rows, "combine", _plain_combination),
-    "plain force": (Design, "combine", _plain_force),
+    "design combination": (Design, "combine", _design_combination),
     "hessian": (hessian, "matrix", _hessian),
 }
 

@@ -103,7 +103,7 @@ def test_the_optimum_is_certified(name):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_points_around_the_optimum_are_covered(name):
     problem = PROBLEMS[name]
-    # Bounding the Hessian by its least eigenvalue may cost its condition number, unless the basis mends that.
+    # Bounding the Hessian by its least eigenvalue may cost its condition number, unless the basis fixes that.
     looseness = 2 * condition(problem) if name == "correlated" else 400
     for step in steps(problem, [1e-5]):
         for precise in BOTH:
@@ -294,7 +294,7 @@ def test_a_surely_classified_outlier_does_not_spoil_the_certificate(C, copies):
 
 
 def test_an_outlier_with_no_loss_to_speak_of_may_still_pull_hard():
-    """Its loss is 1e-33 and its pull on w is 1e7. The other rows want w = 0, which this w nearly is."""
+    """Its loss is 1e-33 and its gradient in w is 1e7. The other rows want w = 0, which this w nearly is."""
     problem = cc.Logistic(np.vstack([X1, [[1e40]]]), [*Y, 1], intercept="none")
     found = certify(problem, [75e-40], precise=True)
     assert_true(found, oracle.objective(problem, [75e-40], 0), oracle.objective(problem, [200e-40], 0))
@@ -331,7 +331,7 @@ def test_errors_in_the_margins_hide_no_step(name):
 def test_errors_in_the_gradient_hide_no_step(name):
     problem = PROBLEMS[name]
     for share in (1e-4, -1e-4):
-        with blurred("plain force", share):
+        with blurred("design combination", share):
             for step in steps(problem, [0.5e-4, 1e-4]):
                 assert check(problem, step, precise=False)[0].gap < np.inf
 
@@ -345,7 +345,7 @@ def test_errors_in_the_precise_gradient_hide_no_step():
 
 
 def test_nor_do_they_beside_a_constraint():
-    with blurred("plain force", 1e-4):
+    with blurred("design combination", 1e-4):
         gaps = gaps_under(["x0 <= 9"], [np.log(3) + 2e-4], [0], [1], intercept="none")
     at_best, reached = (oracle.objective(PROBLEMS["one weight"], [np.log(3) + step], 0) for step in (0, 2e-4))
     assert gaps.min() >= 1 - at_best / reached

@@ -50,6 +50,6 @@ def test_alpha_divides_by_the_rows_as_sgdclassifier_does(weighted):
 def test_weight_decay_decays_b_unless_told_otherwise(weighted):
     X, y, weights, solve = weighted
     found = solve("-C", 0.1, "--convention", "weight_decay")
-    pull = weights * y * special.expit(-y * (X @ found["w"] + found["b"])) / weights.sum()
-    assert [*pull @ X, pull.sum()] == pytest.approx(0.1 * np.append(found["w"], found["b"]))
+    slopes = weights * y * special.expit(-y * (X @ found["w"] + found["b"])) / weights.sum()
+    assert [*slopes @ X, slopes.sum()] == pytest.approx(0.1 * np.append(found["w"], found["b"]))
     assert solve("-C", 0.1, "--convention", "weight_decay", "--intercept", "free")["problem"]["intercept"] == "free"

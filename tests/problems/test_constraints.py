@@ -2,28 +2,10 @@
 
 import numpy as np
 import pytest
-from samples import BOOK, cancer, iris, overlapping_iris, separable_iris
+from samples import BOOK, cancer, overlapping_iris, separable_iris
 from scipy.optimize import Bounds, LinearConstraint
 
 import convexclf as cc
-
-WEIGHTS = np.arange(100) % 4 * 0.5
-
-
-PROBLEMS = {
-    **{f"cancer, C={C}": cc.SoftMarginSVM(*cancer(), C) for C in (1e-4, 1e-2, 1, 100)},
-    **{f"iris, C={C}": cc.SoftMarginSVM(*overlapping_iris(), C) for C in (1e-3, 1)},
-    "weighted": cc.SoftMarginSVM(*overlapping_iris(), sample_weight=WEIGHTS),
-    **{mode: cc.SoftMarginSVM(*overlapping_iris(), intercept=mode) for mode in ("penalized", "none")},
-    **{f"hard, {mode}": cc.HardMarginSVM(*separable_iris(), intercept=mode) for mode in ("free", "penalized", "none")},
-    "squared": cc.SoftMarginSVM(*overlapping_iris(), loss="squared_hinge"),
-    "l1": cc.SoftMarginSVM(*cancer(), penalty="l1"),
-    "constrained": cc.SoftMarginSVM(*overlapping_iris(), constraints=[Bounds(0, 2)]),
-    "logistic": cc.Logistic(*cancer(), 1.0),
-    "mle": cc.Logistic(*overlapping_iris(), sample_weight=WEIGHTS + 1),
-    "softmax": cc.Softmax(*iris(), 1.0),
-}
-
 
 VARIANTS = [
     lambda **options: cc.SoftMarginSVM(*overlapping_iris(), **options),
@@ -50,7 +32,7 @@ def test_shadow_prices_match_finite_differences(state):
 
 
 def test_l1_weights_are_exactly_zero():
-    solution = cc.solve(PROBLEMS["l1"])
+    solution = cc.solve(cc.SoftMarginSVM(*cancer(), penalty="l1"))
     assert 5 < np.count_nonzero(solution.w) == np.count_nonzero(np.abs(solution.w) > 1e-6) < 25
 
 

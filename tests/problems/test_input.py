@@ -1,4 +1,4 @@
-"""Bad input is refused with its place and mend; good input is taken in any form and never changed."""
+"""Bad input is refused with its place and fix; good input is taken in any form and never changed."""
 
 import dataclasses
 import json

@@ -13,10 +13,11 @@ from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
+from convexclf.io.numbers import positive
 from convexclf.problems.design import Design
 from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.kinds import HardMarginSVM
-from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solvers.active_set.linear import without_noise

@@ -9,73 +9,18 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify import theory
-from convexclf.analysis.verify.weights import angle, distance, optimum_of, suboptimality
-from convexclf.certify.objective import evaluate
+from convexclf.analysis.verify.curves import LEVELS, Run, accuracy
+from convexclf.analysis.verify.weights import optimum_of
 from convexclf.certify.solution import Solution
 from convexclf.descent.registry import METHODS, method_for
-from convexclf.descent.runner import Trace, descend, whole_number
+from convexclf.descent.runner import descend
 from convexclf.errors import InputError, check_choice
-from convexclf.problems.classifier import decide
+from convexclf.io.numbers import whole_number
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, cell, table
-from convexclf.rows import Array
 
-LEVELS = (1e-2, 1e-4, 1e-6)
 UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
 OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Run(Record):
-    """Curves with one entry per epoch, the start first, and figures for the last iterate."""
-
-    suboptimality: Array
-    distance: Array
-    angle: float
-    accuracy: float
-    trace: Trace | None = None
-    band: Array | None = None
-    """With several seeds, the least and the greatest suboptimality; the curves are then the means."""
-    bound: theory.Bound | None = None
-
-    _omitted = ("trace",)
-    _derived = ("status", "seconds", "violation", "epochs_to")
-
-    @classmethod
-    def of(cls, solution: Solution, iterates: Array, objective: Array) -> "Run":
-        problem = solution.problem
-        weights = [problem.normalise(*problem.split(theta)) for theta in iterates]
-        gaps = suboptimality(solution, objective)
-        for k in np.flatnonzero(gaps < 0):  # Rounding can put a plain evaluation below the bound.
-            gaps[k] = suboptimality(solution, evaluate(problem, *weights[k]).high)
-        distances = np.array([distance(solution, w) for w, _ in weights])
-        return cls(gaps, distances, angle(solution, weights[-1][0]), accuracy(problem, *weights[-1]))
-
-    @property
-    def status(self) -> str | None:
-        return self.trace.status if self.trace else None
-
-    @property
-    def diverged(self) -> bool:
-        return self.trace is not None and self.trace.diverged
-
-    @property
-    def seconds(self) -> float | None:
-        return float(self.trace.seconds[-1]) if self.trace else None
-
-    @property
-    def violation(self) -> float | None:
-        return None if self.trace is None or self.trace.violation is None else float(self.trace.violation[-1])
-
-    @property
-    def epochs_to(self) -> dict[float, int | None]:
-        """The first epoch at each level of suboptimality, or None."""
-        is_met = {level: (self.suboptimality >= 0) & (self.suboptimality <= level) for level in LEVELS}
-        return {level: int(np.argmax(met)) if met.any() else None for level, met in is_met.items()}
-
-    def summary(self) -> str:
-        epochs = len(self.distance) - 1
-        return f"suboptimality {self.suboptimality[-1]:.1e} and distance {self.distance[-1]:.1e} at epoch {epochs:,}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,10 +65,6 @@ class Comparison(Record):
             '"to" columns count epochs until that suboptimality',
         ]
         return "\n".join([*lines, *self.notes])
-
-
-def accuracy(problem: Problem, w: Array, b: Any) -> float:
-    return float(np.average(decide(problem.rows.times(w.T) + b) == problem.data.codes, weights=problem.sample_weight))
 
 
 def compare(

@@ -82,7 +82,9 @@ class Diagnosis(Record):
         """The fields that are decided and are not the problem's."""
         stated = {"loss": problem.loss, "intercept": problem.intercept, "intercept_sign": 1, "standardized": False}
         found = [name for name, value in stated.items() if getattr(self, name) not in (None, value)]
-        return found + ["C"] * bool(self.C is not None and abs(np.log(self.C / (problem.C or 1e300))) > C_WIDTH)
+        if self.C is not None and abs(np.log(self.C / (problem.C or 1e300))) > C_WIDTH:
+            found.append("C")
+        return found
 
 
 def is_in_catalogue(problem: Problem) -> bool:

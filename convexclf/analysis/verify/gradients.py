@@ -17,8 +17,9 @@ import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io.dataset import as_numbers
+from convexclf.io.numbers import positive
 from convexclf.io.weights import named
-from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row

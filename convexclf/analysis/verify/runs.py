@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.comparison import Run
+from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose, is_in_catalogue
 from convexclf.analysis.verify.weights import optimum_of, verify
 from convexclf.certify.judgement import ALARM
@@ -24,7 +24,7 @@ FEASIBLE = 1e-3
 ARRIVED = 1e-9
 STAYED = 1e-6  # The last iterate of a converged run passes `verify` at this tolerance.
 PROGRESS = 0.85  # A run is still converging if doubling its length cuts the suboptimality to this share.
-WANDERING = 0.3  # Iterates whose net move is under this share of the way that they went are going nowhere.
+WANDERING = 0.3  # Iterates whose net move is under this share of their path are going nowhere.
 SETTLED = 0.05  # A run whose second half moved by this share of its distance from the optimum will not get there.
 
 
@@ -83,10 +83,10 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
     gaps = np.abs(run.suboptimality)
     tail = points[finite // 2 : finite]
     early, late = (float(np.median(gaps[int(0.8 * end) : end + 1])) for end in (finite // 2, finite - 1))
-    went = np.linalg.norm(np.diff(tail, axis=0).reshape(len(tail) - 1, points[0].size), axis=1).sum()
-    moved = np.linalg.norm(tail[-1] - tail[0])
+    path_length = np.linalg.norm(np.diff(tail, axis=0).reshape(len(tail) - 1, points[0].size), axis=1).sum()
+    net_move = np.linalg.norm(tail[-1] - tail[0])
     centre = problem.normalise(*problem.split(tail[len(tail) // 2 :].mean(axis=0)))
-    left = np.linalg.norm(problem.join(*centre) - problem.join(solution.w, solution.b))
+    remaining = np.linalg.norm(problem.join(*centre) - problem.join(solution.w, solution.b))
     if finite < len(points) or (late > 2 * max(early, gaps[0]) and late > ARRIVED):
         return RunReading("diverging", "Diverging: the objective grows. Shorten the step.", run, None, solution)
     if verdict.outcome == ALARM:
@@ -103,24 +103,26 @@ def verify_run(problem: Problem, iterates: Any, *, solution: Solution | None = N
         message = f"Reached the optimum and left it again: the last iterate is {gaps[-1]:.1e} above. Shorten the step."
         return RunReading("diverging", message, run, None, solution)
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
-    has_stopped = moved <= min(left / 5, max(WANDERING * went, np.linalg.norm(tail[-1] - points[0]) / 10))
+    has_stopped = net_move <= min(
+        remaining / 5, max(WANDERING * path_length, np.linalg.norm(tail[-1] - points[0]) / 10)
+    )
     if has_stopped and is_in_catalogue(problem):
         diagnosis = diagnose(problem.data, None, *centre)
     if diagnosis and diagnosis.differences(problem):
         reading = "other_objective"
         message = f"Converging to another objective's optimum: {diagnosis.summary()}."
     elif late < PROGRESS * early and (
-        moved > WANDERING * went or late < gaps[finite // 5 : finite // 4 + 1].mean() / 2
+        net_move > WANDERING * path_length or late < gaps[finite // 5 : finite // 4 + 1].mean() / 2
     ):
         reading = "converging"
         message = f"Converging{_rate(gaps)}."
-    elif moved < WANDERING * went:
+    elif net_move < WANDERING * path_length:
         reading = "stalled"
         message = (
             f"Stalled on a step-size floor near {late:.1e}: the iterates jump about. Decay the step or average them."
         )
-    elif has_stopped and moved < SETTLED * left:
-        reading = "other_objective" if moved < 1e-6 * left else "stalled"
+    elif has_stopped and net_move < SETTLED * remaining:
+        reading = "other_objective" if net_move < 1e-6 * remaining else "stalled"
         message = "Settled away from the optimum: the gradient is another objective's, or the step decayed too soon."
     else:
         reading = "crawling"

@@ -9,8 +9,9 @@ from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED, 
 from convexclf.certify.objective import evaluate
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, listed
+from convexclf.io.numbers import positive
 from convexclf.problems.classifier import decide
-from convexclf.problems.problem import Problem, check_problem, positive
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
@@ -86,7 +87,9 @@ class Verdict(Record):
             lines.append(f"support vectors: {len(self.missed_support):,} missed, {len(self.added_support):,} added")
         if self.violated is not None and len(self.violated):
             lines.append(f"the margin constraint is violated at rows {listed(self.violated)}")
-        return "\n".join(lines + [f"breaks {listed(self.broken_constraints)}"] * bool(self.broken_constraints))
+        if self.broken_constraints:
+            lines.append(f"breaks {listed(self.broken_constraints)}")
+        return "\n".join(lines)
 
 
 def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Solution | None = None) -> Verdict:

@@ -56,8 +56,8 @@ def holds(proof: Mapping[str, Any], rows: Sequence[Row], y: Sequence[int], weigh
     balance = Fraction(sum(share * sign for share, sign in zip(shares, y, strict=True)), unit)
     if not {"free": balance == 0, "penalized": balance == b, "none": b == 0}.get(proof["intercept"], False):
         return False
-    force = _combination(rows, [share * sign for share, sign in zip(shares, y, strict=True)], len(w))
-    for total, weight, mean, variance in zip(force, w, means, variances, strict=True):
+    combination = _combination(rows, [share * sign for share, sign in zip(shares, y, strict=True)], len(w))
+    for total, weight, mean, variance in zip(combination, w, means, variances, strict=True):
         wanted = weight * variance + mean * balance
         if total * wanted.denominator != wanted.numerator * unit:
             return False

@@ -133,13 +133,11 @@ def complete_rows(
     if not drop:
         cell = grid.cells[name].iloc[row]
         text = cells.tidy(cell) if isinstance(cell, str) else ""
-        level = f"; if NA is a level, give --categorical {grid.flag(name)}" * (
-            training and text == "NA" and bool(columns[name].levels)
-        )
-        raise InputError(
-            f"{grid.place(row, name)} has a missing value{f' ({text!r})' * bool(text)}: "
-            f"fill it, or give --drop-missing to leave out {counted(count, 'row')}{level}"
-        )
+        shown = f" ({text!r})" if text else ""
+        advice = f"fill it, or give --drop-missing to leave out {counted(count, 'row')}"
+        if training and text == "NA" and columns[name].levels:
+            advice += f"; if NA is a level, give --categorical {grid.flag(name)}"
+        raise InputError(f"{grid.place(row, name)} has a missing value{shown}", advice=advice)
     if (lost == among).all():
         raise InputError("every row has a missing value: fill them, or fit without the emptiest columns (--drop)")
     return among & ~lost, [

@@ -38,7 +38,7 @@ def read_delimited(source: Source, options: ReadOptions, known: Collection[str] 
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise InputError(f"--separator {separator!r}: give one ASCII character, 'tab' or 'space'")
     if not (rows := layout.sample(head, separator, options.skip_rows)):
-        raise InputError("there are no rows: check the file" + " and --skip-rows" * bool(options.skip_rows))
+        raise InputError("there are no rows: check the file" + (" and --skip-rows" if options.skip_rows else ""))
     title, header, body = layout.split(rows, options.header, known)
     if not body:
         raise InputError(f"there are no rows below the header on line {rows[-1].line}: check the file")

@@ -68,7 +68,7 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
             return
         share = 1 / (found.weights @ np.abs(given.inequalities()[1][found.rows - first]))  # Of the targets.
         if strictly or share > FEASIBLE:
-            narrowly = "miss each other by a hair and " * bool(share < HAIR)
+            narrowly = "miss each other by a hair and " if share < HAIR else ""
             words = f"the constraints {narrowly}cannot be met together: {{}}. Relax or remove one"
             raise _unmet(problem, given, found, words)
 

@@ -37,7 +37,10 @@ def _error(problem: Problem, found: Recession, budget: Budget) -> SeparationErro
     separable, overlapping = (
         owners[rows[rows < len(owners)]] for rows in (found.witness.separable, found.witness.overlapping)
     )
-    perfect = np.setdiff1d(separable, overlapping)
+    is_perfect = np.zeros(problem.rows.n, bool)
+    is_perfect[separable] = True
+    is_perfect[overlapping] = False
+    perfect = np.flatnonzero(is_perfect)
     kind = "complete" if not len(overlapping) else "quasi" if found.is_widest else "undecided"
     signs, is_open, is_unsettled = (_by_coefficient(problem, values) for values in found.signs(budget))
     direction = _by_coefficient(problem, found.witness.direction.floats()) * np.append(

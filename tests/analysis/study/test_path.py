@@ -2,27 +2,11 @@
 
 import numpy as np
 import pytest
-from samples import cancer, iris, overlapping_iris, public, relative, separable_iris
-from scipy.optimize import Bounds
+from samples import overlapping_iris, public, relative, separable_iris
 
 import convexclf as cc
 
 WEIGHTS = np.arange(100) % 4 * 0.5
-
-
-PROBLEMS = {
-    **{f"cancer, C={C}": cc.SoftMarginSVM(*cancer(), C) for C in (1e-4, 1e-2, 1, 100)},
-    **{f"iris, C={C}": cc.SoftMarginSVM(*overlapping_iris(), C) for C in (1e-3, 1)},
-    "weighted": cc.SoftMarginSVM(*overlapping_iris(), sample_weight=WEIGHTS),
-    **{mode: cc.SoftMarginSVM(*overlapping_iris(), intercept=mode) for mode in ("penalized", "none")},
-    **{f"hard, {mode}": cc.HardMarginSVM(*separable_iris(), intercept=mode) for mode in ("free", "penalized", "none")},
-    "squared": cc.SoftMarginSVM(*overlapping_iris(), loss="squared_hinge"),
-    "l1": cc.SoftMarginSVM(*cancer(), penalty="l1"),
-    "constrained": cc.SoftMarginSVM(*overlapping_iris(), constraints=[Bounds(0, 2)]),
-    "logistic": cc.Logistic(*cancer(), 1.0),
-    "mle": cc.Logistic(*overlapping_iris(), sample_weight=WEIGHTS + 1),
-    "softmax": cc.Softmax(*iris(), 1.0),
-}
 
 
 def tied_integers(seed):
@@ -65,7 +49,7 @@ def test_events_are_the_changes_of_position(name):
 
 
 def test_where_the_hard_margin_begins():
-    path, hard = cc.c_path(PATHS["separable"](), 1e-3, 100), cc.solve(PROBLEMS["hard, free"])
+    path, hard = cc.c_path(PATHS["separable"](), 1e-3, 100), cc.solve(cc.HardMarginSVM(*separable_iris()))
     assert path.hard_margin_C == pytest.approx(path.breakpoints[-1])
     assert (
         relative(path.at(path.hard_margin_C).w, hard.w) < 1e-8 < relative(path.at(0.99 * path.hard_margin_C).w, hard.w)

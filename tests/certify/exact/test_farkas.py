@@ -15,6 +15,7 @@ from convexclf.certify.exact import farkas
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.errors import Stuck
+from convexclf.solvers.active_set.rational import Multipliers
 from convexclf.solvers.existence import alternative, cone
 
 HAIR = Fraction(1, 3**70)
@@ -262,3 +263,33 @@ def test_units_are_exact_powers_of_two():
 def test_the_error_bound_holds_for_entries_near_underflow():
     M = 1e-295 * np.array([[2.0, 1.0], [1.0, 3.0]])
     assert farkas.positive_solution(M, M @ [3, -1e-9], Budget(1e8)) is None
+
+
+def test_a_forged_combination_is_refused():
+    system, rows = system_of(oracle.exact([[1, 0], [0, 1], [1, 1]])), np.arange(3)
+
+    def checked(*weights):
+        return farkas.from_fractions(system, Ratios.of([2, 3]), rows, Ratios.of(weights), Budget(1e10))
+
+    assert checked(1, 2, 1).weights.tolist() == [1, 2, 1]
+    assert checked(1, 2 + HAIR, 1) is None
+    assert checked(-HAIR, 1 - HAIR, 2 + HAIR) is None
+
+
+def test_a_forged_direction_is_refused():
+    system = system_of(oracle.exact([[1, 0], [0, 1], [1, 1]]))
+
+    def refutes(*theta):
+        return farkas.is_direction(system, Ratios.of([-1, 3]), np.arange(3), Ratios.of(theta), Budget(1e10))
+
+    assert refutes(1, 0) and refutes(3 + HAIR, 1)
+    assert not refutes(3, 1)
+    assert not refutes(1, -HAIR)
+
+
+@pytest.mark.parametrize("residual", [[0, 0], [1, -1]])
+def test_a_fault_in_the_exact_search_gives_no_verdict(monkeypatch, residual):
+    wrong = Multipliers(np.arange(2), np.array([THIRD, THIRD]), np.arange(0))
+    monkeypatch.setattr(alternative.RationalDual, "solve", lambda *_: (Ratios.of(residual), wrong))
+    with pytest.raises(Stuck, match="failed its check"):
+        decide(oracle.exact([[1, 0], [0, 1]]), [-1, 1], [], np.arange(2))

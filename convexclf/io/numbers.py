@@ -1,0 +1,30 @@
+"""Options that are numbers, checked."""
+
+import math
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+from convexclf.errors import InputError
+from convexclf.io.given import as_float
+
+
+def _is_in_range(value: Any) -> bool:
+    try:
+        return 0 < float(value) < math.inf
+    except OverflowError:
+        return False
+
+
+def positive(name: str, value: Any) -> float:
+    """Refuse an option that is not a positive, finite number. The float remembers a fraction that it rounds."""
+    is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool)
+    if not is_number or not _is_in_range(value):
+        raise InputError(f"{name} is {value!r}: give a positive, finite number")
+    return value if type(value) is float else as_float(value)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}: give a whole number from {least} up")
+    return int(value)
