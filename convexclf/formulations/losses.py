@@ -13,6 +13,7 @@ from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.cross_entropy import CrossEntropy
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.losses.logistic import LogLoss
+from convexclf.problems.losses.modified_huber import ModifiedHuber
 from convexclf.problems.losses.squared_hinge import SquaredHinge
 from convexclf.problems.problem import Problem
 
@@ -72,6 +73,7 @@ def _cross_entropy(parts: Parts, scores: cp.Expression) -> cp.Expression:
 STATEMENTS: dict[type[Loss], LossStatement] = {
     Hinge: LossStatement(lambda parts, xi: xi, _hinge_dual),
     SquaredHinge: LossStatement(lambda parts, xi: cp.square(xi), _squared_slack_dual),
+    ModifiedHuber: LossStatement(lambda parts, xi: cp.huber(xi, 2), _squared_slack_dual),
     LogLoss: LossStatement(lambda parts, m: cp.logistic(-m), _entropy_dual),
     CrossEntropy: LossStatement(_cross_entropy),
 }

@@ -30,6 +30,7 @@ MODELS = [
     LogisticRegression(solver="saga", l1_ratio=1, **TIGHT),
     SGDClassifier(**SGD),
     SGDClassifier(loss="log_loss", **SGD),
+    SGDClassifier(loss="modified_huber", **SGD),
 ]
 
 
@@ -53,7 +54,7 @@ def test_pipelines_and_several_classes():
     [
         (SVC(), "kernel='rbf'"),
         (RidgeClassifier(), "RidgeClassifier"),
-        (SGDClassifier(loss="modified_huber"), "modified_huber"),
+        (SGDClassifier(loss="perceptron"), "perceptron"),
         (SGDClassifier(penalty="elasticnet"), "elastic-net"),
         (SGDClassifier(early_stopping=True), "early_stopping"),
         (LinearSVC(multi_class="crammer_singer"), "crammer_singer"),

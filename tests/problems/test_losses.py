@@ -182,3 +182,14 @@ def test_a_loss_with_anothers_formula_is_refused(fault):
     parent, changes = BORROWED[fault]
     with pytest.raises(TypeError, match=fault):
         check_consistent(type("Trial", (parent,), changes)())
+
+
+def test_modified_huber_has_a_square_and_a_line():
+    problem = cc.SoftMarginSVM([[2], [0.5], [-1], [3]], [1, 1, 1, 0], loss="modified_huber", intercept="none")
+    assert problem.objective([1]) == 0.5 + 0 + 0.25 + 4 + 12
+
+
+def test_modified_hubers_line_can_leave_b_an_interval():
+    """At w = −3 both rows are on the line, where their slopes in b cancel, until one reaches m = −1."""
+    solution = cc.solve(cc.SoftMarginSVM([[-1], [2]], [0, 1], loss="modified_huber", constraints=["x0 <= -3"]))
+    assert (*solution.b_interval, solution.b, solution.objective) == pytest.approx((-2, 5, 1.5, 40.5))

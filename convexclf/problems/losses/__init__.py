@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 SVM_LOSSES = {
     "hinge": "hinge:Hinge",
     "squared_hinge": "squared_hinge:SquaredHinge",
+    "modified_huber": "modified_huber:ModifiedHuber",
 }
 LIKELIHOODS = {"logistic": "logistic:LogLoss", "cross_entropy": "cross_entropy:CrossEntropy"}
 
