@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def plain(value: Any) -> Any:
@@ -46,6 +47,18 @@ def table(lines: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
     return "\n".join("  ".join(line).rstrip() for line in cells)
 
 
+def freeze(*values: object) -> None:
+    """Make those that are arrays read-only."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    freeze(array)
+    return array
+
+
 class Record:
     """Base of the frozen results: read-only arrays, a summary as `repr`, and `to_dict`."""
 
@@ -55,9 +68,7 @@ class Record:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+        freeze(*vars(self).values())
 
     def __setstate__(self, state: Any) -> None:
         """An array comes out of a pickle writeable."""

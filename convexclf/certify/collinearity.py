@@ -8,7 +8,7 @@ the label. A column counts as a combination of others only if
 on every row, with the left side computed in doubled precision. A whole number carries no rounding.
 
 A difference of a few last bits passes that test and may still be real. So what is left over must also be unrelated to
-the fit's errors, as rounding is: the score test for adding it as a column must not be significant.
+the fit's residuals, as rounding is: the score test for adding it as a column must not be significant.
 """
 
 from __future__ import annotations
@@ -34,10 +34,10 @@ CENTRED = 1e-13  # A column whose mean is this share of its size has had its mea
 FORMER_SIZE = 32  # Such a column was rounded before that, at up to this multiple of its present size.
 
 
-def unconfirmed_columns(problem: Problem, null_space: Array, errors: Array | None = None) -> Array:
+def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Array | None = None) -> Array:
     """The features in those directions of `null_space` that are not null on every row.
 
-    The directions are columns, in coordinates in which all features are of one size. `errors` holds the fit's
+    The directions are columns, in coordinates in which all features are of one size. `fit_residuals` holds the fit's
     weighted residuals, label minus probability, per row or per row and class.
     """
     width, count = null_space.shape
@@ -53,14 +53,16 @@ def unconfirmed_columns(problem: Problem, null_space: Array, errors: Array | Non
         choices = dict.fromkeys(tuple(np.flatnonzero(shares > least).tolist()) for least in SHARES)
         fits = (_leftover(problem, [column, *others], has_intercept=width > d) for others in choices)
         leftover = next((fit for fit in fits if fit is not None), None)
-        if leftover is None or (errors is not None and _predicts(leftover, errors[problem.sample_weight > 0], count)):
+        if leftover is None or (
+            fit_residuals is not None and _predicts(leftover, fit_residuals[problem.sample_weight > 0], count)
+        ):
             failed.update([column, *next(iter(choices))])
     return np.array(sorted(failed), int)
 
 
-def _predicts(leftover: Array, errors: Array, relations: int) -> bool:
+def _predicts(leftover: Array, fit_residuals: Array, relations: int) -> bool:
     """Whether the score statistic, with its empirical variance, is beyond chance in any of so many tests."""
-    terms = errors.reshape(len(leftover), -1) * (leftover / (np.abs(leftover).max() or 1.0))[:, None]
+    terms = fit_residuals.reshape(len(leftover), -1) * (leftover / (np.abs(leftover).max() or 1.0))[:, None]
     threshold = CHANCE + 2 * np.log(relations * terms.shape[1])
     return bool((terms.sum(axis=0) ** 2 > threshold * (terms**2).sum(axis=0)).any())
 

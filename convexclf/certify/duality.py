@@ -3,7 +3,10 @@
     objective − optimum ≤ (the penalty's Fenchel–Young gap at θ and v) + Σ (each row's Fenchel–Young gap).
 
 For ½‖w‖² the first term is ½‖w − v‖². Every term is non-negative and is computed with its rounding error added, so
-nothing cancels. The loss supplies its own term.
+nothing cancels. The loss supplies its own term, `Loss.gap_bound`.
+
+Constraints on w add their multipliers to v, and Σ |multiplier · slack| to the bound. They must hold to `FEASIBLE`.
+Multipliers that the dual does not allow are scaled toward zero until it does, which costs that share of the objective.
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +24,7 @@ LARGEST_VIOLATION = 0.1  # Up to here, dividing (w, b) by 1 − violation adds u
 
 
 @dataclass(frozen=True)
-class OpenRows:
+class GapRows:
     """The rows whose gap is not plainly zero, each with its shortfall level − m and the error in that."""
 
     rows: Array
@@ -37,7 +40,7 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     alpha = cost * loss.slope_at_shortfall(-excess.values) if candidate.alpha is None else candidate.alpha
     alpha = np.clip(alpha, 0, problem.caps)
 
-    found = _open_rows(problem, candidate, alpha, excess, precise)
+    found = _gap_rows(problem, candidate, alpha, excess, precise)
     excess.values[found.rows] = -found.shortfall
     gap = float(loss.gap_bound(found.shortfall, found.error, alpha[found.rows], cost[found.rows]).sum())
 
@@ -60,13 +63,14 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     # The gaps are convex in the multipliers and sum to the objective at zero, so shrinking costs at most this share.
     gap += shrink * objective
 
+    # Strong convexity μ gives μ‖w − w*‖²/2 ≤ gap. The residual covers a w that misses a constraint by its rounding.
     convexity = problem.penalty_function.strong_convexity
     w_error = (np.sqrt(2 * gap) + residual) / np.sqrt(convexity) if convexity else np.inf
     gap += error + 2 * SUM_ERROR * objective
     return Certificate(objective, float(gap), float(w_error), excess.values + loss.level, alpha)
 
 
-def _open_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bounded, precise: bool) -> OpenRows:
+def _gap_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bounded, precise: bool) -> GapRows:
     loss = problem.loss_function
     has_no_gap = problem.cost == 0
     if loss.has_slack:
@@ -75,10 +79,10 @@ def _open_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bou
         has_no_gap |= (alpha == problem.caps) & (excess.values < -excess.errors)
     chosen = np.flatnonzero(~has_no_gap)
     if precise or not loss.is_piecewise_linear:
-        return OpenRows(chosen, -excess.values[chosen], excess.errors[chosen])
+        return GapRows(chosen, -excess.values[chosen], excess.errors[chosen])
 
     # At a kink an error in m enters the gap unsquared, so these few rows are worth computing well.
-    found = OpenRows(chosen, np.empty(len(chosen)), np.empty(len(chosen)))
+    found = GapRows(chosen, np.empty(len(chosen)), np.empty(len(chosen)))
     for places in np.array_split(np.arange(len(chosen)), 1 + len(chosen) // problem.rows.block_size):
         signs = problem.signs[chosen[places]]
         rows = as_rows(problem.rows.take(chosen[places]))
@@ -87,7 +91,7 @@ def _open_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bou
     return found
 
 
-def _infeasibility(problem: Problem, candidate: Candidate, found: OpenRows) -> float:
+def _infeasibility(problem: Problem, candidate: Candidate, found: GapRows) -> float:
     """For the hard margin, the share of the objective that it costs to lengthen (w, b) until every margin is met."""
     violation = float(np.max(found.shortfall + found.error, initial=0))
     if not violation < LARGEST_VIOLATION:
@@ -96,7 +100,7 @@ def _infeasibility(problem: Problem, candidate: Candidate, found: OpenRows) -> f
     return 3 * violation if constraint_gap(problem, lengthened) < np.inf else np.inf
 
 
-def _error_in_losses(problem: Problem, excess: Bounded, found: OpenRows) -> float:
+def _error_in_losses(problem: Problem, excess: Bounded, found: GapRows) -> float:
     """How far the margins' errors can move the sum of the losses: each error times the steepest slope within it."""
     loss = problem.loss_function
     slopes = loss.slope_at_shortfall(excess.errors - excess.values)
@@ -104,8 +108,8 @@ def _error_in_losses(problem: Problem, excess: Bounded, found: OpenRows) -> floa
     if not loss.is_piecewise_linear:
         return excess.weighted_error(slopes)
     slopes[found.rows] = 0  # These have smaller errors of their own.
-    on_open_rows = problem.cost[found.rows] @ (loss.slope_at_shortfall(found.shortfall + found.error) * found.error)
-    return excess.weighted_error(slopes) + float(on_open_rows)
+    on_gap_rows = problem.cost[found.rows] @ (loss.slope_at_shortfall(found.shortfall + found.error) * found.error)
+    return excess.weighted_error(slopes) + float(on_gap_rows)
 
 
 def constraint_gap(problem: Problem, candidate: Candidate) -> float:
@@ -183,10 +187,11 @@ def _dual_point(
         # A free b needs Σαᵢyᵢ = 0 exactly. Shrinking the heavier class's multipliers brings that about.
         total = float(whole.sum())
         shrink = 2 * abs(balance) / (total + abs(balance))
-        shrink_error = 4 * balance_error / total
+        shrink_error = 4 * balance_error / total  # Twice the slope of that share in the balance, to spare.
         if precise:
             v = v - shrink * rows.combine(np.where(signed * balance > 0, whole * problem.signs, 0))
             error = error + EPS * np.abs(v) + shrink * (rounding.combine_error(rows) + SUM_ERROR) * terms
+        # In plain precision v is left as it was, and the shrinking counts as error. 1.01 covers the share's rounding.
         error = error + (shrink_error + (0 if precise else 1.01 * shrink)) * terms
         shrink = 1.01 * shrink + shrink_error
 

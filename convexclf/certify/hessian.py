@@ -1,4 +1,7 @@
-"""H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's coordinates, and equations solved with it."""
+"""H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's coordinates, and equations solved with it.
+
+Only `matrix` needs trust. What the rest computes is a guess, which a bound then checks.
+"""
 
 from collections.abc import Callable
 from itertools import product

@@ -1,7 +1,8 @@
 """Weights are optimal to `tol` if their objective, rounded up, is at most (1 + tol)·(the certified lower bound).
 
 By weak duality, no weights beat the bound once each violation of a constraint is charged at its multiplier. Weights
-that still do are an alarm.
+that still do are an alarm. Weights are not optimal if, rounded down, they miss (1 + tol)·(the upper bound), and in
+between they are undecided. `ROUNDED` and `COLLINEAR` are the only allowances.
 """
 
 from __future__ import annotations

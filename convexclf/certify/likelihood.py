@@ -4,6 +4,9 @@
 
 Moving the fitted probabilities along that step gives a point that is exactly dual feasible, at a cost of at most their
 χ² distance. The moved probabilities are all positive, which also shows that a finite MLE exists.
+
+M is a multiple of the Hessian's diagonal, or with a penalty it is the penalty's own curvature. Each bound keeps the
+scores' moves well inside ½, since a softmax probability depends on the difference of two scores.
 """
 
 from dataclasses import replace
@@ -23,7 +26,7 @@ from convexclf.rows.matrices import per_row
 
 TIGHT = 1e-15  # A share of the objective below which a better bound could not show in the gap.
 NEGLIGIBLE = 1e-30  # A row's share of the objective below which it is surely classified.
-VAGUE = 0.25  # A smaller error in each score cannot double the slope of a loss.
+UNCERTAIN = 0.25  # A smaller error in each score cannot double the slope of a loss.
 IN_NULL_SPACE = 256 * EPS  # The largest share of the constraints' gradient that may lie where the likelihood is flat.
 
 
@@ -36,11 +39,11 @@ def likelihood_gap(problem: Problem, design: Design, candidate: Candidate, *, pr
     duals = per_row(problem.cost, m) * problem.loss_function.dual_weight(m)
     alpha = duals if problem.is_binary else duals.max(axis=1)
     objective = problem.objective_at(w, b, m)
-    error = vague_loss(problem, margins) + 2 * SUM_ERROR * objective
+    error = loss_of_uncertain_rows(problem, margins) + 2 * SUM_ERROR * objective
 
     gap = 0.0
     if precise:
-        problem, design, gap = without_sure_rows(problem, design, m)
+        problem, design, gap = without_negligible_rows(problem, design, m)
         duals = duals * per_row(problem.cost > 0, duals)
     bound, to_distance = _least_bound(problem, design, candidate, m, duals, TIGHT * objective, precise)
     gap += bound + constraint_gap(problem, candidate) + _in_flat_directions(problem, design, candidate)
@@ -73,17 +76,17 @@ def _least_bound(
     return bound, convexity**-0.5
 
 
-def vague_loss(problem: Problem, margins: Bounded) -> float:
+def loss_of_uncertain_rows(problem: Problem, margins: Bounded) -> float:
     """Twice the worst loss of the rows whose margins are too uncertain for the computed slope to bound it."""
-    is_vague = (margins.errors > VAGUE).reshape(len(problem.cost), -1).any(axis=1) & (problem.cost > 0)
-    if not is_vague.any():
+    is_uncertain = (margins.errors > UNCERTAIN).reshape(len(problem.cost), -1).any(axis=1) & (problem.cost > 0)
+    if not is_uncertain.any():
         return 0.0
     loss = problem.loss_function
     worst = margins.values - loss.improving_signs(margins.values) * margins.errors
-    return 2 * float(problem.cost[is_vague] @ loss.value(worst)[is_vague])
+    return 2 * float(problem.cost[is_uncertain] @ loss.value(worst)[is_uncertain])
 
 
-def without_sure_rows(problem: Problem, design: Design, m: Array) -> tuple[Problem, Design, float]:
+def without_negligible_rows(problem: Problem, design: Design, m: Array) -> tuple[Problem, Design, float]:
     """Rows with next to no loss get no part in the dual. That costs only their loss, and keeps outliers out of it."""
     unchanged = (problem, design, 0.0)
     losses = problem.cost * problem.loss_function.value(m)
@@ -233,7 +236,7 @@ def _rounding_sizes(design: Design) -> Array:
 
 def standard_errors(problem: Problem, design: Design, margins: Array) -> Array:
     """Of w, then b: the roots of the inverse Hessian's diagonal. For softmax, relative to the first class."""
-    problem, design, _ = without_sure_rows(problem, design, margins)
+    problem, design, _ = without_negligible_rows(problem, design, margins)
     H = hessian.matrix(design, problem.loss_function, problem.cost, margins)
     classes = problem.scores_per_row
     unit = np.sqrt(np.diag(H))

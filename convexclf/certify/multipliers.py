@@ -1,4 +1,4 @@
-"""Any two dual optima of an SVM differ by a δ on the tied rows with Σδᵢaᵢ = 0, so for any g, Σδᵢ(aᵢ·g) = 0.
+"""Any two dual optima of an SVM differ by a δ on the tied rows with Σδᵢaᵢ = 0, so for any vector g, Σδᵢ(aᵢ·g) = 0.
 
 Row i's multiplier cannot fall to zero if αᵢ(aᵢ·g) is more than all the other rows can make up within their bounds.
 """

@@ -1,4 +1,7 @@
-"""A direction v is left out of an MLE's fit if ‖Av‖ ≤ the rounding of A. `collinearity` then checks it row by row."""
+"""A direction v is left out of an MLE's fit if ‖Av‖ ≤ the rounding of A. `collinearity` then checks it row by row.
+
+The same test, on random combinations, finds which of some rows depend on the others.
+"""
 
 from __future__ import annotations
 
@@ -71,7 +74,7 @@ class Identified:
         return cls(design.in_basis(basis), spectrum.vectors[:, ~kept])
 
     @property
-    def is_open(self) -> Array:
+    def is_unidentified(self) -> Array:
         """Which of w and b the directions that are left out can change."""
         design = self.design
         on_b = np.append(-design.centre / design.scale, [1.0] * design.has_intercept)

@@ -1,4 +1,7 @@
-"""The one gate between a guess and a `Solution`: gap ≤ tol·objective, with no direction left out that matters."""
+"""The one gate between a guess and a `Solution`: gap ≤ tol·objective, with no direction left out that matters.
+
+Only `Referee.certify` and `Referee.solution` decide. `judge` tries a few forms of a candidate, and certifies each.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,11 @@ from convexclf.certify import rounding
 from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.collinearity import unconfirmed_columns
 from convexclf.certify.duality import duality_gap
+from convexclf.certify.intercept import best_intercepts, flat_intercepts
 from convexclf.certify.likelihood import likelihood_gap, standard_errors
 from convexclf.certify.rank import Identified
 from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
-from convexclf.problems.intercept import best_intercepts, flat_intercepts
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 from convexclf.rows.matrices import per_row
@@ -23,7 +26,7 @@ from convexclf.rows.matrices import per_row
 TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
 LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
-TIGHT = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
+WORTH_REFINING = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
 INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so pins b.
 
 
@@ -56,6 +59,13 @@ class Referee:
     def certify(self, candidate: Candidate, precise: bool) -> Certificate:
         """The certificate of exactly this candidate."""
         problem = self.problem
+        if (
+            np.shape(candidate.w) != (*problem.shape[:-1], problem.rows.d)
+            or np.shape(candidate.b) != problem.shape[:-1]
+        ):
+            raise TypeError(f"a candidate's w and b must together have the shape {problem.shape}")
+        if not problem.has_intercept and np.any(candidate.b):  # Both bounds take the candidate to be feasible.
+            return replace(self.certify(replace(candidate, b=np.zeros_like(candidate.b)[()]), precise), gap=np.inf)
         with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
             if problem.loss_function.is_likelihood and not problem.penalty_function.has_l1:
                 return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
@@ -74,11 +84,11 @@ class Referee:
         best = ruling(candidate, precise)
         # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
         allowance = self.tol / 10 if problem.is_hard and problem.least_margin(best.certificate.margins) < 1 else 0.0
-        is_worth_stretching = problem.loss_function.has_slack and (best.relative_gap > TIGHT or allowance)
-        if is_worth_stretching and (stretched := _stretched(problem, candidate, best.certificate.margins)):
-            other = ruling(stretched, precise)
+        is_worth_rescaling = problem.loss_function.has_slack and (best.relative_gap > WORTH_REFINING or allowance)
+        if is_worth_rescaling and (rescaled := _rescaled(problem, candidate, best.certificate.margins)):
+            other = ruling(rescaled, precise)
             best = other if other.relative_gap < best.relative_gap + allowance else best
-        if not precise and best.relative_gap > min(self.tol, TIGHT if problem.rows.stored < LARGE else 1):
+        if not precise and best.relative_gap > min(self.tol, WORTH_REFINING if problem.rows.stored < LARGE else 1):
             best = min(best, ruling(best.candidate, True), key=lambda each: each.relative_gap)
         return best
 
@@ -97,10 +107,12 @@ class Referee:
             return None
         problem = self.problem
         certificate = ruling.certificate
-        is_open = self.identified.is_open
+        is_unidentified = self.identified.is_unidentified
         errors = None
         if not problem.is_penalised and problem.constraints is None:
-            errors = np.where(is_open, np.nan, standard_errors(problem, self.identified.design, certificate.margins))
+            errors = np.where(
+                is_unidentified, np.nan, standard_errors(problem, self.identified.design, certificate.margins)
+            )
         return Solution(
             w=ruling.candidate.w,
             b=ruling.candidate.b,
@@ -117,7 +129,7 @@ class Referee:
             margins=problem.loss_function.lead(certificate.margins),
             method=method,
             standard_errors=errors,
-            collinear=tuple(problem.data.features[j] for j in np.flatnonzero(is_open[:-1])),
+            collinear=tuple(problem.data.features[j] for j in np.flatnonzero(is_unidentified[:-1])),
             multipliers=ruling.candidate.prices,
         )
 
@@ -135,12 +147,12 @@ class Referee:
             low, high = flat_intercepts(problem, candidate.w, candidate.b)
         else:
             return None
-        is_wide = high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
+        is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
         return (low, high) if is_wide else None
 
 
-def _stretched(problem: Problem, candidate: Candidate, margins: Array) -> Candidate | None:
-    """(w, b) stretched by a few ulps, so that rounding leaves the margin's rows outside it and not inside.
+def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candidate | None:
+    """(w, b) scaled up by a few ulps, so that rounding leaves the margin's rows outside it and not inside.
 
     Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
     """

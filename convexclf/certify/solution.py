@@ -1,4 +1,4 @@
-"""What passes the gate: an optimum with objective − gap ≤ the least objective."""
+"""What passes the gate: objective − gap ≤ optimum ≤ objective + gap."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Classifier):
-    """The optimum of `problem` lies between ``objective - gap`` and ``objective``, up to `gap`'s rounding part.
+    """The optimum of `problem` is within `gap` of `objective`, and above it only by rounding.
 
     Fields that do not apply to the problem are None.
     """

@@ -16,8 +16,17 @@ class Need(NamedTuple):
     is_met: Callable[[Problem], bool]
 
 
-NOTHING = Need("nothing", lambda p: True)
-SMOOTH = Need("a smooth loss (any but the hinge)", lambda p: bool(p.loss_function.smoothness))
+def _has_safe_step(problem: Problem) -> bool:
+    return problem.loss_function.smoothness != math.inf
+
+
+def _is_smooth(problem: Problem) -> bool:
+    return problem.loss_function.smoothness is not None
+
+
+SAFE_STEP = Need("a loss of bounded curvature", _has_safe_step)
+SMOOTH = Need("a smooth loss", _is_smooth)
+LIPSCHITZ_GRADIENT = Need("a smooth loss of bounded curvature", lambda p: _is_smooth(p) and _has_safe_step(p))
 PENALTY = Need("a C and a loss with a bounded slope", lambda p: p.is_penalised and p.loss_function.max_slope < math.inf)
 
 
@@ -26,7 +35,7 @@ class Entry:
     run: Method
     rows_per_step: Callable[[int, int], int]
     """From n and the batch size."""
-    needs: Need = NOTHING
+    needs: Need = SAFE_STEP
 
 
 def _all(n: int, batch_size: int) -> int:
@@ -42,10 +51,10 @@ METHODS = {
     "sgd": Entry(stochastic.sgd, _one),
     "minibatch": Entry(stochastic.minibatch, min),
     "momentum": Entry(full.momentum, _all),
-    "nesterov": Entry(full.nesterov, _all, SMOOTH),
+    "nesterov": Entry(full.nesterov, _all, LIPSCHITZ_GRADIENT),
     "adam": Entry(stochastic.adam, min),
     "pegasos": Entry(stochastic.pegasos, _one, PENALTY),
-    "svrg": Entry(stochastic.svrg, _one, SMOOTH),
+    "svrg": Entry(stochastic.svrg, _one, LIPSCHITZ_GRADIENT),
     "newton": Entry(full.newton, _all, SMOOTH),
 }
 

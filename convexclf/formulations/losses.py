@@ -34,7 +34,9 @@ class LossStatement(NamedTuple):
 
 
 def statement_of(problem: Problem) -> LossStatement:
-    return STATEMENTS[type(problem.loss_function)]
+    if (kind := type(problem.loss_function)) not in STATEMENTS:
+        raise TypeError(f"the loss {kind.__name__} has no line in STATEMENTS, in formulations/losses.py")
+    return STATEMENTS[kind]
 
 
 def _boxed(parts: Parts, alpha: cp.Variable, gain: cp.Expression, text: str) -> DualTerm:

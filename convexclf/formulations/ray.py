@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.certify.intercept import best_intercepts, weighted_quantile
 from convexclf.errors import InputError
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
-from convexclf.problems.intercept import best_intercepts, weighted_quantile
 from convexclf.rows import Array
 
 ACCURACY = 1e-6  # Relative accuracy that a solver's unpolished answer is trusted to have.

@@ -58,7 +58,11 @@ CAP = Parameter("μ = 2C/Σα", lambda p, norm, mass: 2 / mass, smallest=lambda 
 FORMULATIONS: dict[str, Entry] = {
     "primal": Entry(primal.textbook, lambda p: True, "every problem"),
     "hinge": Entry(primal.regularised_loss, lambda p: p.loss_function.has_slack and not p.is_hard, "the soft margin"),
-    "dual": Entry(dual.lagrange_dual, dual.has_dual, "binary problems with no L1 penalty or constraints"),
+    "dual": Entry(
+        dual.lagrange_dual,
+        dual.has_dual,
+        "losses whose dual is stated, under ½‖w‖² or no penalty and with no constraints",
+    ),
     "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
     "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),
     "hulls": Entry(

@@ -16,6 +16,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
+from convexclf.results import frozen
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
@@ -135,7 +136,7 @@ class Dataset:
     def column_norms(self) -> Array:
         """Over the rows of positive weight, since a row may have been given zero weight for being an outlier."""
         squares = self._column_squares if self.weights.all() else self.rows.column_squares(self.weights)
-        return np.asarray(np.sqrt(squares))
+        return frozen(np.sqrt(squares))
 
     @property
     def column_sizes(self) -> Array:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.problems.problem import Problem
+from convexclf.results import freeze
 from convexclf.rows import Array, Matrix, Rows, as_rows, matrices
 from convexclf.rows.base import add_each
 from convexclf.rows.matrices import per_row
@@ -36,6 +37,9 @@ class Design:
     """The length of each column of A, over the problem's rows of positive weight, before any `basis`."""
     basis: Array | None = None
     """If given, the variables are θ's coordinates in these columns."""
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())  # Routes and the certificate share one design.
 
     @classmethod
     def of(cls, problem: Problem) -> Design:

@@ -19,6 +19,7 @@ from convexclf.problems.constraints import Constraints
 from convexclf.problems.losses import SVM_LOSSES
 from convexclf.problems.penalties import PENALTIES
 from convexclf.problems.problem import Problem
+from convexclf.results import frozen
 from convexclf.rows import Array
 
 
@@ -43,7 +44,7 @@ class HardMarginSVM(Problem):
 
     @cached_property
     def cost(self) -> Array:
-        return np.where(self.sample_weight > 0, np.inf, 0.0)
+        return frozen(np.where(self.sample_weight > 0, np.inf, 0.0))
 
     def _loss_text(self) -> str:
         return " subject to mᵢ ≥ 1"
@@ -132,7 +133,7 @@ class Softmax(Problem):
 
     @cached_property
     def signs(self) -> Array:
-        return np.ones(self.X.shape[0])
+        return frozen(np.ones(self.rows.n))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.penalties import INTERCEPTS, PENALTIES, UNPENALISED
 from convexclf.problems.penalties.penalty import Penalty
-from convexclf.results import Record
+from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows, matrices
 from convexclf.rows.matrices import per_row
 
@@ -79,18 +79,18 @@ class Problem(Record):
     @cached_property
     def signs(self) -> Array:
         """yᵢ = ±1."""
-        return np.asarray(self.data.codes * 2.0 - 1.0)
+        return frozen(self.data.codes * 2.0 - 1.0)
 
     @cached_property
     def cost(self) -> Array:
         """Each row's factor C·sᵢ."""
-        return np.asarray((self.C or 1.0) * self.sample_weight)
+        return frozen((self.C or 1.0) * self.sample_weight)
 
     @cached_property
     def caps(self) -> Array:
         """The greatest value that each row's multiplier can have."""
         slope = self.loss_function.max_slope
-        return self.cost if slope == 1 else np.where(self.cost > 0, slope, 0.0) * self.cost
+        return self.cost if slope == 1 else frozen(np.where(self.cost > 0, slope, 0.0) * self.cost)
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -134,7 +134,7 @@ class Problem(Record):
             return "constraints"
         if self.penalty is None or self.penalty_function.is_squared_norm:
             return None
-        return f"the {self.penalty.capitalize()} penalty"
+        return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty} penalty"
 
     @property
     def is_plain(self) -> bool:

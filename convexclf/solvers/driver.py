@@ -9,7 +9,7 @@ from convexclf.budget import Budget
 from convexclf.certify import hessian
 from convexclf.certify.referee import Referee, Ruling
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, Stuck
+from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.solvers import refusals
 from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
@@ -22,7 +22,8 @@ EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
 def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -> Solution:
     referee = request.referee
     problem = request.problem
-    ordered = in_order(routes, request)
+    if not (ordered := in_order(routes, request)):
+        raise UncertifiedError("no route applies to this problem", candidate=None, gap=np.inf)
     best: Ruling | None = None
     reasons: list[str] = []
 

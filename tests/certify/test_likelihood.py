@@ -12,7 +12,7 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.certify.likelihood import vague_loss
+from convexclf.certify.likelihood import loss_of_uncertain_rows
 from convexclf.certify.rounding import Bounded
 
 BOTH = (False, True)
@@ -470,7 +470,9 @@ def test_a_constraint_without_a_price_is_refused():
 
 
 def unseen(problem, values, errors):
-    return vague_loss(problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors)))
+    return loss_of_uncertain_rows(
+        problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors))
+    )
 
 
 def test_a_vague_margin_is_charged_twice_its_worst_loss():

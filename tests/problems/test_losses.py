@@ -15,6 +15,7 @@ from convexclf.descent.registry import methods_for
 from convexclf.formulations.losses import statement_of
 from convexclf.formulations.registry import FORMULATIONS
 from convexclf.problems.losses import LIKELIHOODS, SVM_LOSSES
+from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.consistency import check_consistent
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.losses.logistic import LogLoss
@@ -126,8 +127,11 @@ def test_a_corrupted_answer_is_refused(name):
 @every_svm_loss
 def test_another_losss_optimum_is_refused(name):
     referee = Referee(problem_with(name))
-    for other in {*SVM_LOSSES, "logistic"} - {name}:
-        found = cc.solve(problem_with(other))
+    own = cc.solve(referee.problem)
+    others = [cc.solve(problem_with(other)) for other in [*SVM_LOSSES, "logistic"]]
+    different = [found for found in others if relative(found.w, own.w) > 1e-3]
+    assert len(different) >= 2
+    for found in different:
         assert referee.solution(referee.judge(Candidate(found.w, found.b, found.alpha)), "") is None
 
 
@@ -164,14 +168,21 @@ def test_the_command_line_offers_it_and_saves_it(name, cli, capsys):
 
 CUBED = {"of_slack": lambda self, xi: xi**3, "slope": lambda self, xi: 3 * xi**2}
 CUBED_WHOLE = CUBED | {"conjugate": lambda self, p: 2 * (p / 3) ** 1.5 - p, "is_piecewise_quadratic": False}
+WIDE = {"of_slack": lambda self, xi: np.where(xi <= 1e4, xi**2, 2e4 * xi - 1e8)}
 BORROWED = {
+    "derives from another loss": (SquaredHinge, {}),
+    "below the true one": (SquaredHinge, WIDE),
     "value, dual weight and conjugate disagree": (SquaredHinge, CUBED),
     "gap_bound is too small": (SquaredHinge, CUBED_WHOLE),
     "conjugate is below": (Hinge, {"conjugate": lambda self, p: -2 * p}),
+    "scalar form": (SquaredHinge, {"scalar_dual_weight": staticmethod(Hinge.scalar_dual_weight)}),
+    "no scalar_dual_weight": (Hinge, {"scalar_dual_weight": staticmethod(Loss.scalar_dual_weight)}),
+    "exceeds its smoothness": (SquaredHinge, {"smoothness": 1.0}),
+    "must set is_piecewise_linear": (Hinge, {"is_piecewise_linear": False}),
     "leaves": (SquaredHinge, {"max_slope": 1.0}),
     "not piecewise linear": (SquaredHinge, {"is_piecewise_linear": True, "max_slope": 100.0}),
     "not piecewise quadratic": (SquaredHinge, {"smoothness": 3.0}),
-    "not zero from": (LogLoss, {"has_slack": True}),
+    "not zero from": (LogLoss, {"has_slack": True, "slack_text": ""}),
     "in terms of the shortfall": (SquaredHinge, {"level": 0.0}),
     "likelihood's certificate": (SquaredHinge, {"is_likelihood": True}),
 }
@@ -193,3 +204,17 @@ def test_modified_hubers_line_can_leave_b_an_interval():
     """At w = −3 both rows are on the line, where their slopes in b cancel, until one reaches m = −1."""
     solution = cc.solve(cc.SoftMarginSVM([[-1], [2]], [0, 1], loss="modified_huber", constraints=["x0 <= -3"]))
     assert (*solution.b_interval, solution.b, solution.objective) == pytest.approx((-2, 5, 1.5, 40.5))
+
+
+@every_svm_loss
+def test_a_class_of_tiny_weight_beside_a_constraint(name):
+    options = {"sample_weight": [1e-15, 1, 1e-15, 1], "constraints": ["x0 >= 0"]}
+    problem = cc.SoftMarginSVM([[0], [1], [2], [3]], [0, 1, 0, 1], loss=name, **options)
+    assert cc.solve(problem).b == pytest.approx(1)
+
+
+@every_svm_loss
+def test_l1_at_a_huge_C(name):
+    X = 1000 * np.random.default_rng(0).normal(size=(12, 2))
+    solution = cc.solve(cc.SoftMarginSVM(X, X[:, 0] > np.median(X[:, 0]), 1e9, penalty="l1", loss=name))
+    assert solution.objective == pytest.approx(0.01798368234570)

@@ -77,3 +77,26 @@ FIRST = {
 @pytest.mark.parametrize("name", FIRST)
 def test_each_route_is_first_on_its_own_ground(name):
     assert {type(in_order(ROUTES, Request(Referee(make())))[0]).__name__ for make in FIRST[name]} == {name}
+
+
+@pytest.mark.parametrize("kind", [cc.SoftMarginSVM, cc.Logistic, cc.Softmax])
+def test_a_route_cannot_bring_an_intercept_that_the_problem_lacks(kind):
+    free = cc.solve(kind(*BOOK, 1.0))
+    referee = Referee(kind(*BOOK, 1.0, intercept="none"))
+    assert referee.solution(referee.judge(Candidate(free.w, free.b, free.alpha)), "") is None
+    with pytest.raises(TypeError, match="shape"):
+        referee.judge(Candidate(free.w[None], free.b))
+
+
+def test_a_route_cannot_change_what_the_referee_reads():
+    request = Request(Referee(cc.SoftMarginSVM(*BOOK, loss="squared_hinge")))
+    problem, design = request.problem, request.design
+    penalty = problem.penalty_function
+    for array in (design.ridge, design.norms, design.scale, problem.cost, problem.caps, problem.signs, penalty.l1):
+        with pytest.raises(ValueError, match="read-only"):
+            array *= 2
+
+
+def test_with_no_route_that_applies_the_error_says_so():
+    with pytest.raises(cc.UncertifiedError, match="no route applies"):
+        winner(Trial("unable", 0, is_able=False))

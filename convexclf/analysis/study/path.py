@@ -10,12 +10,12 @@ from convexclf.analysis.study.parametric import Segment, segments
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.candidate import Candidate
+from convexclf.certify.intercept import best_intercepts
 from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
 from convexclf.io.numbers import positive
 from convexclf.problems.design import Design
-from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.kinds import HardMarginSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
@@ -204,7 +204,7 @@ def _centred(problem: Problem) -> tuple[Problem, Array]:
     Far from zero no float is near enough to b for a certificate. Only columns that lie within a factor of two of their
     centre are moved, for which the subtraction is exact.
     """
-    centre = Design.of(problem).centre
+    centre = Design.of(problem).centre.copy()
     columns = np.flatnonzero(centre)
     ratios = matrices.dense(problem.rows.columns(columns))[problem.sample_weight > 0] / centre[columns]
     centre[columns] *= ((ratios > 0.5) & (ratios < 2)).all(axis=0)

@@ -33,7 +33,7 @@ def check_provable(solution: Solution, call: str) -> None:
         raise InputError(f"{call} need the result of solve(problem), not a {type(solution).__name__}")
     problem = solution.problem
     if not problem.is_plain_svm:
-        lacking = problem.variant if problem.loss_function.is_piecewise_linear else f"the {problem.loss} loss"
+        lacking = problem.variant or f"the {problem.loss} loss"
         raise InputError(
             f"{call} cover the hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
         )

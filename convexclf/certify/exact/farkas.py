@@ -26,6 +26,11 @@ class Combination:
     weights: Array
 
 
+def conflict_target(system: Inequalities) -> Ratios:
+    """Rows (aᵢ, tᵢ) that make this target have Σuᵢaᵢ = 0 and Σuᵢtᵢ = 1, so the sum of their aᵢ·θ ≥ tᵢ reads 0 ≥ 1."""
+    return Ratios.of(np.arange(system.width) == system.width - 1)
+
+
 def is_direction(system: Inequalities, target: Ratios, among: Array, theta: Ratios, budget: Budget) -> bool:
     """Whether θ shows that no combination of these rows is the target."""
     return (target * theta).total() < 0 and bool((system.excess(theta, 0, among, budget) >= 0).all())
@@ -69,8 +74,10 @@ class Equations:
         """Equations with the same solutions, in which floats resolve twelve more digits.
 
         A computed column is dependent on the others in floats and independent of them exactly. Multiplying both sides
-        by one matrix, exactly, magnifies that last equation. The matrix is regular if the result is.
+        by one matrix, exactly, magnifies that last equation. The matrix is nonsingular if the result is.
         """
+        if len(self.rows) < self.count:  # The matrix would not be square, and would lose equations.
+            return self
         budget.spend(WHITENING_WORK * self.numerators.size)
         _, values, Vt = np.linalg.svd(self.in_floats[0], full_matrices=False)
         factors = np.frompyfunc(int, 1, 1)(Vt.T * (2.0**60 * values[0] / np.maximum(values, 1e-12 * values[0])))
@@ -95,7 +102,7 @@ class Equations:
 def positive_solution(M: Array, wanted: Array, budget: Budget) -> Array | None:
     """The solution of Mu = wanted, if error bounds show it to be positive. The entries are exact ones, rounded once.
 
-    With R close to the inverse of M and ρ = ‖I − RM‖ < 1, M is regular and the exact solution lies within
+    With R close to the inverse of M and ρ = ‖I − RM‖ < 1, M is nonsingular and the exact solution lies within
     ‖R(wanted − Mu)‖ / (1 − ρ) of any u. That settles rows in general position far faster than an exact solve.
     """
     size = len(M)

@@ -1,4 +1,4 @@
-"""An exact optimum, and the JSON document that holds it."""
+"""A proof holds for some data if `checker.holds` passes its claims on those rows. Here is its form in JSON too."""
 
 from __future__ import annotations
 

@@ -60,7 +60,7 @@ class Loss(Derivatives):
     slack_text: ClassVar[str]
     """The same in terms of ξᵢ, for a loss that has a slack."""
     smoothness: ClassVar[float | None]
-    """The largest curvature, or None if the loss has a kink."""
+    """The largest curvature, which may be infinite, or None if the loss has a kink."""
     max_slope: ClassVar[float]
     """The largest dual weight, which may be infinite."""
     level: ClassVar[float] = 0.0

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from convexclf.problems.penalties import Mixture
+from convexclf.results import frozen
 from convexclf.rows import Array
 
 
@@ -21,9 +22,11 @@ class Penalty:
 
     @classmethod
     def of(cls, mixture: Mixture, features: int, *, on_intercept: bool) -> Penalty:
+        if min(mixture.ridge, mixture.l1) < 0:
+            raise TypeError(f"the penalty {mixture.text} has a negative weight")
         ridge = np.append(np.full(features, float(mixture.ridge)), float(on_intercept))
         l1 = np.append(np.full(features, float(mixture.l1)), 0.0)
-        return cls(ridge, l1, f"{mixture.text} + ½b²" if on_intercept else mixture.text)
+        return cls(frozen(ridge), frozen(l1), f"{mixture.text} + ½b²" if on_intercept else mixture.text)
 
     @cached_property
     def has_l1(self) -> bool:

@@ -32,6 +32,11 @@ class Pieces:
     low: Array
     high: Array
 
+    def carried_over(self, multipliers: Array, former: Pieces) -> Array:
+        """Multipliers of the same pieces under their former bounds. One that was at a bound stays at it."""
+        bounds = [multipliers == former.low, multipliers == former.high]
+        return np.select(bounds, [self.low, self.high], np.clip(multipliers, self.low, self.high))
+
     def __add__(self, other: Pieces) -> Pieces:
         return Pieces(*(np.concatenate([mine, vars(other)[name]]) for name, mine in vars(self).items()))
 

@@ -27,17 +27,18 @@ def polish_smooth(problem: Problem, design: Design, theta: Array, budget: Budget
     loss = problem.loss_function
     cost = problem.cost
     margins = design.margins(theta)
-    on_w = WeightPieces.of(problem, design, cost * loss.dual_weight(margins))
-    pieces = on_w.pieces
-    multipliers = None
+    multipliers = np.zeros(0)
+    last = None
     previous = np.inf
     for iteration in range(100):
         alpha = cost * loss.dual_weight(margins)
+        on_w = WeightPieces.of(problem, design, alpha)  # Its room for rounding shrinks as α does.
+        pieces = on_w.pieces
         gradient = design.ridge * theta - design.combine(alpha)
         H = hessian.matrix(design, loss, cost, margins)
         H[np.diag_indices_from(H)] += DAMPING * np.where(np.diag(H) > 0, np.diag(H), np.diag(H).max() or 1.0)
-        if multipliers is None:
-            multipliers = on_w.start(theta, gradient)
+        multipliers = on_w.start(theta, gradient) if last is None else pieces.carried_over(multipliers, last)
+        last = pieces
 
         shortfall = pieces.targets - pieces.A @ theta
         terms = np.abs(pieces.A) @ np.abs(theta)

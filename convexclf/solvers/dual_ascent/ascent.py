@@ -6,8 +6,8 @@ import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.certify.candidate import Candidate
+from convexclf.certify.intercept import best_intercepts
 from convexclf.errors import Stuck
-from convexclf.problems.intercept import best_intercepts
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.compiled import as_flat_rows

@@ -12,9 +12,8 @@ from scipy import optimize, sparse
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.duality import FEASIBLE
-from convexclf.certify.exact.farkas import Combination
+from convexclf.certify.exact.farkas import Combination, conflict_target
 from convexclf.certify.exact.inequalities import Inequalities
-from convexclf.certify.exact.ratios import Ratios
 from convexclf.errors import InputError, NotSeparableError, listed
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.design import Design
@@ -98,7 +97,7 @@ def _design(problem: Problem) -> Design:
 
 
 def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> Combination | None:
-    found = decide(system, Ratios.of(_last_unit(system.width)), among, likely, budget)
+    found = decide(system, conflict_target(system), among, likely, budget)
     return found if isinstance(found, Combination) else None
 
 

@@ -293,3 +293,9 @@ def test_a_fault_in_the_exact_search_gives_no_verdict(monkeypatch, residual):
     monkeypatch.setattr(alternative.RationalDual, "solve", lambda *_: (Ratios.of(residual), wrong))
     with pytest.raises(Stuck, match="failed its check"):
         decide(oracle.exact([[1, 0], [0, 1]]), [-1, 1], [], np.arange(2))
+
+
+def test_whitening_too_few_rows_loses_no_equation():
+    budget = Budget(1e10)
+    equations = farkas.Equations.of(system_of(oracle.exact([[1, 0], [1, 1]])), Ratios.of([1, -1]), np.arange(1), budget)
+    assert equations.whitened(budget).enclosed(np.arange(1), budget) is None

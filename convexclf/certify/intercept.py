@@ -1,4 +1,4 @@
-"""The best intercepts for a given w, where an SVM leaves more than one."""
+"""At a given w, b is optimal wherever the slope of the losses in b can be zero. For an SVM that may be an interval."""
 
 import numpy as np
 
@@ -42,10 +42,10 @@ def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]
     scores = problem.rows.times(w)[used]
     curved_length = loss.max_slope / (loss.smoothness or 1.0) if loss.is_piecewise_quadratic else np.inf
     is_steepest = 1 - y * (scores + b) > curved_length / 2
-    if abs(weights @ (y * is_steepest)) > _rounding_of_sums(weights):
+    is_floor = (y > 0) != is_steepest
+    if abs(weights @ (y * is_steepest)) > _rounding_of_sums(weights * is_steepest):
         return np.inf, -np.inf
     limits = y * np.where(is_steepest, 1 - curved_length, 1) - scores
-    is_floor = (y > 0) != is_steepest
     return float(limits[is_floor].max()), float(limits[~is_floor].min())
 
 
