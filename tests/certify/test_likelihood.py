@@ -12,8 +12,11 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
+from convexclf.certify import hessian, likelihood
+from convexclf.certify.candidate import Candidate
 from convexclf.certify.likelihood import loss_of_uncertain_rows
 from convexclf.certify.rounding import Bounded
+from convexclf.problems.design import Design
 
 BOTH = (False, True)
 X1, Y = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1]
@@ -487,3 +490,55 @@ def test_one_vague_score_makes_its_row_vague_and_every_score_errs_against_the_la
     errors = [[0.125, 4, 0.25], [0.25] * 3, [0] * 3]
     worst = special.logsumexp([1.125, 6, 4.75]) - 4.75
     assert unseen(problem, [[1, 2, 5]] * 3, errors) == pytest.approx(2 * 3 * worst)
+
+
+@pytest.mark.parametrize(("K", "intercept"), [(2, "free"), (3, "free"), (3, "penalized")])
+def test_the_softmax_hessian_is_the_textbook_s_except_for_one_held_class(K, intercept):
+    """What all classes share is charged separately, so the penalty's part is that of the step without it."""
+    problem = cc.Softmax(X3, np.arange(6) % K, 0.01, sample_weight=SHARES, intercept=intercept)
+    design, m = Design.of(problem), np.random.default_rng(0).standard_normal((6, K))
+    expected = np.kron(np.diag(design.ridge), np.eye(K) - 1 / K)
+    for row, cost, p in zip(design.matrix(), problem.cost, special.softmax(m, axis=1), strict=True):
+        expected += cost * np.kron(np.outer(row, row), np.diag(p) - np.outer(p, p))
+    differs = ~np.isclose(hessian.matrix(design, problem.loss_function, problem.cost, m), expected, rtol=1e-12, atol=0)
+    assert differs.sum() == 2 and np.diag(differs).reshape(2, K).sum(axis=1).tolist() == [1, 1]
+
+
+def test_a_row_that_is_left_out_of_the_dual_is_paid_for(monkeypatch):
+    """The other rows are at their optimum, so only the last row's loss shows that more is to be had."""
+    monkeypatch.setattr(likelihood, "NEGLIGIBLE", 0.01)
+    problem = cc.Logistic(np.vstack([X1, [[4]]]), [*Y, 1], sample_weight=[*ODDS, 1], intercept="none")
+    found, _ = check(problem, [np.log(3) - oracle.likelihood_optimum(problem).w[0], 0], precise=True)
+    assert found.gap == pytest.approx(np.log1p(3.0**-4))
+
+
+def test_the_intercept_s_bound_refuses_a_shift_beyond_its_quadratic_range():
+    problem = cc.Logistic([[0.0], [0.0]], [0, 1], 1.0)
+    with without_a_hessian():
+        assert certify(problem, [0], 0.09, precise=False).gap < np.inf
+        assert certify(problem, [0], 0.11, precise=False).gap == np.inf
+
+
+def test_the_corrected_bound_refuses_a_step_beyond_its_quadratic_range():
+    """The penalty is so weak that its own bound, which is all that is left, is useless."""
+    problem = cc.Logistic(X1, Y, 1e6, sample_weight=ODDS, intercept="none")
+    with without_a_hessian():
+        short, long = (check(problem, [step, 0], precise=True) for step in (0.009, 0.011))
+    assert short[0].gap < 5 * short[1] and long[0].gap > 1e5 * long[1]
+
+
+@pytest.mark.parametrize("precise", BOTH)
+def test_the_gradient_s_error_covers_dual_weights_that_are_a_few_ulps_off(precise):
+    problem = cc.Logistic([[1], [-1]], [1, 0], intercept="none")
+    design, duals = Design.of(problem), np.full(2, 0.25)
+    computed, error = likelihood._gradient(problem, design, Candidate(np.zeros(1), 0.0), duals, precise=precise)
+    assert error >= 4 * 2.0**-52 * abs(computed) > 0
+
+
+def test_the_gradient_s_error_covers_the_subtraction_of_what_all_classes_share():
+    """The last class has no weight of its own, so its entry is the rounded mean of the others'."""
+    problem = cc.Softmax(X3, Y3, 1.0, intercept="none")
+    design, w = Design.of(problem), np.array([[0.1], [0.9], [0.0]])
+    computed, error = likelihood._gradient(problem, design, Candidate(w, np.zeros(3)), np.zeros((6, 3)), precise=True)
+    exact = oracle.fractions(w.T / design.scale)
+    assert (abs(oracle.fractions(computed) - (exact - exact.sum() / 3)) <= error).all()

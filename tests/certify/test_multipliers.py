@@ -15,8 +15,11 @@ from convexclf.analysis.support.roles import roles
 from convexclf.analysis.support.ties import ProvedTies, Ties
 from convexclf.analysis.support.vectors import _entry_errors
 from convexclf.budget import Budget
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.certify.multipliers import is_dual_optimum
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
+from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 
 HAIR = Fraction(1, 3**70)
 THIRD = Fraction(1, 3)
@@ -217,3 +220,51 @@ def test_support_vectors_of_a_face_that_is_bent_by_a_hair(lift):
     rows = oracle.signed_rows(X, [1, 1, 1, 1, 0])
     assert support.on_margin.tolist() == [0, 1, 2, 3, 4]
     assert support.role.tolist() == oracle.roles(rows, np.array(support.proof.alpha), [None] * 5)
+
+
+def test_a_forged_dual_optimum_is_refused():
+    """Four twins, so any multipliers that sum to 3 have the optimum's Σαᵢaᵢ."""
+    ties = ties_of(Case([[THIRD]] * 4, [1, 1, 1, 0], [2] * 4))
+
+    def accepts(*alpha):
+        return is_dual_optimum(ties._exact_rows, ties._combination, oracle.exact(list(alpha)), oracle.exact([2] * 4))
+
+    assert accepts(0, 2, 1, 0) and accepts(HAIR, 2 - HAIR, THIRD, 2 * THIRD)
+    assert not accepts(-HAIR, 2, 1, HAIR)
+    assert not accepts(0, 2 + HAIR, 1 - HAIR, 0)
+    assert not accepts(0, 2, 1, HAIR)
+    assert not accepts(0, 2, 1 - HAIR, 0)
+
+
+@pytest.mark.parametrize(("points", "alpha"), [([[1], [1 + HAIR]], [0, 1]), ([[0], [0]], [0, 1 + HAIR])])
+def test_a_dual_optimum_must_match_in_every_column(points, alpha):
+    """The first misses only in the feature, and the second only in the intercept."""
+    ties = ties_of(Case(points, [1, 0]))
+    caps = ties.program.caps[ties.tied]
+    assert is_dual_optimum(ties._exact_rows, ties._combination, ties.fractions, caps)
+    assert not is_dual_optimum(ties._exact_rows, ties._combination, oracle.exact(alpha), caps)
+
+
+# What a faulty search returns for the first of three twins: its free rows, their multipliers, and its capped rows.
+FAULTS = {
+    "the row has not vanished": ([1, 2, 3], [HAIR, 2 - HAIR, 1], []),
+    "the row is at its cap": ([2], [1], [1]),
+    "above a cap": ([2, 3], [2 + HAIR, 1 - HAIR], []),
+    "below zero": ([2, 3], [-HAIR, 3 + HAIR], []),
+    "another sum": ([2, 3], [2, 1 + HAIR], []),
+    "another sum with the capped row": ([3], [3], [2]),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_the_search_for_another_optimum_gives_no_verdict(monkeypatch, fault):
+    ties = ties_of(Case([[1]] * 3, [1, 1, 1], [2, 2, 4]))
+
+    def can_vanish(rows, values, capped):
+        found = Multipliers(np.array(rows), oracle.exact(values), np.array(capped, int))
+        monkeypatch.setattr(RationalDual, "solve", lambda *_: (Ratios.zeros(2), found))
+        return ties.can_vanish(0, Budget(AMPLE))
+
+    assert can_vanish([3], [1], [2])
+    with pytest.raises(Stuck, match="failed its check"):
+        can_vanish(*FAULTS[fault])

@@ -268,3 +268,8 @@ def test_a_margin_of_one_term_is_rounded_three_times():
     random = np.random.default_rng(0)
     problem = cc.SoftMarginSVM(sparse.csr_array(random.uniform(1, 1.1, (100, 1))), np.arange(100) % 2)
     assert_margins_enclosed(problem, np.array([4.1]), 0.1, False, level=1)
+
+
+def test_a_sum_of_two_precise_numbers_keeps_both_errors():
+    total = rounding.Precise(1.0, 0.0, 0.25) + rounding.Precise(2.0, 0.0, 0.5)
+    assert (total.high, total.low, total.error) == (3, 0, 0.75)

@@ -299,3 +299,15 @@ def test_whitening_too_few_rows_loses_no_equation():
     budget = Budget(1e10)
     equations = farkas.Equations.of(system_of(oracle.exact([[1, 0], [1, 1]])), Ratios.of([1, -1]), np.arange(1), budget)
     assert equations.whitened(budget).enclosed(np.arange(1), budget) is None
+
+
+def test_a_combination_holds_no_row_of_zero_weight():
+    system = system_of(oracle.exact([[1, 0], [0, 1]]))
+    assert farkas.from_fractions(system, Ratios.of([2, 0]), np.arange(2), Ratios.of([2, 0]), Budget(1e10)) is None
+
+
+@pytest.mark.parametrize("own", [0.55, 0.9, 1.0])
+def test_an_inverse_that_barely_contracts_encloses_nothing(monkeypatch, own):
+    """R lifts the negative weight above zero, and is too small in that row for the residual to show it."""
+    forge_the_inverse(monkeypatch, np.array([[1 - own, 0.001], [0, 1]]))
+    assert farkas.positive_solution(np.eye(2), np.array([-1e-6, 1]), Budget(1e8)) is None

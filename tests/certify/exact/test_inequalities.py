@@ -13,7 +13,7 @@ import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.inequalities import Inequalities
-from convexclf.certify.exact.ratios import Ratios
+from convexclf.certify.exact.ratios import RationalRows, Ratios
 from convexclf.io.files import table_from_frame
 
 HAIR = Fraction(1, 3**70)
@@ -257,3 +257,9 @@ def test_moments_of_fractions_are_those_of_the_fractions():
     numbers = typed(TYPED) / 3
     means, _ = moments(cc.Logistic(numbers, Y).data, [1] * 4)
     assert means.tolist() == (numbers.sum(axis=0) / 4).tolist()
+
+
+def test_rows_are_scaled_column_by_column():
+    rows = RationalRows.of_fractions(oracle.exact([[1, 0, 2], [0, Fraction(1, 3), 5]]))
+    scaled = rows.scaled(Ratios.of([2, 3, Fraction(1, 7)]))
+    assert scaled.times(Ratios.of([1, 1, 1])).fractions().tolist() == [Fraction(16, 7), Fraction(12, 7)]

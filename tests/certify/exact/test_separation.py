@@ -11,6 +11,8 @@ import rational_oracle as oracle
 import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.exact.ratios import Ratios
+from convexclf.certify.exact.separation import Separation
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.solvers.existence.rays import Rays
@@ -95,10 +97,10 @@ def check_rows(name, found):
 def settled_signs(name, found, work):
     """Which entries' signs were settled, after a check that they were settled rightly."""
     _, _, up, down = truth(name)
-    signs, is_open, is_unsettled = found.signs(Budget(work))
+    signs, is_unidentified, is_unsettled = found.signs(Budget(work))
     is_settled = ~is_unsettled
     assert signs.tolist() == ((1 * up - down) * is_settled).tolist()
-    assert is_open.tolist() == (up & down & is_settled).tolist()
+    assert is_unidentified.tolist() == (up & down & is_settled).tolist()
     return is_settled
 
 
@@ -122,3 +124,54 @@ def test_what_the_budget_does_not_reach_is_not_claimed(name):
             check_rows(name, found)
             outcomes.add(bool(settled_signs(name, found, work).all()))
     assert outcomes == {True, False}
+
+
+def checked(rows, guess, overlapping, weights=None):
+    y = np.arange(len(rows)) % 2
+    X = oracle.signed_rows(oracle.exact(rows), y, intercept=False)
+    system = Inequalities.of(cc.Logistic(X, y, intercept="none", sample_weight=weights))
+    return Separation.checked(system, Ratios.of(guess), np.array(overlapping, int), Budget(AMPLE))
+
+
+def test_a_direction_must_be_positive_on_every_row_that_is_said_to_separate():
+    rows = [[1, 0], [-1, 1]]
+    assert checked(rows, [1, 1 + HAIR], []).separable.tolist() == [0, 1]
+    assert checked(rows, [1, 1], []) is None
+    assert checked(rows, [1, 1 - HAIR], []) is None
+    assert checked(rows, [0, 0], []) is None
+
+
+def test_a_direction_is_checked_after_it_is_made_zero_on_the_overlapping_rows():
+    """The guess is positive on the last row, but only through an entry that the first two rows fix."""
+    assert checked([[1, 0], [-1, 0], [1, -HAIR]], [1, 1], [0, 1]) is None
+    assert checked([[1, 0], [-1, 0], [1, HAIR]], [-1, 4], [0, 1]).direction.fractions().tolist() == [0, 1]
+
+
+def test_where_every_row_overlaps_the_direction_is_zero():
+    assert checked([[1, 0], [-1, 0]], [1, 1], [0, 1]).direction.signs().tolist() == [0, 0]
+
+
+def test_a_row_of_no_weight_neither_separates_nor_objects():
+    assert checked([[1], [2], [-1]], [1], [], [1, 1, 0]).separable.tolist() == [0, 1]
+
+
+def reversed_by(witness, *guess):
+    return witness.reversed_by(Ratios.of(guess), Budget(AMPLE)).tolist()
+
+
+def test_a_sign_is_reversed_only_by_a_direction_that_no_row_is_negative_on():
+    witness = checked([[1, 1], [1, 0]], [1, 1], [])
+    assert reversed_by(witness, 1, -1) == reversed_by(witness, 1, -HAIR) == [False, True]
+    assert reversed_by(witness, 1, -1 - HAIR) == reversed_by(witness, -1, -1) == [False, False]
+
+
+def test_an_entry_of_zero_reverses_no_sign():
+    witness = checked([[1, 0, 0], [0, -1, 0]], [1, -1, 0], [])
+    assert reversed_by(witness, 0, -1, -1) == reversed_by(witness, 1, 0, 1) == [False] * 3
+
+
+def test_a_reversing_direction_must_be_zero_on_the_overlapping_rows():
+    """The first two rows tie the first two entries together, and the third keeps their sum positive."""
+    witness = checked([[1, -1, 0], [-1, 1, 0], [1, 1, 0]], [1, 1, 1], [0, 1])
+    assert reversed_by(witness, 3, -1, 1) == reversed_by(witness, -1, 3, 1) == [False] * 3
+    assert reversed_by(witness, 1, 1, -1) == [False, False, True]
