@@ -7,13 +7,14 @@ from .analysis.study.kkt_report import kkt_report as kkt_report
 from .analysis.study.path import CPath as CPath
 from .analysis.study.path import c_path as c_path
 from .analysis.support.proving import prove as prove
-from .analysis.support.vectors import Support as Support
+from .analysis.support.result import Support as Support
 from .analysis.support.vectors import support_vectors as support_vectors
 from .analysis.verify.comparison import Comparison as Comparison
 from .analysis.verify.comparison import compare as compare
 from .analysis.verify.diagnosis import Diagnosis as Diagnosis
 from .analysis.verify.diagnosis import diagnose as diagnose
 from .analysis.verify.gradients import check_gradient as check_gradient
+from .analysis.verify.parts import Verdicts as Verdicts
 from .analysis.verify.runs import RunReading as RunReading
 from .analysis.verify.runs import verify_run as verify_run
 from .analysis.verify.weights import Verdict as Verdict
@@ -37,6 +38,7 @@ from .io.options import ReadOptions as ReadOptions
 from .problems.conventions import equivalent_C as equivalent_C
 from .problems.kinds import HardMarginSVM as HardMarginSVM
 from .problems.kinds import Logistic as Logistic
+from .problems.kinds import MulticlassSVM as MulticlassSVM
 from .problems.kinds import SoftMarginSVM as SoftMarginSVM
 from .problems.kinds import Softmax as Softmax
 from .problems.problem import Problem as Problem

@@ -47,11 +47,14 @@ class NotSeparableError(ConvexClfError):
 
     exit_code = 3
     weights: NDArray[Any]
-    """Per row, summing to 1 in each class, with equal weighted means. With no intercept: Σu = 1 and Σuyx = 0."""
+    """Per row, summing to 1 in each class, with equal weighted means. With no intercept: Σu = 1 and Σuyx = 0.
+
+    For a multi-class SVM: per row and rival class, summing to 1, with Σuᵢₖmᵢₖ = 0 whatever the weights.
+    """
     rows: NDArray[Any]
-    """The rows of positive weight: at most d + 2."""
-    point: NDArray[Any]
-    """The point in both convex hulls; with no intercept, the origin."""
+    """The rows of positive weight: with two classes, at most d + 2."""
+    point: NDArray[Any] | None
+    """The point in both convex hulls; with no intercept, the origin. None for a multi-class SVM."""
 
 
 class SeparationError(ConvexClfError):
@@ -72,6 +75,8 @@ class SeparationError(ConvexClfError):
     """Positions of the features that can take either sign (for softmax, in some class)."""
     rows: NDArray[Any]
     """The rows that are predicted perfectly in the limit."""
+    finite: dict[str, float] | None
+    """For an unconstrained MLE, the coefficients that tend to a finite limit, by name. None where that is not known."""
     unexamined: int
     """How many coefficients' signs were left out of `infinite` and `undetermined` when the budget of work ran out."""
 

@@ -47,6 +47,11 @@ def table(lines: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
     return "\n".join("  ".join(line).rstrip() for line in cells)
 
 
+def places(mask: NDArray[Any]) -> NDArray[Any]:
+    """Where the mask is true: row numbers, or for a table a (row, column) pair on each line."""
+    return np.flatnonzero(mask) if mask.ndim == 1 else np.argwhere(mask)
+
+
 def freeze(*values: object) -> None:
     """Make those that are arrays read-only."""
     for value in values:

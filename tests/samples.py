@@ -47,6 +47,13 @@ def blobs(n, d, *, noise=1.0, share=0.5, seed=0):
     return X, (scores > np.quantile(scores, 1 - share)).astype(int)
 
 
+def clusters(n, d, classes, *, spacing=1.5, seed=0):
+    """Each class is a unit Gaussian about a centre that is about `spacing` from zero."""
+    random = np.random.default_rng(seed)
+    y = np.arange(n) % classes
+    return random.standard_normal((n, d)) + spacing * random.standard_normal((classes, d))[y] / np.sqrt(d), y
+
+
 def text(n, d, seed=0):
     random = np.random.default_rng(seed)
     X = sparse.random_array((n, d), density=20 / d, format="csr", rng=random)

@@ -56,7 +56,8 @@ cost = np.full(2, 0.5)
 for _ in range(2):
     w = np.zeros((1, 2))
     sums = (np.zeros((1, 2)), np.zeros(1))
-    sweep(X, codes, cost, HINGE, 0.0, 0.0, 0.0, np.arange(2), 1, np.ones(2), np.zeros(2), w, np.zeros(1), *sums)
+    rows = (X, codes, cost, np.zeros(0), np.zeros((0, 1)))
+    sweep(*rows, HINGE, 0.0, np.zeros(2), 0.0, 0.0, np.arange(2), 1, np.ones(2), np.zeros(2), w, np.zeros(1), *sums)
     print(w.tolist())
 """
 SWEPT = ["[[-1.0, 1.0]]"] * 2

@@ -1,1 +1,1 @@
-"""Thin fronts for scikit-learn."""
+"""Thin fronts for scikit-learn and statsmodels."""

@@ -1,5 +1,6 @@
 """scikit-learn estimators whose fits are certified optima."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,28 +9,39 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from convexclf.analysis.support.vectors import support_vectors
+from convexclf.adapters import schemes
+from convexclf.adapters.schemes import Part
+from convexclf.adapters.support_vectors import SupportVectors
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset, as_weights, check_aligned
-from convexclf.problems.classifier import decide, log_probabilities
-from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
+from convexclf.errors import InputError, check_choice
+from convexclf.io import probabilities
+from convexclf.io.dataset import Dataset, as_offset, as_weights, check_aligned
+from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
+from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
+from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.solve import solve
 
+SCHEMES = {"ovo": schemes.one_against_one, "ovr": schemes.one_against_rest}
 
-class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+
+class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    penalty: str
+    l1_ratio: float | None
+    penalty_factor: Any
+    intercept: str
     class_weight: Any
     solver: str | None
 
-    def _problems(self, data: Dataset) -> list[Problem]:
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+        """The problems that a fit to these rows solves, in the order of `coef_`."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`solution_` is the `Solution`, or for one-vs-rest a list with one per class. It keeps the training data."""
+    def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
+        """The rows as a fit takes them, with the classes' weights in the rows'."""
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, reset=is_fitting)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y))
         if not weights.any():
@@ -38,22 +50,33 @@ class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = np.where(np.isin(y, classes), y, classes[0])  # A class of zero weight is absent, as if its rows were.
         by_class = compute_class_weight(self.class_weight, classes=classes, y=y, sample_weight=weights.copy())
         weights = weights * by_class[np.searchsorted(classes, y)]
-        data = Dataset.of(X, y, weights, features=getattr(self, "feature_names_in_", None))
-        solutions = [solve(problem, solver=self.solver) for problem in self._problems(data)]
+        return Dataset.of(X, y, weights, features=getattr(self, "feature_names_in_", None))
+
+    def _fit(self, data: Dataset) -> list[Part]:
+        stated = list(self.stated_parts(data))
+        solutions = [solve(problem, solver=self.solver) for _, problem in stated]
         self.classes_ = data.classes
         self.solution_ = solutions[0] if len(solutions) == 1 else solutions
         self.coef_ = np.vstack([solution.w for solution in solutions])
         self.intercept_ = np.hstack([solution.b for solution in solutions])
-        return self
+        return [part for part, _ in stated]
 
-    def decision_function(self, X: Any) -> Array:
+    @property
+    def _options(self) -> dict[str, Any]:
+        """As in scikit-learn, `l1_ratio` means nothing to another penalty, so that a search can vary both."""
+        penalty = "elastic_net" if self.penalty == "elasticnet" else self.penalty
+        l1_ratio = self.l1_ratio if penalty == "elastic_net" else None
+        return {
+            "penalty": penalty,
+            "l1_ratio": l1_ratio,
+            "penalty_factor": self.penalty_factor,
+            "intercept": self.intercept,
+        }
+
+    def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
         return matrices.dense(scores[:, 0] if scores.shape[1] == 1 else scores)
-
-    def predict(self, X: Any) -> Array:
-        positions = decide(self.decision_function(X))
-        return np.asarray(self.classes_[positions])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -61,8 +84,12 @@ class _Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class SVMClassifier(_Certified):
-    """The linear SVM. ``C=np.inf`` is the hard margin, and more than two classes are fitted one against the rest."""
+class SVMClassifier(Certified):
+    """The linear SVM. ``C=np.inf`` is the hard margin.
+
+    With more than two classes, `multi_class` is ``"ovo"`` for a vote among all pairs of classes, as in SVC; ``"ovr"``
+    for each class against the rest; or ``"weston_watkins"`` or ``"crammer_singer"`` for one `MulticlassSVM`.
+    """
 
     def __init__(
         self,
@@ -70,70 +97,149 @@ class SVMClassifier(_Certified):
         *,
         loss: str = "hinge",
         penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
         intercept: str = "free",
+        multi_class: str = "ovo",
         class_weight: Any = None,
         solver: str | None = None,
     ) -> None:
         self.C = C
         self.loss = loss
         self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
         self.intercept = intercept
+        self.multi_class = multi_class
         self.class_weight = class_weight
         self.solver = solver
 
-    def _problems(self, data: Dataset) -> list[Problem]:
-        sides = [data] if len(data.classes) == 2 else [data.against_rest(k) for k in range(len(data.classes))]
-        if np.inf != self.C:
-            return [
-                SoftMarginSVM(side, C=self.C, loss=self.loss, penalty=self.penalty, intercept=self.intercept)
-                for side in sides
-            ]
-        if self.penalty != "l2":
-            raise InputError(f"the hard margin has the L2 penalty, not {self.penalty!r}: give a finite C")
-        return [HardMarginSVM(side, intercept=self.intercept) for side in sides]
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+        check_choice("multi_class", self.multi_class, [*SCHEMES, *MULTICLASS_LOSSES])
+        is_joint = self.multi_class in MULTICLASS_LOSSES
+        if is_joint and self.loss != "hinge":
+            raise InputError(f"multi_class={self.multi_class!r} is a hinge, so it takes no loss={self.loss!r}")
+        is_hard = np.inf == self.C
+        scheme = schemes.whole if is_joint or len(data.classes) == 2 else SCHEMES[self.multi_class]
+        for part in scheme(data):
+            if len(part.data.classes) > 2:
+                yield part, MulticlassSVM(data, C=None if is_hard else self.C, loss=self.multi_class, **self._options)
+            elif is_hard:
+                yield part, HardMarginSVM(part.data, **self._options)
+            else:
+                yield part, SoftMarginSVM(part.data, C=self.C, loss=self.loss, **self._options)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`solution_` is the `Solution`, or a list with one per row of `coef_`. It keeps the training data."""
+        data = self.read(X, y, sample_weight, is_fitting=True)
+        rows = [part.rows for part in self._fit(data)]
+        solutions = [self.solution_] if isinstance(self.solution_, Solution) else self.solution_
+        self._is_by_pairs = self.multi_class == "ovo" and len(data.classes) > 2
+        self._support = SupportVectors(data, rows, solutions, self._is_by_pairs)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """A score per class. Pairs give it its votes, plus less than ⅓ that grows with its scores, as in SVC."""
+        scores = self._scores(X)
+        if not self._is_by_pairs:
+            return scores
+        wins, sums = schemes.votes(scores, len(self.classes_))
+        return np.asarray(wins + sums / (3 * (np.abs(sums) + 1)))
+
+    def predict(self, X: Any) -> Array:
+        """A tie in the vote goes to the earlier class, as in SVC."""
+        scores = self._scores(X)
+        if self._is_by_pairs:
+            scores = schemes.votes(scores, len(self.classes_))[0]
+        return np.asarray(self.classes_[decide(scores)])
 
     @property
     def support_(self) -> Array:
-        """The rows with α > 0 in some dual optimum, of any class's problem. It is settled each time that it is read."""
+        """The rows with α > 0 in some dual optimum of some part: in order, or with more classes grouped by class."""
         check_is_fitted(self)
-        solutions = [self.solution_] if isinstance(self.solution_, Solution) else self.solution_
-        if not solutions[0].problem.is_plain_svm:
-            return np.flatnonzero(np.any([solution.alpha > 0 for solution in solutions], axis=0))
-        return np.flatnonzero(
-            np.any([~np.isin(support_vectors(s).role, ("never", "unused")) for s in solutions], axis=0)
-        )
+        return self._support.rows
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        """Those rows of X."""
+        rows = self.support_
+        return self._support.data.rows.take(rows)
+
+    @property
+    def n_support_(self) -> Array:
+        """How many of them each class has."""
+        rows = self.support_
+        return np.bincount(self._support.data.codes[rows], minlength=len(self.classes_))
+
+    @property
+    def dual_coef_(self) -> Array:
+        """αᵢyᵢ with a column per support vector, and a row for each of `coef_`; for pairs, for each other class."""
+        rows = self.support_
+        return self._support.coefficients()[:, rows]
 
 
-class LogisticClassifier(_Certified):
-    """Logistic regression, or softmax for more than two classes. ``C=None`` or ``C=np.inf`` is the MLE."""
+class LogisticClassifier(Certified):
+    """Logistic regression, or softmax for more than two classes. ``C=None`` or ``C=np.inf`` is the MLE.
+
+    `y` may hold probabilities: numbers in [0, 1] for two classes, or a column for each class.
+    """
 
     def __init__(
         self,
         C: float | None = 1.0,
         *,
         penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
         intercept: str = "free",
         class_weight: Any = None,
         solver: str | None = None,
     ) -> None:
         self.C = C
         self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
         self.intercept = intercept
         self.class_weight = class_weight
         self.solver = solver
 
-    def _problems(self, data: Dataset) -> list[Problem]:
-        C = None if np.inf == self.C else self.C
-        if len(data.classes) == 2:
-            return [Logistic(data, C=C, penalty=self.penalty, intercept=self.intercept)]
-        if self.penalty != "l2":
-            raise InputError(
-                f"softmax has the L2 penalty, not {self.penalty!r}: use OneVsRestClassifier around this one"
-            )
-        return [Softmax(data, C=C, intercept=self.intercept)]
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+        kind = Logistic if len(data.classes) == 2 else Softmax
+        yield next(schemes.whole(data)), kind(data, C=None if np.inf == self.C else self.C, **self._options)
 
-    def predict_log_proba(self, X: Any) -> Array:
-        return log_probabilities(self.decision_function(X))
+    def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
+        """Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
+        values = probabilities.as_reals(y)
+        if values is None or not values.size or np.mean((values >= 0) & (values <= 1)) < 0.5:
+            return super().read(X, y, sample_weight, is_fitting=is_fitting)
+        if not isinstance(targets := probabilities.as_targets(y, may_be_rates=True), probabilities.Probabilities):
+            return super().read(X, y, sample_weight, is_fitting=is_fitting)
+        if self.class_weight is not None:
+            raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=is_fitting)
+        return Dataset.of(X, targets, sample_weight, features=getattr(self, "feature_names_in_", None))
 
-    def predict_proba(self, X: Any) -> Array:
-        return np.asarray(np.exp(self.predict_log_proba(X)))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """`solution_` is the `Solution`, which keeps the training data. With an `offset`, predicting needs one too."""
+        check_aligned(X=X, offset=offset)
+        data = self.read(X, y, sample_weight, is_fitting=True)
+        self._fit(data if offset is None else data.with_offset(offset))
+        self._has_offset = offset is not None
+        return self
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        scores = self._scores(X)
+        check_offset_given(offset, self._has_offset)
+        check_aligned(X=X, offset=offset)
+        return scores if offset is None else scores + as_offset(offset, len(scores))
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        positions = decide(self.decision_function(X, offset))
+        return np.asarray(self.classes_[positions])
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        return log_probabilities(self.decision_function(X, offset))
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        return np.asarray(np.exp(self.predict_log_proba(X, offset)))

@@ -13,6 +13,7 @@ class Candidate:
     w: Array
     b: Any
     alpha: Array | None = None
+    """An SVM's multipliers: per row, or with more classes per row and rival. A likelihood may give its dual weights."""
     prices: Array | None = None
     """One multiplier per row of the problem's constraints."""
     alpha_tail: Array | None = None

@@ -2,11 +2,8 @@
 
     objective − optimum ≤ (the penalty's Fenchel–Young gap at θ and v) + Σ (each row's Fenchel–Young gap).
 
-For ½‖w‖² the first term is ½‖w − v‖². Every term is non-negative and is computed with its rounding error added, so
-nothing cancels. The loss supplies its own term, `Loss.gap_bound`.
-
-Constraints on w add their multipliers to v, and Σ |multiplier · slack| to the bound. They must hold to `FEASIBLE`.
-Multipliers that the dual does not allow are scaled toward zero until it does, which costs that share of the objective.
+Every term is non-negative and is computed with its rounding error added, so nothing cancels. The first is in `penalty`,
+with the constraints' terms, and the loss supplies its own, `Loss.gap_bound`.
 """
 
 from dataclasses import dataclass, replace
@@ -15,11 +12,11 @@ import numpy as np
 
 from convexclf.certify import rounding
 from convexclf.certify.candidate import Candidate, Certificate
-from convexclf.certify.rounding import SUM_ERROR, Bounded, gamma
+from convexclf.certify.penalty import PenaltyGap, constraint_gap, distance_bound, only_intercept, penalty_gap
+from convexclf.certify.rounding import SUM_ERROR, Bounded
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 
-FEASIBLE = 256 * EPS  # Floats rarely satisfy an equality, so a constraint on w may be off by this share of its terms.
 LARGEST_VIOLATION = 0.1  # Up to here, dividing (w, b) by 1 − violation adds under 3·violation to the objective.
 
 
@@ -53,21 +50,17 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     objective = problem.penalty_value(candidate.w, candidate.b)
     error = 0.0
     if problem.is_hard:
-        gap += _infeasibility(problem, candidate, found) * objective
+        gap += infeasibility(problem, candidate, found.shortfall + found.error) * objective
     else:
         objective += float(np.sum(cost * loss.value_at_shortfall(-excess.values)))
         error = _error_in_losses(problem, excess, found)
 
-    on_penalty, residual, shrink = penalty_gap(problem, candidate, alpha, tail, precise)
-    gap = (gap + on_penalty + constraint_gap(problem, candidate)) * (1 + SUM_ERROR)
-    # The gaps are convex in the multipliers and sum to the objective at zero, so shrinking costs at most this share.
-    gap += shrink * objective
-
-    # Strong convexity μ gives μ‖w − w*‖²/2 ≤ gap. The residual covers a w that misses a constraint by its rounding.
-    convexity = problem.penalty_function.strong_convexity
-    w_error = (np.sqrt(2 * gap) + residual) / np.sqrt(convexity) if convexity else np.inf
+    on_penalty = balanced_penalty_gap(problem, candidate, alpha, tail, precise)
+    gap = (gap + on_penalty.gap + constraint_gap(problem, candidate)) * (1 + SUM_ERROR)
+    gap += on_penalty.shrink * objective
+    w_error = distance_bound(problem, gap, on_penalty.residual)
     gap += error + 2 * SUM_ERROR * objective
-    return Certificate(objective, float(gap), float(w_error), excess.values + loss.level, alpha)
+    return Certificate(objective, float(gap), w_error, excess.values + loss.level, alpha)
 
 
 def _gap_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bounded, precise: bool) -> GapRows:
@@ -91,9 +84,9 @@ def _gap_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Boun
     return found
 
 
-def _infeasibility(problem: Problem, candidate: Candidate, found: GapRows) -> float:
+def infeasibility(problem: Problem, candidate: Candidate, shortfalls: Array) -> float:
     """For the hard margin, the share of the objective that it costs to lengthen (w, b) until every margin is met."""
-    violation = float(np.max(found.shortfall + found.error, initial=0))
+    violation = float(np.max(shortfalls, initial=0))
     if not violation < LARGEST_VIOLATION:
         return np.inf
     lengthened = replace(candidate, w=candidate.w / (1 - violation))
@@ -112,61 +105,10 @@ def _error_in_losses(problem: Problem, excess: Bounded, found: GapRows) -> float
     return excess.weighted_error(slopes) + float(on_gap_rows)
 
 
-def constraint_gap(problem: Problem, candidate: Candidate) -> float:
-    """Σ |multiplier · slack| over the constraints on w; infinite if one is broken or has the wrong sign."""
-    given = problem.constraints
-    if given is None:
-        return 0.0
-    w = candidate.w
-    prices = candidate.prices
-    if prices is None or ((prices < given.low) | (prices > given.high)).any():
-        return np.inf
-
-    # A weight counts as if it were large enough to matter in its own column.
-    norms = np.where(problem.data.column_norms > 0, problem.data.column_norms, 1.0)
-    root_n = np.sqrt(problem.rows.n)
-    sizes = max(float(np.max(np.abs(w) * norms)), root_n) / norms
-    # A tiny column hides a large weight from the margins, but not from a constraint.
-    sizes = np.minimum(sizes, max(float(np.abs(w).max()), root_n / norms.max()))
-    if (given.violations(w) > FEASIBLE * (abs(given.matrix) @ sizes + np.abs(given.targets))).any():
-        return np.inf
-    slack, error = rounding.precise_scores(as_rows(given.matrix), w, given.targets, 0.0)
-    return float(np.abs(prices) @ (np.abs(slack) + error))
-
-
-def penalty_gap(
+def balanced_penalty_gap(
     problem: Problem, candidate: Candidate, alpha: Array, tail: Array, precise: bool
-) -> tuple[float, float, float]:
-    """The penalty's gap, the residual whose square is its ridge part, and the share by which α had to shrink.
-
-    Per coefficient, with z the part of v that the L1 weight l can take up and r the ridge weight, the gap is
-    (rθ − (v − z))²/2r + l|θ| − zθ. With no ridge the dual needs |v| ≤ l, and shrinking α brings that about.
-    """
-    v, error, shrink = _dual_point(problem, candidate, alpha, tail, precise)
-    fitted = slice(problem.rows.d + problem.has_penalised_intercept)
-    theta = problem.join(candidate.w, candidate.b)[fitted]
-    ridge = problem.penalty_function.ridge[fitted]
-    l1 = problem.penalty_function.l1[fitted]
-    v = v[fitted]
-    error = error[fitted]
-    has_ridge = ridge > 0
-
-    z = np.clip(v, -l1, l1)
-    mismatch = np.abs(ridge * theta - (v - z)) + error + EPS * (np.abs(ridge * theta) + np.abs(v))
-    residual = float(np.linalg.norm(mismatch[has_ridge] / np.sqrt(ridge[has_ridge]))) * (1 + gamma(len(theta)))
-    if has_ridge.all() and not l1.any():
-        return residual**2 / 2, residual, shrink
-
-    reach = np.maximum(np.abs(v) + error, l1)[~has_ridge]
-    shrink += float(np.max(1 - l1[~has_ridge] / np.maximum(reach, 1e-300), initial=0))
-    unused = l1 - np.sign(theta) * np.where(has_ridge, z, v) + np.where(has_ridge, 0, error) + EPS * l1
-    return residual**2 / 2 + float(np.abs(theta) @ np.maximum(unused, 0)), residual, shrink
-
-
-def _dual_point(
-    problem: Problem, candidate: Candidate, alpha: Array, tail: Array, precise: bool
-) -> tuple[Array, Array, float]:
-    """v with the constraints' multipliers in it, its error, and the share by which α shrank to balance the classes."""
+) -> PenaltyGap:
+    """The penalty's gap at α, once that has shrunk as far as a free intercept needs."""
     rows = problem.rows
     norms = problem.data.column_norms
     signed = alpha * problem.signs
@@ -195,8 +137,7 @@ def _dual_point(
         error = error + (shrink_error + (0 if precise else 1.01 * shrink)) * terms
         shrink = 1.01 * shrink + shrink_error
 
-    if problem.constraints is not None and candidate.prices is not None:
-        added, added_error = rounding.precise_combine(as_rows(problem.constraints.matrix), candidate.prices).rounded()
-        v = v + added
-        error = error + added_error + EPS * np.abs(v)
-    return np.append(v, balance), np.append(error, balance_error), shrink
+    found = penalty_gap(
+        problem, candidate, np.append(v, balance), np.append(error, balance_error), only_intercept(problem)
+    )
+    return found._replace(shrink=shrink + found.shrink)

@@ -1,6 +1,6 @@
 """H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's coordinates, and equations solved with it.
 
-Only `matrix` needs trust. What the rest computes is a guess, which a bound then checks.
+Only `matrix` and `of_losses` need trust. What the rest computes is a guess, which a bound then checks.
 """
 
 from collections.abc import Callable
@@ -23,17 +23,23 @@ Solver = Callable[[Array], Array]
 def matrix(design: Design, loss: Derivatives, cost: Array, margins: Array) -> Array:
     """The Hessian in θ.ravel(). Softmax is flat where all classes move together, so one class is held."""
     classes = 1 if margins.ndim == 1 else margins.shape[1]
-    H = np.zeros((design.width, classes, design.width, classes))
-    for weights, direction in loss.hessians(margins).rank_one_terms():
-        gram = design.gram(cost * weights)
-        for k, other in product(np.flatnonzero(direction), repeat=2):
-            H[:, k, :, other] += direction[k] * direction[other] * gram
+    H = of_losses(design, loss.hessians(margins), cost, classes)
     own = np.arange(design.width)
     H[own, :, own, :] += design.ridge[:, None, None] * (np.eye(classes) - (classes > 1) / classes)
     if classes > 1:  # Holding the most curved class still leaves a nearly separated class its own small curvature.
         held = np.einsum("jkjk->jk", H).argmax(axis=1)
         H[own, held, own, held] *= 2
     return H.reshape(design.width * classes, -1)
+
+
+def of_losses(design: Design, by_row: RowHessians, cost: Array, classes: int) -> Array:
+    """The losses' part, indexed by column and class twice over."""
+    H = np.zeros((design.width, classes, design.width, classes))
+    for weights, direction in by_row.rank_one_terms():
+        gram = design.gram(cost * weights)
+        for k, other in product(np.flatnonzero(direction), repeat=2):
+            H[:, k, :, other] += direction[k] * direction[other] * gram
+    return H
 
 
 def factor(H: Array) -> Solver:

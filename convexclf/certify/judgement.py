@@ -52,9 +52,11 @@ class Judgement:
         charge = float(gains.sum())
         shortfalls = np.zeros(0)
         if problem.is_hard:
-            shortfalls = np.where(problem.cost > 0, np.nan_to_num(np.maximum(1 - found.margins, 0), nan=np.inf), 0)
+            lead = problem.loss_function.lead(found.margins)
+            shortfalls = np.where(problem.cost > 0, np.nan_to_num(np.maximum(1 - lead, 0), nan=np.inf), 0)
+            by_row = solution.alpha.reshape(len(lead), -1).sum(axis=1)
             # The objective has paid for these by lengthening w, but a longer w may break a constraint.
-            charge += max(0.0, problem.penalty_value(w, b) + float(solution.alpha @ shortfalls) - found.high)
+            charge += max(0.0, problem.penalty_value(w, b) + float(by_row @ shortfalls) - found.high)
         is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
 
         objective = found.high + charge
@@ -75,13 +77,13 @@ def _violations(solution: Solution, w: Array) -> tuple[Array, Array]:
     problem = solution.problem
     if (given := problem.constraints) is None or solution.multipliers is None:
         return np.zeros(0), np.zeros(0)
-    excess = rounding.precise_scores(as_rows(given.matrix), w, given.targets, 0.0)[0]
+    excess = rounding.precise_scores(as_rows(given.matrix), w.ravel(), given.targets, 0.0)[0]
     amounts = np.nan_to_num(np.maximum(-excess * (given.high > 0), excess * (given.low < 0)), nan=np.inf)
     magnitudes = abs(given.matrix)
     # Weights that cancel can make a constraint's terms as large as they like, so a weight counts for no more than
     # would move a score by 1.
     counted = np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1))
-    counted = np.minimum(counted, 1 / Design.of(problem).scale)
-    is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(w))
+    counted = np.minimum(counted, 1 / Design.of(problem).scale).ravel()
+    is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(w.ravel()))
     shares = np.where(is_rounding, 0.0, amounts / (magnitudes @ counted + np.abs(given.targets)))
     return shares, np.nan_to_num(np.abs(solution.multipliers) * amounts)

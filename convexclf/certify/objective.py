@@ -29,7 +29,7 @@ class Evaluation:
 
 
 def evaluate(problem: Problem, w: Array, b: Any) -> Evaluation:
-    """For the hard margin, ½‖w‖² once w and b are lengthened as far as the constraints need."""
+    """For the hard margin, the penalty once w and b are lengthened as far as the constraints need."""
     with np.errstate(all="ignore"):
         found = _evaluate(problem, w, b, precise=False)
         if not found.high - found.low <= SHARP * found.low:
@@ -39,7 +39,7 @@ def evaluate(problem: Problem, w: Array, b: Any) -> Evaluation:
 
 
 def _evaluate(problem: Problem, w: Array, b: Any, *, precise: bool) -> Evaluation:
-    """The objective falls as each margin rises, so the margins' bounds give its own."""
+    """But for a linear part, the objective falls as each margin rises, so the margins' bounds give its own."""
     level = problem.loss_function.level  # At the hinge's kink, C multiplies every error.
     excess = rounding.bounded_margins(problem, w, b, precise=precise, level=level)
     errors = excess.errors + EPS * np.abs(excess.values)
@@ -47,13 +47,14 @@ def _evaluate(problem: Problem, w: Array, b: Any, *, precise: bool) -> Evaluatio
         best = -_at_most(-level, -excess.values - errors)
         worst = _at_most(level, excess.values - errors)
     else:  # A row's loss falls with its own class's score and rises with each other's.
-        in_subtraction = EPS * np.abs(excess.values).max(axis=1, keepdims=True)
-        toward_right = problem.loss_function.improving_signs(errors) * (errors + in_subtraction)
+        errors = excess.errors + rounding.in_subtraction(excess.values) + EPS * problem.loss_function.has_slack
+        toward_right = problem.loss_function.improving_signs(errors) * errors
         best = excess.values + toward_right
         worst = excess.values - toward_right
     margins = level + excess.values
     low, objective, high = (_objective(problem, w, b, each) for each in (best, margins, worst))
-    return Evaluation(objective, low * (1 - SUM_ERROR), high * (1 + SUM_ERROR), margins)
+    linear = 4 * rounding.error_in_linear_part(problem, margins, errors)
+    return Evaluation(objective, (low - linear) * (1 - SUM_ERROR), (high + linear) * (1 + SUM_ERROR), margins)
 
 
 def _at_most(level: float, excess: Array) -> Array:

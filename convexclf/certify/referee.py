@@ -7,18 +7,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from convexclf.certify import rounding
 from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.collinearity import unconfirmed_columns
+from convexclf.certify.composite import FreePart, composite_gap, is_composite
 from convexclf.certify.duality import duality_gap
+from convexclf.certify.inference import standard_errors
 from convexclf.certify.intercept import best_intercepts, flat_intercepts
-from convexclf.certify.likelihood import likelihood_gap, standard_errors
+from convexclf.certify.likelihood import likelihood_gap
+from convexclf.certify.pairs import pair_gap, precise_shortfalls
 from convexclf.certify.rank import Identified
 from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 from convexclf.rows.matrices import per_row
@@ -34,7 +39,7 @@ INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so
 class Ruling:
     candidate: Candidate
     certificate: Certificate
-    b_interval: tuple[object, object]
+    b_interval: tuple[object, object] | None
 
     @property
     def relative_gap(self) -> float:
@@ -56,6 +61,14 @@ class Referee:
     def identified(self) -> Identified:
         return Identified.of(self.problem, self.design)
 
+    @cached_property
+    def free_part(self) -> FreePart | None:
+        """A likelihood's unpenalised coefficients, which may be collinear or may separate the classes."""
+        problem = self.problem
+        if not problem.is_penalised:
+            return FreePart(problem, np.arange(problem.rows.d), self.design, self.identified)
+        return FreePart.of(problem) if is_composite(problem) else None
+
     def certify(self, candidate: Candidate, precise: bool) -> Certificate:
         """The certificate of exactly this candidate."""
         problem = self.problem
@@ -64,9 +77,13 @@ class Referee:
             or np.shape(candidate.b) != problem.shape[:-1]
         ):
             raise TypeError(f"a candidate's w and b must together have the shape {problem.shape}")
-        if not problem.has_intercept and np.any(candidate.b):  # Both bounds take the candidate to be feasible.
+        if not problem.has_intercept and np.any(candidate.b):  # Every bound takes the candidate to be feasible.
             return replace(self.certify(replace(candidate, b=np.zeros_like(candidate.b)[()]), precise), gap=np.inf)
-        with np.errstate(over="ignore", invalid="ignore"):  # A wild guess gets an infinite gap.
+        with np.errstate(all="ignore"):  # A wild guess gets an infinite gap.
+            if isinstance(problem.loss_function, PairLoss):
+                return pair_gap(problem, problem.loss_function, candidate, precise=precise)
+            if is_composite(problem):
+                return composite_gap(problem, self.design, self.free_part, candidate, precise=precise)
             if problem.loss_function.is_likelihood and not problem.penalty_function.has_l1:
                 return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
             return duality_gap(problem, candidate, precise=precise)
@@ -79,7 +96,8 @@ class Referee:
             candidate = replace(candidate, b=(interval[0] + interval[1]) / 2)
 
         def ruling(form: Candidate, precise: bool) -> Ruling:
-            return Ruling(form, self.certify(form, precise), interval or (form.b, form.b))
+            is_b_known = not (isinstance(problem.loss_function, PairLoss) and problem.has_free_intercept)
+            return Ruling(form, self.certify(form, precise), interval or ((form.b, form.b) if is_b_known else None))
 
         best = ruling(candidate, precise)
         # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
@@ -94,12 +112,12 @@ class Referee:
 
     def unresolved_columns(self, ruling: Ruling) -> Array:
         """The features that are too nearly collinear to fit, and yet not collinear on every row."""
-        problem = self.problem
-        null_space = self.identified.null_space
-        if not null_space.size:
+        if (free := self.free_part) is None or not free.identified.null_space.size:
             return np.zeros(0, int)
+        problem = self.problem
         weights = problem.loss_function.dual_weight(ruling.certificate.margins)
-        return unconfirmed_columns(problem, null_space, per_row(problem.cost * problem.signs, weights) * weights)
+        residuals = per_row(problem.cost * problem.signs, weights) * weights
+        return np.asarray(free.columns[unconfirmed_columns(free.problem, free.identified.null_space, residuals)])
 
     def solution(self, ruling: Ruling, method: str) -> Solution | None:
         """The solution, if the ruling is within the tolerance and left out no direction that matters."""
@@ -107,12 +125,13 @@ class Referee:
             return None
         problem = self.problem
         certificate = ruling.certificate
-        is_unidentified = self.identified.is_unidentified
         errors = None
         if not problem.is_penalised and problem.constraints is None:
-            errors = np.where(
-                is_unidentified, np.nan, standard_errors(problem, self.identified.design, certificate.margins)
-            )
+            errors = standard_errors(problem, self.identified.design, certificate.margins)
+            errors = np.where(self.identified.is_unidentified, np.nan, errors)
+        collinear = np.zeros(0, int)
+        if (free := self.free_part) is not None and len(free.columns):
+            collinear = free.columns[free.identified.is_unidentified[:-1]]
         return Solution(
             w=ruling.candidate.w,
             b=ruling.candidate.b,
@@ -120,6 +139,7 @@ class Referee:
             names=problem.data.names,
             is_likelihood=problem.loss_function.is_likelihood,
             encoding=problem.data.encoding,
+            has_offset=problem.data.offset is not None,
             problem=problem,
             objective=certificate.objective,
             gap=certificate.gap,
@@ -129,14 +149,15 @@ class Referee:
             margins=problem.loss_function.lead(certificate.margins),
             method=method,
             standard_errors=errors,
-            collinear=tuple(problem.data.features[j] for j in np.flatnonzero(is_unidentified[:-1])),
+            collinear=tuple(problem.data.features[j] for j in collinear),
+            degrees_of_freedom=None if errors is None else self.identified.design.width * (len(problem.classes) - 1),
             multipliers=ruling.candidate.prices,
         )
 
     def _intercept_interval(self, candidate: Candidate) -> tuple[float, float] | None:
         """All best intercepts at the candidate's w, if there is more than one."""
         problem = self.problem
-        if not (problem.loss_function.has_slack and problem.has_free_intercept):
+        if not (problem.is_binary and problem.loss_function.has_slack and problem.has_free_intercept):
             return None
         if problem.loss_function.is_piecewise_linear and not problem.is_hard:
             alpha = candidate.alpha
@@ -156,18 +177,28 @@ def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candida
 
     Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
     """
-    near = np.flatnonzero((np.abs(margins - 1) < 1e-7) & (problem.cost > 0))
+    loss = problem.loss_function
+    is_near = (
+        np.abs(loss.shortfalls(margins) + loss.is_own(margins) if isinstance(loss, PairLoss) else 1 - margins) < 1e-7
+    )
+    near = np.flatnonzero(is_near.reshape(len(margins), -1).any(axis=1) & (problem.cost > 0))
     if not len(near) or not candidate.w.any():
         return None
-    rows = as_rows(problem.rows.take(near))
-    signs = problem.signs[near]
     stretch = 0.0
     for _ in range(12):
         w = candidate.w + stretch * candidate.w
         w = w if problem.constraints is None else problem.constraints.clip(w)
         b = candidate.b + stretch * candidate.b
-        excess, error = rounding.precise_scores(rows, w, signs, b)
-        if (shortfall := float(np.max(error - signs * excess))) <= 0:
+        if (shortfall := float(np.max(_greatest_shortfalls(problem, w, b, near)[is_near[near]]))) <= 0:
             return replace(candidate, w=w, b=b) if stretch else None
         stretch = 1.5 * stretch + shortfall + EPS
     return None
+
+
+def _greatest_shortfalls(problem: Problem, w: Array, b: Any, chosen: Array) -> Array:
+    """1 − m on the chosen rows, or on their pairs, rounded up."""
+    if not problem.is_binary:
+        return np.asarray(np.add(*precise_shortfalls(problem, w, b, chosen)))
+    signs = problem.signs[chosen]
+    excess, error = rounding.precise_scores(as_rows(problem.rows.take(chosen)), w, signs, b)
+    return np.asarray(error - signs * excess)

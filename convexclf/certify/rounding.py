@@ -118,10 +118,14 @@ def precise_combination(problem: Problem, design: Design, u: Array) -> tuple[Arr
 
 def precise_scores(rows: Rows, w: Array, offset: Any, b: float) -> tuple[Array, Array]:
     """X·w + b − offset, and each entry's error."""
-    product = Precise(np.zeros(rows.n), 0.0, 0.0)
-    if w.any():
-        product = Precise(*rows.map(lambda _, block: np.column_stack([*vars(precise_product(block, w)).values()])).T)
-    return product.plus(b).plus(-offset).rounded()
+    return precise_times(rows, w).plus(b).plus(-offset).rounded()
+
+
+def precise_times(rows: Rows, w: Array) -> Precise:
+    """X·w."""
+    if not w.any():
+        return Precise(*np.zeros((3, rows.n)))
+    return Precise(*rows.map(lambda _, block: np.column_stack([*vars(precise_product(block, w)).values()])).T)
 
 
 @dataclass(frozen=True)
@@ -141,16 +145,34 @@ class Bounded:
 def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level: float = 0.0) -> Bounded:
     """The margins minus `level`, on the user's own data."""
     rows = problem.rows
+    offset: Any = 0.0 if problem.data.offset is None else problem.data.offset  # Only a loss of level 0 takes one.
     if precise:
         classes = zip(np.atleast_2d(w), np.ravel(b), strict=True)
-        by_class = [precise_scores(rows, own_w, level * problem.signs, own_b) for own_w, own_b in classes]
+        subtracted = level * problem.signs - offset
+        by_class = [precise_scores(rows, own_w, subtracted, own_b) for own_w, own_b in classes]
         values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*by_class, strict=True))
         return Bounded(values * per_row(problem.signs, values), errors, float(np.linalg.norm(errors)))
     values = problem.margins(w, b) - level
     if rows.is_sparse:
-        errors = gamma(int(rows.row_entries().max())) * (rows.absolute_times(w.T) + np.abs(b) + level)
+        errors = gamma(int(rows.row_entries().max())) * (rows.absolute_times(w.T) + np.abs(b) + level + np.abs(offset))
         return Bounded(values, errors, float(np.linalg.norm(errors)))
     # The columns' norms bound |X|·|w| without another pass over X.
-    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(rows.n) * (np.abs(b) + level)
+    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(rows.n) * (np.abs(b) + level) + np.linalg.norm(offset)
     norm = gamma(rows.d) * float(np.linalg.norm(sizes))
     return Bounded(values, np.broadcast_to(norm, values.shape), norm)
+
+
+def in_subtraction(scores: Array) -> Array:
+    """Per score, the rounding of its difference from another of its row's."""
+    return np.asarray(EPS * (np.abs(scores) + np.abs(scores).max(axis=1, keepdims=True)))
+
+
+def error_in_linear_part(problem: Problem, margins: Array, errors: Array) -> float:
+    """What the margins' errors, and the rounding of its own slopes, can do to the linear part of the losses."""
+    if (slopes := problem.loss_function.linear_part) is None:
+        return 0.0
+    if not problem.is_binary:
+        errors = errors + problem.scores_per_row * in_subtraction(margins)
+    return float(
+        np.sum(per_row(problem.cost, slopes) * np.abs(slopes) * errors, where=per_row(problem.cost > 0, slopes))
+    )

@@ -4,12 +4,16 @@ Its ends are the optimum's derivatives on the two sides of the constraint's boun
 active constraints, the rows on the margin and the weights that an L1 penalty holds at zero are linearly dependent.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
+from convexclf.certify.ties import TiedMultipliers, distances_from_tie
 from convexclf.problems.constraints import Constraints
+from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
@@ -17,35 +21,37 @@ from convexclf.rows import Array, matrices
 TIED = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
 
 
-def multiplier_ranges(
-    problem: Problem, given: Constraints, w: Array, margins: Array, alpha: Array, prices: Array
-) -> Array:
+def multiplier_ranges(problem: Problem, given: Constraints, w: Array, b: Any, alpha: Array, prices: Array) -> Array:
     """The least and the greatest value of each row's multiplier, as two columns."""
     design = Design.of(problem)
-    terms = abs(given.matrix) @ np.abs(w) + np.abs(given.targets)
-    active = np.flatnonzero((np.abs(given.matrix @ w - given.targets) <= TIED * terms) | (prices != 0))
+    coordinates = Coordinates(problem, design)
+    loss = problem.loss_function
+    margins = problem.margins(w, b)
+    terms = abs(given.matrix) @ np.abs(w.ravel()) + np.abs(given.targets)
+    active = np.flatnonzero((np.abs(given.matrix @ w.ravel() - given.targets) <= TIED * terms) | (prices != 0))
     # Each multiplier that is free to change: its row in Σ multiplier·row, its value and its bounds.
     on_w = [given.matrix[active]]
     values = [prices[active]]
     low = [given.low[active]]
     high = [given.high[active]]
     if problem.penalty_function.has_l1:
-        zeros = np.flatnonzero(np.abs(w) * design.scale <= TIED * max(1.0, np.max(np.abs(w) * design.scale)))
-        l1 = problem.penalty_function.l1[zeros]
-        v = problem.combine(alpha)[:-1] + prices @ given.matrix
-        on_w.append(sparse.eye_array(len(w), format="csr")[zeros])
+        sizes = np.abs(w) * design.scale
+        zeros = np.flatnonzero(sizes <= TIED * max(1.0, sizes.max()))
+        l1 = problem.penalty_function.l1[zeros % problem.rows.d]
+        v = problem.combine(problem.duals(margins, alpha))[..., :-1].ravel() + prices @ given.matrix
+        on_w.append(sparse.eye_array(w.size, format="csr")[zeros])
         values.append(np.clip(-v[zeros], -l1, l1))
         low.append(-l1)
         high.append(l1)
-    A = matrices.rescale(sparse.vstack(on_w, format="csr"), None, 1 / design.scale)
-    A.resize((A.shape[0], design.width))
-    if problem.loss_function.is_piecewise_linear:
-        is_free = (alpha > 0) & (alpha < problem.caps)
-        tied = np.flatnonzero(((np.abs(margins - 1) <= TIED) & (problem.cost > 0)) | is_free)
-        A = sparse.vstack([A, sparse.csr_array(design.on(tied).matrix())], format="csr")
-        values.append(alpha[tied])
-        low.append(np.zeros(len(tied)))
-        high.append(problem.caps[tied])
+    A = coordinates.rows_on_w(sparse.vstack(on_w, format="csr"))
+    if loss.is_piecewise_linear:
+        is_free = (alpha > 0) & (alpha < problem.caps) if problem.is_binary else False
+        tied = TiedMultipliers.of(coordinates, alpha, (distances_from_tie(problem, margins) <= TIED) | is_free)
+        A.resize((A.shape[0], tied.A.shape[1]))
+        A = sparse.vstack([A, tied.A], format="csr")
+        values.append(tied.values)
+        low.append(np.zeros(len(tied.values)))
+        high.append(tied.caps)
 
     ranges = np.column_stack([prices, prices])
     if len(active):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.certify.inference import coefficient_frame
 from convexclf.certify.shadow_prices import multiplier_ranges
 from convexclf.errors import listed
 from convexclf.problems.classifier import Classifier
@@ -25,23 +26,35 @@ class Solution(Classifier):
     objective: float
     gap: float
     w_error: float
-    """A bound on ‖w − w*‖. It is infinite under an L1 penalty, where w* need not be unique."""
-    b_interval: tuple[Any, Any]
-    """All optimal intercepts; `b` is their middle."""
+    """A bound on ‖w − w*‖. It is infinite where some weight has no ridge, so that w* need not be unique."""
+    b_interval: tuple[Any, Any] | None
+    """All optimal intercepts; `b` is their middle. None for a multi-class SVM's free b, which is one optimal choice."""
     alpha: Array
-    """Each row's multiplier, in [0, Csᵢ]; for a likelihood, Csᵢ times the probability of a wrong class."""
+    """Each row's multiplier, in [0, Csᵢ], and for a multi-class SVM one per row and rival class. For a likelihood,
+    Csᵢ times the target of the row's class minus its fitted probability."""
     margins: Array
-    """yᵢ(w·xᵢ + b); for softmax, the true class's score minus the best other."""
+    """yᵢ(w·xᵢ + b); with more classes, the true class's score minus the best other."""
     method: str
     standard_errors: Array | None
     """For an unconstrained MLE: of w, then b. NaN where collinearity leaves a coefficient open."""
     collinear: tuple[str, ...]
-    """For an MLE: the columns whose coefficients are not unique."""
+    """The unpenalised columns whose coefficients are not unique."""
+    degrees_of_freedom: int | None
+    """For an unconstrained MLE, how many independent coefficients it fits."""
     multipliers: Array | None
     """One per row of ``problem.constraints``; `shadow_prices` groups them as they were given."""
 
-    _omitted = ("names", "is_likelihood", "encoding", "multipliers")
-    _derived = ("features", "rows", "slack", "margin_width", "log_likelihood", "shadow_prices", "shadow_price_range")
+    _omitted = ("names", "is_likelihood", "encoding", "has_offset", "multipliers")
+    _derived = (
+        "features",
+        "rows",
+        "slack",
+        "margin_width",
+        "log_likelihood",
+        "aic",
+        "shadow_prices",
+        "shadow_price_range",
+    )
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -70,6 +83,21 @@ class Solution(Classifier):
         return -float(problem.sample_weight @ problem.loss_function.value(problem.margins(self.w, self.b)))
 
     @property
+    def aic(self) -> float | None:
+        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus its log-likelihood."""
+        if self.degrees_of_freedom is None:
+            return None
+        return 2 * (self.degrees_of_freedom + self.objective)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per coefficient, by name, the intercept last; with more classes, per class too.
+
+        It has the column `coef`. For an unconstrained MLE it also has `std_err`, `z`, `p_value`, the 95% Wald interval
+        `ci_low` to `ci_high`, and `odds_ratio`. A softmax MLE's first class is fixed at zero, and is left out.
+        """
+        return coefficient_frame(self.problem, self.problem.join(self.w, self.b), self.standard_errors)
+
+    @property
     def shadow_prices(self) -> tuple[Array, ...] | None:
         """Per constraint given and per row of it, a multiplier: a subgradient of the optimum in the active bound.
 
@@ -84,7 +112,7 @@ class Solution(Classifier):
         given = self.problem.constraints
         if given is None or self.multipliers is None:
             return None
-        ranges = multiplier_ranges(self.problem, given, self.w, self.margins, self.alpha, self.multipliers)
+        ranges = multiplier_ranges(self.problem, given, self.w, self.b, self.alpha, self.multipliers)
         ranges.flags.writeable = False
         return ranges
 
@@ -102,7 +130,7 @@ class Solution(Classifier):
         return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
 
     def summary(self) -> str:
-        low, high = self.b_interval
+        low, high = self.b_interval or (0, 0)
         lines = [
             self.problem.summary(),
             f"objective {self.objective:.15g}, certified gap {self.gap:.1e}",

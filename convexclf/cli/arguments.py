@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from convexclf import __version__
 from convexclf.io.options import add_column_options, add_file_options
-from convexclf.problems.losses import SVM_LOSSES
+from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 
 DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
@@ -35,7 +35,12 @@ def parser() -> ArgumentParser:
 
     add = (compare := command("compare", "measure gradient descent against the certified optimum")).add_argument
     add("data", nargs="?", metavar="DATA", help=f"{DATA} (default: scikit-learn's breast-cancer set, standardised)")
-    add("--methods", metavar="A,B", action="append", help="descent methods, or 'all' (default: batch,sgd,minibatch)")
+    add(
+        "--methods",
+        metavar="A,B",
+        action="append",
+        help="descent methods, or 'all' (default: batch,sgd,minibatch; with L1 or bounds, proximal,fista)",
+    )
     add("--epochs", type=int, default=1000, help="passes over the data (default: 1000)")
     add("--step", help="a constant, '1/t', '1/sqrt(t)' or 'backtracking' (default: a rule that converges)")
     add("--batch-size", type=int, default=32, help="rows per mini-batch (default: 32)")
@@ -54,6 +59,7 @@ def parser() -> ArgumentParser:
     add("model_file", metavar="MODEL", help="from solve --out")
     add("data", metavar="DATA", help=DATA)
     add("--out", metavar="FILE", help="write the predictions to a file")
+    add("--offset", metavar="COL", help="the offset column, if the model has one (default: as in training)")
 
     add = (support := command("support", "list the SVM's support vectors")).add_argument
     add("data", metavar="DATA", help=DATA)
@@ -94,15 +100,18 @@ def parser() -> ArgumentParser:
 
 def _add_problem_options(own: ArgumentParser) -> None:
     add = own.add_argument_group("the problem").add_argument
-    add("--model", choices=("soft-margin", "hard-margin", "logistic", "softmax"), default="soft-margin")
+    add("--model", choices=("soft-margin", "hard-margin", "multiclass", "logistic", "softmax"), default="soft-margin")
     add(
         "-C",
         type=number,
-        help="the weight of the losses, such as 0.1 or 1/30 (default: 1; for logistic and softmax, the MLE)",
+        help="the weight of the losses, such as 0.1 or 1/30; for multiclass, inf is the hard margin "
+        "(default: 1; for logistic and softmax, the MLE)",
     )
     add("--convention", metavar="NAME", help="read -C as another objective's constant, such as lambda or weight_decay")
     add("--intercept", choices=INTERCEPTS, help="(default: free; with weight_decay, penalized)")
-    add("--loss", choices=list(SVM_LOSSES), help="for the soft margin")
-    add("--penalty", choices=list(PENALTIES), help="for the soft margin and logistic")
+    add("--loss", choices=[*SVM_LOSSES, *MULTICLASS_LOSSES], help="for the soft margin; the last two for multiclass")
+    add("--penalty", choices=list(PENALTIES), help="(default: l2)")
+    add("--l1-ratio", type=number, metavar="R", help="the elastic net's share of L1, from 0 to 1 (default: 0.5)")
+    add("--penalty-factor", action="append", metavar="NAME=F", help="multiply one feature's penalty by F (repeatable)")
     add("--time-limit", type=float, metavar="SECONDS", help="give up each solve or proof after this long")
     add("--constraint", action="append", metavar="TEXT", help="a limit on the weights, such as 'age >= 0' (repeatable)")

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 import convexclf as cc
+from convexclf.certify.inference import wald_columns
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
 from convexclf.cli.progress import Progress
-from convexclf.descent.registry import methods_for
+from convexclf.descent.registry import methods_for, usual_methods
 from convexclf.errors import NotSeparableError, SeparationError, listed
 from convexclf.io.features.columns import counted
 from convexclf.io.files import read_features
@@ -26,7 +27,8 @@ def run(options: Namespace, progress: Progress) -> Output:
     if options.command == "predict":
         return predict(options)
     table = inputs.load(options)
-    job = Job(options, table, inputs.state(options, table), progress)
+    problem = inputs.state(options, table)
+    job = Job(options, inputs.as_stated(table, problem), problem, progress)
     progress("solving")
     try:
         return COMMANDS[options.command](job)
@@ -52,7 +54,7 @@ def compare(job: Job) -> Output:
         step = options.step and float(options.step)
     except ValueError:
         step = options.step
-    names = _names(options.methods, "batch,sgd,minibatch", methods_for(job.problem) or ["batch"])
+    names = _names(options.methods, ",".join(usual_methods(job.problem)), methods_for(job.problem) or ["batch"])
     result = cc.compare(
         job.problem,
         {name: {"method": name, "step": step, "batch_size": options.batch_size} for name in names},
@@ -76,23 +78,33 @@ def solve(job: Job) -> Output:
     kkt = cc.kkt_report(solution) if options.kkt else None
     return job.output(
         lambda: text.solution_text(solution, options.all) + (f"\n\n{kkt}" if kkt else ""),
-        lambda: solution.to_dict() | ({"kkt": kkt} if kkt else {}),
+        lambda: solution.to_dict() | _wald(solution) | ({"kkt": kkt} if kkt else {}),
     )
+
+
+def _wald(solution: "cc.Solution") -> dict[str, object]:
+    """An MLE's table, each column in the shape of `standard_errors`."""
+    if solution.standard_errors is None:
+        return {}
+    return {"wald": wald_columns(solution.problem.join(solution.w, solution.b), solution.standard_errors)}
 
 
 def predict(options: Namespace) -> Output:
     model = cc.load_model(options.model_file)
     found = read_features(options.data, model.encoding, ReadOptions.from_arguments(options))
+    if model.has_offset != (found.offset is not None):
+        advice = "an offset: name its column with --offset" if model.has_offset else "no offset: leave out --offset"
+        raise cc.InputError(f"the model was fitted with {advice}")
     classifier = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
-    predictions = classifier.predict(found.X)
+    predictions = classifier.predict(found.X, found.offset)
     if model.is_likelihood:
         key = "probabilities"
         titles = [f"P({label})" for label in model.encoding.classes]
-        values = classifier.predict_proba(found.X)
+        values = classifier.predict_proba(found.X, found.offset)
     else:
         key = "scores"
-        titles = ["score"]
-        values = classifier.decision_function(found.X)
+        titles = ["score"] if model.w.ndim == 1 else [f"score({label})" for label in model.encoding.classes]
+        values = classifier.decision_function(found.X, found.offset)
     accuracy = None if found.labels is None else float(np.mean(predictions == found.labels))
     if options.json:
         result = json_text(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
+from convexclf.analysis.verify.diagnosis import is_diagnosable
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.certify.solution import Solution
 from convexclf.cli.job import Job
@@ -91,9 +92,9 @@ def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
         verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
     except InputError as error:
         return Grade(str(file), error=": ".join(filter(None, [error.fault, error.advice])))
-    if verdict.outcome != NOT_OPTIMAL or not problem.is_binary:
+    if verdict.outcome != NOT_OPTIMAL:
         return Grade(str(file), verdict)
-    if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not problem.is_plain:
+    if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not is_diagnosable(problem):
         return Grade(str(file), verdict, slip=slip)
     return Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit))
 
@@ -101,9 +102,11 @@ def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
 def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
     """Another reading of the same numbers under which they pass."""
     problem = verdict.problem
-    readings = {"optimal with the classes swapped: see --positive": -theta}
+    readings = {
+        "optimal with the classes swapped: see --positive" if problem.is_binary else "optimal if negated": -theta
+    }
     if problem.has_intercept:
-        readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1)
+        readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1, axis=-1)
     for words, other in readings.items():
         if cc.verify(problem, *problem.split(other), tol=verdict.tol, solution=verdict.solution).ok:
             return words

@@ -1,6 +1,7 @@
 """From parsed arguments to data and a problem."""
 
 import inspect
+import math
 import os
 from argparse import Namespace
 from dataclasses import replace
@@ -12,16 +13,17 @@ from convexclf.io.features.training import Table
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions
 from convexclf.problems.conventions import equivalent_C, form_of
-from convexclf.problems.kinds import HardMarginSVM, Logistic, SoftMarginSVM, Softmax
+from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
 
 MODELS: dict[str, Any] = {
     "soft-margin": SoftMarginSVM,
     "hard-margin": HardMarginSVM,
+    "multiclass": MulticlassSVM,
     "logistic": Logistic,
     "softmax": Softmax,
 }
-FLAGS = {"C": "-C", "loss": "--loss", "penalty": "--penalty", "constraints": "--constraint"}
+FLAGS = {"C": "-C", "loss": "--loss", "constraints": "--constraint"}
 DEMO = "scikit-learn's breast-cancer set"
 
 
@@ -61,12 +63,9 @@ def load(options: Namespace) -> Table:
 def state(options: Namespace, table: Table) -> Problem:
     data = table.dataset
     kind = MODELS[options.model]
-    if kind.is_binary and len(data.classes) > 2:
-        raise InputError(
-            f"the label column {table.label!r} has {len(data.classes):,} classes ({listed(data.classes)}): "
-            "name another with --label, keep two with --classes A B, or use --model softmax"
-        )
+    _check_targets(options.model, table)
     given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
+    given |= {"l1_ratio": options.l1_ratio, "penalty_factor": _factors(options.penalty_factor)}
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
@@ -75,5 +74,53 @@ def state(options: Namespace, table: Table) -> Problem:
         if options.C is None:
             raise InputError("--convention says how to read -C: give its value with -C")
         given["C"] = equivalent_C(options.convention, options.C, form.n(data), penalty=options.penalty or "l2")
+    if kind is MulticlassSVM and given.get("C") == math.inf:
+        given["C"] = None
     problem: Problem = kind(data, intercept=options.intercept or form.intercept, **given)
     return problem
+
+
+def as_stated(table: Table, problem: Problem) -> Table:
+    """The table with the problem's targets, which are probabilities where the file left that open."""
+    if problem.data.targets is None or table.dataset.targets is not None:
+        return table
+    encoding = replace(table.encoding, classes=tuple(problem.classes.tolist()))
+    notes = [note for note in table.notes if not note.startswith("Class ")]
+    notes.append(f"Read the labels as probabilities: --categorical {table.label} keeps them as the names of classes.")
+    return replace(table, dataset=problem.data, encoding=encoding, notes=tuple(notes))
+
+
+def _check_targets(model: str, table: Table) -> None:
+    """Refuse in the command's own words."""
+    data = table.dataset
+    kind = MODELS[model]
+    if data.offset is not None and kind is not Logistic:
+        raise InputError(f"--model {model} takes no --offset: leave it out, or use --model logistic")
+    if data.targets is not None and kind not in (Logistic, Softmax):
+        likelihood = "logistic" if len(data.classes) == 2 else "softmax"
+        raise InputError(
+            f"{table.label!r} holds probabilities, and an SVM takes classes: "
+            f"use --model {likelihood}, or name the column of classes with --label"
+        )
+    if kind.is_binary and len(data.classes) > 2 and not (kind is Logistic and data.may_hold_rates):
+        models = "--model softmax" if kind is Logistic else "--model multiclass or --model softmax"
+        raise InputError(
+            f"the label column {table.label!r} has {len(data.classes):,} classes ({listed(data.classes)}): "
+            f"name another with --label, keep two with --classes A B, or use {models}"
+            + "; if they are probabilities, use --model logistic"
+            * data.may_hold_rates
+        )
+
+
+def _factors(texts: list[str] | None) -> dict[str, float] | None:
+    """A name may hold an equals sign itself, as an indicator's does."""
+    if texts is None:
+        return None
+    factors = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        try:
+            factors[name.strip()] = float(value)
+        except ValueError:
+            raise InputError(f"--penalty-factor {text}: write a feature's name and its factor, such as age=0") from None
+    return factors

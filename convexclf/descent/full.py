@@ -5,13 +5,13 @@ from itertools import count
 
 import numpy as np
 
+from convexclf.descent.line_searches import accelerated, backtracking, gradient_moves, proximal_moves
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems import curvature
 from convexclf.rows import Array
 
-GROWTH = 1.3  # Backtracking first tries a step this much longer than the last.
 MOMENTUM = 0.9
 NEWTON_UNKNOWNS = 3000
 # The hinge's default steps, before annealing: in all they may shrink w by e⁻⁵ and travel 33 times its length.
@@ -24,7 +24,7 @@ RECENCY = 30  # Averages weigh epoch t by about t to this power.
 def batch(task: Task) -> Iterator[Array]:
     """θ ← θ − η·∇f(θ). By default η comes from backtracking, or on the hinge from an annealed, averaged rule."""
     if task.searches:
-        return _backtracking(task)
+        return backtracking(task, gradient_moves)
     return _subgradient(task, 0.0) if task.step is None else _heavy_ball(task, 0.0)
 
 
@@ -44,70 +44,59 @@ def _heavy_ball(task: Task, decay: float) -> Iterator[Array]:
 
 
 def _subgradient(task: Task, decay: float) -> Iterator[Array]:
-    """A subgradient need not shrink near the optimum, so each move is capped at a share of the distance covered."""
     theta = average = task.start
     velocity = np.zeros_like(theta)
-    radius = 0.5 * np.sqrt(theta.size / (task.squares.mean() or 1.0))
+    steps = _HingeSteps(task)
     for t in count(1):
         gradient = task.gradient(theta)
-        radius = max(radius, float(np.linalg.norm(theta)))
-        longest = min(LONGEST_MOVE, TRAVEL / task.epochs) * radius / max(float(np.linalg.norm(gradient)), 1e-300)
-        velocity = decay * velocity + (1 - decay) * min(1.0, SHRINKAGE / task.epochs, longest) * gradient
+        velocity = decay * velocity + (1 - decay) * steps.at(theta, gradient) * gradient
         theta = theta - anneal(t - 1, task.epochs) * velocity
         average = average + (RECENCY + 1) / (t + RECENCY) * (theta - average)
         yield average
 
 
-def _backtracking(task: Task) -> Iterator[Array]:
-    """Halve the step until it gains ½η‖g‖², which every step up to 1/L does."""
-    theta = task.start
-    value = task.value(task.start)
-    step = safe = task.safe_step(task.n)
-    while True:
-        gradient = task.gradient(theta)
-        step = min(step * GROWTH, 1e12 * safe)
-        while True:
-            trial = task.value(theta - step * gradient)
-            if trial < value - step / 2 * np.sum(gradient**2) or step <= safe:
-                break
-            step = max(step / 2, safe)
-        theta = theta - step * gradient
-        value = trial
-        yield theta
+class _HingeSteps:
+    """A subgradient need not shrink near the optimum, so each move is capped at a share of the distance covered."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.radius = 0.5 * np.sqrt(task.start.size / (task.squares.mean() or 1.0))
+        self.ceiling = task.step_for_penalty(SHRINKAGE / task.epochs)
+
+    def at(self, theta: Array, gradient: Array) -> float:
+        self.radius = max(self.radius, float(np.linalg.norm(theta)))
+        move = min(LONGEST_MOVE, TRAVEL / self.task.epochs) * self.radius
+        return float(min(self.ceiling, move / max(float(np.linalg.norm(gradient)), 1e-12 / self.radius)))
 
 
 def nesterov(task: Task) -> Iterator[Array]:
-    """The accelerated gradient method, restarted whenever a step would raise the objective.
+    """The accelerated gradient method, with restarts."""
+    return accelerated(task, gradient_moves)
 
-    `lead` takes long steps of weight a, where a² = η·(A + a) and A sums the earlier weights; the gradient is taken
-    between it and θ. Then f(θ) − f* ≤ ‖θ₀ − θ*‖²/(2A), and A grows as t².
+
+def proximal(task: Task) -> Iterator[Array]:
+    """θ ← prox(θ − η·∇losses(θ)), known as ISTA. The prox sets small weights exactly to zero and keeps w within bounds.
+
+    By default η comes from backtracking, or on the hinge from an annealed rule.
     """
-    rule = None if task.searches else task.rule(task.n)
-    theta = lead = task.start
-    value = task.value(theta)
-    total = 0.0
-    step = task.safe_step(task.n)
-    safe = step
+    if task.searches:
+        yield from backtracking(task, proximal_moves)
+    rule = None if task.step is None else task.rule(task.n)
+    steps = _HingeSteps(task)
+    theta = task.start
     for t in count(1):
-        step = min(step * GROWTH, 1e12 * safe) if rule is None else rule(np.array([t]))[0]
-        while True:
-            weight = (step + np.sqrt(step * step + 4 * step * total)) / 2
-            between = theta + weight / (total + weight) * (lead - theta)
-            gradient = task.gradient(between)
-            trial = task.value(between - step * gradient)
-            if rule is not None or step <= safe or trial < task.value(between) - step / 2 * np.sum(gradient**2):
-                break
-            step = max(step / 2, safe)
-        if trial > value and total > 0:
-            lead = theta
-            total = 0.0
-            task.restarts.append(t)
+        gradient = task.loss_gradient(theta)
+        if rule is None:
+            step = anneal(t - 1, task.epochs) * steps.at(theta, task.mapping(theta, gradient))
         else:
-            theta = between - step * gradient
-            value = trial
-            lead = lead - weight * gradient
-            total = total + weight
+            step = rule(np.array([t]))[0]
+        theta = task.prox(theta - step * gradient, step)
         yield theta
+
+
+def fista(task: Task) -> Iterator[Array]:
+    """The accelerated proximal gradient method (Beck and Teboulle), with restarts."""
+    return accelerated(task, proximal_moves)
 
 
 def newton(task: Task) -> Iterator[Array]:

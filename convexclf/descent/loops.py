@@ -1,4 +1,8 @@
-"""The compiled per-row loops. w has one row per class, or one for a binary problem; `loss` is an `address_of`."""
+"""The compiled per-row loops. w has one row per class, or one for a binary problem; `loss` is an `address_of`.
+
+`codes`, `cost`, `offsets` and the `slopes` of the losses' linear parts are in the order of the visit, and the last two
+are empty if the problem has none. Weight j's ridge is `ridge_w` plus `extra_ridge[j]`.
+"""
 
 import numba
 import numpy as np
@@ -54,12 +58,14 @@ def to_dual_weights(loss: int, code: int, factor: float, scores: Array, r: int) 
 
 @compiled
 def sweep(
-    X: FlatRows, codes: Array, cost: Array, loss: int, ridge_w: float, ridge_b: float, on_b: float,
+    X: FlatRows, codes: Array, cost: Array, offsets: Array, slopes: Array, loss: int,
+    ridge_w: float, extra_ridge: Array, ridge_b: float, on_b: float,
     order: Array, batch_size: int, steps: Array, weights: Array, w: Array, b: Array, w_sum: Array, b_sum: Array,
 ) -> None:  # fmt: skip
     """One step per batch of `order`, adding each iterate times its weight to the sums.
 
-    So that a step costs only its rows' non-zeros, the true w is shrink·w and the true sum is w_sum + owed·w.
+    So that a step costs only its rows' non-zeros, the true w is shrink·w and the true sum is w_sum + owed·w. That
+    needs one ridge for all weights.
     """
     X = borrowed_rows(X)
     w = borrowed(w)
@@ -68,6 +74,7 @@ def sweep(
     classes, d = w.shape
     shrink = 1.0
     owed = 0.0
+    is_uneven = extra_ridge.any()
     duals = np.empty((batch_size, classes))
     for t in range(len(steps)):
         first = t * batch_size
@@ -78,17 +85,23 @@ def sweep(
             prefetch_row(X, order[min(first + r + AHEAD, n - 1)])
             for k in range(classes):
                 duals[r, k] = shrink * row_dot(X, i, w, k) + b[k]
+            if len(offsets):
+                duals[r, 0] += offsets[first + r]
             factor = step * cost[first + r] * n / size
             if classes > 1:
                 to_dual_weights(loss, codes[first + r], factor, duals, r)
             else:
                 duals[r, 0] = factor * signed_dual_weight(loss, codes[first + r], duals[r, 0])
+            if len(slopes):
+                for k in range(classes):
+                    duals[r, k] -= factor * slopes[first + r, k]
+        before = shrink
         shrink *= 1 - step * ridge_w
-        if not shrink > 1e-3 or t == len(steps) - 1:
+        if is_uneven or not shrink > 1e-3 or t == len(steps) - 1:
             for k in range(classes):
                 for j in range(d):
                     w_sum[k, j] += owed * w[k, j]
-                    w[k, j] *= shrink
+                    w[k, j] *= shrink - before * step * extra_ridge[j]
             shrink = 1.0
             owed = 0.0
         for k in range(classes):
@@ -107,7 +120,8 @@ def sweep(
 
 @compiled
 def reduced_variance_sweep(
-    X: FlatRows, codes: Array, cost: Array, loss: int, ridge_w: float, ridge_b: float, on_b: float,
+    X: FlatRows, codes: Array, cost: Array, offsets: Array, slopes: Array, loss: int,
+    ridge_w: float, extra_ridge: Array, ridge_b: float, on_b: float,
     order: Array, steps: Array, anchor_duals: Array, full_gradient: Array, w: Array, b: Array,
 ) -> None:  # fmt: skip
     """Steps on the anchor's gradient of all the losses, plus the change in one row's gradient since the anchor."""
@@ -120,13 +134,17 @@ def reduced_variance_sweep(
         step = steps[t]
         for k in range(classes):
             duals[0, k] = row_dot(X, i, w, k) + b[k]
+        if len(offsets):
+            duals[0, 0] += offsets[t]
         if classes > 1:
             to_dual_weights(loss, codes[t], 1.0, duals, 0)
         else:
             duals[0, 0] = signed_dual_weight(loss, codes[t], duals[0, 0])
         for k in range(classes):
+            if len(slopes):
+                duals[0, k] -= slopes[t, k]
             change = step * cost[t] * (duals[0, k] - anchor_duals[i, k])
             for j in range(d):
-                w[k, j] -= step * (ridge_w * w[k, j] + full_gradient[k, j])
+                w[k, j] -= step * ((ridge_w + extra_ridge[j]) * w[k, j] + full_gradient[k, j])
             add_row(X, i, change, w, k)
             b[k] += on_b * change - step * (ridge_b * b[k] + full_gradient[k, d])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from convexclf.descent import full, stochastic
-from convexclf.descent.task import Method
+from convexclf.descent.task import Method, box_of
 from convexclf.errors import InputError, check_choice
 from convexclf.problems.problem import Problem
 
@@ -27,7 +27,10 @@ def _is_smooth(problem: Problem) -> bool:
 SAFE_STEP = Need("a loss of bounded curvature", _has_safe_step)
 SMOOTH = Need("a smooth loss", _is_smooth)
 LIPSCHITZ_GRADIENT = Need("a smooth loss of bounded curvature", lambda p: _is_smooth(p) and _has_safe_step(p))
-PENALTY = Need("a C and a loss with a bounded slope", lambda p: p.is_penalised and p.loss_function.max_slope < math.inf)
+PENALTY = Need(
+    "a C, a ridge on every weight and a loss with a bounded slope",
+    lambda p: p.penalty_function.strong_convexity > 0 and p.loss_function.max_slope < math.inf,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class Entry:
     rows_per_step: Callable[[int, int], int]
     """From n and the batch size."""
     needs: Need = SAFE_STEP
+    is_proximal: bool = False
+    """Whether it takes an L1 penalty and bounds on w."""
+
+    def covers(self, problem: Problem) -> bool:
+        """Whether it takes the problem's penalty and constraints."""
+        if not self.is_proximal:
+            return not problem.has_l1_or_constraints
+        return problem.constraints is None or (box_of(problem) is not None and not problem.is_hard)
 
 
 def _all(n: int, batch_size: int) -> int:
@@ -56,21 +67,36 @@ METHODS = {
     "pegasos": Entry(stochastic.pegasos, _one, PENALTY),
     "svrg": Entry(stochastic.svrg, _one, LIPSCHITZ_GRADIENT),
     "newton": Entry(full.newton, _all, SMOOTH),
+    "proximal": Entry(full.proximal, _all, is_proximal=True),
+    "fista": Entry(full.fista, _all, LIPSCHITZ_GRADIENT, is_proximal=True),
 }
+USUAL = ("batch", "sgd", "minibatch")
 
 
 def methods_for(problem: Problem) -> list[str]:
     """The methods that apply to the problem."""
-    return [name for name, entry in METHODS.items() if problem.is_plain and entry.needs.is_met(problem)]
+    return [name for name, entry in METHODS.items() if entry.covers(problem) and entry.needs.is_met(problem)]
+
+
+def usual_methods(problem: Problem) -> list[str]:
+    """Those to compare unless others are named."""
+    usable = methods_for(problem)
+    return [name for name in USUAL if name in usable] or usable or list(USUAL)
 
 
 def method_for(problem: Problem, name: str) -> Entry:
     check_choice("method", name, METHODS)
-    if not problem.is_plain:
+    entry = METHODS[name]
+    usable = methods_for(problem)
+    if not usable:
+        what = (
+            "constraints beside a hard margin" if problem.is_hard else "constraints other than bounds on single weights"
+        )
         raise InputError(
-            f"descent does not cover {problem.variant}",
+            f"descent does not cover {what if problem.constraints else problem.variant}",
             advice="use solve for the optimum and verify for your own weights",
         )
-    if name not in (usable := methods_for(problem)):
-        raise InputError(f"{name} needs {METHODS[name].needs.words}: for this problem choose from {', '.join(usable)}")
-    return METHODS[name]
+    if name not in usable:
+        fault = f"needs {entry.needs.words}" if entry.covers(problem) else f"does not cover {problem.variant}"
+        raise InputError(f"{name} {fault}: for this problem choose from {', '.join(usable)}")
+    return entry

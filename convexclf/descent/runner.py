@@ -3,18 +3,18 @@
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from convexclf.descent.registry import method_for
+from convexclf.descent.registry import method_for, usual_methods
 from convexclf.descent.steps import Step
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.io.numbers import positive, whole_number
-from convexclf.problems.kinds import SoftMarginSVM
+from convexclf.problems.kinds import MulticlassSVM, SoftMarginSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, short
 from convexclf.rows import Array
@@ -69,7 +69,7 @@ def _restored(fields: dict[str, Any]) -> Trace:
 
 def descend(
     problem: Problem,
-    method: str = "batch",
+    method: str | None = None,
     *,
     epochs: int = 1000,
     step: Step = None,
@@ -82,11 +82,13 @@ def descend(
 ) -> Trace:
     """Minimise the problem's objective with a gradient method, knowing nothing of the optimum.
 
+    The default `method` is "batch", or "proximal" where there is an L1 penalty or a bound on w.
     `step` is a constant, a function of the update number t = 1, 2, ..., one of "constant", "1/t", "1/sqrt(t)" and
     "backtracking", or None for a rule that converges. With `tol`, a run stops once a smooth objective's gradient has
     shrunk by that factor, or the hinge's objective has moved by less than that share in ten epochs.
     """
     check_problem(problem)
+    method = usual_methods(problem)[0] if method is None else method
     entry = method_for(problem, method)
     n = problem.X.shape[0]
     epochs = whole_number("epochs", epochs, 0)
@@ -96,6 +98,8 @@ def descend(
     start = problem.join(*problem.read_weights(np.zeros(problem.shape)[..., :-1] if w0 is None else w0, b0))
     random = np.random.default_rng(whole_number("seed", seed, 0))
     task = Task(_as_penalty(problem) if problem.is_hard else problem, start, max(epochs, 1), step, size, random)
+    if task.box is not None:
+        task.start = np.clip(start - start[0] * problem.has_reference_class, *task.box)
     log = _Log(problem, task, None if tol is None else positive("tol", tol))
     status = f"finished {epochs:,} epochs"
     diverged = False
@@ -141,9 +145,10 @@ def descend(
 def _as_penalty(problem: Problem) -> Problem:
     """The hinge at a C that starts at the scale of the multipliers, 1/‖x‖²."""
     typical = float(np.sum(problem.data.column_sizes**2))
-    is_used = problem.sample_weight > 0
-    C = 1 / (typical or 1.0)
-    return SoftMarginSVM(problem.X, problem.signs, C, sample_weight=is_used, intercept=problem.intercept)
+    data = replace(problem.data, weights=1.0 * (problem.sample_weight > 0), weight_fractions=None)
+    kind = SoftMarginSVM if problem.is_binary else MulticlassSVM
+    options: dict[str, Any] = {name: getattr(problem, name) for name in ("penalty", "l1_ratio", "penalty_factor")}
+    return kind(data, C=1 / (typical or 1.0), intercept=problem.intercept, **options)
 
 
 class _Log:
@@ -176,7 +181,11 @@ class _Log:
         if problem.is_hard:
             self.violation.append(max(0.0, 1 - problem.least_margin(margins)))
         if self.tol is not None and self.task.is_smooth:
-            self.slopes.append(float(np.linalg.norm(problem.gradient_at(theta, margins))))
+            if problem.has_l1_or_constraints:
+                slope = self.task.mapping(theta, self.task.loss_gradient(theta))
+            else:
+                slope = problem.gradient_at(theta, margins)
+            self.slopes.append(float(np.linalg.norm(slope)))
         return True
 
     def has_converged(self) -> bool:

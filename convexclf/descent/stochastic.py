@@ -37,7 +37,10 @@ def pegasos(task: Task) -> Iterator[Array]:
     """Rows drawn with replacement, the step 2/(t + 1) that the penalty allows, and weights t in the average."""
     # A free b has no penalty to draw it back from the first long steps, so they are put off.
     delay = task.row_smoothness.mean() if task.problem.has_free_intercept else 0.0
-    schedule = _schedule(task, 1) if task.step is not None else lambda t: (2 / (t + 1 + delay), t + 1.0)
+    penalty = task.problem.penalty_function
+    mu = penalty.strong_convexity
+    delay = max(delay / mu, 2 * (penalty.ridge.max() / mu - 1))  # Nor may a stronger ridge overshoot.
+    schedule = _schedule(task, 1) if task.step is not None else lambda t: (2 / (mu * (t + 1 + delay)), t + 1.0)
     return _sweeps(task, 1, schedule, replace=True)
 
 
@@ -57,8 +60,8 @@ def _schedule(task: Task, size: int) -> Schedule:
         if size > 1:
             curvature += (size - 1) * task.smoothness
         step = size * (4 if is_bounded else 1) / (curvature or 1.0)
-        if task.problem.is_penalised:
-            step = min(step, SHRINKAGE / total, 1.0)
+        if (ceiling := task.step_for_penalty(SHRINKAGE / total)) < np.inf:
+            step = min(step, ceiling)
         else:  # With no penalty to size the step by, it is cut until the noise of a small batch is tolerable.
             step *= min(1.0, size / 16) * min(1.0, (1000 / task.epochs) ** 0.5)
         recent = t / total
@@ -76,8 +79,13 @@ def _compiled_problem(task: Task, order: Array) -> tuple[Any, ...]:
     problem = task.problem
     loss = address_of(problem.loss_function, problem.scores_per_row)
     ridge = problem.penalty_function.ridge
-    penalty = (float(ridge[0]), float(ridge[-1]), float(problem.has_intercept))
-    return problem.data.codes[order].astype(np.int32), problem.cost[order], loss, *penalty
+    shared = float(ridge[:-1].min())
+    penalty = (shared, ridge[:-1] - shared, float(ridge[-1]), float(problem.has_intercept))
+    offsets = np.zeros(0) if problem.data.offset is None else problem.data.offset[order]
+    slopes = np.zeros((0, problem.scores_per_row))
+    if (linear := problem.loss_function.linear_part) is not None:
+        slopes = (per_row(problem.signs, linear) * linear)[order].reshape(-1, problem.scores_per_row)
+    return problem.data.codes[order].astype(np.int32), problem.cost[order], offsets, slopes, loss, *penalty
 
 
 def _unpacked(task: Task) -> tuple[Any, Array, Array]:
@@ -166,6 +174,8 @@ def _batch_gradient(problem: Problem, theta: Array, chosen: Array) -> Array:
     X = problem.rows.take(chosen)
     signs = problem.signs[chosen]
     scores = X @ theta[..., :-1].T + theta[..., -1]
+    if problem.data.offset is not None:
+        scores += problem.data.offset[chosen]
     duals = problem.loss_function.on(chosen).dual_weight(per_row(signs, scores) * scores)
     duals *= per_row(signs * problem.cost[chosen] * problem.rows.n / len(chosen), duals)
     of_losses = -problem.join((X.T @ duals).T, duals.sum(axis=0) * problem.has_intercept)

@@ -9,9 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from convexclf.descent.steps import BACKTRACKING, Rule, Step, as_rule
+from convexclf.errors import InputError
 from convexclf.problems import curvature
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 
 
 @dataclass
@@ -77,11 +79,51 @@ class Task:
             lambda: max(updates, min(1 / self.safe_step(batch_size), self.epochs * updates / 10)),
         )
 
+    def step_for_penalty(self, shrinkage: float) -> float:
+        """The step at which the weakest ridge shrinks its weight by this share, short of any overshooting."""
+        ridge = self.problem.penalty_function.ridge
+        on_w = ridge[:-1][ridge[:-1] > 0]
+        return float(min(shrinkage / on_w.min(), 1 / ridge.max())) if len(on_w) else np.inf
+
     def value(self, theta: Array) -> float:
         return self.problem.objective(*self.problem.split(theta))
 
     def gradient(self, theta: Array) -> Array:
         return self.problem.gradient_at(theta, self.problem.margins(*self.problem.split(theta)))
+
+    def loss_gradient(self, theta: Array) -> Array:
+        problem = self.problem
+        weights = problem.loss_function.dual_weight(problem.margins(*problem.split(theta)))
+        return -problem.combine(per_row(problem.cost, weights) * weights)
+
+    def prox(self, theta: Array, step: float) -> Array:
+        """The penalty and the bounds both treat each weight alone, so one's prox can follow the other's."""
+        theta = self.problem.penalty_function.prox(theta, step)
+        return theta if self.box is None else np.clip(theta, *self.box)
+
+    def mapping(self, theta: Array, loss_gradient: Array) -> Array:
+        """The gradient mapping, which is zero at an optimum even where the penalty or a bound has a kink."""
+        step = self.safe_step(self.n)
+        return np.asarray((theta - self.prox(theta - step * loss_gradient, step)) / step)
+
+    @cached_property
+    def box(self) -> tuple[Array, Array] | None:
+        return box_of(self.problem)
+
+
+def box_of(problem: Problem) -> tuple[Array, Array] | None:
+    """The least and the greatest θ, if there are constraints and each is a bound on one weight."""
+    if problem.constraints is None or (on_w := problem.constraints.box((*problem.shape[:-1], -1))) is None:
+        return None
+    low = problem.join(on_w[0], -np.inf)
+    high = problem.join(on_w[1], np.inf)
+    if problem.has_reference_class:
+        low[0] = np.maximum(low[0], 0)
+        high[0] = np.minimum(high[0], 0)
+    if (low > high).any():
+        name = problem.coefficient_names("b")[int(np.argmax(low > high))]
+        raise InputError(f"the bounds on {name} cannot be met together: relax or remove one")
+    return low, high
 
 
 Method: TypeAlias = Callable[[Task], Iterator[Array]]

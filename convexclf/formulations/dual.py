@@ -5,15 +5,17 @@
 
 import cvxpy as cp
 
+from convexclf.formulations import multiclass
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.losses import statement_of
 from convexclf.formulations.parts import Parts
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 
 
 def has_dual(problem: Problem) -> bool:
-    return problem.is_plain and statement_of(problem).dual is not None
+    return problem.is_plain and (isinstance(problem.loss_function, PairLoss) or statement_of(problem).dual is not None)
 
 
 def lagrange_dual(parts: Parts, parameter: float | None = None) -> Formulation:
@@ -23,11 +25,16 @@ def lagrange_dual(parts: Parts, parameter: float | None = None) -> Formulation:
     equality's multiplier.
     """
     problem = parts.problem
+    if isinstance(problem.loss_function, PairLoss):
+        return multiclass.dual(parts, problem.loss_function)
     alpha = cp.Variable(len(parts.y), name="alpha")
     of_loss = statement_of(problem).dual
     assert of_loss is not None
     gain, named, gain_text, constraints_text = of_loss(parts, alpha)
     lines = [constraints_text]
+    if parts.offset is not None:
+        gain = gain - parts.offset @ alpha
+        gain_text += " − Σαᵢyᵢoᵢ"
 
     combination = parts.Z.T @ alpha
     if problem.is_penalised:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +20,7 @@ _LATEX = {
     "½": r"\tfrac12", "‖": r"\|", "²": "^2", "₁": "_1", "ᵢ": "_i", "ₖ": "_k", "′": "'", "−": "-", "·": r"\cdot ",
     "Σ": r"\sum ", "ξ": r"\xi ", "α": r"\alpha ", "ν": r"\nu ", "ρ": r"\rho ", "γ": r"\gamma ", "μ": r"\mu ",
     "≥": r"\ge ", "≤": r"\le ", "₊": "_+", "₋": "_-", "log": r"\log", "exp": r"\exp", "max": r"\max", ", ": r",\ ",
-    " or ": r"\text{ or }", "if ": r"\text{if }",
+    "ₗ": "_l", "ⱼ": "_j", "≠": r"\ne ", " if ": r"\text{ if }", " or ": r"\text{ or }",
 }  # fmt: skip
 
 
@@ -96,8 +97,8 @@ class Formulation(Record):
         if problem.constraints is not None:
             constraints.append("Gw ≥ l, Hw = h")
         lines = [(sense, objective), *(("" if k else "subject to", line) for k, line in enumerate(constraints))]
-        if any("mᵢ" in line for line in self.mathematics):
-            lines.append(("where", "mᵢ = yᵢ(w·xᵢ + b)" if problem.has_intercept else "mᵢ = yᵢ(w·xᵢ)"))
+        if any("mᵢ" in line or "zᵢ" in line for line in self.mathematics):
+            lines.append(("where", problem.notation))
         return lines
 
     def summary(self) -> str:
@@ -109,7 +110,8 @@ class Formulation(Record):
         for lead, line in self._lines():
             for symbol, command in _LATEX.items():
                 line = line.replace(symbol, command)
-            body.append(rf"\text{{{lead}}}\quad & {line.replace(' _', '_')}")
+            line = re.sub(r"_(\w)_(\w)", r"_{\1\2}", line.replace(" _", "_"))
+            body.append(rf"\text{{{lead}}}\quad & {line}")
         return r"\begin{aligned}" + r" \\ ".join(body) + r"\end{aligned}"
 
     def _repr_latex_(self) -> str:

@@ -14,8 +14,11 @@ from convexclf.problems.losses.cross_entropy import CrossEntropy
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.losses.logistic import LogLoss
 from convexclf.problems.losses.modified_huber import ModifiedHuber
+from convexclf.problems.losses.multiclass_hinge import CrammerSinger, WestonWatkins
+from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
 from convexclf.problems.losses.squared_hinge import SquaredHinge
 from convexclf.problems.problem import Problem
+from convexclf.rows import Array
 
 
 class DualTerm(NamedTuple):
@@ -61,15 +64,23 @@ def _squared_slack_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
 def _entropy_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
     """The entropy of a coin: αᵢ/Csᵢ is the probability that the fit gives to row i's wrong class."""
     cost = parts.problem.cost[parts.rows]
-    wrong = cp.multiply(alpha, 1 / cost)
+    wrong = cp.multiply(alpha, 1 / cost) + _minority(parts)
     gain = cost @ (cp.entr(wrong) + cp.entr(1 - wrong))
     C = "C" if parts.problem.C else ""
-    return DualTerm(gain, {}, f"−{C}Σ sᵢ(pᵢ log pᵢ + (1 − pᵢ) log(1 − pᵢ))", f"αᵢ = {C}sᵢpᵢ")
+    p = "pᵢ" if parts.problem.data.targets is None else "(pᵢ − min(tᵢ, 1 − tᵢ))"
+    return DualTerm(gain, {}, f"−{C}Σ sᵢ(pᵢ log pᵢ + (1 − pᵢ) log(1 − pᵢ))", f"αᵢ = {C}sᵢ{p}")
+
+
+def _minority(parts: Parts) -> Array:
+    """Each row's target for the class that its margin is not toward."""
+    slopes = parts.problem.loss_function.linear_part
+    return np.zeros(len(parts.rows)) if slopes is None else slopes[parts.rows]
 
 
 def _cross_entropy(parts: Parts, scores: cp.Expression) -> cp.Expression:
-    is_true_class = np.eye(len(parts.problem.classes))[parts.problem.data.codes[parts.rows]]
-    return cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(is_true_class, scores), axis=1)
+    targets = parts.problem.data.targets
+    targets = 1.0 * parts.is_own if targets is None else targets[parts.rows]
+    return cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(targets, scores), axis=1)
 
 
 STATEMENTS: dict[type[Loss], LossStatement] = {
@@ -77,5 +88,9 @@ STATEMENTS: dict[type[Loss], LossStatement] = {
     SquaredHinge: LossStatement(lambda parts, xi: cp.square(xi), _squared_slack_dual),
     ModifiedHuber: LossStatement(lambda parts, xi: cp.huber(xi, 2), _squared_slack_dual),
     LogLoss: LossStatement(lambda parts, m: cp.logistic(-m), _entropy_dual),
+    SoftLogLoss: LossStatement(lambda parts, m: cp.logistic(-m) + cp.multiply(_minority(parts), m), _entropy_dual),
+    WestonWatkins: LossStatement(lambda parts, xi: cp.sum(xi, axis=1)),
+    CrammerSinger: LossStatement(lambda parts, xi: cp.max(xi, axis=1)),
+    SoftCrossEntropy: LossStatement(_cross_entropy),
     CrossEntropy: LossStatement(_cross_entropy),
 }

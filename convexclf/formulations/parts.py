@@ -76,11 +76,42 @@ class Parts:
 
     @cached_property
     def margins(self) -> Any:
-        """yᵢ(w·xᵢ + b); for softmax, the scores wₖ·xᵢ + bₖ."""
+        """yᵢ(w·xᵢ + b + oᵢ); with more classes, the scores wₖ·xᵢ + bₖ."""
         X = matrices.rescale(self.X, self.y, None if self.scale is None else 1 / self.scale)
         if self.problem.is_binary:
-            return X @ self.variables["w"] + self.y * self.b
+            margins = X @ self.variables["w"] + self.y * self.b
+            return margins if self.offset is None else margins + self.offset
         return X @ self.variables["w"].T + self.y[:, None] @ cp.reshape(self.b, (1, -1), order="C")
+
+    @cached_property
+    def offset(self) -> Array | None:
+        """What the problem's offset adds to each margin."""
+        offset = self.problem.data.offset
+        return None if offset is None else self.y * offset[self.rows]
+
+    @cached_property
+    def is_own(self) -> Array:
+        """Per row and class, whether that is the row's class."""
+        return np.asarray(self.problem.data.codes[self.rows, None] == np.arange(len(self.problem.classes)))
+
+    @cached_property
+    def pairs(self) -> sparse.csr_array:
+        """The matrix from the scores, row by row, to each row's own score minus each of its K − 1 rivals'."""
+        unit = sparse.eye_array(self.is_own.size, format="csr")
+        return (
+            unit[np.repeat(np.flatnonzero(self.is_own), self.is_own.shape[1] - 1)] - unit[np.flatnonzero(~self.is_own)]
+        )
+
+    @cached_property
+    def pair_margins(self) -> Any:
+        """mᵢₖ, with a column for each rival in the classes' order."""
+        return cp.reshape(self.pairs @ cp.vec(self.margins, order="C"), (len(self.y), -1), order="C")
+
+    def by_class(self, by_rival: Array) -> Array:
+        """Values with a column for each rival, as a column for each class with zeros for the row's own."""
+        values = np.zeros(self.is_own.shape)
+        values[~self.is_own] = np.ravel(by_rival)
+        return values
 
     @cached_property
     def penalty(self) -> Any:
@@ -95,7 +126,7 @@ class Parts:
         elif ridge.any():
             terms.append(cp.sum_squares(self._weighted(np.sqrt(ridge))) / 2)
         if penalty.has_l1:
-            terms.append(cp.norm1(self._weighted(penalty.l1[:-1])))
+            terms.append(cp.sum(cp.abs(self._weighted(penalty.l1[:-1]))))
         if self.problem.has_penalised_intercept:
             terms.append(cp.sum_squares(self.b) / 2)
         return reduce(operator.add, terms) if terms else cp.Constant(0.0)
@@ -117,9 +148,24 @@ class Parts:
         """The user's constraints on w."""
         if (given := self.problem.constraints) is None:
             return {}
-        excess = given.matrix @ self.w - given.targets
+        excess = given.matrix @ cp.vec(self.w, order="C") - given.targets
         relations = {"lower": operator.ge, "upper": operator.le, "equal": operator.eq}
         return {kind: relations[kind](excess[which], 0) for kind, which in given.kinds.items()}
+
+    def one_representative(self) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """Constraints, and their text, that fix what all classes share where no penalty does."""
+        problem = self.problem
+        if problem.has_reference_class:
+            return {f"first_class_{name}": own[0] == 0 for name, own in self.variables.items()}, ("w₁ = 0, b₁ = 0",)
+        constraints = {}
+        lines = []
+        if not problem.is_binary and problem.has_free_intercept:
+            constraints["centred_b"] = cp.sum(self.b) == 0
+            lines.append("Σₖ bₖ = 0")
+        if not problem.is_binary and len(free := np.flatnonzero(problem.penalty_function.is_free[:-1])):
+            constraints["centred_w"] = cp.sum(self.w[:, free], axis=0) == 0
+            lines.append("Σₖ wₖⱼ = 0 if fⱼ = 0")
+        return constraints, tuple(lines)
 
     def prices(self) -> Array | None:
         """The solved multipliers of `constraints`, each as the optimum's derivative in its target."""

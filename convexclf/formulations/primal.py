@@ -2,16 +2,20 @@
 
 import cvxpy as cp
 
+from convexclf.formulations import multiclass
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.losses import statement_of
 from convexclf.formulations.parts import Parts
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 
 
 def textbook(parts: Parts, parameter: float | None = None) -> Formulation:
     """With slack variables where the problem has them."""
+    if isinstance(loss := parts.problem.loss_function, PairLoss):
+        return multiclass.primal(parts, loss)
     if parts.problem.is_hard:
         return hard_margin(parts)
-    return soft_margin(parts) if parts.problem.loss_function.has_slack else regularised_loss(parts)
+    return soft_margin(parts) if loss.has_slack else regularised_loss(parts)
 
 
 def hard_margin(parts: Parts) -> Formulation:
@@ -51,18 +55,9 @@ def regularised_loss(parts: Parts, parameter: float | None = None) -> Formulatio
     """Minimise penalty + C Σ sᵢ loss(mᵢ). A slack is at its least value, max(0, 1 − mᵢ), which leaves no constraint."""
     problem = parts.problem
     loss = problem.loss_function
-    losses = statement_of(problem).primal(parts, cp.pos(1 - parts.margins) if loss.has_slack else parts.margins)
+    margins = parts.pair_margins if isinstance(loss, PairLoss) else parts.margins
+    losses = statement_of(problem).primal(parts, cp.pos(1 - margins) if loss.has_slack else margins)
     objective = cp.Minimize(parts.penalty + problem.cost[parts.rows] @ losses)
     lead = f"{parts.penalty_text} + C " if problem.is_penalised else ""
-    fixed, fixed_text = _one_representative(parts)
+    fixed, fixed_text = parts.one_representative()
     return Formulation.of(parts, objective, fixed, mathematics=(f"{lead}Σ sᵢ {loss.text}", *fixed_text))
-
-
-def _one_representative(parts: Parts) -> tuple[dict[str, cp.Constraint], tuple[str, ...]]:
-    """Adding one vector to every class changes no probability, so a constraint fixes what no penalty does."""
-    problem = parts.problem
-    if not problem.is_binary and not problem.is_penalised:
-        return {f"first_class_{name}": own[0] == 0 for name, own in parts.variables.items()}, ("w₁ = 0, b₁ = 0",)
-    if not problem.is_binary and problem.has_free_intercept:
-        return {"centred_b": cp.sum(parts.b) == 0}, ("Σₖ bₖ = 0",)
-    return {}, ()

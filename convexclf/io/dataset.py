@@ -16,6 +16,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
+from convexclf.io.probabilities import Probabilities
 from convexclf.results import frozen
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
@@ -29,7 +30,7 @@ class Dataset:
 
     X: Matrix
     codes: Array
-    """Per row, its position in `classes`."""
+    """Per row, the position in `classes` of its label, or of its likeliest class."""
     classes: Array
     weights: Array
     names: tuple[str, ...] | None
@@ -40,10 +41,16 @@ class Dataset:
     """The numbers before they were standardised or rounded, if X is not those."""
     weight_fractions: Array | None = None
     """The weights exactly, if their floats only round them."""
+    targets: Array | None = None
+    """Per row and class its probability, if some row is shared among classes."""
+    offset: Array | None = None
+    """Per row, a known term of its score."""
+    may_hold_rates: bool = False
+    """Whether classes such as 0.05 and 0.95 came from a file that leaves open if they are names or probabilities."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
-        """Check the input. The last of the `classes` is the positive one."""
+        """Check the input. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
         names = None if features is None else tuple(features)
         encoding = None
         check_aligned(X=X, y=y, sample_weight=sample_weight)
@@ -54,20 +61,19 @@ class Dataset:
             names = names or encoding.features
         matrix = as_matrix(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
-        classes, codes = labels.encode(y, matrix.shape[0])
-        data = cls(matrix, codes, classes, weights, names, encoding)
-        if len(classes) < 2:
-            raise InputError(f"y has one class, {data.class_names[0]}: a classifier needs rows of two classes")
-        if not weights.all() and not (totals := np.bincount(codes, weights)).all():
-            empty = data.class_names[int(np.argmin(totals))]
-            raise InputError(f"class {empty} has zero weight: give one of its rows a positive sample_weight")
+        if isinstance(y, Probabilities):
+            data = cls(matrix, np.zeros(0, int), y.classes, weights, names, encoding).with_targets(y)
+        else:
+            classes, codes = labels.encode(y, matrix.shape[0])
+            data = cls(matrix, codes, classes, weights, names, encoding)
+            data._check_classes()
         squares = data._column_squares
         if not np.isfinite(squares).all():
             check_finite(matrix, names)
             column = data.features[int(np.argmin(np.isfinite(squares)))]
             raise InputError(f"column {column} is too large to square in float64: divide it by a power of ten")
         if (tiny := squares < SMALLEST_SQUARE).any():
-            held = tiny & (data.rows.absolute_combine(np.ones(len(codes))) > 0)
+            held = tiny & (data.rows.absolute_combine(np.ones(len(weights))) > 0)
             if held.any():
                 column = data.features[int(np.argmax(held))]
                 raise InputError(f"column {column} is too small to square in float64: multiply it by a power of ten")
@@ -76,6 +82,35 @@ class Dataset:
         if sample_weight is not None and (fractions := lost_in_floats(sample_weight)) is not None:
             data = replace(data, weight_fractions=fractions)
         return data
+
+    def _check_classes(self) -> None:
+        if len(self.classes) < 2:
+            raise InputError(f"y has one class, {self.class_names[0]}: a classifier needs rows of two classes")
+        if not self.weights.all() and not (totals := self.class_weights).all():
+            empty = self.class_names[int(np.argmin(totals))]
+            raise InputError(f"class {empty} has zero weight: give one of its rows a positive sample_weight")
+
+    @property
+    def class_weights(self) -> Array:
+        """Each class's total weight."""
+        if self.targets is None:
+            return np.bincount(self.codes, self.weights, len(self.classes))
+        return np.asarray(self.weights @ self.targets)
+
+    def with_targets(self, given: Probabilities) -> Dataset:
+        """The same rows with probabilities in place of their labels."""
+        if len(given.table) != len(self.weights):
+            raise InputError(f"y has {len(given.table)} rows but X has {len(self.weights)}: give one target per row")
+        targets = frozen(given.table) if given.is_soft else None
+        codes = given.table.argmax(axis=1)
+        data = replace(self, codes=codes, classes=given.classes, targets=targets, may_hold_rates=False)
+        if not (totals := data.class_weights).all():
+            empty = data.class_names[int(np.argmin(totals))]
+            raise InputError(f"class {empty} has no probability on any row of positive weight: leave it out of y")
+        return data
+
+    def with_offset(self, offset: Any) -> Dataset:
+        return replace(self, offset=frozen(as_offset(offset, len(self.codes))))
 
     def check_floats_suffice(self) -> None:
         """Refuse to solve on floats that state another problem than the numbers that were given."""
@@ -115,7 +150,8 @@ class Dataset:
             raise InputError(f"positive is {label!r}, which is no label of y: choose from {listed(self.class_names)}")
         if places[0] > 0 or len(self.classes) != 2:
             return self
-        return replace(self, codes=1 - self.codes, classes=self.classes[::-1].copy())
+        targets = None if self.targets is None else self.targets[:, ::-1]
+        return replace(self, codes=1 - self.codes, classes=self.classes[::-1].copy(), targets=targets)
 
     @cached_property
     def rows(self) -> Rows:
@@ -143,9 +179,11 @@ class Dataset:
         """Each column's root mean square."""
         return np.asarray(self.column_norms / np.sqrt(np.count_nonzero(self.weights)))
 
-    def against_rest(self, k: int) -> Dataset:
-        """Class k as True and all the others as False."""
-        return replace(self, codes=(self.codes == k).view(np.int8), classes=np.array([False, True]))
+    def with_columns(self, chosen: Array) -> Dataset:
+        """The same rows with only the chosen features."""
+        names = tuple(self.features[j] for j in chosen)
+        given = self.given and self.given.with_columns(chosen)
+        return replace(self, X=self.rows.columns(chosen), names=names, encoding=None, given=given)
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
@@ -247,3 +285,13 @@ def as_weights(sample_weight: Any, n: int) -> Array:
         raise InputError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}: weights must be finite and not negative")
     weights.flags.writeable = False
     return weights
+
+
+def as_offset(offset: Any, n: int) -> Array:
+    values = as_numbers(offset, "offset").copy()
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (n,):
+        raise InputError(f"offset has shape {values.shape} but X has {n} rows: give one number per row")
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(f"offset is {values[bad[0]]} at row {bad[0]}: give a finite number, or drop the row")
+    return values

@@ -26,7 +26,7 @@ class Encoding:
     named: bool = True
     """Whether the names came from the file. If not, columns are matched by position."""
     unused: tuple[str, ...] = ()
-    """The dropped columns and the weights."""
+    """The columns that give no feature: those dropped, the weights, the offset and any table of probabilities."""
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Per categorical column. Every level but the first has an indicator."""
     means: tuple[float, ...] | None = None
@@ -34,6 +34,8 @@ class Encoding:
     """A standardised feature is (x − mean) / scale."""
     first_index: int | None = None
     """The index of the first feature, if the training file was LIBSVM."""
+    offset: str | None = None
+    """The column that is added to each score. It is saved only if there is one."""
 
     @classmethod
     def plain(cls, features: Sequence[str], classes: Any) -> Encoding:
@@ -62,20 +64,23 @@ class Encoding:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values."""
         values = {item.name: getattr(self, item.name) for item in fields(self)}
+        if self.offset is None:
+            del values["offset"]
         values["levels"] = {name: list(levels) for name, levels in self.levels.items()}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     @classmethod
     def from_dict(cls, saved: Any) -> Encoding:
         """The inverse of `to_dict`. Anything that it could not have written is refused."""
-        _require(isinstance(saved, dict) and saved.keys() == _VALID.keys(), "set of fields")
+        _require(isinstance(saved, dict) and saved.keys() | {"offset"} == _VALID.keys(), "set of fields")
         for name, valid in _VALID.items():
-            _require(valid(saved[name]), name)
+            _require(valid(saved.get(name)), name)
         values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in saved.items()}
         values["levels"] = {name: tuple(levels) for name, levels in saved["levels"].items()}
         self = cls(**values)
         _require(self.label is None or self.label in self.columns, "label")
         _require(set(self.unused) <= set(self.columns), "unused")
+        _require(self.offset is None or self.offset in self.unused, "offset")
         _require(set(self.levels) <= set(self.sources), "levels")
         _require(bool(self.features), "columns")
         sizes = {None if part is None else len(part) for part in (self.means, self.scales)}
@@ -110,4 +115,5 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "means": lambda value: _is_numbers(value, -math.inf),
     "scales": lambda value: _is_numbers(value, 0),
     "first_index": lambda value: value is None or (type(value) is int and value in (0, 1)),
+    "offset": lambda value: value is None or isinstance(value, str),
 }

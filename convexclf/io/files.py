@@ -18,7 +18,8 @@ def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
 
     For example, `read_table("heart.csv", ReadOptions(label="chd", drop=("id",))).dataset`.
     """
-    known = [name for name in (options.label, options.weight, *options.drop, *options.categorical) if name]
+    single = (options.label, options.weight, options.offset)
+    known = [name for name in (*single, *options.probabilities, *options.drop, *options.categorical) if name]
     with reading(path):
         return build_table(read_grid(load(path), options, known), options)
 

@@ -120,3 +120,8 @@ class Given:
     @cached_property
     def rows(self) -> Rows:
         return as_rows(self.X)
+
+    def with_columns(self, chosen: Array) -> Given:
+        by_column = (self.fractions, self.means, self.scales)
+        fractions, means, scales = (None if values is None else values[..., chosen] for values in by_column)
+        return Given(self.rows.columns(chosen), fractions, means, scales, self.is_centred)

@@ -28,3 +28,10 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}: give a whole number from {least} up")
     return int(value)
+
+
+def share(name: str, value: Any) -> float:
+    """Refuse an option that is not a number from 0 to 1."""
+    if not isinstance(value, Real | Decimal) or isinstance(value, bool) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} is {value!r}: give a number from 0 to 1")
+    return float(value)

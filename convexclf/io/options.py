@@ -28,6 +28,8 @@ class ReadOptions:
     skip_rows: int = 0
     sheet: str | None = None
     first_index: int | None = None
+    offset: str | None = None
+    probabilities: tuple[str, ...] = ()
 
     @classmethod
     def from_arguments(cls, namespace: Namespace) -> ReadOptions:
@@ -58,10 +60,12 @@ def add_file_options(parser: ArgumentParser) -> None:
 def add_column_options(parser: ArgumentParser) -> None:
     """The flags that say what the columns mean."""
     add = parser.add_argument_group("columns (COL is a name or a 1-based position)").add_argument
-    add("--label", metavar="COL", help="the column of classes (default: the last)")
+    add("--label", metavar="COL", help="the column of classes, or of probabilities (default: the last)")
+    add("--probabilities", nargs="+", metavar="COL", help="in place of a label, a column of probabilities per class")
     add("--drop", metavar="COL", action="append", help="leave out a column (repeatable)")
     add("--categorical", metavar="COL", action="append", help="turn a column into indicators (repeatable)")
     add("--positive", metavar="LABEL", help="the positive class (default: the last in sorted order)")
     add("--classes", nargs=2, metavar=("A", "B"), help="keep only these two classes; B is the positive one")
     add("--weight", metavar="COL", help="the column of row weights")
+    add("--offset", metavar="COL", help="for logistic, a column that is added to each row's score")
     add("--standardize", action="store_true", help="give each feature mean 0 and standard deviation 1")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from convexclf.errors import InputError
-from convexclf.io.dataset import as_matrix, check_finite, is_frame
+from convexclf.io.dataset import as_matrix, as_offset, check_aligned, check_finite, is_frame
 from convexclf.io.encoding import Encoding
 from convexclf.results import Record
 from convexclf.rows import Array
@@ -15,7 +15,7 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier(Record):
-    """A linear classifier: w of shape (d,) and a number b, or for softmax (classes, d) and (classes,)."""
+    """A linear classifier: w of shape (d,) and a number b, or with more classes (classes, d) and (classes,)."""
 
     w: Array
     b: Any
@@ -25,9 +25,13 @@ class Classifier(Record):
     is_likelihood: bool
     encoding: Encoding | None
     """How text and category columns become those features."""
+    has_offset: bool
+    """Whether it was fitted with an offset, so that predicting needs one too."""
 
-    def decision_function(self, X: Any) -> Array:
-        """w·x + b per row; for softmax, per row and class."""
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """w·x + b + offset per row; with more classes, per row and class."""
+        check_offset_given(offset, self.has_offset)
+        check_aligned(X=X, offset=offset)
         if is_frame(X):
             from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
 
@@ -38,17 +42,27 @@ class Classifier(Record):
         if matrix.shape[1] != self.w.shape[-1]:
             raise InputError(f"X has {matrix.shape[1]} features: give the {self.w.shape[-1]} that were fitted")
         check_finite(matrix, self.names)
-        return np.asarray(matrix @ self.w.T + self.b)
+        scores = np.asarray(matrix @ self.w.T + self.b)
+        return scores if offset is None else scores + as_offset(offset, len(scores))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """Each row's label. A score of exactly zero is the negative class."""
-        return np.asarray(self.classes[decide(self.decision_function(X))])
+        return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Per row, the probability of each of `classes`."""
         if not self.is_likelihood:
             raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
-        return np.asarray(np.exp(log_probabilities(self.decision_function(X))))
+        return np.asarray(np.exp(log_probabilities(self.decision_function(X, offset))))
+
+
+def check_offset_given(offset: Any, is_needed: bool) -> None:
+    if is_needed and offset is None:
+        raise InputError(
+            "the model was fitted with an offset, so predicting needs one too: pass offset=, even if zeros"
+        )
+    if offset is not None and not is_needed:
+        raise InputError("the model was fitted with no offset: leave it out")
 
 
 def log_probabilities(scores: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.errors import InputError
+from convexclf.io import labels
 from convexclf.io.dataset import Dataset
 from convexclf.problems.constraint_text import parse_constraint
 from convexclf.rows import Array, matrices
@@ -20,6 +22,7 @@ class Constraints:
     """Rows g·w ≥ t (multiplier ≥ 0), g·w ≤ t (multiplier ≤ 0) and g·w = t (either sign).
 
     With these signs a multiplier is the shadow price: the derivative of the optimum with respect to t.
+    With more classes, g acts on ``w.ravel()``.
     """
 
     matrix: sparse.csr_array
@@ -31,15 +34,16 @@ class Constraints:
     sizes: tuple[int, ...]
 
     @classmethod
-    def of(cls, given: Any, data: Dataset) -> Constraints | None:
-        """Read a list of SciPy `Bounds` and `LinearConstraint`, or of texts such as ``"age >= 0"``."""
+    def of(cls, given: Any, data: Dataset, *, per_class: bool = False) -> Constraints | None:
+        """Read a list of SciPy `Bounds` and `LinearConstraint`, or of texts such as ``"age >= 0"``.
+
+        With a row of w `per_class`, a constraint that names no class holds for each.
+        """
         if given is None or isinstance(given, Constraints):
             return given
         items = given if isinstance(given, list | tuple) else [given]
-        parts = [
-            _read(parse_constraint(item, data.features) if isinstance(item, str) else item, k, data.X.shape[1])
-            for k, item in enumerate(items)
-        ]
+        shape = (len(data.classes) if per_class else 1, data.rows.d)
+        parts = [_read(_parsed(item, data, per_class), k, shape) for k, item in enumerate(items)]
         if not any(np.isfinite(part[1:]).any() for part in parts):
             return None
         lower, upper = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
@@ -69,7 +73,7 @@ class Constraints:
 
     def violations(self, w: Array) -> Array:
         """By how much each row is broken."""
-        shortfall = self.targets - self.matrix @ w
+        shortfall = self.targets - self.matrix @ w.ravel()
         return np.asarray(np.maximum(shortfall * (self.high > 0), -shortfall * (self.low < 0)))
 
     def clip(self, w: Array) -> Array:
@@ -77,8 +81,29 @@ class Constraints:
         w = w.copy()
         for row in np.flatnonzero((self.violations(w) > 0) & (np.diff(self.matrix.indptr) == 1)):
             entry = self.matrix.indptr[row]
-            w[self.matrix.indices[entry]] = self.targets[row] / self.matrix.data[entry] + 0.0
+            w.flat[self.matrix.indices[entry]] = self.targets[row] / self.matrix.data[entry] + 0.0
         return w
+
+    def box(self, shape: tuple[int, ...]) -> tuple[Array, Array] | None:
+        """The least and the greatest value of each weight, if every constraint is on a single one."""
+        matrix, targets, _ = self.inequalities()
+        if (np.diff(matrix.indptr) != 1).any():
+            return None
+        low = np.full(matrix.shape[1], -np.inf)
+        high = np.full(matrix.shape[1], np.inf)
+        is_floor = matrix.data > 0
+        np.maximum.at(low, matrix.indices[is_floor], (targets / matrix.data)[is_floor])
+        np.minimum.at(high, matrix.indices[~is_floor], (targets / matrix.data)[~is_floor])
+        return low.reshape(shape) + 0.0, high.reshape(shape) + 0.0
+
+    def check_contrasts(self, is_free: Array, features: Sequence[str]) -> None:
+        """Refuse a constraint that adding one number to every class's weight of an unpenalised feature would meet."""
+        for j in np.flatnonzero(is_free).tolist():
+            if any(map(math.fsum, self.matrix[:, j :: len(features)].toarray())):
+                raise InputError(
+                    f"{features[j]} has no penalty, so only the differences between its classes' weights are fitted: "
+                    "constrain such a difference, or give it a positive penalty_factor"
+                )
 
     def prices(self, multipliers: Array) -> tuple[Array, ...]:
         """The multipliers as one array per constraint that the user gave."""
@@ -95,16 +120,43 @@ class Constraints:
         return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:.15g}"
 
 
-def _read(item: Any, k: int, d: int) -> tuple[sparse.csr_array, Array, Array]:
+def names_by_class(data: Dataset) -> tuple[str, ...]:
+    """A name for each entry of ``w.ravel()``, such as ``age[setosa]``."""
+    return tuple(f"{name}[{label}]" for label in labels.as_scalars(data.classes) for name in data.features)
+
+
+def _parsed(item: Any, data: Dataset, per_class: bool) -> Any:
+    """Text as a `LinearConstraint`. A feature with no class named stands for its weight in each class in turn."""
+    if not isinstance(item, str):
+        return item
+    if not per_class:
+        return parse_constraint(item, data.features)
+    found = parse_constraint(item, (*data.features, *names_by_class(data)))
+    in_each, named = np.hsplit(found.A, [data.rows.d])
+    if not in_each.any():
+        return type(found)(named, found.lb, found.ub)
+    classes = len(data.classes)
+    matrix = np.kron(np.eye(classes), in_each) + np.tile(named, (classes, 1))
+    return type(found)(matrix, np.tile(found.lb, classes), np.tile(found.ub, classes))
+
+
+def _read(item: Any, k: int, shape: tuple[int, int]) -> tuple[sparse.csr_array, Array, Array]:
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
         raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
-    matrix = sparse.csr_array(item.A, dtype=float, copy=True) if hasattr(item, "A") else sparse.eye_array(d).tocsr()
+    classes, d = shape
+    lower, upper = (np.asarray(side, float) for side in (item.lb, item.ub))
+    lower, upper = (side.ravel() if side.shape == shape else side for side in (lower, upper))
+    width = classes * d if classes * d in (lower.size, upper.size) else d
+    matrix = sparse.csr_array(item.A if hasattr(item, "A") else sparse.eye_array(width), dtype=float, copy=True)
     matrix.eliminate_zeros()
-    if matrix.shape[1] != d or {np.size(item.lb), np.size(item.ub)} - {1, matrix.shape[0]}:
+    if matrix.shape[1] not in (d, classes * d) or {lower.shape, upper.shape} - {(), (1,), matrix.shape[:1]}:
+        per_class = f", or {classes} × {d} for the classes in turn" if classes > 1 else ""
         raise InputError(
-            f"constraints[{k}] does not fit w: it needs one entry for each of the {d} features, none for b"
+            f"constraints[{k}] does not fit w: it needs one entry for each of the {d} features{per_class}, none for b"
         )
-    lower, upper = (np.broadcast_to(np.asarray(side, float), matrix.shape[0]) for side in (item.lb, item.ub))
+    copies = classes * d // matrix.shape[1]
+    lower, upper = (np.tile(np.broadcast_to(side, matrix.shape[0]), copies) for side in (lower, upper))
+    matrix = sparse.csr_array(sparse.block_diag([matrix] * copies, format="csr"))
     if not np.isfinite(matrix.data).all() or np.isnan([lower, upper]).any():
         raise InputError(f"constraints[{k}] holds NaN or an infinite coefficient: use ±inf only for an absent bound")
     if len(bad := np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))):

@@ -24,7 +24,7 @@ OFF_CENTRE = 3.0  # Such a column is this many standard deviations from zero, so
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The matrix A as an operator. For softmax, θ and the margins have one column per class."""
+    """The matrix A as an operator. With more classes, θ and the margins have one column per class."""
 
     rows: Rows
     """xᵢ − centre."""
@@ -37,6 +37,8 @@ class Design:
     """The length of each column of A, over the problem's rows of positive weight, before any `basis`."""
     basis: Array | None = None
     """If given, the variables are θ's coordinates in these columns."""
+    offset: Array | None = None
+    """What the problem's offset adds to each margin."""
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())  # Routes and the certificate share one design.
@@ -54,7 +56,10 @@ class Design:
         width = rows.d + problem.has_intercept
         ridge = problem.penalty_function.ridge / np.append(scale, 1) ** 2
         norms = np.append(norms / scale, np.sqrt(rows.n))
-        return cls(rows, problem.signs, centre, scale, problem.has_intercept, ridge[:width], norms[:width])
+        offset = None if problem.data.offset is None else problem.signs * problem.data.offset
+        return cls(
+            rows, problem.signs, centre, scale, problem.has_intercept, ridge[:width], norms[:width], None, offset
+        )
 
     @classmethod
     def of_matrix(cls, A: Matrix) -> Design:
@@ -77,7 +82,8 @@ class Design:
 
     def on(self, chosen: Array) -> Design:
         """The chosen rows, copied."""
-        return replace(self, rows=as_rows(self.rows.take(chosen)), signs=self.signs[chosen])
+        offset = None if self.offset is None else self.offset[chosen]
+        return replace(self, rows=as_rows(self.rows.take(chosen)), signs=self.signs[chosen], offset=offset)
 
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
@@ -90,6 +96,11 @@ class Design:
         scores += b
         scores *= per_row(self.signs, scores)
         return scores
+
+    def margins_with_offset(self, theta: Array) -> Array:
+        """The margins that the loss is given at θ."""
+        margins = self.margins(theta)
+        return margins if self.offset is None else margins + self.offset
 
     def combine(self, u: Array) -> Array:
         """Aᵀ·u."""
@@ -152,7 +163,7 @@ class Design:
         return np.asarray(theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0])
 
     def rows_on_w(self, G: Matrix) -> Array:
-        """Linear functions of the user's w, as rows that act on θ."""
+        """Linear functions of one class's w, as rows that act on its θ."""
         scaled = matrices.dense(G) / self.scale
         scaled = np.hstack([scaled, np.zeros((len(scaled), int(self.has_intercept)))])
         return np.asarray(scaled if self.basis is None else scaled @ self.basis)

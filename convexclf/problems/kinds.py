@@ -1,33 +1,41 @@
-"""The four problems.
+"""The five problems.
 
 `X` is an array, a SciPy sparse matrix or a data frame of shape (n, d); a frame's text and category columns become
 indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered category's own, is the
 positive class unless `positive` names the other. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
-An integer `sample_weight` equals repeating the row. `constraints` is a list of SciPy `Bounds` and `LinearConstraint`
-on w, or of texts such as ``"age >= 0"``.
+An integer `sample_weight` equals repeating the row.
+
+The penalty is Σⱼ fⱼ(r·|wⱼ| + (1 − r)·wⱼ²/2). `penalty` is ``"l2"`` for r = 0, ``"l1"`` for r = 1, or ``"elastic_net"``
+for r = `l1_ratio`, which is ½ by default. `penalty_factor` holds f, in the features' order or by their names.
+`constraints` is a list of SciPy `Bounds` and `LinearConstraint` on w, or of texts such as ``"age >= 0"``.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.io.dataset import Dataset
+from convexclf.io.dataset import Dataset, check_aligned
 from convexclf.io.numbers import positive as positive_number
+from convexclf.io.probabilities import Probabilities, as_targets
 from convexclf.problems.constraints import Constraints
-from convexclf.problems.losses import SVM_LOSSES
-from convexclf.problems.penalties import PENALTIES
+from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
+from convexclf.problems.losses.base import Loss
+from convexclf.problems.losses.multiclass_hinge import WestonWatkins
+from convexclf.problems.penalties.options import checked_factors, checked_ratio
 from convexclf.problems.problem import Problem
 from convexclf.results import frozen
 from convexclf.rows import Array
 
+PenaltyOptions = tuple[str | None, float | None, Array | None]
+
 
 class HardMarginSVM(Problem):
-    """Minimise ½‖w‖² subject to mᵢ ≥ 1."""
+    """Minimise ½‖w‖², or another penalty, subject to mᵢ ≥ 1."""
 
     name = "hard-margin SVM"
-    is_hard = True
 
     def __init__(
         self,
@@ -36,35 +44,21 @@ class HardMarginSVM(Problem):
         *,
         sample_weight: Any = None,
         intercept: str = "free",
+        penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
         constraints: Any = None,
         positive: Any = None,
     ) -> None:
         data = _dataset(X, y, sample_weight, positive)
-        super().__init__(data, None, intercept, "hinge", "l2", Constraints.of(constraints, data))
-
-    @cached_property
-    def cost(self) -> Array:
-        return frozen(np.where(self.sample_weight > 0, np.inf, 0.0))
-
-    def _loss_text(self) -> str:
-        return " subject to mᵢ ≥ 1"
-
-    def objective_at(self, w: Array, b: Any, margins: Array) -> float:
-        """½‖w‖² once (w, b) is scaled to a least margin of 1; infinite if it does not separate the rows."""
-        least = self.least_margin(margins)
-        return self.penalty_value(w, b) / least / least if least > 0 else np.inf
-
-    def gradient_at(self, theta: Array, margins: Array) -> Array:
-        raise InputError(
-            "the hard margin has constraints, not a loss to differentiate: use SoftMarginSVM with a large C"
-        )
+        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
+        super().__init__(data, None, intercept, "hinge", *options, Constraints.of(constraints, data))
 
 
 class SoftMarginSVM(Problem):
     """Minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
 
     Another `loss` charges another function of ξᵢ, such as ξᵢ² for ``"squared_hinge"``.
-    ``penalty="l1"`` puts ‖w‖₁ for ½‖w‖².
     """
 
     name = "soft-margin SVM"
@@ -79,21 +73,29 @@ class SoftMarginSVM(Problem):
         intercept: str = "free",
         loss: str = "hinge",
         penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
         constraints: Any = None,
         positive: Any = None,
     ) -> None:
         check_choice("loss", loss, SVM_LOSSES)
-        check_choice("penalty", penalty, PENALTIES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
         data = _dataset(X, y, sample_weight, positive)
-        super().__init__(data, positive_number("C", C), intercept, loss, penalty, Constraints.of(constraints, data))
+        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
+        super().__init__(data, positive_number("C", C), intercept, loss, *options, Constraints.of(constraints, data))
 
 
 class Logistic(Problem):
-    """Minimise Σ sᵢ log(1 + exp(−mᵢ)), the MLE; with a C, ½‖w‖² plus C times that sum."""
+    """Minimise Σ sᵢ log(1 + exp(−mᵢ)), the MLE; with a C, ½‖w‖² plus C times that sum.
+
+    If `y` holds numbers in [0, 1] and some lie strictly inside, they are probabilities of class 1, and the loss is the
+    cross-entropy. Binomial counts are proportions with their totals as `sample_weight`. An `offset` is a known term
+    of each row's score.
+    """
 
     name = "logistic regression"
+    for_more_classes = "Softmax"
 
     def __init__(
         self,
@@ -104,32 +106,31 @@ class Logistic(Problem):
         sample_weight: Any = None,
         intercept: str = "free",
         penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
         constraints: Any = None,
         positive: Any = None,
+        offset: Any = None,
     ) -> None:
-        check_choice("penalty", penalty, PENALTIES)
-        if penalty != "l2" and C is None:
-            raise InputError(f'penalty="{penalty}" needs a C: without one the fit is the unpenalised MLE')
-        data = _dataset(X, y, sample_weight, positive)
-        limits = Constraints.of(constraints, data)
-        C = None if C is None else positive_number("C", C)
-        super().__init__(data, C, intercept, "logistic", penalty if C else None, limits)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        if isinstance(X, Dataset) and y is None:
+            X = _with_rates(X, positive)
+        data = _dataset(X, as_targets(y, may_be_rates=True, positive=positive), sample_weight, positive)
+        data = data if offset is None else data.with_offset(offset)
+        C = _optional_C(C)
+        options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
+        super().__init__(data, C, intercept, "logistic", *options, Constraints.of(constraints, data))
 
 
-class Softmax(Problem):
-    """`Logistic` for any number of classes, with one row of w per class.
+class _Multiclass(Problem):
+    """One row of w and one entry of b per class. A constraint's text names a weight as ``age[setosa]``."""
 
-    The MLE fixes the first class at zero. With a C every class is penalised and b sums to zero.
-    """
-
-    name = "softmax regression"
     is_binary = False
 
-    def __init__(
-        self, X: Any, y: Any = None, C: float | None = None, *, sample_weight: Any = None, intercept: str = "free"
-    ) -> None:
-        C = None if C is None else positive_number("C", C)
-        super().__init__(_dataset(X, y, sample_weight), C, intercept, "cross_entropy", "l2" if C else None, None)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.constraints is not None and self.is_penalised:
+            self.constraints.check_contrasts(self.penalty_function.is_free[:-1], self.data.features)
 
     @cached_property
     def signs(self) -> Array:
@@ -140,10 +141,102 @@ class Softmax(Problem):
         return (len(self.classes), self.X.shape[1] + 1)
 
     def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
-        """Adding one vector to every class changes no probability, but it does change whatever is penalised."""
+        """Adding one vector to every class changes no loss, but it does change whatever is penalised."""
         theta = self.join(w, b)
-        shared = theta[0] if self.C is None else theta.mean(axis=0)
-        return self.split(theta - shared * (self.penalty_function.ridge == 0))
+        shared = theta[0] if self.has_reference_class else theta.mean(axis=0)
+        return self.split(theta - shared * self.penalty_function.is_free)
+
+
+class Softmax(_Multiclass):
+    """`Logistic` for any number of classes. `y` holds labels, or a column of probabilities for each class.
+
+    The MLE fixes the first class at zero. With a C, whatever is not penalised sums to zero over the classes.
+    """
+
+    name = "softmax regression"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        C: float | None = None,
+        *,
+        sample_weight: Any = None,
+        intercept: str = "free",
+        penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
+        constraints: Any = None,
+    ) -> None:
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        data = _dataset(X, as_targets(y, may_be_rates=False), sample_weight)
+        C = _optional_C(C)
+        options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
+        limits = Constraints.of(constraints, data, per_class=True)
+        super().__init__(data, C, intercept, "cross_entropy", *options, limits)
+
+
+class MulticlassSVM(_Multiclass):
+    """Minimise ½‖W‖² + C Σᵢ sᵢ Σₖ max(0, 1 − mᵢₖ), where mᵢₖ is row i's own score minus that of its rival class k.
+
+    ``loss="crammer_singer"`` takes the maximum over the rivals for the sum. ``C=None`` is the hard margin, mᵢₖ ≥ 1.
+    A free b sums to zero.
+    """
+
+    name = "multi-class SVM"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        C: float | None = 1.0,
+        *,
+        sample_weight: Any = None,
+        intercept: str = "free",
+        loss: str = "weston_watkins",
+        penalty: str = "l2",
+        l1_ratio: float | None = None,
+        penalty_factor: Any = None,
+        constraints: Any = None,
+    ) -> None:
+        check_choice("loss", loss, MULTICLASS_LOSSES)
+        if isinstance(C, float) and np.inf == C:
+            raise InputError("C is inf: an infinite C is the hard margin, C=None")
+        data = _dataset(X, y, sample_weight)
+        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
+        limits = Constraints.of(constraints, data, per_class=True)
+        super().__init__(data, _optional_C(C), intercept, loss, *options, limits)
+
+    @cached_property
+    def loss_function(self) -> Loss:
+        """With no slack to share, the two losses are one."""
+        return WestonWatkins(self.data.codes) if self.is_hard else super().loss_function
+
+
+def _optional_C(C: Any) -> float | None:
+    return None if C is None else positive_number("C", C)
+
+
+def _of_svm(data: Dataset, penalty: str, l1_ratio: Any, factors: Any) -> PenaltyOptions:
+    return penalty, checked_ratio(penalty, l1_ratio), checked_factors(factors, data, may_be_zero=False)
+
+
+def _of_likelihood(data: Dataset, C: float | None, penalty: str, l1_ratio: Any, factors: Any) -> PenaltyOptions:
+    l1_ratio = checked_ratio(penalty, l1_ratio)
+    if C is not None:
+        return penalty, l1_ratio, checked_factors(factors, data, may_be_zero=True)
+    if penalty != "l2" or factors is not None:
+        option = f'penalty="{penalty}"' if factors is None else "penalty_factor"
+        raise InputError(f"{option} needs a C: without one the fit is the unpenalised MLE")
+    return None, None, None
+
+
+def _with_rates(data: Dataset, positive: Any) -> Dataset:
+    """A dataset whose few classes are numbers, such as 0.05 and 0.95, with those as its probabilities."""
+    if not data.may_hold_rates:
+        return data
+    targets = as_targets(data.classes[data.codes], may_be_rates=True, positive=positive)
+    return data.with_targets(targets) if isinstance(targets, Probabilities) else replace(data, may_hold_rates=False)
 
 
 def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:

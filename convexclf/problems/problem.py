@@ -1,4 +1,4 @@
-"""What the four problems share: a penalty on w plus a weighted sum of losses."""
+"""What all problems share: a penalty on w plus a weighted sum of losses."""
 
 from __future__ import annotations
 
@@ -14,10 +14,12 @@ from convexclf.errors import InputError, check_choice, listed
 from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
 from convexclf.io.weights.shapes import shaped
-from convexclf.problems.constraints import Constraints
+from convexclf.problems.constraints import Constraints, names_by_class
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
-from convexclf.problems.penalties import INTERCEPTS, PENALTIES, UNPENALISED
+from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
+from convexclf.problems.penalties import INTERCEPTS, PENALTIES, UNPENALISED, elastic_net
 from convexclf.problems.penalties.penalty import Penalty
 from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows, matrices
@@ -26,7 +28,7 @@ from convexclf.rows.matrices import per_row
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem(Record):
-    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b).
+    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b + oᵢ).
 
     `loss`, `penalty` and `intercept` are the names that the user gave. Code asks `loss_function`, `penalty_function`
     and the ``has_`` properties instead.
@@ -39,21 +41,31 @@ class Problem(Record):
     loss: str
     penalty: str | None
     """None for an MLE."""
+    l1_ratio: float | None
+    """None unless the penalty is an elastic net."""
+    penalty_factor: Array | None
+    """None if every feature's is 1."""
     constraints: Constraints | None
 
     name: ClassVar[str]
-    is_hard: ClassVar[bool] = False
+    for_more_classes: ClassVar[str] = "MulticlassSVM"
     is_binary: ClassVar[bool] = True
     _omitted = ("data", "constraints")
     _derived = ("name", "statement")
 
     def __post_init__(self) -> None:
         check_choice("intercept", self.intercept, INTERCEPTS)
+        if self.data.targets is not None and not loss_named(self.loss).is_likelihood:
+            raise InputError(
+                f"the targets are probabilities, and the {self.name} takes labels: use Logistic or Softmax"
+            )
+        if self.data.offset is not None and not (self.is_binary and loss_named(self.loss).is_likelihood):
+            raise InputError(f"the {self.name} takes no offset: use Logistic, or leave the offset out")
         loss_named(self.loss)
         if self.is_binary and len(self.classes) != 2:
             raise InputError(
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
-                "keep two of them, or use Softmax"
+                f"keep two of them, or use {self.for_more_classes}"
             )
         if not self.is_penalised and not self.has_intercept and not self.data.column_norms.any():
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
@@ -83,7 +95,9 @@ class Problem(Record):
 
     @cached_property
     def cost(self) -> Array:
-        """Each row's factor C·sᵢ."""
+        """Each row's factor C·sᵢ. A hard margin is a hinge at an infinite cost."""
+        if self.is_hard:
+            return frozen(np.where(self.sample_weight > 0, np.inf, 0.0))
         return frozen((self.C or 1.0) * self.sample_weight)
 
     @cached_property
@@ -94,12 +108,21 @@ class Problem(Record):
 
     @cached_property
     def loss_function(self) -> Loss:
-        return loss_named(self.loss).of(self.data.codes)
+        if (targets := self.data.targets) is None:
+            return loss_named(self.loss).of(self.data.codes)
+        return SoftLogLoss(targets.min(axis=1)) if self.is_binary else SoftCrossEntropy(self.data.codes, targets)
 
     @cached_property
     def penalty_function(self) -> Penalty:
         mixture = UNPENALISED if self.penalty is None else PENALTIES[self.penalty]
-        return Penalty.of(mixture, self.rows.d, on_intercept=self.has_penalised_intercept)
+        mixture = mixture if self.l1_ratio is None else elastic_net(self.l1_ratio)
+        factors = np.ones(self.rows.d) if self.penalty_factor is None else self.penalty_factor
+        return Penalty.of(mixture, factors, on_intercept=self.has_penalised_intercept)
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether the margins are constraints: an SVM with no C."""
+        return self.C is None and self.is_penalised
 
     @property
     def is_penalised(self) -> bool:
@@ -134,7 +157,14 @@ class Problem(Record):
             return "constraints"
         if self.penalty is None or self.penalty_function.is_squared_norm:
             return None
-        return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty} penalty"
+        if self.penalty_factor is not None and not self.penalty_function.has_l1:
+            return "penalty factors"
+        return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty.replace('_', '-')} penalty"
+
+    @property
+    def has_l1_or_constraints(self) -> bool:
+        """Whether anything but the loss keeps the objective from being smooth."""
+        return self.penalty_function.has_l1 or self.constraints is not None
 
     @property
     def is_plain(self) -> bool:
@@ -144,7 +174,13 @@ class Problem(Record):
     @property
     def is_plain_svm(self) -> bool:
         """Whether this is the textbook hard or soft margin."""
-        return self.is_plain and self.loss_function.is_piecewise_linear and self.loss_function.max_slope == 1
+        loss = self.loss_function
+        return self.is_binary and self.is_plain and loss.is_piecewise_linear and loss.max_slope == 1
+
+    @property
+    def has_reference_class(self) -> bool:
+        """Whether the first class's weights are fixed at zero, as those of a softmax MLE are."""
+        return not self.is_binary and not self.is_penalised
 
     def coefficient_names(self, intercept: str) -> list[str]:
         """A name for each entry of ``join(w, b).ravel()``, with b called `intercept`."""
@@ -153,19 +189,40 @@ class Problem(Record):
             return names
         return [f"{name} of class {label}" for label in self.data.class_names for name in names]
 
+    def describe_constraint(self, row: int | np.integer[Any]) -> str:
+        """One row of the constraints as text, such as ``age - 2*bmi >= 0``."""
+        assert self.constraints is not None
+        return self.constraints.describe(row, self._weight_names)
+
+    @cached_property
+    def _weight_names(self) -> tuple[str, ...]:
+        return self.data.features if self.is_binary else names_by_class(self.data)
+
     @property
     def statement(self) -> str:
         """The objective as text."""
         return self.penalty_function.text + self._loss_text() + (", with constraints on w" if self.constraints else "")
 
     def _loss_text(self) -> str:
+        if self.is_hard:
+            return f" subject to {'mᵢ' if self.is_binary else 'mᵢₖ'} ≥ 1"
         total = f"Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}{self.loss_function.text}"
         return total if self.C is None else f" + {self.C:g}·{total}"
 
     @property
+    def notation(self) -> str:
+        """What the symbols in the loss stand for."""
+        if not self.is_binary:
+            scores = "zᵢₖ = wₖ·xᵢ" + " + bₖ" * self.has_intercept
+            return f"mᵢₖ = zᵢₗ − zᵢₖ, l = yᵢ ≠ k, {scores}" if self.loss_function.has_slack else scores
+        score = "w·xᵢ" + " + b" * self.has_intercept + " + oᵢ" * (self.data.offset is not None)
+        return f"mᵢ = yᵢ({score})" if self.data.targets is None else f"zᵢ = {score}"
+
+    @property
     def heading(self) -> str:
         n, d = self.X.shape
-        return f"{self.name} on {n:,} × {d:,}, {self.orientation}, intercept {self.intercept}"
+        offset = "" if self.data.offset is None else ", with an offset"
+        return f"{self.name} on {n:,} × {d:,}, {self.orientation}, intercept {self.intercept}{offset}"
 
     @property
     def orientation(self) -> str:
@@ -184,6 +241,10 @@ class Problem(Record):
         for name in changes:
             check_choice("option", name, names)
         options = {name: value for name in names if (value := getattr(self, name, None)) is not None}
+        if "C" in names:
+            options["C"] = self.C
+        if changes.get("penalty", self.penalty) != self.penalty:
+            options.pop("l1_ratio", None)
         other: Self = kind(data, **options | changes)
         return other
 
@@ -196,15 +257,21 @@ class Problem(Record):
 
     def _arrays(self) -> list[Any]:
         of_constraints = vars(self.constraints).values() if self.constraints else ()
-        return [self.X, self.data.codes, self.sample_weight, *of_constraints]
+        return [self.X, self.data.codes, self.data.targets, self.data.offset, self.sample_weight, *of_constraints]
+
+    def scores(self, w: Array, b: Any) -> Array:
+        """w·xᵢ + b + oᵢ, per row or per row and class."""
+        scores = self.rows.times(w.T) + b
+        return np.asarray(scores if self.data.offset is None else scores + self.data.offset)
 
     def margins(self, w: Array, b: Any) -> Array:
-        scores = self.rows.times(w.T) + b
+        """With more classes, these are the scores."""
+        scores = self.scores(w, b)
         return np.asarray(per_row(self.signs, scores) * scores)
 
     def least_margin(self, margins: Array) -> float:
         """Over the rows of positive weight."""
-        return float(margins.min(where=self.sample_weight > 0, initial=np.inf))
+        return float(self.loss_function.lead(margins).min(where=self.sample_weight > 0, initial=np.inf))
 
     def penalty_value(self, w: Array, b: Any) -> float:
         return self.penalty_function.value(self.join(w, b))
@@ -215,7 +282,13 @@ class Problem(Record):
         return self.objective_at(w, b, self.margins(w, b))
 
     def objective_at(self, w: Array, b: Any, margins: Array) -> float:
-        """The objective, for a caller who has the margins already."""
+        """The objective, for a caller who has the margins already.
+
+        A hard margin's is the penalty once (w, b) is scaled to a least margin of 1, and is infinite if it cannot be.
+        """
+        if self.is_hard:
+            least = self.least_margin(margins)
+            return self.penalty_value(w / least, b / least) if least > 0 else np.inf
         return self.penalty_value(w, b) + float(np.sum(self.cost * self.loss_function.value(margins)))
 
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
@@ -225,9 +298,18 @@ class Problem(Record):
 
     def gradient_at(self, theta: Array, margins: Array) -> Array:
         """The gradient at θ = join(w, b), for a caller who has the margins already."""
+        if self.is_hard:
+            raise InputError("the hard margin has constraints, not a loss to differentiate: give a large C instead")
         weights = self.loss_function.dual_weight(margins)
         weights *= per_row(self.cost, weights)
         return np.asarray(self.penalty_function.gradient(theta) - self.combine(weights))
+
+    def duals(self, margins: Array, alpha: Array) -> Array:
+        """An optimum's weights for `combine`: an SVM's from its multipliers, and a likelihood's from its margins."""
+        loss = self.loss_function
+        if isinstance(loss, PairLoss):
+            return loss.on_scores(alpha)
+        return alpha if loss.has_slack else np.asarray(per_row(self.cost, margins) * loss.dual_weight(margins))
 
     def combine(self, alpha: Array) -> Array:
         """Σ αᵢyᵢ(xᵢ, 1) in the shape of θ. Its last entry is zero if there is no intercept."""

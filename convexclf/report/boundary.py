@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from scipy.sparse import linalg as sparse_linalg
 
-from convexclf.analysis.support.vectors import Support
+from convexclf.analysis.support.result import Support
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
@@ -23,9 +23,11 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
     problem = solution.problem
     ax = axes_or_new(ax)
     if not problem.is_binary:
-        raise InputError("plot_support draws one hyperplane, and softmax has one per class: keep two classes")
+        raise InputError("plot_support draws one hyperplane, and this problem has one per class: keep two classes")
     shown = np.flatnonzero(problem.sample_weight)
     title = problem.name + (f", C = {problem.C:g}" if problem.C else "")
+    if solution.has_offset:
+        title += ", boundary at an offset of 0"
     if not solution.w.any():
         title += ", w = 0"
     if len(shown) > MOST_POINTS:

@@ -33,10 +33,9 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
     solution = comparison.solution
     problem = comparison.solution.problem
     parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
-    where = "mᵢ = yᵢ(w·xᵢ)" if not problem.has_intercept else "mᵢ = yᵢ(w·xᵢ + b)"
-    statement = escape(f"minimise {problem.statement}")
-    if problem.is_binary:
-        statement += f"<br>where {where} and yᵢ = ±1"
+    statement = f"{escape(f'minimise {problem.statement}')}<br>where {problem.notation}"
+    if problem.is_binary and problem.data.targets is None:
+        statement += " and yᵢ = ±1"
     parts += [_paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
     parts += ["<h2>The certificate</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
     parts.append(_paragraphs("\n".join(["The “to” columns count epochs until that suboptimality.", *comparison.notes])))

@@ -15,11 +15,11 @@ from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
 from convexclf.problems.classifier import Classifier
-from convexclf.problems.losses import LIKELIHOODS
+from convexclf.problems.losses import LIKELIHOODS, MULTICLASS_LOSSES
 from convexclf.report.writing import json_text, write
 
 FORMAT = "convexclf-model"
-VERSION = 1
+VERSIONS = (1, 2)  # Version 2 is written only for a model with an offset, or a multi-class SVM.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,25 +40,25 @@ class Model(Classifier):
         classes = f"positive class {names[1]}" if self.w.ndim == 1 else f"classes {listed(names)}"
         return f"{name} on {len(self.encoding.features):,} features, {classes}: minimised {statement}"
 
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
         means = self.encoding.means
         scales = self.encoding.scales
         if means is None or scales is None:
-            return super().decision_function(X)
+            return super().decision_function(X, offset)
         w = self.w / np.array(scales)
-        return replace(self.on_encoded, w=w, b=self.b - w @ np.array(means)).decision_function(X)
+        return replace(self.on_encoded, w=w, b=self.b - w @ np.array(means)).decision_function(X, offset)
 
     @property
     def on_encoded(self) -> Classifier:
         """The classifier for rows that the encoding has standardised already."""
-        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood, self.encoding)
+        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood, self.encoding, self.has_offset)
 
 
 def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = None) -> None:
     """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`."""
     problem = solution.problem
     given = solution.problem.constraints
-    constraints = [given.describe(row, solution.features) for row in range(len(given.targets))] if given else []
+    constraints = [problem.describe_constraint(row) for row in range(len(given.targets))] if given else []
     certificate = {
         name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
     }
@@ -68,6 +68,8 @@ def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = N
         has_levels = solution.encoding is not None and solution.encoding.levels
         encoding = solution.encoding if has_levels else None
     encoding = replace(encoding or Encoding.plain(solution.features, solution.classes), classes=classes)
+    if not solution.has_offset:
+        encoding = replace(encoding, offset=None)
     if (encoding.features != solution.features and solution.names) or len(encoding.features) != len(solution.features):
         raise InputError(
             "encoding is not that of the solution's features: pass the encoding of the table that was solved"
@@ -76,7 +78,8 @@ def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = N
         raise InputError("two features have one name, so a saved model could not tell them apart: rename one")
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if solution.has_offset or problem.loss in MULTICLASS_LOSSES else 1,
+        **({"offset": True} if solution.has_offset else {}),
         "problem": problem.to_dict() | {"constraints": constraints},
         "classes": classes,
         **({} if typed is None else {"labels": typed}),
@@ -93,13 +96,14 @@ def load_model(path: PathLike) -> Model:
     document = _read(path)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a convexclf model: make one with `convexclf solve DATA --out model.json`")
-    if document.get("version") != VERSION:
-        raise InputError(f"{path} is a model of version {document.get('version')} and not {VERSION}: upgrade convexclf")
+    if (version := document.get("version")) not in VERSIONS:
+        raise InputError(f"{path} is a model of version {version} and not {VERSIONS[-1]} or lower: upgrade convexclf")
     try:
         encoding = Encoding.from_dict(document["encoding"])
         w = np.array(document["w"], float)
         b = np.array(document["b"], float)
-        classes = (len(encoding.classes),) if document["problem"]["loss"] == "cross_entropy" else ()
+        is_per_class = document["problem"]["loss"] in (*MULTICLASS_LOSSES, "cross_entropy")
+        classes = (len(encoding.classes),) if is_per_class else ()
         fits = (w.shape, b.shape) == ((*classes, len(encoding.features)), classes) and (
             classes or len(encoding.classes) == 2
         )
@@ -115,6 +119,7 @@ def load_model(path: PathLike) -> Model:
             names=encoding.features if encoding.named else None,
             is_likelihood=document["problem"]["loss"] in LIKELIHOODS,
             encoding=encoding,
+            has_offset=bool(document.get("offset")) or encoding.offset is not None,
             problem=document["problem"],
             certificate=dict(document["certificate"]),
         )

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from convexclf.analysis.study.path import CPath
-from convexclf.analysis.support.vectors import Support
+from convexclf.analysis.support.result import Support
+from convexclf.certify.inference import wald_columns
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
 from convexclf.io.features.training import Table
@@ -17,16 +19,31 @@ from convexclf.results import cell, short, table
 from convexclf.rows import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
+WALD_COLUMNS = {
+    "std_err": ("std. error", ".7g"),
+    "z": ("z", ".3f"),
+    "p_value": ("p-value", ".3g"),
+    "ci_low": ("95% from", ".5g"),
+    "ci_high": ("95% to", ".5g"),
+    "odds_ratio": ("odds ratio", ".5g"),
+}
 
 
 def data_text(source: str, data: Table) -> str:
     """Which column is the label, which class is positive and which features were used."""
     dataset = data.dataset
     classes = data.dataset.classes.tolist()
-    counts = [f"{label} ({count:,})" for label, count in zip(classes, np.bincount(dataset.codes), strict=True)]
-    labels = (
-        f"positive class {counts[1]}, negative {counts[0]}" if len(classes) == 2 else f"classes {listed(counts, 20)}"
-    )
+    sizes = np.bincount(dataset.codes, minlength=len(classes))
+    counts = [f"{label} ({size:,})" for label, size in zip(classes, sizes, strict=True)]
+    labels = f"classes {listed(counts, 20)}"
+    if dataset.targets is not None:
+        means = dataset.class_weights / dataset.weights.sum()
+        shares = (f"{label} ({mean:.4g})" for label, mean in zip(classes, means, strict=True))
+        labels = f"probabilities, on average, of the classes {listed(shares, 20)}"
+    elif len(classes) == 2:
+        labels = f"positive class {counts[1]}, negative {counts[0]}"
+    if data.encoding.offset is not None:
+        labels += f"; offset column {data.encoding.offset!r}"
     kind = "standardised features" if data.encoding.standardized else "features"
     lines = [
         f"{source}: {len(data.lines):,} rows; label column {data.label!r}; {labels}",
@@ -37,18 +54,18 @@ def data_text(source: str, data: Table) -> str:
 
 def solution_text(solution: Solution, everything: bool) -> str:
     problem = solution.problem
-    low, high = solution.b_interval
+    low, high = solution.b_interval or (0, 0)
     lines = [
         problem.summary(),
         f"certified optimum {solution.objective:.15g}, gap {solution.gap:.1e}, ‖w − w*‖ ≤ {solution.w_error:.1e}",
         f"method: {solution.method}",
     ]
     if solution.log_likelihood is not None:
-        lines.append(f"log-likelihood {solution.log_likelihood:.10g}, deviance {-2 * solution.log_likelihood:.10g}")
-    else:
-        lines.append(
-            f"margin width {solution.margin_width:.6g}" if solution.w.any() else "w = 0: every row gets the same score"
-        )
+        lines.append(_likelihood_text(solution, solution.log_likelihood))
+    elif not solution.w.any():
+        lines.append("w = 0: every row gets the same score")
+    elif problem.is_binary:
+        lines.append(f"margin width {solution.margin_width:.6g}")
     if np.any(low != high):
         lines.append(f"any b in [{short(low)}, {short(high)}] is optimal; the middle is shown")
     if solution.collinear:
@@ -57,6 +74,14 @@ def solution_text(solution: Solution, everything: bool) -> str:
     if prices := price_rows(solution):
         lines += ["", _cut(prices, everything)]
     return "\n".join(lines)
+
+
+def _likelihood_text(solution: Solution, log_likelihood: float) -> str:
+    """The deviance is measured from a perfect fit, whose log-likelihood is minus the targets' entropy."""
+    data = solution.problem.data
+    perfect = 0.0 if data.targets is None else -float(data.weights @ special.entr(data.targets).sum(axis=1))
+    aic = "" if solution.aic is None else f", AIC {solution.aic:.10g}"
+    return f"log-likelihood {log_likelihood:.10g}, deviance {2 * (perfect - log_likelihood):.10g}{aic}"
 
 
 def price_rows(solution: Solution) -> list[list[str]]:
@@ -68,52 +93,53 @@ def price_rows(solution: Solution) -> list[list[str]]:
     lines = [["constraint", "shadow price", "not unique: any price in" if is_kinked.any() else ""]]
     for row, price in enumerate(solution.multipliers):
         interval = f"[{cell(ranges[row, 0], '.7g')}, {cell(ranges[row, 1], '.7g')}]" if is_kinked[row] else ""
-        lines.append([given.describe(row, solution.features), f"{price:.7g}", interval])
+        lines.append([solution.problem.describe_constraint(row), f"{price:.7g}", interval])
     return lines
 
 
 def weight_rows(solution: Solution) -> list[list[str]]:
+    """The coefficients, the intercept first; the header leads."""
     problem = solution.problem
-    errors = solution.standard_errors
     theta = np.atleast_2d(problem.join(solution.w, solution.b))
     names = [*solution.features, "(intercept)"]
-    titles = ["weight"] if problem.is_binary else [f"class {label}" for label in solution.classes.tolist()]
-    columns = [["feature", *names]]
-    for k, title in enumerate(titles):
-        columns.append([title, *(f"{value:.8g}" for value in theta[k])])
-        if errors is not None and (problem.is_binary or k):
-            columns.append(["std. error", *(cell(value, ".7g") for value in np.atleast_2d(errors)[k])])
-    lines = [list(line) for line in zip(*columns, strict=True)]
-    header, *of_w, of_b = lines
-    return [header, of_b, *of_w] if problem.has_intercept else [header, *of_w]
+    order = [-1] * problem.has_intercept + list(range(len(solution.features)))
+    classes = solution.classes.tolist()
+    if solution.standard_errors is None:
+        titles = ["weight"] if problem.is_binary else [f"class {label}" for label in classes]
+        return [["feature", *titles], *([names[j], *(f"{value:.8g}" for value in theta[:, j])] for j in order)]
+
+    wald = wald_columns(theta, np.atleast_2d(solution.standard_errors))
+    lines = [["feature", "weight", *(title for title, _ in WALD_COLUMNS.values())]]
+    for k in range(problem.has_reference_class, len(theta)):
+        against = "" if problem.is_binary else f"class {classes[k]} against {classes[0]}: "
+        for j in order:
+            figures = (cell(wald[name][k, j], form) for name, (_, form) in WALD_COLUMNS.items())
+            lines.append([against + names[j], f"{theta[k, j]:.8g}", *figures])
+    return lines
 
 
 def support_rows(support: Support, lines: Array) -> list[list[str]]:
-    """The rows on or inside the margin, those on it first; the header leads."""
+    """The rows on or inside the margin, or their pairs with a rival class, those on it first; the header leads."""
     data = support.solution.problem.data
-    shown = np.flatnonzero((support.position != "outside") & (support.position != "unused"))
-    shown = shown[np.argsort(support.position[shown] != "on", kind="stable")]
+    is_shown = (support.position != "outside") & (support.position != "unused")
+    shown = np.argwhere(is_shown)[np.argsort(support.position[is_shown] != "on", kind="stable")]
     twins = {int(row): group for group in support.duplicates for row in group}
-    found = [["line", "class", "position", "role", "α", "ξ", "distance", "same as line"]]
-    for row in shown.tolist():
-        numbers = (cell(values[row], ".6g") for values in (support.alpha, support.slack, support.distance))
+    rival = ["rival"] * (support.position.ndim - 1)
+    found = [["line", "class", *rival, "position", "role", "α", "ξ", "distance", "same as line"]]
+    for row, *rivals in shown.tolist():
+        place = (row, *rivals)
+        classes = (str(data.classes[k]) for k in (data.codes[row], *rivals))
+        numbers = (cell(values[place], ".6g") for values in (support.alpha, support.slack, support.distance))
         others = listed(lines[twins[row][twins[row] != row]], 3) if row in twins else ""
-        found.append(
-            [
-                str(lines[row]),
-                str(data.classes[data.codes[row]]),
-                support.position[row],
-                support.role[row],
-                *numbers,
-                others,
-            ]
-        )
+        found.append([str(lines[row]), *classes, support.position[place], support.role[place], *numbers, others])
     return found
 
 
 def support_text(support: Support, lines: Array, everything: bool) -> str:
-    rows = _cut(support_rows(support, lines), everything, left=(1, 2, 3, 7))
-    return f"{support.solution.summary()}\n\n{rows}\n\n{support.summary()}"
+    rows = support_rows(support, lines)
+    last = len(rows[0]) - 1
+    listing = _cut(rows, everything, left=(*range(1, last - 3), last))
+    return f"{support.solution.summary()}\n\n{listing}\n\n{support.summary()}"
 
 
 def path_text(path: CPath, lines: Array, everything: bool) -> str:

@@ -107,6 +107,10 @@ class Rows(ABC):
         gram[:, -1] = gram[-1]
         return gram
 
+    def column_maxima(self) -> Array:
+        """The largest |xᵢⱼ| per column."""
+        return self.map_reduce(lambda _, block: matrices.dense(abs(block).max(axis=0)).ravel(), np.maximum)
+
     def row_squares(self) -> Array:
         """‖xᵢ‖² per row."""
         return self.map(lambda _, block: matrices.row_squares(block))

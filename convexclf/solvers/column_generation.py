@@ -13,8 +13,10 @@ from convexclf.budget import Budget
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
 from convexclf.certify.solution import Solution
-from convexclf.errors import Stuck, UncertifiedError
+from convexclf.errors import SeparationError, Stuck, UncertifiedError
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.route import Found, Request, Route
@@ -32,8 +34,8 @@ class ColumnGeneration(Route):
 
     def applies(self, request: Request) -> bool:
         problem = request.problem
-        has_l1_everywhere = bool(problem.penalty_function.l1[:-1].all())
-        return has_l1_everywhere and problem.constraints is None and problem.rows.d > MOST_PIVOTED_FEATURES
+        is_feasible_on_any_columns = problem.constraints is None and not problem.is_hard
+        return problem.penalty_function.has_l1 and is_feasible_on_any_columns and problem.rows.d > MOST_PIVOTED_FEATURES
 
     def cost(self, request: Request) -> float:
         return 100 * request.design.entries
@@ -41,29 +43,50 @@ class ColumnGeneration(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         rows = problem.rows
-        l1 = problem.penalty_function.l1[:-1]
-        class_costs = np.bincount(problem.data.codes, problem.cost)
-        correlations = np.abs(rows.combine(problem.signs * problem.cost / class_costs[problem.data.codes])) / l1
-        columns = np.zeros(0, int)
-        violating = np.arange(rows.d)
+        is_free = problem.penalty_function.is_free[:-1]
+        correlations = _correlations(problem, _balanced_duals(problem))
+        columns = np.flatnonzero(is_free)
+        violating = np.flatnonzero(~is_free)
         for rounds in count(1):
             budget.spend(rows.stored)
             worst_first = violating[np.argsort(-correlations[violating])]
             columns = np.union1d(columns, worst_first[: max(FEWEST_ADDED, len(columns))])
             restricted = self._solve(request, columns, budget)
-            correlations = np.abs(rows.combine(problem.signs * restricted.alpha)) / l1
+            duals = restricted.alpha
+            if not problem.is_binary:
+                duals = problem.duals(restricted.problem.margins(restricted.w, restricted.b), restricted.alpha)
+            correlations = _correlations(problem, duals)
             violating = np.setdiff1d(np.flatnonzero(correlations > 1 + 1e-13), columns)
             if not len(violating):
                 break
             if rounds <= PRUNED_ROUNDS:
                 columns = columns[correlations[columns] > 0.9]
-        candidate = Candidate(np.bincount(columns, restricted.w, rows.d), restricted.b, restricted.alpha)
-        yield candidate, f"on {len(columns):,} of the features, {restricted.method}"
+        w = np.zeros((*problem.shape[:-1], rows.d))
+        w[..., columns] = restricted.w
+        yield Candidate(w, restricted.b, restricted.alpha), f"on {len(columns):,} of the features, {restricted.method}"
 
     def _solve(self, request: Request, columns: Array, budget: Budget) -> Solution:
         problem = request.problem
-        restricted = problem.replace(data=problem.data.with_features(problem.rows.columns(columns)))
+        factors = None if problem.penalty_factor is None else problem.penalty_factor[columns]
+        restricted = problem.replace(
+            data=problem.data.with_features(problem.rows.columns(columns)), penalty_factor=factors
+        )
         try:
             return first_certified(Request(Referee(restricted), request.solver), self.inner, budget)
-        except UncertifiedError as error:
+        except (UncertifiedError, SeparationError) as error:
             raise Stuck("a part of the problem could not be certified") from error
+
+
+def _balanced_duals(problem: Problem) -> Array:
+    """The dual weights at w = 0, with every class given the same total."""
+    codes = problem.data.codes
+    weights = problem.loss_function.dual_weight(np.zeros((len(codes), *problem.shape[:-1])))
+    class_costs = np.bincount(codes, problem.cost)[codes]
+    return np.asarray(weights * per_row(problem.cost / np.where(class_costs > 0, class_costs, 1.0), weights))
+
+
+def _correlations(problem: Problem, duals: Array) -> Array:
+    """Each feature's greatest |Σᵢ αᵢyᵢxᵢⱼ| in any class, over its L1 weight. It is infinite for one that has none."""
+    sizes = np.abs(np.atleast_2d(problem.combine(duals))[:, :-1]).max(axis=0)
+    l1 = problem.penalty_function.l1[:-1]
+    return np.where(l1 > 0, sizes / l1, np.inf)

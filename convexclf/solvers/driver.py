@@ -28,7 +28,9 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     reasons: list[str] = []
 
     # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
-    is_examined = problem.is_hard and problem.rows.d <= EARLY_FEATURES and ordered[0].cost(request) > 0
+    is_examined = (
+        problem.is_hard and problem.rows.d * problem.scores_per_row <= EARLY_FEATURES and ordered[0].cost(request) > 0
+    )
     if is_examined:
         _check_existence(referee, None, budget)
 
@@ -68,9 +70,7 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget) -> N
         if problem.is_hard:
             overlap.check_separable(problem, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())
-        elif not problem.is_penalised:
-            hint = None if best is None else referee.design.from_user(best.candidate.w, best.candidate.b)
-            has_hint = hint is not None and np.isfinite(hint).all()
-            check_separation(problem, referee.design, hint if has_hint else None, budget.renewed())
+        elif (free := referee.free_part) is not None and len(free.columns):
+            check_separation(problem, free, None if best is None else best.candidate, budget.renewed())
     if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST and not budget.is_out_of_time:
         raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")

@@ -26,7 +26,7 @@ def uncertified(referee: Referee, best: Ruling | None, reasons: list[str], budge
     found = f"the best relative gap was {best.relative_gap:.1e}" if best else "; ".join(dict.fromkeys(reasons))
     if budget.is_out_of_time and best is None:
         found = "no route finished"
-    is_bounded = best is not None and not referee.identified.null_space.size
+    is_bounded = best is not None and (referee.free_part is None or not referee.free_part.identified.null_space.size)
     return UncertifiedError(
         f"no answer could be certified ({found})",
         advice=f"the time limit of {budget.time_limit:g} s was reached" if budget.is_out_of_time else _advice(referee),

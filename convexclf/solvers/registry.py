@@ -3,6 +3,7 @@
 from convexclf.solvers.column_generation import ColumnGeneration
 from convexclf.solvers.cvxpy_program.route import CvxpyProgram
 from convexclf.solvers.dual_ascent.route import DualAscent
+from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.newton.route import Newton
 from convexclf.solvers.route import Route
 from convexclf.solvers.row_span import RowSpan
@@ -15,9 +16,10 @@ DIRECT: tuple[Route, ...] = (
     SmoothedHingeNewton(),
     SmoothedHingeNewton(thorough=True),
     DualAscent(),
+    AugmentedLagrangian(),
 )
 ROUTES: tuple[Route, ...] = (
     *DIRECT,
-    RowSpan(inner=(SmoothedHingeNewton(thorough=True), Newton())),
+    RowSpan(inner=(SmoothedHingeNewton(thorough=True), Newton(), AugmentedLagrangian())),
     ColumnGeneration(inner=DIRECT),
 )

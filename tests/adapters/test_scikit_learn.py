@@ -55,9 +55,9 @@ def test_pipelines_and_several_classes():
         (SVC(), "kernel='rbf'"),
         (RidgeClassifier(), "RidgeClassifier"),
         (SGDClassifier(loss="perceptron"), "perceptron"),
-        (SGDClassifier(penalty="elasticnet"), "elastic-net"),
+        (SGDClassifier(penalty=None), "no penalty"),
         (SGDClassifier(early_stopping=True), "early_stopping"),
-        (LinearSVC(multi_class="crammer_singer"), "crammer_singer"),
+        (GridSearchCV(LinearSVC(), {"C": [1]}, refit=False), "refit=False"),
     ],
 )
 def test_what_cannot_be_modelled_is_refused_by_name(model, words):
@@ -83,7 +83,7 @@ def test_our_estimators_agree_with_their_peers():
 
 def test_hard_margin_one_against_the_rest_and_search():
     assert isinstance(cc.SVMClassifier(C=np.inf).fit(*separable_iris()).solution_.problem, cc.HardMarginSVM)
-    rest = cc.SVMClassifier().fit(*iris())
+    rest = cc.SVMClassifier(multi_class="ovr").fit(*iris())
     assert rest.coef_[2] == pytest.approx(cc.solve(cc.SoftMarginSVM(iris()[0], iris()[1] == 2)).w)
     search = GridSearchCV(make_pipeline(StandardScaler(), cc.SVMClassifier()), {"svmclassifier__C": [1e-3, 10]}, cv=3)
     assert search.fit(*iris()).best_params_ == {"svmclassifier__C": 10}

@@ -14,6 +14,7 @@ from scipy.optimize import LinearConstraint
 import convexclf as cc
 from convexclf.certify import hessian, likelihood
 from convexclf.certify.candidate import Candidate
+from convexclf.certify.decrement import bounded_gradient
 from convexclf.certify.likelihood import loss_of_uncertain_rows
 from convexclf.certify.rounding import Bounded
 from convexclf.problems.design import Design
@@ -531,7 +532,7 @@ def test_the_corrected_bound_refuses_a_step_beyond_its_quadratic_range():
 def test_the_gradient_s_error_covers_dual_weights_that_are_a_few_ulps_off(precise):
     problem = cc.Logistic([[1], [-1]], [1, 0], intercept="none")
     design, duals = Design.of(problem), np.full(2, 0.25)
-    computed, error = likelihood._gradient(problem, design, Candidate(np.zeros(1), 0.0), duals, precise=precise)
+    computed, error = bounded_gradient(problem, design, Candidate(np.zeros(1), 0.0), duals, precise=precise)
     assert error >= 4 * 2.0**-52 * abs(computed) > 0
 
 
@@ -539,6 +540,6 @@ def test_the_gradient_s_error_covers_the_subtraction_of_what_all_classes_share()
     """The last class has no weight of its own, so its entry is the rounded mean of the others'."""
     problem = cc.Softmax(X3, Y3, 1.0, intercept="none")
     design, w = Design.of(problem), np.array([[0.1], [0.9], [0.0]])
-    computed, error = likelihood._gradient(problem, design, Candidate(w, np.zeros(3)), np.zeros((6, 3)), precise=True)
+    computed, error = bounded_gradient(problem, design, Candidate(w, np.zeros(3)), np.zeros((6, 3)), precise=True)
     exact = oracle.fractions(w.T / design.scale)
     assert (abs(oracle.fractions(computed) - (exact - exact.sum() / 3)) <= error).all()

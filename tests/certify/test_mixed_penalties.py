@@ -11,7 +11,7 @@ from scipy import optimize, special
 
 import convexclf as cc
 from convexclf.certify.candidate import Candidate
-from convexclf.certify.duality import penalty_gap
+from convexclf.certify.duality import balanced_penalty_gap
 from convexclf.problems.penalties import PENALTIES, Mixture
 
 D = 2.0**-10
@@ -41,13 +41,13 @@ def pair(name, v, C=1.0, kind=cc.SoftMarginSVM):
 
 def fenchel_young(name, w, v):
     """penalty(w) + penalty*(v) − wv. With no ridge, v must be within the L1 weight."""
-    ridge, l1, w, v = map(Fraction, (*TRIALS[name][1:], w, v))
+    ridge, l1, w, v = map(Fraction, (*TRIALS[name][1:3], w, v))
     conjugate = max(abs(v) - l1, 0) ** 2 / (2 * ridge) if ridge else 0
     return ridge * w**2 / 2 + l1 * abs(w) + conjugate - w * v
 
 
 def charged(name, w, v, precise):
-    return penalty_gap(pair(name, v), Candidate(np.array([w]), 0.0), np.full(2, 0.5), np.zeros(0), precise)
+    return balanced_penalty_gap(pair(name, v), Candidate(np.array([w]), 0.0), np.full(2, 0.5), np.zeros(0), precise)
 
 
 @pytest.mark.parametrize("name", WITH_RIDGE)
@@ -71,7 +71,7 @@ def test_without_a_ridge_the_multipliers_shrink_until_v_is_within_the_l1_weight(
 @pytest.mark.parametrize("name", TRIALS)
 @pytest.mark.parametrize("kind", ["combination", "plain combination"])
 def test_no_error_in_v_hides_the_penalty_s_gap(name, kind):
-    ridge, l1 = TRIALS[name][1:]
+    ridge, l1 = TRIALS[name][1:3]
     sizes = [l1 * (1 - 2 * D), l1 / 2] + [l1 + D / 2, l1 + 1] * bool(ridge)
     for v, side, w, shift in product(filter(None, sizes), (1, -1), (0.0, 0.5), (D, -D)):
         with blurred(kind, shift):
@@ -82,7 +82,7 @@ def test_no_error_in_v_hides_the_penalty_s_gap(name, kind):
 @pytest.mark.parametrize("name", WITH_RIDGE)
 def test_a_forged_weight_is_charged_its_distance_in_the_objective_and_in_w(name):
     """Both rows stay inside the margin, so the objective is the penalty less v·w, plus a constant."""
-    ridge, l1 = map(Fraction, TRIALS[name][1:])
+    ridge, l1 = map(Fraction, TRIALS[name][1:3])
     v = float(l1 + ridge / 64)
     problem, best = pair(name, v, 0.5), (Fraction(v) - l1) / ridge
 
@@ -112,13 +112,15 @@ def test_a_likelihood_s_w_error_grows_as_the_ridge_weakens(name):
 def test_a_penalised_intercept_keeps_its_own_ridge_weight_and_has_no_l1_weight(name):
     problem = cc.SoftMarginSVM([[0.0], [0.0]], [1, 0], penalty=name, intercept="penalized")
     for b, precise in product((-0.5, 0.25, 2.0), BOTH):
-        gap, _, _ = penalty_gap(problem, Candidate(np.zeros(1), b), np.array([0.75, 0.5]), np.zeros(0), precise)
+        gap, _, _ = balanced_penalty_gap(
+            problem, Candidate(np.zeros(1), b), np.array([0.75, 0.5]), np.zeros(0), precise
+        )
         assert gap == pytest.approx((b - 0.25) ** 2 / 2, abs=1e-14)
 
 
 def test_the_penalty_s_gap_covers_its_own_rounding():
     """At the nearest float to a stationary w, nothing but rounding is left of the gap."""
-    ridge, l1 = TRIALS["inexact mixture"][1:]
+    ridge, l1 = TRIALS["inexact mixture"][1:3]
     for v in np.random.default_rng(0).uniform(0.7, 9, 40):
         w = (v - l1) / ridge
         assert fenchel_young("inexact mixture", w, v) <= charged("inexact mixture", w, v, True)[0]

@@ -12,8 +12,7 @@ import rational_oracle as oracle
 import convexclf as cc
 from convexclf.analysis.support.proving import _dual
 from convexclf.analysis.support.roles import roles
-from convexclf.analysis.support.ties import ProvedTies, Ties
-from convexclf.analysis.support.vectors import _entry_errors
+from convexclf.analysis.support.ties import ProvedTies, Ties, entry_errors
 from convexclf.budget import Budget
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.multipliers import is_dual_optimum
@@ -51,7 +50,7 @@ def ties_of(case, *, proved=True):
     tied = np.arange(1, len(y))
     alpha = oracle.exact(case.alpha)
     room = program.caps[tied] - alpha
-    floats = (design, tied, alpha.astype(float), room.astype(float), _entry_errors(problem, design))
+    floats = (design, tied, alpha.astype(float), room.astype(float), entry_errors(problem, design))
     return ProvedTies(*floats, program, alpha) if proved else Ties(*floats)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from samples import BOOK, blobs, text
+from samples import BOOK, blobs, clusters, iris, text
 
 import convexclf as cc
 from convexclf.budget import Budget
@@ -64,7 +64,12 @@ FIRST = {
     "CvxpyProgram": [
         lambda: PROBLEM,
         lambda: cc.Logistic(*BOOK),
+        lambda: cc.SoftMarginSVM(*blobs(500, 9), penalty="l1"),
+        lambda: cc.MulticlassSVM(*iris()),
+    ],
+    "AugmentedLagrangian": [
         lambda: cc.SoftMarginSVM(*blobs(5000, 9), penalty="l1"),
+        lambda: cc.MulticlassSVM(*clusters(2000, 9, 4)),
     ],
     "SmoothedHingeNewton": [lambda: cc.SoftMarginSVM(*blobs(5000, 9)), lambda: cc.SoftMarginSVM(*text(3000, 900))],
     "DualAscent": [lambda: cc.SoftMarginSVM(*blobs(100, 900)), lambda: cc.SoftMarginSVM(*text(9000, 2000))],

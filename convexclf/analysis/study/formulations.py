@@ -15,6 +15,7 @@ from convexclf.errors import ConvexClfError, Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
+from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record, cell, table
 from convexclf.solvers import backends
@@ -145,8 +146,10 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         changes["penalised intercept"] = {"intercept": "penalized"}
     if is_svm and not problem.is_hard:
         changes["squared hinge"] = {"loss": "squared_hinge"}
-    if problem.is_binary and problem.C is not None and problem.penalty_function.is_squared_norm:
+    if problem.C is not None and problem.penalty_function.is_squared_norm:
         changes["L1 penalty"] = {"penalty": "l1"}
+    if problem.loss in MULTICLASS_LOSSES and not problem.is_hard:
+        changes |= {other: {"loss": other} for other in MULTICLASS_LOSSES if other != problem.loss}
     if is_svm and problem.C is not None:
         unsquared = formulate(problem, "unsquared-norm", parameter=problem.C)
         status = _status(unsquared.program, problem)

@@ -6,10 +6,11 @@ import numpy as np
 
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.penalties.penalty import soft_threshold
-from convexclf.results import Record, table
+from convexclf.problems.problem import Problem
+from convexclf.results import Record, places, table
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
 
 ACTIVE = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
 
@@ -24,7 +25,7 @@ class KKTReport(Record):
     dual_feasibility: float
     complementary_slackness: float
     active_margin: Array
-    """The rows at which mᵢ ≥ 1 − ξᵢ holds with equality."""
+    """The rows at which mᵢ ≥ 1 − ξᵢ holds with equality. With more classes, (row, rival) pairs."""
     active_slack: Array
     """The rows at which ξᵢ ≥ 0 does."""
     active_constraints: dict[str, float]
@@ -49,34 +50,66 @@ def kkt_report(solution: Solution) -> KKTReport:
     w = solution.w
     theta = problem.join(w, solution.b)
     margins = problem.margins(w, solution.b)
-    alpha = solution.alpha if loss.has_slack else per_row(problem.cost, margins) * loss.dual_weight(margins)
-    gradient = problem.penalty_function.gradient(theta) - problem.combine(alpha)
+    gradient = problem.penalty_function.gradient(theta) - problem.combine(problem.duals(margins, solution.alpha))
     stationarity = primal = dual = slackness = 0.0
 
     active: dict[str, float] = {}
     if (given := problem.constraints) is not None and (prices := solution.multipliers) is not None:
-        gradient[:-1] -= prices @ given.matrix
-        excess = given.matrix @ w - given.targets
+        gradient[..., :-1] -= (prices @ given.matrix).reshape(w.shape)
+        excess = given.matrix @ w.ravel() - given.targets
         primal = given.violations(w).max()
         dual = np.abs(prices - np.clip(prices, given.low, given.high)).max()
         slackness = np.abs(prices * excess).max()
-        is_active = np.abs(excess) <= ACTIVE * (abs(given.matrix) @ np.abs(w) + np.abs(given.targets))
-        active = {given.describe(row, problem.data.features): float(prices[row]) for row in np.flatnonzero(is_active)}
+        is_active = np.abs(excess) <= ACTIVE * (abs(given.matrix) @ np.abs(w.ravel()) + np.abs(given.targets))
+        active = {problem.describe_constraint(row): float(prices[row]) for row in np.flatnonzero(is_active)}
 
     on_margin = on_slack = np.zeros(0, int)
     if loss.has_slack:
-        used = problem.cost > 0
-        slack = np.maximum(1 - margins, 0) * (not problem.is_hard)
-        on_margin = np.flatnonzero(used & (margins <= 1 + ACTIVE))
-        on_slack = np.flatnonzero(used & (slack <= ACTIVE) & (not problem.is_hard))
-        primal = max(primal, np.max(1 - slack - margins, where=used, initial=0))
-        dual = max(dual, -alpha.min(), (alpha - problem.caps).max())
-        slackness = max(slackness, np.abs(alpha * (margins - 1 + slack)).max())
-        if not loss.is_piecewise_linear:
-            stationarity = np.abs(problem.cost * loss.dual_weight(margins) - alpha).max()
-        elif not problem.is_hard:
-            slackness = max(slackness, np.abs((problem.caps - alpha) * slack).max())
+        found = _of_margins(problem, margins, solution.alpha)
+        on_margin = found.active_margin
+        on_slack = found.active_slack
+        stationarity = found.stationarity
+        primal = max(primal, found.primal_feasibility)
+        dual = max(dual, found.dual_feasibility)
+        slackness = max(slackness, found.complementary_slackness)
+    if problem.has_reference_class and given is not None:  # Holding that class at zero has multipliers of its own.
+        gradient[0] = 0
 
     # At a weight of zero, the L1 penalty's subgradient can take up any gradient within its weight.
     stationarity = max(stationarity, np.abs(soft_threshold(gradient, problem.penalty_function.l1 * (theta == 0))).max())
     return KKTReport(float(stationarity), float(primal), float(dual), float(slackness), on_margin, on_slack, active)
+
+
+def _of_margins(problem: Problem, margins: Array, alpha: Array) -> KKTReport:
+    """The conditions on an SVM's margins and slacks. With more classes, each row has a margin for every rival."""
+    loss = problem.loss_function
+    shortfalls = 1 - margins
+    is_margin = problem.cost > 0
+    caps = problem.caps
+    if isinstance(loss, PairLoss):
+        shortfalls = loss.shortfalls(margins)
+        is_margin = is_margin[:, None] & ~loss.is_own(margins)
+        caps = caps[:, None]
+    slack = np.maximum(shortfalls, 0) * (not problem.is_hard)
+    used = alpha
+    has_slack = is_margin
+    if isinstance(loss, PairLoss) and loss.shares_slack:
+        slack = slack.max(axis=1, keepdims=True)
+        used = alpha.sum(axis=1, keepdims=True)
+        has_slack = problem.cost > 0
+
+    stationarity = 0.0
+    slackness = np.abs(alpha * (slack - shortfalls)).max()
+    if not loss.is_piecewise_linear:
+        stationarity = np.abs(problem.cost * loss.dual_weight(margins) - alpha).max()
+    elif not problem.is_hard:
+        slackness = max(slackness, np.abs((caps - used) * slack).max())
+    return KKTReport(
+        stationarity=float(stationarity),
+        primal_feasibility=float(np.max(shortfalls - slack, where=is_margin, initial=0)),
+        dual_feasibility=float(max(0.0, -alpha.min(), (used - caps).max())),
+        complementary_slackness=float(slackness),
+        active_margin=places(is_margin & (shortfalls >= slack - ACTIVE)),
+        active_slack=places(has_slack & (slack.reshape(has_slack.shape) <= ACTIVE) & (not problem.is_hard)),
+        active_constraints={},
+    )

@@ -35,7 +35,7 @@ def check_provable(solution: Solution, call: str) -> None:
     if not problem.is_plain_svm:
         lacking = problem.variant or f"the {problem.loss} loss"
         raise InputError(
-            f"{call} cover the hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
+            f"{call} cover the binary hard- and soft-margin SVM and not {lacking}: use the KKT report (solve --kkt)"
         )
 
 

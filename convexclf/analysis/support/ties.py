@@ -11,14 +11,18 @@ from scipy import linalg
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify import multipliers, rank
 from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios
+from convexclf.certify.rounding import gamma
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
-from convexclf.rows import Array, Matrix, as_rows, matrices
+from convexclf.problems.problem import Problem
+from convexclf.rows import EPS, Array, Matrix, as_rows, matrices
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
+TIED = 4096 * EPS  # Without a proof: the share of a margin's terms within which it is equal to 1 to rounding.
+NEGLIGIBLE = 1e-9  # Without a proof: a multiplier's share of the largest below which it may be zero.
 BALANCED = 1e-9  # Without a proof: the share of its terms to which Σαᵢaᵢ must stay as it is.
 AT_BOUND = 1e-11  # A linear program's multiplier this near a bound, beside the largest, is meant to be at it.
 
@@ -150,3 +154,16 @@ class ProvedTies(Ties):
     def _combination(self) -> Ratios:
         """Σαᵢaᵢ over the tied rows."""
         return self._exact_rows.combine(Ratios.of(self.fractions))
+
+
+def entry_errors(problem: Problem, design: Design) -> Array:
+    """Per column of the design, what reading, standardising and centring can have changed in an entry.
+
+    The floats' means and scales are not the exact ones, but another scale changes no role, nor another mean a free b's.
+    """
+    given = problem.data.as_given
+    errors = 4 * EPS * (problem.data.column_norms + np.abs(design.centre))
+    if given.means is not None:
+        in_mean = 4 * EPS if problem.has_free_intercept else 2 * gamma(problem.X.shape[0])
+        errors += in_mean * (np.abs(given.means / given.scales) + 1)
+    return np.append(errors / design.scale, [0.0] * design.has_intercept)

@@ -12,7 +12,7 @@ from convexclf.analysis.verify import theory
 from convexclf.analysis.verify.curves import LEVELS, Run, accuracy
 from convexclf.analysis.verify.weights import optimum_of
 from convexclf.certify.solution import Solution
-from convexclf.descent.registry import METHODS, method_for
+from convexclf.descent.registry import METHODS, method_for, usual_methods
 from convexclf.descent.runner import descend
 from convexclf.errors import InputError, check_choice
 from convexclf.io.numbers import whole_number
@@ -69,15 +69,20 @@ class Comparison(Record):
 
 def compare(
     problem: Problem,
-    methods: Iterable[str] | Mapping[str, Mapping[str, Any]] = ("batch", "sgd", "minibatch"),
+    methods: Iterable[str] | Mapping[str, Mapping[str, Any]] | None = None,
     *,
     epochs: int = 1000,
     seeds: int = 1,
     solution: Solution | None = None,
     progress: Callable[[str, int], None] | None = None,
 ) -> Comparison:
-    """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``."""
+    """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``.
+
+    The default is batch, sgd and minibatch; with an L1 penalty or bounds on w, it is the proximal methods.
+    """
     check_problem(problem)
+    usual = usual_methods(problem)
+    methods = usual if methods is None else methods
     if not isinstance(methods, Mapping):
         methods = {name: {} for name in ([methods] if isinstance(methods, str) else methods)}
     if not methods:
@@ -85,7 +90,7 @@ def compare(
     plans: dict[str, dict[str, Any]] = {}
     for name, options in methods.items():
         is_label = bool(options) and name not in METHODS
-        plans[name] = {"method": "batch" if is_label else name, "epochs": epochs, **options}
+        plans[name] = {"method": usual[0] if is_label else name, "epochs": epochs, **options}
         method_for(problem, plans[name]["method"])
         for option in options:
             check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])

@@ -72,4 +72,4 @@ class Run(Record):
 
 
 def accuracy(problem: Problem, w: Array, b: Any) -> float:
-    return float(np.average(decide(problem.rows.times(w.T) + b) == problem.data.codes, weights=problem.sample_weight))
+    return float(np.average(decide(problem.scores(w, b)) == problem.data.codes, weights=problem.sample_weight))

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.decoys import DECOYS
+from convexclf.analysis.verify.decoys import decoys_for
 from convexclf.analysis.verify.nearest import Path
 from convexclf.budget import Budget
-from convexclf.errors import Stuck, UncertifiedError
+from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.io.dataset import Dataset
-from convexclf.problems.kinds import Logistic, SoftMarginSVM
+from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
 from convexclf.rows import matrices
@@ -26,6 +26,16 @@ CATALOGUE: dict[str, Callable[..., Problem]] = {
     "hinge": SoftMarginSVM,
     "squared_hinge": partial(SoftMarginSVM, loss="squared_hinge"),
     "logistic": Logistic,
+}
+MULTICLASS_CATALOGUE: dict[str, Callable[..., Problem]] = {
+    "weston_watkins": MulticlassSVM,
+    "crammer_singer": partial(MulticlassSVM, loss="crammer_singer"),
+    "cross_entropy": Softmax,
+}
+LOSS_WORDS = {
+    "weston_watkins": "Weston–Watkins",
+    "crammer_singer": "Crammer–Singer",
+    "cross_entropy": "softmax cross-entropy",
 }
 # Per field: how near the best path must be, and how many times further its nearest rival.
 # An unfinished run lags in b much as a penalty on b would, so that field needs the most evidence.
@@ -59,10 +69,14 @@ class Diagnosis(Record):
     """To the nearest optimum that was found of any objective in the catalogue; NaN if none could be measured."""
     failure: str | None = None
     """Why the search stopped short, if it did. Nothing is then known."""
+    tried: tuple[str, ...] = tuple(CATALOGUE)
+    """The losses among which it chose."""
+
+    _omitted = ("tried",)
 
     def summary(self) -> str:
         words = [
-            self.loss and f"{self.loss.replace('_', ' ')} loss",
+            self.loss and f"{_in_words(self.loss)} loss",
             self.C and f"C ≈ {self.C:.3g}",
             self.intercept and {"none": "no intercept"}.get(self.intercept, f"{self.intercept} intercept"),
             self.intercept_sign == -1 and "scores w·x − b",
@@ -75,7 +89,8 @@ class Diagnosis(Record):
         if np.isnan(self.distance):
             return "unknown, because weights that are zero or huge show nothing of their objective"
         if self.distance > RULES["loss"][0]:
-            return "no optimum of the hinge, squared hinge or logistic loss under an L2 penalty was found nearby"
+            *others, last = map(_in_words, self.tried)
+            return f"no optimum of the {', '.join(others)} or {last} loss under an L2 penalty was found nearby"
         return "unknown, because several objectives fit"
 
     def differences(self, problem: Problem) -> list[str]:
@@ -87,9 +102,18 @@ class Diagnosis(Record):
         return found
 
 
+def _in_words(loss: str) -> str:
+    return LOSS_WORDS.get(loss, loss.replace("_", " "))
+
+
 def is_in_catalogue(problem: Problem) -> bool:
     """Whether a diagnosis could be this problem. If not, that it names another objective shows nothing."""
-    return problem.loss in CATALOGUE and problem.is_plain and not problem.is_hard
+    return problem.loss in CATALOGUE | MULTICLASS_CATALOGUE and is_diagnosable(problem) and not problem.is_hard
+
+
+def is_diagnosable(problem: Problem) -> bool:
+    """Whether the catalogue has objectives on this kind of data, under this penalty."""
+    return problem.is_plain and problem.data.targets is None and problem.data.offset is None
 
 
 @dataclass(frozen=True)
@@ -110,15 +134,22 @@ def diagnose(
     positive: Any = None,
     time_limit: float | None = None,
 ) -> Diagnosis:
-    """Name the loss, intercept, C, sign of b and scaling that the weights are optimal for, or abstain."""
-    base = SoftMarginSVM(X, y, sample_weight=sample_weight, positive=positive)
+    """Name the loss, intercept, C, sign of b and scaling that the weights are optimal for, or abstain.
+
+    Weights with a row for each class are compared with softmax and the two multi-class hinges.
+    """
+    base: Problem = MulticlassSVM(X, y, sample_weight=sample_weight)
+    catalogue = MULTICLASS_CATALOGUE
+    if len(base.classes) == 2 and not _has_two_classes(base, w, b):
+        base = SoftMarginSVM(base.data, positive=positive)
+        catalogue = CATALOGUE
     budget = Budget.of(base, time_limit)
     w, b = base.read_weights(w, b)
     if not 1e-100 < np.abs(w).max() < 1e100:
         return Diagnosis(distance=np.nan)
     try:
         with np.errstate(all="ignore"):
-            fits = sorted(_fits(base, w, b, budget), key=lambda fit: fit.distance)
+            fits = sorted(_fits(catalogue, base, w, b, budget), key=lambda fit: fit.distance)
             answers = {name: _answer(fits, name) for name in RULES}
             if answers["loss"] and _has_better_decoy(fits[0]):
                 answers |= {"loss": None, "intercept": None}
@@ -127,13 +158,23 @@ def diagnose(
             C = _answer_C(fits) if answers["loss"] else None
     except (Stuck, UncertifiedError) as failure:  # A rival that could not be measured might have won.
         return Diagnosis(distance=np.nan, failure=str(failure))
-    return Diagnosis(**answers, C=C, distance=fits[0].distance)
+    return Diagnosis(**answers, C=C, distance=fits[0].distance, tried=tuple(catalogue))
 
 
-def _fits(base: Problem, w: Any, b: float, budget: Budget) -> Iterator[_Fit]:
-    intercepts = [("none", None), ("free", None)] if b == 0 else list(product(("free", "penalized"), (1, -1)))
-    for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), CATALOGUE, intercepts):
-        path = Path(CATALOGUE[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, budget.renewed())
+def _has_two_classes(problem: Problem, w: Any, b: Any) -> bool:
+    try:
+        problem.read_weights(w, b)
+    except InputError:
+        return False
+    return True
+
+
+def _fits(
+    catalogue: dict[str, Callable[..., Problem]], base: Problem, w: Any, b: Any, budget: Budget
+) -> Iterator[_Fit]:
+    intercepts = list(product(("free", "penalized"), (1, -1))) if np.any(b) else [("none", None), ("free", None)]
+    for (standardized, data), loss, (intercept, sign) in product(_scalings(base.data), catalogue, intercepts):
+        path = Path(catalogue[loss](data, C=1.0, intercept=intercept), w, (sign or 1) * b, budget.renewed())
         fields = {"loss": loss, "intercept": intercept, "intercept_sign": sign, "standardized": standardized}
         if path.is_plausible():
             yield _Fit(fields, path, *path.nearest())
@@ -156,7 +197,7 @@ def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
 def _answer(fits: list[_Fit], name: str) -> Any:
     near, ratio = RULES[name]
     best = fits[0]
-    near = min(near, PER_FEATURE * len(best.path.w))
+    near = min(near, PER_FEATURE * best.path.freedom)
     rival = min((fit.distance for fit in fits if fit.fields[name] != best.fields[name]), default=np.inf)
     return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
 
@@ -173,7 +214,10 @@ def _intercept_matters(fits: list[_Fit]) -> bool:
 def _has_better_decoy(best: _Fit) -> bool:
     if best.distance < 3 * RESOLUTION:
         return False
-    paths = (Path(best.path.problem, best.path.w, best.path.b, best.path.budget.renewed(), decoy) for decoy in DECOYS)
+    problem = best.path.problem
+    paths = (
+        Path(problem, best.path.w, best.path.b, best.path.budget.renewed(), decoy) for decoy in decoys_for(problem)
+    )
     return any(path.nearest()[0] < best.distance / DECOY_RATIO for path in paths)
 
 
@@ -181,7 +225,7 @@ def _answer_C(fits: list[_Fit]) -> float | None:
     near, ratio = C_RULE
     best = fits[0]
     rivals = [fit.distance for fit in fits if abs(fit.log_C - best.log_C) > C_WIDTH]
-    if best.distance > np.clip(C_PER_FEATURE * len(best.path.w) ** 3, RESOLUTION, near):
+    if best.distance > np.clip(C_PER_FEATURE * best.path.freedom**3, RESOLUTION, near):
         return None
     rivals += [best.path.distance(best.log_C + side * C_WIDTH) for side in (-1, 1)]
     return float(np.exp(best.log_C)) if min(rivals) >= ratio * (best.distance + RESOLUTION) else None

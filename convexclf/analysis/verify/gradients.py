@@ -15,10 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.certify.ties import distances_from_tie
 from convexclf.errors import InputError, listed
 from convexclf.io.dataset import as_numbers
 from convexclf.io.numbers import positive
 from convexclf.io.weights import named
+from convexclf.problems.losses.base import MulticlassLoss
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import EPS, Array
@@ -104,6 +106,9 @@ def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
     score_error = tol * (problem.rows.absolute_times(w.T) + np.abs(b) + 1)
     if problem.is_binary:
         from_scores = loss.dual_weight(margins - score_error) - loss.dual_weight(margins + score_error)
+    elif loss.is_piecewise_linear:
+        is_in_doubt = distances_from_tie(problem, margins).min(axis=1) <= 2 * score_error.max(axis=1)
+        from_scores = np.outer(is_in_doubt, np.full(problem.scores_per_row, problem.scores_per_row - 1.0))
     else:
         from_scores = 2 * loss.curvature(margins) * score_error.max(axis=1, keepdims=True)
     in_sum = tol * (1 + np.sqrt(len(margins)) / 4)
@@ -146,11 +151,13 @@ def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: 
     misses = np.full(np.prod(problem.shape), np.nan)
     if problem.loss_function.max_slope == np.inf:
         return np.zeros(len(misses), bool), np.zeros(len(misses), bool)
-    largest = _absolute_sum(problem, np.multiply.outer(problem.caps, np.ones(problem.shape[:-1]))) + 1
+    loss = problem.loss_function
+    slope = int(np.sqrt(loss.squared_slope(problem.scores_per_row))) if isinstance(loss, MulticlassLoss) else 1
+    largest = _absolute_sum(problem, np.multiply.outer(problem.caps, np.full(problem.shape[:-1], slope))) + 1
     theta = FAR * largest
     theta[..., -1] *= problem.has_intercept
     with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
-        misses = np.abs(_call(problem, gradient, theta) / factor - (problem.penalty_function.ridge * theta).ravel())
+        misses = np.abs(_call(problem, gradient, theta) / factor - problem.penalty_function.gradient(theta).ravel())
     is_seen = np.isfinite(misses)
     return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen
 

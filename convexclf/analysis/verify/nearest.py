@@ -1,19 +1,27 @@
 """The point of one objective's regularisation path that is nearest to some weights."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.certify.hessian import without_shared_part
+from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
+from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.lagrangian.method import MethodOfMultipliers
+from convexclf.solvers.lagrangian.route import MOST_STAGES
 from convexclf.solvers.newton.minimise import SmoothObjective
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
 from convexclf.solvers.solve import solve
 
 WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.
+RESIDUAL = 1e-3  # A multi-class hinge's margins are found to within this.
 NEWTON_FEATURES = 300  # With more, the certified solver is the quicker.
 W_SHARE = 0.3  # An unfinished run errs most where scores hardly change, so w itself counts for less than they do.
 HOPELESS = 0.3  # A path that is still this far after a few points is not followed further.
@@ -26,7 +34,7 @@ class Path:
 
     problem: Problem
     w: Array
-    b: float
+    b: Any
     budget: Budget
     decoy: Derivatives | None = None
     """A loss to use in place of the problem's."""
@@ -36,19 +44,29 @@ class Path:
 
     def __post_init__(self) -> None:
         self.design = Design.of(self.problem)
-        self._theta = self.design.from_user(self.w, self.b)
-        self._roots = np.sqrt(self.problem.sample_weight)
-        self._scores = self._roots * self.problem.margins(self.w, self.b)
+        self._theta = without_shared_part(self.design.from_user(self.w, self.b))
+        self._shares: Array | None = None
         # Scores are compared with their standard deviation, since a common part says nothing of the objective.
-        scores = self.design.rows.times(self.w)
-        self._deviation = float(np.linalg.norm(self._roots * (scores - np.mean(scores)))) or 1.0
+        scores = without_shared_part(self.design.rows.times(self.w.T))
+        self._roots = per_row(np.sqrt(self.problem.sample_weight), scores)
+        self._deviation = float(np.linalg.norm(self._roots * (scores - np.mean(scores, axis=0)))) or 1.0
+        self._scores = self._weighted_scores(self.w, self.b)
+
+    @property
+    def freedom(self) -> int:
+        """How many independent weights an optimum has."""
+        return self.problem.rows.d * (len(self.problem.classes) - 1)
 
     def distance(self, log_C: float) -> float:
+        """What all classes share counts in w, since the penalty removes it from every optimum here."""
         if log_C not in self.offsets:
             w, b = self._optimum(float(np.exp(log_C)))
-            in_scores = (self._roots * self.problem.margins(w, b) - self._scores) / self._deviation
+            in_scores = (self._weighted_scores(w, b) - self._scores) / self._deviation
             self.offsets[log_C] = np.append(in_scores, W_SHARE * (w - self.w) / np.linalg.norm(self.w))
         return float(np.linalg.norm(self.offsets[log_C]))
+
+    def _weighted_scores(self, w: Array, b: Any) -> Array:
+        return np.asarray(self._roots * without_shared_part(self.problem.margins(w, b)))
 
     def nearest(self) -> tuple[float, float]:
         """The distance and log C, by projecting on the chord between the best point and its nearest neighbour."""
@@ -76,28 +94,29 @@ class Path:
         """Every optimum has less loss than w = 0 and b = 0 do."""
         loss = self.problem.loss_function
         weights = self.problem.sample_weight
-        return bool(
-            weights @ loss.value(self.problem.margins(self.w, self.b))
-            <= 1.05 * weights.sum() * loss.value(np.zeros(1))[0]
-        )
+        margins = self.problem.margins(self.w, self.b)
+        return bool(weights @ loss.value(margins) <= 1.05 * weights @ loss.value(np.zeros_like(margins)))
 
     def _first_guess(self) -> float:
         """Stationarity along w itself: at an optimum, ‖w‖² is about C Σ sᵢ·(−ℓ′(mᵢ))·mᵢ."""
         problem = self.problem
         margins = self.problem.margins(self.w, self.b)
-        duals = problem.sample_weight * problem.loss_function.dual_weight(margins)
-        total = duals @ margins
+        duals = per_row(problem.sample_weight, margins) * problem.loss_function.dual_weight(margins)
+        terms = (duals * margins).reshape(len(margins), -1).sum(axis=1)
         # The sum cancels, and an unfinished run gets even its sign wrong, so a share of its terms is a floor.
-        return float(np.log(self.w @ self.w / max(total, 0.02 * duals @ np.abs(margins), 1e-3)))
+        return float(np.log(np.sum(self.w**2) / max(terms.sum(), 0.02 * np.abs(terms).sum(), 1e-3)))
 
-    def _optimum(self, C: float) -> tuple[Array, float]:
+    def _optimum(self, C: float) -> tuple[Array, Any]:
         problem = self.problem
         design = self.design
         if design.width > NEWTON_FEATURES and self.decoy is None:
             solution = solve(problem.replace(C=C), time_limit=self.budget.seconds_left)
             return solution.w, solution.b
         cost = C * problem.sample_weight
-        if problem.loss_function.is_piecewise_linear and self.decoy is None:
+        is_hinge = problem.loss_function.is_piecewise_linear and self.decoy is None
+        if is_hinge and not problem.is_binary:
+            return self._of_multiclass_hinge(C)
+        if is_hinge:
             continuation = Continuation(design, cost, self._theta, self.budget)
             for width in WIDTHS:
                 continuation.minimise(width, 1.0)
@@ -107,3 +126,16 @@ class Path:
                 self._theta, self.budget, tolerance=1e-9
             )
         return design.to_user(self._theta)
+
+    def _of_multiclass_hinge(self, C: float) -> tuple[Array, Any]:
+        """From the last optimum, with its multipliers in proportion to C."""
+        coordinates = Coordinates(self.problem.replace(C=C), self.design)
+        start = None if self._shares is None else PrimalDual(coordinates.gauged(self._theta), C * self._shares)
+        method = MethodOfMultipliers(coordinates, self.budget, start)
+        for _ in range(MOST_STAGES):
+            method.advance()
+            if method.residual <= RESIDUAL:
+                break
+        self._theta = coordinates.shaped(method.theta)
+        self._shares = method.alpha / C
+        return coordinates.to_user(method.theta)

@@ -11,8 +11,9 @@ from convexclf.certify.solution import Solution
 from convexclf.descent.runner import Trace
 from convexclf.descent.steps import BACKTRACKING
 from convexclf.problems import curvature
-from convexclf.problems.kinds import SoftMarginSVM
-from convexclf.problems.losses.base import RowHessians
+from convexclf.problems.kinds import MulticlassSVM, SoftMarginSVM
+from convexclf.problems.losses.base import MulticlassLoss, RowHessians
+from convexclf.problems.losses.cross_entropy import SoftmaxHessians
 from convexclf.results import Record
 from convexclf.rows import Array
 
@@ -61,7 +62,18 @@ def _batch(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | No
     return convex, "R²/(2ηk)"
 
 
-def _nesterov(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | None:
+def _proximal(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | None:
+    """Each step has 2η(f(θ′) − f*) + (1 + ημ)‖θ′ − θ*‖² ≤ ‖θ − θ*‖², and the objective never rises."""
+    if (step := _guaranteed_step(solution, trace)) is None:
+        return None
+    first = _radius_squared(solution, trace) / (2 * step)
+    if mu := curvature.strong_convexity(solution.problem):
+        linear = np.where(k > 0, first * (1 + step * mu) ** (1.0 - k), np.inf)
+        return np.minimum(first / k, linear), "R²/(2η)·min(1/k, (1 + ημ)¹⁻ᵏ)"
+    return first / k, "R²/(2ηk)"
+
+
+def _accelerated(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | None:
     """No iterate is further from the optimum than the start, and the objective never rises."""
     if (step := _guaranteed_step(solution, trace)) is None:
         return None
@@ -73,17 +85,22 @@ def _nesterov(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] |
 def _pegasos(solution: Solution, trace: Trace, k: Array) -> tuple[Array, str] | None:
     """Every iterate is a mean of rows' gradients, so with caps cᵢ, B² = 4n·Σcᵢ²‖xᵢ‖² bounds the step's mean square."""
     problem = solution.problem
-    if trace.step is not None or not curvature.strong_convexity(problem) or trace.iterates[0].any():
+    is_unit_ridge = problem.is_plain and curvature.strong_convexity(problem) == 1
+    if trace.step is not None or not is_unit_ridge or trace.iterates[0].any():
         return None
     n = len(problem.cost)
     squares = problem.rows.row_squares() + problem.has_intercept
-    B_squared = 4 * n * problem.caps**2 @ squares * (1 if problem.is_binary else 2)
+    loss = problem.loss_function
+    in_classes = loss.squared_slope(problem.scores_per_row) if isinstance(loss, MulticlassLoss) else 1
+    B_squared = 4 * n * problem.caps**2 @ squares * in_classes
     return 2 * B_squared / (k * n + 2), "2B²/(t + 2) in the mean, after t updates"
 
 
 THEOREMS: dict[str, Callable[[Solution, Trace, Array], tuple[Array, str] | None]] = {
     "batch": _batch,
-    "nesterov": _nesterov,
+    "proximal": _proximal,
+    "nesterov": _accelerated,
+    "fista": _accelerated,
     "pegasos": _pegasos,
 }
 
@@ -91,18 +108,22 @@ THEOREMS: dict[str, Callable[[Solution, Trace, Array], tuple[Array, str] | None]
 def condition_number(solution: Solution) -> float | None:
     """Of the Hessian at the optimum. The hinge has none, so there every row is given a curvature of 1."""
     problem = solution.problem
-    if np.prod(problem.shape) > LARGEST:
+    if np.prod(problem.shape) > LARGEST or problem.has_l1_or_constraints:  # Only some weights are then free to move.
         return None
     if problem.is_hard:
-        problem = SoftMarginSVM(problem.data, intercept=problem.intercept)
+        kind = SoftMarginSVM if problem.is_binary else MulticlassSVM
+        problem = kind(problem.data, intercept=problem.intercept, penalty_factor=problem.penalty_factor)
     margins = problem.margins(solution.w, solution.b)
-    by_row = (
-        problem.loss_function.hessians(margins)
-        if problem.loss_function.smoothness
-        else RowHessians(np.ones(len(margins)))
-    )
+    by_row = problem.loss_function.hessians(margins)
+    if not problem.loss_function.smoothness:
+        classes = problem.scores_per_row
+        by_row = (
+            RowHessians(np.ones(len(margins)))
+            if problem.is_binary
+            else SoftmaxHessians(np.full(margins.shape, classes**-0.5))
+        )
     eigenvalues = np.linalg.eigvalsh(curvature.hessian(problem, by_row))
-    # Softmax is flat, harmlessly, where unpenalised weights move together in all classes.
+    # The objective is flat, harmlessly, where unpenalised weights move together in all classes.
     flat = (
         0 if problem.is_binary else np.count_nonzero(problem.penalty_function.ridge == 0) - (not problem.has_intercept)
     )

@@ -104,13 +104,15 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
     found = evaluate(problem, w, b)
     with np.errstate(all="ignore"):  # Weights that overflow get an infinite objective.
         judgement = Judgement.of(solution, w, b, found, tol)
-    margins = found.margins
+    margins = problem.loss_function.lead(found.margins)
     used = problem.sample_weight > 0
     given = problem.constraints
-    broken = [given.describe(row, problem.data.features) for row in judgement.broken] if given else []
+    broken = [problem.describe_constraint(row) for row in judgement.broken] if given else []
     is_support = solution.margins <= 1 + ON_MARGIN
     is_svm = problem.loss_function.has_slack
-    changed = decide(per_row(problem.signs, margins) * margins) != decide(problem.rows.times(solution.w.T) + solution.b)
+    changed = decide(per_row(problem.signs, found.margins) * found.margins) != decide(
+        problem.scores(solution.w, solution.b)
+    )
     return Verdict(
         outcome=judgement.outcome,
         suboptimality=float(suboptimality(solution, judgement.objective)),

@@ -1,7 +1,7 @@
 """A problem's inequalities aᵢ·θ ≥ tᵢ on the user's own numbers, where the sign of each side can be had exactly.
 
-θ holds w and then b; for softmax it holds them for each class but the first, which is fixed at zero. The margins come
-first among the rows, with tᵢ = 1, and the user's constraints on w follow.
+θ holds w and then b. With more classes it holds them for each in turn, but for a first class that can be held at zero.
+The margins come first among the rows, with tᵢ = 1, and the user's constraints on w follow.
 """
 
 from __future__ import annotations
@@ -40,24 +40,41 @@ class Inequalities:
 
     @classmethod
     def of(cls, problem: Problem, features: ExactFeatures | None = None) -> Inequalities:
-        """For softmax, the true class's score must beat each other class's."""
+        """With more classes, a row's own score must beat each rival's.
+
+        A row whose target is shared among classes counts once for each of them, so on a direction their scores tie.
+        """
         features = features or ExactFeatures.as_meant(problem.data)
-        limits = sparse.csr_array((0, problem.X.shape[1] + 1))
-        if problem.constraints is not None:
-            G, targets, _ = problem.constraints.inequalities()
-            limits = sparse.hstack([G, sparse.csr_array(targets[:, None])], format="csr")
-        if problem.is_binary:
+        data = problem.data
+        # Only a constraint beside a penalty can tell weights apart that differ by the same amount in every class.
+        first = int(problem.is_binary or problem.constraints is None or problem.has_reference_class)
+        unit = np.eye(len(problem.classes), dtype=np.int8)
+        if problem.is_binary and data.targets is None:
             owners = np.arange(problem.X.shape[0])
             signs = problem.signs[:, None]
         else:
-            codes = problem.data.codes
-            unit = np.eye(len(problem.classes), dtype=np.int8)
-            owners, rivals = np.nonzero((unit[codes] == 0) & (problem.sample_weight > 0)[:, None])
-            signs = (unit[codes[owners]] - unit[rivals])[:, 1:]
+            is_rival = (unit[data.codes] == 0) & (problem.sample_weight > 0)[:, None]
+            owners, rivals = np.nonzero(is_rival)
+            signs = (unit[data.codes[owners]] - unit[rivals])[:, first:]
+            if data.targets is not None:
+                is_shared = data.targets[owners, rivals] > 0
+                owners = np.append(owners, owners[is_shared])
+                signs = np.vstack([signs, -signs[is_shared]])
+
+        weights = problem.X.shape[1] * signs.shape[1]
+        limits = sparse.csr_array((0, weights + 1))
+        if problem.constraints is not None:
+            G, targets, _ = problem.constraints.inequalities()
+            limits = sparse.hstack([G[:, -weights:], sparse.csr_array(targets[:, None])], format="csr")
         return cls(features, problem.has_intercept, owners, signs, limits)
 
     def with_targets(self) -> Inequalities:
         return replace(self, has_targets=True)
+
+    def rivals(self, classes: int) -> Array:
+        """Each margin's class with the factor −1. A first class that is held at zero has no column."""
+        is_rival = self.signs < 0
+        return np.where(is_rival.any(axis=1), is_rival.argmax(axis=1) + classes - self.signs.shape[1], 0)
 
     @property
     def n(self) -> int:
@@ -159,10 +176,10 @@ class Inequalities:
     def _limits(self, chosen: Array, places: Array, shape: tuple[int, int]) -> RationalRows:
         """The chosen constraints, on weights that have absorbed the features' scales."""
         entries = sparse.coo_array(self.limits[chosen])
-        is_target = entries.col == len(self.features.means)
+        is_target = entries.col == self.limits.shape[1] - 1
         kept = ~is_target | self.has_targets
-        scales = Ratios.of(np.append(self.features.scales, 1.0)[entries.col[kept]])
+        own_class, feature = np.divmod(entries.col, len(self.features.means))
+        scales = Ratios.of(np.where(is_target, 1.0, self.features.scales[feature])[kept])
         values = Ratios.read(entries.data[kept], is_short_decimal(entries.data[kept])) * scales
-        return RationalRows(
-            places[entries.row[kept]], np.where(is_target, self.width - 1, entries.col)[kept], values, shape
-        )
+        columns = np.where(is_target, self.width - 1, own_class * self.per_class + feature)
+        return RationalRows(places[entries.row[kept]], columns[kept], values, shape)

@@ -24,23 +24,34 @@ class Features:
     labels: Array | None
     """Per row its class, if the file gives one of the model's classes on every row."""
     notes: tuple[str, ...]
+    offset: Array | None = None
 
 
 def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Features:
     """Repeat on new rows what was done to the training file."""
     kept = np.ones(len(grid.lines), dtype=bool)
+    offset = None
     if grid.matrix is not None:
+        if options.offset or encoding.offset:
+            raise InputError("a LIBSVM file has no column for the offset: give a table")
         label = grid.label
         X, notes = _sparse(grid, encoding)
     else:
-        found, label, notes = _locate(grid, encoding)
+        chosen = grid.find(options.offset, "--offset") if options.offset else None
+        place, notes = _locate(grid, encoding, chosen)
+        found = [place[source] for source in encoding.sources]
+        label = place.get(encoding.label or "")
+        if chosen is None and encoding.offset is not None and (chosen := place.get(encoding.offset)) is None:
+            raise InputError(f"the model needs the offset column {encoding.offset!r}: add it, or name it with --offset")
         columns = {
             name: known_levels(grid, name, encoding.levels[source])
             if source in encoding.levels
             else read_column(grid, name, numeric=True)
             for source, name in zip(encoding.sources, found, strict=True)
         }
-        kept, dropped = complete_rows(grid, columns, kept, options.drop_missing, training=False)
+        offsets = {} if chosen is None else {chosen: read_column(grid, chosen, numeric=True)}
+        kept, dropped = complete_rows(grid, columns | offsets, kept, options.drop_missing, training=False)
+        offset = None if chosen is None else offsets[chosen].values[kept]
         X = assembly.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
         notes += dropped
     if encoding.standardized:
@@ -55,15 +66,15 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
             )
         else:
             labels = np.array(encoding.classes)[codes[kept].astype(int)]
-    return Features(X, grid.lines[kept], labels, (*grid.notes, *notes))
+    return Features(X, grid.lines[kept], labels, (*grid.notes, *notes), offset)
 
 
-def _locate(grid: Grid, encoding: Encoding) -> tuple[list[str], str | None, list[str]]:
-    """The grid's column for each of the encoding's sources, its label column, and notes."""
+def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[str, str], list[str]]:
+    """The grid's column for each of the training file's that it has, and notes. An unnamed label is called ""."""
     if grid.named:
-        found = [name for source in encoding.sources if (name := grid.match(source))]
-        if len(set(found)) == len(encoding.sources):
-            return found, grid.match(encoding.label) if encoding.label else None, []
+        place = {column: name for column in encoding.columns if (name := grid.match(column))}
+        if len({place[source] for source in encoding.sources if source in place}) == len(encoding.sources):
+            return place, []
         if encoding.named:
             lacking = [repr(source) for source in encoding.sources if not grid.match(source)]
             raise InputError(f"the model needs the column {listed(lacking)}: add it; the file has {listed(grid.names)}")
@@ -72,7 +83,9 @@ def _locate(grid: Grid, encoding: Encoding) -> tuple[list[str], str | None, list
     layouts = [[name for name in full if name != label], list(encoding.sources)]
     if grid.label is None:
         layouts = [full, *layouts]
-    names = [name for name in grid.names if name != grid.label]
+    if offset is not None:  # It has been found already, wherever it stands.
+        layouts = [[name for name in layout if name != encoding.offset] for layout in layouts]
+    names = [name for name in grid.names if name not in (grid.label, offset)]
     layout = next((layout for layout in layouts if len(layout) == len(names)), None)
     if layout is None:
         widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
@@ -82,7 +95,7 @@ def _locate(grid: Grid, encoding: Encoding) -> tuple[list[str], str | None, list
         )
     place = dict(zip(layout, names, strict=True))
     note = f"Matched the columns by position, {'with' if label in place else 'without'} the label."
-    return [place[source] for source in encoding.sources], grid.label or place.get(label), [note] * (not grid.label)
+    return (place | {label: grid.label}, []) if grid.label else (place, [note])
 
 
 def _recode(column: Column, known: tuple[object, ...]) -> Array:

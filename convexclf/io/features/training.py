@@ -1,30 +1,28 @@
 """A grid becomes training data: the options give each column its role."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io.dataset import Dataset
 from convexclf.io.encoding import Encoding
-from convexclf.io.features import assembly
+from convexclf.io.features import assembly, targets
 from convexclf.io.features.columns import (
-    FEW_LEVELS,
     ID_ROWS,
-    MAX_LEVELS,
     Column,
     check_levels,
     complete_rows,
     counted,
     read_column,
-    read_labels,
     read_levels,
 )
 from convexclf.io.given import Given
 from convexclf.io.options import ReadOptions
-from convexclf.io.tables.cells import Value, key
+from convexclf.io.tables.cells import key
 from convexclf.io.tables.grid import Grid
-from convexclf.rows import Array
+from convexclf.rows import Array, Matrix
 
 ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
 ID_NAMES = ("id", "index", "row.names", "rownames")
@@ -42,109 +40,126 @@ class Table:
     notes: tuple[str, ...]
 
 
+class Roles(NamedTuple):
+    label: str | None
+    """None if there are columns of probabilities."""
+    probabilities: tuple[str, ...]
+    weight: str | None
+    offset: str | None
+    unused: tuple[str, ...]
+    """The columns other than the label that give no feature."""
+    categorical: set[str]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that give no feature and must hold numbers."""
+        return [name for name in (*self.probabilities, self.weight, self.offset) if name is not None]
+
+
 def build_table(grid: Grid, options: ReadOptions) -> Table:
     """Choose the label, rows and features, and check them."""
     if len(grid.lines) < 2:
         raise InputError(f"there is only one row, on {grid.unit} {grid.lines[0]}: a classifier needs two classes")
-    label, weight, unused, categorical = _roles(grid, options)
-    columns = {label: read_labels(grid, label, literal=label in categorical)}
-    wanted, notes = _wanted_rows(columns[label], options.classes)
-    for name in grid.cells:
-        if name == weight or name not in {label, *unused}:
-            read = read_levels(grid, name) if name in categorical else read_column(grid, name, numeric=name == weight)
-            columns[name] = read
-    kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing, training=True)
-    columns = {name: column.take(kept) for name, column in columns.items()}
-    notes += dropped + [f"In {grid.title(name)}, read {listed(c.merged)}." for name, c in columns.items() if c.merged]
-    labels = columns.pop(label)
-    lines = grid.lines[kept]
-    classes = _classes(grid, label, labels, options, label in categorical)
-    weights = columns.pop(weight).values if weight else None
-    if weight and weights is not None and (weights < 0).any():
-        row = np.flatnonzero(kept)[np.argmax(weights < 0)]
-        raise InputError(f"{grid.place(row, weight)} is a negative weight: weights must be 0 or more")
-    notes += [note for name, c in columns.items() if (note := _describe(grid, name, c, name in categorical))]
-    notes += [
-        f"Class {level!r} has one row, on {grid.unit} {lines[np.argmax(labels.values == k)]}."
-        for k, (level, count) in enumerate(zip(labels.levels or (), np.bincount(labels.values), strict=True))
-        if count == 1 and len(classes) > 2
-    ]
+    roles = _roles(grid, options)
+    label = roles.label
+    columns, rows, notes = _complete_columns(grid, roles, options)
+    lines = grid.lines[rows]
+    answers = {name: columns.pop(name) for name in roles.probabilities or [label or ""]}
+    if label is not None and answers[label].levels is not None:
+        found = targets.of_labels(grid, label, answers[label], lines, options, literal=label in roles.categorical)
+    else:
+        found = targets.of_probabilities(grid, answers, rows)
+    weights = columns.pop(roles.weight).values if roles.weight else None
+    if roles.weight and weights is not None and (weights < 0).any():
+        place = grid.place(rows[np.argmax(weights < 0)], roles.weight)
+        raise InputError(f"{place} is a negative weight: weights must be 0 or more")
+    offset = columns.pop(roles.offset).values if roles.offset else None
+    notes += [note for name, c in columns.items() if (note := _describe(grid, name, c, name in roles.categorical))]
 
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
-    encoding = Encoding(grid.names, label, classes, grid.named, unused, levels, first_index=grid.first_index)
+    encoding = Encoding(grid.names, label, found.classes, grid.named, roles.unused, levels)
+    encoding = replace(encoding, first_index=grid.first_index, offset=roles.offset)
     if not encoding.features:
-        raise InputError(f"there is no feature beside the label, {grid.title(label)}: check --separator and --drop")
+        beside = grid.title(next(iter(answers)))
+        raise InputError(f"there is no feature beside the label, {beside}: check --separator and --drop")
     if grid.matrix is None:
         X = assembly.assemble(list(columns.values()), len(lines))
     else:
-        X = grid.matrix[kept][:, [name not in unused for name in grid.names[1:]]] if unused else grid.matrix[kept]
-    # Classes go in as their positions, which spares sorting a million texts.
-    order = [(labels.levels or ()).index(level) for level in classes]
-    codes = np.argsort(order)[labels.values]
-    if weights is not None and not (totals := np.bincount(codes, weights)).all():
-        raise InputError(f"class {classes[np.argmin(totals)]!r} has zero weight: give one of its rows some weight")
-    dataset = replace(Dataset.of(X, codes, weights, features=encoding.features), classes=np.array(classes))
+        X = grid.matrix[rows]
+        X = X[:, [name not in roles.unused for name in grid.names[1:]]] if roles.unused else X
+    dataset = _dataset(X, found, weights, encoding.features)
     if options.standardize:
         means, scales = assembly.moments(dataset.X, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
-        scaled = Dataset.of(assembly.standardize(dataset.X, means, scales), codes, weights, features=encoding.features)
         typed = Given(dataset.X, None, means, scales, is_centred=not assembly.stays_sparse(X))
-        dataset = replace(scaled, classes=dataset.classes, given=typed)
+        scaled = assembly.standardize(dataset.X, means, scales)
+        dataset = replace(_dataset(scaled, found, weights, encoding.features), given=typed)
         if assembly.stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
-    return Table(dataset, lines, label, encoding, (*grid.notes, *notes))
+    if offset is not None:
+        dataset = dataset.with_offset(offset)
+    if dataset.targets is not None and options.positive is not None:
+        raise InputError("--positive names a class, and the targets are probabilities: leave it out")
+    return Table(dataset, lines, ", ".join(answers), encoding, (*grid.notes, *notes, *found.notes))
 
 
-def _roles(grid: Grid, options: ReadOptions) -> tuple[str, str | None, tuple[str, ...], set[str]]:
-    """The label, the weights, the columns that give no feature, and the categorical ones."""
-    if grid.matrix is not None and (
-        options.weight or options.categorical or options.label not in (None, grid.label, "1")
-    ):
-        raise InputError("a LIBSVM file fixes its columns' roles: leave out --label, --weight and --categorical")
+def _complete_columns(grid: Grid, roles: Roles, options: ReadOptions) -> tuple[dict[str, Column], Array, list[str]]:
+    """Every column that is used, on the rows that are kept; those rows; and notes."""
+    columns = {}
+    wanted = np.ones(len(grid.lines), dtype=bool)
+    notes: list[str] = []
+    if (label := roles.label) is not None:
+        columns[label] = targets.read_label(grid, label, options, literal=label in roles.categorical)
+        wanted, notes = targets.wanted_rows(columns[label], options.classes)
+    skipped = {label, *roles.unused} - {*roles.numeric}
+    for name in grid.cells:
+        if name in roles.categorical and name not in skipped:
+            columns[name] = read_levels(grid, name)
+        elif name not in skipped:
+            columns[name] = read_column(grid, name, numeric=name in roles.numeric)
+    kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing, training=True)
+    columns = {name: column.take(kept) for name, column in columns.items()}
+    notes += dropped + [f"In {grid.title(name)}, read {listed(c.merged)}." for name, c in columns.items() if c.merged]
+    return columns, np.flatnonzero(kept), notes
+
+
+def _dataset(X: Matrix, found: targets.Targets, weights: Array | None, features: tuple[str, ...]) -> Dataset:
+    if isinstance(found.y, np.ndarray) and weights is not None and not (totals := np.bincount(found.y, weights)).all():
+        raise InputError(
+            f"class {found.classes[np.argmin(totals)]!r} has zero weight: give one of its rows some weight"
+        )
+    dataset = Dataset.of(X, found.y, weights, features=features)
+    return replace(dataset, classes=np.array(found.classes), may_hold_rates=found.may_hold_rates)
+
+
+def _roles(grid: Grid, options: ReadOptions) -> Roles:
+    has_other_roles = options.weight or options.offset or options.probabilities or options.categorical
+    if grid.matrix is not None and (has_other_roles or options.label not in (None, grid.label, "1")):
+        raise InputError(
+            "a LIBSVM file fixes its columns' roles: "
+            "leave out --label, --probabilities, --weight, --offset and --categorical"
+        )
+    if options.probabilities and (options.label or options.classes):
+        raise InputError("--probabilities takes the place of a label: leave out --label and --classes")
     weight = grid.find(options.weight, "--weight") if options.weight else None
-    unused = tuple(dict.fromkeys([grid.find(name, "--drop") for name in options.drop] + ([weight] if weight else [])))
+    offset = grid.find(options.offset, "--offset") if options.offset else None
+    probabilities = tuple(grid.find(name, "--probabilities") for name in options.probabilities)
+    numeric = [name for name in (*probabilities, weight, offset) if name is not None]
+    if len(set(numeric)) < len(numeric):
+        raise InputError("one column is named twice among --probabilities, --weight and --offset: give each its own")
+    unused = tuple(dict.fromkeys([grid.find(name, "--drop") for name in options.drop] + numeric))
+    categorical = {grid.find(name, "--categorical") for name in options.categorical} - {*unused}
+    if probabilities:
+        return Roles(None, probabilities, weight, offset, unused, categorical)
+
     remaining = [name for name in grid.names if name not in unused] or grid.names
     label = grid.find(options.label, "--label") if options.label else grid.label or remaining[-1]
     if label not in grid.cells:
         raise InputError("there is no array y: save the data with numpy.savez(path, X=X, y=y)")
     if label in unused:
-        raise InputError(f"{grid.title(label)} is the label, so it cannot also be dropped or be the weight")
-    return label, weight, unused, {grid.find(name, "--categorical") for name in options.categorical} - {*unused}
-
-
-def _position(levels: tuple[Value, ...], wanted: str, option: str) -> int:
-    keys = [key(level) for level in levels]
-    if key(wanted) not in keys:
-        raise InputError(f"{option} {wanted}: no row has that label; the labels are {listed(levels)}")
-    return keys.index(key(wanted))
-
-
-def _wanted_rows(labels: Column, classes: tuple[str, ...] | None) -> tuple[Array, list[str]]:
-    if classes is None:
-        return np.ones(len(labels.values), dtype=bool), []
-    chosen = [_position(labels.levels or (), name, "--classes") for name in classes]
-    if len(set(chosen)) < max(2, len(chosen)):
-        raise InputError(f"--classes {' '.join(classes)}: name two different classes")
-    wanted = np.isin(labels.values, chosen) | np.isnan(labels.values)
-    return wanted, [] if wanted.all() else [f"Left out {counted(int((~wanted).sum()), 'row')} of other classes."]
-
-
-def _classes(grid: Grid, name: str, labels: Column, options: ReadOptions, literal: bool) -> tuple[Value, ...]:
-    """The classes in order, the positive one last."""
-    levels = labels.levels or ()
-    n = len(labels.values)
-    if len(levels) < 2:
-        raise InputError(f"the label, {grid.title(name)}, has one class, {levels[0]!r}: choose another with --label")
-    measured = 2 * len(levels) > n or any(isinstance(level, float) for level in levels)
-    if len(levels) > MAX_LEVELS or (len(levels) > FEW_LEVELS and measured and not literal):
-        raise InputError(
-            f"the label, {grid.title(name)}, has {len(levels):,} different values in {n:,} rows, "
-            "so it does not hold classes: name the column that does with --label"
-        )
-    order = [levels[_position(levels, wanted, "--classes")] for wanted in options.classes or ()] or list(levels)
-    if options.positive is not None:
-        order.append(order.pop(_position(tuple(order), options.positive, "--positive")))
-    return tuple(order)
+        role = "the offset" if label == offset else "dropped or be the weight"
+        raise InputError(f"{grid.title(label)} is the label, so it cannot also be {role}")
+    return Roles(label, (), weight, offset, unused, categorical)
 
 
 def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None:

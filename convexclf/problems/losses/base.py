@@ -21,11 +21,16 @@ class Derivatives(ABC):
 
     @abstractmethod
     def dual_weight(self, m: Array) -> Array:
-        """−ℓ′(m), which is never negative for a loss that is certified."""
+        """−ℓ′(m)."""
 
     @abstractmethod
     def curvature(self, m: Array) -> Array:
         """ℓ″(m), or the diagonal of the Hessian in a row's scores."""
+
+    @property
+    def linear_part(self) -> Array | None:
+        """Per margin, the slope of a term that is linear in it. Probabilities as targets add one to a label's loss."""
+        return None
 
     def hessians(self, m: Array) -> RowHessians:
         return RowHessians(self.curvature(m))
@@ -44,8 +49,11 @@ class RowHessians:
     def times(self, change: Array) -> Array:
         return np.asarray(self.values * change)
 
-    def on(self, rows: slice) -> Self:
+    def on(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows])
+
+    def diagonal(self) -> Array:
+        return self.values
 
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         """Pairs (h, e) such that row i's Hessian is Σ hᵢ·eeᵀ, with h ≥ 0."""
@@ -53,7 +61,7 @@ class RowHessians:
 
 
 class Loss(Derivatives):
-    """A convex loss that never rises with the margin."""
+    """A convex loss that never rises with the margin, apart from its `linear_part`."""
 
     text: ClassVar[str]
     """As an objective shows it, in terms of mᵢ."""
@@ -68,7 +76,7 @@ class Loss(Derivatives):
     has_slack: ClassVar[bool] = False
     """Whether the loss is zero from m = 1 on."""
     is_piecewise_linear: ClassVar[bool] = False
-    """Whether it is max_slope·max(0, 1 − m)."""
+    """Whether it is max_slope·max(0, 1 − m), or with more classes a `PairLoss`."""
     is_piecewise_quadratic: ClassVar[bool] = False
     """Whether its dual weight is smoothness·(1 − m), clipped to [0, max_slope]."""
     is_likelihood: ClassVar[bool] = False
@@ -149,3 +157,34 @@ class SlackLoss(Loss):
 
     def slope_at_shortfall(self, shortfall: Array) -> Array:
         return self.slope(np.maximum(shortfall, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class MulticlassLoss(Loss):
+    """A loss of a row's K scores, which stand in for its margin. It depends only on their differences."""
+
+    codes: Array
+
+    @classmethod
+    def of(cls, codes: Array) -> Self:
+        return cls(codes)
+
+    def on(self, rows: Array | slice) -> Self:
+        return type(self)(self.codes[rows])
+
+    def improving_signs(self, m: Array) -> Array:
+        return np.where(self.is_own(m), 1, -1)
+
+    def lead(self, m: Array) -> Array:
+        return np.asarray(self.own(m) - np.where(self.is_own(m), -np.inf, m).max(axis=1))
+
+    def own(self, values: Array) -> Array:
+        """Each row's entry for its own class."""
+        return np.asarray(values[np.arange(len(values)), self.codes])
+
+    def is_own(self, values: Array) -> Array:
+        return np.asarray(self.codes[:, None] == np.arange(values.shape[1]))
+
+    def squared_slope(self, classes: int) -> float:
+        """The greatest squared length of a row's dual weights."""
+        return 2.0

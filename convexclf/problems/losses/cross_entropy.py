@@ -5,32 +5,20 @@ Nothing here that a certificate reads subtracts a probability from 1, which woul
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
 
 import numpy as np
 from scipy import special
 
-from convexclf.problems.losses.base import Loss, RowHessians
+from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.rows import Array
 
 
-@dataclass(frozen=True, eq=False)
-class CrossEntropy(Loss):
-    codes: Array
-
+class CrossEntropy(MulticlassLoss):
     text = "(log Σₖ exp(wₖ·xᵢ + bₖ) − the true class's score)"
     smoothness = 0.5
     max_slope = 1.0
     is_likelihood = True
-
-    @classmethod
-    def of(cls, codes: Array) -> Self:
-        return cls(codes)
-
-    def on(self, rows: Array | slice) -> Self:
-        return type(self)(self.codes[rows])
 
     def value(self, m: Array) -> Array:
         rows = np.arange(len(m))
@@ -47,15 +35,14 @@ class CrossEntropy(Loss):
         return np.asarray(weights)
 
     def curvature(self, m: Array) -> Array:
-        p = special.softmax(m, axis=1)
-        return np.asarray(p * (p @ (1 - np.eye(m.shape[1]))))
+        return self.hessians(m).diagonal()
 
     def hessians(self, m: Array) -> RowHessians:
         return SoftmaxHessians(special.softmax(m, axis=1))
 
     def conjugate(self, p: Array) -> Array:
         """Minus the entropy of the probabilities that these dual weights stand for."""
-        return np.asarray(-special.entr(self._is_true(p) - p).sum(axis=1))
+        return np.asarray(-special.entr(self.is_own(p) - p).sum(axis=1))
 
     @staticmethod
     def row_dual_weights(scores: Array, classes: int, code: int) -> None:
@@ -69,16 +56,6 @@ class CrossEntropy(Loss):
         for k in range(classes):
             scores[k] = (k == code) - scores[k] / total
 
-    def improving_signs(self, m: Array) -> Array:
-        return np.where(self._is_true(m), 1, -1)
-
-    def lead(self, m: Array) -> Array:
-        is_true = self._is_true(m)
-        return np.asarray(m[is_true] - np.where(is_true, -np.inf, m).max(axis=1))
-
-    def _is_true(self, m: Array) -> Array:
-        return np.asarray(self.codes[:, None] == np.arange(m.shape[1]))
-
 
 class SoftmaxHessians(RowHessians):
     """diag(p) − ppᵀ, which is the sum over pairs of classes of pₖpₗ(eₖ − eₗ)(eₖ − eₗ)ᵀ."""
@@ -87,6 +64,9 @@ class SoftmaxHessians(RowHessians):
         change = change - np.take_along_axis(change, self.values.argmax(axis=1)[:, None], axis=1)
         weighted = self.values * change
         return np.asarray(weighted - self.values * weighted.sum(axis=1, keepdims=True))
+
+    def diagonal(self) -> Array:
+        return np.asarray(self.values * (self.values @ (1 - np.eye(self.values.shape[1]))))
 
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         unit = np.eye(self.values.shape[1])

@@ -1,4 +1,4 @@
-"""The penalty Σⱼ ridgeⱼ·θⱼ²/2 + l1ⱼ·|θⱼ| on θ = (w, b). For softmax, θ has one such row per class."""
+"""The penalty Σⱼ ridgeⱼ·θⱼ²/2 + l1ⱼ·|θⱼ| on θ = (w, b). With more classes, θ has one such row per class."""
 
 from __future__ import annotations
 
@@ -21,12 +21,19 @@ class Penalty:
     text: str
 
     @classmethod
-    def of(cls, mixture: Mixture, features: int, *, on_intercept: bool) -> Penalty:
+    def of(cls, mixture: Mixture, factors: Array, *, on_intercept: bool) -> Penalty:
+        """The mixture, times each feature's factor."""
         if min(mixture.ridge, mixture.l1) < 0:
             raise TypeError(f"the penalty {mixture.text} has a negative weight")
-        ridge = np.append(np.full(features, float(mixture.ridge)), float(on_intercept))
-        l1 = np.append(np.full(features, float(mixture.l1)), 0.0)
-        return cls(frozen(ridge), frozen(l1), f"{mixture.text} + ½b²" if on_intercept else mixture.text)
+        ridge = np.append(mixture.ridge * factors, float(on_intercept))
+        l1 = np.append(mixture.l1 * factors, 0.0)
+        text = mixture.text if (factors == 1).all() else _with_factors(mixture)
+        return cls(frozen(ridge), frozen(l1), f"{text} + ½b²" if on_intercept else text)
+
+    @cached_property
+    def is_free(self) -> Array:
+        """Which coefficients have no penalty at all."""
+        return frozen((self.ridge == 0) & (self.l1 == 0))
 
     @cached_property
     def has_l1(self) -> bool:
@@ -60,6 +67,10 @@ class Penalty:
         if excess[..., self.ridge == 0].any():
             return np.inf
         return float(np.sum(excess**2 / np.where(self.ridge > 0, self.ridge, 1.0))) / 2
+
+
+def _with_factors(mixture: Mixture) -> str:
+    return mixture.text.replace("‖w‖₁", "Σ fⱼ|wⱼ|").replace("‖w‖²", "Σ fⱼwⱼ²")
 
 
 def soft_threshold(values: Array, thresholds: Array) -> Array:

@@ -8,10 +8,11 @@ from scipy import linalg
 from convexclf.budget import Budget
 from convexclf.certify import hessian
 from convexclf.certify.candidate import Candidate
+from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
-from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
+from convexclf.problems.coordinates import Coordinates
 from convexclf.rows import EPS, Array
+from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.kkt import FloatKKT, Pieces
 from convexclf.solvers.active_set.pivoting import pivot
@@ -21,21 +22,26 @@ FEW_ROWS = 200
 DAMPING = 1e-12  # A share of each diagonal entry added to the Hessian, which may be singular.
 
 
-def polish_smooth(problem: Problem, design: Design, theta: Array, budget: Budget) -> Candidate:
+def polish_smooth(coordinates: Coordinates, theta: Array, budget: Budget, max_pivots: int | None = None) -> Candidate:
     """Proximal Newton: each step is a small QP over the pieces."""
-    kkt.check_width(design.width)
+    problem = coordinates.problem
+    design = coordinates.design
+    kkt.check_width(coordinates.size)
     loss = problem.loss_function
-    cost = problem.cost
-    margins = design.margins(theta)
+    margins = design.margins_with_offset(coordinates.shaped(theta))
+    cost = per_row(problem.cost, margins)
     multipliers = np.zeros(0)
     last = None
     previous = np.inf
     for iteration in range(100):
         alpha = cost * loss.dual_weight(margins)
-        on_w = WeightPieces.of(problem, design, alpha)  # Its room for rounding shrinks as α does.
+        sizes = np.abs(dual_sizes(problem, alpha))
+        on_w = WeightPieces.of(coordinates, alpha)  # Its room for rounding shrinks as α does.
         pieces = on_w.pieces
-        gradient = design.ridge * theta - design.combine(alpha)
-        H = hessian.matrix(design, loss, cost, margins)
+        gradient = coordinates.ridge * theta - coordinates.flat(design.combine(alpha))
+        by_row = loss.hessians(margins)
+        H = coordinates.square(hessian.of_losses(design, by_row, problem.cost, problem.scores_per_row))
+        H[np.diag_indices_from(H)] += coordinates.ridge
         H[np.diag_indices_from(H)] += DAMPING * np.where(np.diag(H) > 0, np.diag(H), np.diag(H).max() or 1.0)
         multipliers = on_w.start(theta, gradient) if last is None else pieces.carried_over(multipliers, last)
         last = pieces
@@ -43,45 +49,48 @@ def polish_smooth(problem: Problem, design: Design, theta: Array, budget: Budget
         shortfall = pieces.targets - pieces.A @ theta
         terms = np.abs(pieces.A) @ np.abs(theta)
         from_here = replace(pieces, targets=np.where(np.abs(shortfall) > 4 * EPS * terms, shortfall, 0.0))
-        system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), np.linalg.norm(alpha) * design.norms)
+        in_gradient = np.linalg.norm(sizes) * design.norms[coordinates.columns]
+        system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), in_gradient)
         system.target_sizes += terms  # Measuring from θ does not remove the rounding of the targets.
-        multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget)
+        multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget, max_pivots)
         step, multipliers = system.finish(basis, multipliers)
 
-        change = design.margins(step)
+        change = design.margins(coordinates.shaped(step))
         decrement = step @ H @ step
-        share = decrement / (alpha.sum() + 1e-300)
+        share = decrement / (sizes.sum() + 1e-300)
         if iteration and (share <= 1e-26 or (share <= 1e-14 and decrement > previous / 2)):
             # The multipliers take the last step too, even where it is too short to change θ.
-            return on_w.candidate(theta + step, alpha - cost * loss.curvature(margins) * change, multipliers)
+            return on_w.candidate(theta + step, alpha - cost * by_row.times(change), multipliers)
 
         length = 1.0
         if iteration and share > 1e-10:  # The first step is whole, because it is what makes θ feasible.
-            start = problem.objective_at(*design.to_user(theta), margins)
+            start = problem.objective_at(*coordinates.to_user(theta), margins)
             while length > 1e-12:
-                reached = problem.objective_at(*design.to_user(theta + length * step), margins + length * change)
+                reached = problem.objective_at(*coordinates.to_user(theta + length * step), margins + length * change)
                 if not reached > start - 1e-4 * length * decrement:
                     break
                 length /= 2
         theta = theta + length * step
-        margins = design.margins(theta)
+        margins = design.margins_with_offset(coordinates.shaped(theta))
         previous = decrement
     raise Stuck("Newton's method did not settle")
 
 
-def polish_quadratic(problem: Problem, design: Design, theta: Array, budget: Budget) -> Candidate:
+def polish_quadratic(coordinates: Coordinates, theta: Array, budget: Budget) -> Candidate:
     """With few rows near the margin, give each a variable for the quadratic part of its slack. The rest is a hinge.
 
     At a large C the slacks are smaller than the margins' rounding, so α cannot be read from the margins.
     """
+    problem = coordinates.problem
+    design = coordinates.design
     loss = problem.loss_function
     margins = design.margins(theta)
     near = np.flatnonzero((problem.cost > 0) & ((margins < 1.01) | (design.n <= FEW_ROWS)))
     count = len(near)
     if not 0 < count <= FEW_ROWS or design.width > kkt.LARGEST:
-        return polish_smooth(problem, design, theta, budget)
+        return polish_smooth(coordinates, theta, budget)
     alpha = problem.cost * loss.dual_weight(margins)
-    on_w = WeightPieces.of(problem, design, alpha)
+    on_w = WeightPieces.of(coordinates, alpha)
     curvatures = loss.smoothness * problem.cost[near]
 
     A = linalg.block_diag(np.eye(count), on_w.pieces.A)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.certify.candidate import Candidate
-from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array
+from convexclf.certify.composite import is_composite
+from convexclf.certify.decrement import dual_sizes
+from convexclf.problems.coordinates import Coordinates
+from convexclf.rows import EPS, Array, matrices
 from convexclf.solvers.active_set.kkt import Pieces
 
 ACTIVE = 1e-6  # A guess's constraint is taken as active when it is this near, in scaled units.
@@ -21,31 +23,36 @@ MOST_PIVOTED_FEATURES = 350  # From here, pivots over a piece for every feature 
 class WeightPieces:
     """The constraints' pieces, then one for each |wⱼ| that is penalised."""
 
-    problem: Problem
-    design: Design
-    pieces: Pieces
+    coordinates: Coordinates
+    A: sparse.csr_array
+    targets: Array
+    low: Array
+    high: Array
     lengths: Array
     """What each row was divided by to be of unit length."""
 
     @classmethod
-    def of(cls, problem: Problem, design: Design, alpha: Array) -> WeightPieces:
-        pieces = Pieces(np.zeros((0, design.width)), np.zeros(0), np.zeros(0), np.zeros(0))
+    def of(cls, coordinates: Coordinates, alpha: Array) -> WeightPieces:
+        problem = coordinates.problem
+        if not problem.has_l1_or_constraints:
+            return cls(coordinates, sparse.csr_array((0, coordinates.size)), *np.zeros((4, 0)))
+        size = problem.scores_per_row * problem.rows.d
+        l1 = np.resize(_l1_bounds(coordinates, alpha), size)
+        weights = np.flatnonzero(l1)
+        parts = [(sparse.eye_array(size, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])]
         if (given := problem.constraints) is not None:
-            pieces += Pieces(design.rows_on_w(given.matrix), given.targets, given.low, given.high)
-        penalty = problem.penalty_function
-        if len(columns := np.flatnonzero(penalty.l1)):
-            # With no ridge the dual needs |vⱼ| ≤ l1ⱼ. Aiming just inside keeps that true when α is rounded.
-            l1 = penalty.l1[columns]
-            rounding = 4 * EPS * (l1 + np.linalg.norm(alpha) * problem.data.column_norms[columns])
-            bound = l1 - np.minimum(l1 / 2, rounding) * (penalty.ridge[columns] == 0)
-            units = sparse.eye_array(problem.rows.d, format="csr")[columns]
-            pieces += Pieces(design.rows_on_w(units), np.zeros(len(columns)), -bound, bound)
-        lengths = np.abs(pieces.A).max(axis=1)
+            parts.insert(0, (given.matrix, given.targets, given.low, given.high))
+        A = coordinates.rows_on_w(sparse.vstack([part[0] for part in parts], format="csr"))
+        targets, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
+        lengths = matrices.dense(abs(A).max(axis=1)).ravel()
         lengths[lengths == 0] = 1
-        unit = Pieces(
-            pieces.A / lengths[:, None], pieces.targets / lengths, pieces.low * lengths, pieces.high * lengths
+        return cls(
+            coordinates, matrices.rescale(A, 1 / lengths), targets / lengths, low * lengths, high * lengths, lengths
         )
-        return cls(problem, design, unit, lengths)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces(self.A.toarray(), self.targets, self.low, self.high)
 
     def start(self, theta: Array, gradient: Array) -> Array:
         """Multipliers that fit a guess: at a bound where a piece is slack, else balancing the gradient."""
@@ -59,7 +66,20 @@ class WeightPieces:
         return np.asarray(np.clip(multipliers, pieces.low, pieces.high))
 
     def candidate(self, theta: Array, alpha: Array, multipliers: Array) -> Candidate:
-        w, b = self.design.to_user(theta)
-        if (given := self.problem.constraints) is None:
+        w, b = self.coordinates.to_user(theta)
+        if (given := self.coordinates.problem.constraints) is None:
             return Candidate(w, b, alpha)
         return Candidate(given.clip(w), b, alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
+
+
+def _l1_bounds(coordinates: Coordinates, alpha: Array) -> Array:
+    """With no ridge the dual needs |vⱼ| ≤ l1ⱼ. Aiming just inside keeps that true when α is rounded."""
+    problem = coordinates.problem
+    l1 = problem.penalty_function.l1[:-1]
+    if not l1.any():
+        return l1
+    roundings = 4 * problem.scores_per_row
+    if is_composite(problem):  # Its certificate also moves α, to balance the unpenalised coefficients.
+        roundings = 16 * (3 + problem.scores_per_row)
+    rounding = roundings * EPS * (l1 + np.linalg.norm(dual_sizes(problem, alpha)) * problem.data.column_norms)
+    return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))

@@ -53,7 +53,8 @@ def solve_program(
     program = formulation.program
     factor = 1.0
     if scaled and parameter is None and not registry.entry_for(problem, name).is_geometric:
-        factor = float(np.exp(2 * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
+        degree = 2 if problem.penalty_function.strong_convexity else 1
+        factor = float(np.exp(degree * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
         program = cp.Problem(program.objective * factor, program.constraints)
     backends.run(program, solver, budget, tight=tight)
     for constraint in program.constraints:
@@ -63,7 +64,9 @@ def solve_program(
         w, b = formulation.weights()
         guess = Candidate(w, b - w @ centre, prices=parts.prices())
         if formulation.alpha is not None:
-            guess = replace(guess, alpha=np.bincount(parts.rows, np.nan_to_num(formulation.alpha()), design.n))
+            alpha = np.zeros((design.n, *problem.shape[:-1]))
+            alpha[parts.rows] = np.nan_to_num(formulation.alpha())
+            guess = replace(guess, alpha=alpha)
     if not np.isfinite(problem.join(guess.w, guess.b)).all():
         raise Stuck(f"{solver} gave no finite answer")
     return Guess(guess, program.status, program.value / factor, formulation.weights != parts.values)

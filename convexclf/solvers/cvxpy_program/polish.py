@@ -5,14 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify import hessian
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
+from convexclf.certify.ties import distances_from_tie
+from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import PrimalDual, polish_linear, snap_to_bounds
+from convexclf.solvers.active_set.multiclass import polish_pairs
 from convexclf.solvers.newton.route import newton_design, smooth_optimum
 from convexclf.solvers.small_c import scaled_down
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
@@ -24,13 +27,16 @@ WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
 def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Candidate:
     """The optimum next to a guess, which was made at the C of `stated`."""
     problem = referee.problem
-    if not problem.loss_function.is_piecewise_linear:
-        w = hessian.without_shared_part(guess.w.T).T
-        b = guess.b if problem.is_binary else guess.b - guess.b.mean()
-        return smooth_optimum(referee, newton_design(referee).from_user(w, b), budget)
+    loss = problem.loss_function
+    if not loss.is_piecewise_linear:
+        return smooth_optimum(referee, newton_design(referee).from_user(guess.w, guess.b), budget)
 
     design = referee.design
     theta = design.from_user(guess.w, guess.b)
+    if isinstance(loss, PairLoss):
+        coordinates = Coordinates(problem, design)
+        alpha = _pair_multipliers(problem, loss, design.margins(theta)) if guess.alpha is None else guess.alpha
+        return polish_pairs(coordinates, loss, PrimalDual(coordinates.gauged(theta), alpha), budget, is_interior=True)
     start = _with_multipliers(stated, design, theta, budget) if guess.alpha is None else PrimalDual(theta, guess.alpha)
     start = replace(start, alpha=snap_to_bounds(start.alpha, 1 - design.margins(start.theta), stated.caps))
     start = scaled_down(start, stated, problem)
@@ -45,7 +51,7 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
 
 def _with_multipliers(problem: Problem, design: Design, theta: Array, budget: Budget) -> PrimalDual:
     """Multipliers for a program that has none. Where many rows tie, a smoothed hinge finds far better ones."""
-    if problem.is_plain and not problem.is_hard and design.width <= kkt.LARGEST and theta.any():
+    if not problem.has_l1_or_constraints and not problem.is_hard and design.width <= kkt.LARGEST and theta.any():
         continuation = Continuation(design, problem.caps, theta, budget)
         for width in WIDTHS:
             continuation.minimise(width, 1.0)
@@ -53,3 +59,11 @@ def _with_multipliers(problem: Problem, design: Design, theta: Array, budget: Bu
     shortfall = 1 - design.margins(theta)
     typical = np.minimum(problem.caps, design.ridge @ theta**2 / design.n if problem.is_hard else np.inf)
     return PrimalDual(theta, typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0))
+
+
+def _pair_multipliers(problem: Problem, loss: PairLoss, scores: Array) -> Array:
+    """For a program that has none: the cap on each violated pair, and a share of it on each that is tied."""
+    is_tied = distances_from_tie(problem, scores) < ON_MARGIN
+    tied_shares = 1 / np.maximum(is_tied.sum(axis=1, keepdims=True), 1) if loss.shares_slack else 0.5
+    shares = np.where(is_tied, tied_shares, loss.steepest(loss.shortfalls(scores))) * ~loss.is_own(scores)
+    return np.asarray(shares * (problem.sample_weight * (problem.C or 1.0))[:, None])

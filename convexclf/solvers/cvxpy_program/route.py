@@ -17,7 +17,7 @@ from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C
 
 SMALL = 25_000  # Entries of the program up to which it takes milliseconds.
-SMALL_SOFTMAX = 8_000  # Its cones are far more work.
+SMALL_MULTICLASS = 8_000  # Softmax's cones, and the rows that tie classes together, are far more work.
 MOST_FACTORED = 5000  # With more rows and more features than this, each of a solver's iterations takes seconds.
 WORK_PER_PROGRAM_ENTRY = 2e4
 
@@ -38,7 +38,7 @@ class CvxpyProgram(Route):
         problem = request.problem
         rows = problem.rows
         entries = (max(rows.stored, 2 * rows.d) + 8 * rows.n) * problem.scores_per_row
-        if self.scaled and entries <= (SMALL if problem.is_binary else SMALL_SOFTMAX):
+        if self.scaled and entries <= (SMALL if problem.is_binary else SMALL_MULTICLASS):
             return 0.0
         if entries > parts.MOST_ENTRIES / 4 or min(rows.n, rows.d) > MOST_FACTORED:
             return np.inf
@@ -55,7 +55,7 @@ class CvxpyProgram(Route):
         options = {"scaled": self.scaled, "tight": not self.scaled}
         guess = solve_program(stated, request.design, name, request.parameter, solver, budget, **options).candidate
 
-        is_too_wide = request.design.width > kkt.LARGEST
+        is_too_wide = request.design.width * request.problem.scores_per_row > kkt.LARGEST
         with contextlib.suppress(*[Stuck] if is_too_wide else []):
             yield polished(request.referee, guess, stated, budget), f"{method}, polished"
         if is_too_wide:

@@ -4,25 +4,22 @@ Inequalities aᵢ·θ ≥ tᵢ conflict exactly when weights u ≥ 0 give Σuᵢ
 (Farkas). Floats suggest such weights here, and `certify.exact.farkas` checks them.
 """
 
-from collections import defaultdict
-
 import numpy as np
 from scipy import optimize, sparse
 
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
-from convexclf.certify.duality import FEASIBLE
 from convexclf.certify.exact.farkas import Combination, conflict_target
 from convexclf.certify.exact.inequalities import Inequalities
-from convexclf.errors import InputError, NotSeparableError, listed
-from convexclf.problems.constraints import Constraints
+from convexclf.certify.penalty import FEASIBLE
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.results import short
 from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.alternative import decide
+from convexclf.solvers.existence.rays import limit_rows, margin_rows
+from convexclf.solvers.existence.witnesses import not_separable, unmet
 
 TOO_CLOSE = 1e-9  # Hulls that floats find no further apart than this may meet after all.
 HAIR = 1e-6
@@ -32,18 +29,21 @@ def check_separable(problem: Problem, budget: Budget, hint: Array | None = None)
     """Raise `NotSeparableError` if the classes' convex hulls meet. `hint` weighs the rows likeliest to show it."""
     if hint is not None:
         _decide_hulls(problem, np.flatnonzero(hint > 0), cone.heaviest_first(hint), budget)
-    design = _design(problem)
-    among = np.flatnonzero(problem.sample_weight)
+    system = Inequalities.of(problem)
+    design = margin_rows(system, _design(problem))
+    among = system.used[system.used < len(system.owners)]
     if min(design.width, len(among)) > kkt.LARGEST / 2:
         A = matrices.with_ones(sparse.csr_array(design.on(among).matrix()))
         among = among[_suggested_rows(A, budget)]
-    check_rows(problem, among, budget, design)
+    _check_margins(problem, design, among, budget)
 
 
-def check_rows(problem: Problem, among: Array, budget: Budget, design: Design | None = None) -> None:
-    """Raise `NotSeparableError` if these rows alone cannot be separated."""
-    design = design or _design(problem)
-    among = among[problem.sample_weight[among] > 0]
+def check_rows(problem: Problem, among: Array, budget: Budget) -> None:
+    """Raise `NotSeparableError` if these rows of a binary problem cannot be separated even alone."""
+    _check_margins(problem, _design(problem), among[problem.sample_weight[among] > 0], budget)
+
+
+def _check_margins(problem: Problem, design: Design, among: Array, budget: Budget) -> None:
     if len(among):
         found = cone.project(design, _last_unit(design.width + 1), among, budget)
         if found.residual is None or np.linalg.norm(found.residual) < TOO_CLOSE:
@@ -56,7 +56,10 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
     Unless `strictly`, a conflict within the rounding of the targets is let pass, as the certificate lets it pass.
     """
     given = problem.constraints
-    if given is None or not given.violations(given.clip(np.zeros(problem.X.shape[1]))).any():
+    if given is None:
+        return
+    nearest = given.clip(np.zeros(problem.shape)[..., :-1])
+    if not given.violations(nearest).any() and not (problem.has_reference_class and nearest[0].any()):
         return
     system = Inequalities.of(problem).with_targets()
     first = len(system.owners)
@@ -69,7 +72,9 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
         if strictly or share > FEASIBLE:
             narrowly = "miss each other by a hair and " if share < HAIR else ""
             words = f"the constraints {narrowly}cannot be met together: {{}}. Relax or remove one"
-            raise _unmet(problem, given, found, words)
+            if problem.has_reference_class:
+                words += ", since a softmax MLE fixes the first class's weights at zero"
+            raise unmet(problem, system, found, words)
 
 
 def check_constrained_margin(problem: Problem, budget: Budget) -> None:
@@ -78,17 +83,15 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
         return
     system = Inequalities.of(problem).with_targets()
     design = _design(problem)
-    used = np.flatnonzero(problem.sample_weight)
-    G, targets, _ = given.inequalities()
-    margins = matrices.with_ones(sparse.csr_array(design.on(used).matrix()))
-    on_b = sparse.csr_array((len(targets), int(design.has_intercept)))
-    limits = sparse.hstack([matrices.rescale(G, None, 1 / design.scale), on_b, sparse.csr_array(targets[:, None])])
+    used = system.used[system.used < len(system.owners)]
+    margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(used).matrix()))
+    limits = sparse.csr_array(np.column_stack([limit_rows(system, design), given.inequalities()[1]]))
     likely = system.used[_suggested_rows(sparse.vstack([margins, limits], format="csr"), budget)]
     if found := _conflict(system, system.used, likely, budget):
         if found.rows.max() < len(system.owners):
-            raise _not_separable(problem, found)
+            raise not_separable(problem, system, found)
         words = "no hyperplane that meets {} separates the classes: relax it, or use the soft margin"
-        raise _unmet(problem, given, found, words)
+        raise unmet(problem, system, found, words)
 
 
 def _design(problem: Problem) -> Design:
@@ -102,44 +105,9 @@ def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget)
 
 
 def _decide_hulls(problem: Problem, among: Array, likely: Array, budget: Budget) -> None:
-    if found := _conflict(Inequalities.of(problem).with_targets(), among, likely, budget):
-        raise _not_separable(problem, found)
-
-
-def _not_separable(problem: Problem, found: Combination) -> NotSeparableError:
-    has_intercept = problem.has_intercept
-    order = np.argsort(found.rows)
-    chosen = found.rows[order]
-    weights = found.weights[order] * (2 if has_intercept else 1)  # Each class holds half of the weight.
-    is_positive = problem.signs[chosen] > 0
-    point = problem.rows.take(chosen).T @ (weights * is_positive) * has_intercept
-    if has_intercept:
-        negative, positive = problem.data.class_names
-        reason = (
-            f"the point {short(point, 4)} is a weighted mean "
-            f"of the rows [{listed(chosen[is_positive])}] (class {positive}) "
-            f"and also of [{listed(chosen[~is_positive])}] (class {negative})"
-        )
-    else:
-        reason = f"with no intercept, a weighted mean of yᵢxᵢ over rows {listed(chosen)} is zero"
-    return NotSeparableError(
-        f"no hyperplane separates the classes: {reason}, counting rows from 0. "
-        "Use the soft margin (SoftMarginSVM, --model soft-margin), or check those rows' labels",
-        weights=np.bincount(chosen, weights, problem.X.shape[0]),
-        rows=chosen,
-        point=point,
-    )
-
-
-def _unmet(problem: Problem, given: Constraints, found: Combination, words: str) -> InputError:
-    n = problem.X.shape[0]
-    origins = given.inequalities()[2]
-    weights = np.bincount(found.rows, found.weights, n + len(origins))
-    by_constraint = np.bincount(origins, weights[n:])
-    multipliers: dict[str, float] = defaultdict(float)
-    for row in np.flatnonzero(by_constraint):
-        multipliers[given.describe(row, problem.data.features)] += float(by_constraint[row])
-    return InputError(words.format(listed(multipliers)), multipliers=dict(multipliers), weights=weights[:n])
+    system = Inequalities.of(problem).with_targets()
+    if found := _conflict(system, among, likely, budget):
+        raise not_separable(problem, system, found)
 
 
 def _last_unit(size: int) -> Array:

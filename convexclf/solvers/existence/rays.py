@@ -37,18 +37,13 @@ class Rays:
     @classmethod
     def of(cls, exact: Inequalities, design: Design) -> Rays:
         """The same rows as the exact ones, from the design of their problem."""
-        system = design
-        has_same_rows = exact.n == design.n and np.array_equal(exact.owners, np.arange(design.n))
-        if not (has_same_rows and np.array_equal(exact.signs, design.signs[:, None])):
-            A = sparse.csr_array(design.on(exact.owners).matrix())
-            factors = exact.signs * design.signs[exact.owners, None]
-            margins = sparse.hstack([matrices.rescale(A, by_class) for by_class in factors.T], format="csr")
-            if exact.limits.shape[0]:
-                G = design.rows_on_w(exact.limits[:, :-1])
-                G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
-                margins = sparse.vstack([margins, G], format="csr")
-            margins.eliminate_zeros()
-            system = Design.of_matrix(margins)
+        system = margin_rows(exact, design)
+        if exact.limits.shape[0]:
+            G = limit_rows(exact, design)
+            G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
+            system = Design.of_matrix(
+                sparse.vstack([sparse.csr_array(system.matrix()), sparse.csr_array(G)], format="csr")
+            )
         scales = exact.features.scales
         return cls(system, exact.used, design.centre * scales, design.scale * scales, design.has_intercept)
 
@@ -172,6 +167,23 @@ class Rays:
         probe = np.random.default_rng(0).standard_normal(self.system.width)
         probe -= span @ (span.T @ probe)
         return bool((np.abs(self.system.margins(probe)) <= POSITIVE * self.lengths * np.sqrt(len(probe)))[chosen].all())
+
+
+def margin_rows(exact: Inequalities, design: Design) -> Design:
+    """The system's margins in floats, from the design of their problem."""
+    if np.array_equal(exact.owners, np.arange(design.n)) and np.array_equal(exact.signs, design.signs[:, None]):
+        return design
+    A = sparse.csr_array(design.on(exact.owners).matrix())
+    factors = exact.signs * design.signs[exact.owners, None]
+    margins = sparse.hstack([matrices.rescale(A, by_class) for by_class in factors.T], format="csr")
+    margins.eliminate_zeros()
+    return Design.of_matrix(margins)
+
+
+def limit_rows(exact: Inequalities, design: Design) -> Array:
+    """The system's constraints in the same coordinates, without their targets."""
+    by_class = np.hsplit(exact.limits[:, :-1].toarray(), exact.signs.shape[1])
+    return np.hstack([design.rows_on_w(block) for block in by_class])
 
 
 def _unit(vector: Array) -> Array:

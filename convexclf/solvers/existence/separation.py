@@ -3,11 +3,13 @@
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.composite import FreePart
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.errors import SeparationError, Stuck, listed
-from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solvers.existence.limit import limiting_coefficients
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
@@ -15,10 +17,13 @@ SECOND_LOOK = 1e9  # The work for an exact search where floats see no separation
 SIGN_WORK = 1e10  # For the coefficients' signs, which take one projection apiece.
 
 
-def check_separation(problem: Problem, design: Design, hint: Array | None, budget: Budget) -> None:
-    """Raise `SeparationError` if no finite MLE exists. `hint` is a θ from a fit that may have been diverging."""
-    system = Inequalities.of(problem)
-    rays = Rays.of(system, design)
+def check_separation(whole: Problem, free: FreePart, fit: Candidate | None, budget: Budget) -> None:
+    """Raise `SeparationError` if the unpenalised coefficients have no finite optimum. `fit` may have been diverging."""
+    system = Inequalities.of(free.problem)
+    rays = Rays.of(system, free.design)
+    hint = None if fit is None else free.design.from_user(fit.w[..., free.columns], fit.b)
+    if hint is not None and not np.isfinite(hint).all():
+        hint = None
     if hint is not None and hint.ndim == 2:
         hint = (hint[:, 1:] - hint[:, :1]).T.ravel()
     try:
@@ -29,10 +34,10 @@ def check_separation(problem: Problem, design: Design, hint: Array | None, budge
     allowance = SECOND_LOOK if len(overlapping) == len(system.used) else None
     found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
     if (found.witness.separable < len(system.owners)).any():
-        raise _error(problem, found, budget.renewed(SIGN_WORK))
+        raise _error(whole, free, found, budget.renewed(SIGN_WORK))
 
 
-def _error(problem: Problem, found: Recession, budget: Budget) -> SeparationError:
+def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -> SeparationError:
     owners = found.witness.system.owners
     separable, overlapping = (
         owners[rows[rows < len(owners)]] for rows in (found.witness.separable, found.witness.overlapping)
@@ -42,39 +47,58 @@ def _error(problem: Problem, found: Recession, budget: Budget) -> SeparationErro
     is_perfect[overlapping] = False
     perfect = np.flatnonzero(is_perfect)
     kind = "complete" if not len(overlapping) else "quasi" if found.is_widest else "undecided"
-    signs, is_open, is_unsettled = (_by_coefficient(problem, values) for values in found.signs(budget))
-    direction = _by_coefficient(problem, found.witness.direction.floats()) * np.append(
-        found.witness.system.features.scales, 1.0
-    )
+    signs, is_open, is_unsettled = (_by_coefficient(problem, free, values) for values in found.signs(budget))
+    direction = _by_coefficient(problem, free, found.witness.direction.floats())
+    direction[..., free.columns] *= found.witness.system.features.scales
     unexamined = int(np.count_nonzero(is_unsettled))
 
     names = problem.coefficient_names("the intercept")
-    facts = [f"no finite MLE exists: {_finding(kind, perfect, int(np.count_nonzero(problem.sample_weight)))}"]
+    finding = _finding(kind, perfect, int(np.count_nonzero(problem.sample_weight)))
+    facts = [f"no finite {'optimum' if problem.is_penalised else 'MLE'} exists: {finding}"]
     if signs.any():
         runs = (f"{names[j]} → {'+' if signs.flat[j] > 0 else '−'}∞" for j in np.flatnonzero(signs))
         facts.append(f"Infinite: {listed(runs)}")
     if is_open.any():
         facts.append(f"Undetermined (either sign): {listed((names[j] for j in np.flatnonzero(is_open)), 5)}")
+    finite = _finite(problem, free, found, names, budget)
+    if finite:
+        facts.append(f"Finite: {listed(f'{name} → {value:.6g}' for name, value in finite.items())}")
     if unexamined:
         facts.append(f"The signs of {unexamined:,} more coefficients were not examined")
+    advice = "Give those features a positive penalty_factor" if problem.is_penalised else "Add a penalty (C=1, -C 1)"
     return SeparationError(
-        ". ".join([*facts, "Add a penalty (C=1, -C 1), or drop the columns that give the answer away"]),
+        ". ".join([*facts, f"{advice}, or drop the columns that give the answer away"]),
         kind=kind,
         direction=direction / np.abs(direction).max(),
         infinite=signs[..., :-1],
         infinite_intercept=int(signs[-1]) if problem.is_binary else signs[:, -1],
         undetermined=np.flatnonzero(np.atleast_2d(is_open)[:, :-1].any(axis=0)),
         rows=perfect,
+        finite=finite,
         unexamined=unexamined,
     )
 
 
-def _by_coefficient(problem: Problem, values: Array) -> Array:
-    """θ's entries in the shape of w and b, with zeros for an absent intercept and for softmax's first class."""
+def _finite(
+    problem: Problem, free: FreePart, found: Recession, names: list[str], budget: Budget
+) -> dict[str, float] | None:
+    """A coefficient has a limit if every direction leaves it at zero, as the overlapping rows' span shows exactly."""
+    if problem.is_penalised or problem.constraints is not None or not found.is_widest:
+        return None
+    witness = found.witness
+    is_fixed = _by_coefficient(problem, free, np.isin(np.arange(witness.system.width), witness.space.fixed))
+    if not is_fixed.any():
+        return {}
+    theta = limiting_coefficients(problem, free.identified.design, witness, is_fixed, budget.renewed())
+    return None if theta is None else {names[j]: float(theta.flat[j]) for j in np.flatnonzero(is_fixed)}
+
+
+def _by_coefficient(problem: Problem, free: FreePart, values: Array) -> Array:
+    """The system's θ in the shape of w and b, with zeros for what is penalised, absent or held at zero."""
     total = np.zeros(problem.shape, values.dtype)
     fitted = total[None] if problem.is_binary else total[1:]
     values = values.reshape(len(fitted), -1)
-    fitted[:, : values.shape[1]] = values
+    fitted[:, np.append(free.columns, -1)[: values.shape[1]]] = values
     return total
 
 

@@ -13,11 +13,11 @@ from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solvers.newton.line import Line
 from convexclf.solvers.newton.systems import NewtonSystem, System
 
 ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
 NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
-LONGEST = 64.0  # The furthest that a line search extends a step.
 LINE_SEARCH_WORK = 50  # Per margin.
 SAMPLE_GROWTH = 10
 FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
@@ -41,18 +41,21 @@ class SmoothObjective:
         design = self.design
         ridge = per_row(design.ridge, theta)
         system = self.system(design, self.loss, self.cost)
-        margins = design.margins(theta)
+        margins = design.margins_with_offset(theta)
         alpha = self.multipliers(margins)
+        targets = self.loss.linear_part
+        of_targets = 0.0 if targets is None else float(np.sum(per_row(self.cost, targets) * np.abs(targets)))
+        may_separate = not ridge.any() and targets is None and design.offset is None
         previous = np.inf
         share = 1.0  # The last decrement, beside the objective's size.
         for _ in range(steps):
             budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
-            if not ridge.any() and (2 * np.abs(alpha) <= 0.999 * per_row(self.cost, alpha)).all():
+            if may_separate and (2 * np.abs(alpha) <= 0.999 * per_row(self.cost, alpha)).all():
                 break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
             of_penalty = ridge * theta - self.linear
             gradient = of_penalty - design.combine(alpha)
             penalty = np.vdot(theta, ridge * theta)
-            size = np.abs(alpha).sum() + penalty
+            size = np.abs(alpha).sum() + of_targets + penalty
             accuracy = min(0.1, max(share**0.5, 1e-6))
             floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
             step, change = system.step(gradient, margins, accuracy, floor)
@@ -66,7 +69,7 @@ class SmoothObjective:
             if (share <= tolerance and is_w_settled) or (share <= NEARLY and decrement > previous / 2):
                 return np.asarray(theta + step)
 
-            line = Line(self, margins, change, float(np.vdot(of_penalty, step)), penalty_curvature)
+            line = Line(self.multipliers, margins, change, float(np.vdot(of_penalty, step)), penalty_curvature)
             length, alpha = line.search(decrement) if share > NEARLY else (1.0, self.multipliers(margins + change))
             if length < 1e-30:  # The slope is noise.
                 break
@@ -78,7 +81,7 @@ class SmoothObjective:
     def on_sample(self, codes: Array, size: int) -> SmoothObjective:
         """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
         counts = np.bincount(codes[self.cost > 0] if not self.cost.all() else codes)
-        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * counts)))
+        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * np.maximum(counts, 1))))
         draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
         chosen = np.flatnonzero(draws < chance.max())
         chosen = chosen[(draws[chosen] < chance[codes[chosen]]) & (self.cost[chosen] > 0)]
@@ -90,49 +93,3 @@ def sample_sizes(n: int, width: int) -> list[int]:
     """Growing samples whose optima lead cheaply to that of all n rows."""
     size = n // SAMPLE_GROWTH
     return [*sample_sizes(size, width), size] if size >= max(FIRST_SAMPLE * width, 500) else []
-
-
-@dataclass(frozen=True)
-class Line:
-    """The objective along one step. Only slopes are used, because values cancel near the optimum."""
-
-    objective: SmoothObjective
-    margins: Array
-    change: Array
-    penalty_slope: float
-    penalty_curvature: float
-
-    def search(self, decrement: float) -> tuple[float, Array]:
-        """A length at which the slope has nearly vanished, and the rows' multipliers there."""
-        aim = -0.05 * decrement
-        low = 0.0
-        high = np.inf
-        at_low = -decrement - aim
-        at_high = np.inf
-        streak = 0  # How often in a row the low end has moved, or minus that for the high end.
-        # Where the Hessian is nearly flat the step is absurdly long, so the first trial is cut to the margins' size.
-        longest = float(np.abs(self.change).max())
-        length = 1.0 if longest <= 4 else min(1.0, 4 * (1 + float(np.abs(self.margins).max())) / longest)
-        for trial in range(60):
-            alpha = self.objective.multipliers(self.margins + length * self.change)
-            slope = self.penalty_slope + length * self.penalty_curvature - np.vdot(alpha, self.change)
-            if -0.2 * decrement <= slope <= (0.1 if length == 1 else 0.01) * decrement:
-                break
-            # False position, halving the weight of an end that has stayed put (the Illinois rule).
-            if slope < 0:
-                low = length
-                at_low = slope - aim
-                streak = max(streak, 0) + 1
-                at_high /= 2 ** (streak - 1)
-            else:
-                high = length
-                at_high = slope - aim
-                streak = min(streak, 0) - 1
-                at_low /= 2 ** (-streak - 1)
-            if low >= LONGEST or high - low <= 1e-12 * low or trial == 59:
-                break
-            if high == np.inf:
-                length *= 2 if length >= 1 else 4
-            else:
-                length = low + (high - low) * float(np.clip(at_low / (at_low - at_high), 0.02, 0.98))
-        return length, alpha

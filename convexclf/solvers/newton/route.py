@@ -10,9 +10,12 @@ from convexclf.certify import hessian
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
 from convexclf.errors import Stuck
+from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.solvers.active_set.smooth import polish_quadratic, polish_smooth
+from convexclf.solvers.active_set.polish import polish_differentiable
+from convexclf.solvers.active_set.smooth import polish_quadratic
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
 from convexclf.solvers.newton.minimise import SmoothObjective, sample_sizes
 from convexclf.solvers.route import Found, Request, Route
@@ -24,7 +27,8 @@ class Newton(Route):
     def applies(self, request: Request) -> bool:
         problem = request.problem
         is_smooth = problem.loss_function.smoothness is not None
-        return is_smooth and (problem.is_plain or problem.rows.d <= MOST_PIVOTED_FEATURES)
+        weights = problem.rows.d * problem.scores_per_row
+        return is_smooth and (not problem.has_l1_or_constraints or weights <= MOST_PIVOTED_FEATURES)
 
     def cost(self, request: Request) -> float:
         return 100 * request.design.entries * request.slowdown
@@ -36,33 +40,40 @@ class Newton(Route):
         objective = SmoothObjective(design, loss, problem.cost)
 
         def losses(theta: Array) -> float:
-            return float(problem.cost @ loss.value(design.margins(theta)))
+            return float(problem.cost @ loss.value(design.margins_with_offset(theta)))
 
-        theta = np.zeros((design.width, *problem.shape[:-1]))
-        for size in sample_sizes(design.n, theta.size) if problem.is_plain else ():
+        theta = first_point(problem, design)
+        for size in () if problem.has_l1_or_constraints else sample_sizes(design.n, theta.size):
             start = objective.on_sample(problem.data.codes, size).minimise(theta, budget, tolerance=1e-4, steps=12)
-            if problem.is_penalised or np.abs(start).max() < FAR or losses(start) < losses(theta):
+            if problem.penalty_function.strong_convexity or np.abs(start).max() < FAR or losses(start) < losses(theta):
                 theta = start
         yield smooth_optimum(request.referee, theta, budget), "Newton's method"
 
 
+def first_point(problem: Problem, design: Design) -> Array:
+    """Zero, but for a free b that cancels the mean offset."""
+    if problem.data.offset is None or not problem.has_free_intercept:
+        return np.zeros((design.width, *problem.shape[:-1]))
+    return design.from_user(np.zeros(problem.rows.d), -np.average(problem.data.offset, weights=problem.cost))
+
+
 def newton_design(referee: Referee) -> Design:
     """Without the directions in which an MLE is flat, unless a constraint could tell them apart."""
-    return referee.identified.design if referee.problem.is_plain else referee.design
+    return referee.design if referee.problem.has_l1_or_constraints else referee.identified.design
 
 
 def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
     """The optimum of a smooth loss, from a start in the coordinates of `newton_design`."""
     problem = referee.problem
     design = newton_design(referee)
-    is_quadratic = problem.loss_function.is_piecewise_quadratic and problem.penalty_function.strong_convexity > 0
-    if not problem.is_plain:
-        polish = polish_quadratic if is_quadratic and theta.any() else polish_smooth
-        return polish(problem, design, theta, budget)
+    coordinates = Coordinates(problem, design)
+    if problem.has_l1_or_constraints:
+        return polish_differentiable(coordinates, coordinates.gauged(theta), budget)
 
     objective = SmoothObjective(design, problem.loss_function, problem.cost)
-    theta = objective.minimise(theta, budget, steps=500 if problem.is_penalised else 50)
-    if is_quadratic:
+    steps = 500 if problem.penalty_function.strong_convexity else 100 if problem.is_penalised else 50
+    theta = objective.minimise(hessian.without_shared_part(theta), budget, steps=steps)
+    if problem.loss_function.is_piecewise_quadratic:
         with contextlib.suppress(Stuck):
-            return polish_quadratic(problem, design, theta, budget)
+            return polish_quadratic(coordinates, theta, budget)
     return Candidate(*problem.normalise(*design.to_user(hessian.without_shared_part(theta))))

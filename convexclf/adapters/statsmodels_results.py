@@ -1,0 +1,78 @@
+"""The likelihood that a statsmodels result maximises. It holds its own rows, so statsmodels is never imported."""
+
+from typing import Any
+
+import numpy as np
+
+from convexclf.adapters.claims import Claim, refusal
+from convexclf.errors import InputError
+from convexclf.io.dataset import Dataset
+from convexclf.io.probabilities import Probabilities
+from convexclf.problems.kinds import Logistic, Softmax
+from convexclf.rows import Array
+
+MODELS = ("Logit", "GLM", "MNLogit")
+PLAIN_RESULTS = ("LogitResults", "GLMResults", "MultinomialResults")
+
+
+def is_from_statsmodels(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "statsmodels"
+
+
+def claim_of(result: Any, X: Any, y: Any) -> Claim:
+    """X and y need not be given. If they are, they must be the result's."""
+    model = _checked_model(result)
+    exog = np.asarray(model.exog, float)
+    constants = np.flatnonzero((exog == 1).all(axis=0))[: int(exog.shape[1] > 1)]
+    features = np.setdiff1d(np.arange(exog.shape[1]), constants)
+    _check_same_rows(model, exog, features, X, y)
+    names = [str(model.exog_names[j]) for j in features]
+    intercept = "free" if len(constants) else "none"
+    params = np.asarray(result.params, float).T
+
+    if params.ndim == 2:  # MNLogit leaves out the first class, which it fixes at zero as we do.
+        params = np.vstack([np.zeros(exog.shape[1]), params])
+        data = Dataset.of(exog[:, features], model.endog, features=names)
+        return Claim(Softmax(data, intercept=intercept), params[:, features], params[:, constants].sum(axis=1))
+    weights = np.ones(len(exog))
+    for name in ("freq_weights", "var_weights", "n_trials"):
+        weights = weights * getattr(model, name, 1.0)
+    data = Dataset.of(
+        exog[:, features], Probabilities.of_rates(np.asarray(model.endog, float)), weights, features=names
+    )
+    problem = Logistic(data, intercept=intercept, offset=getattr(model, "offset", None))
+    return Claim(problem, params[features], params[constants].sum())
+
+
+def _checked_model(result: Any) -> Any:
+    if not hasattr(result, "params"):
+        raise InputError(f"the {type(result).__name__} is not fitted: give what its fit() returns")
+    model = result.model
+    if (kind := type(model).__name__) not in MODELS:
+        raise InputError(f"cannot read the objective of statsmodels' {kind}: use Logit, a binomial GLM or MNLogit")
+    if kind == "GLM":
+        family = type(model.family).__name__
+        link = type(model.family.link).__name__
+        if (family, link.lower()) != ("Binomial", "logit"):
+            raise refusal(model, f"the {family} family and the {link} link")
+    inner = getattr(result, "_results", result)
+    if type(inner).__name__ not in PLAIN_RESULTS or hasattr(inner, "constraints"):
+        raise InputError(
+            f"cannot verify a regularised or constrained {kind}, whose result does not keep all of its objective: "
+            "state the problem, and call verify"
+        )
+    if model.exog is None:
+        raise InputError(f"the {kind}'s rows have been removed: verify it before calling remove_data")
+    return model
+
+
+def _check_same_rows(model: Any, exog: Array, features: Array, X: Any, y: Any) -> None:
+    """A formula makes its own columns and may drop rows, so there is nothing to compare with."""
+    if getattr(model, "formula", None) is not None:
+        return
+    is_same = X is None or any(np.array_equal(np.reshape(X, (len(X), -1)), own) for own in (exog, exog[:, features]))
+    if y is not None and np.ndim(y) == 1:
+        ranks = [np.unique(labels, return_inverse=True)[1] for labels in (y, model.endog)]
+        is_same = is_same and np.array_equal(ranks[0], ranks[1])
+    if not is_same:
+        raise InputError("X and y are not the rows that the result was fitted on: it holds those, so leave them out")

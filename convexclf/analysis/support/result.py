@@ -1,0 +1,105 @@
+"""`Support`: each row's position and role."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED
+from convexclf.certify.proof.document import Proof
+from convexclf.certify.solution import Solution
+from convexclf.io.dataset import Dataset
+from convexclf.results import Record, places
+from convexclf.rows import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Support(Record):
+    """Arrays with one entry per row, and sorted sets of row numbers. Rows of zero weight are in no set.
+
+    For a multi-class SVM the arrays have a column for each class, where the row's own is "unused". Each line of a set
+    is then a pair: a row, and its rival's position in the solution's `classes`.
+    """
+
+    solution: Solution
+    position: Array
+    """"outside", "on", "inside", "misclassified", "undecided", or "unused" for zero weight."""
+    role: Array
+    """Whether α > 0 in every dual optimum ("always"), "sometimes" or "never"; or "undecided" or "unused"."""
+    alpha: Array
+    """One dual optimum."""
+    slack: Array
+    distance: Array
+    """To the hyperplane between the two classes, positive on the row's own side; NaN where w = 0."""
+    duplicates: tuple[Array, ...]
+    """Groups of rows with the same features and label."""
+    proof: Proof | None
+    notes: tuple[str, ...]
+
+    _omitted = ("solution", "proof")
+    _derived = ("proved", "on_margin", "violators", "misclassified", "always", "sometimes", "undecided")
+
+    @property
+    def proved(self) -> bool:
+        """Whether the positions were settled in rational arithmetic."""
+        return self.proof is not None
+
+    @property
+    def on_margin(self) -> Array:
+        return places(self.position == "on")
+
+    @property
+    def violators(self) -> Array:
+        is_near_the_hyperplane = (self.position == UNDECIDED) & (self.role == ALWAYS)
+        return places(np.isin(self.position, ("inside", "misclassified")) | is_near_the_hyperplane)
+
+    @property
+    def misclassified(self) -> Array:
+        return places(self.position == "misclassified")
+
+    @property
+    def always(self) -> Array:
+        return places(self.role == ALWAYS)
+
+    @property
+    def sometimes(self) -> Array:
+        return places(self.role == SOMETIMES)
+
+    @property
+    def never(self) -> Array:
+        return places(self.role == NEVER)
+
+    @property
+    def undecided(self) -> Array:
+        return places(self.role == UNDECIDED)
+
+    def summary(self) -> str:
+        unit = "rows" if self.position.ndim == 1 else "pairs of a row and a rival class"
+        counts = (
+            f"{len(self.on_margin):,} {unit} on the margin, {len(self.violators):,} violators "
+            f"({len(self.misclassified):,} misclassified); {self.solution.problem.orientation}\n"
+            f"support vectors: {len(self.always):,} always, {len(self.sometimes):,} sometimes, "
+            f"{len(self.undecided):,} undecided"
+        )
+        return "\n".join([counts, *self.notes])
+
+
+def duplicate_rows(data: Dataset) -> tuple[Array, ...]:
+    """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
+    salts = np.asarray(np.random.default_rng(0).integers(2**63, size=data.rows.d, dtype=np.uint64) | np.uint64(1))
+
+    def hashes(where: slice, block: Matrix) -> Array:
+        entries = sparse.csr_array(block)
+        mixed: Array = (entries.data + 0.0).view(np.uint64)
+        for _ in range(2):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * salts[entries.indices]
+        return np.asarray(np.diff(np.append(np.uint64(0), np.cumsum(mixed))[entries.indptr]))
+
+    used = np.flatnonzero(data.weights)
+    _, group, counts = np.unique(
+        (data.rows.map(hashes) + data.codes.astype(np.uint64))[used], return_inverse=True, return_counts=True
+    )
+    used = used[counts[group] > 1]
+    group = group[counts[group] > 1]
+    groups = np.split(used[np.argsort(group, kind="stable")], np.cumsum(counts[counts > 1])[:-1]) if len(used) else []
+    return tuple(sorted(groups, key=lambda members: members[0]))

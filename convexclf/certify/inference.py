@@ -1,0 +1,57 @@
+"""An MLE's standard errors and Wald tests. Its coefficients' covariance is the inverse Hessian at the optimum."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from convexclf.certify import hessian
+from convexclf.certify.likelihood import without_negligible_rows
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+
+CONFIDENCE = 0.95
+
+
+def standard_errors(problem: Problem, design: Design, margins: Array) -> Array:
+    """Of w, then b: the roots of the inverse Hessian's diagonal. For softmax, relative to the first class."""
+    problem, design, _ = without_negligible_rows(problem, design, margins)
+    H = hessian.matrix(design, problem.loss_function, problem.cost, margins)
+    classes = problem.scores_per_row
+    unit = np.sqrt(np.diag(H))
+    root = linalg.solve_triangular(linalg.cholesky(H / np.outer(unit, unit)), np.eye(len(H))) / unit[:, None]
+    root = root.reshape(design.width, classes, -1)
+    root = root if problem.is_binary else root - root[:, :1]
+    errors = [np.linalg.norm(np.column_stack(design.to_user(root[:, k])), axis=0) for k in range(classes)]
+    return np.reshape(errors, problem.shape)
+
+
+def wald_columns(coefficients: Array, errors: Array) -> dict[str, Array]:
+    """What an MLE's table shows beside each coefficient."""
+    reach = special.ndtri((1 + CONFIDENCE) / 2) * errors
+    with np.errstate(all="ignore"):
+        z = coefficients / errors
+        odds = np.exp(coefficients)
+    return {
+        "std_err": errors,
+        "z": z,
+        "p_value": 2 * special.ndtr(-np.abs(z)),
+        "ci_low": coefficients - reach,
+        "ci_high": coefficients + reach,
+        "odds_ratio": odds,
+    }
+
+
+def coefficient_frame(problem: Problem, theta: Array, errors: Array | None) -> Any:
+    import pandas as pd  # It is slow to import, and arrays do not need it.
+
+    features = problem.data.features
+    names = [*features, "(intercept)" if "intercept" in features else "intercept"]
+    names = names[: len(features) + problem.has_intercept]
+    index = pd.Index(names, name="feature")
+    fitted = np.s_[int(problem.has_reference_class) :, : len(names)]
+    if not problem.is_binary:
+        index = pd.MultiIndex.from_product([problem.classes[fitted[0]], names], names=["class", "feature"])
+    columns = {"coef": theta} | ({} if errors is None else wald_columns(theta, errors))
+    return pd.DataFrame({name: np.atleast_2d(values)[fitted].ravel() for name, values in columns.items()}, index)

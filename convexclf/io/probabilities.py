@@ -1,0 +1,92 @@
+"""Probabilities as targets: one per row for two classes, or a table whose rows sum to 1."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from convexclf.errors import InputError
+from convexclf.rows import Array
+
+SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    table: Array
+    """Per row and class."""
+    classes: Array
+
+    @classmethod
+    def of_rates(cls, p: Array) -> Probabilities:
+        """From each row's probability of class 1."""
+        _check_range(p)
+        return cls(np.column_stack([1 - p, p]), np.arange(2))
+
+    @classmethod
+    def of_table(cls, table: Array, names: Any = None) -> Probabilities:
+        """Each row is divided by its sum, which must be 1 but for rounding."""
+        _check_range(table)
+        sums = table.sum(axis=1)
+        if len(bad := np.flatnonzero(np.abs(sums - 1) > SUM_TOLERANCE)):
+            raise InputError(
+                f"the probabilities in row {bad[0]} of y sum to {sums[bad[0]]:.10g}, not 1",
+                advice="divide each row by its sum, and give counts' totals as sample_weight",
+            )
+        classes = np.arange(table.shape[1]) if names is None else np.array(list(names))
+        if len(set(classes.tolist())) < len(classes):
+            raise InputError("two columns of y have one name: name each after its own class")
+        return cls(table / sums[:, None], classes)
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether any row is shared among classes."""
+        return bool(np.count_nonzero(self.table) > len(self.table))
+
+
+def as_targets(y: Any, *, may_be_rates: bool, positive: Any = None) -> Any:
+    """`Probabilities` if that is what y holds, and otherwise y. Two values are labels if one is named `positive`."""
+    if (values := as_reals(y)) is None:
+        return y
+    if values.ndim == 2:
+        return Probabilities.of_table(values, getattr(y, "column_names", getattr(y, "columns", None)))
+    if values.ndim != 1 or not may_be_rates or not are_rates(values):
+        return y
+    return y if positive is not None and len(np.unique(values)) == 2 else Probabilities.of_rates(values)
+
+
+def are_rates(values: Array) -> bool:
+    """Whether numbers that stand for two classes are probabilities, if perhaps with a bad one among them.
+
+    Two values that are not both in [0, 1], such as ±0.5, are the names of classes.
+    """
+    if not (np.isfinite(values) & (values != np.rint(values))).any():
+        return False
+    return bool(((values >= 0) & (values <= 1)).all() or len(np.unique(values[np.isfinite(values)])) > 2)
+
+
+def as_reals(y: Any) -> Array | None:
+    """y's entries as floats if they are numbers that could be fractional. Text and categories are not."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    dtypes = list(y.dtypes) if hasattr(y, "columns") else [getattr(y, "dtype", None)]
+    if any(hasattr(dtype, "ordered") or hasattr(getattr(dtype, "pyarrow_dtype", None), "ordered") for dtype in dtypes):
+        return None
+    try:
+        values = np.asarray(y)
+    except ValueError:
+        raise InputError("y has rows of different lengths: give every row the same number of values") from None
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.dtype == object and all(isinstance(value, Number) for value in values.flat):
+        return values.astype(float)
+    return values.astype(float) if values.dtype.kind in ("f" if values.ndim == 1 else "biuf") else None
+
+
+def _check_range(values: Array) -> None:
+    if len(bad := np.argwhere(~((values >= 0) & (values <= 1)))):
+        raise InputError(
+            f"y is {values[tuple(bad[0])]:.10g} at row {bad[0][0]}, and a probability must lie in [0, 1]",
+            advice="give counts as proportions with their totals as sample_weight, and class names as text",
+        )

@@ -1,0 +1,118 @@
+"""The multi-class hinges.
+
+Each pair of a row i and a rival class k has the margin mᵢₖ = zᵢ,yᵢ − zᵢₖ and a multiplier αᵢₖ. Arrays of pairs have a
+column for every class. The entry for a row's own class is zero.
+"""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from convexclf.problems.losses.base import MulticlassLoss
+from convexclf.problems.losses.hinge import Hinge
+from convexclf.rows import Array
+
+
+class PairLoss(MulticlassLoss):
+    """The greatest value of Σₖ pₖ(1 − mₖ) over some set of p ≥ 0."""
+
+    smoothness = None
+    max_slope = 1.0
+    has_slack = True
+    is_piecewise_linear = True
+
+    shares_slack: ClassVar[bool]
+    """Whether a row has one slack for all its rivals, so that its multipliers share one cap."""
+
+    @abstractmethod
+    def steepest(self, shortfalls: Array) -> Array:
+        """The p at which that greatest value is reached."""
+
+    @abstractmethod
+    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
+        """An upper bound on each row's Fenchel–Young gap, given each pair's shortfall to within its error."""
+
+    def shortfalls(self, m: Array) -> Array:
+        """1 − mᵢₖ, from the scores."""
+        shortfalls = 1 - (self.own(m)[:, None] - m)
+        shortfalls[np.arange(len(m)), self.codes] = 0
+        return np.asarray(shortfalls)
+
+    def on_scores(self, alpha: Array) -> Array:
+        """The pairs' multipliers as weights on the scores: each raises the row's own class and lowers its rival."""
+        weights = -alpha
+        weights[np.arange(len(alpha)), self.codes] = alpha @ np.ones(alpha.shape[1])
+        return np.asarray(weights)
+
+    def of_shortfalls(self, shortfalls: Array) -> Array:
+        slacks = np.maximum(shortfalls, 0)
+        return np.asarray(slacks.max(axis=1) if self.shares_slack else slacks.sum(axis=1))
+
+    def value(self, m: Array) -> Array:
+        return self.of_shortfalls(self.shortfalls(m))
+
+    def dual_weight(self, m: Array) -> Array:
+        return self.on_scores(self.steepest(self.shortfalls(m)))
+
+    def curvature(self, m: Array) -> Array:
+        return np.zeros_like(m)
+
+    def conjugate(self, p: Array) -> Array:
+        return np.asarray(-self.own(p))
+
+
+class WestonWatkins(PairLoss):
+    text = "Σₖ max(0, 1 − mᵢₖ)"
+    slack_text = "Σₖ ξᵢₖ"
+    shares_slack = False
+
+    def steepest(self, shortfalls: Array) -> Array:
+        return (shortfalls > 0).astype(float)
+
+    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
+        """Each pair is a hinge of its own."""
+        return np.asarray(Hinge().gap_bound(shortfalls, errors, alpha, cost[:, None]).sum(axis=1))
+
+    def squared_slope(self, classes: int) -> float:
+        return classes * (classes - 1.0)
+
+    @staticmethod
+    def row_dual_weights(scores: Array, classes: int, code: int) -> None:
+        own = scores[code]
+        violated = 0.0
+        for k in range(classes):
+            scores[k] = -1.0 if k != code and own - scores[k] < 1 else 0.0
+            violated -= scores[k]
+        scores[code] = violated
+
+
+class CrammerSinger(PairLoss):
+    text = "maxₖ max(0, 1 − mᵢₖ)"
+    slack_text = "ξᵢ"
+    shares_slack = True
+
+    def steepest(self, shortfalls: Array) -> Array:
+        is_worst = shortfalls.argmax(axis=1)[:, None] == np.arange(shortfalls.shape[1])
+        return np.asarray(is_worst & (shortfalls > 0), float)
+
+    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
+        """(c − Σα)·ξ + Σₖ αₖ(ξ − shortfallₖ). A rival that is clearly the worst adds nothing, whatever its error."""
+        highest = shortfalls + errors
+        second, slack = np.sort(highest, axis=1)[:, -2:].T
+        worst_other = np.where(highest == slack[:, None], second[:, None], slack[:, None])
+        behind = np.maximum(worst_other - (shortfalls - errors), 0)
+        return np.asarray(np.maximum(cost - alpha.sum(axis=1), 0) * slack + np.sum(alpha * behind, axis=1))
+
+    @staticmethod
+    def row_dual_weights(scores: Array, classes: int, code: int) -> None:
+        worst = code
+        highest = scores[code] - 1
+        for k in range(classes):
+            if k != code and scores[k] > highest:
+                worst = k
+                highest = scores[k]
+        for k in range(classes):
+            scores[k] = 0.0
+        scores[worst] -= 1
+        scores[code] += 1

@@ -1,0 +1,1 @@
+"""The augmented Lagrangian method, for any loss beside any penalty and constraints."""

@@ -1,0 +1,62 @@
+"""Newton's equations for the augmented Lagrangian: factored if they are few, else by conjugate gradients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg as sparse_linalg
+
+from convexclf.budget import BLAS_SPEEDUP, Budget, factorisation_work
+from convexclf.certify import hessian
+from convexclf.problems.coordinates import Coordinates
+from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
+from convexclf.solvers.lagrangian.row_terms import Curved
+
+FACTORED = 1200  # Unknowns up to which the Hessian is always factored.
+MOST_ITERATIONS = 2000
+
+
+@dataclass
+class Equations:
+    coordinates: Coordinates
+    is_iteration_too_slow: bool = False
+
+    def solve(self, curved: Curved, on_w: sparse.csr_array, gradient: Array, accuracy: float, budget: Budget) -> Array:
+        """The step for the rows' Hessian plus `on_w`."""
+        size = self.coordinates.size
+        classes = self.coordinates.problem.scores_per_row
+        factoring = curved.design.entries * classes * size / BLAS_SPEEDUP + factorisation_work(size, size)
+        if size <= FACTORED or self.is_iteration_too_slow:
+            budget.spend(factoring)
+            H = hessian.of_losses(curved.design, curved.hessians, curved.weights, classes)
+            return hessian.factor(self.coordinates.square(H) + on_w.toarray())(-gradient)
+
+        before = budget.spent
+        step = self._by_iteration(curved, on_w, gradient, accuracy, budget)
+        self.is_iteration_too_slow = size <= hessian.LARGEST and budget.spent - before > factoring
+        return step
+
+    def _by_iteration(
+        self, curved: Curved, on_w: sparse.csr_array, gradient: Array, accuracy: float, budget: Budget
+    ) -> Array:
+        coordinates = self.coordinates
+        design = curved.design
+        if not design.n:
+            return np.asarray(sparse_linalg.cg(on_w, -gradient, M=sparse.diags_array(1 / on_w.diagonal()))[0])
+        weights = per_row(curved.weights, curved.hessians.values)
+
+        def times(vector: Array) -> Array:
+            budget.spend(2 * design.entries * coordinates.problem.scores_per_row)
+            change = design.margins(coordinates.shaped(vector))
+            return np.asarray(coordinates.flat(design.combine(weights * curved.hessians.times(change))) + on_w @ vector)
+
+        # The rows on a hinge's kink add a matrix of low rank to the ridge. Scaling by its diagonal would spoil that.
+        of_rows = coordinates.flat(design.diagonal(weights * curved.hessians.diagonal()))
+        is_low_rank = coordinates.problem.loss_function.is_piecewise_linear & (coordinates.ridge > 0)
+        diagonal = on_w.diagonal() + np.where(is_low_rank, 0.0, of_rows)
+        H = sparse_linalg.LinearOperator(on_w.shape, times, dtype=float)
+        found = sparse_linalg.cg(
+            H, -gradient, rtol=accuracy, maxiter=MOST_ITERATIONS, M=sparse.diags_array(1 / diagonal)
+        )
+        return np.asarray(found[0])

@@ -1,0 +1,54 @@
+"""The method of multipliers finds which kinks the optimum is on. Pivots finish the job, unless there are too many."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from convexclf.budget import Budget, factorisation_work
+from convexclf.errors import Stuck
+from convexclf.problems.coordinates import Coordinates
+from convexclf.solvers.active_set import kkt
+from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.active_set.polish import polish_by_pivots
+from convexclf.solvers.lagrangian.equations import FACTORED
+from convexclf.solvers.lagrangian.method import MethodOfMultipliers
+from convexclf.solvers.route import Found, Request, Route
+
+METHOD = "the augmented Lagrangian method"
+MOST_STAGES = 80
+FOR_PIVOTS = 1e-5  # A residual at which the split of the rows is nearly right.
+NEARLY = 1e-9  # From here, a residual that has stopped falling is rounding.
+PIVOT_WORK = 1e9  # For one attempt at the polish.
+
+
+class AugmentedLagrangian(Route):
+    def applies(self, request: Request) -> bool:
+        problem = request.problem
+        has_kinks = problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints
+        return has_kinks and not problem.is_plain_svm
+
+    def cost(self, request: Request) -> float:
+        classes = request.problem.scores_per_row
+        factored = min(request.design.width * classes, FACTORED)
+        return 300 * request.design.entries * classes + 30 * factorisation_work(factored, factored)
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        coordinates = Coordinates(request.problem, request.design)
+        method = MethodOfMultipliers(coordinates, budget)
+        max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * coordinates.size, 2 * coordinates.size)))
+        next_polish = FOR_PIVOTS if coordinates.size <= kkt.LARGEST else -1.0
+        previous = np.inf
+        for _ in range(MOST_STAGES):
+            method.advance()
+            if not np.isfinite(method.residual):
+                raise Stuck("the multipliers overflowed")
+            if method.residual <= next_polish:
+                next_polish = method.residual / 100
+                with contextlib.suppress(Stuck):
+                    guess = PrimalDual(method.theta, method.alpha)
+                    yield polish_by_pivots(coordinates, guess, budget, max_pivots), f"{METHOD}, polished"
+            if method.residual <= NEARLY and not method.residual < previous / 2:
+                break
+            previous = method.residual
+        yield method.candidate(), f"{METHOD}, not polished"
