@@ -76,7 +76,8 @@ class SeparationError(ConvexClfError):
     rows: NDArray[Any]
     """The rows that are predicted perfectly in the limit."""
     finite: dict[str, float] | None
-    """For an unconstrained MLE, the coefficients that tend to a finite limit, by name. None where that is not known."""
+    """For an unconstrained MLE, the coefficients that tend to a finite limit, by name, with that limit to about six
+    digits or else NaN. None for another problem, or if `kind` is undecided."""
     unexamined: int
     """How many coefficients' signs were left out of `infinite` and `undetermined` when the budget of work ran out."""
 

@@ -6,9 +6,11 @@ below its Hessian,
 Moving the fitted probabilities along that step gives a point that is exactly dual feasible, at a cost of at most their
 χ² distance. The moved probabilities are all positive, which also shows that a finite MLE exists.
 
-M is a multiple of the Hessian's diagonal, or with a penalty it is the penalty's own curvature. Each bound keeps the
+M is a diagonal matrix made from the Hessian, or with a penalty it is the penalty's own curvature. Each bound keeps the
 scores' moves well inside ½, since a softmax probability depends on the difference of two scores.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
@@ -140,17 +142,30 @@ def hessian_bound(problem: Problem, design: Design, gradient: Array, m: Array) -
     lengths = _column_lengths(problem, design)
     cancellation = np.max(_rounding_sizes(design) / np.where(lengths > 0, lengths, np.inf))
     entry_error = rounding.combine_error(design.rows) + EPS * design.width * cancellation
-    least = linalg.eigvalsh(H / np.outer(unit, unit), subset_by_index=[0, 0])[0] - 2 * entry_error * len(H)
-    if not least > 0:
-        return np.inf, np.inf
-
-    root_of_M = unit.reshape(gradient.shape) * np.sqrt(least)
-    decrement = float(np.linalg.norm(gradient / root_of_M))
-    longest_row = float(np.linalg.norm(per_row(lengths, root_of_M) / root_of_M))
-    if not decrement * longest_row <= 0.25:
+    for roots in _diagonals_below(H / np.outer(unit, unit), 2 * entry_error * len(H)):
+        root_of_M = (unit * roots).reshape(gradient.shape)
+        decrement = float(np.linalg.norm(gradient / root_of_M))
+        longest_row = float(np.linalg.norm(per_row(lengths, root_of_M) / root_of_M))
+        if decrement * longest_row <= 0.25:
+            break
+    else:
         return np.inf, np.inf
     to_w = design.to_user(np.diag(1 / root_of_M.reshape(design.width, -1).min(axis=1)))[0]
     return decrement**2, 4 * float(np.linalg.norm(to_w)) * np.sqrt(problem.scores_per_row)
+
+
+def _diagonals_below(H: Array, error: float) -> Iterator[Array]:
+    """The roots of diagonal matrices below every matrix within `error` of H, which has a unit diagonal.
+
+    The first is the least eigenvalue. The second, 1/(n·H⁻¹ⱼⱼ), is larger where the weak directions leave j alone.
+    """
+    size = len(H)
+    least = linalg.eigvalsh(H, subset_by_index=[0, 0])[0] - error
+    if least > 0:
+        yield np.full(size, np.sqrt(least))
+    if least > 8 * size * gamma(size):  # Rounding then changes the inverse by less than the factor 2 below.
+        root = linalg.solve_triangular(linalg.cholesky(H - error * np.eye(size)), np.eye(size))
+        yield 1 / (np.sqrt(2 * size) * np.linalg.norm(root, axis=1))
 
 
 def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: Array, duals: Array) -> float:

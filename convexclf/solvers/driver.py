@@ -60,10 +60,12 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
 
     with contextlib.suppress(Stuck):
         overlap.check_constraints(problem, budget.renewed(), strictly=True)
+    if referee.free_part is not None:
+        _check_existence(referee, best, budget, is_last=True)
     raise refusals.uncertified(referee, best, reasons, budget)
 
 
-def _check_existence(referee: Referee, best: Ruling | None, budget: Budget) -> None:
+def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, is_last: bool = False) -> None:
     """Raise the error that says why the problem has no optimum, if that can be shown."""
     problem = referee.problem
     with contextlib.suppress(Stuck, np.linalg.LinAlgError):
@@ -71,6 +73,6 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget) -> N
             overlap.check_separable(problem, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())
         elif (free := referee.free_part) is not None and len(free.columns):
-            check_separation(problem, free, None if best is None else best.candidate, budget.renewed())
+            check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
     if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST and not budget.is_out_of_time:
         raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")

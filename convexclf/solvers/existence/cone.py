@@ -7,7 +7,7 @@ non-negative and the target is not (Farkas's lemma).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
@@ -15,6 +15,8 @@ from convexclf.problems.design import Design
 from convexclf.rows import EPS, Array, Matrix, matrices
 
 REACHED = 64 * EPS  # A residual this small, beside the terms that cancel in it, is zero.
+SWAMPED = 1e11  # Terms this much larger than the target are rows that cancel each other, fitted to their rounding.
+DAMPING = 1e-9  # The root of the ridge that keeps such rows out.
 NESTING = 12
 UNBLOCKED = 20  # Non-negative least squares takes one column at a time, so it gains nothing from BLAS.
 MOST_ENTRIES = 3e7  # In the dense working set; a sparse design keeps only the columns that it uses.
@@ -80,22 +82,30 @@ def _on_all_rows(A: Matrix, target: Array, size: float, budget: Budget) -> Proje
     if len(columns) * A.shape[0] > MOST_ENTRIES:
         raise Stuck("too many rows and features to test for existence")
     budget.spend(UNBLOCKED * factorisation_work(A.shape[0], len(columns)))
-    weights, residual = _least_squares(matrices.dense(A[:, columns]), target, columns)
+    dense = matrices.dense(A[:, columns])
+    weights, residual = _least_squares(dense, target, columns)
     terms = size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A))
+    if terms > SWAMPED * (size + np.linalg.norm(target)):
+        budget.spend(UNBLOCKED * factorisation_work(A.shape[0], A.shape[0] + len(columns)))
+        weights, residual = _least_squares(dense, target, columns, DAMPING)
+        terms = size + np.linalg.norm(target) + np.linalg.norm(weights @ abs(A))
     return Projection(heaviest_first(weights), None if np.linalg.norm(residual) <= REACHED * terms else residual)
 
 
-def _least_squares(A: Array, target: Array, columns: Array) -> tuple[Array, Array]:
+def _least_squares(A: Array, target: Array, columns: Array, damping: float = 0.0) -> tuple[Array, Array]:
     residual = -target
     weights = np.zeros(len(A))
     if A.size:
+        ridge = np.diag(damping * np.linalg.norm(A, axis=1)) if damping else np.zeros((0, len(A)))
+        wanted = np.append(target[columns], np.zeros(len(ridge)))
         try:
-            weights = optimize.nnls(A.T, target[columns], maxiter=50 * len(A) + 100)[0]
+            weights = optimize.nnls(np.vstack([A.T, ridge]), wanted, maxiter=50 * len(A) + 100)[0]
         except RuntimeError as error:
             raise Stuck("the test for existence did not settle") from error
     if weights.any():
         # The residual is orthogonal to the rows in use. Projecting twice keeps that true however large their weights.
-        span = np.linalg.qr(A[weights > 0].T)[0]
+        in_use = A[weights > 0].T
+        span = linalg.orth(in_use, 1 / SWAMPED) if damping else np.linalg.qr(in_use)[0]
         for _ in range(2):
             residual[columns] -= span @ (span.T @ residual[columns])
     return weights, residual

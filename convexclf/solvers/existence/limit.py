@@ -8,37 +8,33 @@ from dataclasses import replace
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.certify import hessian
 from convexclf.certify.exact.separation import Separation
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
 from convexclf.solvers.newton.minimise import SmoothObjective
 
-STATIONARY = 1e-11  # The gradient's share of its terms at which the limit counts as found.
-SETTLED = 1e-8  # Further steps may change a coefficient by this share of itself, or of what moves a score by 1.
+NEAR = 1e-3  # A Newton step that moves no probability further than this is as good as the distance to the optimum.
+SETTLED = 1e-6  # The share of a coefficient, or of what would move a score by 1, by which that step may change it.
 
 
-def limiting_coefficients(
-    problem: Problem, design: Design, witness: Separation, is_finite: Array, budget: Budget
-) -> Array | None:
-    """w, then b, of which only the finite ones mean anything. None unless Newton's method comes to rest on those."""
+def limiting_coefficients(problem: Problem, design: Design, witness: Separation, budget: Budget) -> Array:
+    """w, then b, of which only the finite ones mean anything. One that Newton's method has not settled is NaN."""
     objective = _overlapping_part(problem, design, witness)
-    try:
-        first = objective.minimise(np.zeros((design.width, *problem.shape[:-1])), budget)
-        second = objective.minimise(first, budget, steps=3)
-    except Stuck:
-        return None
     part = objective.design
-    alpha = objective.multipliers(part.margins_with_offset(second))
-    terms = np.sqrt(design.n) * np.linalg.norm(per_row(objective.cost, alpha))
-    before, after = (problem.join(*problem.normalise(*design.to_user(theta))) for theta in (first, second))
-    allowed = SETTLED * (np.abs(after) + 1 / np.append(design.scale, 1.0))
-    is_at_rest = (
-        np.abs(part.combine(alpha)).max() <= STATIONARY * terms and (np.abs(after - before) <= allowed)[is_finite].all()
-    )
-    return after if is_at_rest else None
+    try:
+        theta = objective.minimise(np.zeros((design.width, *problem.shape[:-1])), budget, steps=100)
+    except Stuck:
+        return np.full(problem.shape, np.nan)
+    margins = part.margins_with_offset(theta)
+    inverse = hessian.factor(hessian.matrix(part, objective.loss, objective.cost, margins))
+    step = inverse(part.combine(objective.multipliers(margins)))
+    limit, change = (problem.join(*problem.normalise(*design.to_user(each))) for each in (theta, step))
+    is_near = np.abs(objective.loss.hessians(margins).times(part.margins(step))).max() <= NEAR
+    is_settled = np.abs(change) <= SETTLED * (np.abs(limit) + 1 / np.append(design.scale, 1.0))
+    return np.where(is_near & is_settled, limit, np.nan)
 
 
 def _overlapping_part(problem: Problem, design: Design, witness: Separation) -> SmoothObjective:

@@ -36,7 +36,11 @@ class Recession:
         witness = Separation.checked(system, rays.to_exact(guess), overlapping, budget)
         if witness is None:
             return cls.of(system, rays, np.zeros_like(guess), system.used, budget)
-        found = cls(witness, rays)
+        return cls(witness, rays).widest(budget)
+
+    def widest(self, budget: Budget) -> Recession:
+        """With a direction that is positive on as many rows as the budget reaches."""
+        found = self
         with contextlib.suppress(Stuck):
             while not found.is_widest:
                 found = found._widened(budget)

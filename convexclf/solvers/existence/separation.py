@@ -17,8 +17,13 @@ SECOND_LOOK = 1e9  # The work for an exact search where floats see no separation
 SIGN_WORK = 1e10  # For the coefficients' signs, which take one projection apiece.
 
 
-def check_separation(whole: Problem, free: FreePart, fit: Candidate | None, budget: Budget) -> None:
-    """Raise `SeparationError` if the unpenalised coefficients have no finite optimum. `fit` may have been diverging."""
+def check_separation(
+    whole: Problem, free: FreePart, fit: Candidate | None, budget: Budget, *, is_last: bool = False
+) -> None:
+    """Raise `SeparationError` if the unpenalised coefficients have no finite optimum. `fit` may have been diverging.
+
+    Unless this `is_last`, the search is a short one where floats see no separation.
+    """
     system = Inequalities.of(free.problem)
     rays = Rays.of(system, free.design)
     hint = None if fit is None else free.design.from_user(fit.w[..., free.columns], fit.b)
@@ -31,9 +36,10 @@ def check_separation(whole: Problem, free: FreePart, fit: Candidate | None, budg
     except Stuck:
         guess = np.zeros(system.width)
         overlapping = system.used
-    allowance = SECOND_LOOK if len(overlapping) == len(system.used) else None
+    allowance = SECOND_LOOK if len(overlapping) == len(system.used) and not is_last else None
     found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
     if (found.witness.separable < len(system.owners)).any():
+        found = found if allowance is None else found.widest(budget.renewed())
         raise _error(whole, free, found, budget.renewed(SIGN_WORK))
 
 
@@ -62,7 +68,8 @@ def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -
         facts.append(f"Undetermined (either sign): {listed((names[j] for j in np.flatnonzero(is_open)), 5)}")
     finite = _finite(problem, free, found, names, budget)
     if finite:
-        facts.append(f"Finite: {listed(f'{name} → {value:.6g}' for name, value in finite.items())}")
+        limits = (name if np.isnan(value) else f"{name} → {value:.6g}" for name, value in finite.items())
+        facts.append(f"Finite: {listed(limits)}")
     if unexamined:
         facts.append(f"The signs of {unexamined:,} more coefficients were not examined")
     advice = "Give those features a positive penalty_factor" if problem.is_penalised else "Add a penalty (C=1, -C 1)"
@@ -89,8 +96,8 @@ def _finite(
     is_fixed = _by_coefficient(problem, free, np.isin(np.arange(witness.system.width), witness.space.fixed))
     if not is_fixed.any():
         return {}
-    theta = limiting_coefficients(problem, free.identified.design, witness, is_fixed, budget.renewed())
-    return None if theta is None else {names[j]: float(theta.flat[j]) for j in np.flatnonzero(is_fixed)}
+    theta = limiting_coefficients(problem, free.identified.design, witness, budget.renewed())
+    return {names[j]: float(theta.flat[j]) for j in np.flatnonzero(is_fixed)}
 
 
 def _by_coefficient(problem: Problem, free: FreePart, values: Array) -> Array:
