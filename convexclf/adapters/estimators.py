@@ -210,10 +210,9 @@ class LogisticClassifier(Certified):
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
         """Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
         values = probabilities.as_reals(y)
-        if values is None or not values.size or np.mean((values >= 0) & (values <= 1)) < 0.5:
+        if values is None or (values.ndim == 1 and not probabilities.are_mostly_rates(values)):
             return super().read(X, y, sample_weight, is_fitting=is_fitting)
-        if not isinstance(targets := probabilities.as_targets(y, may_be_rates=True), probabilities.Probabilities):
-            return super().read(X, y, sample_weight, is_fitting=is_fitting)
+        targets = probabilities.as_targets(y, may_be_rates=True)
         if self.class_weight is not None:
             raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
         check_aligned(X=X, y=y, sample_weight=sample_weight)

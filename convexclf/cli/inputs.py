@@ -85,9 +85,8 @@ def as_stated(table: Table, problem: Problem) -> Table:
     if problem.data.targets is None or table.dataset.targets is not None:
         return table
     encoding = replace(table.encoding, classes=tuple(problem.classes.tolist()))
-    notes = [note for note in table.notes if not note.startswith("Class ")]
-    notes.append(f"Read the labels as probabilities: --categorical {table.label} keeps them as the names of classes.")
-    return replace(table, dataset=problem.data, encoding=encoding, notes=tuple(notes))
+    note = f"Read the labels as probabilities: --categorical {table.label} keeps them as the names of classes."
+    return replace(table, dataset=problem.data, encoding=encoding, notes=(*table.notes, note))
 
 
 def _check_targets(model: str, table: Table) -> None:

@@ -3,7 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
@@ -14,7 +14,7 @@ from convexclf.descent.steps import Step
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.io.numbers import positive, whole_number
-from convexclf.problems.kinds import MulticlassSVM, SoftMarginSVM
+from convexclf.problems.kinds import softened
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, short
 from convexclf.rows import Array
@@ -145,10 +145,7 @@ def descend(
 def _as_penalty(problem: Problem) -> Problem:
     """The hinge at a C that starts at the scale of the multipliers, 1/‖x‖²."""
     typical = float(np.sum(problem.data.column_sizes**2))
-    data = replace(problem.data, weights=1.0 * (problem.sample_weight > 0), weight_fractions=None)
-    kind = SoftMarginSVM if problem.is_binary else MulticlassSVM
-    options: dict[str, Any] = {name: getattr(problem, name) for name in ("penalty", "l1_ratio", "penalty_factor")}
-    return kind(data, C=1 / (typical or 1.0), intercept=problem.intercept, **options)
+    return softened(problem, 1 / (typical or 1.0))
 
 
 class _Log:

@@ -12,6 +12,7 @@ from convexclf.errors import InputError
 from convexclf.rows import Array
 
 SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.
+MOST_STRAYS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,11 @@ def are_rates(values: Array) -> bool:
     return bool(((values >= 0) & (values <= 1)).all() or len(np.unique(values[np.isfinite(values)])) > 2)
 
 
+def are_mostly_rates(values: Array) -> bool:
+    """The same, where the numbers might also be a measurement or many classes: few of them may lie outside [0, 1]."""
+    return are_rates(values) and bool(np.mean((values < 0) | (values > 1)) <= MOST_STRAYS)
+
+
 def as_reals(y: Any) -> Array | None:
     """y's entries as floats if they are numbers that could be fractional. Text and categories are not."""
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
@@ -88,5 +94,5 @@ def _check_range(values: Array) -> None:
     if len(bad := np.argwhere(~((values >= 0) & (values <= 1)))):
         raise InputError(
             f"y is {values[tuple(bad[0])]:.10g} at row {bad[0][0]}, and a probability must lie in [0, 1]",
-            advice="give counts as proportions with their totals as sample_weight, and class names as text",
+            advice="give counts as proportions with their totals as sample_weight, or use Softmax if these are classes",
         )

@@ -213,6 +213,14 @@ class MulticlassSVM(_Multiclass):
         return WestonWatkins(self.data.codes) if self.is_hard else super().loss_function
 
 
+def softened(hard: Problem, C: float) -> Problem:
+    """A hard margin's soft one, with no constraints. Every row that has any weight gets a weight of 1."""
+    data = replace(hard.data, weights=1.0 * (hard.sample_weight > 0), weight_fractions=None)
+    kind = SoftMarginSVM if hard.is_binary else MulticlassSVM
+    options: dict[str, Any] = {name: getattr(hard, name) for name in ("penalty", "l1_ratio", "penalty_factor")}
+    return kind(data, C=C, intercept=hard.intercept, **options)
+
+
 def _optional_C(C: Any) -> float | None:
     return None if C is None else positive_number("C", C)
 

@@ -1,6 +1,7 @@
 """An L1 penalty on many features: most weights are zero, so solve on a few columns and check the rest.
 
 A weight may stay at zero as long as |Σᵢ αᵢyᵢxᵢⱼ| is at most its L1 weight. Columns that break this join the next round.
+A hard margin may not exist on a few columns, so it is approached as a soft one whose C no multiplier reaches.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import SeparationError, Stuck, UncertifiedError
+from convexclf.problems.kinds import softened
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
@@ -22,6 +24,7 @@ from convexclf.solvers.driver import first_certified
 from convexclf.solvers.route import Found, Request, Route
 
 FEWEST_ADDED = 100
+HARD_FACTORS = (1e3, 1e6)  # Each C that is tried for a hard margin, in multipliers of the usual size.
 PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end.
 
 
@@ -34,14 +37,26 @@ class ColumnGeneration(Route):
 
     def applies(self, request: Request) -> bool:
         problem = request.problem
-        is_feasible_on_any_columns = problem.constraints is None and not problem.is_hard
-        return problem.penalty_function.has_l1 and is_feasible_on_any_columns and problem.rows.d > MOST_PIVOTED_FEATURES
+        return (
+            problem.penalty_function.has_l1 and problem.constraints is None and problem.rows.d > MOST_PIVOTED_FEATURES
+        )
 
     def cost(self, request: Request) -> float:
-        return 100 * request.design.entries
+        """Beside a ridge, the weights that are not zero grow in number with the rows, and so do the rounds."""
+        problem = request.problem
+        passes = max(100, 10 * problem.rows.n) if problem.penalty_function.strong_convexity else 100
+        return passes * request.design.entries * problem.scores_per_row
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
+        if not problem.is_hard:
+            yield self._generate(problem, request.solver, budget)
+            return
+        usual = float(problem.penalty_function.l1.max() / problem.rows.column_maxima().max())
+        for factor in HARD_FACTORS:
+            yield self._generate(softened(problem, factor * usual), request.solver, budget)
+
+    def _generate(self, problem: Problem, solver: str | None, budget: Budget) -> Found:
         rows = problem.rows
         is_free = problem.penalty_function.is_free[:-1]
         correlations = _correlations(problem, _balanced_duals(problem))
@@ -51,7 +66,7 @@ class ColumnGeneration(Route):
             budget.spend(rows.stored)
             worst_first = violating[np.argsort(-correlations[violating])]
             columns = np.union1d(columns, worst_first[: max(FEWEST_ADDED, len(columns))])
-            restricted = self._solve(request, columns, budget)
+            restricted = self._solve(problem, solver, columns, budget)
             duals = restricted.alpha
             if not problem.is_binary:
                 duals = problem.duals(restricted.problem.margins(restricted.w, restricted.b), restricted.alpha)
@@ -63,16 +78,15 @@ class ColumnGeneration(Route):
                 columns = columns[correlations[columns] > 0.9]
         w = np.zeros((*problem.shape[:-1], rows.d))
         w[..., columns] = restricted.w
-        yield Candidate(w, restricted.b, restricted.alpha), f"on {len(columns):,} of the features, {restricted.method}"
+        return Candidate(w, restricted.b, restricted.alpha), f"on {len(columns):,} of the features, {restricted.method}"
 
-    def _solve(self, request: Request, columns: Array, budget: Budget) -> Solution:
-        problem = request.problem
+    def _solve(self, problem: Problem, solver: str | None, columns: Array, budget: Budget) -> Solution:
         factors = None if problem.penalty_factor is None else problem.penalty_factor[columns]
         restricted = problem.replace(
             data=problem.data.with_features(problem.rows.columns(columns)), penalty_factor=factors
         )
         try:
-            return first_certified(Request(Referee(restricted), request.solver), self.inner, budget)
+            return first_certified(Request(Referee(restricted), solver), self.inner, budget)
         except (UncertifiedError, SeparationError) as error:
             raise Stuck("a part of the problem could not be certified") from error
 

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 
 from convexclf.problems.losses.base import Derivatives, RowHessians
-from convexclf.problems.losses.multiclass_hinge import WestonWatkins
+from convexclf.problems.losses.multiclass_hinge import PairHessians, WestonWatkins
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.solvers.lagrangian.row_terms import PairHessians
 
 
 class Exponential(Derivatives):

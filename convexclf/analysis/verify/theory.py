@@ -11,7 +11,7 @@ from convexclf.certify.solution import Solution
 from convexclf.descent.runner import Trace
 from convexclf.descent.steps import BACKTRACKING
 from convexclf.problems import curvature
-from convexclf.problems.kinds import MulticlassSVM, SoftMarginSVM
+from convexclf.problems.kinds import softened
 from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.problems.losses.cross_entropy import SoftmaxHessians
 from convexclf.results import Record
@@ -111,8 +111,7 @@ def condition_number(solution: Solution) -> float | None:
     if np.prod(problem.shape) > LARGEST or problem.has_l1_or_constraints:  # Only some weights are then free to move.
         return None
     if problem.is_hard:
-        kind = SoftMarginSVM if problem.is_binary else MulticlassSVM
-        problem = kind(problem.data, intercept=problem.intercept, penalty_factor=problem.penalty_factor)
+        problem = softened(problem, 1.0)
     margins = problem.margins(solution.w, solution.b)
     by_row = problem.loss_function.hessians(margins)
     if not problem.loss_function.smoothness:

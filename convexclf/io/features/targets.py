@@ -7,7 +7,7 @@ import numpy as np
 from convexclf.errors import InputError, listed
 from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, counted, read_column, read_labels
 from convexclf.io.options import ReadOptions
-from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_rates
+from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.io.tables.cells import Value, key
 from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array
@@ -33,8 +33,7 @@ def read_label(grid: Grid, name: str, options: ReadOptions, *, literal: bool) ->
         if len(levels) <= FEW_LEVELS or isinstance(levels[0], str):
             return column
     numbers = read_column(grid, name, numeric=True)
-    is_share = np.mean((numbers.values < 0) | (numbers.values > 1)) < 0.1
-    return numbers if is_share and are_rates(numbers.values) else read_labels(grid, name, literal=False)
+    return numbers if are_mostly_rates(numbers.values) else read_labels(grid, name, literal=False)
 
 
 def of_probabilities(grid: Grid, columns: dict[str, Column], rows: Array) -> Targets:
@@ -59,14 +58,16 @@ def of_probabilities(grid: Grid, columns: dict[str, Column], rows: Array) -> Tar
 def of_labels(grid: Grid, name: str, labels: Column, lines: Array, options: ReadOptions, *, literal: bool) -> Targets:
     levels = labels.levels or ()
     classes = _classes(grid, name, labels, options, literal)
+    codes = np.argsort([levels.index(level) for level in classes])[labels.values]
+    is_named = literal or options.positive is not None or options.classes is not None or isinstance(levels[0], str)
+    if not is_named and are_mostly_rates(np.array(levels, float)):
+        return Targets(codes, classes, may_hold_rates=True)
     notes = [
         f"Class {level!r} has one row, on {grid.unit} {lines[np.argmax(labels.values == k)]}."
         for k, (level, count) in enumerate(zip(levels, np.bincount(labels.values), strict=True))
         if count == 1 and len(classes) > 2
     ]
-    is_named = literal or options.positive is not None or options.classes is not None or isinstance(levels[0], str)
-    codes = np.argsort([levels.index(level) for level in classes])[labels.values]
-    return Targets(codes, classes, not is_named and are_rates(np.array(levels, float)), tuple(notes))
+    return Targets(codes, classes, notes=tuple(notes))
 
 
 def _position(levels: tuple[Value, ...], wanted: str, option: str) -> int:

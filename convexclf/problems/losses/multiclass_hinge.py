@@ -5,11 +5,14 @@ column for every class. The entry for a row's own class is zero.
 """
 
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import ClassVar, Self
 
 import numpy as np
 
-from convexclf.problems.losses.base import MulticlassLoss
+from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.rows import Array
 
@@ -116,3 +119,39 @@ class CrammerSinger(PairLoss):
             scores[k] = 0.0
         scores[worst] -= 1
         scores[code] += 1
+
+
+@dataclass(frozen=True)
+class PairHessians(RowHessians):
+    """Of a hinge with rounded kinks: Σ (eₖ − c)(eₖ − c)ᵀ over a row's free rivals, which `values` marks.
+
+    c is the row's own class. If its multipliers use up their shared cap, they can only trade, and c is their mean.
+    """
+
+    is_own: Array
+    is_capped: Array
+
+    def on(self, rows: Array | slice) -> Self:
+        return type(self)(self.values[rows], self.is_own[rows], self.is_capped[rows])
+
+    def times(self, change: Array) -> Array:
+        centres = self._centres()
+        weighted = self.values * (change - np.sum(centres * change, axis=1, keepdims=True))
+        return np.asarray(weighted - centres * weighted.sum(axis=1, keepdims=True))
+
+    def diagonal(self) -> Array:
+        centres = self._centres()
+        return np.asarray(self.values * (1 - 2 * centres) + self.values.sum(axis=1, keepdims=True) * centres**2)
+
+    def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
+        unit = np.eye(self.values.shape[1])
+        centres = self._centres()
+        halves = np.where(self.is_capped, 0.5, 1.0)
+        for k, other in combinations(range(len(unit)), 2):
+            links = self.values[:, k] * centres[:, other] + self.values[:, other] * centres[:, k]
+            yield halves * links, unit[k] - unit[other]
+
+    def _centres(self) -> Array:
+        return np.where(
+            self.is_capped[:, None], self.values / np.maximum(self.values.sum(axis=1, keepdims=True), 1), self.is_own
+        )

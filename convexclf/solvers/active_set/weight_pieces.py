@@ -79,7 +79,9 @@ def _l1_bounds(coordinates: Coordinates, alpha: Array) -> Array:
     if not l1.any():
         return l1
     roundings = 4 * problem.scores_per_row
-    if is_composite(problem):  # Its certificate also moves α, to balance the unpenalised coefficients.
+    norms = problem.data.column_norms
+    if is_composite(problem):  # Its certificate centres the columns, and moves α to balance what is not penalised.
         roundings = 16 * (3 + problem.scores_per_row)
-    rounding = roundings * EPS * (l1 + np.linalg.norm(dual_sizes(problem, alpha)) * problem.data.column_norms)
+        norms = coordinates.design.norms[: len(l1)] * coordinates.design.scale
+    rounding = roundings * EPS * (l1 + np.linalg.norm(dual_sizes(problem, alpha)) * norms)
     return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))

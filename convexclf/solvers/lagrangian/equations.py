@@ -15,31 +15,39 @@ from convexclf.solvers.lagrangian.row_terms import Curved
 
 FACTORED = 1200  # Unknowns up to which the Hessian is always factored.
 MOST_ITERATIONS = 2000
+ACCURACY = 1e-2  # Of conjugate gradients, relative to the gradient.
 
 
 @dataclass
 class Equations:
     coordinates: Coordinates
     is_iteration_too_slow: bool = False
+    solved: int = 0
 
-    def solve(self, curved: Curved, on_w: sparse.csr_array, gradient: Array, accuracy: float, budget: Budget) -> Array:
-        """The step for the rows' Hessian plus `on_w`."""
+    def solve(
+        self, curved: Curved, diagonal: Array, of_pieces: sparse.csr_array | None, gradient: Array, budget: Budget
+    ) -> Array:
+        """The step for the rows' Hessian, plus a diagonal, plus that of the pieces on w if there are any."""
+        self.solved += 1
         size = self.coordinates.size
         classes = self.coordinates.problem.scores_per_row
         factoring = curved.design.entries * classes * size / BLAS_SPEEDUP + factorisation_work(size, size)
         if size <= FACTORED or self.is_iteration_too_slow:
             budget.spend(factoring)
-            H = hessian.of_losses(curved.design, curved.hessians, curved.weights, classes)
-            return hessian.factor(self.coordinates.square(H) + on_w.toarray())(-gradient)
+            H = self.coordinates.square(hessian.of_losses(curved.design, curved.hessians, curved.weights, classes))
+            H[np.diag_indices(size)] += diagonal
+            if of_pieces is not None:
+                entries = of_pieces.tocoo()
+                H[entries.row, entries.col] += entries.data
+            return hessian.factor(H)(-gradient)
 
         before = budget.spent
-        step = self._by_iteration(curved, on_w, gradient, accuracy, budget)
+        on_w = sparse.diags_array(diagonal, format="csr")
+        step = self._by_iteration(curved, on_w if of_pieces is None else on_w + of_pieces, gradient, budget)
         self.is_iteration_too_slow = size <= hessian.LARGEST and budget.spent - before > factoring
         return step
 
-    def _by_iteration(
-        self, curved: Curved, on_w: sparse.csr_array, gradient: Array, accuracy: float, budget: Budget
-    ) -> Array:
+    def _by_iteration(self, curved: Curved, on_w: sparse.csr_array, gradient: Array, budget: Budget) -> Array:
         coordinates = self.coordinates
         design = curved.design
         if not design.n:
@@ -57,6 +65,6 @@ class Equations:
         diagonal = on_w.diagonal() + np.where(is_low_rank, 0.0, of_rows)
         H = sparse_linalg.LinearOperator(on_w.shape, times, dtype=float)
         found = sparse_linalg.cg(
-            H, -gradient, rtol=accuracy, maxiter=MOST_ITERATIONS, M=sparse.diags_array(1 / diagonal)
+            H, -gradient, rtol=ACCURACY, maxiter=MOST_ITERATIONS, M=sparse.diags_array(1 / diagonal)
         )
         return np.asarray(found[0])

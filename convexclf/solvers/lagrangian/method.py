@@ -6,80 +6,69 @@ the stages converge ever faster as the rounding narrows, and a multiplier that b
 """
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.certify.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
-from convexclf.rows import EPS, Array, matrices
+from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.linear import PrimalDual
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
 from convexclf.solvers.lagrangian.equations import Equations
 from convexclf.solvers.lagrangian.row_terms import RowTerm
-from convexclf.solvers.newton.line import Line
-from convexclf.solvers.newton.minimise import LINE_SEARCH_WORK
+from convexclf.solvers.lagrangian.stage import MOST_STEPS, Stage
 from convexclf.solvers.newton.route import first_point
 
 GROWTH = 4.0  # Of σ from stage to stage.
 NARROWEST = 1e-5  # The kinks stay rounded over this much of a margin, since α carries σ times the margins' rounding.
-MOST_STEPS = 50  # In one stage.
 PROXIMAL = 1e-3  # The share of a multiplier's size that stands in for the curvature of a coefficient with no ridge.
+SPARE_ROWS = 3  # Per coefficient, the fewest rows that a stage works on.
 
 
 class MethodOfMultipliers:
     def __init__(self, coordinates: Coordinates, budget: Budget, start: PrimalDual | None = None) -> None:
         problem = coordinates.problem
-        design = coordinates.design
         self.coordinates = coordinates
         self.budget = budget
         self.rows = RowTerm.of(coordinates)
         self.equations = Equations(coordinates)
-        self.theta = coordinates.gauged(first_point(problem, design))
-        self.alpha = np.zeros((design.n, *problem.shape[:-1]))
-        self.on_w = WeightPieces.of(coordinates, self.alpha)
-        self.others = np.zeros(len(self.on_w.targets))
-        self.residual = np.inf
-        """How far the last stage was from meeting its multipliers' conditions, in margins and scaled weights."""
-        self.steps = 0
-
         self.is_hinge = problem.loss_function.is_piecewise_linear
         self.weights = 1.0 * (problem.cost > 0) if problem.is_hard else problem.cost / problem.cost.max()
-        # At first the losses are weak enough beside the penalty for Newton's method to take long steps.
-        penalty = problem.penalty_function
-        strengths = (design.ridge[: problem.rows.d] + penalty.l1[:-1] / design.scale)[
-            design.norms[: problem.rows.d] > 0
-        ]
-        weak = 10 * np.median(strengths) * design.width / self.weights.sum() if len(strengths) else np.inf
-        self.sigma = min(float(problem.cost.max()), float(weak) if self.is_hinge else np.inf)
-        self.sigma = 1.0 if self.sigma == np.inf else self.sigma
+
+        self.theta = coordinates.gauged(first_point(problem, coordinates.design)) if start is None else start.theta
+        self.alpha = np.zeros((problem.rows.n, *problem.shape[:-1])) if start is None else start.alpha
+        self.margins = self.rows.margins(self.theta)
+        self.on_w = WeightPieces.of(coordinates, self.alpha)
+        self.others = np.zeros(len(self.on_w.targets))
+        self.sigma = GROWTH * float(self.alpha.max()) or self._first_sigma()
         self.stiffness = 1.0
-        if start is not None:
-            self.theta = start.theta
-            self.alpha = start.alpha
-            self.sigma = GROWTH * float(start.alpha.max()) or self.sigma
+        """One over the width to which the kinks on w are rounded."""
+        self.move = np.inf
+        """How far any margin moved in the last stage."""
+        self.residual = np.inf
+        """How far the last stage was from meeting its multipliers' conditions, in margins and scaled weights."""
 
     def advance(self) -> None:
         """One stage."""
         sigma = self.sigma * self.weights
-        curved = self.rows.curved(self.rows.margins(self.theta), self.alpha, sigma)
-        curvature = float(np.sum(curved.weights @ curved.hessians.diagonal())) / self.coordinates.problem.scores_per_row
-        if self.is_hinge:
-            curvature = self.sigma * np.sqrt(self.weights.sum())
-        sigma_on_w = self.stiffness * curvature
-        proximal = PROXIMAL * (self.coordinates.ridge == 0) * (np.abs(self.alpha).max() or self.sigma) / self.stiffness
-        alpha, others = self._minimise(sigma, sigma_on_w, proximal)
+        usual = float(np.abs(self.alpha).max()) or self.sigma
+        proximal = PROXIMAL * usual / self.stiffness * (self.coordinates.ridge == 0)
+        stage = Stage(self.rows, self.alpha, sigma, self.on_w, self.others, self._sigma_on_w(), self.theta, proximal)
+        before = self.equations.solved
+        self.theta, alpha, others, margins = self._minimise(stage)
+        growth = _growth(self.equations.solved - before)
 
-        self.residual = float(np.abs(others - self.others).max(initial=0)) / sigma_on_w
+        self.move = float(np.abs(margins - self.margins)[self.weights > 0].max())
+        self.residual = float(np.max(np.abs(others - self.others) / stage.sigma_on_w, initial=0))
         if self.is_hinge:
-            moves = np.abs(alpha - self.alpha).reshape(len(sigma), -1).max(axis=1)
-            self.residual = max(self.residual, float(np.max(moves[sigma > 0] / sigma[sigma > 0])))
+            shifts = np.abs(alpha - self.alpha).T / np.where(sigma > 0, sigma, 1.0)
+            self.residual = max(self.residual, float(shifts.max()))
+            self.sigma = min(growth * self.sigma, (float(alpha.max()) or self.sigma) / NARROWEST)
+        self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
+        self.margins = margins
         self.alpha = alpha
         self.on_w = WeightPieces.of(self.coordinates, alpha)
         self.others = np.clip(others, self.on_w.low, self.on_w.high)
-        if self.is_hinge:
-            self.sigma = min(GROWTH * self.sigma, (alpha.max() or self.sigma) / NARROWEST)
-        else:
-            self.stiffness = min(GROWTH * self.stiffness, 1 / NARROWEST)
 
     def candidate(self) -> Candidate:
         """The point as it stands, but that each single weight whose multiplier is off its bounds is set on its kink."""
@@ -90,54 +79,54 @@ class MethodOfMultipliers:
         theta[on_w.A.indices[entries]] = on_w.targets[is_on_kink] / on_w.A.data[entries]
         return on_w.candidate(theta, self.alpha, self.others)
 
-    def _minimise(self, sigma: Array, sigma_on_w: float, proximal: Array) -> tuple[Array, Array]:
-        """Move θ to the stage's minimiser, and return the multipliers there."""
-        rows = self.rows
-        on_w = self.on_w
-        anchor = self.theta
-        curvatures = self.coordinates.ridge + proximal
-        split = self.alpha.size
+    def _first_sigma(self) -> float:
+        """A hinge starts weak enough beside the penalty for Newton's method to take long steps."""
+        problem = self.coordinates.problem
+        design = self.coordinates.design
+        d = problem.rows.d
+        strengths = (design.ridge[:d] + problem.penalty_function.l1[:d] / design.scale)[design.norms[:d] > 0]
+        if not (self.is_hinge and len(strengths)):
+            return problem.C or 1.0
+        return float(min(problem.cost.max(), 10 * np.median(strengths) * design.width / self.weights.sum()))
 
-        def multipliers(values: Array) -> Array:
-            """From the rows' margins and then the pieces' values, in one vector."""
-            of_rows = rows.multipliers(values[:split].reshape(self.alpha.shape), self.alpha, sigma)
-            of_pieces = np.clip(self.others + sigma_on_w * (on_w.targets - values[split:]), on_w.low, on_w.high)
-            return np.append(of_rows, of_pieces)
-
-        values = np.append(rows.margins(self.theta), on_w.A @ self.theta)
-        both = multipliers(values)
-        previous = np.inf
-        for _ in range(MOST_STEPS):
-            self.steps += 1
-            self.budget.spend(2 * rows.design.entries * split / len(sigma) + LINE_SEARCH_WORK * split)
-            alpha = both[:split].reshape(self.alpha.shape)
-            others = both[split:]
-            of_penalty = curvatures * self.theta - proximal * anchor
-            gradient = of_penalty - rows.combine(alpha) - others @ on_w.A
-            is_free = (others > on_w.low) & (others < on_w.high)
-            H = sparse.diags_array(curvatures) + on_w.A.T @ matrices.rescale(on_w.A, sigma_on_w * is_free)
-            curved = rows.curved(values[:split].reshape(alpha.shape), alpha, sigma)
-            step = self.equations.solve(curved, sparse.csr_array(H), gradient, 1e-2, self.budget)
-
-            decrement = -float(gradient @ step)
-            size = np.abs(alpha).sum() + curvatures @ self.theta**2
-            if not 0 < decrement < np.inf:
-                break
-            change = np.append(rows.change(step), on_w.A @ step)
-            line = Line(multipliers, values, change, float(of_penalty @ step), float(curvatures @ step**2))
-            is_noise = decrement <= EPS * size
-            length, both = (1.0, multipliers(values + change)) if is_noise else line.search(decrement)
-            self.theta = self.theta + length * step
-            values = values + length * change
-            if decrement <= self._gained(both, sigma, sigma_on_w) * 1e-2 or (is_noise and decrement > previous / 4):
-                break
-            previous = decrement
-        return both[:split].reshape(self.alpha.shape), both[split:]
-
-    def _gained(self, both: Array, sigma: Array, sigma_on_w: float) -> float:
-        """About what the stage adds to the dual objective, beside which its own error must be small."""
-        split = self.alpha.size
-        gained = float(np.sum((both[split:] - self.others) ** 2)) / sigma_on_w
+    def _sigma_on_w(self) -> Array:
+        """Beside a hinge, about the curvature that its rows give. Otherwise each multiplier's size sets the scale."""
         if self.is_hinge:
-            gained += float(np.sum((both[:split] - self.alpha.ravel()) ** 2)) / self.sigma
-        return gained
+            caps = per_row(self.rows.cost, self.alpha)
+            on_kinks = (
+                np.count_nonzero((self.alpha > 0) & (self.alpha < caps)) / self.coordinates.problem.scores_per_row
+            )
+            return np.full(len(self.others), self.sigma * max(on_kinks, np.linalg.norm(self.weights)))
+        of_rows = float(np.linalg.norm(self.alpha)) or self.sigma * float(np.linalg.norm(self.weights))
+        sizes = np.minimum(self.on_w.high, -self.on_w.low)
+        is_constraint = (sizes == 0) | (sizes == np.inf)
+        return np.asarray(self.stiffness * np.where(is_constraint, np.maximum(of_rows, np.abs(self.others)), sizes))
+
+    def _minimise(self, stage: Stage) -> tuple[Array, Array, Array, Array]:
+        """θ, both kinds of multiplier and the margins. Rows far from their kinks are left out until they disagree."""
+        leeway = self.rows.leeway(self.margins, self.alpha)
+        fewest = min(SPARE_ROWS * self.coordinates.size, len(leeway) - 1)
+        is_near = leeway <= max(self.move, np.partition(leeway, fewest)[fewest])
+        theta = self.theta
+        while 2 * len(near := np.flatnonzero(is_near)) < len(is_near):
+            found, on_near, others = stage.on(near).minimise(theta, self.equations, self.budget)
+            margins = self.rows.margins(found)
+            alpha = self.rows.multipliers(margins, self.alpha, stage.sigma)
+            is_wrong = (alpha != self.alpha).reshape(len(alpha), -1).any(axis=1) & ~is_near
+            if not is_wrong.any():
+                alpha[near] = on_near
+                return found, alpha, others, margins
+            if np.count_nonzero(is_wrong) > len(near):  # It ran away: widen the reach and start again.
+                is_near |= leeway <= np.partition(leeway, 2 * len(near))[2 * len(near)]
+            else:
+                is_near |= is_wrong
+                theta = found
+        theta, alpha, others = stage.minimise(theta, self.equations, self.budget)
+        return theta, alpha, others, self.rows.margins(theta)
+
+
+def _growth(steps: int) -> float:
+    """Narrower kinks take more Newton steps, so a long stage slows them and an unfinished one widens them."""
+    if steps < MOST_STEPS / 3:
+        return GROWTH
+    return float(GROWTH ** (0.5 if steps < MOST_STEPS else -0.5))

@@ -30,14 +30,16 @@ class AugmentedLagrangian(Route):
 
     def cost(self, request: Request) -> float:
         classes = request.problem.scores_per_row
-        factored = min(request.design.width * classes, FACTORED)
-        return 300 * request.design.entries * classes + 30 * factorisation_work(factored, factored)
+        size = request.design.width * classes
+        if size > FACTORED:
+            return 3000 * request.design.entries * classes
+        return 300 * request.design.entries * classes + 30 * factorisation_work(size, size)
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         coordinates = Coordinates(request.problem, request.design)
         method = MethodOfMultipliers(coordinates, budget)
         max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * coordinates.size, 2 * coordinates.size)))
-        next_polish = FOR_PIVOTS if coordinates.size <= kkt.LARGEST else -1.0
+        next_polish = FOR_PIVOTS if coordinates.size + len(method.others) <= kkt.LARGEST else -1.0
         previous = np.inf
         for _ in range(MOST_STAGES):
             method.advance()

@@ -7,17 +7,16 @@ maximum rounds the kink, and the best α is then the projection of centre + σ·
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
-from convexclf.problems.losses.base import RowHessians
-from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.losses.base import Loss, RowHessians
+from convexclf.problems.losses.multiclass_hinge import PairHessians, PairLoss
 from convexclf.problems.pair_design import PairDesign
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row
@@ -31,18 +30,29 @@ class Curved(NamedTuple):
     weights: Array
 
 
+@dataclass(frozen=True, eq=False)
 class RowTerm(ABC):
-    def __init__(self, coordinates: Coordinates) -> None:
-        self.coordinates = coordinates
-        self.problem = coordinates.problem
-        self.design = coordinates.design
+    coordinates: Coordinates
+    loss: Loss
+    cost: Array
+    """For a hinge, the cap on a row's multipliers."""
 
-    @classmethod
-    def of(cls, coordinates: Coordinates) -> RowTerm:
-        loss = coordinates.problem.loss_function
+    @staticmethod
+    def of(coordinates: Coordinates) -> RowTerm:
+        problem = coordinates.problem
+        loss = problem.loss_function
+        if not loss.is_piecewise_linear:
+            return SmoothLosses(coordinates, loss, problem.cost)
         if isinstance(loss, PairLoss):
-            return PairHinges(coordinates, loss)
-        return BinaryHinges(coordinates) if loss.is_piecewise_linear else SmoothLosses(coordinates)
+            return PairHinges(coordinates, loss, problem.caps)
+        return BinaryHinges(coordinates, loss, problem.caps)
+
+    @property
+    def design(self) -> Design:
+        return self.coordinates.design
+
+    def on(self, rows: Array) -> Self:
+        return type(self)(replace(self.coordinates, design=self.design.on(rows)), self.loss.on(rows), self.cost[rows])
 
     def change(self, step: Array) -> Array:
         """In the margins."""
@@ -62,33 +72,48 @@ class RowTerm(ABC):
     def curved(self, margins: Array, alpha: Array, sigma: Array) -> Curved:
         """The term's Hessian, where its multipliers are α."""
 
+    @abstractmethod
+    def leeway(self, margins: Array, alpha: Array) -> Array:
+        """About how far each row's margins can move before its multipliers should."""
+
 
 class SmoothLosses(RowTerm):
     """These need no rounding."""
 
     def multipliers(self, margins: Array, centre: Array, sigma: Array) -> Array:
-        return np.asarray(per_row(self.problem.cost, margins) * self.problem.loss_function.dual_weight(margins))
+        return np.asarray(per_row(self.cost, margins) * self.loss.dual_weight(margins))
 
     def curved(self, margins: Array, alpha: Array, sigma: Array) -> Curved:
-        return Curved(self.design, self.problem.loss_function.hessians(margins), self.problem.cost)
+        return Curved(self.design, self.loss.hessians(margins), self.cost)
+
+    def leeway(self, margins: Array, alpha: Array) -> Array:
+        return np.zeros(len(margins))
 
 
 class BinaryHinges(RowTerm):
     def multipliers(self, margins: Array, centre: Array, sigma: Array) -> Array:
-        return np.asarray(np.clip(centre + sigma * (1 - margins), 0, self.problem.caps))
+        return np.asarray(np.clip(centre + sigma * (1 - margins), 0, self.cost))
 
     def curved(self, margins: Array, alpha: Array, sigma: Array) -> Curved:
-        band = np.flatnonzero((alpha > 0) & (alpha < self.problem.caps))
+        band = np.flatnonzero((alpha > 0) & (alpha < self.cost))
         return Curved(self.design.on(band), RowHessians(np.ones(len(band))), sigma[band])
 
+    def leeway(self, margins: Array, alpha: Array) -> Array:
+        return _leeway_of_hinges(1 - margins, alpha, self.cost)
 
+
+@dataclass(frozen=True, eq=False)
 class PairHinges(RowTerm):
-    def __init__(self, coordinates: Coordinates, loss: PairLoss) -> None:
-        super().__init__(coordinates)
-        self.loss = loss
-        self.pairs = PairDesign(coordinates, loss.codes)
-        self.levels = 1.0 * (loss.codes[:, None] != np.arange(self.pairs.classes))
-        self.ones = np.ones(self.pairs.classes)
+    loss: PairLoss
+
+    @cached_property
+    def pairs(self) -> PairDesign:
+        return PairDesign(self.coordinates, self.loss.codes)
+
+    @cached_property
+    def levels(self) -> Array:
+        """What each pair's margin should reach."""
+        return np.asarray(1.0 * (self.loss.codes[:, None] != np.arange(self.pairs.classes)))
 
     def change(self, step: Array) -> Array:
         return self.pairs.margins(step).reshape(self.levels.shape)
@@ -97,21 +122,38 @@ class PairHinges(RowTerm):
         return self.pairs.combine(alpha)
 
     def multipliers(self, margins: Array, centre: Array, sigma: Array) -> Array:
-        caps = self.problem.caps
         alpha = np.maximum(centre + sigma[:, None] * (self.levels - margins), 0)
         if not self.loss.shares_slack:
-            return np.asarray(np.minimum(alpha, caps[:, None]))
-        over = np.flatnonzero(alpha @ self.ones > caps)
-        alpha[over] = onto_simplex(alpha[over], caps[over])
+            return np.asarray(np.minimum(alpha, self.cost[:, None]))
+        over = np.flatnonzero(_row_sums(alpha) > self.cost)
+        alpha[over] = onto_simplex(alpha[over], self.cost[over])
         return np.asarray(alpha)
 
     def curved(self, margins: Array, alpha: Array, sigma: Array) -> Curved:
-        caps = self.problem.caps
-        is_free = (alpha > 0) & (alpha < caps[:, None])
-        band = np.flatnonzero(is_free @ self.ones)
-        is_capped = self.loss.shares_slack & (alpha[band] @ self.ones >= caps[band] * (1 - 8 * len(self.ones) * EPS))
+        is_free = (alpha > 0) & (alpha < self.cost[:, None])
+        band = np.flatnonzero(_row_sums(is_free))
+        nearly = 1 - 8 * self.pairs.classes * EPS
+        is_capped = self.loss.shares_slack & (_row_sums(alpha[band]) >= nearly * self.cost[band])
         hessians = PairHessians(1.0 * is_free[band], self.levels[band] == 0, is_capped)
         return Curved(self.design.on(band), hessians, sigma[band])
+
+    def leeway(self, margins: Array, alpha: Array) -> Array:
+        shortfalls = self.levels - margins
+        caps = self.cost[:, None]
+        if not self.loss.shares_slack:
+            return np.asarray(np.where(self.levels > 0, _leeway_of_hinges(shortfalls, alpha, caps), np.inf).min(axis=1))
+        second, first = np.sort(shortfalls, axis=1)[:, -2:].T
+        is_settled = _row_sums(alpha != caps * self.loss.steepest(shortfalls)) == 0
+        return np.asarray((first - second) * is_settled)
+
+
+def _leeway_of_hinges(shortfalls: Array, alpha: Array, caps: Array) -> Array:
+    return np.asarray(np.abs(shortfalls) * (alpha == np.where(shortfalls > 0, caps, 0)))
+
+
+def _row_sums(values: Array) -> Array:
+    """For a few columns this is far quicker than `sum`."""
+    return np.asarray(values @ np.ones(values.shape[1]))
 
 
 def onto_simplex(points: Array, totals: Array) -> Array:
@@ -120,39 +162,3 @@ def onto_simplex(points: Array, totals: Array) -> Array:
     largest = descending[:, :1]  # Measured from it, a row that keeps one entry gets exactly its total.
     shifts = (np.cumsum(descending - largest, axis=1) - totals[:, None]) / np.arange(1, points.shape[1] + 1)
     return np.asarray(np.maximum(points - largest - shifts.max(axis=1, keepdims=True), 0))
-
-
-@dataclass(frozen=True)
-class PairHessians(RowHessians):
-    """Σ (eₖ − c)(eₖ − c)ᵀ over a row's free rivals, which `values` marks.
-
-    c is the row's own class. If its multipliers use up their shared cap, they can only trade, and c is their mean.
-    """
-
-    is_own: Array
-    is_capped: Array
-
-    def on(self, rows: Array | slice) -> Self:
-        return type(self)(self.values[rows], self.is_own[rows], self.is_capped[rows])
-
-    def times(self, change: Array) -> Array:
-        centres = self._centres()
-        weighted = self.values * (change - np.sum(centres * change, axis=1, keepdims=True))
-        return np.asarray(weighted - centres * weighted.sum(axis=1, keepdims=True))
-
-    def diagonal(self) -> Array:
-        centres = self._centres()
-        return np.asarray(self.values * (1 - 2 * centres) + self.values.sum(axis=1, keepdims=True) * centres**2)
-
-    def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
-        unit = np.eye(self.values.shape[1])
-        centres = self._centres()
-        halves = np.where(self.is_capped, 0.5, 1.0)
-        for k, other in combinations(range(len(unit)), 2):
-            links = self.values[:, k] * centres[:, other] + self.values[:, other] * centres[:, k]
-            yield halves * links, unit[k] - unit[other]
-
-    def _centres(self) -> Array:
-        return np.where(
-            self.is_capped[:, None], self.values / np.maximum(self.values.sum(axis=1, keepdims=True), 1), self.is_own
-        )
