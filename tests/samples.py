@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import datasets
 
 import convexclf as cc
+from convexclf.problems.losses import LIKELIHOODS, MULTICLASS_LOSSES, SVM_LOSSES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -74,3 +75,24 @@ def public(name, **options):
 
 def relative(w, reference):
     return np.linalg.norm(np.asarray(w, float) - reference) / (np.linalg.norm(reference) or 1)
+
+
+EVERY_LOSS = [*SVM_LOSSES, *MULTICLASS_LOSSES, *LIKELIHOODS, "rates", "offset", "smoothed labels"]
+
+
+def problem_with(name, C=1.0, **options):
+    """150 rows and 4 features. Some labels are flipped, so that every part of a loss is in use at the optimum."""
+    X, y = blobs(150, 4, noise=0.2)
+    y[np.argsort(X[:, 0])[[0, 1, -1]]] ^= 1
+    random = np.random.default_rng(1)
+    if name in SVM_LOSSES:
+        return cc.SoftMarginSVM(X, y, C, loss=name, **options)
+    if name in MULTICLASS_LOSSES:
+        return cc.MulticlassSVM(*clusters(150, 4, 4, spacing=2), C, loss=name, **options)
+    if name == "cross_entropy":
+        return cc.Softmax(*standardised(*iris()), C, **options)
+    if name == "smoothed labels":
+        return cc.Softmax(standardised(*iris())[0], 0.85 * np.eye(3)[iris()[1]] + 0.05, C, **options)
+    if name == "rates":
+        return cc.Logistic(X, np.abs(y - random.choice([0, 0.1, 0.45], 150)), C, **options)
+    return cc.Logistic(X, y, C, offset=random.normal(1, 1, 150) if name == "offset" else None, **options)

@@ -62,9 +62,13 @@ def bounded_gradient(
     if (given := problem.constraints) is not None and (prices := candidate.prices) is not None:
         of_constraints = _on_theta(problem, design, prices @ given.matrix)
         terms = np.abs(_on_theta(problem, design, np.abs(prices) @ abs(given.matrix)))
-        basis = np.eye(design.width) if design.basis is None else design.basis
-        gradient = gradient - basis.T @ of_constraints
-        error = error + gamma(len(prices) + terms.size) * np.abs(basis.T) @ terms
+        roundings = len(prices) + problem.scores_per_row
+        if design.basis is not None:
+            of_constraints = design.basis.T @ of_constraints
+            terms = np.abs(design.basis.T) @ terms
+            roundings += len(design.basis)
+        gradient = gradient - of_constraints
+        error = error + gamma(roundings) * terms
     return gradient, error
 
 

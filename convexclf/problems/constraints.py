@@ -111,10 +111,10 @@ class Constraints:
 
     def describe(self, row: int | np.integer[Any], features: Sequence[str]) -> str:
         """One row as text, such as ``age - 2*bmi >= 0``."""
-        entries = self.matrix[[row]]
+        entries = slice(*self.matrix.indptr[row : row + 2])
         terms = [
             f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):.15g}*'}{features[column]}"
-            for column, value in zip(entries.indices, entries.data, strict=True)
+            for column, value in zip(self.matrix.indices[entries], self.matrix.data[entries], strict=True)
         ]
         relation = "<=" if self.high[row] == 0 else ">=" if self.low[row] == 0 else "="
         return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:.15g}"

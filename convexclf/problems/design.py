@@ -162,12 +162,6 @@ class Design:
         theta = np.concatenate([(w * self.scale).T, [b + w @ self.centre]])[: self.rows.d + self.has_intercept]
         return np.asarray(theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0])
 
-    def rows_on_w(self, G: Matrix) -> Array:
-        """Linear functions of one class's w, as rows that act on its θ."""
-        scaled = matrices.dense(G) / self.scale
-        scaled = np.hstack([scaled, np.zeros((len(scaled), int(self.has_intercept)))])
-        return np.asarray(scaled if self.basis is None else scaled @ self.basis)
-
     def _unsigned(self, block: Matrix) -> Matrix:
         """The rows of A that these centred rows make, without their factors yᵢ."""
         block = matrices.rescale(block, by_column=1 / self.scale)

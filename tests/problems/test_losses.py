@@ -5,42 +5,23 @@ import json
 import cvxpy as cp
 import numpy as np
 import pytest
-from samples import blobs, iris, overlapping_iris, relative, standardised
+from samples import EVERY_LOSS, blobs, overlapping_iris, problem_with, relative
 
 import convexclf as cc
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.referee import Referee
-from convexclf.descent import loops
 from convexclf.descent.registry import methods_for
 from convexclf.formulations.losses import statement_of
 from convexclf.formulations.registry import FORMULATIONS
-from convexclf.problems.losses import LIKELIHOODS, SVM_LOSSES
+from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.consistency import check_consistent
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.losses.logistic import LogLoss
 from convexclf.problems.losses.squared_hinge import SquaredHinge
-from convexclf.rows.compiled import as_flat_rows
 
-every_loss = pytest.mark.parametrize("name", [*SVM_LOSSES, *LIKELIHOODS])
+every_loss = pytest.mark.parametrize("name", EVERY_LOSS)
 every_svm_loss = pytest.mark.parametrize("name", SVM_LOSSES)
-
-
-def noisy():
-    """Some labels are flipped, so that every part of a loss is in use at the optimum."""
-    X, y = blobs(150, 4, noise=0.2)
-    y[np.argsort(X[:, 0])[[0, 1, -1]]] ^= 1
-    return X, y
-
-
-def problem_with(name, C=1.0, **options):
-    if name == "cross_entropy":
-        return cc.Softmax(*standardised(*iris()), C, **options)
-    return (
-        cc.Logistic(*noisy(), C, **options)
-        if name == "logistic"
-        else cc.SoftMarginSVM(*noisy(), C, loss=name, **options)
-    )
 
 
 def loss_and_margins(name, seed=0):
@@ -59,7 +40,8 @@ def test_derivatives_match_differences(name):
     assert loss.value(m + way) - loss.value(m - way) == pytest.approx(-2 * by_row(loss.dual_weight(m) * way), abs=1e-12)
     change = loss.dual_weight(m - way) - loss.dual_weight(m + way)
     assert change == pytest.approx(2 * loss.hessians(m).times(way), abs=1e-12)
-    assert np.abs(loss.dual_weight(m)).max() <= loss.max_slope
+    steepest = np.abs(loss.dual_weight(m)[~loss.is_own(m)] if name in MULTICLASS_LOSSES else loss.dual_weight(m)).max()
+    assert steepest <= loss.max_slope
     assert loss.curvature(m).max() <= (loss.smoothness or 0)
 
 
@@ -87,20 +69,21 @@ def test_the_gap_bound_covers_every_margin_within_its_error(name):
 def test_cvxpy_states_the_same_loss(name):
     problem = problem_with(name)
     loss, m = loss_and_margins(name)
-    stated = statement_of(problem).primal(cc.Parts(problem), cp.Constant(np.maximum(1 - m, 0) if loss.has_slack else m))
+    shortfalls = loss.shortfalls(m)[~loss.is_own(m)].reshape(150, -1) if name in MULTICLASS_LOSSES else 1 - m
+    stated = statement_of(problem).primal(
+        cc.Parts(problem), cp.Constant(np.maximum(shortfalls, 0) if loss.has_slack else m)
+    )
     assert stated.value == pytest.approx(loss.value(m))
 
 
 @every_loss
-def test_the_compiled_loop_takes_the_gradients_step(name):
-    problem = problem_with(name)
+@pytest.mark.parametrize("factors", [None, [0.5, 3, 1, 2]])
+def test_the_compiled_loop_takes_the_gradients_step(name, factors):
+    problem = problem_with(name, penalty_factor=factors)
     start = 2 * np.random.default_rng(0).standard_normal(problem.shape)
-    w, b = np.atleast_2d(start)[:, :-1].copy(), np.atleast_2d(start)[:, -1].copy()
-    address, n = loops.address_of(problem.loss_function, len(b)), len(problem.cost)
-    rows = (as_flat_rows(problem.X), problem.data.codes.astype(np.int32), problem.cost.copy())
-    loops.sweep(*rows, address, 1.0, 0.0, 1.0, np.arange(n), n, np.full(1, 0.01), np.zeros(1), w, b, 0 * w, 0 * b)
-    expected = start - 0.01 * problem.join(*problem.gradient(*problem.split(start)))
-    assert np.column_stack([w, b]).ravel() == pytest.approx(expected.ravel())
+    w, b = problem.split(start)
+    trace = cc.descend(problem, "minibatch", epochs=1, step=0.01, batch_size=150, w0=w, b0=b)
+    assert trace.iterates[1] == pytest.approx(start - 0.01 * problem.join(*problem.gradient(w, b)))
 
 
 @every_loss
@@ -111,6 +94,7 @@ def test_the_certified_optimum_is_every_programs(name, intercept):
     for formulation in ("primal", "hinge", "dual"):
         if FORMULATIONS[formulation].applies(problem):
             assert cc.formulate(problem, formulation).program.solve("CLARABEL") == pytest.approx(solution.objective)
+            assert relative(cc.solve(problem, formulation).w, solution.w) < 1e-9
     assert cc.kkt_report(solution).stationarity < 1e-8
 
 

@@ -56,7 +56,6 @@ def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
     alpha = ties.alpha
     room = ties.room
     pending = (alpha > 0) & (role == UNDECIDED)
-    is_fixed = role == NEVER
     program = _program(ties.A)
     everything = np.arange(len(alpha), dtype=np.int32)
     unit = np.inf
@@ -65,7 +64,7 @@ def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
         if not (visible := pending & (alpha >= VISIBLE * unit)).any():
             unit = alpha[pending].max()
             together = True
-            upper = np.where(is_fixed, 0.0, np.minimum(room / unit, 1e6))
+            upper = np.minimum(room / unit, 1e6)
             program.changeColsBounds(len(alpha), everything, np.maximum(-alpha / unit, -1e6), upper)
             continue
         row = int(np.argmax(visible * alpha))

@@ -5,7 +5,7 @@ the weights, and every path that differs in that field passes several times furt
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -18,6 +18,7 @@ from convexclf.budget import Budget
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.io.dataset import Dataset
 from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
+from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
 from convexclf.rows import matrices
@@ -32,7 +33,9 @@ MULTICLASS_CATALOGUE: dict[str, Callable[..., Problem]] = {
     "crammer_singer": partial(MulticlassSVM, loss="crammer_singer"),
     "cross_entropy": Softmax,
 }
+EITHER_HINGE = "multiclass_hinge"  # The two have one optimum wherever no row has two rivals inside its margin.
 LOSS_WORDS = {
+    EITHER_HINGE: "multi-class hinge (Weston–Watkins or Crammer–Singer)",
     "weston_watkins": "Weston–Watkins",
     "crammer_singer": "Crammer–Singer",
     "cross_entropy": "softmax cross-entropy",
@@ -59,6 +62,7 @@ class Diagnosis(Record):
     """Each field is None where the evidence cannot tell."""
 
     loss: str | None = None
+    """As a problem names it, or "multiclass_hinge" if both of those losses fit."""
     intercept: str | None = None
     C: float | None = None
     intercept_sign: int | None = None
@@ -97,6 +101,8 @@ class Diagnosis(Record):
         """The fields that are decided and are not the problem's."""
         stated = {"loss": problem.loss, "intercept": problem.intercept, "intercept_sign": 1, "standardized": False}
         found = [name for name, value in stated.items() if getattr(self, name) not in (None, value)]
+        if self.loss == EITHER_HINGE and problem.loss in MULTICLASS_LOSSES:
+            found.remove("loss")
         if self.C is not None and abs(np.log(self.C / (problem.C or 1e300))) > C_WIDTH:
             found.append("C")
         return found
@@ -151,6 +157,7 @@ def diagnose(
         with np.errstate(all="ignore"):
             fits = sorted(_fits(catalogue, base, w, b, budget), key=lambda fit: fit.distance)
             answers = {name: _answer(fits, name) for name in RULES}
+            answers["loss"] = answers["loss"] or _answer(list(map(_as_either_hinge, fits)), "loss")
             if answers["loss"] and _has_better_decoy(fits[0]):
                 answers |= {"loss": None, "intercept": None}
             if answers["intercept"] and not _intercept_matters(fits):
@@ -200,6 +207,10 @@ def _answer(fits: list[_Fit], name: str) -> Any:
     near = min(near, PER_FEATURE * best.path.freedom)
     rival = min((fit.distance for fit in fits if fit.fields[name] != best.fields[name]), default=np.inf)
     return best.fields[name] if best.distance <= near and rival >= ratio * (best.distance + RESOLUTION) else None
+
+
+def _as_either_hinge(fit: _Fit) -> _Fit:
+    return replace(fit, fields=fit.fields | {"loss": EITHER_HINGE}) if fit.fields["loss"] in MULTICLASS_LOSSES else fit
 
 
 def _intercept_matters(fits: list[_Fit]) -> bool:

@@ -21,7 +21,7 @@ from convexclf.solvers.smoothed_hinge.continuation import Continuation
 from convexclf.solvers.solve import solve
 
 WIDTHS = (0.3, 0.04, 5e-3, 6e-4, 7e-5)  # The hinge's optimum is followed through ever narrower smoothings.
-RESIDUAL = 1e-3  # A multi-class hinge's margins are found to within this.
+RESIDUAL = 1e-4  # A multi-class hinge's margins are found to within this.
 NEWTON_FEATURES = 300  # With more, the certified solver is the quicker.
 W_SHARE = 0.3  # An unfinished run errs most where scores hardly change, so w itself counts for less than they do.
 HOPELESS = 0.3  # A path that is still this far after a few points is not followed further.

@@ -9,10 +9,13 @@ import numpy as np
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
 from convexclf.formulations import parts
+from convexclf.problems.coordinates import Coordinates
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
+from convexclf.solvers.active_set.linear import PrimalDual
 from convexclf.solvers.cvxpy_program.guess import solve_program
 from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.lagrangian.route import METHOD, AugmentedLagrangian, candidates_from
 from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C
 
@@ -58,5 +61,12 @@ class CvxpyProgram(Route):
         is_too_wide = request.design.width * request.problem.scores_per_row > kkt.LARGEST
         with contextlib.suppress(*[Stuck] if is_too_wide else []):
             yield polished(request.referee, guess, stated, budget), f"{method}, polished"
+        if is_too_wide and AugmentedLagrangian().applies(request):  # A solver's own answer has no exact zeros.
+            coordinates = Coordinates(request.problem, request.design)
+            theta = coordinates.gauged(request.design.from_user(guess.w, guess.b))
+            start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
+            with contextlib.suppress(Stuck):
+                for candidate, finish in candidates_from(coordinates, start, budget):
+                    yield candidate, f"{method}, then {METHOD}, {finish}"
         if is_too_wide:
             yield guess, f"{method}, not polished"

@@ -85,7 +85,7 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
     design = _design(problem)
     used = system.used[system.used < len(system.owners)]
     margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(used).matrix()))
-    limits = sparse.csr_array(np.column_stack([limit_rows(system, design), given.inequalities()[1]]))
+    limits = sparse.hstack([limit_rows(system, design), sparse.csr_array(given.inequalities()[1][:, None])])
     likely = system.used[_suggested_rows(sparse.vstack([margins, limits], format="csr"), budget)]
     if found := _conflict(system, system.used, likely, budget):
         if found.rows.max() < len(system.owners):

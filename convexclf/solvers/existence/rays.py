@@ -40,10 +40,8 @@ class Rays:
         system = margin_rows(exact, design)
         if exact.limits.shape[0]:
             G = limit_rows(exact, design)
-            G /= np.maximum(np.linalg.norm(G, axis=1, keepdims=True), 1e-300)
-            system = Design.of_matrix(
-                sparse.vstack([sparse.csr_array(system.matrix()), sparse.csr_array(G)], format="csr")
-            )
+            G = matrices.rescale(G, 1 / np.maximum(np.sqrt(matrices.row_squares(G)), 1e-300))
+            system = Design.of_matrix(sparse.vstack([sparse.csr_array(system.matrix()), G], format="csr"))
         scales = exact.features.scales
         return cls(system, exact.used, design.centre * scales, design.scale * scales, design.has_intercept)
 
@@ -180,10 +178,12 @@ def margin_rows(exact: Inequalities, design: Design) -> Design:
     return Design.of_matrix(margins)
 
 
-def limit_rows(exact: Inequalities, design: Design) -> Array:
+def limit_rows(exact: Inequalities, design: Design) -> sparse.csr_array:
     """The system's constraints in the same coordinates, without their targets."""
-    by_class = np.hsplit(exact.limits[:, :-1].toarray(), exact.signs.shape[1])
-    return np.hstack([design.rows_on_w(block) for block in by_class])
+    G = exact.limits[:, :-1]
+    own_class, feature = np.divmod(G.indices, design.rows.d)
+    entries = (G.data / design.scale[feature], own_class * exact.per_class + feature, G.indptr)
+    return sparse.csr_array(entries, (G.shape[0], exact.per_class * exact.signs.shape[1]))
 
 
 def _unit(vector: Array) -> Array:

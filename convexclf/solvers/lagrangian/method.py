@@ -71,9 +71,11 @@ class MethodOfMultipliers:
         self.others = np.clip(others, self.on_w.low, self.on_w.high)
 
     def candidate(self) -> Candidate:
-        """The point as it stands, but that each single weight whose multiplier is off its bounds is set on its kink."""
+        """The point as it stands, but that a single weight is set on its kink unless its multiplier pushes it off."""
         on_w = self.on_w
-        is_on_kink = (self.others > on_w.low) & (self.others < on_w.high) & (np.diff(on_w.A.indptr) == 1)
+        shortfall = on_w.targets - on_w.A @ self.theta
+        is_off = self.others == np.where(shortfall > 0, on_w.high, on_w.low)
+        is_on_kink = ~is_off & (np.diff(on_w.A.indptr) == 1)
         entries = on_w.A.indptr[:-1][is_on_kink]
         theta = self.theta.copy()
         theta[on_w.A.indices[entries]] = on_w.targets[is_on_kink] / on_w.A.data[entries]
@@ -90,17 +92,19 @@ class MethodOfMultipliers:
         return float(min(problem.cost.max(), 10 * np.median(strengths) * design.width / self.weights.sum()))
 
     def _sigma_on_w(self) -> Array:
-        """Beside a hinge, about the curvature that its rows give. Otherwise each multiplier's size sets the scale."""
+        """A piece's multiplier converges as fast as its σ outgrows the curvature from the ridge and the rows."""
+        of_ridge = self.on_w.A**2 @ self.coordinates.ridge
         if self.is_hinge:
-            caps = per_row(self.rows.cost, self.alpha)
-            on_kinks = (
-                np.count_nonzero((self.alpha > 0) & (self.alpha < caps)) / self.coordinates.problem.scores_per_row
+            is_on_kink = (self.alpha > 0) & (self.alpha < per_row(self.rows.cost, self.alpha))
+            rows = max(
+                np.count_nonzero(is_on_kink) / self.coordinates.problem.scores_per_row, np.linalg.norm(self.weights)
             )
-            return np.full(len(self.others), self.sigma * max(on_kinks, np.linalg.norm(self.weights)))
+            return np.asarray(self.stiffness * of_ridge + self.sigma * rows)
+        # An L1 term's multiplier has a known size. A constraint's is guessed from the rows' and from the last one.
         of_rows = float(np.linalg.norm(self.alpha)) or self.sigma * float(np.linalg.norm(self.weights))
         sizes = np.minimum(self.on_w.high, -self.on_w.low)
-        is_constraint = (sizes == 0) | (sizes == np.inf)
-        return np.asarray(self.stiffness * np.where(is_constraint, np.maximum(of_rows, np.abs(self.others)), sizes))
+        sizes = np.where((sizes == 0) | (sizes == np.inf), np.maximum(of_rows, np.abs(self.others)), sizes)
+        return np.asarray(self.stiffness * (of_ridge + sizes))
 
     def _minimise(self, stage: Stage) -> tuple[Array, Array, Array, Array]:
         """θ, both kinds of multiplier and the margins. Rows far from their kinks are left out until they disagree."""

@@ -37,20 +37,28 @@ class AugmentedLagrangian(Route):
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         coordinates = Coordinates(request.problem, request.design)
-        method = MethodOfMultipliers(coordinates, budget)
-        max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * coordinates.size, 2 * coordinates.size)))
-        next_polish = FOR_PIVOTS if coordinates.size + len(method.others) <= kkt.LARGEST else -1.0
-        previous = np.inf
-        for _ in range(MOST_STAGES):
-            method.advance()
-            if not np.isfinite(method.residual):
-                raise Stuck("the multipliers overflowed")
-            if method.residual <= next_polish:
-                next_polish = method.residual / 100
-                with contextlib.suppress(Stuck):
-                    guess = PrimalDual(method.theta, method.alpha)
-                    yield polish_by_pivots(coordinates, guess, budget, max_pivots), f"{METHOD}, polished"
-            if method.residual <= NEARLY and not method.residual < previous / 2:
-                break
-            previous = method.residual
-        yield method.candidate(), f"{METHOD}, not polished"
+        for candidate, finish in candidates_from(coordinates, None, budget):
+            yield candidate, f"{METHOD}, {finish}"
+
+
+def candidates_from(coordinates: Coordinates, start: PrimalDual | None, budget: Budget) -> Iterator[Found]:
+    """Polished ones while the stages converge, and last the final stage's own."""
+    method = MethodOfMultipliers(coordinates, budget, start)
+    max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * coordinates.size, 2 * coordinates.size)))
+    next_polish = FOR_PIVOTS if coordinates.size + len(method.others) <= kkt.LARGEST else -1.0
+    previous = np.inf
+    for _ in range(MOST_STAGES):
+        method.advance()
+        if not np.isfinite(method.residual):
+            raise Stuck("the multipliers overflowed")
+        if method.residual <= next_polish:
+            next_polish = method.residual / 100
+            with contextlib.suppress(Stuck):
+                yield (
+                    polish_by_pivots(coordinates, PrimalDual(method.theta, method.alpha), budget, max_pivots),
+                    "polished",
+                )
+        if method.residual <= NEARLY and not method.residual < previous / 2:
+            break
+        previous = method.residual
+    yield method.candidate(), "not polished"

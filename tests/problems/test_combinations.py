@@ -1,0 +1,214 @@
+"""Every loss with every penalty and intercept, against the objective written out afresh in cvxpy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from samples import EVERY_LOSS, clusters, iris, problem_with, relative, separable_iris
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint
+
+import convexclf as cc
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.referee import Referee
+from convexclf.problems.penalties import INTERCEPTS, PENALTIES
+from convexclf.solvers.driver import first_certified
+from convexclf.solvers.lagrangian.route import AugmentedLagrangian
+from convexclf.solvers.route import Request
+
+FACTORS = np.array([0.5, 3, 1, 2])
+OPTIONS = {name: {"penalty": name} for name in PENALTIES} | {
+    "factors": {"penalty_factor": FACTORS},
+    "elastic net with factors": {"penalty": "elastic_net", "l1_ratio": 0.8, "penalty_factor": FACTORS},
+}
+LIKELIHOOD_NAMES = ["logistic", "cross_entropy", "rates", "offset", "smoothed labels"]
+
+
+def reference(problem, constrain=lambda w: []):
+    """The optimum, by the manual's formulas."""
+    data, K = problem.data, len(problem.classes)
+    w, b = cp.Variable((problem.scores_per_row, 4)), cp.Variable((1, problem.scores_per_row))
+    z = problem.X @ w.T + np.ones((len(data.codes), 1)) @ b
+    labels = np.eye(K)[data.codes]
+    if problem.is_binary:
+        z = cp.hstack([0 * z, z if data.offset is None else z + data.offset[:, None]])
+    behind = z - cp.sum(cp.multiply(labels, z), axis=1, keepdims=True) @ np.ones((1, K))
+    slack = cp.multiply(1 - labels, cp.pos(1 + behind))
+    losses = {
+        "squared_hinge": cp.sum(cp.square(slack), axis=1),
+        "modified_huber": cp.sum(cp.huber(slack, 2), axis=1),
+        "crammer_singer": cp.max(slack, axis=1),
+    }.get(problem.loss, cp.sum(slack, axis=1))
+    if problem.loss_function.is_likelihood:
+        targets = labels if data.targets is None else data.targets
+        losses = cp.log_sum_exp(z, axis=1) - cp.sum(cp.multiply(targets, z), axis=1)
+    r = {"l2": 0, "l1": 1}.get(problem.penalty, problem.l1_ratio)
+    f = np.ones(4) if problem.penalty_factor is None else problem.penalty_factor
+    objective = 0 if r is None else cp.sum((r * cp.abs(w) + (1 - r) * cp.square(w) / 2) @ f)
+    objective += cp.sum_squares(b) / 2 * (problem.intercept == "penalized")
+    constraints = constrain(w) + [b == 0] * (problem.intercept == "none")
+    if problem.is_hard:
+        constraints.append(cp.multiply(1 - labels, 1 + behind) <= 0)
+    else:
+        objective += (problem.C or 1) * cp.sum(losses)
+    return cp.Problem(cp.Minimize(objective), constraints).solve("CLARABEL")
+
+
+def by_multipliers(problem):
+    with np.errstate(all="ignore"):
+        return first_certified(Request(Referee(problem)), [AugmentedLagrangian()], Budget.of(problem))
+
+
+def check(problem, optimum):
+    solution = cc.solve(problem)
+    assert solution.objective == pytest.approx(optimum, rel=1e-6)
+    assert problem.objective(solution.w, solution.b) == pytest.approx(solution.objective, rel=1e-12)
+    assert cc.verify(problem, solution.w, solution.b, tol=1e-9, solution=solution)
+    report = cc.kkt_report(solution)
+    assert max(report.stationarity, report.complementary_slackness, report.primal_feasibility) < 1e-8
+    if AugmentedLagrangian().applies(Request(Referee(problem))):
+        other = by_multipliers(problem)
+        assert abs(other.objective - solution.objective) <= other.gap + solution.gap
+
+    referee = Referee(problem)
+    corrupted = solution.w.copy()
+    corrupted.flat[-1] += 0.01
+    ruling = referee.judge(Candidate(corrupted, solution.b, solution.alpha, solution.multipliers))
+    assert referee.solution(ruling, "") is None
+    assert not ruling.certificate.objective - ruling.certificate.gap > solution.objective + solution.gap
+    assert not cc.verify(problem, corrupted, solution.b, tol=1e-8, solution=solution)
+    return solution
+
+
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("penalty", OPTIONS)
+@pytest.mark.parametrize("loss", EVERY_LOSS)
+def test_every_loss_penalty_and_intercept(loss, penalty, intercept):
+    problem = problem_with(loss, 0.2, intercept=intercept, **OPTIONS[penalty])
+    solution = check(problem, reference(problem))
+    assert not ((solution.w != 0) & (np.abs(solution.w) < 1e-9)).any()
+
+
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("penalty", OPTIONS)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_every_hard_margin(classes, penalty, intercept):
+    options = OPTIONS[penalty] | {"intercept": intercept}
+    if classes == 2:
+        problem = cc.HardMarginSVM(*separable_iris(), **options)
+    else:
+        problem = cc.MulticlassSVM(*clusters(60, 4, 3, spacing=9), None, **options)
+    assert check(problem, reference(problem)).margins.min() >= 1 - 1e-12
+
+
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LIKELIHOOD_NAMES)
+def test_a_likelihood_takes_a_factor_of_zero(loss, penalty, intercept):
+    problem = problem_with(loss, 0.02, intercept=intercept, penalty=penalty, penalty_factor=[1, 0, 1, 2])
+    solution = check(problem, reference(problem))
+    assert np.all(solution.w[..., 1]) and solution.w_error == np.inf
+    assert problem.is_binary or solution.w[:, 1].sum() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", ["cross_entropy", "smoothed labels", "weston_watkins", "crammer_singer"])
+def test_constraints_on_the_classes_weights(loss, penalty):
+    problem = problem_with(loss, penalty=penalty, constraints=["x0 >= 0.1", "x1[2] - x2[0] = 0.5"])
+    solution = check(problem, reference(problem, lambda w: [w[:, 0] >= 0.1, w[2, 1] - w[0, 2] == 0.5]))
+    assert solution.w[:, 0].min() == 0.1
+    low, high = solution.shadow_price_range[1][0]
+    moved = cc.solve(problem.replace(constraints=["x0 >= 0.1", "x1[2] - x2[0] = 0.500001"]))
+    assert (
+        low
+        <= solution.shadow_prices[1][0]
+        <= high
+        == pytest.approx(1e6 * (moved.objective - solution.objective), abs=1e-3)
+    )
+
+
+def test_a_softmax_mle_is_constrained_against_its_first_class():
+    X, y = clusters(150, 4, 3)
+    problem = cc.Softmax(X, y, constraints=[Bounds(-0.3, 0.3)])
+    solution = check(problem, reference(problem, lambda w: [w[0] == 0, cp.abs(w) <= 0.3]))
+    assert not solution.w[0].any() and np.abs(solution.w).max() == 0.3
+    assert cc.verify(problem, solution.w + 5, solution.b + 1, solution=solution)
+    shifted = Candidate(solution.w + 1e-300, solution.b, None, solution.multipliers)
+    assert Referee(problem).certify(shifted, True).gap == np.inf
+    with pytest.raises(cc.InputError, match=r"x0\[0\] >= 1.*first class"):
+        cc.solve(cc.Softmax(X, y, constraints=["x0 >= 1"]))
+
+
+def test_constraints_bound_a_separated_softmax_or_fail_to():
+    assert np.abs(cc.solve(cc.Softmax(*iris(), constraints=[Bounds(-2, 2)])).w).max() == 2
+    with pytest.raises(cc.SeparationError):
+        cc.solve(cc.Softmax(*iris(), constraints=["x0 = 0"]))
+
+
+def test_a_constraint_may_be_given_for_one_class_or_for_all():
+    upper = np.array([0.2, 9, 9, 9])
+    forms = [["x0 <= 0.2"], Bounds(ub=upper), Bounds(ub=np.tile(upper, (3, 1))), Bounds(ub=np.tile(upper, 3))]
+    forms += [LinearConstraint(np.eye(1, 4), ub=0.2), LinearConstraint(np.eye(12)[::4], ub=0.2)]
+    first, *others = (cc.solve(cc.Softmax(*iris(), 1, constraints=form)) for form in forms)
+    assert first.w[:, 0].max() == 0.2 and max(relative(other.w, first.w) for other in others) < 1e-9
+    with pytest.raises(cc.InputError, match="4 features, or 3 × 4"):
+        cc.Softmax(*iris(), 1, constraints=Bounds(np.zeros(5), 1))
+    with pytest.raises(cc.InputError, match="x0 has no penalty"):
+        cc.Softmax(*iris(), 1, penalty_factor={"x0": 0}, constraints=["x0 >= 0"])
+
+
+@pytest.mark.parametrize("loss", ["weston_watkins", "crammer_singer"])
+def test_weights_repeat_rows_and_sparse_rows_change_nothing(loss):
+    X, y = clusters(90, 4, 3)
+    counts = np.arange(90) % 4
+    weighted = cc.solve(cc.MulticlassSVM(sparse.csr_array(X), y, sample_weight=counts, loss=loss))
+    repeated = cc.solve(cc.MulticlassSVM(X.repeat(counts, axis=0), y.repeat(counts), loss=loss))
+    assert relative(weighted.w, repeated.w) < 1e-10 and not weighted.alpha[counts == 0].any()
+
+
+@pytest.mark.parametrize("loss", ["weston_watkins", "crammer_singer"])
+def test_two_classes_are_the_binary_svm_at_twice_the_C(loss):
+    X, y = clusters(90, 4, 2)
+    both = cc.solve(cc.MulticlassSVM(X, y, 0.5, loss=loss))
+    binary = cc.solve(cc.SoftMarginSVM(X, y, 1.0))
+    assert relative(both.w[1] - both.w[0], binary.w) < 1e-10 and both.objective == pytest.approx(binary.objective / 2)
+    assert both.b.sum() == pytest.approx(0, abs=1e-12) and both.b_interval is None
+
+
+def test_replace_keeps_what_it_is_not_told_to_change():
+    problem = cc.MulticlassSVM(*iris(), None, loss="crammer_singer", penalty="elastic_net", l1_ratio=0.3)
+    assert problem.replace(intercept="none").is_hard and problem.replace(C=2).l1_ratio == 0.3
+    assert problem.replace(C=2).loss == "crammer_singer" and problem.replace(penalty="l2").l1_ratio is None
+    assert not problem.same_as(problem.replace(penalty_factor=[1, 1, 1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"penalty": "elastic_net", "l1_ratio": 1.5}, "l1_ratio is 1.5"),
+        ({"penalty": "elastic_net", "l1_ratio": np.nan}, "l1_ratio is nan"),
+        ({"l1_ratio": 0.5}, "l1_ratio is given"),
+        ({"penalty_factor": [1, 1, 1]}, r"penalty_factor has shape \(3,\)"),
+        ({"penalty_factor": [1, -1, 1, 1]}, "penalty_factor is -1 for feature x1"),
+        ({"penalty_factor": [1, 1, np.inf, 1]}, "penalty_factor is inf for feature x2"),
+        ({"penalty_factor": {"age": 2}}, "penalty_factor names 'age'"),
+    ],
+)
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "cross_entropy", "weston_watkins"])
+def test_a_bad_penalty_is_refused_by_name(loss, options, words):
+    with pytest.raises(cc.InputError, match=words):
+        problem_with(loss, **options)
+
+
+def test_an_svm_has_no_zero_factor_and_an_mle_no_factor():
+    with pytest.raises(cc.InputError, match="an SVM penalises every feature"):
+        problem_with("hinge", penalty_factor=[0, 1, 1, 1])
+    with pytest.raises(cc.InputError, match="penalty_factor needs a C"):
+        problem_with("logistic", None, penalty_factor=FACTORS)
+
+
+def test_three_classes_are_pointed_to_the_problem_that_takes_them():
+    with pytest.raises(cc.InputError, match="MulticlassSVM"):
+        cc.SoftMarginSVM(*iris())
+    with pytest.raises(cc.InputError, match="Softmax"):
+        cc.Logistic(*iris())
