@@ -22,6 +22,10 @@ def linear_svc(X, y):
     return LinearSVC(loss="hinge", random_state=0).fit(X, y).coef_[0]
 
 
+def crammer_singer(X, y):
+    return LinearSVC(multi_class="crammer_singer", random_state=0).fit(X, y).coef_
+
+
 def rehline(X, y):
     model = ReHLine(C=1.0)
     model._U, model._V = -_signs(y)[None, :], np.ones((1, len(y)))

@@ -45,6 +45,10 @@ def logistic(X, y):
     return cc.solve(cc.Logistic(X, y, 1.0))
 
 
+def multiclass(loss):
+    return lambda X, y: cc.solve(cc.MulticlassSVM(X, y, loss=loss))
+
+
 def sgd(X, y):
     return cc.descend(cc.SoftMarginSVM(X, y), "sgd", epochs=20)
 
@@ -60,6 +64,10 @@ RACES = [
     ("SVM Reuters", lambda: workloads.real("reuters_acq_train.xz"), svm, [peers.plain_cvxpy, peers.linear_svc]),
     ("SVM text 20,000 × 50,000", lambda: workloads.text(20_000, 50_000), svm, [peers.linear_svc]),
     ("SVM dense 500 × 20,000", lambda: workloads.dense_wide(500, 20_000), svm, [peers.linear_svc]),
+    *(
+        (f"{loss} 20,000 × 50, 5 classes", lambda: workloads.classes(20_000), multiclass(loss), [peers.crammer_singer])
+        for loss in ("crammer_singer", "weston_watkins")
+    ),
     ("logistic 1,000,000 × 50", lambda: workloads.dense(1_000_000), logistic, [peers.logistic_regression]),
     ("sgd, 20 epochs, 100,000 × 50", lambda: workloads.dense(100_000), sgd, [peers.sgd_classifier]),
     ("SVM iris 100 × 4", lambda: [part[50:] for part in load_iris(return_X_y=True)], svm, [peers.plain_cvxpy]),

@@ -19,6 +19,14 @@ def dense(n, d=50, *, noise=1.0, positives=0.45, seed=0):
     return X, (scores > np.quantile(scores, 1 - positives)).astype(int)
 
 
+def classes(n, d=50, count=5):
+    """Correlated Gaussian columns, and labels from a softmax model, so that the classes overlap."""
+    random = np.random.default_rng(1)
+    X = dense(n, d)[0]
+    scores = X @ random.standard_normal((d, count))
+    return X, (2 * scores / scores.std() + random.gumbel(size=(n, count))).argmax(axis=1)
+
+
 def separable(n, d=50):
     X, normal = dense(n, d)[0], np.full(d, d**-0.5)
     y = (X @ normal > 0.2).astype(int)
