@@ -20,7 +20,7 @@ def test_an_optimum_is_named(loss, intercept):
     solution = cc.solve(KINDS[loss](X, Y, 0.1, intercept=intercept))
     found = cc.diagnose(X, Y, solution.w.T, solution.b)
     assert found.loss == loss and found.intercept in (intercept, None) and not found.differences(solution.problem)
-    assert pytest.approx(0.1, rel=0.02) == found.C
+    assert cc.verify(solution.problem.replace(C=found.C), solution.w, solution.b, tol=1e-5) and 0.09 < found.C < 0.11
 
 
 def test_hinges_that_agree_are_not_told_apart():
