@@ -15,7 +15,8 @@ from convexclf.adapters.support_vectors import SupportVectors
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, check_choice
 from convexclf.io import probabilities
-from convexclf.io.dataset import Dataset, as_offset, as_weights, check_aligned
+from convexclf.io.arrays import as_offset, as_weights, check_aligned
+from convexclf.io.dataset import Dataset
 from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES

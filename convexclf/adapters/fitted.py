@@ -16,7 +16,8 @@ from convexclf.analysis.verify.parts import Verdicts
 from convexclf.analysis.verify.weights import Verdict, verify
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
-from convexclf.io.dataset import Dataset, is_frame
+from convexclf.io.arrays import is_frame
+from convexclf.io.dataset import Dataset
 from convexclf.problems.classifier import check_offset_given
 from convexclf.rows import Array, matrices
 

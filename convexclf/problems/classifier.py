@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from convexclf.errors import InputError
-from convexclf.io.dataset import as_matrix, as_offset, check_aligned, check_finite, is_frame
+from convexclf.io.arrays import as_matrix, as_offset, check_aligned, check_finite, is_frame
 from convexclf.io.encoding import Encoding
 from convexclf.results import Record
 from convexclf.rows import Array

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.io.dataset import Dataset, check_aligned
+from convexclf.io.arrays import check_aligned
+from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.io.probabilities import Probabilities, as_targets
 from convexclf.problems.constraints import Constraints

@@ -17,7 +17,7 @@ import numpy as np
 
 from convexclf.certify.ties import distances_from_tie
 from convexclf.errors import InputError, listed
-from convexclf.io.dataset import as_numbers
+from convexclf.io.arrays import as_numbers
 from convexclf.io.numbers import positive
 from convexclf.io.weights import named
 from convexclf.problems.losses.base import MulticlassLoss

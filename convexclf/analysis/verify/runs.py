@@ -13,7 +13,7 @@ from convexclf.analysis.verify.weights import optimum_of, verify
 from convexclf.certify.judgement import ALARM
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, listed
-from convexclf.io.dataset import as_numbers
+from convexclf.io.arrays import as_numbers
 from convexclf.io.weights import named
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record

@@ -8,7 +8,8 @@ import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
-from convexclf.io.dataset import Dataset, as_numbers, is_frame
+from convexclf.io.arrays import as_numbers, is_frame
+from convexclf.io.dataset import Dataset
 from convexclf.io.tables.cells import key
 from convexclf.rows import Array
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError, check_choice, listed
-from convexclf.io.dataset import Dataset, as_numbers
+from convexclf.io.arrays import as_numbers
+from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import share
 from convexclf.problems.penalties import PENALTIES
 from convexclf.results import frozen

@@ -1,0 +1,122 @@
+"""The user's arrays as float64, or an error that names the first bad entry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.errors import InputError
+from convexclf.rows import Array, Matrix, as_rows
+
+COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse two pandas objects whose indexes hold the same rows in different orders."""
+    indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
+    for (first, reference), (name, index) in combinations(indexes.items(), 2):
+        is_reordered = len(index) == len(reference) and not index.equals(reference) and set(index) == set(reference)
+        if is_reordered:
+            raise InputError(
+                f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
+                f"pass {name}.loc[{first}.index] to pair them by index, or {name}.to_numpy() to pair them by position"
+            )
+
+
+def as_matrix(X: Any, names: Sequence[str] | None = None) -> Matrix:
+    """X as a float64 ndarray or CSR array. A large X that is one already is not copied."""
+    if sparse.issparse(X):
+        _check_real(X, "X")
+        matrix = sparse.csr_array(X, dtype=np.float64, copy=X.nnz < COPIED_ENTRIES)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+    else:
+        matrix = as_numbers(X, "X", names)
+        matrix = np.array(matrix, order="C") if matrix.size < COPIED_ENTRIES else matrix.view()
+        matrix.flags.writeable = False
+    if matrix.ndim != 2:
+        raise InputError(f"X has shape {matrix.shape}, not rows × features: for one feature use X.reshape(-1, 1)")
+    if 0 in matrix.shape:
+        raise InputError(f"X has shape {matrix.shape}: it needs at least one row and one feature")
+    return matrix
+
+
+def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
+    """Anything that NumPy can convert, as float64; otherwise an error that names the first bad entry."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries: fill them or drop their rows")
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths: give every row the same number of values") from None
+    _check_real(array, name)
+    try:
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        for index, value in np.ndenumerate(array.astype(object)):
+            try:
+                float(value)
+            except (TypeError, ValueError, OverflowError):
+                raise InputError(
+                    f"{name} holds {value!r}{_place(index, columns)}, which is not a number: "
+                    "fill or drop missing values, and encode text as indicator columns (pandas.get_dummies)"
+                ) from None
+        raise
+
+
+def check_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
+    """Refuse NaN and infinity, naming the first."""
+
+    def first_in_block(where: slice, block: Matrix) -> list[tuple[float, int, int]]:
+        if np.isfinite(block if isinstance(block, np.ndarray) else block.data).all():
+            return []
+        entries = sparse.coo_array(block)
+        k = np.argmin(np.isfinite(entries.data))
+        return [(entries.data[k], int(entries.row[k]) + (where.start or 0), int(entries.col[k]))]
+
+    if found := as_rows(X).map_reduce(first_in_block):
+        value, row, column = found[0]
+        what = "NaN" if np.isnan(value) else "infinity"
+        raise InputError(f"X holds {what}{_place((row, column), names)}: fill it or drop the row")
+
+
+def _place(index: tuple[int, ...], names: Sequence[str] | None) -> str:
+    if len(index) == 2:
+        return f" at row {index[0]}, column {repr(names[index[1]]) if names else index[1]}"
+    return f" at row {index[0]}" if index else ""
+
+
+def _check_real(array: Any, name: str) -> None:
+    if array.dtype.kind in "cmM":
+        raise InputError(f"{name} has type {array.dtype}: convert it to real numbers")
+
+
+def as_weights(sample_weight: Any, n: int) -> Array:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n)
+    weights = as_numbers(sample_weight, "sample_weight").copy()
+    if weights.shape != (n,):
+        raise InputError(f"sample_weight has shape {weights.shape} but X has {n} rows: give one weight per row")
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise InputError(f"sample_weight is {weights[bad[0]]} at row {bad[0]}: weights must be finite and not negative")
+    weights.flags.writeable = False
+    return weights
+
+
+def as_offset(offset: Any, n: int) -> Array:
+    values = as_numbers(offset, "offset").copy()
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (n,):
+        raise InputError(f"offset has shape {values.shape} but X has {n} rows: give one number per row")
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(f"offset is {values[bad[0]]} at row {bad[0]}: give a finite number, or drop the row")
+    return values
