@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from convexclf.analysis.support.roles import NEVER, SOMETIMES
 from convexclf.analysis.support.vectors import support_vectors
 from convexclf.certify.solution import Solution
 from convexclf.io.dataset import Dataset
@@ -26,12 +27,14 @@ class SupportVectors:
         for rows, solution in zip(self.parts, self.solutions, strict=True):
             is_used = solution.alpha > 0
             if solution.problem.is_plain and solution.problem.loss_function.is_piecewise_linear:
-                is_used = ~np.isin(support_vectors(solution).role, ("never", "unused"))
+                found = support_vectors(solution)
+                is_used |= (found.role == SOMETIMES) | ((found.role != NEVER) & (found.position == "on"))
+                is_used &= found.role != NEVER
             is_support[rows] |= is_used.reshape(len(rows), -1).any(axis=1)
-        found = np.flatnonzero(is_support)
-        return frozen(
-            found if len(self.data.classes) == 2 else found[np.argsort(self.data.codes[found], kind="stable")]
-        )
+        chosen = np.flatnonzero(is_support)
+        if len(self.data.classes) > 2:
+            chosen = chosen[np.argsort(self.data.codes[chosen], kind="stable")]
+        return frozen(chosen)
 
     def coefficients(self) -> Array:
         """On every row."""

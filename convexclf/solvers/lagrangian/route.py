@@ -29,11 +29,12 @@ class AugmentedLagrangian(Route):
         return has_kinks and not problem.is_plain_svm
 
     def cost(self, request: Request) -> float:
-        classes = request.problem.scores_per_row
-        size = request.design.width * classes
-        if size > FACTORED:
-            return 3000 * request.design.entries * classes
-        return 300 * request.design.entries * classes + 30 * factorisation_work(size, size)
+        problem = request.problem
+        one_pass = request.design.entries * problem.scores_per_row
+        size = request.design.width * problem.scores_per_row
+        if problem.loss_function.is_piecewise_linear and not problem.penalty_function.strong_convexity:
+            return 300 * one_pass + 1000 * factorisation_work(size, size)  # A linear program takes many more steps.
+        return 3000 * one_pass if size > FACTORED else 300 * one_pass + 30 * factorisation_work(size, size)
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         coordinates = Coordinates(request.problem, request.design)
