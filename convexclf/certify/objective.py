@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from convexclf.certify import rounding
+from convexclf.certify.pairs import precise_shortfalls
 from convexclf.certify.rounding import SUM_ERROR
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row
@@ -33,7 +35,10 @@ def evaluate(problem: Problem, w: Array, b: Any) -> Evaluation:
     with np.errstate(all="ignore"):
         found = _evaluate(problem, w, b, precise=False)
         if not found.high - found.low <= SHARP * found.low:
-            precise = _evaluate(problem, w, b, precise=True)
+            if isinstance(problem.loss_function, PairLoss) and not problem.is_hard:
+                precise = _by_pairs(problem, problem.loss_function, w, b, found.margins)
+            else:
+                precise = _evaluate(problem, w, b, precise=True)
             found = precise if precise.high <= found.high else found
     return found
 
@@ -55,6 +60,15 @@ def _evaluate(problem: Problem, w: Array, b: Any, *, precise: bool) -> Evaluatio
     low, objective, high = (_objective(problem, w, b, each) for each in (best, margins, worst))
     linear = 4 * rounding.error_in_linear_part(problem, margins, errors)
     return Evaluation(objective, (low - linear) * (1 - SUM_ERROR), (high + linear) * (1 + SUM_ERROR), margins)
+
+
+def _by_pairs(problem: Problem, loss: PairLoss, w: Array, b: Any, scores: Array) -> Evaluation:
+    """A pair's shortfall keeps digits that its two scores would lose, and at the kink C multiplies those."""
+    used = np.flatnonzero(problem.cost)
+    shortfalls, errors = precise_shortfalls(problem, w, b, used)
+    losses = (problem.cost[used] * loss.of_shortfalls(shortfalls + side * errors) for side in (-1, 0, 1))
+    low, objective, high = (problem.penalty_value(w, b) + float(np.sum(each)) for each in losses)
+    return Evaluation(objective, low * (1 - 2 * SUM_ERROR), high * (1 + 2 * SUM_ERROR), scores)
 
 
 def _at_most(level: float, excess: Array) -> Array:

@@ -83,6 +83,7 @@ def test_extremes_are_certified_and_true(loss, C, spacing, shift):
     X, y = clusters(30, 2, 3, spacing=spacing)
     best = cc.solve(cc.MulticlassSVM(X + shift, y, C, loss=loss))
     assert abs(objective(best.problem, best.w, best.b) - Fraction(best.objective)) <= best.gap
+    assert cc.verify(best.problem, best.w, best.b, tol=1e-8, solution=best)
 
 
 @pytest.mark.parametrize("intercept", ["free", "none"])
