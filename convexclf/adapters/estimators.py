@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,7 +14,7 @@ from convexclf.adapters import schemes
 from convexclf.adapters.schemes import Part
 from convexclf.adapters.support_vectors import SupportVectors
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, check_choice
+from convexclf.errors import InputError, NotSeparableError, check_choice
 from convexclf.io import probabilities
 from convexclf.io.arrays import as_offset, as_weights, check_aligned
 from convexclf.io.dataset import Dataset
@@ -55,18 +56,30 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, data: Dataset) -> list[Part]:
         stated = list(self.stated_parts(data))
-        solutions = [solve(problem, solver=self.solver) for _, problem in stated]
+        solutions = [self._solve(data, part, problem) for part, problem in stated]
         self.classes_ = data.classes
         self.solution_ = solutions[0] if len(solutions) == 1 else solutions
         self.coef_ = np.vstack([solution.w for solution in solutions])
         self.intercept_ = np.hstack([solution.b for solution in solutions])
         return [part for part, _ in stated]
 
+    def _solve(self, data: Dataset, part: Part, problem: Problem) -> Solution:
+        """A witness names its part, and counts the rows as the user does."""
+        try:
+            return solve(problem, solver=self.solver)
+        except NotSeparableError as error:
+            if part.data is data:
+                raise
+            if len(part.rows) < len(data.codes):
+                everyone = part.on_all_rows(data)
+                return self._solve(data, everyone, problem.replace(data=everyone.data))
+            raise NotSeparableError(f"for {part.name}, {error.fault}", **vars(error)) from None
+
     @property
     def _options(self) -> dict[str, Any]:
-        """As in scikit-learn, `l1_ratio` means nothing to another penalty, so that a search can vary both."""
+        """An `l1_ratio` may repeat what the penalty's name says, but not contradict it."""
         penalty = "elastic_net" if self.penalty == "elasticnet" else self.penalty
-        l1_ratio = self.l1_ratio if penalty == "elastic_net" else None
+        l1_ratio = None if (penalty, self.l1_ratio) in (("l2", 0), ("l1", 1)) else self.l1_ratio
         return {
             "penalty": penalty,
             "l1_ratio": l1_ratio,
@@ -209,11 +222,8 @@ class LogisticClassifier(Certified):
         yield next(schemes.whole(data)), kind(data, C=None if np.inf == self.C else self.C, **self._options)
 
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
-        """Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
-        values = probabilities.as_reals(y)
-        if values is None or (values.ndim == 1 and not probabilities.are_mostly_rates(values)):
+        if (targets := _as_probabilities(y)) is None:
             return super().read(X, y, sample_weight, is_fitting=is_fitting)
-        targets = probabilities.as_targets(y, may_be_rates=True)
         if self.class_weight is not None:
             raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
         check_aligned(X=X, y=y, sample_weight=sample_weight)
@@ -243,3 +253,19 @@ class LogisticClassifier(Certified):
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         return np.asarray(np.exp(self.predict_log_proba(X, offset)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy; against probabilities, minus the mean cross-entropy."""
+        if (targets := _as_probabilities(y)) is None:
+            return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        log_likelihoods = np.sum(targets.table * self.predict_log_proba(X, offset), axis=1)
+        return float(np.average(log_likelihoods, weights=sample_weight))
+
+
+def _as_probabilities(y: Any) -> Any:
+    """None for labels. Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
+    values = probabilities.as_reals(y)
+    if values is None or (values.ndim == 1 and not probabilities.are_mostly_rates(values)):
+        return None
+    targets = probabilities.as_targets(y, few_are_rates=True)
+    return targets if isinstance(targets, probabilities.Probabilities) else None

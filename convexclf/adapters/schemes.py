@@ -17,6 +17,13 @@ class Part(NamedTuple):
     """Its rows' places among all."""
     data: Dataset
 
+    def on_all_rows(self, whole: Dataset) -> "Part":
+        """The same part, with the other rows present at zero weight."""
+        n = len(whole.codes)
+        codes = np.bincount(self.rows, self.data.codes, n).astype(np.int8)
+        weights = np.bincount(self.rows, self.data.weights, n)
+        return Part(self.name, np.arange(n), replace(self.data, X=whole.X, codes=codes, weights=weights))
+
 
 def whole(data: Dataset) -> Iterator[Part]:
     yield Part("all classes", np.arange(len(data.codes)), data)

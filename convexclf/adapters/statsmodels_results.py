@@ -32,7 +32,7 @@ def claim_of(result: Any, X: Any, y: Any) -> Claim:
 
     if params.ndim == 2:  # MNLogit leaves out the first class, which it fixes at zero as we do.
         params = np.vstack([np.zeros(exog.shape[1]), params])
-        data = Dataset.of(exog[:, features], model.endog, features=names)
+        data = Dataset.of(exog[:, features], Probabilities.of_table(np.asarray(model.wendog, float)), features=names)
         return Claim(Softmax(data, intercept=intercept), params[:, features], params[:, constants].sum(axis=1))
     weights = np.ones(len(exog))
     for name in ("freq_weights", "var_weights", "n_trials"):
@@ -56,7 +56,8 @@ def _checked_model(result: Any) -> Any:
         if (family, link.lower()) != ("Binomial", "logit"):
             raise refusal(model, f"the {family} family and the {link} link")
     inner = getattr(result, "_results", result)
-    if type(inner).__name__ not in PLAIN_RESULTS or hasattr(inner, "constraints"):
+    is_restricted = hasattr(inner, "constraints") or getattr(inner, "regularized", False)
+    if type(inner).__name__ not in PLAIN_RESULTS or is_restricted:
         raise InputError(
             f"cannot verify a regularised or constrained {kind}, whose result does not keep all of its objective: "
             "state the problem, and call verify"

@@ -84,7 +84,10 @@ class Solution(Classifier):
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus its log-likelihood."""
+        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus its log-likelihood.
+
+        For binomial counts that is the likelihood of the single trials, which has no binomial coefficients.
+        """
         if self.degrees_of_freedom is None:
             return None
         return 2 * (self.degrees_of_freedom + self.objective)

@@ -117,8 +117,8 @@ def _factors(texts: list[str] | None) -> dict[str, float] | None:
         return None
     factors = {}
     for text in texts:
-        name, _, value = text.rpartition("=")
         try:
+            name, value = text.rsplit("=", 1)
             factors[name.strip()] = float(value)
         except ValueError:
             raise InputError(f"--penalty-factor {text}: write a feature's name and its factor, such as age=0") from None

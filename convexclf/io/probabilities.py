@@ -12,7 +12,8 @@ from convexclf.errors import InputError
 from convexclf.rows import Array
 
 SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.
-MOST_STRAYS = 0.25
+MOST_STRAYS = 0.25  # The share of rates outside [0, 1] that are still taken for slips.
+FEW_RATES = 20  # Up to this many different numbers in [0, 1] may be the names of classes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,21 @@ class Probabilities:
         return bool(np.count_nonzero(self.table) > len(self.table))
 
 
-def as_targets(y: Any, *, may_be_rates: bool, positive: Any = None) -> Any:
-    """`Probabilities` if that is what y holds, and otherwise y. Two values are labels if one is named `positive`."""
+def as_targets(y: Any, *, few_are_rates: bool, positive: Any = None) -> Any:
+    """`Probabilities` if that is what y holds, and otherwise y.
+
+    Many different rates are never classes. A few are, unless `few_are_rates` and no label is named `positive`.
+    """
     if (values := as_reals(y)) is None:
         return y
     if values.ndim == 2:
         return Probabilities.of_table(values, getattr(y, "column_names", getattr(y, "columns", None)))
-    if values.ndim != 1 or not may_be_rates or not are_rates(values):
+    if values.ndim != 1 or not are_rates(values):
         return y
-    return y if positive is not None and len(np.unique(values)) == 2 else Probabilities.of_rates(values)
+    count = len(np.unique(values))
+    if count > FEW_RATES and are_mostly_rates(values):
+        return Probabilities.of_rates(values)
+    return Probabilities.of_rates(values) if few_are_rates and not (positive is not None and count == 2) else y
 
 
 def are_rates(values: Array) -> bool:

@@ -116,7 +116,7 @@ class Logistic(Problem):
         check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if isinstance(X, Dataset) and y is None:
             X = _with_rates(X, positive)
-        data = _dataset(X, as_targets(y, may_be_rates=True, positive=positive), sample_weight, positive)
+        data = _dataset(X, as_targets(y, few_are_rates=True, positive=positive), sample_weight, positive)
         data = data if offset is None else data.with_offset(offset)
         C = _optional_C(C)
         options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
@@ -169,8 +169,7 @@ class Softmax(_Multiclass):
         penalty_factor: Any = None,
         constraints: Any = None,
     ) -> None:
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        data = _dataset(X, as_targets(y, may_be_rates=False), sample_weight)
+        data = _dataset(X, y, sample_weight)
         C = _optional_C(C)
         options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
         limits = Constraints.of(constraints, data, per_class=True)
@@ -244,7 +243,7 @@ def _with_rates(data: Dataset, positive: Any) -> Dataset:
     """A dataset whose few classes are numbers, such as 0.05 and 0.95, with those as its probabilities."""
     if not data.may_hold_rates:
         return data
-    targets = as_targets(data.classes[data.codes], may_be_rates=True, positive=positive)
+    targets = as_targets(data.classes[data.codes], few_are_rates=True, positive=positive)
     return data.with_targets(targets) if isinstance(targets, Probabilities) else replace(data, may_hold_rates=False)
 
 
@@ -253,6 +252,7 @@ def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Datase
     if isinstance(X, Dataset) and y is None and sample_weight is None:
         data = X
     else:
-        data = Dataset.of(X, y, sample_weight)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        data = Dataset.of(X, as_targets(y, few_are_rates=False), sample_weight)
         data.check_floats_suffice()
     return data if positive is None else data.with_positive(positive)

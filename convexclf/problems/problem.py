@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
@@ -237,6 +237,8 @@ class Problem(Record):
         """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``."""
         kind: Any = type(self)
         data = changes.pop("data", self.data)
+        if "offset" in changes:
+            data = replace(data, offset=None)
         names = _options(kind)
         for name in changes:
             check_choice("option", name, names)

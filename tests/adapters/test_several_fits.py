@@ -118,6 +118,7 @@ STATSMODELS = {
     "counts": lambda: sm.GLM(COUNTS, A, family=sm.families.Binomial(), freq_weights=WEIGHTS),
     "rates": lambda: sm.GLM(0.1 + 0.4 * Y, A, family=sm.families.Binomial(), var_weights=WEIGHTS),
     "MNLogit": lambda: sm.MNLogit(Y, A),
+    "MNLogit on probabilities": lambda: sm.MNLogit(0.7 * np.eye(3)[Y] + 0.1, A),
     "formula": lambda: smf.logit("y ~ x + C(g)", pd.DataFrame({"y": 1 * (Y > 0), "x": X[:, 0], "g": WEIGHTS})),
 }
 
@@ -127,7 +128,7 @@ STATSMODELS = {
 def test_statsmodels_results(name):
     model = STATSMODELS[name]()
     assert cc.verify_estimator(model.fit(disp=False), tol=1e-9)
-    start = np.zeros(model.exog.shape[1] * (2 if name == "MNLogit" else 1))
+    start = np.zeros(model.exog.shape[1] * (2 if "MNLogit" in name else 1))
     assert not cc.verify_estimator(model.fit(start_params=start, maxiter=1, disp=False), tol=1e-9)
 
 
@@ -140,7 +141,30 @@ def test_other_statsmodels_results_are_refused_by_name():
         "Probit": lambda: cc.verify_estimator(sm.Probit(Y > 0, A).fit(disp=False)),
         "Poisson": lambda: cc.verify_estimator(sm.GLM(Y, A, family=sm.families.Poisson()).fit()),
         "regularised": lambda: cc.verify_estimator(result.model.fit_regularized(alpha=1, disp=False)),
+        "regularised or constrained GLM": lambda: cc.verify_estimator(
+            STATSMODELS["rates"]().fit_regularized(alpha=0.1, refit=True)
+        ),
         "not fitted": lambda: cc.verify_estimator(result.model),
     }.items():
         with pytest.raises(cc.InputError, match=words):
             call()
+
+
+@pytest.mark.parametrize(("scheme", "words"), [("ovo", "'b' against 'c'"), ("ovr", "'b' against the rest")])
+def test_a_part_with_no_hard_margin_is_named_with_the_user_s_rows(scheme, words):
+    with pytest.raises(cc.NotSeparableError, match=words) as caught:
+        cc.SVMClassifier(C=np.inf, multi_class=scheme).fit([[9], [8], [0], [2], [1]], list("aabbc"))
+    assert caught.value.weights.shape == (5,) and (scheme == "ovr" or caught.value.rows.tolist() == [2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    "options", [{"l1_ratio": 1}, {"penalty": "l1", "l1_ratio": 0.5}, {"penalty": "elasticnet", "l1_ratio": 7}]
+)
+def test_an_l1_ratio_is_never_ignored(options):
+    with pytest.raises(cc.InputError, match="l1_ratio"):
+        cc.LogisticClassifier(**options).fit(X, Y)
+
+
+def test_a_search_on_rates_compares_cross_entropies():
+    rates = 0.01 / (1 + np.exp(-3 * X[:, 0]))
+    assert GridSearchCV(cc.LogisticClassifier(), {"C": [1e-6, 100]}).fit(X, rates).best_params_ == {"C": 100}

@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from samples import EVERY_LOSS, clusters, iris, problem_with, relative, separable_iris
 from scipy import sparse
@@ -212,3 +213,8 @@ def test_three_classes_are_pointed_to_the_problem_that_takes_them():
         cc.SoftMarginSVM(*iris())
     with pytest.raises(cc.InputError, match="Softmax"):
         cc.Logistic(*iris())
+
+
+def test_factors_follow_columns_that_are_named_by_numbers():
+    frame = pd.DataFrame(iris()[0][:, :3], columns=[2, 0, 1])
+    assert cc.Softmax(frame, iris()[1], 1, penalty_factor=pd.Series([5, 6, 7])).penalty_factor.tolist() == [7, 5, 6]

@@ -109,3 +109,19 @@ def test_a_row_with_a_rate_inside_must_lie_on_any_separating_plane():
 def test_bad_targets_and_offsets_are_refused_by_place(make, words):
     with pytest.raises(cc.InputError, match=words):
         make()
+
+
+def test_many_rates_are_never_classes():
+    rates = np.linspace(0.1, 0.6, 60)
+    assert cc.solve(cc.Softmax(X, rates)).w[1] == pytest.approx(cc.solve(cc.Logistic(X, rates)).w)
+    assert cc.Softmax(X, np.arange(60) % 3 / 2).classes.tolist() == [0, 0.5, 1]
+    assert "probabilities" in cc.diagnose(X, RATES, np.ones(3)).failure
+    for kind in (cc.SoftMarginSVM, cc.MulticlassSVM):
+        with pytest.raises(cc.InputError, match="use Logistic"):
+            kind(X, rates)
+
+
+def test_an_offset_can_be_replaced_or_removed():
+    problem = cc.Logistic(X, Y, offset=RATES)
+    assert problem.replace(C=1).data.offset is not None and problem.replace(offset=None).same_as(cc.Logistic(X, Y))
+    assert problem.replace(offset=Y).same_as(cc.Logistic(X, Y, offset=Y))

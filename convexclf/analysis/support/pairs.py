@@ -3,8 +3,8 @@
 import numpy as np
 
 from convexclf.analysis.support.result import Support, duplicate_rows
-from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
-from convexclf.analysis.support.ties import NEGLIGIBLE, TIED, Ties, entry_errors
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles_to_rounding
+from convexclf.analysis.support.ties import TIED, Ties, entry_errors
 from convexclf.budget import Budget
 from convexclf.certify.solution import Solution
 from convexclf.certify.ties import TiedMultipliers, distances_from_tie
@@ -39,7 +39,7 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
     tied = TiedMultipliers.of(coordinates, solution.alpha, distances <= rounding)
     if len(tied.places):
-        role.flat[tied.places] = _roles(coordinates, tied, NEGLIGIBLE * solution.alpha.max(), budget)
+        role.flat[tied.places] = _roles(coordinates, tied, solution.alpha.max(), budget)
     role[is_unused] = "unused"
 
     margins[position == "on"] = 1
@@ -73,9 +73,8 @@ def _errors(solution: Solution, design: Design) -> tuple[Array, Array]:
     return rounding, np.sqrt(2) * (lengths[:, None] + on_b) * solution.w_error + rounding
 
 
-def _roles(coordinates: Coordinates, tied: TiedMultipliers, negligible: float, budget: Budget) -> Array:
+def _roles(coordinates: Coordinates, tied: TiedMultipliers, largest: float, budget: Budget) -> Array:
     errors = np.zeros(tied.A.shape[1])
     errors[: coordinates.size] = entry_errors(coordinates.problem, coordinates.design)[coordinates.columns]
     ties = Ties(Design.of_matrix(tied.A), np.arange(len(tied.places)), tied.values, tied.caps - tied.values, errors)
-    found = roles(ties, budget)
-    return np.where((found == ALWAYS) & (tied.values < negligible), UNDECIDED, found)
+    return roles_to_rounding(ties, largest, budget)

@@ -6,6 +6,7 @@ if some g makes g·δ = 0 impossible without it.
 """
 
 import contextlib
+from dataclasses import replace
 
 import highspy
 import numpy as np
@@ -14,13 +15,15 @@ from scipy import sparse
 from convexclf.analysis.support.ties import Ties
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
-from convexclf.rows import Array, Matrix
+from convexclf.rows import EPS, Array, Matrix
 
 NEVER = "never"
 SOMETIMES = "sometimes"
 ALWAYS = "always"
 UNDECIDED = "undecided"
 ZERO = 1e-9  # A multiplier that a linear program leaves this share of is worth trying at zero.
+ROUNDING = 16 * EPS  # Without a proof, a multiplier this near a bound, beside the largest, is at it.
+NEGLIGIBLE = 1e-9  # One this near may be.
 VISIBLE = 1e-4  # Multipliers below this share of the largest wait for a linear program at their own scale.
 SIMPLEX_WORK = 5  # Per entry of the program and iteration.
 
@@ -36,6 +39,24 @@ def roles(ties: Ties, budget: Budget) -> Array:
         places, rest = ties.without(is_unique)
         role[places] = _settle(rest, role[places], budget)
     return role
+
+
+def roles_to_rounding(ties: Ties, largest: float, budget: Budget) -> Array:
+    """The same for multipliers in floats, of which the `largest` sets the rounding.
+
+    One that is barely off a bound may truly be at it, so a role stands only if it is the same either way.
+    """
+
+    def snapped(share: float) -> Ties:
+        alpha, room = (np.where(values > share * largest, values, 0.0) for values in (ties.alpha, ties.room))
+        return replace(ties, alpha=alpha, room=room)
+
+    fine = snapped(ROUNDING)
+    coarse = snapped(NEGLIGIBLE)
+    role = roles(fine, budget)
+    if np.array_equal(fine.alpha, coarse.alpha) and np.array_equal(fine.room, coarse.room):
+        return role
+    return np.where(role == roles(coarse, budget), role, UNDECIDED)
 
 
 def _settle(ties: Ties, role: Array, budget: Budget) -> Array:

@@ -22,7 +22,6 @@ from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
 TIED = 4096 * EPS  # Without a proof: the share of a margin's terms within which it is equal to 1 to rounding.
-NEGLIGIBLE = 1e-9  # Without a proof: a multiplier's share of the largest below which it may be zero.
 BALANCED = 1e-9  # Without a proof: the share of its terms to which Σαᵢaᵢ must stay as it is.
 AT_BOUND = 1e-11  # A linear program's multiplier this near a bound, beside the largest, is meant to be at it.
 

@@ -5,8 +5,8 @@ import numpy as np
 from convexclf.analysis.support.pairs import pair_support
 from convexclf.analysis.support.proving import check_provable, checked_proof, size_fault
 from convexclf.analysis.support.result import Support, duplicate_rows
-from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
-from convexclf.analysis.support.ties import NEGLIGIBLE, TIED, ProvedTies, Ties, entry_errors
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles, roles_to_rounding
+from convexclf.analysis.support.ties import TIED, ProvedTies, Ties, entry_errors
 from convexclf.budget import Budget
 from convexclf.certify.proof.document import Proof
 from convexclf.certify.solution import Solution
@@ -53,9 +53,8 @@ def support_vectors(solution: Solution, *, time_limit: float | None = None) -> S
         ties = ProvedTies(design, tied, alpha[tied], room, entry_errors(problem, design), program, fractions)
 
     role = np.select([is_violator, position == "outside"], [ALWAYS, NEVER], UNDECIDED)
-    role[tied] = roles(ties, budget) if len(tied) else UNDECIDED
-    if proof is None:
-        role[tied[(role[tied] == ALWAYS) & (alpha[tied] < NEGLIGIBLE * alpha.max())]] = UNDECIDED
+    if len(tied):
+        role[tied] = roles_to_rounding(ties, alpha.max(), budget) if proof is None else roles(ties, budget)
     position[problem.sample_weight == 0] = role[problem.sample_weight == 0] = "unused"
     margins = np.where(position == "on", 1.0, solution.margins)
     return Support(

@@ -17,6 +17,7 @@ from convexclf.analysis.verify.nearest import Path
 from convexclf.budget import Budget
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.io.dataset import Dataset
+from convexclf.io.probabilities import Probabilities, as_targets
 from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
@@ -144,6 +145,9 @@ def diagnose(
 
     Weights with a row for each class are compared with softmax and the two multi-class hinges.
     """
+    targets = as_targets(y, few_are_rates=True, positive=positive)
+    if isinstance(targets, Probabilities) and targets.is_soft:
+        return Diagnosis(distance=np.nan, failure="every objective in the catalogue takes labels, not probabilities")
     base: Problem = MulticlassSVM(X, y, sample_weight=sample_weight)
     catalogue = MULTICLASS_CATALOGUE
     if len(base.classes) == 2 and not _has_two_classes(base, w, b):

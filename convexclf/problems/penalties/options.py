@@ -32,7 +32,9 @@ def checked_factors(given: Any, data: Dataset, *, may_be_zero: bool) -> Array | 
     """One factor per feature, or None if all are 1. A mapping or a Series names features, and the others get 1."""
     if given is None:
         return None
-    is_named = isinstance(given, Mapping) or (hasattr(given, "iloc") and list(given.index) != list(range(len(given))))
+    is_named = isinstance(given, Mapping)
+    if hasattr(given, "iloc"):  # An index that only counts names nothing, unless the features are called by numbers.
+        is_named = list(given.index) != list(range(len(given))) or set(map(str, given.index)) <= set(data.features)
     factors = as_numbers(_by_name(dict(given), data.features) if is_named else given, "penalty_factor").copy()
     if factors.shape != (data.rows.d,):
         raise InputError(

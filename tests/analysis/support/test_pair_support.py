@@ -61,3 +61,11 @@ def test_what_is_not_covered_is_refused_by_name():
         cc.support_vectors(cc.solve(cc.MulticlassSVM(*iris(), penalty="l1")))
     with pytest.raises(cc.InputError, match="binary"):
         cc.prove(cc.solve(cc.MulticlassSVM(*iris())))
+
+
+def test_a_multiplier_that_is_only_rounding_frees_no_pair():
+    X, y = [[2, 0], [-1, 0], [-1, 0], [0, -1], [0, -2], [-2, 1], [1, -1], [1, 0]], np.array([0, 1, 0, 0, 0, 0, 0, 1])
+    options = {"intercept": "penalized", "sample_weight": [1, 1, 1, 2, 2, 2, 1, 1]}
+    pairs = cc.support_vectors(cc.solve(cc.MulticlassSVM(X, y, 0.25, **options)))
+    proved = cc.support_vectors(cc.solve(cc.SoftMarginSVM(X, y, 0.5, **options)))
+    assert pairs.role[np.arange(8), 1 - y].tolist() == proved.role.tolist() and proved.role[4] == "never"
