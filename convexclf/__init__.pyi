@@ -1,6 +1,7 @@
 from .adapters.estimators import LogisticClassifier as LogisticClassifier
 from .adapters.estimators import SVMClassifier as SVMClassifier
 from .adapters.fitted import verify_estimator as verify_estimator
+from .adapters.pytorch import torch_problem as torch_problem
 from .analysis.study.formulations import compare_formulations as compare_formulations
 from .analysis.study.formulations import formulate as formulate
 from .analysis.study.kkt_report import kkt_report as kkt_report
@@ -14,9 +15,13 @@ from .analysis.verify.comparison import compare as compare
 from .analysis.verify.diagnosis import Diagnosis as Diagnosis
 from .analysis.verify.diagnosis import diagnose as diagnose
 from .analysis.verify.gradients import check_gradient as check_gradient
+from .analysis.verify.losses import LossReading as LossReading
+from .analysis.verify.losses import verify_losses as verify_losses
 from .analysis.verify.parts import Verdicts as Verdicts
 from .analysis.verify.runs import RunReading as RunReading
 from .analysis.verify.runs import verify_run as verify_run
+from .analysis.verify.steps.check import StepCheck as StepCheck
+from .analysis.verify.steps.check import verify_steps as verify_steps
 from .analysis.verify.weights import Verdict as Verdict
 from .analysis.verify.weights import verify as verify
 from .certify.proof.document import Proof as Proof
@@ -35,6 +40,7 @@ from .formulations.parts import Parts as Parts
 from .formulations.registry import register_formulation as register_formulation
 from .io.files import read_table as read_table
 from .io.options import ReadOptions as ReadOptions
+from .problems.conventions import Convention as Convention
 from .problems.conventions import equivalent_C as equivalent_C
 from .problems.kinds import HardMarginSVM as HardMarginSVM
 from .problems.kinds import Logistic as Logistic

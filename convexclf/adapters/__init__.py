@@ -1,1 +1,1 @@
-"""Thin fronts for scikit-learn and statsmodels."""
+"""Thin fronts for scikit-learn, statsmodels and PyTorch."""

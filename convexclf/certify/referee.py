@@ -150,6 +150,7 @@ class Referee:
             method=method,
             standard_errors=errors,
             collinear=tuple(problem.data.features[j] for j in collinear),
+            flat_directions=free.flat_directions(problem.rows.d) if free and len(collinear) else None,
             degrees_of_freedom=None if errors is None else self.identified.design.width * (len(problem.classes) - 1),
             multipliers=ruling.candidate.prices,
         )

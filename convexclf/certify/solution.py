@@ -39,15 +39,19 @@ class Solution(Classifier):
     """For an unconstrained MLE: of w, then b. NaN where collinearity leaves a coefficient open."""
     collinear: tuple[str, ...]
     """The unpenalised columns whose coefficients are not unique."""
+    flat_directions: Array | None
+    """With those, orthonormal columns that span the changes in one class's w which some b makes up for."""
     degrees_of_freedom: int | None
     """For an unconstrained MLE, how many independent coefficients it fits."""
     multipliers: Array | None
     """One per row of ``problem.constraints``; `shadow_prices` groups them as they were given."""
 
-    _omitted = ("names", "is_likelihood", "encoding", "has_offset", "multipliers")
+    _omitted = ("names", "is_likelihood", "encoding", "has_offset", "flat_directions", "multipliers")
     _derived = (
         "features",
         "rows",
+        "your_objective",
+        "your_loss",
         "slack",
         "margin_width",
         "log_likelihood",
@@ -63,6 +67,16 @@ class Solution(Classifier):
     @property
     def rows(self) -> int:
         return len(self.margins)
+
+    @property
+    def your_objective(self) -> float:
+        """The optimum in the units of the problem's `Convention`, or `objective` if it has none."""
+        return self.problem.scale * self.objective
+
+    @property
+    def your_loss(self) -> float:
+        """The part of that which is not the penalty. It is what a loop prints if its optimiser adds the penalty."""
+        return self.problem.scale * (self.objective - self.problem.penalty_value(self.w, self.b))
 
     @property
     def slack(self) -> Array:
@@ -137,6 +151,7 @@ class Solution(Classifier):
         lines = [
             self.problem.summary(),
             f"objective {self.objective:.15g}, certified gap {self.gap:.1e}",
+            *self.problem.in_your_units(self.objective),
             f"w = {short(self.w)}",
             f"b = {short(self.b)}" + (f" (any b in [{short(low)}, {short(high)}])" if np.any(low != high) else ""),
             *([f"collinear, so not unique: {listed(self.collinear)}"] if self.collinear else []),

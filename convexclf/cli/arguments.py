@@ -73,9 +73,13 @@ def parser() -> ArgumentParser:
         "weights",
         nargs="+",
         metavar="WEIGHTS",
-        help='JSON {"w": [...], "b": ...}, .npy, a table (w, then b) or a folder of them',
+        help="final weights or a run of iterates, as JSON, .npy, .npz, safetensors or a table (w, then b); "
+        "a LIBLINEAR or LIBSVM model; or a folder of them",
     )
     add("--tol", type=float, default=1e-3, help="the suboptimality that passes (default: 0.001)")
+    add("--step", type=float, help="replay each run's updates, on all rows, at this step")
+    add("--momentum", type=float, default=0.0, help="the momentum of those updates (default: 0)")
+    add("--out", metavar="FILE", help="write one row for each file, as CSV")
 
     add = (formulations := command("formulations", "solve every formulation and compare them")).add_argument
     add("data", metavar="DATA", help=DATA)
@@ -107,7 +111,11 @@ def _add_problem_options(own: ArgumentParser) -> None:
         help="the weight of the losses, such as 0.1 or 1/30; for multiclass, inf is the hard margin "
         "(default: 1; for logistic and softmax, the MLE)",
     )
-    add("--convention", metavar="NAME", help="read -C as another objective's constant, such as lambda or weight_decay")
+    add(
+        "--convention",
+        metavar="NAME",
+        help="read -C as another objective's constant, such as lambda, weight_decay or glmnet",
+    )
     add("--intercept", choices=INTERCEPTS, help="(default: free; with weight_decay, penalized)")
     add("--loss", choices=[*SVM_LOSSES, *MULTICLASS_LOSSES], help="for the soft margin; the last two for multiclass")
     add("--penalty", choices=list(PENALTIES), help="(default: l2)")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import convexclf as cc
+from convexclf.analysis.verify.goal import Goal
 from convexclf.certify.inference import wald_columns
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
@@ -60,7 +61,7 @@ def compare(job: Job) -> Output:
         {name: {"method": name, "step": step, "batch_size": options.batch_size} for name in names},
         epochs=options.epochs,
         seeds=options.seeds,
-        solution=None if options.time_limit is None else job.optimum(),
+        solution=Goal.of(job.problem, None, options.time_limit).solution,
         progress=lambda name, epoch: job.progress(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
     )
     job.draw("plot_convergence", result)
@@ -150,6 +151,8 @@ def support(job: Job) -> Output:
 
 def verify(job: Job) -> Output:
     grades = grade(job)
+    if job.options.out:
+        write(job.options.out, text.csv_text(grades.records()))
     return job.output(grades.summary, grades.to_dict, grades.exit_code)
 
 

@@ -1,6 +1,6 @@
 """`convexclf verify`: one line for each file of weights."""
 
-from dataclasses import dataclass
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,95 +8,89 @@ import numpy as np
 
 import convexclf as cc
 from convexclf.analysis.verify.diagnosis import is_diagnosable
-from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.analysis.verify.iterates import read_iterates
+from convexclf.analysis.verify.trends import FEWEST
+from convexclf.certify.judgement import NOT_OPTIMAL
 from convexclf.certify.solution import Solution
+from convexclf.cli.grades import COLUMNS, Grade, Grades
 from convexclf.cli.job import Job
-from convexclf.errors import InputError, UncertifiedError, listed
+from convexclf.errors import InputError
 from convexclf.io.numbers import positive
-from convexclf.io.weights.reader import read_weights
+from convexclf.io.weights.reader import Saved, read_weights
+from convexclf.io.weights.shapes import split_saved
 from convexclf.problems.problem import Problem
-from convexclf.results import Record, cell, table
-
-RESULTS = {OPTIMAL: "ok", NOT_OPTIMAL: "FAIL", UNDECIDED: "undecided", ALARM: "ALARM"}
-
-
-@dataclass(frozen=True, repr=False)
-class Grade(Record):
-    file: str
-    verdict: "cc.Verdict | None" = None
-    diagnosis: "cc.Diagnosis | None" = None
-    slip: str | None = None
-    error: str | None = None
-
-    def cells(self) -> list[str]:
-        if (verdict := self.verdict) is None:
-            return [self.file, "unreadable", "", "", "", "", self.error or ""]
-        figures = [
-            f"{verdict.suboptimality:.1e}",
-            f"{verdict.distance:.1e}",
-            cell(verdict.angle, ".3g", "°"),
-            str(verdict.changed_predictions),
-        ]
-        reasons = [f"breaks {listed(verdict.broken_constraints)}"] if verdict.broken_constraints else []
-        if verdict.violated is not None and len(verdict.violated):
-            reasons.append(f"{len(verdict.violated):,} margin constraints violated")
-        reasons += filter(None, [verdict.explanation, self.slip])
-        if self.diagnosis is not None:
-            reasons.append(self.diagnosis.summary())
-            if self.diagnosis.loss and not self.diagnosis.differences(verdict.problem):
-                reasons.append("nothing shows another objective, so run it longer")
-        return [self.file, RESULTS[verdict.outcome], *figures, "; ".join(reasons)]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"ok": False, **(self.verdict.to_dict() if self.verdict is not None else {})} | {
-            key: value for key, value in super().to_dict().items() if key != "verdict"
-        }
-
-
-@dataclass(frozen=True, repr=False)
-class Grades(Record):
-    solution: Solution
-    results: tuple[Grade, ...]
-
-    _omitted = ("solution",)
-
-    @property
-    def exit_code(self) -> int:
-        if any(grade.error for grade in self.results):
-            return InputError.exit_code
-        if any(grade.verdict is not None and grade.verdict.outcome in (UNDECIDED, ALARM) for grade in self.results):
-            return UncertifiedError.exit_code
-        return int(not all(grade.verdict for grade in self.results))
-
-    def summary(self) -> str:
-        header = ["file", "result", "suboptimality", "distance", "angle", "changed", "diagnosis"]
-        lines = table([header, *(grade.cells() for grade in self.results)], left=(0, 1, 6))
-        return f"{self.solution.problem.summary()}\ncertified optimum {self.solution.objective:.12g}\n\n{lines}"
+from convexclf.results import plain
+from convexclf.rows import Array
 
 
 def grade(job: Job) -> Grades:
-    positive("--tol", job.options.tol)
+    options = job.options
+    positive("--tol", options.tol)
+    if options.step is not None:
+        positive("--step", options.step)
+    files = [file for name in options.weights for file in _files(Path(name), ())]
+    files = _without_output(files, options.out)
     solution = job.optimum()
-    files = [file for name in job.options.weights for file in _files(Path(name), ())]
     results = []
     for k, file in enumerate(files):
         job.progress(f"file {k + 1} of {len(files)}")
-        results.append(_grade_file(job, solution, file))
+        try:
+            results.append(_grade_file(job, solution, file))
+        except InputError as error:
+            results.append(Grade(str(file), error=": ".join(filter(None, [error.fault, error.advice]))))
     return Grades(solution, tuple(results))
+
+
+def _without_output(files: list[Path], out: str | None) -> list[Path]:
+    """Earlier grades in a folder are replaced, and not graded. No other file is overwritten."""
+    if out is None or not Path(out).is_file():
+        return files
+    others = [file for file in files if not (file.exists() and file.samefile(out))]
+    if len(others) < len(files) and not Path(out).read_bytes().startswith(",".join(COLUMNS).encode()):
+        raise InputError(f"--out {out} would overwrite a file of weights: choose another name")
+    return others
 
 
 def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
     problem = job.problem
-    try:
-        w, b = _split(problem, *read_weights(file, job.table.encoding))
-        verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
-    except InputError as error:
-        return Grade(str(file), error=": ".join(filter(None, [error.fault, error.advice])))
+    saved = read_weights(file, job.table.encoding)
+    if (iterates := _as_run(problem, saved)) is not None:
+        return _grade_run(job, solution, file, iterates, dict(saved.options))
+    w, b = split_saved(saved.w, saved.b, problem.shape, has_intercept=problem.has_intercept)
+    verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
     if verdict.outcome != NOT_OPTIMAL:
         return Grade(str(file), verdict)
     if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not is_diagnosable(problem):
         return Grade(str(file), verdict, slip=slip)
     return Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit))
+
+
+def _as_run(problem: Problem, saved: Saved) -> Array | None:
+    """The iterates, if the file has a line of weights for each of several."""
+    sizes = {problem.scores_per_row * problem.rows.d}
+    if saved.b is None:
+        sizes = {math.prod(problem.shape), *([] if problem.has_intercept else sizes)}
+    if saved.w.ndim < 2 or saved.w.size in sizes or saved.w[0].size not in sizes:
+        return None
+    if saved.b is not None and np.size(saved.b) != len(saved.w) * problem.scores_per_row:
+        raise InputError(
+            f"it has {len(saved.w):,} iterates of w and {np.size(saved.b):,} numbers for b: give b for each"
+        )
+    return read_iterates(problem, saved.w if saved.b is None else zip(saved.w, np.asarray(saved.b), strict=True))
+
+
+def _grade_run(job: Job, solution: Solution, file: Path, iterates: Array, replay: dict[str, Any]) -> Grade:
+    """A run passes by its last iterate. What the file says of its steps comes before the command's flags."""
+    problem = job.problem
+    verdict = cc.verify(problem, *problem.split(iterates[-1]), tol=job.options.tol, solution=solution)
+    if job.options.step is not None:
+        replay = {"step": job.options.step, "momentum": job.options.momentum} | replay
+    replay = {name: plain(value) for name, value in replay.items()} if "step" in replay else {}
+    if len(iterates) >= FEWEST:
+        found = cc.verify_run(problem, iterates, solution=solution, **replay)
+        return Grade(str(file), verdict, slip=found.message, reading=found.reading, steps=found.steps)
+    steps = cc.verify_steps(problem, iterates, **replay) if replay else None
+    return Grade(str(file), verdict, slip=None if steps is None else steps.cause, steps=steps)
 
 
 def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
@@ -125,16 +119,3 @@ def _files(path: Path, above: tuple[Path, ...]) -> list[Path]:
     except OSError:
         return [path]
     return [file for entry in inside for file in _files(entry, (*above, path.resolve()))] or [path]
-
-
-def _split(problem: Problem, numbers: Any, b: Any) -> tuple[Any, Any]:
-    if b is not None or (not problem.has_intercept and numbers.size == problem.scores_per_row * problem.X.shape[1]):
-        return numbers, b
-    numbers = numbers.ravel() if problem.is_binary and numbers.size in numbers.shape else numbers
-    numbers = numbers.T if numbers.shape != problem.shape else numbers
-    if numbers.shape != problem.shape:
-        wanted = " × ".join(map(str, problem.shape))
-        raise InputError(
-            f"it holds {numbers.size:,} numbers, not {wanted}: give the {problem.X.shape[1]:,} weights, then b"
-        )
-    return problem.split(numbers)

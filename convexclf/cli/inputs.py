@@ -12,7 +12,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io.features.training import Table
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions
-from convexclf.problems.conventions import equivalent_C, form_of
+from convexclf.problems.conventions import Convention
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
 
@@ -69,14 +69,13 @@ def state(options: Namespace, table: Table) -> Problem:
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
-    form = form_of("C" if options.convention is None else options.convention)
     if options.convention is not None:
         if options.C is None:
             raise InputError("--convention says how to read -C: give its value with -C")
-        given["C"] = equivalent_C(options.convention, options.C, form.n(data), penalty=options.penalty or "l2")
+        given["C"] = Convention(options.convention, options.C)
     if kind is MulticlassSVM and given.get("C") == math.inf:
         given["C"] = None
-    problem: Problem = kind(data, intercept=options.intercept or form.intercept, **given)
+    problem: Problem = kind(data, intercept=options.intercept, **given)
     return problem
 
 

@@ -41,6 +41,8 @@ class Entry:
     needs: Need = SAFE_STEP
     is_proximal: bool = False
     """Whether it takes an L1 penalty and bounds on w."""
+    is_scale_free: bool = False
+    """Whether its moves stay the same when the objective is multiplied by a constant."""
 
     def covers(self, problem: Problem) -> bool:
         """Whether it takes the problem's penalty and constraints."""
@@ -63,10 +65,10 @@ METHODS = {
     "minibatch": Entry(stochastic.minibatch, min),
     "momentum": Entry(full.momentum, _all),
     "nesterov": Entry(full.nesterov, _all, LIPSCHITZ_GRADIENT),
-    "adam": Entry(stochastic.adam, min),
+    "adam": Entry(stochastic.adam, min, is_scale_free=True),
     "pegasos": Entry(stochastic.pegasos, _one, PENALTY),
     "svrg": Entry(stochastic.svrg, _one, LIPSCHITZ_GRADIENT),
-    "newton": Entry(full.newton, _all, SMOOTH),
+    "newton": Entry(full.newton, _all, SMOOTH, is_scale_free=True),
     "proximal": Entry(full.proximal, _all, is_proximal=True),
     "fista": Entry(full.fista, _all, LIPSCHITZ_GRADIENT, is_proximal=True),
 }

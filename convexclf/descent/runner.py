@@ -10,7 +10,7 @@ import cloudpickle
 import numpy as np
 
 from convexclf.descent.registry import method_for, usual_methods
-from convexclf.descent.steps import Step
+from convexclf.descent.steps import Step, scaled
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.io.numbers import positive, whole_number
@@ -48,8 +48,16 @@ class Trace(Record):
     restarts: tuple[int, ...]
     orientation: str
     """Which class the weights count toward."""
+    scale: float
+    """The user's objective over ours."""
 
-    _omitted = ("orientation",)
+    _omitted = ("orientation", "scale")
+    _derived = ("your_objective",)
+
+    @property
+    def your_objective(self) -> Array:
+        """`objective` in the units of the problem's `Convention`."""
+        return self.scale * self.objective
 
     def __reduce__(self) -> tuple[Any, ...]:
         """`step` may be a lambda, which only cloudpickle can carry."""
@@ -57,8 +65,10 @@ class Trace(Record):
 
     def summary(self) -> str:
         violation = "" if self.violation is None else f", constraint violation {self.violation[-1]:.2g}"
+        yours = "" if self.scale == 1 else f" (yours {self.your_objective[-1]:.10g})"
         return (
-            f"{self.method}: {self.status}\nobjective {self.objective[-1]:.10g}{violation}, {self.seconds[-1]:.2g} s\n"
+            f"{self.method}: {self.status}\n"
+            f"objective {self.objective[-1]:.10g}{yours}{violation}, {self.seconds[-1]:.2g} s\n"
             f"w = {short(self.w)}, b = {short(self.b)}; {self.orientation}"
         )
 
@@ -84,8 +94,9 @@ def descend(
 
     The default `method` is "batch", or "proximal" where there is an L1 penalty or a bound on w.
     `step` is a constant, a function of the update number t = 1, 2, ..., one of "constant", "1/t", "1/sqrt(t)" and
-    "backtracking", or None for a rule that converges. With `tol`, a run stops once a smooth objective's gradient has
-    shrunk by that factor, or the hinge's objective has moved by less than that share in ten epochs.
+    "backtracking", or None for a rule that converges. Under a `Convention`, steps are on your objective. With `tol`, a
+    run stops once a smooth objective's gradient has shrunk by that factor, or the hinge's objective has moved by less
+    than that share in ten epochs.
     """
     check_problem(problem)
     method = usual_methods(problem)[0] if method is None else method
@@ -97,7 +108,9 @@ def descend(
         raise InputError(f"{epochs:,} epochs of iterates would hold over {MOST_NUMBERS:,} numbers: run fewer at a time")
     start = problem.join(*problem.read_weights(np.zeros(problem.shape)[..., :-1] if w0 is None else w0, b0))
     random = np.random.default_rng(whole_number("seed", seed, 0))
-    task = Task(_as_penalty(problem) if problem.is_hard else problem, start, max(epochs, 1), step, size, random)
+    scale = 1.0 if entry.is_scale_free else problem.scale
+    stated = _as_penalty(problem) if problem.is_hard else problem
+    task = Task(stated, start, max(epochs, 1), scaled(step, scale), size, random)
     if task.box is not None:
         task.start = np.clip(start - start[0] * problem.has_reference_class, *task.box)
     log = _Log(problem, task, None if tol is None else positive("tol", tol))
@@ -123,7 +136,7 @@ def descend(
                 status = "diverged, ending far above its start"
     per_step = entry.rows_per_step(n, size)
     if diverged:
-        status += f": a step of {0.99 * task.safe_step(per_step):.2g} is safe, or leave step out"
+        status += f": a step of {0.99 * task.safe_step(per_step) / scale:.2g} is safe, or leave step out"
     w, b = problem.split(log.iterates[-1])
     return Trace(
         method=method,
@@ -139,6 +152,7 @@ def descend(
         is_stochastic=per_step < n,
         restarts=tuple(task.restarts),
         orientation=problem.orientation,
+        scale=problem.scale,
     )
 
 

@@ -1,7 +1,7 @@
 """Step rules. A rule maps the update numbers t = 1, 2, ... to step sizes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +47,17 @@ def as_rule(step: Step, safe: Callable[[], float], delay: Callable[[], float]) -
     if callable(step):
         return lambda t: np.array([positive(f"step({k})", step(k)) for k in t.tolist()])
     return Decay(positive("step", step), 0.0)
+
+
+def scaled(step: Step, factor: float) -> Step:
+    """The rule with every step multiplied. A named rule finds its own steps."""
+    if step is None or isinstance(step, str) or factor == 1:
+        return step
+    if isinstance(step, Decay):
+        return replace(step, initial=factor * step.initial)
+    if callable(step):
+        return lambda t: factor * positive(f"step({t})", step(t))
+    return factor * positive("step", step)
 
 
 def anneal(t: Array | int, total: int) -> Any:

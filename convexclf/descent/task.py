@@ -57,14 +57,9 @@ class Task:
         """Each row's ‖(x, 1)‖²."""
         return self.problem.rows.row_squares() + self.problem.has_intercept
 
-    @property
+    @cached_property
     def row_smoothness(self) -> Array:
-        """L of the estimate of the objective that each row alone gives."""
-        problem = self.problem
-        return np.asarray(
-            problem.penalty_function.ridge.max()
-            + self.n * (problem.loss_function.smoothness or 1.0) * problem.cost * self.squares
-        )
+        return curvature.row_smoothness(self.problem)
 
     def safe_step(self, batch_size: int) -> float:
         """A constant step that cannot diverge on batches of this size."""

@@ -50,8 +50,17 @@ def as_matrix(X: Any, names: Sequence[str] | None = None) -> Matrix:
     return matrix
 
 
+def from_tensor(values: Any) -> Any:
+    """A PyTorch tensor as an array, wherever it is and whether or not it is in a graph. Anything else is unchanged."""
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu()
+    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
+
+
 def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
     """Anything that NumPy can convert, as float64; otherwise an error that names the first bad entry."""
+    values = from_tensor(values)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries: fill them or drop their rows")
     try:

@@ -1,12 +1,15 @@
-"""The C that makes our objective a multiple of the one that the user wrote."""
+"""An objective as its user writes it, and the C that makes ours a multiple of it."""
 
 from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
 
 from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
 from convexclf.io.given import as_float, as_fraction
 from convexclf.io.numbers import positive
-from convexclf.problems.penalties import PENALTIES
+from convexclf.problems.penalties import PENALTIES, Mixture
+from convexclf.results import Record
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,8 @@ class Form:
     counts_rows: bool = False
     """Whether the mean divides by the number of rows and not by their total weight."""
     intercept: str = "free"
-
-    def n(self, data: Dataset) -> float:
-        """What the mean divides by."""
-        return len(data.codes) if self.counts_rows else as_float(data.total_weight)
+    standardises: bool = False
+    """Whether the penalty is on each weight times its column's standard deviation, with factors that sum to d."""
 
 
 CONVENTIONS = {
@@ -36,33 +37,77 @@ CONVENTIONS = {
     "lambda_half_sum": Form(is_on_penalty=True, is_mean=False),  # (λ/2)‖w‖² + Σ loss
     "alpha": Form(is_on_penalty=True, is_mean=True, counts_rows=True),  # As SGDClassifier has it.
     "weight_decay": Form(is_on_penalty=True, is_mean=True, intercept="penalized"),  # An optimiser decays b too.
+    "glmnet": Form(is_on_penalty=True, is_mean=True, standardises=True),
 }
 
 
-def form_of(convention: str) -> Form:
-    check_choice("convention", convention, CONVENTIONS)
-    return CONVENTIONS[convention]
+@dataclass(frozen=True, repr=False)
+class Convention(Record):
+    """An objective as you write it, to give as a problem's C: ``Convention("lambda", 0.01)`` is 0.01‖w‖² + mean loss.
+
+    The problem works out our C from its own rows and penalty, and its results also show your objective's value. A λ
+    of 0 is a likelihood with no penalty. `n` is what your mean divides by, if that is not what the name implies.
+    """
+
+    name: str
+    value: float
+    n: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("convention", self.name, CONVENTIONS)
+        is_zero = self.form.is_on_penalty and isinstance(self.value, Real) and self.value == 0
+        object.__setattr__(self, "value", 0.0 if is_zero else positive(self.name, self.value))
+        if self.n is not None:
+            if not self.form.is_mean:
+                raise InputError(f"{self.name} sums the losses, so it takes no n: leave it out")
+            object.__setattr__(self, "n", positive("n", self.n))
+
+    @property
+    def form(self) -> Form:
+        return CONVENTIONS[self.name]
+
+    def divisor(self, data: Dataset) -> float:
+        """What the sum of the losses is divided by."""
+        if self.n is not None or not self.form.is_mean:
+            return self.n or 1.0
+        return len(data.codes) if self.form.counts_rows else as_float(data.total_weight)
+
+    def weights(self, n: float, mixture: Mixture) -> tuple[Fraction, Fraction]:
+        """What multiplies our penalty, and what multiplies the sum of the losses. Our C is their ratio."""
+        form = self.form
+        constant = as_fraction(self.value)
+        on_penalty = constant if form.is_on_penalty else Fraction(1)
+        on_losses = (Fraction(1) if form.is_on_penalty else constant) / (as_fraction(n) if form.is_mean else 1)
+        if form.squares_whole and mixture.ridge:
+            if mixture.l1:
+                half = self.name.replace("lambda", "lambda_half")
+                raise InputError(f"{self.name} is no multiple of an elastic net: use its _half form, {half}")
+            on_penalty *= 2
+        return on_penalty, on_losses
+
+    def C(self, n: float, mixture: Mixture) -> float | None:
+        """None where λ is zero. The float remembers the exact fraction, which is what `prove` uses."""
+        on_penalty, on_losses = self.weights(n, mixture)
+        return positive("the equivalent C", on_losses / on_penalty) if on_penalty else None
+
+    def summary(self) -> str:
+        return f"{self.name} = {self.value:g}"
 
 
 def equivalent_C(convention: str, value: float, n: float, *, penalty: str = "l2") -> float:
-    """The C with the same minimiser as `convention` at `value`.
+    """The C with the same minimiser as `convention` at `value`. Giving a `Convention` as C does this for you.
 
     `n` is what the user's mean divides by: the total weight, or for ``"alpha"`` the number of rows. Under
     ``penalty="l1"`` every λ multiplies ‖w‖₁, with no ½. ``"weight_decay"`` also needs ``intercept="penalized"``.
-    The float remembers the exact fraction, which is what `prove` uses.
 
     >>> equivalent_C("lambda", 0.01, 200)
     0.25
     """
-    form = form_of(convention)
+    check_choice("convention", convention, CONVENTIONS)
     check_choice("penalty", penalty, PENALTIES)
-    constant = as_fraction(positive(convention, value))
-    count = as_fraction(positive("n", n))
-    C = 1 / constant if form.is_on_penalty else constant
-    if form.is_mean:
-        C /= count
-    if form.squares_whole and PENALTIES[penalty].ridge:
-        if PENALTIES[penalty].l1:
-            raise InputError(f"{convention} is no multiple of the {penalty} penalty: use its _half form")
-        C /= 2
-    return positive("the equivalent C", C)
+    if CONVENTIONS[convention].standardises:
+        raise InputError(
+            f"{convention} penalises the standardised weights, so no C alone states it",
+            advice=f'give the problem C=Convention("{convention}", value), which reads the scales from X',
+        )
+    return Convention(convention, positive(convention, value)).C(positive("n", n), PENALTIES[penalty]) or 0.0

@@ -42,6 +42,13 @@ def smoothness(problem: Problem) -> float:
     return float(problem.penalty_function.ridge.max() + of_losses)
 
 
+def row_smoothness(problem: Problem) -> Array:
+    """L of the estimate of the objective that each row alone gives."""
+    squares = problem.rows.row_squares() + problem.has_intercept
+    of_losses = problem.rows.n * (problem.loss_function.smoothness or 1.0) * problem.cost * squares
+    return np.asarray(problem.penalty_function.ridge.max() + of_losses)
+
+
 def strong_convexity(problem: Problem) -> float:
     """μ, the curvature that is guaranteed in every direction. A free intercept has none."""
     return float(problem.penalty_function.ridge[: problem.rows.d + problem.has_intercept].min())

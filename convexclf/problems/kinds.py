@@ -2,8 +2,8 @@
 
 `X` is an array, a SciPy sparse matrix or a data frame of shape (n, d); a frame's text and category columns become
 indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered category's own, is the
-positive class unless `positive` names the other. `intercept` is ``"free"``, ``"penalized"`` (adds ½b²) or ``"none"``.
-An integer `sample_weight` equals repeating the row.
+positive class unless `positive` names the other. `intercept` is ``"free"`` (the default), ``"penalized"`` (adds ½b²) or
+``"none"``. `C` may be a `Convention`. An integer `sample_weight` equals repeating the row.
 
 The penalty is Σⱼ fⱼ(r·|wⱼ| + (1 − r)·wⱼ²/2). `penalty` is ``"l2"`` for r = 0, ``"l1"`` for r = 1, or ``"elastic_net"``
 for r = `l1_ratio`, which is ½ by default. `penalty_factor` holds f, in the features' order or by their names.
@@ -22,15 +22,14 @@ from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.io.probabilities import Probabilities, as_targets
 from convexclf.problems.constraints import Constraints
+from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import WestonWatkins
-from convexclf.problems.penalties.options import checked_factors, checked_ratio
 from convexclf.problems.problem import Problem
+from convexclf.problems.regularisation import regularisation
 from convexclf.results import frozen
 from convexclf.rows import Array
-
-PenaltyOptions = tuple[str | None, float | None, Array | None]
 
 
 class HardMarginSVM(Problem):
@@ -44,7 +43,7 @@ class HardMarginSVM(Problem):
         y: Any = None,
         *,
         sample_weight: Any = None,
-        intercept: str = "free",
+        intercept: str | None = None,
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
@@ -52,8 +51,8 @@ class HardMarginSVM(Problem):
         positive: Any = None,
     ) -> None:
         data = _dataset(X, y, sample_weight, positive)
-        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
-        super().__init__(data, None, intercept, "hinge", *options, Constraints.of(constraints, data))
+        options = regularisation(data, None, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
+        super().__init__(data, "hinge", *options, Constraints.of(constraints, data))
 
 
 class SoftMarginSVM(Problem):
@@ -68,10 +67,10 @@ class SoftMarginSVM(Problem):
         self,
         X: Any,
         y: Any = None,
-        C: float = 1.0,
+        C: float | Convention = 1.0,
         *,
         sample_weight: Any = None,
-        intercept: str = "free",
+        intercept: str | None = None,
         loss: str = "hinge",
         penalty: str = "l2",
         l1_ratio: float | None = None,
@@ -83,8 +82,9 @@ class SoftMarginSVM(Problem):
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
         data = _dataset(X, y, sample_weight, positive)
-        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
-        super().__init__(data, positive_number("C", C), intercept, loss, *options, Constraints.of(constraints, data))
+        C = C if isinstance(C, Convention) else positive_number("C", C)
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
+        super().__init__(data, loss, *options, Constraints.of(constraints, data))
 
 
 class Logistic(Problem):
@@ -102,10 +102,10 @@ class Logistic(Problem):
         self,
         X: Any,
         y: Any = None,
-        C: float | None = None,
+        C: float | Convention | None = None,
         *,
         sample_weight: Any = None,
-        intercept: str = "free",
+        intercept: str | None = None,
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
@@ -118,9 +118,8 @@ class Logistic(Problem):
             X = _with_rates(X, positive)
         data = _dataset(X, as_targets(y, few_are_rates=True, positive=positive), sample_weight, positive)
         data = data if offset is None else data.with_offset(offset)
-        C = _optional_C(C)
-        options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
-        super().__init__(data, C, intercept, "logistic", *options, Constraints.of(constraints, data))
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
+        super().__init__(data, "logistic", *options, Constraints.of(constraints, data))
 
 
 class _Multiclass(Problem):
@@ -160,20 +159,19 @@ class Softmax(_Multiclass):
         self,
         X: Any,
         y: Any = None,
-        C: float | None = None,
+        C: float | Convention | None = None,
         *,
         sample_weight: Any = None,
-        intercept: str = "free",
+        intercept: str | None = None,
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
         constraints: Any = None,
     ) -> None:
         data = _dataset(X, y, sample_weight)
-        C = _optional_C(C)
-        options = _of_likelihood(data, C, penalty, l1_ratio, penalty_factor)
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
         limits = Constraints.of(constraints, data, per_class=True)
-        super().__init__(data, C, intercept, "cross_entropy", *options, limits)
+        super().__init__(data, "cross_entropy", *options, limits)
 
 
 class MulticlassSVM(_Multiclass):
@@ -189,10 +187,10 @@ class MulticlassSVM(_Multiclass):
         self,
         X: Any,
         y: Any = None,
-        C: float | None = 1.0,
+        C: float | Convention | None = 1.0,
         *,
         sample_weight: Any = None,
-        intercept: str = "free",
+        intercept: str | None = None,
         loss: str = "weston_watkins",
         penalty: str = "l2",
         l1_ratio: float | None = None,
@@ -203,9 +201,9 @@ class MulticlassSVM(_Multiclass):
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, C=None")
         data = _dataset(X, y, sample_weight)
-        options = _of_svm(data, penalty, l1_ratio, penalty_factor)
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
         limits = Constraints.of(constraints, data, per_class=True)
-        super().__init__(data, _optional_C(C), intercept, loss, *options, limits)
+        super().__init__(data, loss, *options, limits)
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -219,24 +217,6 @@ def softened(hard: Problem, C: float) -> Problem:
     kind = SoftMarginSVM if hard.is_binary else MulticlassSVM
     options: dict[str, Any] = {name: getattr(hard, name) for name in ("penalty", "l1_ratio", "penalty_factor")}
     return kind(data, C=C, intercept=hard.intercept, **options)
-
-
-def _optional_C(C: Any) -> float | None:
-    return None if C is None else positive_number("C", C)
-
-
-def _of_svm(data: Dataset, penalty: str, l1_ratio: Any, factors: Any) -> PenaltyOptions:
-    return penalty, checked_ratio(penalty, l1_ratio), checked_factors(factors, data, may_be_zero=False)
-
-
-def _of_likelihood(data: Dataset, C: float | None, penalty: str, l1_ratio: Any, factors: Any) -> PenaltyOptions:
-    l1_ratio = checked_ratio(penalty, l1_ratio)
-    if C is not None:
-        return penalty, l1_ratio, checked_factors(factors, data, may_be_zero=True)
-    if penalty != "l2" or factors is not None:
-        option = f'penalty="{penalty}"' if factors is None else "penalty_factor"
-        raise InputError(f"{option} needs a C: without one the fit is the unpenalised MLE")
-    return None, None, None
 
 
 def _with_rates(data: Dataset, positive: Any) -> Dataset:

@@ -15,11 +15,13 @@ from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
 from convexclf.io.weights.shapes import shaped
 from convexclf.problems.constraints import Constraints, names_by_class
+from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
-from convexclf.problems.penalties import INTERCEPTS, PENALTIES, UNPENALISED, elastic_net
+from convexclf.problems.penalties import INTERCEPTS
+from convexclf.problems.penalties.options import ScaledFactors, mixture_of
 from convexclf.problems.penalties.penalty import Penalty
 from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows, matrices
@@ -35,16 +37,20 @@ class Problem(Record):
     """
 
     data: Dataset
+    loss: str
     C: float | None
     """None for the hard margin and for an MLE."""
+    convention: Convention | None
+    """The objective as its user writes it, if C was given so."""
     intercept: str
-    loss: str
     penalty: str | None
     """None for an MLE."""
     l1_ratio: float | None
     """None unless the penalty is an elastic net."""
     penalty_factor: Array | None
     """None if every feature's is 1."""
+    penalty_scale: Array | None
+    """What each weight is multiplied by before it is penalised, under a convention that standardises."""
     constraints: Constraints | None
 
     name: ClassVar[str]
@@ -114,10 +120,23 @@ class Problem(Record):
 
     @cached_property
     def penalty_function(self) -> Penalty:
-        mixture = UNPENALISED if self.penalty is None else PENALTIES[self.penalty]
-        mixture = mixture if self.l1_ratio is None else elastic_net(self.l1_ratio)
-        factors = np.ones(self.rows.d) if self.penalty_factor is None else self.penalty_factor
-        return Penalty.of(mixture, factors, on_intercept=self.has_penalised_intercept)
+        factors, scales = (np.ones(self.rows.d) if values is None else values for values in self.scaled_factors)
+        mixture = mixture_of(self.penalty, self.l1_ratio)
+        return Penalty.of(mixture, factors, scales, on_intercept=self.has_penalised_intercept)
+
+    @property
+    def scaled_factors(self) -> ScaledFactors:
+        return ScaledFactors(self.penalty_factor, self.penalty_scale)
+
+    @cached_property
+    def scale(self) -> float:
+        """The user's objective over ours. It is 1 unless C was given as a `Convention`."""
+        if (convention := self.convention) is None:
+            return 1.0
+        on_penalty, on_losses = convention.weights(
+            convention.divisor(self.data), mixture_of(self.penalty, self.l1_ratio)
+        )
+        return float(on_penalty or on_losses)
 
     @property
     def is_hard(self) -> bool:
@@ -157,7 +176,7 @@ class Problem(Record):
             return "constraints"
         if self.penalty is None or self.penalty_function.is_squared_norm:
             return None
-        if self.penalty_factor is not None and not self.penalty_function.has_l1:
+        if not self.penalty_function.has_l1 and (self.penalty_factor is not None or self.penalty_scale is not None):
             return "penalty factors"
         return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty.replace('_', '-')} penalty"
 
@@ -233,9 +252,37 @@ class Problem(Record):
     def summary(self) -> str:
         return f"{self.heading}: minimise {self.statement}"
 
+    @property
+    def your_statement(self) -> str:
+        """The objective as its user writes it."""
+        if (convention := self.convention) is None:
+            return self.statement
+        divisor = convention.divisor(self.data)
+        factor = self.scale * (self.C or 1.0) * divisor
+        losses = "mean loss" if convention.form.is_mean else "Σ loss"
+        losses = losses if math.isclose(factor, 1) else f"{factor:g}·{losses}"
+        if not self.is_penalised:
+            return losses
+        text = self.penalty_function.text
+        if text == "½‖w‖²" and convention.form.squares_whole:
+            return f"{convention.value:g}·‖w‖² + {losses}"
+        factor_text = f"({text})" if " + " in text else text
+        return f"{text} + {losses}" if self.scale == 1 else f"{self.scale:g}·{factor_text} + {losses}"
+
+    def in_your_units(self, optimum: float, reached: float | None = None) -> list[str]:
+        """A summary's line, if there is a convention: these values of our objective, in its units."""
+        if self.convention is None:
+            return []
+        at_weights = "" if reached is None else f"{self.scale * reached:.10g} at these weights and "
+        return [f"your objective, {self.your_statement}, is {at_weights}{self.scale * optimum:.10g} at the optimum"]
+
     def replace(self, **changes: Any) -> Self:
-        """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``."""
+        """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``.
+
+        A `Convention` is read afresh under the new options. Other data keeps our C and each weight's penalty instead.
+        """
         kind: Any = type(self)
+        C = self.convention if self.convention and "data" not in changes else self.C
         data = changes.pop("data", self.data)
         if "offset" in changes:
             data = replace(data, offset=None)
@@ -244,7 +291,8 @@ class Problem(Record):
             check_choice("option", name, names)
         options = {name: value for name in names if (value := getattr(self, name, None)) is not None}
         if "C" in names:
-            options["C"] = self.C
+            options["C"] = C
+        options["penalty_factor"] = self.scaled_factors
         if changes.get("penalty", self.penalty) != self.penalty:
             options.pop("l1_ratio", None)
         other: Self = kind(data, **options | changes)
@@ -254,7 +302,8 @@ class Problem(Record):
         """Whether both state the same objective on equal data."""
         if self is other:
             return True
-        has_same_options = self.to_dict() == other.to_dict() and self.C == other.C
+        mine, theirs = (each.to_dict() | {"convention": None} for each in (self, other))
+        has_same_options = mine == theirs and self.C == other.C
         return has_same_options and all(map(matrices.equal, self._arrays(), other._arrays()))
 
     def _arrays(self) -> list[Any]:
@@ -342,7 +391,7 @@ class Problem(Record):
 
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
         """The user's weights, checked and in this problem's shapes."""
-        theta = self.join(*shaped(w, b, self.data, self.shape))
+        theta = self.join(*shaped(w, b, self.data, self.shape, has_intercept=self.has_intercept))
         if not np.isfinite(theta).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
         if not self.has_intercept and theta[..., -1].any():

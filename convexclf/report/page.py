@@ -1,7 +1,7 @@
 """One self-contained HTML page for a comparison. It loads nothing and runs no script."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from convexclf.analysis.study.kkt_report import kkt_report
 from convexclf.analysis.support.vectors import support_vectors
-from convexclf.analysis.verify.comparison import Comparison
+from convexclf.analysis.verify.comparison import Comparison, gathered
+from convexclf.analysis.verify.runs import RunReading
 from convexclf.io.tables.source import PathLike
 from convexclf.report import canvas, text
 from convexclf.report.boundary import plot_support
-from convexclf.report.plots import MEASURES, plot_convergence
+from convexclf.report.plots import plot_convergence
 from convexclf.report.writing import write
 from convexclf.rows import Array
 
@@ -28,19 +29,37 @@ th { position: sticky; top: 0; background: white } th:first-child, td:first-chil
 """
 
 
-def save_report(comparison: Comparison, path: PathLike, *, about: str = "", lines: Array | None = None) -> None:
-    """Write the page. `about` describes the data, and `lines` are the rows' lines in their file."""
+def save_report(
+    comparison: Comparison | RunReading | Mapping[str, Any],
+    path: PathLike,
+    *,
+    about: str = "",
+    lines: Array | None = None,
+    runs: Mapping[str, Any] | None = None,
+) -> None:
+    """Write the page, for whatever `plot_convergence` takes, with any `runs` of your own beside the others.
+
+    `about` describes the data, and `lines` are the rows' lines in their file.
+    """
+    comparison = gathered(comparison, runs)
     solution = comparison.solution
-    problem = comparison.solution.problem
+    problem = comparison.problem
+    is_direction = comparison.goal.is_direction
     parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
     statement = f"{escape(f'minimise {problem.statement}')}<br>where {problem.notation}"
     if problem.is_binary and problem.data.targets is None:
         statement += " and yᵢ = ±1"
     parts += [_paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
-    parts += ["<h2>The certificate</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
-    parts.append(_paragraphs("\n".join(["The “to” columns count epochs until that suboptimality.", *comparison.notes])))
+    if not is_direction:
+        parts += [*map(_paragraphs, problem.in_your_units(solution.objective))]
+    heading = "The certificate of the maximum margin" if is_direction else "The certificate"
+    parts += [f"<h2>{heading}</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
+    notes = ["The “to” columns count epochs until that suboptimality."] * (not is_direction)
+    parts.append(_paragraphs("\n".join([*notes, *comparison.notes])))
+    measures = ["angle", "objective"] if is_direction else ["suboptimality", "distance"]
+    measures += ["objective"] * (problem.convention is not None and not is_direction)
     parts += [
-        _image(plot_convergence(comparison, canvas.off_screen(), measure=name), f"{name} by epoch") for name in MEASURES
+        _image(plot_convergence(comparison, canvas.off_screen(), measure=name), f"{name} by epoch") for name in measures
     ]
     if problem.is_plain_svm:
         support = support_vectors(solution)
@@ -53,7 +72,10 @@ def save_report(comparison: Comparison, path: PathLike, *, about: str = "", line
         parts += [_paragraphs(support.summary()), _table(listing)]
     elif problem.is_binary:
         parts += ["<h2>The boundary</h2>", _image(plot_support(solution, canvas.off_screen()), "the boundary")]
-    parts += ["<h2>The optimal weights</h2>", _table(text.weight_rows(solution))]
+    parts += [
+        f"<h2>The {'maximum-margin' if is_direction else 'optimal'} weights</h2>",
+        _table(text.weight_rows(solution)),
+    ]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     head += f"<title>convexclf report</title><style>{STYLE}</style>"
     write(

@@ -1,33 +1,59 @@
 """Curves: convergence over epochs, and the path over C."""
 
+from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from convexclf.analysis.study.path import CPath
-from convexclf.analysis.verify.comparison import Comparison
+from convexclf.analysis.verify.comparison import Comparison, gathered
 from convexclf.analysis.verify.runs import RunReading
 from convexclf.errors import check_choice
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 
-MEASURES = {"suboptimality": "(objective − optimum) / optimum", "distance": "‖w − w*‖ / ‖w*‖"}
+MEASURES = {
+    "suboptimality": "(objective − optimum) / optimum",
+    "distance": "‖w − w*‖ / ‖w*‖",
+    "objective": "your objective",
+    "angle": "angle to w*, degrees",
+}
+WHEN_SEPARATED = {
+    "suboptimality": "share of the loss that is left",
+    "distance": "distance from the maximum-margin direction",
+    "angle": "angle to the maximum-margin direction, degrees",
+}
 PANELS = ("weights", "width", "support")
 FLOOR = 1e-16  # Zero has no place on a logarithmic axis.
 
 
-def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure: str = "suboptimality") -> Any:
-    """Each run's "suboptimality" or "distance" on log scales, with its band over seeds and its proven bound."""
+def plot_convergence(
+    result: Comparison | RunReading | Mapping[str, Any],
+    ax: Any = None,
+    *,
+    measure: str | None = None,
+    runs: Mapping[str, Any] | None = None,
+) -> Any:
+    """Each run's "suboptimality", "distance", "objective" or "angle", with its band over seeds and its proven bound.
+
+    `result` may map labels to runs, and `runs` adds more: results of `verify_run`, traces or lists of iterates. The
+    default `measure` is the suboptimality, or on separated rows the angle. The objective is in your convention's units.
+    """
+    comparison = gathered(result, runs)
+    problem = comparison.problem
+    is_direction = comparison.goal.is_direction
+    measure = measure or ("angle" if is_direction else "suboptimality")
     check_choice("measure", measure, MEASURES)
     ax = axes_or_new(ax)
     entries = []
     top = FLOOR
-    for (name, run), colour in zip(result.runs.items(), cycle(COLOURS)):
-        values = np.maximum(getattr(run, measure), FLOOR)
+    for (name, run), colour in zip(comparison.runs.items(), cycle(COLOURS)):
+        values = np.maximum(run.angles if measure == "angle" else getattr(run, measure), FLOOR)
+        reached = "" if problem.convention is None else f": {run.objective[-1]:.6g}"
         epochs = np.arange(len(values))
         top = max(top, values[np.isfinite(values)].max(initial=FLOOR))
         (curve,) = ax.plot(epochs, values, color=colour, linewidth=1.6)
-        entries.append((curve, f"{name}, diverged" if run.diverged else name))
+        entries.append((curve, f"{name}, diverged" if run.diverged else name + reached))
         if run.diverged:
             ax.plot(epochs[-1], values[-1], "x", color=colour, clip_on=False)
         if measure == "suboptimality" and run.band is not None:
@@ -36,11 +62,17 @@ def plot_convergence(result: Comparison | RunReading, ax: Any = None, *, measure
             entries.append(
                 (ax.plot(epochs, run.bound.values, "--", color=colour, linewidth=1)[0], f"{name}, proven bound")
             )
+    optimum = comparison.solution.your_objective
+    if measure == "objective" and not is_direction:
+        entries.append((ax.axhline(optimum, color="0.3", linestyle=":"), f"optimum: {optimum:.6g}"))
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.set_yscale("log")
     ax.set(xlim=(0, None), ylim=(None, min(ax.get_ylim()[1], 100 * top)))
     ax.grid(alpha=0.25)
-    label(ax, "epoch", MEASURES[measure], f"Descent against the optimum: {result.solution.problem.name}")
+    title = f"Descent {'on separated rows' if is_direction else 'against the optimum'}: {problem.name}"
+    if problem.convention is not None and not is_direction:
+        title += f"\n{problem.your_statement} has the optimum {optimum:.6g}"
+    label(ax, "epoch", (MEASURES | WHEN_SEPARATED if is_direction else MEASURES)[measure], title)
     legend(ax, *zip(*entries, strict=True))
     return ax
 

@@ -58,6 +58,7 @@ def solution_text(solution: Solution, everything: bool) -> str:
     lines = [
         problem.summary(),
         f"certified optimum {solution.objective:.15g}, gap {solution.gap:.1e}, ‖w − w*‖ ≤ {solution.w_error:.1e}",
+        *problem.in_your_units(solution.objective),
         f"method: {solution.method}",
     ]
     if solution.log_likelihood is not None:

@@ -81,10 +81,8 @@ class ColumnGeneration(Route):
         return Candidate(w, restricted.b, restricted.alpha), f"on {len(columns):,} of the features, {restricted.method}"
 
     def _solve(self, problem: Problem, solver: str | None, columns: Array, budget: Budget) -> Solution:
-        factors = None if problem.penalty_factor is None else problem.penalty_factor[columns]
-        restricted = problem.replace(
-            data=problem.data.with_features(problem.rows.columns(columns)), penalty_factor=factors
-        )
+        data = problem.data.with_features(problem.rows.columns(columns))
+        restricted = problem.replace(data=data, penalty_factor=problem.scaled_factors.on(columns))
         try:
             return first_certified(Request(Referee(restricted), solver), self.inner, budget)
         except (UncertifiedError, SeparationError) as error:

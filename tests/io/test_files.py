@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 from convexclf.errors import InputError
-from convexclf.io.features import assembly
+from convexclf.io import moments
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions, add_column_options, add_file_options
 from convexclf.io.tables import delimited, source
@@ -200,7 +200,7 @@ def test_standardising_is_weighted_and_zeroes_constants(read):
 def test_a_large_sparse_matrix_is_only_scaled(read, monkeypatch):
     text = "1 1:4 2:0.1\n-1 2:0.1\n"
     assert read(text, standardize=True).dataset.X.tolist() == [[1, 0], [-1, 0]]
-    monkeypatch.setattr(assembly, "CENTRED_CELLS", 1)
+    monkeypatch.setattr(moments, "CENTRED_CELLS", 1)
     table = read(text, standardize=True)
     assert table.dataset.X.toarray().tolist() == [[2, 0], [0, 0]]
     assert "without centring" in table.notes[0]

@@ -137,7 +137,7 @@ MATRIX = [W, [1.5, 0.25, -1.0]]
     ],
 )
 def test_weights(file, text, w, b):
-    assert [np.asarray(part).tolist() for part in read_weights(file(text))] == [w, b]
+    assert [np.asarray(part).tolist() for part in read_weights(file(text))[:2]] == [w, b]
 
 
 def test_weights_from_numpy(tmp_path):

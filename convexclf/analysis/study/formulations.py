@@ -141,6 +141,7 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
     problem = optimum.problem
     rows = {}
     is_svm = problem.is_plain_svm
+    same_C = {} if problem.C is None else {"C": problem.C}
     changes = {}
     if problem.has_free_intercept and problem.is_penalised:
         changes["penalised intercept"] = {"intercept": "penalized"}
@@ -159,7 +160,7 @@ def _lookalikes(optimum: Solution) -> dict[str, FormulationRow]:
         )
     for name, change in changes.items():
         try:
-            rows[name] = FormulationRow("certified", distance(optimum, solve(problem.replace(**change)).w))
+            rows[name] = FormulationRow("certified", distance(optimum, solve(problem.replace(**change, **same_C)).w))
         except ConvexClfError as error:
             rows[name] = FormulationRow(error.fault)
     if is_svm:

@@ -9,62 +9,113 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify import theory
+from convexclf.analysis.verify.advice import rawness
 from convexclf.analysis.verify.curves import LEVELS, Run, accuracy
-from convexclf.analysis.verify.weights import optimum_of
+from convexclf.analysis.verify.goal import Goal, pace
+from convexclf.analysis.verify.iterates import finite_part, read_iterates
+from convexclf.analysis.verify.runs import RunReading
 from convexclf.certify.solution import Solution
 from convexclf.descent.registry import METHODS, method_for, usual_methods
-from convexclf.descent.runner import descend
+from convexclf.descent.runner import Trace, descend
 from convexclf.errors import InputError, check_choice
 from convexclf.io.numbers import whole_number
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, cell, table
 
-UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
-OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Record):
     solution: Solution
+    """The optimum; on separated rows, the hard margin whose direction the runs approach."""
     runs: Mapping[str, Run]
     condition_number: float | None
     notes: tuple[str, ...]
+    problem: Problem
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.problem, self.solution)
+
+    def with_runs(self, runs: Mapping[str, Any]) -> "Comparison":
+        """With your own runs beside these. Each is a result of `verify_run`, a `Trace`, or a list of iterates."""
+        measured = dict(self.runs)
+        for label, run in runs.items():
+            if str(label) in measured:
+                raise InputError(f"two runs are labelled {label!r}: give each its own label")
+            measured[str(label)] = self._measured(str(label), run)
+        return replace(self, runs=measured)
+
+    def _measured(self, label: str, run: Any) -> Run:
+        if isinstance(run, RunReading):
+            if not run.problem.same_as(self.problem):
+                raise InputError(f"the run {label!r} was verified against another problem: give runs on one problem")
+            return replace(run.run, objective=run.run.objective * self.problem.scale / run.problem.scale)
+        points = finite_part(read_iterates(self.problem, run))
+        if not len(points):
+            raise InputError(f"the run {label!r} has no finite iterate")
+        return replace(self.goal.measure(points), trace=run if isinstance(run, Trace) else None)
 
     def rows(self) -> list[list[str]]:
         """The table of results, its header first."""
+        if self.goal.is_direction:
+            return self._rows_in_direction()
         optimum = self.solution
-        header = [
-            "method",
-            "suboptimality",
-            "distance",
-            "angle",
-            "accuracy",
-            "seconds",
-            "to 1e-2",
-            "to 1e-4",
-            "to 1e-6",
-        ]
-        lines = [[*header, "violation"] if optimum.problem.is_hard else header]
+        titles = ["suboptimality", "distance", "angle", "accuracy", "seconds", "to 1e-2", "to 1e-4", "to 1e-6"]
+        yours = int(self.problem.convention is not None)
+        lines = [["method", *["your objective"] * yours, *titles, *["violation"] * self.problem.is_hard]]
         for name, run in self.runs.items():
             errors = [f"{run.suboptimality[-1]:.1e}", f"{run.distance[-1]:.1e}", cell(run.angle, ".2g", "°")]
             figures = ["diverged", "-", "-", "-"] if run.diverged else [*errors, f"{run.accuracy:.2%}"]
             epochs = [cell(epoch, "d") for epoch in run.epochs_to.values()]
             violation = [] if run.violation is None else [f"{run.violation:.1e}"]
-            lines.append([name, *figures, f"{run.seconds:.2f}", *epochs, *violation])
-        return [*lines, ["optimum", "", "", "", f"{accuracy(optimum.problem, optimum.w, optimum.b):.2%}"]]
+            reached = [f"{run.objective[-1]:.8g}"] * yours
+            lines.append([name, *reached, *figures, cell(run.seconds, ".2f"), *epochs, *violation])
+        best = [f"{optimum.your_objective:.8g}"] * yours
+        return [*lines, ["optimum", *best, "", "", "", f"{accuracy(self.problem, optimum.w, optimum.b):.2%}"]]
+
+    def _rows_in_direction(self) -> list[list[str]]:
+        lines = [["method", "loss", "angle half-way", "angle", "accuracy", "seconds"]]
+        for name, run in self.runs.items():
+            angles = (cell(value, ".3g", "°") for value in (run.angles[(len(run.angles) - 1) // 2], run.angle))
+            lines.append([name, f"{run.objective[-1]:.3g}", *angles, f"{run.accuracy:.2%}", cell(run.seconds, ".2f")])
+        return lines
 
     def summary(self) -> str:
         solution = self.solution
+        if self.goal.is_direction:
+            return "\n".join([self.problem.summary(), "", table(self.rows()), *self.notes])
         kappa = self.condition_number
         lines = [
-            solution.problem.summary(),
+            self.problem.summary(),
             f"certified optimum {solution.objective:.12g}, gap {solution.gap:.1e}"
             + (f"; condition number {kappa:.2g}" if kappa else ""),
+            *self.problem.in_your_units(solution.objective),
             "",
             table(self.rows()),
             '"to" columns count epochs until that suboptimality',
         ]
         return "\n".join([*lines, *self.notes])
+
+
+def gathered(result: Any, runs: Mapping[str, Any] | None = None) -> Comparison:
+    """One comparison from a `Comparison`, a `RunReading` or a mapping of labels to runs, and any further `runs`.
+
+    In a mapping, a `Comparison` stands for all its methods. At least one entry must be a result, which has the problem.
+    """
+    given = dict(result) if isinstance(result, Mapping) else {"your run": result}
+    results = [each for each in given.values() if isinstance(each, Comparison | RunReading)]
+    if not results:
+        raise InputError("no problem is given: pass the result of compare or verify_run, alone or in a mapping")
+    first = next((each for each in results if isinstance(each, Comparison)), None)
+    whole = first or Comparison(results[0].solution, {}, None, (), results[0].problem)
+    for label, each in given.items():
+        if not isinstance(each, Comparison):
+            whole = whole.with_runs({label: each})
+        elif each is not first:
+            if not each.problem.same_as(whole.problem):
+                raise InputError(f"{label!r} compares methods on another problem: give runs on one problem")
+            whole = whole.with_runs({f"{label}: {name}": run.trace for name, run in each.runs.items() if run.trace})
+    return whole.with_runs(runs or {})
 
 
 def compare(
@@ -78,7 +129,8 @@ def compare(
 ) -> Comparison:
     """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``.
 
-    The default is batch, sgd and minibatch; with an L1 penalty or bounds on w, it is the proximal methods.
+    The default is batch, sgd and minibatch; with an L1 penalty or bounds on w, it is the proximal methods. If the rows
+    are completely separated and nothing is penalised, the runs are measured against the maximum-margin direction.
     """
     check_problem(problem)
     usual = usual_methods(problem)
@@ -95,34 +147,47 @@ def compare(
         for option in options:
             check_choice("option", option, list(inspect.signature(descend).parameters)[1:-1])
     seeds = whole_number("seeds", seeds, 1)
-    solution = optimum_of(problem, solution)
-    runs = {
-        name: _run(solution, options, seeds, progress and partial(progress, name)) for name, options in plans.items()
-    }
-    return Comparison(solution, runs, theory.condition_number(solution), _notes(solution, runs))
+    goal = Goal.of(problem, solution)
+    runs = {name: _run(goal, options, seeds, progress and partial(progress, name)) for name, options in plans.items()}
+    if goal.is_direction:
+        return Comparison(goal.solution, runs, None, _notes_in_direction(runs), problem)
+    return Comparison(goal.solution, runs, theory.condition_number(goal.solution), _notes(goal.solution, runs), problem)
 
 
-def _run(solution: Solution, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
-    first = descend(solution.problem, **options, progress=progress)
-    problem = solution.problem
+def _run(goal: Goal, options: dict[str, Any], seeds: int, progress: Callable[[int], None] | None) -> Run:
+    problem = goal.problem
+    first = descend(problem, **options, progress=progress)
     more = range(1, seeds if first.is_stochastic else 1)
     traces = [
         first,
         *(descend(problem, **options | {"seed": options.get("seed", 0) + k}, progress=progress) for k in more),
     ]
     length = min(len(trace.objective) for trace in traces)
-    runs = [Run.of(solution, trace.iterates[:length], trace.objective[:length]) for trace in traces]
+    runs = [goal.measure(trace.iterates[:length], trace.objective[:length]) for trace in traces]
     shown = next((trace for trace in traces if trace.diverged), first)
-    bound = theory.worst_case(solution, shown)
+    bound = None if goal.is_direction else theory.worst_case(goal.solution, shown)
     run = replace(runs[0], trace=shown, bound=bound and replace(bound, values=bound.values[:length]))
     if len(runs) == 1:
         return run
     gaps = np.array([each.suboptimality for each in runs])
     means = {
         name: np.mean([getattr(each, name) for each in runs], axis=0)
-        for name in ("suboptimality", "distance", "angle", "accuracy")
+        for name in ("suboptimality", "distance", "angle", "accuracy", "objective", "angles")
     }
     return replace(run, **means, band=np.array([gaps.min(axis=0), gaps.max(axis=0)]))
+
+
+def _notes_in_direction(runs: Mapping[str, Run]) -> tuple[str, ...]:
+    notes = [
+        "The classes are separated, so the loss has no minimiser. Plain descent turns toward the maximum-margin "
+        "direction, in which b counts as a weight, and the angles are to that. Adam and Newton's method may tend "
+        "elsewhere."
+    ]
+    notes += [f"{name} {run.status}" for name, run in runs.items() if run.diverged]
+    name, best = min(runs.items(), key=lambda item: np.nan_to_num(item[1].angle, nan=np.inf))
+    if best.angle < best.angles[(len(best.angles) - 1) // 2]:
+        notes.append(f"For {name}, {pace(best.angles)}.")
+    return tuple(notes)
 
 
 def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
@@ -141,21 +206,9 @@ def _notes(solution: Solution, runs: Mapping[str, Run]) -> tuple[str, ...]:
     if stuck := [name for name, run in runs.items() if run.suboptimality[-1] == np.inf and not run.diverged]:
         notes.append(f"{', '.join(stuck)} never separated the rows, so the objective is infinite: try more epochs.")
     slow = [name for name, run in runs.items() if run.suboptimality[-1] > LEVELS[0] and not run.diverged]
-    if slow and (fault := _rawness(solution.problem)):
+    if slow and (fault := rawness(solution.problem)):
         notes.append(
             f"Descent crawls on these raw features ({', '.join(slow)}): {fault}. "
             "Try --standardize, which changes the problem and its optimum."
         )
     return tuple(notes)
-
-
-def _rawness(problem: Problem) -> str | None:
-    """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
-    sizes = problem.data.column_sizes
-    used = sizes[sizes > 0]
-    if not len(used) or (problem.rows.is_sparse and used.max() <= UNEVEN):
-        return None
-    if used.max() > UNEVEN * min(used.min(), 1) or used.max() < 1 / UNEVEN:
-        return f"their sizes run from {used.min():.2g} to {used.max():.2g}"
-    means = problem.rows.combine(problem.sample_weight) / problem.sample_weight.sum()
-    return "some lie far from zero" if (np.abs(means) > OFF_CENTRE * sizes).any() else None

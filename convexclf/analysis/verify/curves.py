@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify import theory
-from convexclf.analysis.verify.weights import angle, distance, suboptimality
+from convexclf.analysis.verify.weights import angle, angle_between, distance, suboptimality
+from convexclf.certify.hessian import without_shared_part
 from convexclf.certify.objective import evaluate
 from convexclf.certify.solution import Solution
 from convexclf.descent.runner import Trace
@@ -20,12 +21,19 @@ LEVELS = (1e-2, 1e-4, 1e-6)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run(Record):
-    """Curves with one entry per epoch, the start first, and figures for the last iterate."""
+    """Curves with one entry per epoch, the start first, and figures for the last iterate.
+
+    Where no optimum exists, `suboptimality` is the share of the loss at zero that is left, and the distance and the
+    angles are between directions: that of w and b, and that of the maximum margin.
+    """
 
     suboptimality: Array
     distance: Array
     angle: float
     accuracy: float
+    objective: Array
+    """In the units of the problem's convention."""
+    angles: Array
     trace: Trace | None = None
     band: Array | None = None
     """With several seeds, the least and the greatest suboptimality; the curves are then the means."""
@@ -42,7 +50,20 @@ class Run(Record):
         for k in np.flatnonzero(gaps < 0):  # Rounding can put a plain evaluation below the bound.
             gaps[k] = suboptimality(solution, evaluate(problem, *weights[k]).high)
         distances = np.array([distance(solution, w) for w, _ in weights])
-        return cls(gaps, distances, angle(solution, weights[-1][0]), accuracy(problem, *weights[-1]))
+        angles = np.array([angle(solution, w) for w, _ in weights])
+        return cls(
+            gaps, distances, float(angles[-1]), accuracy(problem, *weights[-1]), problem.scale * objective, angles
+        )
+
+    @classmethod
+    def in_direction(cls, problem: Problem, widest: Solution, iterates: Array, objective: Array) -> "Run":
+        """For a separated likelihood. What all classes share changes no probability, and does not count."""
+        direction = problem.join(widest.w, widest.b)
+        angles = np.array([angle_between(without_shared_part(theta.T).T, direction) for theta in iterates])
+        at_zero = problem.objective(*problem.split(np.zeros(problem.shape)))
+        chords = 2 * np.sin(np.radians(angles) / 2)
+        last = accuracy(problem, *problem.split(iterates[-1]))
+        return cls(objective / at_zero, chords, float(angles[-1]), last, problem.scale * objective, angles)
 
     @property
     def status(self) -> str | None:

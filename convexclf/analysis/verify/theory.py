@@ -45,7 +45,7 @@ def _guaranteed_step(solution: Solution, trace: Trace) -> float | None:
     step = trace.step
     if step in (None, BACKTRACKING, "constant"):
         return safe
-    return float(step) if isinstance(step, Real) and float(step) <= safe else None
+    return float(step) * trace.scale if isinstance(step, Real) and float(step) * trace.scale <= safe else None
 
 
 def _radius_squared(solution: Solution, trace: Trace) -> float:

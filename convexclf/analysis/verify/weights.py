@@ -1,6 +1,6 @@
 """`verify`: how far some weights are from the certified optimum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,14 @@ class Verdict(Record):
     suboptimality: float
     """(objective − optimum) / optimum, rounded up by the certificate's gap. It is negative below the bound."""
     distance: float
-    """‖w − w*‖ / ‖w*‖, or ‖w‖ where w* = 0."""
+    """‖w − w*‖ / ‖w*‖, or ‖w‖ where w* = 0. Directions that collinear columns leave open do not count."""
     angle: float
     """Between w and w*, in degrees; NaN if either is zero."""
     changed_predictions: int
     """Training rows whose predicted class differs from the optimum's."""
     objective: float
+    penalty: float
+    """The part of `objective` that is the penalty."""
     optimum: float
     tol: float
     missed_support: Array | None
@@ -50,7 +52,7 @@ class Verdict(Record):
     solution: Solution
 
     _omitted = ("solution",)
-    _derived = ("ok",)
+    _derived = ("ok", "your_objective", "your_loss")
 
     @property
     def ok(self) -> bool:
@@ -58,6 +60,16 @@ class Verdict(Record):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    @property
+    def your_objective(self) -> float:
+        """The objective at these weights in the units of the problem's `Convention`."""
+        return self.problem.scale * self.objective
+
+    @property
+    def your_loss(self) -> float:
+        """The part of that which is not the penalty. It is what a loop prints if its optimiser adds the penalty."""
+        return self.problem.scale * (self.objective - self.penalty)
 
     @property
     def explanation(self) -> str | None:
@@ -81,6 +93,9 @@ class Verdict(Record):
             f"suboptimality {self.suboptimality:.2e}, distance {self.distance:.2e}, angle {self.angle:.3g}°, "
             f"{self.changed_predictions:,} predictions changed",
         ]
+        lines += self.problem.in_your_units(self.optimum, self.objective)
+        if self.problem.convention is not None and self.problem.is_penalised:
+            lines.append(f"without the penalty, those are {self.your_loss:.10g} and {self.solution.your_loss:.10g}")
         if self.explanation:
             lines.append(self.explanation)
         if self.missed_support is not None and self.added_support is not None:
@@ -95,7 +110,8 @@ class Verdict(Record):
 def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Solution | None = None) -> Verdict:
     """Judge the weights, as given, by their objective, so that any optimal b passes.
 
-    `w` may be a Series or frame whose entries are named after the features. Pass `solution` to reuse one optimum.
+    `w` may also be a Series or frame whose entries are named after the features, a PyTorch module or `state_dict`, a
+    fitted scikit-learn or statsmodels model, or the path of a file of weights. Pass `solution` to reuse one optimum.
     """
     check_problem(problem)
     tol = positive("tol", tol)
@@ -104,6 +120,7 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
     found = evaluate(problem, w, b)
     with np.errstate(all="ignore"):  # Weights that overflow get an infinite objective.
         judgement = Judgement.of(solution, w, b, found, tol)
+        penalty = problem.penalty_value(w, b)
     margins = problem.loss_function.lead(found.margins)
     used = problem.sample_weight > 0
     given = problem.constraints
@@ -120,6 +137,7 @@ def verify(problem: Problem, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solutio
         angle=angle(solution, w),
         changed_predictions=int(np.count_nonzero(changed & used)),
         objective=found.objective,
+        penalty=penalty,
         optimum=solution.objective,
         tol=tol,
         missed_support=np.flatnonzero(used & is_support & (margins > 1 + CLEARLY)) if is_svm else None,
@@ -139,7 +157,7 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
         raise InputError(
             "solution is not a Solution, or belongs to another problem: pass solve(problem), or leave it out"
         )
-    return solution
+    return solution if problem.convention == solution.problem.convention else replace(solution, problem=problem)
 
 
 def suboptimality(solution: Solution, objective: Any) -> Any:
@@ -149,15 +167,27 @@ def suboptimality(solution: Solution, objective: Any) -> Any:
 
 
 def distance(solution: Solution, w: Array) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.linalg.norm(w - solution.w) / (np.linalg.norm(solution.w) or 1.0))
+    with np.errstate(over="ignore", invalid="ignore"):
+        w, optimum = _identified_parts(solution, w)
+        return float(np.linalg.norm(w - optimum) / (np.linalg.norm(optimum) or 1.0))
 
 
 def angle(solution: Solution, w: Array) -> float:
-    """By Kahan's formula, which unlike the arc cosine keeps small angles."""
-    if not (w.any() and solution.w.any()):
+    return angle_between(*_identified_parts(solution, w))
+
+
+def _identified_parts(solution: Solution, w: Array) -> tuple[Array, Array]:
+    """w and w* without what collinear columns leave open, such as the weight of a column of ones beside b."""
+    if (flat := solution.flat_directions) is None:
+        return w, solution.w
+    return w - w @ flat @ flat.T, solution.w - solution.w @ flat @ flat.T
+
+
+def angle_between(first: Array, second: Array) -> float:
+    """In degrees, by Kahan's formula, which unlike the arc cosine keeps small angles. NaN if either is zero."""
+    if not (first.any() and second.any()):
         return np.nan
-    u, v = (x / np.abs(x).max() for x in (w, solution.w))
+    u, v = (x / np.abs(x).max() for x in (first, second))
     u = u / np.linalg.norm(u)
     v = v / np.linalg.norm(v)
     return float(np.degrees(2 * np.arctan2(np.linalg.norm(u - v), np.linalg.norm(u + v))))

@@ -19,6 +19,7 @@ from convexclf.io.features.columns import (
     read_levels,
 )
 from convexclf.io.given import Given
+from convexclf.io.moments import moments, stays_sparse
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import key
 from convexclf.io.tables.grid import Grid
@@ -89,12 +90,12 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
         X = X[:, [name not in roles.unused for name in grid.names[1:]]] if roles.unused else X
     dataset = _dataset(X, found, weights, encoding.features)
     if options.standardize:
-        means, scales = assembly.moments(dataset.X, dataset.weights)
+        means, scales = moments(dataset.X, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
-        typed = Given(dataset.X, None, means, scales, is_centred=not assembly.stays_sparse(X))
+        typed = Given(dataset.X, None, means, scales, is_centred=not stays_sparse(X))
         scaled = assembly.standardize(dataset.X, means, scales)
         dataset = replace(_dataset(scaled, found, weights, encoding.features), given=typed)
-        if assembly.stays_sparse(X):
+        if stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
     if offset is not None:
         dataset = dataset.with_offset(offset)

@@ -1,13 +1,17 @@
 """Read the weights that `verify` judges."""
 
+import contextlib
 import io
 import json
 import re
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
+import safetensors.numpy
 
 from convexclf.errors import InputError, listed
 from convexclf.io.encoding import Encoding
@@ -18,20 +22,33 @@ from convexclf.io.tables.delimited import read_delimited
 from convexclf.io.tables.formats import read_grid
 from convexclf.io.tables.grid import Grid, unnamed
 from convexclf.io.tables.source import PathLike, Source, archive_format, as_utf8, load, parsing, reading
-from convexclf.io.weights import named
+from convexclf.io.weights import libsvm_models, named
+from convexclf.io.weights.fitted import layer_keys
 from convexclf.rows import Array
 
+PICKLED = "it is a pickle, which could run code if it were opened: save the state_dict as safetensors, .npz or JSON"
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
+RUN_COLUMNS = ("epoch", "step", "iteration", "iter", "loss", "objective", "accuracy")  # A log's other columns.
+RUN_OPTIONS = ("step", "batches", "momentum", "nesterov")
 
 
-def read_weights(path: PathLike, encoding: Encoding | None = None) -> tuple[Array, Array | float | None]:
-    """(w, b) from JSON with both keys. Otherwise all the numbers and None: 1-D for one row or column, else 2-D.
+class Saved(NamedTuple):
+    """What a file holds: one set of weights, or a run with one more axis in front."""
 
-    A table's row or column that is named as the intercept is moved to the end. Weights that are named after the
-    features of `encoding` are put in its order.
+    w: Array
+    """With no `b`, all of the file's numbers: 1-D for one row or column."""
+    b: Array | float | None = None
+    options: Mapping[str, Any] = MappingProxyType({})
+    """For a run, what a JSON file says of its steps."""
+
+
+def read_weights(path: PathLike, encoding: Encoding | None = None) -> Saved:
+    """A table's row or column that is named as the intercept is moved to the end. Weights that are named after the
+    features of `encoding` are put in its order. Nothing is ever unpickled.
     """
     with reading(path):
         try:
+            _refuse_pickles(path)
             return _read(load(path), encoding)
         except InputError as error:
             if error.advice:  # It names options, which describe the data file and cannot fix the weights.
@@ -39,37 +56,66 @@ def read_weights(path: PathLike, encoding: Encoding | None = None) -> tuple[Arra
             raise
 
 
-def _read(source: Source, encoding: Encoding | None) -> tuple[Array, Array | float | None]:
+def _refuse_pickles(path: PathLike) -> None:
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if any(name.endswith(".pkl") for name in archive.namelist()):
+            raise InputError(PICKLED)
+
+
+def _read(source: Source, encoding: Encoding | None) -> Saved:
     features = encoding.features if encoding else ()
     if source.data.startswith(b"\x93NUMPY"):
         with parsing(".npy without pickles"):
-            return _checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"), None
+            return Saved(_checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"))
     if archive_format(source.data) == "npz":
-        raise InputError("an .npz holds several arrays: save w, then b, as one array with numpy.save")
+        with parsing(".npz without pickles"):
+            return _of_arrays(dict(np.load(io.BytesIO(source.data), allow_pickle=False)))
+    if source.data[4:9] == b"\0\0\0\0{":  # The length of a JSON header, in eight bytes.
+        with parsing("safetensors in float16, float32 or float64"):
+            return _of_arrays(safetensors.numpy.load(source.data))
+    if source.data.startswith(b"\x80"):
+        raise InputError(PICKLED)
     if archive_format(source.data) or source.data.startswith(b"PAR1"):
-        return _table(read_grid(source, DEFAULTS), features), None
+        return Saved(_table(read_grid(source, DEFAULTS), features))
     source = as_utf8(source, None)
     text = source.data.decode().strip()
     if text.startswith(("{", "[")):
         return _json(text, encoding)
-    return _table(_delimited(source, text.splitlines()), features), None
+    if text.startswith(libsvm_models.FIRST_WORDS) and encoding is not None:
+        w, b = libsvm_models.read_model(text, encoding)
+        return _of_arrays({"w": w, "b": b})
+    return Saved(_table(_delimited(source, text.splitlines()), features))
 
 
-def _json(text: str, encoding: Encoding | None) -> tuple[Array, Array | float | None]:
+def _json(text: str, encoding: Encoding | None) -> Saved:
     with parsing("JSON"):
         saved = json.loads(text)
+    if isinstance(saved, list) and saved and all(isinstance(item, dict) for item in saved):
+        saved = {"iterates": saved}
     saved = saved if isinstance(saved, dict) else {"w": saved}
-    if "w" not in saved:
-        raise InputError(f'there is no "w" among the keys ({listed(saved)}): write {{"w": [...], "b": ...}}')
-    w = _checked(saved["w"], "w", keep_column="b" in saved)
+    found = _of_arrays(saved)
     if encoding is not None:
         _check_same_setting(saved, encoding)
-        if isinstance(names := saved.get("features"), list) and len(names) == w.shape[-1]:
-            w = w[..., _in_order(list(map(str, names)), encoding.features)]
-    if saved.get("b") is None:
-        return w, None
-    b = _checked(saved["b"], "b")
-    return (w.ravel(), float(b.item())) if b.size == 1 and 1 in (w.ndim, *w.shape) else (w, b)
+        if isinstance(names := saved.get("features"), list) and len(names) == found.w.shape[-1]:
+            found = found._replace(w=found.w[..., _in_order(list(map(str, names)), encoding.features)])
+    return found
+
+
+def _of_arrays(saved: Mapping[str, Any]) -> Saved:
+    """Weights and a bias by name; or `iterates`, each of which is an array or has those names; or one array."""
+    options = {name: saved[name] for name in RUN_OPTIONS if name in saved}
+    if isinstance(items := saved.get("iterates"), list) and items and all(isinstance(item, dict) for item in items):
+        each = [_of_arrays(item) for item in items]
+        b = None if any(one.b is None for one in each) else _checked([one.b for one in each], "b")
+        return Saved(_checked([one.w for one in each], "w", keep_column=True), b, options)
+    if "iterates" in saved or list(saved) == ["arr_0"]:
+        return Saved(_checked(saved.get("iterates", saved.get("arr_0")), "the array"), None, options)
+    weight, bias = layer_keys(saved)
+    w = _checked(saved[weight], weight, keep_column=bias is not None)
+    if bias is None or saved[bias] is None:
+        return Saved(w, None, options)
+    b = _checked(saved[bias], bias)
+    return Saved(w.ravel(), float(b.item())) if b.size == 1 and 1 in (w.ndim, *w.shape) else Saved(w, b, options)
 
 
 def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
@@ -112,8 +158,9 @@ def _delimited(source: Source, lines: list[str]) -> Grid:
 
 
 def _table(grid: Grid, features: Sequence[str]) -> Array:
-    naming = [name for name in grid.names if len(grid.names) > 1 and _names_rows(grid, name)]
-    if not (names := [name for name in grid.names if name not in naming]):
+    logged = [name for name in grid.names if len(grid.lines) > 1 and key(name) in RUN_COLUMNS and name not in features]
+    naming = [name for name in grid.names if name not in logged and len(grid.names) > 1 and _names_rows(grid, name)]
+    if not (names := [name for name in grid.names if name not in naming + logged]):
         raise InputError("there are no numbers: write w, then b, in one row or one column")
     values = np.column_stack([read_column(grid, name, numeric=True).values for name in names])
     if len(gaps := np.argwhere(np.isnan(values))):
@@ -144,9 +191,11 @@ def _checked(values: Any, name: str, *, keep_column: bool = False) -> Array:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths: give every class the same number of weights") from None
-    if array.dtype.kind not in "iuf" or array.ndim > 2 or not array.size:
+    if array.dtype.kind not in "iuf" or array.ndim > 3 or not array.size:
         raise InputError(f"{name} must be a list of numbers, or one such list per class")
     if not (finite := np.isfinite(array)).all():
-        raise InputError(f"{name} is not finite at entry {np.argmin(finite) + 1}: the training may have diverged")
-    flat = array.ndim < 2 or len(array) == 1 or (array.shape[1] == 1 and not keep_column)
+        first = np.argwhere(~np.atleast_1d(finite))[0]
+        place = f"entry {first[-1] + 1}" if len(finite.shape) < 2 or len(array) == 1 else f"index {first[0]}"
+        raise InputError(f"{name} is not finite at {place}: the training may have diverged")
+    flat = array.ndim < 2 or (array.ndim == 2 and (len(array) == 1 or (array.shape[1] == 1 and not keep_column)))
     return np.array(array.ravel() if flat else array, dtype=float)

@@ -1,19 +1,43 @@
 """The user's `penalty`, `l1_ratio` and `penalty_factor`, checked."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexclf.errors import InputError, check_choice, listed
 from convexclf.io.arrays import as_numbers
 from convexclf.io.dataset import Dataset
+from convexclf.io.moments import moments
 from convexclf.io.numbers import share
-from convexclf.problems.penalties import PENALTIES
+from convexclf.problems.penalties import PENALTIES, UNPENALISED, Mixture, elastic_net
 from convexclf.results import frozen
 from convexclf.rows import Array
 
 FACTOR_RANGE = (1e-100, 1e100)  # Beyond this, a factor times a column's square may leave float64.
+
+
+class ScaledFactors(NamedTuple):
+    """Factors that have been checked, on weights that are each multiplied by a scale before they are penalised."""
+
+    factors: Array | None
+    scales: Array | None
+
+    def on(self, columns: Array) -> "ScaledFactors":
+        return ScaledFactors(*(None if values is None else values[columns] for values in self))
+
+
+def mixture_of(penalty: str | None, l1_ratio: float | None) -> Mixture:
+    if l1_ratio is not None:
+        return elastic_net(l1_ratio)
+    return UNPENALISED if penalty is None else PENALTIES[penalty]
+
+
+def standardised(factors: Array | None, data: Dataset) -> ScaledFactors:
+    """As glmnet has them: the factors sum to d, and the scales are the weighted population standard deviations."""
+    if factors is not None and factors.any():
+        factors = frozen(factors * len(factors) / factors.sum())
+    return ScaledFactors(factors, frozen(moments(data.X, data.weights)[1]))
 
 
 def checked_ratio(penalty: str, l1_ratio: Any) -> float | None:

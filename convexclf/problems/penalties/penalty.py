@@ -21,13 +21,16 @@ class Penalty:
     text: str
 
     @classmethod
-    def of(cls, mixture: Mixture, factors: Array, *, on_intercept: bool) -> Penalty:
-        """The mixture, times each feature's factor."""
+    def of(cls, mixture: Mixture, factors: Array, scales: Array, *, on_intercept: bool) -> Penalty:
+        """The mixture of each weight times its scale, times its factor."""
         if min(mixture.ridge, mixture.l1) < 0:
             raise TypeError(f"the penalty {mixture.text} has a negative weight")
-        ridge = np.append(mixture.ridge * factors, float(on_intercept))
-        l1 = np.append(mixture.l1 * factors, 0.0)
+        ridge = np.append(mixture.ridge * factors * scales**2, float(on_intercept))
+        l1 = np.append(mixture.l1 * factors * scales, 0.0)
         text = mixture.text if (factors == 1).all() else _with_factors(mixture)
+        text = (
+            text if (scales == 1).all() else text.replace("wⱼ²", "(σⱼwⱼ)²").replace("|wⱼ", "|σⱼwⱼ").replace("‖w", "‖σw")
+        )
         return cls(frozen(ridge), frozen(l1), f"{text} + ½b²" if on_intercept else text)
 
     @cached_property

@@ -59,7 +59,7 @@ def test_weights_that_break_a_constraint_fail_however_low_their_objective():
     assert not cc.verify(stretched, free.w / units, free.b).ok
 
 
-@pytest.mark.parametrize("name", CONVENTIONS)
+@pytest.mark.parametrize("name", sorted(set(CONVENTIONS) - {"glmnet"}))
 def test_a_convention_is_a_multiple_of_our_objective(name):
     n, value = len(Y), 0.3
     on_norm, on_sum = {
@@ -129,7 +129,7 @@ def test_the_rate_is_measured():
     optimum = cc.solve(SMOOTH)
     theta, t = np.append(optimum.w, optimum.b), np.arange(200).clip(1)[:, None]
     assert "factor of 0.9409" in cc.verify_run(SMOOTH, theta + 0.01 * 0.97**t, solution=optimum).message
-    assert "1/t^1.\n" in str(cc.verify_run(SMOOTH, theta + 0.001 / np.sqrt(t), solution=optimum))
+    assert "1/t^1. " in str(cc.verify_run(SMOOTH, theta + 0.001 / np.sqrt(t), solution=optimum))
     assert cc.verify_run(SMOOTH, np.vstack([theta + t, np.full((1, 14), np.nan)])).reading == "diverging"
 
 

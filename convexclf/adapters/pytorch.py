@@ -1,0 +1,135 @@
+"""`torch_problem`: the objective that a linear layer, a loss module and an optimiser minimise between them.
+
+PyTorch is imported only inside the call, by someone who has it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from convexclf.adapters.pytorch_losses import CRITERIA, Terms
+from convexclf.errors import InputError, listed
+from convexclf.io.arrays import as_matrix, as_numbers
+from convexclf.problems.conventions import Convention
+from convexclf.problems.problem import Problem
+from convexclf.rows import matrices
+
+COUPLED = ("SGD", "Adam", "Adamax", "Adagrad", "Adadelta", "NAdam", "RAdam", "RMSprop")  # They add λθ to the gradient.
+HEADS: dict[str, Callable[[Any], Any]] = {
+    "scores": lambda z: z,
+    "a sigmoid": lambda z: z.sigmoid(),
+    "a log-softmax": lambda z: z.log_softmax(dim=1),
+    "a softmax": lambda z: z.softmax(dim=1),
+}
+WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # Or with one that `HEADS` shows.
+PROBE_ROWS = 16
+
+
+def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) -> Problem:
+    """The problem that a training loop on these objects minimises, with the `Convention` of its loss and weight decay.
+
+    `model` holds one `nn.Linear`, and X and y are what the loop gives to the model and to the criterion. With
+    ``reduction="sum"`` it is the problem of a loop over all rows at once. Raises `InputError`, naming the cause, for
+    what minimises no objective of ours.
+    """
+    layer = _only_layer(model)
+    if (kind := type(criterion).__name__) not in CRITERIA or not type(criterion).__module__.startswith("torch."):
+        raise InputError(f"cannot read the loss {kind}: use {listed(CRITERIA)}")
+    if criterion.reduction not in ("mean", "sum"):
+        raise InputError(f'the loss has reduction="{criterion.reduction}", which leaves the objective to the loop')
+    inputs = X if hasattr(X, "columns") or hasattr(X, "tocsr") else as_numbers(X, "X")
+    features = inputs.reshape(len(inputs), -1) if isinstance(inputs, np.ndarray) and inputs.ndim > 2 else inputs
+    if (width := as_matrix(features).shape[1]) != layer.in_features:
+        raise InputError(f"X has {width} features and the layer takes {layer.in_features}: give its training data")
+
+    needed, read = CRITERIA[kind]
+    if (head := _head(model, layer, inputs)) != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
+        raise InputError(f"the model ends in {head}, and {kind} takes {needed}: together they are no objective of ours")
+    terms: Terms = read(criterion, as_numbers(y, "y"), layer.out_features)
+    decay, intercept = _decay_and_intercept(optimizer, layer)
+    convention = Convention("lambda_half_sum", decay)
+    if criterion.reduction == "mean":
+        convention = Convention("weight_decay", decay, terms.divisor)
+    return terms.kind(features, terms.y, convention, sample_weight=terms.weights, intercept=intercept)
+
+
+def _only_layer(model: Any) -> Any:
+    import torch
+
+    if not isinstance(model, torch.nn.Module):
+        raise InputError(f"the model is a {type(model).__name__}: give a torch.nn.Module")
+    leaves = [module for module in model.modules() if not list(module.children())]
+    layers = [module for module in leaves if isinstance(module, torch.nn.Linear)]
+    if len(layers) > 1:
+        raise InputError(
+            f"the model has {len(layers)} linear layers: hidden layers make an objective that is not convex"
+        )
+    for module in leaves:
+        is_idle_dropout = isinstance(module, torch.nn.Dropout) and module.p == 0
+        if module not in layers and type(module).__name__ not in WITHOUT_EFFECT and not is_idle_dropout:
+            raise InputError(f"the model has a {type(module).__name__}: only one nn.Linear is a linear classifier")
+    if not layers or len(list(model.parameters())) != len(list(layers[0].parameters())):
+        raise InputError("the model must hold one nn.Linear, and no other parameter")
+    return layers[0]
+
+
+def _head(model: Any, layer: Any, inputs: Any) -> str:
+    """What `forward` does to the layer's scores, seen on some rows at random weights. The model is not changed."""
+    import torch
+
+    like = {"dtype": layer.weight.dtype, "device": layer.weight.device}
+    rows = inputs[:PROBE_ROWS] if isinstance(inputs, np.ndarray) else matrices.dense(as_matrix(inputs)[:PROBE_ROWS])
+    random = np.random.default_rng(0)
+    probe = torch.tensor(rows + random.standard_normal(rows.shape), **like)
+    size = float(probe.abs().max()) * layer.in_features**0.5
+    values = {
+        name: torch.tensor(3 * random.standard_normal(own.shape) / size, **like)
+        for name, own in model.named_parameters()
+    }
+    scores = torch.nn.functional.linear(probe.flatten(1), *values.values())
+    try:
+        output = torch.func.functional_call(model, values, probe)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"the model cannot be run on rows of X ({error}): give what the loop gives it") from error
+    tolerance = 100 * torch.finfo(scores.dtype).eps
+    for name, head in HEADS.items():
+        if output.numel() == scores.numel() and torch.allclose(
+            output.reshape(scores.shape), head(scores), tolerance, tolerance
+        ):
+            return name
+    raise InputError("the model's forward does more than apply its nn.Linear: only a linear classifier can be stated")
+
+
+def _decay_and_intercept(optimizer: Any, layer: Any) -> tuple[float, str]:
+    if (decay := _decay(optimizer, layer.weight)) is None:
+        raise InputError("the optimiser does not train this model's weights: make it from model.parameters()")
+    if layer.bias is None:
+        return decay, "none"
+    if (on_bias := _decay(optimizer, layer.bias)) is None:
+        if layer.bias.any():
+            raise InputError(
+                "the bias is frozen at a value other than zero: train it, or state Logistic with an offset"
+            )
+        return decay, "none"
+    if on_bias not in (0, decay):
+        raise InputError(f"the weight decay on the bias, {on_bias:g}, is neither zero nor the weights', {decay:g}")
+    return decay, "penalized" if on_bias else "free"
+
+
+def _decay(optimizer: Any, parameter: Any) -> float | None:
+    """None if the parameter is not trained."""
+    group = next((group for group in optimizer.param_groups if any(own is parameter for own in group["params"])), None)
+    if group is None or not parameter.requires_grad:
+        return None
+    name = type(optimizer).__name__
+    decay = float(group.get("weight_decay", 0))
+    if group.get("maximize"):
+        raise InputError("the optimiser has maximize=True, so it minimises nothing")
+    if decay and (name == "AdamW" or group.get("decoupled_weight_decay")):
+        raise InputError(
+            f"{name}'s decoupled weight decay minimises no fixed objective: use Adam or SGD with weight_decay"
+        )
+    if (decay and name not in COUPLED) or group.get("lambd"):
+        raise InputError(f"cannot read how {name} decays the weights: use one of {listed(COUPLED)}")
+    return decay

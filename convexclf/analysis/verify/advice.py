@@ -1,0 +1,176 @@
+"""Why a run is not converging, read from how its moves lie against the gradient, and the change that cures it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from convexclf.io.features import assembly
+from convexclf.io.moments import moments
+from convexclf.problems import curvature
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+
+UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
+OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
+PROBES = 24  # Moves at which the gradient is taken.
+PARALLEL = 0.999  # A cosine from which a move is one step on all the rows.
+ALONG = 0.5
+TIMID = 0.2  # A step below this share of 1/L can be lengthened several times over.
+CLEAR = 1e-5  # A move of this share of the weights still shows its direction.
+HIGH_FLOOR = 0.3  # A suboptimality at which a step is far too long, and not just in need of decay.
+
+
+class Advice(NamedTuple):
+    cure: str
+    words: str
+    step: float | None = None
+    """A step to use, on the user's objective, where each iterate is one update."""
+
+
+HOLD_THE_STEP = Advice("decay_slower", "The step has decayed too soon: decay it more slowly, or hold it.")
+RUN_LONGER = Advice("run_longer", "Run it for longer.")
+FIX_GRADIENT = Advice("fix_gradient", "Give step= to find the slip, or use check_gradient.")
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Some moves of a run, each beside the gradient where it starts. Steps are in the user's units."""
+
+    problem: Problem
+    cosines: Array
+    """With minus the gradient."""
+    lengths: Array
+    """Over the gradient's."""
+
+    @classmethod
+    def of(cls, problem: Problem, points: Array) -> Moves:
+        """A hard margin has no gradient, and neither has a penalty's kink or a bound, so those show nothing."""
+        cosines = np.zeros(1)
+        lengths = np.full(1, np.nan)
+        if not problem.is_hard and not problem.has_l1_or_constraints and len(points) > 1:
+            places = np.unique(np.linspace(0, len(points) - 2, PROBES).astype(int))
+            moves = (points[places] - points[places + 1]).reshape(len(places), -1)
+            pairs = (problem.gradient(*problem.split(theta)) for theta in points[places])
+            gradients = np.array([problem.join(*pair).ravel() for pair in pairs])
+            of_moves = np.linalg.norm(moves, axis=1)
+            of_gradients = np.linalg.norm(gradients, axis=1)
+            cosines = np.nan_to_num(np.sum(moves * gradients, axis=1) / of_moves / of_gradients)
+            lengths = of_moves / of_gradients / problem.scale
+        return cls(problem, cosines, lengths)
+
+    @property
+    def cosine(self) -> float:
+        return float(np.median(self.cosines))
+
+    @property
+    def step(self) -> float:
+        """Over one move, which may be a whole epoch of updates."""
+        return float(np.median(self.cosines * self.lengths))
+
+    @property
+    def is_full_batch(self) -> bool:
+        return self.cosine > PARALLEL
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.problem.loss_function.smoothness is not None
+
+    @cached_property
+    def safe_step(self) -> float:
+        """1/L."""
+        return 1 / (self.problem.scale * curvature.smoothness(self.problem))
+
+
+def moving_part(points: Array) -> Array:
+    """The iterates up to the last move that stands clear of rounding, in float32 too."""
+    flat = points.reshape(len(points), -1)
+    is_clear = np.linalg.norm(np.diff(flat, axis=0), axis=1) > CLEAR * np.linalg.norm(flat[1:], axis=1)
+    return points[: np.flatnonzero(is_clear).max(initial=0) + 2]
+
+
+def for_rising(early: Moves) -> Advice:
+    """Two steps that overshoot can add up to a move uphill, so only a single step proves the sign wrong."""
+    if early.cosines[0] < -PARALLEL:
+        return Advice("flip_sign", "The steps go uphill: subtract the gradient, where the loop adds it.")
+    if early.cosine < 0 and early.cosines[0] <= 0:
+        check = "The moves go uphill: check that the loop subtracts the gradient."
+        return Advice("flip_sign", f"{check} If it does, shorten the step to {early.safe_step:.3g}.", early.safe_step)
+    return shorter(early)
+
+
+def shorter(moves: Moves) -> Advice:
+    if moves.problem.is_hard:
+        return Advice("shorten", "Shorten the step.")
+    safe = moves.safe_step
+    if moves.is_full_batch and moves.is_smooth:
+        too_long = f"The step, {moves.step:.3g}, is {moves.step / safe / 2:.2g} times 2/L."
+        return Advice("shorten", f"{too_long} Shorten it to {safe:.3g}.", safe)
+    by_rows = 1 / (moves.problem.scale * curvature.row_smoothness(moves.problem).max())
+    words = f"Shorten the step to {safe:.3g} or less, and on single rows to {by_rows:.2g}."
+    return Advice("shorten", f"{words} If it is that short already, give step= to check the updates.", safe)
+
+
+def for_jumping(late: Moves, floor: float) -> Advice:
+    """Noise and kinks leave a floor that a decaying step removes. Full steps on a smooth loss jump only if too long."""
+    if late.is_full_batch and late.is_smooth:
+        return shorter(late)
+    if floor > HIGH_FLOOR and not late.problem.is_hard:
+        return standardising(late.problem) or shorter(late)
+    return Advice("decay", "Decay the step to zero over the run, or average the iterates.")
+
+
+def has_decayed(early: Moves, late: Moves) -> bool:
+    """Whether the moves still follow the gradient, by steps that have shrunk to almost nothing."""
+    is_along = late.cosine > ALONG
+    return is_along and late.step < TIMID * early.lengths[0] and late.step < TIMID * late.safe_step
+
+
+def for_slow(early: Moves, late: Moves, times_too_slow: float) -> Advice:
+    """`times_too_slow` is the distance that is left over that which the second half covered."""
+    if has_decayed(early, late):
+        return HOLD_THE_STEP
+    if late.problem.is_hard or not late.step > 0:
+        return Advice("lengthen", "Lengthen the step, or standardise the features.")
+    if late.step < TIMID * late.safe_step:
+        return _longer(late, late.safe_step)
+    if (found := standardising(late.problem)) is not None:
+        return found
+    if not late.is_smooth and late.cosine > ALONG:
+        return _longer(late, late.step * min(max(times_too_slow, 2), 10))
+    return Advice("accelerate", "A longer step may not be stable. Add momentum of 0.9, or run for far longer.")
+
+
+def _longer(late: Moves, step: float) -> Advice:
+    """A move that is not one full step may be many updates, so only the factor is known."""
+    words = f"Lengthen the step about {step / late.step:.2g} times"
+    if late.is_full_batch:
+        return Advice("lengthen", f"{words}, to {step:.3g}.", step)
+    return Advice("lengthen", f"{words}.")
+
+
+def standardising(problem: Problem) -> Advice | None:
+    """None if the features are standard enough."""
+    if (fault := rawness(problem)) is None:
+        return None
+    X = assembly.standardize(problem.X, *moments(problem.X, problem.sample_weight))
+    step = 1 / (problem.scale * curvature.smoothness(problem.replace(data=problem.data.with_features(X))))
+    words = (
+        f"No step suits these features: {fault}. Standardise them, which changes the optimum, and step by {step:.3g}."
+    )
+    return Advice("standardise", words, step)
+
+
+def rawness(problem: Problem) -> str | None:
+    """What is wrong with the features' sizes. Rare words and indicators are small by nature, and do no harm."""
+    sizes = problem.data.column_sizes
+    used = sizes[sizes > 0]
+    if not len(used) or (problem.rows.is_sparse and used.max() <= UNEVEN):
+        return None
+    if used.max() > UNEVEN * min(used.min(), 1) or used.max() < 1 / UNEVEN:
+        return f"their sizes run from {used.min():.2g} to {used.max():.2g}"
+    means = problem.rows.combine(problem.sample_weight) / problem.sample_weight.sum()
+    return "some lie far from zero" if (np.abs(means) > OFF_CENTRE * sizes).any() else None

@@ -1,0 +1,198 @@
+"""What a run's curves show: that it converged, or which of the usual ways it failed to."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexclf.analysis.verify import advice
+from convexclf.analysis.verify.advice import FIX_GRADIENT, RUN_LONGER, Advice, Moves
+from convexclf.analysis.verify.curves import Run
+from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose, is_in_catalogue
+from convexclf.analysis.verify.goal import Goal, pace
+from convexclf.analysis.verify.steps.check import StepCheck
+from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
+from convexclf.analysis.verify.weights import verify
+from convexclf.certify.judgement import ALARM
+from convexclf.errors import listed
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+
+FEASIBLE = 1e-3
+ARRIVED = 1e-9
+STAYED = 1e-6  # The last iterate of a converged run passes `verify` at this tolerance.
+WANDERING = 0.3  # Iterates whose net move is under this share of their path are going nowhere.
+SETTLED = 0.05  # A run whose second half moved by this share of its distance from the optimum will not get there.
+FAR = 1e-2  # A run that would still be this far off at eight times its length needs more than patience.
+
+
+class Finding(NamedTuple):
+    reading: str
+    words: str
+    advice: Advice | None = None
+    diagnosis: Diagnosis | None = None
+
+
+def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, *, has_blown_up: bool) -> Finding:
+    if has_blown_up:
+        found = _growing(goal.problem, points)
+    elif goal.is_direction:
+        found = _in_direction(goal.problem, points, run)
+    else:
+        found = _near_the_optimum(goal, points, run) or _away_from_it(goal, points, run, steps)
+    return _with_steps(found, steps)
+
+
+def _growing(problem: Problem, points: Array, words: str = "Diverging: the objective grows.") -> Finding:
+    return Finding("diverging", words, advice.for_rising(Moves.of(problem, points[:FEWEST])))
+
+
+def _with_steps(found: Finding, steps: StepCheck | None) -> Finding:
+    """A slip that the replay has named takes the place of advice from the curves."""
+    if steps is None or steps.ok:
+        return found
+    words = f"Iterate {steps.first_bad} does not follow from the one before"
+    if not steps.bugs:
+        return found._replace(words=f"{words}, for no known cause. {found.words}")
+    if found.reading in ("converged", "alarm"):
+        return found._replace(words=f"{found.words} {words}. {steps.cause}")
+    if set(steps.bugs) <= {"step", "schedule", "momentum"}:  # The gradient is right, so the curves' advice stands.
+        return found._replace(words=f"{steps.cause} {found.words}")
+    reading = "diverging" if found.reading == "diverging" else "other_objective"
+    return Finding(reading, f"{words}.", Advice("fix_gradient", steps.cause or ""))
+
+
+def _near_the_optimum(goal: Goal, points: Array, run: Run) -> Finding | None:
+    """What the last iterate and the last fifth of the curve settle."""
+    problem = goal.problem
+    gaps = np.abs(run.suboptimality)
+    early, late = levels(gaps)
+    last = problem.split(points[-1])
+    verdict = verify(problem, *last, tol=FEASIBLE, solution=goal.solution)
+    if late > 2 * max(early, gaps[0]) and late > ARRIVED:
+        return _rising(problem, points, gaps)
+    if verdict.outcome == ALARM:
+        return Finding("alarm", f"Alarm: at the last iterate {verdict.explanation}.")
+    if late <= ARRIVED and (verdict := verify(problem, *last, tol=STAYED, solution=goal.solution)):
+        return Finding("converged", f"Converged{rate(gaps[: np.argmax(gaps <= ARRIVED)])}.")
+    if verdict.broken_constraints:
+        words = f"Minimising another problem: the last iterate breaks {listed(verdict.broken_constraints)}."
+        return Finding("other_objective", words, Advice("project", "Project onto the constraints after each step."))
+    if late <= ARRIVED and gaps[-1] <= STAYED and problem.is_hard:
+        words = "The hyperplane is the optimum's, but w has another length:"
+        return Finding("other_objective", words, Advice("rescale", "divide w and b by the least margin."))
+    if late <= ARRIVED:
+        words = f"Reached the optimum and left it again: the last iterate is {gaps[-1]:.1e} above."
+        return Finding("diverging", words, advice.shorter(Moves.of(problem, points[-2:])))
+    return None
+
+
+def _rising(problem: Problem, points: Array, gaps: Array) -> Finding:
+    """A smooth rise against neither the gradient nor a limit of stability is a drift toward another optimum."""
+    early = Moves.of(problem, points[:FEWEST])
+    moves = np.diff(points, axis=0).reshape(len(points) - 1, -1)
+    is_drifting = np.linalg.norm(moves[-1]) < np.linalg.norm(moves[0]) and np.vdot(moves[-1], moves[-2]) >= 0
+    if is_drifting and is_steady(gaps, 1) and early.cosine > -advice.PARALLEL:
+        words = "The objective rises as the run slows, so it follows another one."
+        return Finding("other_objective", words, FIX_GRADIENT)
+    return _growing(problem, points)
+
+
+class Travel(NamedTuple):
+    """How far the iterates of a run's second half went."""
+
+    path_length: float
+    net_move: float
+    remaining: float
+    """From `centre` to the optimum."""
+    from_start: float
+    centre: tuple[Array, Any]
+    """The mean of the last quarter."""
+
+    @classmethod
+    def of(cls, goal: Goal, points: Array) -> "Travel":
+        problem = goal.problem
+        tail = points[len(points) // 2 :]
+        path_length = np.linalg.norm(np.diff(tail, axis=0).reshape(len(tail) - 1, -1), axis=1).sum()
+        centre = problem.normalise(*problem.split(tail[len(tail) // 2 :].mean(axis=0)))
+        remaining = np.linalg.norm(problem.join(*centre) - problem.join(goal.solution.w, goal.solution.b))
+        net_move = np.linalg.norm(tail[-1] - tail[0])
+        return cls(path_length, float(net_move), float(remaining), float(np.linalg.norm(tail[-1] - points[0])), centre)
+
+    @property
+    def is_wandering(self) -> bool:
+        return self.net_move < WANDERING * self.path_length
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.net_move <= min(self.remaining / 5, max(WANDERING * self.path_length, self.from_start / 10))
+
+
+def _away_from_it(goal: Goal, points: Array, run: Run, steps: StepCheck | None) -> Finding:
+    problem = goal.problem
+    travel = Travel.of(goal, points)
+    moving = advice.moving_part(points)
+    first_move = Moves.of(problem, points[:2])
+    last_moves = Moves.of(problem, moving[(len(moving) - 1) // 2 :])
+    if travel.has_stopped and advice.has_decayed(first_move, last_moves) and (steps or last_moves.is_full_batch):
+        return Finding("stalled", "Stalled short of the optimum.", advice.HOLD_THE_STEP)
+
+    # Moves that are the stated gradient's, by the replay or by their direction, are no other objective's.
+    is_ours = bool(steps) or last_moves.is_full_batch
+    # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
+    diagnosis = None
+    if travel.has_stopped and is_in_catalogue(problem) and not is_ours and (steps is None or not steps.bugs):
+        diagnosis = diagnose(problem.data, None, *travel.centre)
+    if diagnosis and diagnosis.differences(problem):
+        words = f"Converging to another objective's optimum: {diagnosis.summary()}."
+        return Finding("other_objective", words, FIX_GRADIENT, diagnosis)
+
+    gaps = np.abs(run.suboptimality)
+    early, late = levels(gaps)
+    quarter = gaps[len(gaps) // 5 : len(gaps) // 4 + 1].mean()
+    is_settled = travel.has_stopped and travel.net_move < SETTLED * travel.remaining
+    for_slow = partial(advice.for_slow, first_move, last_moves, travel.remaining / (travel.net_move or np.nan))
+    if late < PROGRESS * early and (not travel.is_wandering or late < quarter / 2):
+        cure = RUN_LONGER
+        if late * (late / early) ** 3 > FAR or (travel.is_wandering and late > advice.HIGH_FLOOR):
+            cure = advice.for_jumping(last_moves, late) if travel.is_wandering else for_slow()
+        found = Finding("converging", f"Converging{rate(gaps)}.", cure)
+    elif travel.is_wandering:
+        found = _jumping(last_moves, late)
+    elif is_steady(gaps, 1):
+        found = _rising(problem, points, gaps)
+    elif is_settled and not is_ours and last_moves.cosine < advice.ALONG:
+        words = "Settled away from the optimum: the gradient is another objective's, or the step has fallen to zero."
+        is_still = travel.net_move < 1e-6 * travel.remaining
+        found = Finding("other_objective" if is_still else "stalled", words, FIX_GRADIENT)
+    elif (cure := for_slow()) is advice.HOLD_THE_STEP:
+        found = Finding("stalled", "Stalled short of the optimum.", cure)
+    else:
+        found = Finding("crawling", "Crawling: still moving steadily, but very slowly.", cure)
+    return found._replace(diagnosis=diagnosis)
+
+
+def _jumping(last_moves: Moves, floor: float) -> Finding:
+    cure = advice.for_jumping(last_moves, floor)
+    if cure.cure == "decay":
+        return Finding("stalled", f"Stalled on a step-size floor near {floor:.1e}: the iterates jump about.", cure)
+    return Finding("diverging", f"Unstable: the iterates jump about at a suboptimality near {floor:.1e}.", cure)
+
+
+def _in_direction(problem: Problem, points: Array, run: Run) -> Finding:
+    lead = "The classes are separated, so the loss has no minimiser."
+    early, late = levels(run.suboptimality)
+    is_separating = problem.least_margin(problem.margins(*problem.split(points[-1]))) > 0
+    half_way = run.angles[(len(points) - 1) // 2]
+    if is_separating and (run.angle < half_way or run.angle < 1e-6):
+        words = f"{lead} Converging in direction to the maximum margin, in which b counts as a weight"
+        how_fast = f": {pace(run.angles)}" if run.angle < half_way else ""
+        return Finding("converging_in_direction", f"{words}{how_fast}.")
+    if late > early or late > run.suboptimality[0]:
+        return _growing(problem, points, f"{lead} But this run's loss rises.")
+    lack = "it does not yet separate them"
+    if is_separating:
+        lack = "its angle to the maximum-margin direction is not yet falling"
+    if late < early:
+        return Finding("crawling", f"{lead} This run's loss falls, but {lack}.", RUN_LONGER)
+    return Finding("stalled", f"{lead} This run has stopped, and {lack}.", advice.HOLD_THE_STEP)

@@ -1,0 +1,137 @@
+"""Some updates replayed under a rule: what each should have shown, and how far rounding could take it from that.
+
+Each is replayed from the user's own iterate before it, so errors do not build up.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from convexclf.analysis.verify.steps.rules import Form, Gradient, Rule
+from convexclf.analysis.verify.steps.terms import TOLERANCES, LossTerms, Term
+from convexclf.analysis.verify.steps.updates import ROUNDINGS, Shown
+from convexclf.problems.penalties.options import mixture_of
+from convexclf.rows import Array
+
+SCREEN = 2  # Updates on which an account is tried first.
+
+
+class Misses(NamedTuple):
+    """Per update and coefficient, by how much the rule misses, over what rounding allows in either precision."""
+
+    in_double: Array
+    in_single: Array
+    in_storage: Array
+    """Over the rounding of the iterates themselves. A term of a correct update that is below this simply vanishes."""
+
+    @property
+    def size(self) -> float:
+        return float(np.sqrt(np.mean(self.in_single**2)))
+
+    def are_worse_than(self, other: Misses, factor: float) -> bool:
+        return self.size > factor * other.size + 1e-9 and largest(self.in_storage).max() > 1
+
+
+def largest(ratios: Array) -> Array:
+    """Per update. One that overflowed is infinite."""
+    return np.asarray(np.nan_to_num(np.abs(ratios), nan=np.inf).reshape(len(ratios), -1).max(axis=1))
+
+
+class Replay:
+    def __init__(self, terms: LossTerms, form: Form, chosen: Array) -> None:
+        updates = terms.updates
+        is_nesterov = updates.is_nesterov and not form.looks_ahead
+        shown = updates.shown(is_step_in_velocity=form.is_step_in_velocity, is_nesterov=is_nesterov)
+        self.terms = terms
+        self.updates = updates
+        self.problem = updates.problem
+        self.form = form
+        self.chosen = chosen
+        self.shown = Shown(*(part[chosen] for part in shown))
+        self.shown_before = Shown(*(part[chosen - 1] * self._by_update(chosen > 0) for part in shown))
+        self.sizes = self._by_update(updates.sizes[chosen].astype(float))
+        self._losses: dict[Gradient, Term] = {}
+
+    @cached_property
+    def screen(self) -> Replay:
+        """The updates that the stated rule misses by most. They dismiss most accounts at a fraction of the cost."""
+        worst = np.argsort(largest(self.misses(Rule.stated(self.problem)).in_single))[-SCREEN:]
+        return Replay(self.terms, self.form, self.chosen[worst])
+
+    def misses(self, rule: Rule) -> Misses:
+        expected = self.expected(rule)
+        found = self.against(expected)
+        if not rule.may_reset:
+            return found
+        afresh = self.against(self.expected(rule, is_afresh=True))
+        is_reset = self._by_update(largest(afresh.in_single) < largest(found.in_single))
+        return Misses(*(np.where(is_reset, *pair) for pair in zip(afresh, found, strict=True)))
+
+    def against(self, expected: Term) -> Misses:
+        missed = self.shown.gradients - expected.values
+        low, high = self._at_bounds
+        # A weight that was clipped to its bound shows less of a gradient that points beyond it.
+        missed = np.where((low & (missed < 0)) | (high & (missed > 0)), 0.0, missed)
+        in_double, in_single = missed / (self.shown.errors + expected.errors)
+        return Misses(in_double, in_single, missed / (self.shown.errors / ROUNDINGS))
+
+    def expected(self, rule: Rule, *, is_afresh: bool = False) -> Term:
+        problem = self.problem
+        on_loss = rule.on_loss * self.sizes**rule.loss_power * problem.join(np.ones(1), rule.on_b)
+        on_penalty = rule.on_penalty * self.sizes**rule.penalty_power * problem.join(np.ones(1), rule.b_decay)
+        losses = self._of_losses(rule.gradient)
+        values = on_loss * losses.values + on_penalty * self._penalty.values
+        errors = np.abs(on_loss) * losses.errors + np.abs(on_penalty) * self._penalty.errors
+        if rule.carry and not is_afresh:
+            kept = self.shown_before.gradients - (not rule.carries_penalty) * on_penalty * self._penalty_before
+            values = values + rule.carry * kept
+            errors = errors + abs(rule.carry) * (self.shown_before.errors + np.multiply.outer(TOLERANCES, np.abs(kept)))
+        return Term(values, errors)
+
+    def _by_update(self, values: Array) -> Array:
+        return values.reshape(-1, *[1] * len(self.problem.shape))
+
+    @cached_property
+    def _at_bounds(self) -> tuple[Array, Array]:
+        reached = self.updates.iterates[self.chosen + 1]
+        if (box := self.updates.box) is None:
+            return np.zeros(reached.shape, bool), np.zeros(reached.shape, bool)
+        near = self.updates.precision * np.abs(reached) + self.updates.rounding
+        return np.abs(reached - box[0]) <= near, np.abs(reached - box[1]) <= near
+
+    @cached_property
+    def _penalty(self) -> Term:
+        return self._of_penalty(self.chosen)
+
+    @cached_property
+    def _penalty_before(self) -> Array:
+        return np.asarray(self._of_penalty(np.maximum(self.chosen - 1, 0)).values * self._by_update(self.chosen > 0))
+
+    def _of_penalty(self, chosen: Array) -> Term:
+        """With b penalised as a weight is. At zero, an L1 term may have any slope within its weight."""
+        problem = self.problem
+        mixture = mixture_of(problem.penalty, problem.l1_ratio)
+        ridge = problem.penalty_function.ridge + (not problem.is_penalised)
+        l1 = problem.penalty_function.l1.copy()
+        if problem.is_penalised and not problem.has_penalised_intercept:
+            ridge[-1] = mixture.ridge
+            l1[-1] = mixture.l1
+        points = (self.updates.points(chosen, looks_ahead=self.form.looks_ahead), self.updates.iterates[chosen + 1])
+        for_ridge = points[self.form.ridge_at]
+        for_l1 = points[self.form.l1_at]
+        is_at_kink = np.abs(for_l1) <= self.updates.rounding
+        values = ridge * for_ridge + l1 * np.sign(for_l1) * ~is_at_kink
+        errors = np.multiply.outer(TOLERANCES, np.abs(values) + l1) + l1 * is_at_kink + ridge * self.updates.rounding
+        factor = problem.scale * np.ones(len(chosen))
+        if self.form.batch == "incremental":
+            factor *= self.updates.sizes[chosen] / problem.rows.n
+        return Term(self._by_update(factor) * values, self._by_update(factor) * errors)
+
+    def _of_losses(self, gradient: Gradient) -> Term:
+        if gradient not in self._losses:
+            values, errors = zip(*(self.terms.of(gradient, self.form, t) for t in self.chosen.tolist()), strict=True)
+            self._losses[gradient] = Term(np.array(values), np.stack(errors, axis=1))
+        return self._losses[gradient]

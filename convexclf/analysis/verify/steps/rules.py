@@ -1,0 +1,137 @@
+"""What a loop may compute in an update. A `Rule` is the stated gradient with a few choices and numbers left free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import special
+
+from convexclf.analysis.verify.steps.updates import Updates
+from convexclf.problems.losses import loss_named
+from convexclf.problems.losses.base import Loss
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+
+Slopes = Callable[[Loss, Array, Array], Array]
+"""From the rows' loss, labels ±1 and scores to minus the derivative in each score."""
+
+
+def stated_slopes(loss: Loss, y: Array, scores: Array) -> Array:
+    return loss.dual_weight(scores) if scores.ndim == 2 else np.asarray(y * loss.dual_weight(y * scores))
+
+
+def zero_one_labels(loss: Loss, y: Array, scores: Array) -> Array:
+    return stated_slopes(loss, (y + 1) / 2, scores)
+
+
+def signed_labels(loss: Loss, y: Array, scores: Array) -> Array:
+    return np.asarray(y - special.expit(scores))
+
+
+def swapped_labels(loss: Loss, y: Array, scores: Array) -> Array:
+    return stated_slopes(loss, -y, scores)
+
+
+def hinge_at_zero(loss: Loss, y: Array, scores: Array) -> Array:
+    """Adding 1 to every margin moves the kink to 0."""
+    if scores.ndim == 2:
+        return loss.dual_weight(scores + (loss.improving_signs(scores) > 0))
+    return np.asarray(y * loss.dual_weight(y * scores + 1))
+
+
+def hinge_reversed(loss: Loss, y: Array, scores: Array) -> Array:
+    return np.asarray(y * (1 - loss.dual_weight(y * scores)))
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """How the rows' gradients are computed."""
+
+    slopes: Slopes = stated_slopes
+    loss: str | None = None
+    """The name of another loss than the problem's."""
+    b_in_scores: int = 1
+    is_b_from_new_w: bool = False
+    is_w_from_new_b: bool = False
+
+    def loss_of(self, problem: Problem) -> Loss:
+        return problem.loss_function if self.loss is None else loss_named(self.loss).of(problem.data.codes)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The losses' part is multiplied by on_loss·|B|^loss_power for a batch B, and the penalty's likewise."""
+
+    gradient: Gradient = Gradient()
+    on_loss: float = 1.0
+    loss_power: int = 0
+    on_penalty: float = 1.0
+    """For an MLE, this multiplies ½‖w‖²."""
+    penalty_power: int = 0
+    on_b: float = 1.0
+    """A further factor on the losses' gradient in b."""
+    b_decay: float = 0.0
+    """The penalty on b, beside that on a weight."""
+    carry: float = 0.0
+    """The share of the last gradient that is kept."""
+    carries_penalty: bool = True
+    may_reset: bool = False
+    """Whether some updates keep nothing."""
+
+    @classmethod
+    def stated(cls, problem: Problem) -> Rule:
+        return cls(
+            on_penalty=float(problem.is_penalised),
+            on_b=float(problem.has_intercept),
+            b_decay=float(problem.has_penalised_intercept),
+        )
+
+    def C(self, problem: Problem, size: int) -> float | None:
+        """Our C that batches of this size follow. None if there is no penalty, or the losses are not the problem's."""
+        on_loss = self.on_loss * float(size) ** self.loss_power
+        on_penalty = self.on_penalty * float(size) ** self.penalty_power
+        if self.gradient.slopes is not stated_slopes or on_loss <= 0 or on_penalty <= 0:
+            return None
+        return (problem.C or 1.0) * on_loss / on_penalty
+
+
+@dataclass(frozen=True)
+class Form:
+    """One of the ways to write a correct update."""
+
+    batch: str = "unbiased"
+    """"unbiased" is n/|B| times the batch's sum, and "weighted" is the same by the rows' weights. "incremental" is
+    the batch's own share of the objective: its sum, and |B|/n of the penalty."""
+    ridge_at: int = 0
+    l1_at: int = 0
+    """1 if that part of the penalty is taken at the next iterate, as a proximal step takes it."""
+    is_step_in_velocity: bool = False
+    looks_ahead: bool = False
+    """Nesterov's own form, whose gradient is taken where the momentum alone would lead."""
+
+
+def correct_forms(updates: Updates) -> list[Form]:
+    """Those that differ on this run, the commonest first."""
+    problem = updates.problem
+    penalty = problem.penalty_function
+    batches = ["unbiased"]
+    if updates.batches is not None and np.ptp(problem.sample_weight):
+        batches.append("weighted")
+    if updates.batches is not None and not is_mean(problem):
+        batches.append("incremental")
+    places = [(0, 0)]
+    if penalty.has_l1:
+        places.append((0, 1))
+    if penalty.ridge.any():
+        places.append((1, 1))
+    velocities = [False, True][: 1 + bool(updates.momentum and np.ptp(updates.steps))]
+    ahead = [False, True][: 1 + bool(updates.momentum and updates.is_nesterov)]
+    choices = product(places, batches, velocities, ahead)
+    return [Form(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
+
+
+def is_mean(problem: Problem) -> bool:
+    return problem.convention is not None and problem.convention.form.is_mean

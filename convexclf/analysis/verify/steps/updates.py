@@ -1,0 +1,159 @@
+"""A run's updates, checked, and the gradient that each one shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexclf.analysis.verify.iterates import read_iterates
+from convexclf.descent.task import box_of
+from convexclf.errors import InputError
+from convexclf.io.arrays import as_numbers, from_tensor
+from convexclf.io.numbers import positive, share
+from convexclf.problems.problem import Problem
+from convexclf.rows import EPS, Array
+
+SINGLE = float(np.finfo(np.float32).eps)
+ROUNDINGS = 4  # How often an update may round a weight.
+TINY = 1e-150  # Stands for a step of zero, whose gradient can then be anything.
+
+
+class Shown(NamedTuple):
+    """Per update, the gradient that it took, and what the iterates' rounding leaves open in that."""
+
+    gradients: Array
+    errors: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Updates:
+    problem: Problem
+    iterates: Array
+    steps: Array
+    batches: list[Array] | None
+    """None if every update sees every row."""
+    momentum: float
+    is_nesterov: bool
+    rounding: float
+    """What each number may have lost when it was written down."""
+    _shown: dict[tuple[bool, bool], Shown] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, problem: Problem, iterates: Any, step: Any, batches: Any, momentum: Any, nesterov: bool, rounding: Any
+    ) -> Updates:
+        points = read_iterates(problem, iterates)
+        if len(points) < 2:
+            raise InputError(f"there are {len(points)} iterates: give the start, and the weights after each update")
+        if len(bad := np.flatnonzero(~np.isfinite(points).reshape(len(points), -1).all(axis=1))):
+            raise InputError(f"iterate {bad[0]} holds NaN or infinity: give only the iterates before it")
+        count = len(points) - 1
+        rows = None if batches is None else _checked_batches(batches, count, problem.rows.n)
+        lost = 0.0 if rounding is None else positive("rounding", rounding)
+        return cls(
+            problem, points, _checked_steps(step, count), rows, share("momentum", momentum), bool(nesterov), lost
+        )
+
+    @property
+    def count(self) -> int:
+        return len(self.steps)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Each update's number of rows."""
+        return (
+            np.full(self.count, self.problem.rows.n) if self.batches is None else np.array(list(map(len, self.batches)))
+        )
+
+    def batch(self, t: int) -> Array | slice:
+        return slice(None) if self.batches is None else self.batches[t]
+
+    def points(self, chosen: Array | int, *, looks_ahead: bool) -> Array:
+        """Where these updates take their gradients."""
+        before = self.iterates[np.maximum(chosen - 1, 0)]
+        return np.asarray(self.iterates[chosen] + self.momentum * looks_ahead * (self.iterates[chosen] - before))
+
+    @cached_property
+    def box(self) -> tuple[Array, Array] | None:
+        return box_of(self.problem)
+
+    def beyond_bounds(self) -> Array:
+        """The updates that end outside the problem's bounds on w."""
+        if self.box is None:
+            return np.zeros(0, int)
+        reached = self.iterates[1:]
+        near = self.precision * np.abs(reached) + self.rounding
+        is_beyond = (reached < self.box[0] - near) | (reached > self.box[1] + near)
+        return np.flatnonzero(is_beyond.reshape(self.count, -1).any(axis=1))
+
+    @cached_property
+    def precision(self) -> float:
+        """Single, if every number is a float32 or is printed as one."""
+        values = self.iterates.ravel()[:: 1 + self.iterates.size // 2000]
+        with np.errstate(over="ignore"):
+            single = values.astype(np.float32)
+        return SINGLE if ((single == values) | (single.astype(str).astype(float) == values)).all() else EPS
+
+    def shown(self, *, is_step_in_velocity: bool, is_nesterov: bool) -> Shown:
+        if (key := (is_step_in_velocity, is_nesterov)) not in self._shown:
+            self._shown[key] = self._undone(*key)
+        return self._shown[key]
+
+    def _undone(self, is_step_in_velocity: bool, is_nesterov: bool) -> Shown:
+        """Undo the step and the momentum, which starts at zero.
+
+        The velocity is v ← μv + g and the move −ηv, or v ← μv − ηg and the move v. They differ only if η changes.
+        PyTorch's form of Nesterov's method moves by −η(g + μv).
+        """
+        mu = self.momentum
+        steps = np.maximum(self.steps, TINY).reshape(-1, *[1] * (self.iterates.ndim - 1))
+        sizes = np.abs(self.iterates)
+        moves = -np.diff(self.iterates, axis=0)
+        terms = (sizes[1:] + sizes[:-1]) / 2 + 2 * np.abs(moves)
+        errors = ROUNDINGS * self.precision / 2 * terms + 2 * self.rounding + 1e10 * TINY
+        if not is_step_in_velocity:
+            moves = moves / steps
+            errors = errors / steps
+        moves[1:] -= mu * moves[:-1]
+        errors[1:] += mu * errors[:-1]
+        if is_nesterov:  # What is left is (1 + μ)·g − μ·(the g before).
+            for t in range(self.count):
+                moves[t] = (moves[t] + mu * moves[t - 1] * (t > 0)) / (1 + mu)
+                errors[t] = (errors[t] + mu * errors[t - 1] * (t > 0)) / (1 + mu)
+        return Shown(moves / steps, errors / steps) if is_step_in_velocity else Shown(moves, errors)
+
+
+def _checked_steps(step: Any, count: int) -> Array:
+    if step is None or isinstance(step, str):
+        raise InputError(f"step is {step!r}: give a number, one number per update, or a function of t = 1, 2, ...")
+    steps = as_numbers([step(t) for t in range(1, count + 1)] if callable(step) else step, "step")
+    if steps.ndim == 0:
+        return np.full(count, positive("step", float(steps)))
+    if steps.shape != (count,):
+        lacking = f"step {len(steps)} is missing" if len(steps) < count else f"step {count} has no update"
+        raise InputError(f"there are {len(steps)} steps for {count} updates, so {lacking}: give one per update")
+    if len(bad := np.flatnonzero(~(np.isfinite(steps) & (steps >= 0)))):
+        raise InputError(f"step {bad[0]} is {steps[bad[0]]}: give a finite number that is not negative")
+    return steps
+
+
+def _checked_batches(batches: Any, count: int, n: int) -> list[Array]:
+    if not hasattr(batches, "__iter__"):
+        raise InputError(f"batches is {batches!r}: give the rows of each update, not their number")
+    given = list(batches)
+    if len(given) != count:
+        lacking = f"batch {len(given)} is missing" if len(given) < count else f"batch {count} has no update"
+        raise InputError(f"there are {len(given)} batches for {count} updates, so {lacking}: give one per update")
+    checked = []
+    for index, batch in enumerate(given):
+        rows = np.arange(n)[batch] if isinstance(batch, slice) else np.atleast_1d(from_tensor(batch))
+        rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (n,) else rows
+        if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iu":
+            raise InputError(f"batch {index} is not a list of row numbers: give at least one, counting from 0")
+        if (is_outside := (rows < 0) | (rows >= n)).any():
+            raise InputError(f"batch {index} holds row {rows[is_outside][0]}, and the rows are 0 to {n - 1}")
+        checked.append(rows)
+    return checked
