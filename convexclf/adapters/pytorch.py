@@ -11,6 +11,7 @@ import numpy as np
 from convexclf.adapters.pytorch_losses import CRITERIA, Terms
 from convexclf.errors import InputError, listed
 from convexclf.io.arrays import as_matrix, as_numbers
+from convexclf.io.weights.fitted import WITHOUT_EFFECT
 from convexclf.problems.conventions import Convention
 from convexclf.problems.problem import Problem
 from convexclf.rows import matrices
@@ -22,8 +23,8 @@ HEADS: dict[str, Callable[[Any], Any]] = {
     "a log-softmax": lambda z: z.log_softmax(dim=1),
     "a softmax": lambda z: z.softmax(dim=1),
 }
-WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # Or with one that `HEADS` shows.
 PROBE_ROWS = 16
+PROBE_SCORES = (1, 1000)  # Small ones tell the heads apart, and large ones meet any clamp.
 
 
 def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) -> Problem:
@@ -38,6 +39,10 @@ def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) ->
         raise InputError(f"cannot read the loss {kind}: use {listed(CRITERIA)}")
     if criterion.reduction not in ("mean", "sum"):
         raise InputError(f'the loss has reduction="{criterion.reduction}", which leaves the objective to the loop')
+    if not hasattr(optimizer, "param_groups"):
+        raise InputError(f"the optimiser is a {type(optimizer).__name__}: give a torch.optim.Optimizer")
+    if getattr(X, "is_sparse", False) is True:
+        raise InputError("X is a sparse tensor: give X.to_dense(), or a SciPy sparse matrix")
     inputs = X if hasattr(X, "columns") or hasattr(X, "tocsr") else as_numbers(X, "X")
     features = inputs.reshape(len(inputs), -1) if isinstance(inputs, np.ndarray) and inputs.ndim > 2 else inputs
     if (width := as_matrix(features).shape[1]) != layer.in_features:
@@ -46,7 +51,9 @@ def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) ->
     needed, read = CRITERIA[kind]
     if (head := _head(model, layer, inputs)) != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
         raise InputError(f"the model ends in {head}, and {kind} takes {needed}: together they are no objective of ours")
-    terms: Terms = read(criterion, as_numbers(y, "y"), layer.out_features)
+    if (targets := as_numbers(y, "y")).shape[:1] != features.shape[:1]:
+        raise InputError(f"y has shape {targets.shape} and X has {features.shape[0]:,} rows: give a target for each")
+    terms: Terms = read(criterion, targets, layer.out_features)
     decay, intercept = _decay_and_intercept(optimizer, layer)
     convention = Convention("lambda_half_sum", decay)
     if criterion.reduction == "mean":
@@ -83,22 +90,22 @@ def _head(model: Any, layer: Any, inputs: Any) -> str:
     random = np.random.default_rng(0)
     probe = torch.tensor(rows + random.standard_normal(rows.shape), **like)
     size = float(probe.abs().max()) * layer.in_features**0.5
-    values = {
-        name: torch.tensor(3 * random.standard_normal(own.shape) / size, **like)
-        for name, own in model.named_parameters()
-    }
-    scores = torch.nn.functional.linear(probe.flatten(1), *values.values())
-    try:
-        output = torch.func.functional_call(model, values, probe)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(f"the model cannot be run on rows of X ({error}): give what the loop gives it") from error
-    tolerance = 100 * torch.finfo(scores.dtype).eps
-    for name, head in HEADS.items():
-        if output.numel() == scores.numel() and torch.allclose(
-            output.reshape(scores.shape), head(scores), tolerance, tolerance
-        ):
-            return name
-    raise InputError("the model's forward does more than apply its nn.Linear: only a linear classifier can be stated")
+    tolerance = 100 * torch.finfo(probe.dtype).eps
+    heads = list(HEADS)
+    for scale in PROBE_SCORES:
+        shapes = {name: own.shape for name, own in model.named_parameters()}
+        values = {
+            name: torch.tensor(3 * scale * random.standard_normal(shapes[name]) / size, **like) for name in shapes
+        }
+        scores = torch.nn.functional.linear(probe.flatten(1), *values.values())
+        try:
+            output = torch.func.functional_call(model, values, probe).reshape(scores.shape)
+        except (RuntimeError, TypeError, AttributeError) as error:
+            raise InputError(f"the model does not turn rows of X into one tensor of scores ({error})") from error
+        heads = [name for name in heads if torch.allclose(output, HEADS[name](scores), tolerance, scale * tolerance)]
+    if not heads:
+        raise InputError("the model's forward does more than apply its nn.Linear: only a linear classifier is stated")
+    return heads[0]
 
 
 def _decay_and_intercept(optimizer: Any, layer: Any) -> tuple[float, str]:

@@ -52,6 +52,7 @@ def _cross_entropy(criterion: Any, y: Array, outputs: int) -> Terms:
         divisor = float(by_class[codes] @ is_used)
     smoothing = getattr(criterion, "label_smoothing", 0.0)
     shares = ((1 - smoothing) * table + smoothing / outputs) * by_class
+    _check_every_class(shares[is_used].sum(axis=0))
     weights = shares.sum(axis=1)
     targets = np.divide(shares, weights[:, None], out=table.copy(), where=weights[:, None] > 0)
     return Terms(Softmax, Probabilities.of_table(targets), weights * is_used, divisor)
@@ -64,6 +65,7 @@ def _multi_margin(criterion: Any, y: Array, outputs: int) -> Terms:
     if criterion.margin != 1:
         raise InputError(f"MultiMarginLoss has margin={criterion.margin:g}, and every margin here is 1")
     codes = _codes(y.ravel(), outputs)
+    _check_every_class(np.bincount(codes, minlength=outputs))
     labels = Probabilities.of_table(np.eye(outputs)[codes])
     return Terms(MulticlassSVM, labels, _option(criterion, "weight", outputs)[codes] / outputs, len(codes))
 
@@ -81,6 +83,11 @@ def _codes(y: Array, outputs: int) -> Array:
     if len(bad := np.flatnonzero(~np.isin(y, np.arange(outputs)))):
         raise InputError(f"y is {y[bad[0]]:g} at row {bad[0]}, and the layer's classes are 0 to {outputs - 1}")
     return y.astype(int)
+
+
+def _check_every_class(totals: Array) -> None:
+    if not totals.all():
+        raise InputError(f"output {np.argmin(totals)} has no row that counts: give the layer one output per class in y")
 
 
 def _option(criterion: Any, name: str, size: int) -> Array:

@@ -57,6 +57,11 @@ def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
     if (iterates := _as_run(problem, saved)) is not None:
         return _grade_run(job, solution, file, iterates, dict(saved.options))
     w, b = split_saved(saved.w, saved.b, problem.shape, has_intercept=problem.has_intercept)
+    return _grade_weights(job, solution, file, w, b)
+
+
+def _grade_weights(job: Job, solution: Solution, file: Path, w: Array, b: Any) -> Grade:
+    problem = job.problem
     verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
     if verdict.outcome != NOT_OPTIMAL:
         return Grade(str(file), verdict)
@@ -89,8 +94,9 @@ def _grade_run(job: Job, solution: Solution, file: Path, iterates: Array, replay
     if len(iterates) >= FEWEST:
         found = cc.verify_run(problem, iterates, solution=solution, **replay)
         return Grade(str(file), verdict, slip=found.message, reading=found.reading, steps=found.steps)
-    steps = cc.verify_steps(problem, iterates, **replay) if replay else None
-    return Grade(str(file), verdict, slip=None if steps is None else steps.cause, steps=steps)
+    if replay and not (steps := cc.verify_steps(problem, iterates, **replay)):
+        return Grade(str(file), verdict, slip=steps.cause, steps=steps)
+    return _grade_weights(job, solution, file, *problem.split(iterates[-1]))
 
 
 def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:

@@ -21,7 +21,7 @@ MEASURES = {
 WHEN_SEPARATED = {
     "suboptimality": "share of the loss that is left",
     "distance": "distance from the maximum-margin direction",
-    "angle": "angle to the maximum-margin direction, degrees",
+    "angle": "degrees from the maximum margin",
 }
 PANELS = ("weights", "width", "support")
 FLOOR = 1e-16  # Zero has no place on a logarithmic axis.
@@ -66,8 +66,8 @@ def plot_convergence(
     if measure == "objective" and not is_direction:
         entries.append((ax.axhline(optimum, color="0.3", linestyle=":"), f"optimum: {optimum:.6g}"))
     ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-    ax.set_yscale("log")
-    ax.set(xlim=(0, None), ylim=(None, min(ax.get_ylim()[1], 100 * top)))
+    ax.set_yscale("linear" if measure == "angle" else "log")
+    ax.set(xlim=(0, None), ylim=(0 if measure == "angle" else None, min(ax.get_ylim()[1], 100 * top)))
     ax.grid(alpha=0.25)
     title = f"Descent {'on separated rows' if is_direction else 'against the optimum'}: {problem.name}"
     if problem.convention is not None and not is_direction:

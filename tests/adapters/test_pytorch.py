@@ -78,7 +78,9 @@ def test_the_objective_and_gradient_are_autograds(name, on_weights, on_bias, red
 
 
 @pytest.mark.parametrize("options", [{}, {"momentum": 0.9}, {"momentum": 0.9, "nesterov": True}])
-@pytest.mark.parametrize("name", ["labels", "pos_weight", "classes", "class weights", "probabilities", "hinge"])
+@pytest.mark.parametrize(
+    "name", ["labels", "pos_weight", "classes", "class weights", "smoothing", "probabilities", "hinge"]
+)
 def test_a_float32_loop_in_batches_is_replayed(name, options):
     kind, settings, y = CRITERIA[name]
     y = y.float() if y.is_floating_point() else y
@@ -111,13 +113,28 @@ def test_a_layer_without_a_bias_has_no_intercept():
     assert cc.torch_problem(model, nn.BCEWithLogitsLoss(), sgd(model), X, ZERO_ONE).intercept == "none"
 
 
-class Tempered(nn.Module):
-    def __init__(self):
+def test_a_module_that_is_more_than_its_layer_is_not_verified():
+    problem = cc.Logistic(X, LABELS, 1.0)
+    for other in (nn.ReLU(), nn.BatchNorm1d(4, affine=False)):
+        with pytest.raises(cc.InputError, match="only a linear model"):
+            cc.verify(problem, nn.Sequential(other, linear()))
+
+
+def test_a_saturated_sigmoid_is_named():
+    model = nn.Sequential(linear(), nn.Sigmoid()).float()
+    arguments = (model, nn.BCELoss(), sgd(model), 100 * X.float(), ZERO_ONE.float())
+    states = train(*arguments, [slice(None)] * 10)
+    assert cc.verify_steps(cc.torch_problem(*arguments), states, 0.1).bugs == ("saturated",)
+
+
+class Ending(nn.Module):
+    def __init__(self, end):
         super().__init__()
         self.layer = linear(3)
+        self.end = end
 
     def forward(self, rows):
-        return self.layer(rows) / 2
+        return self.end(self.layer(rows))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +143,11 @@ class Tempered(nn.Module):
         (nn.Sequential(linear(4), nn.ReLU(), linear(3)), nn.CrossEntropyLoss(), sgd, "hidden layers"),
         (nn.Sequential(nn.Dropout(0.2), linear(3)), nn.CrossEntropyLoss(), sgd, "Dropout"),
         (nn.Sequential(linear(3), nn.Softmax(dim=1)), nn.CrossEntropyLoss(), sgd, "ends in a softmax"),
-        (Tempered(), nn.CrossEntropyLoss(), sgd, "forward does more"),
+        (Ending(lambda z: z / 2), nn.CrossEntropyLoss(), sgd, "forward does more"),
+        (Ending(lambda z: z.clamp(-30, 30)), nn.CrossEntropyLoss(), sgd, "forward does more"),
+        (Ending(lambda z: (z, z)), nn.CrossEntropyLoss(), sgd, "one tensor"),
+        (linear(4), nn.CrossEntropyLoss(), sgd, "output 3 has no row"),
+        (linear(3), nn.CrossEntropyLoss(), lambda model: None, "optimiser is a NoneType"),
         (linear(3), nn.CrossEntropyLoss(), lambda model: torch.optim.AdamW(model.parameters()), "AdamW's decoupled"),
         (linear(3), nn.CrossEntropyLoss(), lambda model: sgd(model, 0.1, 0.05), "decay on the bias"),
         (linear(3), nn.CrossEntropyLoss(), lambda model: sgd(model, 0, 0.05), "decay on the bias"),

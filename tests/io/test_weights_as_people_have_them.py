@@ -128,6 +128,7 @@ def test_liblinears_classes_are_in_the_order_of_their_first_rows(tmp_path):
     ("old", "new", "words"),
     [
         ("kernel_type linear", "kernel_type rbf", "rbf kernel"),
+        ("svm_type c_svc", "svm_type ", "only a linear classifier"),
         ("total_sv 20", "total_sv 21", "20 of its 21"),
         ("label 1 -1", "label 1 2", "classes are"),
         ("3:-0.66", "4:-0.66", "features are not"),
@@ -138,3 +139,25 @@ def test_a_model_of_something_else_is_unreadable(cli, tmp_path, old, new, words)
     (tmp_path / "other").write_text((SAMPLES / "libsvm-model-a.model").read_text().replace(old, new))
     code, out, _ = cli("verify", SAMPLES / "libsvm-model-a.svm", "other")
     assert code == 2 and words in out
+
+
+def test_statsmodels_order_of_the_classes_is_followed():
+    table = FRAME.assign(answer=np.array(["no", "yes"])[Y])
+    first_is_one = sm.GLM.from_formula("answer ~ age + dose + size", table, family=sm.families.Binomial()).fit()
+    assert cc.verify(cc.Logistic(FRAME, table.answer), first_is_one, tol=1e-9)
+    assert cc.verify(cc.Logistic(X, Y, positive=0), sm.Logit(Y, sm.add_constant(X)).fit(disp=0), tol=1e-9)
+    rows, classes = clusters(90, 3, 3)
+    shifted = sm.MNLogit((classes + 1) % 3, sm.add_constant(rows)).fit(disp=0)
+    assert cc.verify(cc.Softmax(rows, classes), shifted, tol=1e-9)
+
+
+def test_a_key_that_may_be_b_is_not_dropped():
+    assert cc.verify(BINARY.problem, {"weights": BINARY.w, "biases": [BINARY.b]}, tol=1e-9)
+    with pytest.raises(cc.InputError, match="w0 cannot be read"):
+        cc.verify(BINARY.problem, {"w": BINARY.w, "w0": BINARY.b})
+
+
+def test_named_features_may_be_followed_by_b(tmp_path):
+    saved = {"features": ["size", "dose", "age"], "w": [*BINARY.w[::-1], BINARY.b]}
+    (tmp_path / "w.json").write_text(json.dumps(saved))
+    assert cc.verify(BINARY.problem, tmp_path / "w.json", tol=1e-9)

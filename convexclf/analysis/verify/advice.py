@@ -17,23 +17,32 @@ from convexclf.rows import Array
 UNEVEN = 10.0  # Columns whose sizes differ by this factor, from each other or from the intercept's 1, slow descent.
 OFF_CENTRE = 0.9  # So does a column whose mean is this share of its size.
 PROBES = 24  # Moves at which the gradient is taken.
-PARALLEL = 0.999  # A cosine from which a move is one step on all the rows.
+PARALLEL = 0.999  # A cosine from which a move follows the gradient on all the rows.
+ONE_STEP = 1 - 1e-10  # From here it is one such step, and not an epoch of short ones.
 ALONG = 0.5
+STILL_ALONG = 0.9
 TIMID = 0.2  # A step below this share of 1/L can be lengthened several times over.
 CLEAR = 1e-5  # A move of this share of the weights still shows its direction.
 HIGH_FLOOR = 0.3  # A suboptimality at which a step is far too long, and not just in need of decay.
 
 
 class Advice(NamedTuple):
-    cure: str
+    cure: str | None
     words: str
     step: float | None = None
     """A step to use, on the user's objective, where each iterate is one update."""
+    may_be_a_bug: bool = False
 
 
 HOLD_THE_STEP = Advice("decay_slower", "The step has decayed too soon: decay it more slowly, or hold it.")
 RUN_LONGER = Advice("run_longer", "Run it for longer.")
-FIX_GRADIENT = Advice("fix_gradient", "Give step= to find the slip, or use check_gradient.")
+FIX_GRADIENT = Advice("fix_gradient", "Correct the gradient, which check_gradient can test.", may_be_a_bug=True)
+SHUFFLE = Advice(
+    "decay",
+    "A constant step on batches in a fixed order does that: decay it to zero over the run, and shuffle. If that is "
+    "done already, the gradient is another objective's.",
+    may_be_a_bug=True,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +85,10 @@ class Moves:
         return self.cosine > PARALLEL
 
     @property
+    def is_one_step(self) -> bool:
+        return self.cosine > ONE_STEP
+
+    @property
     def is_smooth(self) -> bool:
         return self.problem.loss_function.smoothness is not None
 
@@ -111,7 +124,7 @@ def shorter(moves: Moves) -> Advice:
         return Advice("shorten", f"{too_long} Shorten it to {safe:.3g}.", safe)
     by_rows = 1 / (moves.problem.scale * curvature.row_smoothness(moves.problem).max())
     words = f"Shorten the step to {safe:.3g} or less, and on single rows to {by_rows:.2g}."
-    return Advice("shorten", f"{words} If it is that short already, give step= to check the updates.", safe)
+    return Advice("shorten", f"{words} If it is that short already, the loop has a bug.", safe, may_be_a_bug=True)
 
 
 def for_jumping(late: Moves, floor: float) -> Advice:
@@ -123,16 +136,20 @@ def for_jumping(late: Moves, floor: float) -> Advice:
     return Advice("decay", "Decay the step to zero over the run, or average the iterates.")
 
 
-def has_decayed(early: Moves, late: Moves) -> bool:
-    """Whether the moves still follow the gradient, by steps that have shrunk to almost nothing."""
-    is_along = late.cosine > ALONG
-    return is_along and late.step < TIMID * early.lengths[0] and late.step < TIMID * late.safe_step
+def has_shrunk(early: Moves, late: Moves) -> bool:
+    """Whether the moves have become almost nothing beside the gradient that is left."""
+    return bool(np.median(late.lengths) < TIMID * min(early.lengths[0], late.safe_step))
 
 
-def for_slow(early: Moves, late: Moves, times_too_slow: float) -> Advice:
-    """`times_too_slow` is the distance that is left over that which the second half covered."""
-    if has_decayed(early, late):
+def for_settled(early: Moves, late: Moves) -> Advice:
+    """For moves that have shrunk. Batches in a fixed order settle beside the optimum, as a wrong gradient does."""
+    if late.cosine > STILL_ALONG:
         return HOLD_THE_STEP
+    return FIX_GRADIENT if early.is_one_step else SHUFFLE
+
+
+def for_slow(late: Moves, times_too_slow: float) -> Advice:
+    """`times_too_slow` is the distance that is left over that which the second half covered."""
     if late.problem.is_hard or not late.step > 0:
         return Advice("lengthen", "Lengthen the step, or standardise the features.")
     if late.step < TIMID * late.safe_step:
@@ -141,14 +158,16 @@ def for_slow(early: Moves, late: Moves, times_too_slow: float) -> Advice:
         return found
     if not late.is_smooth and late.cosine > ALONG:
         return _longer(late, late.step * min(max(times_too_slow, 2), 10))
-    return Advice("accelerate", "A longer step may not be stable. Add momentum of 0.9, or run for far longer.")
+    return Advice(
+        "accelerate", "A longer step may not be stable. Add momentum of 0.9 if there is none, or run for far longer."
+    )
 
 
 def _longer(late: Moves, step: float) -> Advice:
     """A move that is not one full step may be many updates, so only the factor is known."""
     words = f"Lengthen the step about {step / late.step:.2g} times"
-    if late.is_full_batch:
-        return Advice("lengthen", f"{words}, to {step:.3g}.", step)
+    if late.is_one_step:
+        return Advice("lengthen", f"{words}, which is to {step:.3g} if each iterate is one update.", step)
     return Advice("lengthen", f"{words}.")
 
 

@@ -2,16 +2,18 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from convexclf.analysis.verify.advice import HIGH_FLOOR
+from convexclf.analysis.verify.printing import decimals
 from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
 from convexclf.analysis.verify.weights import optimum_of, suboptimality
 from convexclf.certify.solution import Solution
-from convexclf.errors import ConvexClfError, InputError
+from convexclf.errors import ConvexClfError, InputError, listed
 from convexclf.io.arrays import as_numbers, from_tensor
 from convexclf.io.numbers import positive
 from convexclf.problems.problem import Problem, check_problem
@@ -20,14 +22,13 @@ from convexclf.rows import Array
 from convexclf.solvers.solve import solve
 
 SINGLE = 2e-6  # The share by which a loss that was computed in float32 may be off.
-MOST_DECIMALS = 8
 SETTLED = 1e-3  # A curve's limit must be known to this share before another objective is named by it.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LossReading(Record):
     reading: str
-    """"converged", "converging", "crawling", "stalled", "diverging" or "other_objective"."""
+    """"converged", "converging", "crawling", "stalled", "diverging", "other_objective" or "undecided"."""
     message: str
     suboptimality: Array
     """Per entry, (loss − optimum) / optimum. It is negative below the optimum."""
@@ -62,7 +63,8 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
     values = _read(losses)
     solution = optimum_of(problem, solution)
     gaps = suboptimality(solution, values / problem.scale)
-    rounding = SINGLE + _printed_to(values) / solution.your_objective
+    in_print = 0.5 * 10.0 ** -(decimals(values) or np.inf) / solution.your_objective
+    rounding = SINGLE + in_print
 
     def reading(name: str, message: str, other: str | None = None) -> LossReading:
         return LossReading(name, message, gaps, values, solution.your_objective, other)
@@ -73,8 +75,11 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
             "diverging", f"Diverging: loss {first} is {values[first]}. Shorten the step, or guard the logarithm."
         )
     below = np.flatnonzero(gaps < -rounding)
-    if not len(below) and gaps[int(0.8 * len(gaps)) :].max() <= tol:
+    last = gaps[int(0.8 * len(gaps)) :].max()
+    if not len(below) and last <= tol and in_print <= tol:
         return reading("converged", f"Converged to within {tol:g} of the optimum.")
+    if not len(below) and last <= tol + in_print:
+        return reading("undecided", f"At the optimum to the digits given, which cannot show {tol:g}: print more.")
     if other := _other_objective(solution, values, rounding):
         return reading("other_objective", f"The losses settle at {other}.", other)
     if len(below):
@@ -86,6 +91,8 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
 
 
 def _read(losses: Any) -> Array:
+    if isinstance(losses, Mapping):
+        raise InputError(f"losses is a mapping ({listed(losses)}): give the one list that holds them")
     if isinstance(losses, list | tuple):
         losses = [from_tensor(each) for each in losses]
     values = as_numbers(losses, "losses").copy()
@@ -95,34 +102,23 @@ def _read(losses: Any) -> Array:
     return values
 
 
-def _printed_to(values: Array) -> float:
-    """Half a unit in the last place, if the losses were rounded to a few decimals."""
-    decimals = (places for places in range(2, MOST_DECIMALS + 1) if np.array_equal(values.round(places), values))
-    return 0.5 * 10.0 ** -next(decimals, np.inf)
-
-
 def _trend(gaps: Array) -> tuple[str, str]:
     if len(gaps) < FEWEST:
         return "converging" if gaps[-1] < gaps[0] else "stalled", f"Above the optimum. A trend needs {FEWEST} losses."
     early, late = levels(gaps)
-    if is_steady(gaps, 1) or late > 2 * max(early, gaps[0]):
-        return (
-            "diverging",
-            "Diverging: the loss rises. Shorten the step, and if it still rises, check the update's sign.",
-        )
+    is_rising = is_steady(gaps, 1)
+    if (late > gaps[0] and (is_rising or late > 2 * early)) or (is_rising and late > 4 * early):
+        return "diverging", "Diverging: the loss rises. Shorten the step, and if it still rises, check the sign."
     if late < PROGRESS * early:
         return "converging", f"Converging{rate(gaps)}. Run it for longer."
     if is_steady(gaps, -1) and early - late > 1e-6 * late:
-        return (
-            "crawling",
-            "Crawling: the loss still falls, but very slowly. Keep the iterates, and verify_run says why.",
-        )
-    if np.ptp(gaps[len(gaps) // 2 :]) > 1e-6 * late:
-        return (
-            "stalled",
-            f"Stalled {late:.1e} above the optimum: the loss jumps about. Shorten the step, and let it decay.",
-        )
-    return "stalled", f"Settled {late:.1e} above the optimum: the step has fallen to zero, or the gradient has a slip."
+        return "crawling", "Crawling: the loss falls very slowly. Keep the iterates, and verify_run says why."
+    if is_rising or np.ptp(gaps[len(gaps) // 2 :]) <= 1e-6 * late:
+        causes = "the step has fallen to zero, it is constant on batches in a fixed order, or the gradient has a bug"
+        return "stalled", f"Settled {late:.1e} above the optimum: {causes}."
+    if late > HIGH_FLOOR:
+        return "diverging", f"Unstable: the loss jumps about, {late:.1e} above the optimum. Shorten the step."
+    return "stalled", f"Stalled {late:.1e} above the optimum: the loss jumps about. Let the step decay to zero."
 
 
 def _other_objective(solution: Solution, values: Array, rounding: float) -> str | None:

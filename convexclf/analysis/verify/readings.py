@@ -1,6 +1,5 @@
 """What a run's curves show: that it converged, or which of the usual ways it failed to."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,12 +34,20 @@ class Finding(NamedTuple):
 
 def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, *, has_blown_up: bool) -> Finding:
     if has_blown_up:
-        found = _growing(goal.problem, points)
+        found = _blown_up(goal.problem, points, run)
     elif goal.is_direction:
         found = _in_direction(goal.problem, points, run)
     else:
         found = _near_the_optimum(goal, points, run) or _away_from_it(goal, points, run, steps)
     return _with_steps(found, steps)
+
+
+def _blown_up(problem: Problem, points: Array, run: Run) -> Finding:
+    words = f"Diverging: iterate {len(points)} is not finite"
+    if len(points) > 1 and run.objective[-1] < run.objective[0]:
+        guard = Advice("guard", "Guard each exponential, logarithm and division against overflow.")
+        return Finding("diverging", f"{words}, though the objective had fallen.", guard)
+    return _growing(problem, points, f"{words}, and the objective grows.")
 
 
 def _growing(problem: Problem, points: Array, words: str = "Diverging: the objective grows.") -> Finding:
@@ -50,7 +57,7 @@ def _growing(problem: Problem, points: Array, words: str = "Diverging: the objec
 def _with_steps(found: Finding, steps: StepCheck | None) -> Finding:
     """A slip that the replay has named takes the place of advice from the curves."""
     if steps is None or steps.ok:
-        return found
+        return _settled(advice.SHUFFLE) if steps and found.advice is FIX_GRADIENT else found
     words = f"Iterate {steps.first_bad} does not follow from the one before"
     if not steps.bugs:
         return found._replace(words=f"{words}, for no known cause. {found.words}")
@@ -88,13 +95,12 @@ def _near_the_optimum(goal: Goal, points: Array, run: Run) -> Finding | None:
 
 
 def _rising(problem: Problem, points: Array, gaps: Array) -> Finding:
-    """A smooth rise against neither the gradient nor a limit of stability is a drift toward another optimum."""
+    """A smooth rise against neither the gradient nor a limit of stability is a drift toward another resting place."""
     early = Moves.of(problem, points[:FEWEST])
     moves = np.diff(points, axis=0).reshape(len(points) - 1, -1)
     is_drifting = np.linalg.norm(moves[-1]) < np.linalg.norm(moves[0]) and np.vdot(moves[-1], moves[-2]) >= 0
     if is_drifting and is_steady(gaps, 1) and early.cosine > -advice.PARALLEL:
-        words = "The objective rises as the run slows, so it follows another one."
-        return Finding("other_objective", words, FIX_GRADIENT)
+        return _settled(FIX_GRADIENT if Moves.of(problem, points[:2]).is_one_step else advice.SHUFFLE)
     return _growing(problem, points)
 
 
@@ -134,46 +140,52 @@ def _away_from_it(goal: Goal, points: Array, run: Run, steps: StepCheck | None) 
     moving = advice.moving_part(points)
     first_move = Moves.of(problem, points[:2])
     last_moves = Moves.of(problem, moving[(len(moving) - 1) // 2 :])
-    if travel.has_stopped and advice.has_decayed(first_move, last_moves) and (steps or last_moves.is_full_batch):
-        return Finding("stalled", "Stalled short of the optimum.", advice.HOLD_THE_STEP)
 
-    # Moves that are the stated gradient's, by the replay or by their direction, are no other objective's.
-    is_ours = bool(steps) or last_moves.is_full_batch
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
+    # Moves that are the stated gradient's, by the replay or by their direction, are no other objective's.
+    is_in_doubt = not last_moves.is_full_batch and (steps is None or not (steps.ok or steps.bugs))
     diagnosis = None
-    if travel.has_stopped and is_in_catalogue(problem) and not is_ours and (steps is None or not steps.bugs):
+    if travel.has_stopped and is_in_catalogue(problem) and is_in_doubt:
         diagnosis = diagnose(problem.data, None, *travel.centre)
     if diagnosis and diagnosis.differences(problem):
         words = f"Converging to another objective's optimum: {diagnosis.summary()}."
         return Finding("other_objective", words, FIX_GRADIENT, diagnosis)
-
-    gaps = np.abs(run.suboptimality)
-    early, late = levels(gaps)
-    quarter = gaps[len(gaps) // 5 : len(gaps) // 4 + 1].mean()
-    is_settled = travel.has_stopped and travel.net_move < SETTLED * travel.remaining
-    for_slow = partial(advice.for_slow, first_move, last_moves, travel.remaining / (travel.net_move or np.nan))
-    if late < PROGRESS * early and (not travel.is_wandering or late < quarter / 2):
-        cure = RUN_LONGER
-        if late * (late / early) ** 3 > FAR or (travel.is_wandering and late > advice.HIGH_FLOOR):
-            cure = advice.for_jumping(last_moves, late) if travel.is_wandering else for_slow()
-        found = Finding("converging", f"Converging{rate(gaps)}.", cure)
-    elif travel.is_wandering:
-        found = _jumping(last_moves, late)
-    elif is_steady(gaps, 1):
-        found = _rising(problem, points, gaps)
-    elif is_settled and not is_ours and last_moves.cosine < advice.ALONG:
-        words = "Settled away from the optimum: the gradient is another objective's, or the step has fallen to zero."
-        is_still = travel.net_move < 1e-6 * travel.remaining
-        found = Finding("other_objective" if is_still else "stalled", words, FIX_GRADIENT)
-    elif (cure := for_slow()) is advice.HOLD_THE_STEP:
-        found = Finding("stalled", "Stalled short of the optimum.", cure)
-    else:
-        found = Finding("crawling", "Crawling: still moving steadily, but very slowly.", cure)
+    found = _trend(points, np.abs(run.suboptimality), travel, first_move, last_moves)
     return found._replace(diagnosis=diagnosis)
 
 
-def _jumping(last_moves: Moves, floor: float) -> Finding:
-    cure = advice.for_jumping(last_moves, floor)
+def _trend(points: Array, gaps: Array, travel: Travel, first_move: Moves, last_moves: Moves) -> Finding:
+    early, late = levels(gaps)
+    quarter = gaps[len(gaps) // 5 : len(gaps) // 4 + 1].mean()
+    has_shrunk = advice.has_shrunk(first_move, last_moves)
+    if travel.is_wandering:
+        cure = advice.for_jumping(last_moves, late)
+    elif has_shrunk:
+        cure = advice.for_settled(first_move, last_moves)
+    else:
+        cure = advice.for_slow(last_moves, travel.remaining / (travel.net_move or np.nan))
+
+    if late < PROGRESS * early and (not travel.is_wandering or late < quarter / 2):
+        is_too_far = late * (late / early) ** 3 > FAR or (travel.is_wandering and late > advice.HIGH_FLOOR)
+        return Finding("converging", f"Converging{rate(gaps)}.", cure if is_too_far else RUN_LONGER)
+    if travel.is_wandering:
+        return _jumping(cure, late)
+    if is_steady(gaps, 1) and not has_shrunk:
+        return _rising(last_moves.problem, points, gaps)
+    if has_shrunk:
+        return _settled(cure)
+    if travel.net_move < SETTLED * travel.remaining and travel.has_stopped and last_moves.cosine < advice.ALONG:
+        return _settled(FIX_GRADIENT if first_move.is_one_step else advice.SHUFFLE)
+    return Finding("crawling", "Crawling: still moving steadily, but very slowly.", cure)
+
+
+def _settled(cure: Advice) -> Finding:
+    if cure is FIX_GRADIENT:
+        return Finding("other_objective", "Settling away from the optimum, so it follows another objective.", cure)
+    return Finding("stalled", "Stalled away from the optimum.", cure)
+
+
+def _jumping(cure: Advice, floor: float) -> Finding:
     if cure.cure == "decay":
         return Finding("stalled", f"Stalled on a step-size floor near {floor:.1e}: the iterates jump about.", cure)
     return Finding("diverging", f"Unstable: the iterates jump about at a suboptimality near {floor:.1e}.", cure)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.analysis.verify.advice import Advice
 from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis
 from convexclf.analysis.verify.goal import Goal
 from convexclf.analysis.verify.iterates import finite_part, read_iterates
 from convexclf.analysis.verify.readings import finding
-from convexclf.analysis.verify.steps.check import StepCheck, verify_steps
+from convexclf.analysis.verify.steps.check import StepCheck, checked
+from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
@@ -83,6 +85,7 @@ def verify_run(
     batches: Any = None,
     momentum: float = 0.0,
     nesterov: bool = False,
+    rounding: float | None = None,
 ) -> RunReading:
     """Read a run from its iterates: an array with w, then b, in each row; (w, b) pairs; `state_dict`s; or a Trace.
 
@@ -98,17 +101,18 @@ def verify_run(
         )
     if step is None and (batches is not None or momentum):
         raise InputError("batches and momentum serve to replay the updates, which needs their step: give step= too")
-    goal = Goal.of(problem, solution)
     steps = None
-    if step is not None and len(points) > 1:
-        before = slice(None if len(points) == len(given) else len(points) - 1)
-        step = step[before] if np.ndim(step) else step
-        batches = batches if batches is None else list(batches)[before]
-        steps = verify_steps(problem, points, step, batches, momentum=momentum, nesterov=nesterov)
+    if step is not None:
+        updates = Updates.of(problem, given, step, batches, momentum, nesterov, rounding)
+        steps = checked(updates.first(len(points) - 1)) if len(points) > 1 else None
+    goal = Goal.of(problem, solution)
 
     with np.errstate(all="ignore"):
         run = goal.measure(points)
         found = finding(goal, points, run, steps, has_blown_up=len(points) < len(given))
-    cure, words, advised = found.advice or (None, "", None)
-    message = f"{found.words} {words}".rstrip()
-    return RunReading(found.reading, message, cure, advised, run, found.diagnosis, steps, problem, goal.solution)
+    advice = found.advice or Advice(None, "")
+    suggestion = "Give step= to have each update checked." if advice.may_be_a_bug and steps is None else ""
+    message = " ".join(filter(None, [found.words, advice.words, suggestion]))
+    return RunReading(
+        found.reading, message, advice.cure, advice.step, run, found.diagnosis, steps, problem, goal.solution
+    )

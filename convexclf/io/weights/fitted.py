@@ -14,12 +14,14 @@ from convexclf.io.weights import named
 from convexclf.rows import Array, matrices
 
 WEIGHT_KEYS = ("weight", "weights", "w", "coef", "coef_", "kernel")
-BIAS_KEYS = ("b", "bias", "intercept", "intercept_")
+BIAS_KEYS = ("b", "bias", "biases", "intercept", "intercept_")
+WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # PyTorch's layers that change no class.
 
 
 def weights_in(source: Any, data: Dataset, *, per_class: bool) -> tuple[Any, Any] | None:
     """(w, b), where b is None if there is none or w names it. None if the source is not such an object."""
     if hasattr(source, "state_dict"):
+        _check_layers(source)
         return of_arrays(source.state_dict())
     if isinstance(source, Mapping) and any(np.ndim(from_tensor(value)) for value in source.values()):
         is_by_feature = per_class and set(map(str, source)) >= set(data.features)
@@ -31,13 +33,24 @@ def weights_in(source: Any, data: Dataset, *, per_class: bool) -> tuple[Any, Any
     return None
 
 
+def _check_layers(module: Any) -> None:
+    for kind in map(type, getattr(module, "modules", tuple)()):
+        is_torchs = kind.__module__.startswith("torch.nn.") and not kind.__module__.endswith(("container", "loss"))
+        if is_torchs and kind.__name__ not in ("Module", "Linear", "LazyLinear", "Dropout", *WITHOUT_EFFECT):
+            raise InputError(f"the model has a {kind.__name__}: only a linear model can be verified")
+
+
 def of_arrays(arrays: Mapping[str, Any]) -> tuple[Array, Array | None]:
     weight, bias = layer_keys(arrays)
+    if bias is None and (others := [name for name in arrays if name != weight]):
+        raise InputError(f'no key is "b" or "bias", so {listed(others)} cannot be read: rename it, or leave it out')
     return as_numbers(arrays[weight], weight), None if bias is None else as_numbers(arrays[bias], bias)
 
 
 def layer_keys(arrays: Mapping[str, Any]) -> tuple[str, str | None]:
     """The keys of one linear layer's weights and bias, which end as ``fc.weight`` and ``fc.bias`` do."""
+    if any(str(name).endswith("running_mean") for name in arrays):
+        raise InputError("the model has a batch normalisation: only a linear model can be verified")
     if "w" in arrays:
         return "w", next((name for name in BIAS_KEYS if name in arrays and not isinstance(arrays[name], str)), None)
     by_kind = [
@@ -84,6 +97,8 @@ def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> tuple[Any, A
 
     params = np.atleast_2d(np.asarray(result.params, float).T)
     params = np.vstack([np.zeros(params.shape[1]), params]) if per_class else params
+    if (order := _statsmodels_classes(result.model, data)) is not None:
+        params = params[order] if per_class else params * (order[1] - order[0])
     names = list(result.model.exog_names)
     if data.names and hasattr(result.params, "iloc"):
         return pd.DataFrame(params, columns=names), None
@@ -91,3 +106,13 @@ def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> tuple[Any, A
         return params, None
     is_constant = np.isin(names, ("const", "Intercept"))
     return params[:, ~is_constant], params[:, is_constant].sum(axis=1)
+
+
+def _statsmodels_classes(model: Any, data: Dataset) -> Array | None:
+    """The model's number for each of our classes, if it holds the same rows. A formula makes the first label 1."""
+    theirs = np.asarray(model.endog)
+    if theirs.shape != data.codes.shape or data.targets is not None:
+        return None
+    order = np.zeros(len(data.classes), int)
+    order[data.codes] = theirs
+    return order if np.array_equal(order[data.codes], theirs) and len(set(order)) == len(order) else None

@@ -40,7 +40,7 @@ def read_model(text: str, encoding: Encoding) -> tuple[Array, Array]:
 
 def _check_linear(header: dict[str, list[str]]) -> None:
     kind = " ".join([*header["svm_type"], "with the", *header.get("kernel_type", []), "kernel"])
-    if header["svm_type"][0] not in CLASSIFIERS or header.get("kernel_type") != ["linear"]:
+    if " ".join(header["svm_type"]) not in CLASSIFIERS or header.get("kernel_type") != ["linear"]:
         raise InputError(f"the model is {kind}: only a linear classifier has weights to verify")
     if len(header["label"]) != 2:
         raise InputError("the model has a fit for each pair of classes: train it on two, and give --classes")

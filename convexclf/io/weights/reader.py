@@ -29,7 +29,7 @@ from convexclf.rows import Array
 PICKLED = "it is a pickle, which could run code if it were opened: save the state_dict as safetensors, .npz or JSON"
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 RUN_COLUMNS = ("epoch", "step", "iteration", "iter", "loss", "objective", "accuracy")  # A log's other columns.
-RUN_OPTIONS = ("step", "batches", "momentum", "nesterov")
+RUN_OPTIONS = ("step", "batches", "momentum", "nesterov", "rounding")
 
 
 class Saved(NamedTuple):
@@ -96,8 +96,10 @@ def _json(text: str, encoding: Encoding | None) -> Saved:
     found = _of_arrays(saved)
     if encoding is not None:
         _check_same_setting(saved, encoding)
-        if isinstance(names := saved.get("features"), list) and len(names) == found.w.shape[-1]:
-            found = found._replace(w=found.w[..., _in_order(list(map(str, names)), encoding.features)])
+        width = found.w.shape[-1] if found.w.ndim else 0
+        if isinstance(names := saved.get("features"), list) and width - len(names) in (0, 1):
+            order = _in_order(list(map(str, names)), encoding.features)
+            found = found._replace(w=found.w[..., [*order, *range(len(names), width)]])
     return found
 
 

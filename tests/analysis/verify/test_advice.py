@@ -23,6 +23,7 @@ class Script:
     momentum: float = 0.0
     batch_size: int | None = None
     on_penalty: float = 1.0
+    shuffles: bool = True
 
     @np.errstate(all="ignore")
     def read(self, **options):
@@ -33,7 +34,9 @@ class Script:
         iterates = [theta]
         for epoch in range(self.epochs):
             share = {"none": 1, "to zero": (1 - epoch / self.epochs) ** 2, "halving": 0.5**epoch}[self.decay]
-            for rows in np.array_split(random.permutation(n), n // (self.batch_size or n)):
+            for rows in np.array_split(
+                random.permutation(n) if self.shuffles else np.arange(n), n // (self.batch_size or n)
+            ):
                 velocity = self.momentum * velocity + self.gradient(theta, rows)
                 theta = theta + self.sign * share * self.step * velocity
             iterates.append(theta)
@@ -58,7 +61,7 @@ class Script:
             case "lengthen":
                 return replace(self, step=self.step * float(re.search(r"about (\S+) times", reading.message)[1]))
             case "decay":
-                return replace(self, decay="to zero")
+                return replace(self, decay="to zero", shuffles=True)
             case "decay_slower":
                 return replace(self, decay="none")
             case "run_longer":
@@ -96,6 +99,8 @@ TROUBLES = {
     "overflow": (script(HINGE, 1e4), "diverging", "shorten"),
     "overshoots that add up to a move uphill": (script(SOFTMAX, 300, batch_size=32), "diverging", "flip_sign"),
     "noise": (script(LOGISTIC, 1, batch_size=32), "stalled", "decay"),
+    "a fixed order": (script(LOGISTIC, 0.3, batch_size=16, shuffles=False, epochs=300), "stalled", "decay"),
+    "single rows in a fixed order": (script(SQUARED, 0.1, batch_size=1, shuffles=False, epochs=60), "stalled", "decay"),
     "kinks": (script(HINGE, 22), "stalled", "decay"),
     "a timid step": (script(SQUARED, 1e-4), "crawling", "lengthen"),
     "a timid step in batches": (script(LOGISTIC, 1e-4, batch_size=32), "crawling", "lengthen"),
@@ -128,3 +133,15 @@ def test_the_replay_takes_the_place_of_guesswork():
     found = broken.read(step=broken.step)
     assert found.reading == "other_objective" and "factor of 2" in found.message and found.steps.first_bad == 2
     assert replace(broken, on_penalty=1.0).read(step=broken.step).steps.ok
+
+
+def test_an_epoch_of_short_steps_is_not_taken_for_one_step():
+    found = script(SQUARED, 1e-5, batch_size=1, epochs=30).read()
+    assert found.cure == "lengthen" and found.step is None
+
+
+def test_a_nan_in_a_falling_run_is_named():
+    iterates = cc.descend(SQUARED, epochs=20).iterates.copy()
+    iterates[12] = np.nan
+    found = cc.verify_run(SQUARED, iterates)
+    assert found.cure == "guard" and "iterate 12" in found.message

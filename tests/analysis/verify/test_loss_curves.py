@@ -70,3 +70,8 @@ def test_one_loss_below_the_optimum_fails_a_history_and_names_nothing():
 def test_what_is_no_history_is_refused(losses):
     with pytest.raises(cc.InputError, match="losses"):
         cc.verify_losses(PROBLEM, losses)
+
+
+def test_few_digits_neither_pass_nor_accuse():
+    assert cc.verify_losses(PROBLEM, LOSSES.astype(np.float32).round(4))
+    assert {cc.verify_losses(PROBLEM, LOSSES.round(places)).reading for places in (2, 3)} == {"undecided"}

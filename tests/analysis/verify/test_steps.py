@@ -145,14 +145,15 @@ def test_a_penalty_that_float32_hides_is_not_called_checked():
     assert check(loop_of(strength=1e-9), "factor of 2 lost").bugs == ("factor_of_2",)
 
 
-def test_printed_iterates_need_their_rounding():
+def test_printed_iterates_are_allowed_their_rounding():
     loop = loop_of()
     problem = problem_of(loop)
 
     def printed(bug):
         return np.round([np.append(*pair) for pair in loop.run(bug)], 6)
 
-    assert cc.verify_steps(problem, printed(None), 0.2, rounding=5e-7)
+    assert cc.verify_steps(problem, printed(None), 0.2)
+    assert cc.verify_steps(problem, np.char.mod("%g", [np.append(*pair) for pair in loop.run()]).astype(float), 0.2)
     assert cc.verify_steps(problem, printed("factor of 2 lost"), 0.2, rounding=5e-7).bugs == ("factor_of_2",)
 
 
@@ -171,6 +172,9 @@ RUN = LOOP.run()
         ({"batches": [*LOOP.batches[:2], [-1], *LOOP.batches[3:]]}, "batch 2 holds row -1"),
         ({"batches": [*LOOP.batches[:4], [], *LOOP.batches[5:]]}, "batch 4"),
         ({"batches": LOOP.batches[:-1]}, "batch 19 is missing"),
+        ({"batches": [([[1, 2]], [1])] * 20}, "batch 0"),
+        ({"step": np.full((20, 1), 0.2)}, "shape"),
+        ({"step": [[1], [1, 2]]}, "step"),
         ({"batches": 32}, "not their number"),
         ({"step": [0.2] * 19}, "step 19 is missing"),
         ({"step": [0.2] * 21}, "step 20 has no update"),
@@ -182,9 +186,50 @@ RUN = LOOP.run()
 def test_bad_input_is_named_by_its_index(changes, words):
     with pytest.raises(cc.InputError, match=words):
         cc.verify_steps(problem_of(LOOP), **{"iterates": RUN, "step": 0.2, "batches": LOOP.batches} | changes)
+    if "iterates" not in changes:
+        with pytest.raises(cc.InputError, match=words):
+            cc.verify_run(problem_of(LOOP), RUN, **{"step": 0.2, "batches": LOOP.batches} | changes)
 
 
 def test_the_result_is_a_record():
     found = check(LOOP, "b frozen")
     assert json.loads(json.dumps(found.to_dict()))["bugs"] == ["b_frozen"]
     assert pickle.loads(pickle.dumps(found)).cause == found.cause and "b is frozen" in str(found)
+
+
+@pytest.mark.parametrize(("strength", "factor"), [(1.5e-5, 0.7), (5e-6, 1.5), (5e-7, 4), (5e-5, 1.3)])
+def test_float64_is_held_to_its_own_precision(strength, factor):
+    loop = loop_of(strength=strength, start=0)
+    found = cc.verify_steps(problem_of(loop), replace(loop, strength=factor * strength).run(), 0.2)
+    assert (found.bugs, found.first_bad) == (("penalty_weight",), 2) and f"is {factor} times" in found.cause
+
+
+def test_float32_inside_a_float64_loop_is_no_bug():
+    loop = loop_of(size=32)
+    rounded = replace(loop, X=loop.X.astype(np.float32), strength=float(np.float32(0.01)))
+    step = replace(loop, steps=loop.steps.astype(np.float32))
+    for other in (rounded, step, replace(step, strength=rounded.strength)):
+        assert cc.verify_steps(problem_of(loop), other.run(), 0.2, loop.batches)
+    mixed = replace(loop, steps=loop.steps / 200)
+    iterates = [(w.astype(np.float32), float(b)) for w, b in mixed.run()]
+    assert cc.verify_steps(problem_of(loop), iterates, 0.001, loop.batches)
+
+
+@pytest.mark.parametrize("momentum", [0.5, 0.9, 0.99])
+def test_a_number_whose_stated_value_is_zero_is_fitted(momentum):
+    loop = loop_of(start=0)
+    assert cc.verify_steps(problem_of(loop), replace(loop, momentum=momentum).run(), 0.2).bugs == ("momentum",)
+    mle = problem_of(replace(loop, strength=0))
+    assert f"decayed by {momentum}·w" in cc.verify_steps(mle, replace(loop, strength=momentum / 2).run(), 0.2).cause
+
+
+def test_weights_in_another_order_are_no_bug():
+    binary = loop_of()
+    with pytest.raises(cc.InputError, match="b comes before w"):
+        cc.verify_steps(problem_of(binary), [np.append(b, w) for w, b in binary.run()], 0.2)
+    square = loop_of("softmax")
+    square = replace(square, X=square.X[:, :3])
+    with pytest.raises(cc.InputError, match="column per class"):
+        cc.verify_steps(problem_of(square), [(w.T, b) for w, b in square.run()], 0.2)
+    with pytest.raises(cc.InputError, match="all of w comes before all of b"):
+        cc.verify_steps(problem_of(square), [np.append(w, b) for w, b in square.run()], 0.2)

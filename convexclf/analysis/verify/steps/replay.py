@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.steps.rules import Form, Gradient, Rule
-from convexclf.analysis.verify.steps.terms import TOLERANCES, LossTerms, Term
+from convexclf.analysis.verify.steps.rules import Gradient, Rule, Style
+from convexclf.analysis.verify.steps.terms import TOLERANCES, LossTerms, Precision, Term
 from convexclf.analysis.verify.steps.updates import ROUNDINGS, Shown
 from convexclf.problems.penalties.options import mixture_of
 from convexclf.rows import Array
@@ -20,16 +20,20 @@ SCREEN = 2  # Updates on which an account is tried first.
 
 
 class Misses(NamedTuple):
-    """Per update and coefficient, by how much the rule misses, over what rounding allows in either precision."""
+    """Per update and coefficient, by how much the rule misses."""
 
-    in_double: Array
-    in_single: Array
+    ratios: Array
+    """Over what all rounding allows."""
     in_storage: Array
     """Over the rounding of the iterates themselves. A term of a correct update that is below this simply vanishes."""
 
     @property
     def size(self) -> float:
-        return float(np.sqrt(np.mean(self.in_single**2)))
+        return float(np.sqrt(np.mean(self.ratios**2)))
+
+    @property
+    def are_within_rounding(self) -> bool:
+        return bool(largest(self.ratios).max() <= 1)
 
     def are_worse_than(self, other: Misses, factor: float) -> bool:
         return self.size > factor * other.size + 1e-9 and largest(self.in_storage).max() > 1
@@ -41,14 +45,15 @@ def largest(ratios: Array) -> Array:
 
 
 class Replay:
-    def __init__(self, terms: LossTerms, form: Form, chosen: Array) -> None:
+    def __init__(self, terms: LossTerms, style: Style, precision: Precision, chosen: Array) -> None:
         updates = terms.updates
-        is_nesterov = updates.is_nesterov and not form.looks_ahead
-        shown = updates.shown(is_step_in_velocity=form.is_step_in_velocity, is_nesterov=is_nesterov)
+        is_nesterov = updates.is_nesterov and not style.looks_ahead
+        shown = updates.shown(is_step_in_velocity=style.is_step_in_velocity, is_nesterov=is_nesterov)
         self.terms = terms
         self.updates = updates
         self.problem = updates.problem
-        self.form = form
+        self.style = style
+        self.precision = precision
         self.chosen = chosen
         self.shown = Shown(*(part[chosen] for part in shown))
         self.shown_before = Shown(*(part[chosen - 1] * self._by_update(chosen > 0) for part in shown))
@@ -58,8 +63,12 @@ class Replay:
     @cached_property
     def screen(self) -> Replay:
         """The updates that the stated rule misses by most. They dismiss most accounts at a fraction of the cost."""
-        worst = np.argsort(largest(self.misses(Rule.stated(self.problem)).in_single))[-SCREEN:]
-        return Replay(self.terms, self.form, self.chosen[worst])
+        worst = np.argsort(largest(self.of_stated.ratios))[-SCREEN:]
+        return Replay(self.terms, self.style, self.precision, self.chosen[worst])
+
+    @cached_property
+    def of_stated(self) -> Misses:
+        return self.misses(Rule.stated(self.problem))
 
     def misses(self, rule: Rule) -> Misses:
         expected = self.expected(rule)
@@ -67,7 +76,7 @@ class Replay:
         if not rule.may_reset:
             return found
         afresh = self.against(self.expected(rule, is_afresh=True))
-        is_reset = self._by_update(largest(afresh.in_single) < largest(found.in_single))
+        is_reset = self._by_update(largest(afresh.ratios) < largest(found.ratios))
         return Misses(*(np.where(is_reset, *pair) for pair in zip(afresh, found, strict=True)))
 
     def against(self, expected: Term) -> Misses:
@@ -75,8 +84,10 @@ class Replay:
         low, high = self._at_bounds
         # A weight that was clipped to its bound shows less of a gradient that points beyond it.
         missed = np.where((low & (missed < 0)) | (high & (missed > 0)), 0.0, missed)
-        in_double, in_single = missed / (self.shown.errors + expected.errors)
-        return Misses(in_double, in_single, missed / (self.shown.errors / ROUNDINGS))
+        return Misses(missed / self.allowed(expected), missed / (self.shown.errors / ROUNDINGS))
+
+    def allowed(self, expected: Term) -> Array:
+        return np.asarray(self.shown.errors + expected.errors[self.precision])
 
     def expected(self, rule: Rule, *, is_afresh: bool = False) -> Term:
         problem = self.problem
@@ -119,19 +130,19 @@ class Replay:
         if problem.is_penalised and not problem.has_penalised_intercept:
             ridge[-1] = mixture.ridge
             l1[-1] = mixture.l1
-        points = (self.updates.points(chosen, looks_ahead=self.form.looks_ahead), self.updates.iterates[chosen + 1])
-        for_ridge = points[self.form.ridge_at]
-        for_l1 = points[self.form.l1_at]
+        points = (self.updates.points(chosen, looks_ahead=self.style.looks_ahead), self.updates.iterates[chosen + 1])
+        for_ridge = points[self.style.ridge_at]
+        for_l1 = points[self.style.l1_at]
         is_at_kink = np.abs(for_l1) <= self.updates.rounding
         values = ridge * for_ridge + l1 * np.sign(for_l1) * ~is_at_kink
         errors = np.multiply.outer(TOLERANCES, np.abs(values) + l1) + l1 * is_at_kink + ridge * self.updates.rounding
         factor = problem.scale * np.ones(len(chosen))
-        if self.form.batch == "incremental":
+        if self.style.batch == "incremental":
             factor *= self.updates.sizes[chosen] / problem.rows.n
         return Term(self._by_update(factor) * values, self._by_update(factor) * errors)
 
     def _of_losses(self, gradient: Gradient) -> Term:
         if gradient not in self._losses:
-            values, errors = zip(*(self.terms.of(gradient, self.form, t) for t in self.chosen.tolist()), strict=True)
+            values, errors = zip(*(self.terms.of(gradient, self.style, t) for t in self.chosen.tolist()), strict=True)
             self._losses[gradient] = Term(np.array(values), np.stack(errors, axis=1))
         return self._losses[gradient]

@@ -31,6 +31,12 @@ def signed_labels(loss: Loss, y: Array, scores: Array) -> Array:
     return np.asarray(y - special.expit(scores))
 
 
+def saturated(loss: Loss, y: Array, scores: Array) -> Array:
+    """The chain rule through a float32 sigmoid and then a logarithm, with PyTorch's floor under the divisor."""
+    p = special.expit(scores.astype(np.float32)).astype(float)
+    return np.asarray(stated_slopes(loss, y, scores) * np.minimum(p * (1 - p) / 1e-12, 1))
+
+
 def swapped_labels(loss: Loss, y: Array, scores: Array) -> Array:
     return stated_slopes(loss, -y, scores)
 
@@ -89,6 +95,12 @@ class Rule:
             b_decay=float(problem.has_penalised_intercept),
         )
 
+    def factors(self, sizes: Array) -> Array:
+        """All its numbers, as they act on batches of these sizes."""
+        of_losses = self.on_loss * sizes**self.loss_power
+        of_penalty = self.on_penalty * sizes**self.penalty_power
+        return np.concatenate([of_losses, of_penalty, self.on_b * of_losses, self.b_decay * of_penalty, [self.carry]])
+
     def C(self, problem: Problem, size: int) -> float | None:
         """Our C that batches of this size follow. None if there is no penalty, or the losses are not the problem's."""
         on_loss = self.on_loss * float(size) ** self.loss_power
@@ -99,11 +111,11 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Form:
+class Style:
     """One of the ways to write a correct update."""
 
     batch: str = "unbiased"
-    """"unbiased" is n/|B| times the batch's sum, and "weighted" is the same by the rows' weights. "incremental" is
+    """"unbiased" is n/|B| times the batch's sum, and each of `row_counts` weighs the rows in that. "incremental" is
     the batch's own share of the objective: its sum, and |B|/n of the penalty."""
     ridge_at: int = 0
     l1_at: int = 0
@@ -113,24 +125,38 @@ class Form:
     """Nesterov's own form, whose gradient is taken where the momentum alone would lead."""
 
 
-def correct_forms(updates: Updates) -> list[Form]:
+def correct_styles(updates: Updates) -> list[Style]:
     """Those that differ on this run, the commonest first."""
     problem = updates.problem
     penalty = problem.penalty_function
     batches = ["unbiased"]
-    if updates.batches is not None and np.ptp(problem.sample_weight):
-        batches.append("weighted")
-    if updates.batches is not None and not is_mean(problem):
-        batches.append("incremental")
+    if updates.batches is not None:
+        batches += row_counts(problem)
+        batches += [] if is_mean(problem) else ["incremental"]
     places = [(0, 0)]
     if penalty.has_l1:
         places.append((0, 1))
     if penalty.ridge.any():
         places.append((1, 1))
-    velocities = [False, True][: 1 + bool(updates.momentum and np.ptp(updates.steps))]
-    ahead = [False, True][: 1 + bool(updates.momentum and updates.is_nesterov)]
+    velocities = [False, True] if updates.momentum and np.ptp(updates.steps) else [False]
+    ahead = [False, True] if updates.momentum and updates.is_nesterov else [False]
     choices = product(places, batches, velocities, ahead)
-    return [Form(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
+    return [Style(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
+
+
+def row_counts(problem: Problem) -> dict[str, Array]:
+    """What each row may count for in the divisor of a batch's mean, other than 1.
+
+    PyTorch's cross-entropy counts the weight of the row's class. Under label smoothing that is not the row's weight,
+    but it is in proportion to the least share that any row gives to that class.
+    """
+    weights = problem.sample_weight
+    counts = {"weighted": weights} if np.ptp(weights) else {}
+    if counts and not problem.is_binary and (targets := problem.data.targets) is not None:
+        by_class = (weights[:, None] * targets)[weights > 0].min(axis=0)
+        if by_class.all():
+            counts["by_class"] = by_class[problem.data.codes] * (weights > 0)
+    return counts
 
 
 def is_mean(problem: Problem) -> bool:

@@ -6,22 +6,24 @@ only if it replays every update to rounding, and no other that is as simple does
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations, product
 
 import numpy as np
-from scipy import optimize
 
 from convexclf.analysis.verify.steps.replay import Misses, Replay, largest
-from convexclf.analysis.verify.steps.rules import Form, Rule
+from convexclf.analysis.verify.steps.rules import Rule, Style
 from convexclf.analysis.verify.steps.slips import Number, Slip, numbers_for, slips_for
 from convexclf.analysis.verify.steps.terms import Term
 from convexclf.rows import Array
 
 ACCUSING = 3.0  # Misses within rounding are a slip's only if it shrinks them by this factor. Chance reaches about 1.5.
+REFINED = 2.0  # A fitted number takes the place of a slip if it shrinks the misses by this factor.
+SAME = 1e-6  # A fitted number this near the stated one is that, rounded to float32.
 DECISIVE = 150.0  # The excess of squared misses, over their variance, by which a rival is ruled out: about 12σ.
+ROUNDS = 3
 EVIDENCE = 4  # The fewest numbers in the updates for each that is fitted.
 SHAPES = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (0, 3))  # How many slips and fitted numbers an account has.
 
@@ -29,9 +31,10 @@ SHAPES = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (0, 3))  # How many slips and 
 @dataclass(frozen=True)
 class Account:
     names: tuple[str, ...]
+    """Empty if the loop differs from the stated rule only by rounding its constants to float32."""
     sentences: tuple[str, ...]
     rule: Rule
-    form: Form
+    style: Style
     misses: Misses
     also_says: tuple[str, ...] = ()
 
@@ -42,19 +45,29 @@ def accounts(replays: Sequence[Replay]) -> list[Account]:
         found = _of_shape(replay, *shape)
         if shape == (0, 1) and not found:
             found = list(_with_other_steps(replay))
+        if any(not account.names for account in found):
+            break
         if found:
-            return _best(found)
+            return _best(_or_fitted(replay, found))
     return []
 
 
 def accounts_within_rounding(replays: Sequence[Replay]) -> list[Account]:
     """For updates that single precision could excuse: the one slip, if any, that replays them far more closely."""
-    stated = [replay.misses(Rule.stated(replay.problem)) for replay in replays]
     for replay in replays:
         found = _of_shape(replay, 1, 0)
-        if any(all(misses.are_worse_than(account.misses, ACCUSING) for misses in stated) for account in found):
-            return _best(found)
+        if any(all(each.of_stated.are_worse_than(own.misses, ACCUSING) for each in replays) for own in found):
+            return _best(_or_fitted(replay, found))
     return []
+
+
+def _or_fitted(replay: Replay, found: list[Account]) -> list[Account]:
+    """Where rounding is coarse, a penalty of 0.7 times passes for a lost factor of 2. A fitted number shows that."""
+    fitted = _of_shape(replay, 0, 1)
+    better = [
+        own for own in fitted if own.names and all(each.misses.are_worse_than(own.misses, REFINED) for each in found)
+    ]
+    return better or found
 
 
 def _of_shape(replay: Replay, slip_count: int, number_count: int) -> list[Account]:
@@ -69,7 +82,7 @@ def _of_shape(replay: Replay, slip_count: int, number_count: int) -> list[Accoun
 def _best(found: Sequence[Account]) -> list[Account]:
     """The first form of each mistake that is not clearly worse than another, and that no other's words include."""
     least = min((account.misses for account in found), key=lambda misses: misses.size)
-    factor = np.sqrt(1 + DECISIVE / least.in_single.size)
+    factor = np.sqrt(1 + DECISIVE / least.ratios.size)
     close = [account for account in found if not account.misses.are_worse_than(least, factor)]
     said = {account.also_says for account in close}
     by_names: dict[tuple[str, ...], Account] = {}
@@ -88,42 +101,58 @@ def _tried(replay: Replay, slips: Sequence[Slip], numbers: Sequence[Number]) -> 
         changes = (number.change(value) for number, value in zip(numbers, values.tolist(), strict=True))
         return reduce(lambda rule, change: change(rule), changes, base)
 
-    values = np.array([number.stated for number in numbers])
-    if numbers:
-        allowed = replay.shown.errors + replay.expected(base).errors[1]
-
-        def misses(values: Array) -> Array:
-            return np.ravel((replay.shown.gradients - replay.expected(rule_at(values)).values) / allowed)
-
-        if not np.isfinite(misses(values)).all():
-            return None
-        values = optimize.least_squares(misses, values, x_scale="jac", max_nfev=12, xtol=1e-12).x
+    stated = np.array([number.stated for number in numbers])
+    values = _fitted(replay, rule_at, stated) if numbers else stated
     found = replay.misses(rule_at(values))
-    if not largest(found.in_single).max() <= 1:
+    if not found.are_within_rounding:
+        return None
+    if numbers and _is_stated(replay, rule_at(values)):
+        return Account((), (), base, replay.style, found)
+    if np.isclose(values, stated, rtol=SAME, atol=0).any():
         return None
     fitted = (number.sentence.format(value) for number, value in zip(numbers, values, strict=True))
     names = (*(slip.name for slip in slips), *(number.name for number in numbers))
     sentences = (*(slip.sentence for slip in slips), *fitted)
     also_says = tuple(slip.also_says for slip in slips if slip.also_says)
-    return Account(names, sentences, rule_at(values), replay.form, found, also_says)
+    return Account(names, sentences, rule_at(values), replay.style, found, also_says)
+
+
+def _is_stated(replay: Replay, rule: Rule) -> bool:
+    stated = Rule.stated(replay.problem)
+    own, wanted = (each.factors(replay.sizes.ravel()) for each in (rule, stated))
+    return rule.gradient == stated.gradient and np.allclose(own, wanted, rtol=SAME, atol=SAME**2)
+
+
+def _fitted(replay: Replay, rule_at: Callable[[Array], Rule], values: Array) -> Array:
+    """By Gauss–Newton. The gradient is linear in each number, so a difference over 1 is its exact derivative."""
+    for _ in range(ROUNDS):
+        expected = replay.expected(rule_at(values))
+        allowed = replay.allowed(expected)
+        moved = (replay.expected(rule_at(values + unit)).values for unit in np.eye(len(values)))
+        J = np.column_stack([np.ravel((each - expected.values) / allowed) for each in moved])
+        misses = np.ravel((replay.shown.gradients - expected.values) / allowed)
+        if not (np.isfinite(J).all() and np.isfinite(misses).all()):
+            break
+        values = values + np.linalg.lstsq(J, misses)[0]
+    return values
 
 
 def _with_other_steps(replay: Replay) -> Iterator[Account]:
     """Every update may be along the stated gradient, by a step of its own."""
     stated = Rule.stated(replay.problem)
     expected = replay.expected(stated)
-    allowed = replay.shown.errors + expected.errors[1]
-    axes = tuple(range(1, allowed.ndim))
+    allowed = replay.allowed(expected)
+    by_update = partial(np.sum, axis=tuple(range(1, allowed.ndim)), keepdims=True)
     unit = expected.values / allowed
-    factors = np.sum(unit * replay.shown.gradients / allowed, axes, keepdims=True) / np.sum(
-        unit**2, axes, keepdims=True
-    )
-    factors = np.nan_to_num(factors, nan=1.0)
+    factors = np.nan_to_num(by_update(unit * replay.shown.gradients / allowed) / by_update(unit**2), nan=1.0)
     found = replay.against(Term(factors * expected.values, np.abs(factors) * expected.errors))
-    if allowed[0].size > 2 and largest(found.in_single).max() <= 1 and (factors > 0).all():
-        place = int(np.argmax(largest(replay.against(expected).in_single) > 1))
+    is_other = (largest(replay.of_stated.ratios) > 1) & (np.abs(factors.ravel() - 1) > SAME)
+    if allowed[0].size > 2 and found.are_within_rounding and (factors > 0).all():
+        if not is_other.any():
+            yield Account((), (), stated, replay.style, found)
+        place = int(np.argmax(is_other))
         t = int(replay.chosen[place])
         given = replay.updates.steps[t]
         taken = given * factors.flat[place]
         words = f"The gradient is right, but the steps are not those given: step {t} is {taken:.4g}, not {given:.4g}."
-        yield Account(("schedule",), (words,), stated, replay.form, found)
+        yield Account(("schedule",), (words,), stated, replay.style, found)

@@ -76,8 +76,11 @@ def _of_penalty(updates: Updates) -> Iterator[Slip]:
     )
     yield Slip("wrong_sign", of_losses, times(-1, 1), also_says="swapped_labels")
     yield Slip("wrong_sign", "The penalty's gradient has the wrong sign, so it makes the weights grow.", times(1, -1))
-    yield Slip("factor_of_2", "The penalty's gradient has lost a factor of 2: that of λ‖w‖² is 2λw.", times(1, 0.5))
-    yield Slip("factor_of_2", "The penalty's gradient is too large by a factor of 2: that of ½‖w‖² is w.", times(1, 2))
+    is_l2 = not updates.problem.penalty_function.has_l1
+    lost = "The penalty's gradient has lost a factor of 2" + (": that of λ‖w‖² is 2λw." if is_l2 else ".")
+    extra = "The penalty's gradient is too large by a factor of 2" + (": that of ½‖w‖² is w." if is_l2 else ".")
+    yield Slip("factor_of_2", lost, times(1, 0.5))
+    yield Slip("factor_of_2", extra, times(1, 2))
     yield Slip("no_penalty", "The penalty is missing from the gradient.", times(1, 0))
     n = updates.problem.rows.n
     per_row = "The penalty is applied once per row, and should be applied once per update."
@@ -167,6 +170,8 @@ def _of_rows(problem: Problem) -> Iterator[Slip]:
     yield Slip("swapped_labels", swapped, computing(slopes=rules.swapped_labels))
     if loss.is_likelihood:
         signed = "The labels are ±1 in a formula, sigmoid(z) − y, that needs 0/1."
+        flat = "The sigmoid saturates in float32, so badly wrong rows add nothing: compute the loss from the scores."
+        yield Slip("saturated", flat, computing(slopes=rules.saturated))
         yield Slip("signed_labels", signed, computing(slopes=rules.signed_labels))
     if loss.is_piecewise_linear:
         backwards = "The hinge's test is reversed, so the rows outside the margin count."

@@ -3,11 +3,12 @@
 A row whose score is within rounding of a kink may have any slope between those on its two sides.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.steps.rules import Form, Gradient
+from convexclf.analysis.verify.steps.rules import Gradient, Style, row_counts
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -15,6 +16,13 @@ from convexclf.rows import Array, Rows, as_rows
 from convexclf.rows.matrices import per_row
 
 TOLERANCES = np.array([1e-13, 1e-6])  # The relative error of a term of a gradient, in double and in single precision.
+
+
+class Precision(IntEnum):
+    """Of a loop's arithmetic, as an index into `TOLERANCES`."""
+
+    DOUBLE = 0
+    SINGLE = 1
 
 
 class Term(NamedTuple):
@@ -29,19 +37,19 @@ class LossTerms:
     def __init__(self, updates: Updates) -> None:
         self.updates = updates
         self.problem = updates.problem
+        self._counts = row_counts(self.problem)
         self._known: dict[tuple[Gradient, bool, int], Term] = {}
 
-    def of(self, gradient: Gradient, form: Form, t: int) -> Term:
-        if (key := (gradient, form.looks_ahead, t)) not in self._known:
-            self._known[key] = self._in_order(gradient, t, self.updates.points(t, looks_ahead=form.looks_ahead))
-        factor = self.problem.scale * self._batch_factor(form, t)
+    def of(self, gradient: Gradient, style: Style, t: int) -> Term:
+        if (key := (gradient, style.looks_ahead, t)) not in self._known:
+            self._known[key] = self._in_order(gradient, t, self.updates.points(t, looks_ahead=style.looks_ahead))
+        factor = self.problem.scale * self._batch_factor(style, t)
         return Term(*(factor * part for part in self._known[key]))
 
-    def _batch_factor(self, form: Form, t: int) -> float:
-        every = self.problem.sample_weight
-        if form.batch == "weighted":
+    def _batch_factor(self, style: Style, t: int) -> float:
+        if (every := self._counts.get(style.batch)) is not None:
             return float(every.sum() / (every[self.updates.batch(t)].sum() or 1.0))
-        return 1.0 if form.batch == "incremental" else float(len(every) / self.updates.sizes[t])
+        return 1.0 if style.batch == "incremental" else float(self.problem.rows.n / self.updates.sizes[t])
 
     def _in_order(self, gradient: Gradient, t: int, point: Array) -> Term:
         """One of w and b may have been updated before the other's gradient was taken."""

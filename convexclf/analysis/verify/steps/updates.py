@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.iterates import read_iterates
+from convexclf.analysis.verify.printing import evident_rounding
 from convexclf.descent.task import box_of
 from convexclf.errors import InputError
 from convexclf.io.arrays import as_numbers, from_tensor
@@ -18,7 +18,9 @@ from convexclf.rows import EPS, Array
 
 SINGLE = float(np.finfo(np.float32).eps)
 ROUNDINGS = 4  # How often an update may round a weight.
-TINY = 1e-150  # Stands for a step of zero, whose gradient can then be anything.
+TINY = 1e-150  # Stands for a step of zero.
+ANYTHING = 1e10  # The gradient that such a step leaves open.
+SAMPLED = 2000
 
 
 class Shown(NamedTuple):
@@ -39,23 +41,24 @@ class Updates:
     is_nesterov: bool
     rounding: float
     """What each number may have lost when it was written down."""
-    _shown: dict[tuple[bool, bool], Shown] = field(default_factory=dict)
+    _shown: dict[tuple[bool, bool], Shown] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
-        cls, problem: Problem, iterates: Any, step: Any, batches: Any, momentum: Any, nesterov: bool, rounding: Any
+        cls, problem: Problem, points: Array, step: Any, batches: Any, momentum: Any, nesterov: bool, rounding: Any
     ) -> Updates:
-        points = read_iterates(problem, iterates)
+        if problem.is_hard or (problem.constraints is not None and box_of(problem) is None):
+            raise InputError("steps cannot be replayed under a hard margin, or constraints other than bounds")
         if len(points) < 2:
             raise InputError(f"there are {len(points)} iterates: give the start, and the weights after each update")
-        if len(bad := np.flatnonzero(~np.isfinite(points).reshape(len(points), -1).all(axis=1))):
-            raise InputError(f"iterate {bad[0]} holds NaN or infinity: give only the iterates before it")
-        count = len(points) - 1
-        rows = None if batches is None else _checked_batches(batches, count, problem.rows.n)
-        lost = 0.0 if rounding is None else positive("rounding", rounding)
-        return cls(
-            problem, points, _checked_steps(step, count), rows, share("momentum", momentum), bool(nesterov), lost
-        )
+        steps = _checked_steps(step, len(points) - 1)
+        rows = None if batches is None else _checked_batches(batches, len(steps), problem.rows.n)
+        lost = evident_rounding(_sample(points[1:])) if rounding is None else positive("rounding", rounding)
+        return cls(problem, points, steps, rows, share("momentum", momentum), bool(nesterov), lost)
+
+    def first(self, count: int) -> Updates:
+        batches = self.batches and self.batches[:count]
+        return replace(self, iterates=self.iterates[: count + 1], steps=self.steps[:count], batches=batches)
 
     @property
     def count(self) -> int:
@@ -90,12 +93,15 @@ class Updates:
         return np.flatnonzero(is_beyond.reshape(self.count, -1).any(axis=1))
 
     @cached_property
-    def precision(self) -> float:
-        """Single, if every number is a float32 or is printed as one."""
-        values = self.iterates.ravel()[:: 1 + self.iterates.size // 2000]
-        with np.errstate(over="ignore"):
-            single = values.astype(np.float32)
-        return SINGLE if ((single == values) | (single.astype(str).astype(float) == values)).all() else EPS
+    def is_single(self) -> bool:
+        """Whether w was kept in float32."""
+        return _is_single(self.iterates[..., :-1])
+
+    @cached_property
+    def precision(self) -> Array:
+        """Per coefficient. A loop may keep w in float32 and b as a Python float, or the reverse."""
+        of_b = SINGLE if self.is_single or _is_single(self.iterates[..., -1]) else EPS
+        return self.problem.join(np.array(SINGLE if self.is_single else EPS), of_b)
 
     def shown(self, *, is_step_in_velocity: bool, is_nesterov: bool) -> Shown:
         if (key := (is_step_in_velocity, is_nesterov)) not in self._shown:
@@ -113,7 +119,7 @@ class Updates:
         sizes = np.abs(self.iterates)
         moves = -np.diff(self.iterates, axis=0)
         terms = (sizes[1:] + sizes[:-1]) / 2 + 2 * np.abs(moves)
-        errors = ROUNDINGS * self.precision / 2 * terms + 2 * self.rounding + 1e10 * TINY
+        errors = ROUNDINGS * self.precision / 2 * terms + 2 * self.rounding + ANYTHING * TINY
         if not is_step_in_velocity:
             moves = moves / steps
             errors = errors / steps
@@ -126,12 +132,27 @@ class Updates:
         return Shown(moves / steps, errors / steps) if is_step_in_velocity else Shown(moves, errors)
 
 
+def _sample(values: Array) -> Array:
+    sample = values.ravel()[:: 1 + values.size // SAMPLED]
+    return np.asarray(sample[np.isfinite(sample)])
+
+
+def _is_single(values: Array) -> bool:
+    """Whether every number is a float32, or is printed as one."""
+    values = _sample(values)
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return bool(((single == values) | (single.astype(str).astype(float) == values)).all())
+
+
 def _checked_steps(step: Any, count: int) -> Array:
     if step is None or isinstance(step, str):
         raise InputError(f"step is {step!r}: give a number, one number per update, or a function of t = 1, 2, ...")
     steps = as_numbers([step(t) for t in range(1, count + 1)] if callable(step) else step, "step")
     if steps.ndim == 0:
         return np.full(count, positive("step", float(steps)))
+    if steps.ndim > 1:
+        raise InputError(f"step has shape {steps.shape}: give one number per update, in a flat list")
     if steps.shape != (count,):
         lacking = f"step {len(steps)} is missing" if len(steps) < count else f"step {count} has no update"
         raise InputError(f"there are {len(steps)} steps for {count} updates, so {lacking}: give one per update")
@@ -141,7 +162,7 @@ def _checked_steps(step: Any, count: int) -> Array:
 
 
 def _checked_batches(batches: Any, count: int, n: int) -> list[Array]:
-    if not hasattr(batches, "__iter__"):
+    if not np.iterable(batches):
         raise InputError(f"batches is {batches!r}: give the rows of each update, not their number")
     given = list(batches)
     if len(given) != count:
@@ -149,7 +170,10 @@ def _checked_batches(batches: Any, count: int, n: int) -> list[Array]:
         raise InputError(f"there are {len(given)} batches for {count} updates, so {lacking}: give one per update")
     checked = []
     for index, batch in enumerate(given):
-        rows = np.arange(n)[batch] if isinstance(batch, slice) else np.atleast_1d(from_tensor(batch))
+        try:
+            rows = np.arange(n)[batch] if isinstance(batch, slice) else np.atleast_1d(from_tensor(batch))
+        except ValueError:  # It is ragged, as a pair of the batch's features and labels is.
+            rows = np.zeros(0)
         rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (n,) else rows
         if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iu":
             raise InputError(f"batch {index} is not a list of row numbers: give at least one, counting from 0")
