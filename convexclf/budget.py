@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from convexclf.errors import Stuck
 from convexclf.io.numbers import positive
-from convexclf.problems.problem import Problem
+from convexclf.problems.base import BaseProblem
 
 BASE_WORK = 3e10
 WORK_PER_ENTRY = 5e3  # A hundred times the passes over X that a healthy solve makes.
@@ -32,7 +32,7 @@ class Budget:
     spent: float = 0.0
 
     @classmethod
-    def of(cls, problem: Problem, time_limit: float | None = None) -> Budget:
+    def of(cls, problem: BaseProblem, time_limit: float | None = None) -> Budget:
         """Enough for one route to the problem's optimum."""
         entries = problem.rows.stored * problem.scores_per_row
         factored = min(min(problem.X.shape) * problem.scores_per_row, LARGEST_FACTORED)

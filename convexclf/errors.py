@@ -40,6 +40,8 @@ class InputError(ConvexClfError, ValueError):
     """Only where constraints cannot be met: the positive weight of each in a sum that reads 0 ≥ 1."""
     weights: NDArray[Any]
     """With those: per row, the weight of its margin constraint in that sum."""
+    vector: NDArray[Any]
+    """Only for a precomputed kernel K: a unit vector v with vᵀKv < 0, or with Kv ≠ Kᵀv."""
 
 
 class NotSeparableError(ConvexClfError):
@@ -105,3 +107,8 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     """Join items for a message, cutting a long list short."""
     texts = [str(item) for item in items]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row` or `2 rows`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -3,14 +3,16 @@
 from typing import Any, NamedTuple
 
 from convexclf.errors import InputError
+from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem
 
 
 class Claim(NamedTuple):
     """Weights, and the problem of which their library says that they are the optimum."""
 
-    problem: Problem
+    problem: Problem | KernelSVM
     w: Any
+    """For a kernel SVM, each row's αy."""
     b: Any
 
 

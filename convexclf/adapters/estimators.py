@@ -16,15 +16,16 @@ from convexclf.adapters.support_vectors import SupportVectors
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError, check_choice
 from convexclf.io import probabilities
-from convexclf.io.arrays import as_offset, as_weights, check_aligned
+from convexclf.io.arrays import as_matrix, as_offset, as_weights, check_aligned
 from convexclf.io.dataset import Dataset
 from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
+from convexclf.problems.kernels import Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES
-from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.solve import solve
 
+PLAIN = {"penalty": "l2", "l1_ratio": None, "penalty_factor": None, "constraints": None, "intercept": "free"}
 SCHEMES = {"ovo": schemes.one_against_one, "ovr": schemes.one_against_rest}
 
 
@@ -32,11 +33,12 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     penalty: str
     l1_ratio: float | None
     penalty_factor: Any
+    constraints: Any
     intercept: str
     class_weight: Any
     solver: str | None
 
-    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
         """The problems that a fit to these rows solves, in the order of `coef_`."""
         raise NotImplementedError
 
@@ -59,11 +61,14 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         solutions = [self._solve(data, part, problem) for part, problem in stated]
         self.classes_ = data.classes
         self.solution_ = solutions[0] if len(solutions) == 1 else solutions
-        self.coef_ = np.vstack([solution.w for solution in solutions])
+        if isinstance(solutions[0], Solution):
+            self.coef_ = np.vstack([solution.w for solution in solutions])
+        elif hasattr(self, "coef_"):
+            del self.coef_
         self.intercept_ = np.hstack([solution.b for solution in solutions])
         return [part for part, _ in stated]
 
-    def _solve(self, data: Dataset, part: Part, problem: Problem) -> Solution:
+    def _solve(self, data: Dataset, part: Part, problem: Any) -> Any:
         """A witness names its part, and counts the rows as the user does."""
         try:
             return solve(problem, solver=self.solver)
@@ -84,6 +89,7 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "penalty": penalty,
             "l1_ratio": l1_ratio,
             "penalty_factor": self.penalty_factor,
+            "constraints": self.constraints,
             "intercept": self.intercept,
         }
 
@@ -99,7 +105,7 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class SVMClassifier(Certified):
-    """The linear SVM. ``C=np.inf`` is the hard margin.
+    """The SVM, which is linear unless it has a `kernel`, defined as in SVC. ``C=np.inf`` is the hard margin.
 
     With more than two classes, `multi_class` is ``"ovo"`` for a vote among all pairs of classes, as in SVC; ``"ovr"``
     for each class against the rest; or ``"weston_watkins"`` or ``"crammer_singer"`` for one `MulticlassSVM`.
@@ -109,32 +115,50 @@ class SVMClassifier(Certified):
         self,
         C: float = 1.0,
         *,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
         loss: str = "hinge",
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        constraints: Any = None,
         intercept: str = "free",
         multi_class: str = "ovo",
         class_weight: Any = None,
         solver: str | None = None,
     ) -> None:
         self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
         self.loss = loss
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.constraints = constraints
         self.intercept = intercept
         self.multi_class = multi_class
         self.class_weight = class_weight
         self.solver = solver
 
-    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
         check_choice("multi_class", self.multi_class, [*SCHEMES, *MULTICLASS_LOSSES])
         is_joint = self.multi_class in MULTICLASS_LOSSES
         if is_joint and self.loss != "hinge":
             raise InputError(f"multi_class={self.multi_class!r} is a hinge, so it takes no loss={self.loss!r}")
         is_hard = np.inf == self.C
         scheme = schemes.whole if is_joint or len(data.classes) == 2 else SCHEMES[self.multi_class]
+        if self.kernel != "linear":
+            if (is_joint and len(data.classes) > 2) or self.loss != "hinge" or self._options != PLAIN:
+                raise InputError(
+                    "a kernel takes only the hinge, ½‖w‖² and a free b, with no constraint, in pairs or ovr"
+                )
+            kernel = kernel_named(self.kernel, data.X, self.gamma, self.degree, self.coef0)
+            yield from schemes.with_kernel(scheme(data), None if is_hard else self.C, kernel)
+            return
         for part in scheme(data):
             if len(part.data.classes) > 2:
                 yield part, MulticlassSVM(data, C=None if is_hard else self.C, loss=self.multi_class, **self._options)
@@ -147,10 +171,24 @@ class SVMClassifier(Certified):
         """`solution_` is the `Solution`, or a list with one per row of `coef_`. It keeps the training data."""
         data = self.read(X, y, sample_weight, is_fitting=True)
         rows = [part.rows for part in self._fit(data)]
-        solutions = [self.solution_] if isinstance(self.solution_, Solution) else self.solution_
+        solutions = self.solution_ if isinstance(self.solution_, list) else [self.solution_]
         self._is_by_pairs = self.multi_class == "ovo" and len(data.classes) > 2
         self._support = SupportVectors(data, rows, solutions, self._is_by_pairs)
         return self
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if hasattr(self, "coef_"):
+            return super()._scores(X)
+        X = as_matrix(validate_data(self, X, accept_sparse="csr", reset=False))
+        by_part = zip(self._support.parts, self._support.solutions, strict=True)
+        scores = [each.scores(X[:, rows] if isinstance(each.kernel, Precomputed) else X) for rows, each in by_part]
+        return scores[0] if len(scores) == 1 else np.column_stack(scores)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == Precomputed.name
+        return tags
 
     def decision_function(self, X: Any) -> Array:
         """A score per class. Pairs give it its votes, plus less than ⅓ that grows with its scores, as in SVC."""
@@ -205,6 +243,7 @@ class LogisticClassifier(Certified):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        constraints: Any = None,
         intercept: str = "free",
         class_weight: Any = None,
         solver: str | None = None,
@@ -213,11 +252,12 @@ class LogisticClassifier(Certified):
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.constraints = constraints
         self.intercept = intercept
         self.class_weight = class_weight
         self.solver = solver
 
-    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Problem]]:
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
         kind = Logistic if len(data.classes) == 2 else Softmax
         yield next(schemes.whole(data)), kind(data, C=None if np.inf == self.C else self.C, **self._options)
 

@@ -9,16 +9,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import _safe_indexing
 
-from convexclf.adapters import linear_models, statsmodels_results
+from convexclf.adapters import kernel_models, linear_models, statsmodels_results
 from convexclf.adapters.claims import Claim, refusal
 from convexclf.adapters.estimators import Certified
 from convexclf.analysis.verify.parts import Verdicts
-from convexclf.analysis.verify.weights import Verdict, verify
+from convexclf.analysis.verify.verdict import Verdict
+from convexclf.analysis.verify.weights import verify
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.arrays import is_frame
 from convexclf.io.dataset import Dataset
 from convexclf.problems.classifier import check_offset_given
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 
 WRAPPERS = (OneVsRestClassifier, OneVsOneClassifier)
@@ -29,7 +31,7 @@ def verify_estimator(
 ) -> Verdict | Verdicts:
     """Verify a fitted model against the objective that its library minimises. Give the data that it was fitted on.
 
-    It reads SVC(kernel="linear"), LinearSVC, SGDClassifier, LogisticRegression, LogisticRegressionCV and our own
+    It reads SVC, LinearSVC, SGDClassifier, LogisticRegression, LogisticRegressionCV and our own
     estimators, also inside a Pipeline, a search, OneVsRestClassifier or OneVsOneClassifier. A model that is made of
     several fits gets `Verdicts`. A result of statsmodels' Logit, binomial GLM or MNLogit needs no data.
     """
@@ -63,7 +65,8 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     _check_classes(model, data.classes)
     if data.names and hasattr(model, "feature_names_in_") and data.names != tuple(model.feature_names_in_):
         raise InputError(f"X's columns are not the model's, {listed(model.feature_names_in_)}: give them in that order")
-    return linear_models.claims_of(model, data)
+    has_kernel = getattr(model, "kernel", "linear") != "linear"
+    return kernel_models.claims_of(model, data) if has_kernel else linear_models.claims_of(model, data)
 
 
 def _is_search(model: Any) -> bool:
@@ -106,9 +109,14 @@ def _of_our_own(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[s
     data = model.read(X, y, weights, is_fitting=False)
     _check_classes(model, data.classes)
     stated = list(model.stated_parts(data if offset is None else data.with_offset(offset)))
-    if sum(problem.scores_per_row for _, problem in stated) != len(model.coef_):
+    is_kernel = not isinstance(stated[0][1], Problem)
+    if sum(problem.scores_per_row for _, problem in stated) != len(model.intercept_) or is_kernel == hasattr(
+        model, "coef_"
+    ):
         raise InputError(f"the {type(model).__name__}'s parameters have changed since it was fitted: fit it again")
-    by_part = zip(stated, np.split(model.coef_, len(stated)), np.split(model.intercept_, len(stated)), strict=True)
+    solutions = model.solution_ if isinstance(model.solution_, list) else [model.solution_]
+    by_fit = [each.alpha for each in solutions] if is_kernel else np.split(model.coef_, len(stated))
+    by_part = zip(stated, by_fit, np.split(model.intercept_, len(stated)), strict=True)
     return {part.name: Claim(problem, w, b) for (part, problem), w, b in by_part}
 
 

@@ -94,8 +94,6 @@ def _l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
 
 
 def _svc(model: Any, data: Dataset) -> Objective:
-    if model.kernel != "linear":
-        raise refusal(model, f"kernel={model.kernel!r}")
     return Objective("hinge", model.C, 0.0, True, model.class_weight_, "ovo")
 
 

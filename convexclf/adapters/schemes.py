@@ -1,6 +1,6 @@
 """Ways to make one classifier of binary ones: the data of each part, and how the parts' scores are counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.io.dataset import Dataset
+from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.problems.kernels import Kernel, Precomputed
 from convexclf.rows import Array
 
 
@@ -43,6 +45,15 @@ def one_against_one(data: Dataset) -> Iterator[Part]:
         codes = (data.codes[rows] == first).view(np.int8)
         own = Dataset(data.rows.take(rows), codes, data.classes[[second, first]], data.weights[rows], data.names)
         yield Part(f"{names[first]} against {names[second]}", rows, own)
+
+
+def with_kernel(parts: Iterable[Part], C: float | None, kernel: Kernel) -> Iterator[tuple[Part, KernelSVM]]:
+    """Each part's problem under one kernel. A precomputed one keeps the columns of the part's own rows."""
+    for part in parts:
+        data = part.data
+        if isinstance(kernel, Precomputed) and len(part.rows) < data.rows.d:
+            data = replace(data.with_columns(part.rows), names=None)
+        yield part, KernelSVM(data, C=C, kernel=kernel.name, **vars(kernel))
 
 
 def votes(scores: Array, classes: int) -> tuple[Array, Array]:

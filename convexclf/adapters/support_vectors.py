@@ -1,6 +1,7 @@
 """A fitted `SVMClassifier`'s support vectors, laid out as SVC's are."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from convexclf.rows import Array
 class SupportVectors:
     """They are settled when they are first asked for, which can take longer than the fit."""
 
-    def __init__(self, data: Dataset, parts: list[Array], solutions: list[Solution], is_by_pairs: bool) -> None:
+    def __init__(self, data: Dataset, parts: list[Array], solutions: list[Any], is_by_pairs: bool) -> None:
         self.data = data
         self.parts = parts
         self.solutions = solutions
@@ -26,7 +27,7 @@ class SupportVectors:
         is_support = np.zeros(len(self.data.codes), bool)
         for rows, solution in zip(self.parts, self.solutions, strict=True):
             is_used = solution.alpha > 0
-            if solution.problem.is_plain and solution.problem.loss_function.is_piecewise_linear:
+            if not isinstance(solution, Solution) or solution.problem.loss_function.is_piecewise_linear:
                 found = support_vectors(solution)
                 is_used |= (found.role == SOMETIMES) | ((found.role != NEVER) & (found.position == "on"))
                 is_used &= found.role != NEVER
@@ -38,9 +39,7 @@ class SupportVectors:
 
     def coefficients(self) -> Array:
         """On every row."""
-        signed = [
-            (each.problem.duals(each.margins, each.alpha).T * each.problem.signs) + 0.0 for each in self.solutions
-        ]
+        signed = [_duals(each).T * each.problem.signs + 0.0 for each in self.solutions]
         if not self.is_by_pairs:
             return np.vstack(signed)
         classes = len(self.data.classes)
@@ -48,3 +47,8 @@ class SupportVectors:
         for rows, values, first, second in zip(self.parts, signed, *np.triu_indices(classes, 1), strict=True):
             coefficients[np.where(self.data.codes[rows] == first, second - 1, first), rows] = values
         return coefficients
+
+
+def _duals(solution: Any) -> Array:
+    is_linear = isinstance(solution, Solution)
+    return np.asarray(solution.problem.duals(solution.margins, solution.alpha) if is_linear else solution.alpha)

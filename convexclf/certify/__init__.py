@@ -7,16 +7,17 @@ Nothing here imports `solvers` or cvxpy. Where SciPy solves a linear program or 
 | this is the optimum | `referee` | one of the bounds below, and `rounding` | a bound that includes its rounding |
 | these weights are optimal, or not | `judgement` | `objective` | the same |
 | there is no optimum | `exact.farkas`, `exact.separation` | `exact.inequalities` | exact |
-| proved | `proof.checker` | `proof.document` | exact |
+| proved | `proof.checker`, `proof.kernel_checker` | `proof.document` | exact |
 | this row is a support vector | `multipliers` | `ties` | exact, given a proof |
 | these intercepts are all optimal | `intercept` | | in floats, at the certified w |
 | these columns are collinear | `collinearity` | `rank` | a bound on each row, and a statistical test |
-| this is a shadow price's range | `shadow_prices` | `linear_program` | in floats, to 1e-9 |
+| this is a multiplier's range | `face` | `linear_program` | in floats, to 1e-9 |
 
 | problem | its bound |
 |---|---|
 | a binary SVM, or plain logistic regression with an L1 term | `duality`, `penalty` |
 | a multi-class SVM | `pairs`, `penalty` |
+| a kernel SVM, whose gate is `kernel.solution` | `kernel.gap`, `kernel.scores`; `kernel.split` for positions |
 | an MLE, or a likelihood with a ridge on all of w | `likelihood`, `decrement` |
 | any other likelihood | `composite`, `penalty`, `decrement` |
 

@@ -27,7 +27,7 @@ from convexclf.certify.decrement import (
 from convexclf.certify.likelihood import Fit
 from convexclf.certify.penalty import constraint_gap, only_intercept, penalty_gap
 from convexclf.certify.rank import Identified
-from convexclf.certify.rounding import SUM_ERROR
+from convexclf.certify.rounding import SUM_ERROR, gamma
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
@@ -70,9 +70,11 @@ class FreePart:
             whole.data.with_columns(columns) if len(columns) else whole.data.with_features(np.ones((whole.rows.n, 1)))
         )
         constraints = None
-        if (given := whole.constraints) is not None and len(columns):
+        if (given := whole.constraints) is not None and (len(columns) or given.names_b):
             weights = np.add.outer(np.arange(whole.scores_per_row) * whole.rows.d, columns).ravel()
-            constraints = replace(given, matrix=given.matrix[:, weights], targets=np.zeros_like(given.targets))
+            matrix = given.matrix[:, np.append(weights, [-1] * whole.has_free_intercept).astype(int)]
+            matrix.resize((matrix.shape[0], whole.scores_per_row * data.rows.d + 1))
+            constraints = replace(given, matrix=matrix, targets=np.zeros_like(given.targets))
         problem = whole.replace(
             data=replace(data, weights=whole.cost, weight_fractions=None),
             C=None,
@@ -127,6 +129,11 @@ def composite_gap(
     if free is not None:
         is_balanced[free.columns] = True
     v, error = (_in_users_units(problem, design, each) for each in (v, error))
+    if (given := problem.constraints) is not None and candidate.prices is not None:
+        # The design is centred where b is free, and then the rows' gradient in b is exactly minus the constraints'.
+        on_b = candidate.prices * given.on_b
+        v[..., :-1] -= on_b.sum() * design.centre
+        error[..., :-1] += gamma(len(on_b)) * np.abs(on_b).sum() * np.abs(design.centre)
     on_penalty = penalty_gap(problem, candidate, v, error, is_balanced)
 
     # Both moves together cost at most twice the sum of their χ² distances.
@@ -138,6 +145,6 @@ def composite_gap(
 
 
 def _in_users_units(problem: Problem, design: Design, gradient: Array) -> Array:
-    """Centring changes no entry, since a design is centred only where the gradient in b is exactly zero."""
+    """But for centring, which changes no entry where the gradient in b is zero."""
     d = problem.rows.d
     return problem.join(gradient[:d].T * design.scale, gradient[d] if design.has_intercept else 0.0)

@@ -11,6 +11,7 @@ scores' moves well inside ½, since a softmax probability depends on the differe
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -61,8 +62,10 @@ def bounded_gradient(
         error = error + 4 * EPS * terms
     if (given := problem.constraints) is not None and (prices := candidate.prices) is not None:
         of_constraints = _on_theta(problem, design, prices @ given.matrix)
-        terms = np.abs(_on_theta(problem, design, np.abs(prices) @ abs(given.matrix)))
-        roundings = len(prices) + problem.scores_per_row
+        terms = np.abs(
+            _on_theta(problem, replace(design, centre=-np.abs(design.centre)), np.abs(prices) @ abs(given.matrix))
+        )
+        roundings = len(prices) + problem.scores_per_row + 2
         if design.basis is not None:
             of_constraints = design.basis.T @ of_constraints
             terms = np.abs(design.basis.T) @ terms
@@ -95,12 +98,13 @@ def dual_sizes(problem: Problem, duals: Array) -> Array:
     return np.asarray(np.abs(duals) + 2 * per_row(problem.cost, slopes) * np.abs(slopes))
 
 
-def _on_theta(problem: Problem, design: Design, on_w: Array) -> Array:
-    """A gradient in the user's ``w.ravel()`` as one in θ, before any basis.
+def _on_theta(problem: Problem, design: Design, gradient: Array) -> Array:
+    """A gradient in the user's ``w.ravel()`` and b as one in θ, before any basis.
 
     The weights of a softmax MLE are differences from the first class, so that class takes minus the others' sum.
     """
-    on_theta = problem.join(on_w.reshape(*problem.shape[:-1], -1) / design.scale, 0.0).T
+    on_w = gradient[:-1].reshape(*problem.shape[:-1], -1) - gradient[-1] * design.centre
+    on_theta = problem.join(on_w / design.scale, gradient[-1]).T
     if not problem.is_binary:
         on_theta[:, 0] = -on_theta[:, 1:].sum(axis=1)
     return np.asarray(on_theta[: design.rows.d + design.has_intercept])
@@ -110,7 +114,7 @@ def in_flat_directions(problem: Problem, design: Design, candidate: Candidate) -
     """Infinite if the constraints' multipliers act in a direction where collinearity leaves the likelihood flat."""
     if design.basis is None or (given := problem.constraints) is None or (prices := candidate.prices) is None:
         return 0.0
-    sizes = np.abs(prices) * (abs(given.matrix) @ np.resize(1 / design.scale, given.matrix.shape[1]))
+    sizes = np.abs(prices) * (abs(given.on_w) @ np.resize(1 / design.scale, given.on_w.shape[1]) + np.abs(given.on_b))
     is_noise = sizes <= rounding.combine_error(design.rows) * problem.cost.sum()  # As small as the gradient's rounding.
     on_w, _ = rounding.precise_combine(as_rows(given.matrix), np.where(is_noise, 0.0, prices)).rounded()
     gradient = _on_theta(problem, design, on_w)

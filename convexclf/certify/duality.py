@@ -12,7 +12,14 @@ import numpy as np
 
 from convexclf.certify import rounding
 from convexclf.certify.candidate import Candidate, Certificate
-from convexclf.certify.penalty import PenaltyGap, constraint_gap, distance_bound, only_intercept, penalty_gap
+from convexclf.certify.penalty import (
+    PenaltyGap,
+    constraint_gap,
+    distance_bound,
+    hard_rows_gap,
+    only_intercept,
+    penalty_gap,
+)
 from convexclf.certify.rounding import SUM_ERROR, Bounded
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
@@ -37,13 +44,15 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     alpha = cost * loss.slope_at_shortfall(-excess.values) if candidate.alpha is None else candidate.alpha
     alpha = np.clip(alpha, 0, problem.caps)
 
-    found = _gap_rows(problem, candidate, alpha, excess, precise)
+    of_losses = alpha if problem.hard_rows is None else np.where(problem.is_hard_row, 0.0, alpha)
+    found = _gap_rows(problem, candidate, of_losses, excess, precise)
     excess.values[found.rows] = -found.shortfall
-    gap = float(loss.gap_bound(found.shortfall, found.error, alpha[found.rows], cost[found.rows]).sum())
+    gap = float(loss.gap_bound(found.shortfall, found.error, of_losses[found.rows], cost[found.rows]).sum())
+    gap += hard_rows_gap(problem, candidate, alpha)
 
     tail = np.zeros(0)
     if precise and loss.is_piecewise_linear and candidate.alpha_tail is not None:
-        has_room = 2 * np.abs(candidate.alpha_tail) < np.minimum(alpha, problem.caps - alpha)
+        has_room = 2 * np.abs(candidate.alpha_tail) < np.minimum(of_losses, problem.caps - alpha)
         tail = np.where(has_room, candidate.alpha_tail, 0)
         gap += float(np.abs(tail[found.rows]) @ (np.abs(found.shortfall) + found.error))
 
@@ -89,7 +98,7 @@ def infeasibility(problem: Problem, candidate: Candidate, shortfalls: Array) -> 
     violation = float(np.max(shortfalls, initial=0))
     if not violation < LARGEST_VIOLATION:
         return np.inf
-    lengthened = replace(candidate, w=candidate.w / (1 - violation))
+    lengthened = replace(candidate, w=candidate.w / (1 - violation), b=candidate.b / (1 - violation))
     return 3 * violation if constraint_gap(problem, lengthened) < np.inf else np.inf
 
 
@@ -125,9 +134,13 @@ def balanced_penalty_gap(
     balance, balance_error = rounding.precise_sum(np.append(signed, tail * problem.signs) if tail.any() else signed)
 
     shrink = 0.0
-    if problem.has_free_intercept and alpha.any():
-        # A free b needs Σαᵢyᵢ = 0 exactly. Shrinking the heavier class's multipliers brings that about.
-        total = float(whole.sum())
+    on_b = _prices_on_b(problem, candidate)
+    if problem.has_free_intercept and on_b.any():
+        balance, balance_error = rounding.precise_sum(np.concatenate([signed, tail * problem.signs[: len(tail)], on_b]))
+        balance_error += EPS * np.abs(on_b).sum()
+    if problem.has_free_intercept and (alpha.any() or on_b.any()):
+        # A free b needs Σαᵢyᵢ + Σμₖhₖ = 0 exactly. Shrinking the multipliers on the heavier side brings that about.
+        total = float(whole.sum() + np.abs(on_b).sum())
         shrink = 2 * abs(balance) / (total + abs(balance))
         shrink_error = 4 * balance_error / total  # Twice the slope of that share in the balance, to spare.
         if precise:
@@ -136,8 +149,17 @@ def balanced_penalty_gap(
         # In plain precision v is left as it was, and the shrinking counts as error. 1.01 covers the share's rounding.
         error = error + (shrink_error + (0 if precise else 1.01 * shrink)) * terms
         shrink = 1.01 * shrink + shrink_error
+        if problem.constraints is not None and candidate.prices is not None:
+            error = error + 1.01 * shrink * (np.abs(candidate.prices * (on_b != 0)) @ abs(problem.constraints.on_w))
 
     found = penalty_gap(
         problem, candidate, np.append(v, balance), np.append(error, balance_error), only_intercept(problem)
     )
     return found._replace(shrink=shrink + found.shrink)
+
+
+def _prices_on_b(problem: Problem, candidate: Candidate) -> Array:
+    """Each constraint's multiplier μₖ times its coefficient hₖ of b."""
+    if problem.constraints is None or candidate.prices is None:
+        return np.zeros(0)
+    return np.asarray(candidate.prices * problem.constraints.on_b)

@@ -25,9 +25,21 @@ def best_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
     """
     if problem.is_hard:
         return flat_intercepts(problem, w, 0.0)
-    weights = problem.sample_weight
-    kinks = problem.signs - problem.rows.times(w)
-    return weighted_quantile(kinks, weights, weights[problem.signs > 0].sum(), _rounding_of_sums(weights))
+    return hinge_intercepts(problem.signs - problem.rows.times(w), problem.signs, problem.sample_weight)
+
+
+def hinge_intercepts(kinks: Array, signs: Array, weights: Array) -> tuple[float, float]:
+    return weighted_quantile(kinks, weights, weights[signs > 0].sum(), _rounding_of_sums(weights))
+
+
+def allowed_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
+    """The interval of b in which the constraints and the hard rows hold at this w."""
+    low, high = (-np.inf, np.inf) if problem.constraints is None else problem.constraints.intercepts(w)
+    if (hard := problem.hard_rows) is None:
+        return low, high
+    y = problem.signs[hard]
+    kinks = y - problem.rows.take(hard) @ w
+    return float(kinks[y > 0].max(initial=low)), float(kinks[y < 0].min(initial=high))
 
 
 def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]:
@@ -46,7 +58,7 @@ def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]
     if abs(weights @ (y * is_steepest)) > _rounding_of_sums(weights * is_steepest):
         return np.inf, -np.inf
     limits = y * np.where(is_steepest, 1 - curved_length, 1) - scores
-    return float(limits[is_floor].max()), float(limits[~is_floor].min())
+    return float(limits[is_floor].max(initial=-np.inf)), float(limits[~is_floor].min(initial=np.inf))
 
 
 def _rounding_of_sums(weights: Array) -> float:

@@ -30,6 +30,17 @@ def lower_bound(solution: Solution) -> float:
     return solution.objective * (1 - COLLINEAR * bool(solution.collinear)) - solution.gap
 
 
+def outcome_of(low: float, high: float, floor: float, ceiling: float, tol: float, is_feasible: bool) -> str:
+    """For an objective between `low` and `high`, and an optimum between `floor` and `ceiling`."""
+    if not is_feasible:
+        return NOT_OPTIMAL
+    if high < floor:
+        return ALARM
+    if high <= floor * (1 + tol):
+        return OPTIMAL
+    return NOT_OPTIMAL if low > ceiling * (1 + tol) else UNDECIDED
+
+
 @dataclass(frozen=True)
 class Judgement:
     outcome: str
@@ -38,7 +49,7 @@ class Judgement:
     broken: Array
     """Rows of the problem's constraints on w."""
     violated: Array
-    """Rows of X that miss the hard margin."""
+    """Rows of X that miss the hard margin, or are hard rows and miss theirs."""
 
     @classmethod
     def of(cls, solution: Solution, w: Array, b: object, found: Evaluation, tol: float) -> Judgement:
@@ -47,43 +58,40 @@ class Judgement:
         ceiling = solution.objective + solution.gap
         is_below = found.high < floor * (1 - min(tol, ROUNDED))
 
-        shares, gains = _violations(solution, w)
+        shares, gains = _violations(solution, w, b)
         is_broken = (shares > tol) | (gains > (EPS if is_below else tol) * floor)
         charge = float(gains.sum())
         shortfalls = np.zeros(0)
-        if problem.is_hard:
+        if problem.is_hard_row.any():
             lead = problem.loss_function.lead(found.margins)
-            shortfalls = np.where(problem.cost > 0, np.nan_to_num(np.maximum(1 - lead, 0), nan=np.inf), 0)
-            by_row = solution.alpha.reshape(len(lead), -1).sum(axis=1)
-            # The objective has paid for these by lengthening w, but a longer w may break a constraint.
-            charge += max(0.0, problem.penalty_value(w, b) + float(by_row @ shortfalls) - found.high)
-        is_violated = shortfalls > (0 if is_below and problem.constraints else tol)
+            shortfalls = np.where(problem.is_hard_row, np.nan_to_num(np.maximum(1 - lead, 0), nan=np.inf), 0)
+            gain = float(solution.alpha.reshape(len(lead), -1).sum(axis=1) @ shortfalls)
+            # A hard margin's objective has paid for these by lengthening w, but a longer w may break a constraint.
+            charge += max(0.0, problem.penalty_value(w, b) + gain - found.high) if problem.is_hard else gain
+        is_violated = shortfalls > (0 if is_below and (problem.constraints or not problem.is_hard) else tol)
 
         objective = found.high + charge
-        if is_broken.any() or is_violated.any():
-            outcome = NOT_OPTIMAL
-            objective = found.high
-        elif is_below or objective < floor:
+        is_feasible = not (is_broken.any() or is_violated.any())
+        outcome = outcome_of(found.low + charge, objective, floor, ceiling, tol, is_feasible)
+        if is_feasible and is_below:
             outcome = ALARM
-        elif objective <= floor * (1 + tol):
-            outcome = OPTIMAL
-        else:
-            outcome = NOT_OPTIMAL if found.low + charge > ceiling * (1 + tol) else UNDECIDED
+        objective = objective if is_feasible else found.high
         return cls(outcome, objective, np.flatnonzero(is_broken), np.flatnonzero(is_violated))
 
 
-def _violations(solution: Solution, w: Array) -> tuple[Array, Array]:
+def _violations(solution: Solution, w: Array, b: object) -> tuple[Array, Array]:
     """Per constraint on w: its violation as a share of its terms, and the most that this took off the objective."""
     problem = solution.problem
     if (given := problem.constraints) is None or solution.multipliers is None:
         return np.zeros(0), np.zeros(0)
-    excess = rounding.precise_scores(as_rows(given.matrix), w.ravel(), given.targets, 0.0)[0]
+    point = given.point(w, b)
+    excess = rounding.precise_scores(as_rows(given.matrix), point, given.targets, 0.0)[0]
     amounts = np.nan_to_num(np.maximum(-excess * (given.high > 0), excess * (given.low < 0)), nan=np.inf)
     magnitudes = abs(given.matrix)
     # Weights that cancel can make a constraint's terms as large as they like, so a weight counts for no more than
     # would move a score by 1.
     counted = np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1))
-    counted = np.minimum(counted, 1 / Design.of(problem).scale).ravel()
-    is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(w.ravel()))
+    counted = np.append(np.minimum(counted, 1 / Design.of(problem).scale), 1.0)
+    is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(point))
     shares = np.where(is_rounding, 0.0, amounts / (magnitudes @ counted + np.abs(given.targets)))
     return shares, np.nan_to_num(np.abs(solution.multipliers) * amounts)

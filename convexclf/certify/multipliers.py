@@ -11,10 +11,11 @@ from convexclf.rows import EPS, Array, Matrix
 
 
 def always_positive(A: Matrix, alpha: Array, room: Array, entry_errors: Array, g: Array) -> Array:
-    """Which rows g shows to be needed. `room` is what α leaves below each cap, and `entry_errors` is per column."""
+    """Which rows g shows to be needed. `room` is how far each α can rise at most, and `entry_errors` is per column."""
     errors = gamma(len(g)) * (abs(A) @ np.abs(g)) + entry_errors @ np.abs(g)
     gains = A @ g
-    room = np.minimum(room, alpha.sum())  # Every margin here is 1, so Σδ = 0.
+    if np.isinf(room).any():
+        return np.zeros(len(alpha), bool)
     most = np.maximum((gains + errors) * room, (errors - gains) * alpha)
     others = most.sum() * (1 + gamma(len(most))) - most
     return np.asarray((gains - errors) * alpha * (1 - 8 * EPS) > others)

@@ -36,8 +36,11 @@ def penalty_gap(problem: Problem, candidate: Candidate, v: Array, error: Array, 
     """
     if problem.constraints is not None and candidate.prices is not None:
         added, added_error = rounding.precise_combine(as_rows(problem.constraints.matrix), candidate.prices).rounded()
-        v = v + problem.join(added.reshape(candidate.w.shape), 0.0)
-        error = error + problem.join(added_error.reshape(candidate.w.shape), 0.0) + EPS * np.abs(v)
+        added, added_error = (
+            problem.join(each[:-1].reshape(candidate.w.shape), each[-1]) for each in (added, added_error)
+        )
+        v = v + added
+        error = error + added_error + EPS * np.abs(v)
     theta = problem.join(candidate.w, candidate.b)[..., ~is_balanced]
     v = v[..., ~is_balanced]
     error = error[..., ~is_balanced]
@@ -86,7 +89,20 @@ def constraint_gap(problem: Problem, candidate: Candidate) -> float:
     sizes = max(float(np.max(np.abs(w) * norms)), root_n) / norms
     # A tiny column hides a large weight from the margins, but not from a constraint.
     sizes = np.resize(np.minimum(sizes, max(float(np.abs(w).max()), root_n / norms.max())), w.size)
-    if (given.violations(w) > FEASIBLE * (abs(given.matrix) @ sizes + np.abs(given.targets))).any():
+    sizes = np.append(sizes, max(float(np.abs(candidate.b).max()), 1.0))
+    if (given.violations(w, candidate.b) > FEASIBLE * (abs(given.matrix) @ sizes + np.abs(given.targets))).any():
         return np.inf
-    slack, error = rounding.precise_scores(as_rows(given.matrix), w.ravel(), given.targets, 0.0)
+    slack, error = rounding.precise_scores(as_rows(given.matrix), given.point(w, candidate.b), given.targets, 0.0)
     return float(np.abs(prices) @ (np.abs(slack) + error))
+
+
+def hard_rows_gap(problem: Problem, candidate: Candidate, alpha: Array) -> float:
+    """The same for a soft margin's hard rows, whose multipliers are their αᵢ."""
+    if (chosen := problem.hard_rows) is None:
+        return 0.0
+    rows = as_rows(problem.rows.take(chosen))
+    signs = problem.signs[chosen]
+    scores, error = rounding.precise_scores(rows, candidate.w, signs, candidate.b)
+    if not (-signs * scores <= FEASIBLE * (1 + abs(candidate.b) + rows.absolute_times(candidate.w))).all():
+        return np.inf
+    return float(alpha[chosen] @ (np.abs(scores) + error))

@@ -17,7 +17,7 @@ from convexclf.certify.collinearity import unconfirmed_columns
 from convexclf.certify.composite import FreePart, composite_gap, is_composite
 from convexclf.certify.duality import duality_gap
 from convexclf.certify.inference import standard_errors
-from convexclf.certify.intercept import best_intercepts, flat_intercepts
+from convexclf.certify.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.certify.likelihood import likelihood_gap
 from convexclf.certify.pairs import pair_gap, precise_shortfalls
 from convexclf.certify.rank import Identified
@@ -162,13 +162,18 @@ class Referee:
             return None
         if problem.loss_function.is_piecewise_linear and not problem.is_hard:
             alpha = candidate.alpha
-            if alpha is None or (np.minimum(alpha, problem.caps - alpha) > INTERIOR * problem.caps).any():
+            if alpha is None or (np.minimum(alpha, problem.caps - alpha) > INTERIOR * problem.cost).any():
                 return None
             low, high = best_intercepts(problem, candidate.w)
-        elif problem.constraints:  # Otherwise some row is on a curved part of its loss, or on the hard margin.
+        elif (
+            problem.constraints or problem.hard_rows is not None
+        ):  # Otherwise some row is on a curved part of its loss, or on the hard margin.
             low, high = flat_intercepts(problem, candidate.w, candidate.b)
         else:
             return None
+        least, greatest = allowed_intercepts(problem, candidate.w)
+        low = max(low, least)
+        high = min(high, greatest)
         is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
         return (low, high) if is_wide else None
 
@@ -188,8 +193,9 @@ def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candida
     stretch = 0.0
     for _ in range(12):
         w = candidate.w + stretch * candidate.w
-        w = w if problem.constraints is None else problem.constraints.clip(w)
         b = candidate.b + stretch * candidate.b
+        if problem.constraints is not None:
+            w, b = problem.constraints.clip(w, b)
         if (shortfall := float(np.max(_greatest_shortfalls(problem, w, b, near)[is_near[near]]))) <= 0:
             return replace(candidate, w=w, b=b) if stretch else None
         stretch = 1.5 * stretch + shortfall + EPS

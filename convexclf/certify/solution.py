@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.certify.face import multiplier_ranges
 from convexclf.certify.inference import coefficient_frame
-from convexclf.certify.shadow_prices import multiplier_ranges
 from convexclf.errors import listed
 from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
@@ -129,7 +129,7 @@ class Solution(Classifier):
         given = self.problem.constraints
         if given is None or self.multipliers is None:
             return None
-        ranges = multiplier_ranges(self.problem, given, self.w, self.b, self.alpha, self.multipliers)
+        ranges = multiplier_ranges(self.problem, self.w, self.b, self.alpha, self.multipliers)
         ranges.flags.writeable = False
         return ranges
 

@@ -64,8 +64,13 @@ def parser() -> ArgumentParser:
     add = (support := command("support", "list the SVM's support vectors")).add_argument
     add("data", metavar="DATA", help=DATA)
     add("--prove", action="store_true", help="show the optimum in fractions and re-check its proof")
-    add("--out", metavar="FILE", help="save the proof as JSON (implies --prove)")
+    add("--leave-one-out", action="store_true", help="add each row's held-out margin and influence")
+    add("--out", metavar="FILE", help="write every row to a .csv file; any other name gets the proof, as JSON")
     add("--plot", metavar="FILE", help="draw the boundary, margins and roles")
+
+    add = (explain := command("explain", "work the SVM's answer as a textbook does")).add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("--latex", action="store_true", help="print it as LaTeX")
 
     add = (verify := command("verify", "grade weight files against the optimum")).add_argument
     add("data", metavar="DATA", help=DATA)
@@ -92,12 +97,14 @@ def parser() -> ArgumentParser:
     add("--C-max", "--c-max", type=float, default=100.0, metavar="C", help="(default: 100)")
     add("--plot", metavar="FILE", help="draw the weights, margin width and support count")
 
-    for own in (solve, support, path):
+    for own in (solve, support, explain):
+        _add_kernel_options(own)
+    for own in (solve, support, explain, path):
         own.add_argument("--all", action="store_true", help="print every line of a long table")
-    for own in (compare, solve, support, verify, formulations, path):
+    for own in (compare, solve, support, explain, verify, formulations, path):
         _add_problem_options(own)
         add_column_options(own)
-    for own in (compare, solve, predict, support, verify, formulations, path):
+    for own in (compare, solve, predict, support, explain, verify, formulations, path):
         add_file_options(own)
     return top
 
@@ -122,4 +129,22 @@ def _add_problem_options(own: ArgumentParser) -> None:
     add("--l1-ratio", type=number, metavar="R", help="the elastic net's share of L1, from 0 to 1 (default: 0.5)")
     add("--penalty-factor", action="append", metavar="NAME=F", help="multiply one feature's penalty by F (repeatable)")
     add("--time-limit", type=float, metavar="SECONDS", help="give up each solve or proof after this long")
-    add("--constraint", action="append", metavar="TEXT", help="a limit on the weights, such as 'age >= 0' (repeatable)")
+    add(
+        "--constraint",
+        action="append",
+        metavar="TEXT",
+        help="a limit such as 'age >= 0', 'b <= 1', or 'w >= 0' for every weight (repeatable)",
+    )
+    add("--hard-line", action="append", type=int, metavar="N", help="give the row on this line no slack (repeatable)")
+
+
+def _add_kernel_options(own: ArgumentParser) -> None:
+    add = own.add_argument_group("a kernel, for the soft and the hard margin").add_argument
+    add(
+        "--kernel",
+        choices=("linear", "poly", "rbf", "precomputed"),
+        help="with precomputed, the features are the n × n matrix",
+    )
+    add("--gamma", type=lambda text: text if text in ("scale", "auto") else number(text), help="(default: scale)")
+    add("--degree", type=int, help="of the polynomial (default: 3)")
+    add("--coef0", type=number, help="the polynomial's constant (default: 0)")

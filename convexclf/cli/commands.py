@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +15,7 @@ from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
 from convexclf.cli.progress import Progress
 from convexclf.descent.registry import methods_for, usual_methods
-from convexclf.errors import NotSeparableError, SeparationError, listed
-from convexclf.io.features.columns import counted
+from convexclf.errors import NotSeparableError, SeparationError, counted, listed
 from convexclf.io.files import read_features
 from convexclf.io.options import ReadOptions
 from convexclf.report import text
@@ -73,9 +74,16 @@ def compare(job: Job) -> Output:
 
 def solve(job: Job) -> Output:
     options = job.options
-    solution = cc.solve(job.problem, options.formulation, solver=options.solver, time_limit=options.time_limit)
+    if options.kkt and options.kernel:
+        raise cc.InputError("--kkt covers linear problems: use explain for a kernel SVM's conditions")
+    solution: Any = cc.solve(job.problem, options.formulation, solver=options.solver, time_limit=options.time_limit)
     if options.out:
         cc.save_model(solution, options.out, job.table.encoding)
+    if options.kernel:
+        vectors = counted(len(solution.coefficients), "support vector")
+        holds_rows = options.out and options.kernel in ("poly", "rbf")
+        remark = f"{options.out} holds training rows: its {vectors}." if holds_rows else ""
+        return replace(job.output(solution.summary, solution.to_dict), remarks=remark)
     kkt = cc.kkt_report(solution) if options.kkt else None
     return job.output(
         lambda: text.solution_text(solution, options.all) + (f"\n\n{kkt}" if kkt else ""),
@@ -96,7 +104,7 @@ def predict(options: Namespace) -> Output:
     if model.has_offset != (found.offset is not None):
         advice = "an offset: name its column with --offset" if model.has_offset else "no offset: leave out --offset"
         raise cc.InputError(f"the model was fitted with {advice}")
-    classifier = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
+    classifier: Any = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
     predictions = classifier.predict(found.X, found.offset)
     if model.is_likelihood:
         key = "probabilities"
@@ -104,8 +112,8 @@ def predict(options: Namespace) -> Output:
         values = classifier.predict_proba(found.X, found.offset)
     else:
         key = "scores"
-        titles = ["score"] if model.w.ndim == 1 else [f"score({label})" for label in model.encoding.classes]
         values = classifier.decision_function(found.X, found.offset)
+        titles = ["score"] if values.ndim == 1 else [f"score({label})" for label in model.encoding.classes]
     accuracy = None if found.labels is None else float(np.mean(predictions == found.labels))
     if options.json:
         result = json_text(
@@ -134,19 +142,38 @@ def support(job: Job) -> Output:
     solution = job.optimum()
     job.progress("settling the rows' roles")
     found = cc.support_vectors(solution, time_limit=options.time_limit)
+    held_out = None
+    if options.leave_one_out:
+        job.progress("leaving out each support vector")
+        held_out = cc.leave_one_out(solution, time_limit=options.time_limit)
+    writes_rows = options.out is not None and Path(options.out).suffix.lower() == ".csv"
     proof = None
-    if options.prove or options.out:
+    if options.prove or (options.out and not writes_rows):
         proof = found.proof or cc.prove(solution, time_limit=options.time_limit)
-        if options.out:
-            cc.save_proof(proof, options.out)
+    if writes_rows:
+        write(options.out, text.csv_text(text.support_records(found, job.table.lines, held_out)))
+    elif options.out and proof:
+        cc.save_proof(proof, options.out)
     job.draw("plot_support", found)
-    return job.output(
-        lambda: (
-            text.support_text(found, job.table.lines, options.all)
-            + (f"\n\n{proof}\nre-checked independently" if proof else "")
-        ),
-        lambda: {"w": solution.w, "b": solution.b, "lines": job.table.lines, **found.to_dict(), "proof": proof},
-    )
+
+    def words() -> str:
+        rows = text.support_text(found, job.table.lines, options.all, held_out)
+        return rows + (f"\n\n{proof}\nre-checked independently" if proof else "")
+
+    def document() -> dict[str, Any]:
+        weights = {"w": getattr(solution, "w", None), "b": solution.b, "lines": job.table.lines}
+        return weights | found.to_dict() | {"proof": proof} | ({"leave_one_out": held_out} if held_out else {})
+
+    return job.output(words, document)
+
+
+def explain(job: Job) -> Output:
+    options = job.options
+    found = cc.explain(job.optimum(), **({"most_rows": len(job.table.lines)} if options.all else {}))
+    if options.latex and not options.json:
+        return Output(found.latex)
+    rows = f"Rows count from 0, and row 0 is on line {job.table.lines[0]} of the file."
+    return job.output(lambda: f"{found}\n\n{rows}", lambda: found.to_dict() | {"lines": job.table.lines})
 
 
 def verify(job: Job) -> Output:
@@ -198,4 +225,4 @@ def path(job: Job) -> Output:
     )
 
 
-COMMANDS = {command.__name__: command for command in (compare, solve, support, verify, formulations, path)}
+COMMANDS = {command.__name__: command for command in (compare, solve, support, explain, verify, formulations, path)}

@@ -13,6 +13,7 @@ from convexclf.io.features.training import Table
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions
 from convexclf.problems.conventions import Convention
+from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.problem import Problem
 
@@ -23,7 +24,8 @@ MODELS: dict[str, Any] = {
     "logistic": Logistic,
     "softmax": Softmax,
 }
-FLAGS = {"C": "-C", "loss": "--loss", "constraints": "--constraint"}
+FLAGS = {"C": "-C", "loss": "--loss", "constraints": "--constraint", "hard_rows": "--hard-line"}
+KERNEL_OPTIONS = {"poly": ("gamma", "degree", "coef0"), "rbf": ("gamma",)}
 DEMO = "scikit-learn's breast-cancer set"
 
 
@@ -60,12 +62,14 @@ def load(options: Namespace) -> Table:
     )
 
 
-def state(options: Namespace, table: Table) -> Problem:
+def state(options: Namespace, table: Table) -> Any:
+    """A linear problem, or a `KernelSVM` for the commands that take a kernel."""
     data = table.dataset
     kind = MODELS[options.model]
     _check_targets(options.model, table)
     given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
     given |= {"l1_ratio": options.l1_ratio, "penalty_factor": _factors(options.penalty_factor)}
+    given |= {"hard_rows": options.hard_line and [_row_on(table, line) for line in options.hard_line]}
     given = {name: value for name, value in given.items() if value is not None}
     if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
@@ -75,8 +79,30 @@ def state(options: Namespace, table: Table) -> Problem:
         given["C"] = Convention(options.convention, options.C)
     if kind is MulticlassSVM and given.get("C") == math.inf:
         given["C"] = None
-    problem: Problem = kind(data, intercept=options.intercept, **given)
-    return problem
+    if of_kernel := _kernel_options(options):
+        others = [*(set(given) - {"C"}), *filter(vars(options).get, ("convention", "intercept"))]
+        if kind not in (SoftMarginSVM, HardMarginSVM) or others:
+            flag = FLAGS.get(others[0], f"--{others[0].replace('_', '-')}") if others else f"--model {options.model}"
+            raise InputError(f"--kernel takes no {flag}: it is the plain soft or hard margin")
+        return KernelSVM(data, C=None if kind is HardMarginSVM else given.get("C", 1.0), **of_kernel)
+    return kind(data, intercept=options.intercept, **given)
+
+
+def _kernel_options(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name, None) for name in ("kernel", "gamma", "degree", "coef0")}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() - {"kernel", *KERNEL_OPTIONS.get(given.get("kernel") or "", ())}:
+        kernels = " or ".join(kernel for kernel, names in KERNEL_OPTIONS.items() if name in names)
+        raise InputError(f"--{name} needs --kernel {kernels}")
+    if given.get("kernel") == "precomputed" and options.standardize:
+        raise InputError("--standardize would change a precomputed kernel into another matrix: leave it out")
+    return given
+
+
+def _row_on(table: Table, line: int) -> int:
+    if line not in table.lines:
+        raise InputError(f"--hard-line {line}: no row that is used lies on that line of the file")
+    return int(table.lines.tolist().index(line))
 
 
 def as_stated(table: Table, problem: Problem) -> Table:

@@ -46,7 +46,7 @@ class Entry:
 
     def covers(self, problem: Problem) -> bool:
         """Whether it takes the problem's penalty and constraints."""
-        if not self.is_proximal:
+        if not self.is_proximal or problem.hard_rows is not None:
             return not problem.has_l1_or_constraints
         return problem.constraints is None or (box_of(problem) is not None and not problem.is_hard)
 
@@ -91,11 +91,15 @@ def method_for(problem: Problem, name: str) -> Entry:
     entry = METHODS[name]
     usable = methods_for(problem)
     if not usable:
-        what = (
-            "constraints beside a hard margin" if problem.is_hard else "constraints other than bounds on single weights"
-        )
+        what = problem.variant
+        if problem.hard_rows is not None:
+            what = "hard rows"
+        elif problem.constraints is not None:
+            what = "constraints " + (
+                "beside a hard margin" if problem.is_hard else "other than bounds on single weights"
+            )
         raise InputError(
-            f"descent does not cover {what if problem.constraints else problem.variant}",
+            f"descent does not cover {what}",
             advice="use solve for the optimum and verify for your own weights",
         )
     if name not in usable:

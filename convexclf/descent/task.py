@@ -108,10 +108,9 @@ class Task:
 
 def box_of(problem: Problem) -> tuple[Array, Array] | None:
     """The least and the greatest θ, if there are constraints and each is a bound on one weight."""
-    if problem.constraints is None or (on_w := problem.constraints.box((*problem.shape[:-1], -1))) is None:
+    if problem.constraints is None or (ends := problem.constraints.box()) is None:
         return None
-    low = problem.join(on_w[0], -np.inf)
-    high = problem.join(on_w[1], np.inf)
+    low, high = (problem.join(end[:-1].reshape(*problem.shape[:-1], -1), end[-1]) for end in ends)
     if problem.has_reference_class:
         low[0] = np.maximum(low[0], 0)
         high[0] = np.minimum(high[0], 0)

@@ -3,7 +3,10 @@
 ‖Σαᵢyᵢxᵢ‖² stays in factored form: the n × n Gram matrix is slower, and rounding makes cvxpy reject it as indefinite.
 """
 
+from typing import Any
+
 import cvxpy as cp
+import numpy as np
 
 from convexclf.formulations import multiclass
 from convexclf.formulations.formulation import Formulation
@@ -15,14 +18,17 @@ from convexclf.rows import Array
 
 
 def has_dual(problem: Problem) -> bool:
-    return problem.is_plain and (isinstance(problem.loss_function, PairLoss) or statement_of(problem).dual is not None)
+    if isinstance(problem.loss_function, PairLoss):
+        return problem.is_plain
+    has_plain_penalty = not problem.is_penalised or problem.penalty_function.is_squared_norm
+    return has_plain_penalty and statement_of(problem).dual is not None
 
 
 def lagrange_dual(parts: Parts, parameter: float | None = None) -> Formulation:
     """For the hinge, maximise Σαᵢ − ½‖Σαᵢyᵢxᵢ‖² subject to 0 ≤ αᵢ ≤ Csᵢ and Σαᵢyᵢ = 0.
 
     Another loss puts its own term for Σαᵢ and the box. Each unpenalised weight turns into an equality, and is that
-    equality's multiplier.
+    equality's multiplier. A constraint gₖ·w + hₖb ≥ tₖ acts as one more row, with a multiplier μₖ and the target tₖ.
     """
     problem = parts.problem
     if isinstance(problem.loss_function, PairLoss):
@@ -37,20 +43,39 @@ def lagrange_dual(parts: Parts, parameter: float | None = None) -> Formulation:
         gain_text += " − Σαᵢyᵢoᵢ"
 
     combination = parts.Z.T @ alpha
+    balance = parts.y @ alpha
+    on_w = "Σαᵢyᵢxᵢ"
+    on_b = "Σαᵢyᵢ"
+    mu = None
+    if (given := problem.constraints) is not None:
+        mu = cp.Variable(len(given.targets), name="mu")
+        combination += (given.matrix if problem.has_penalised_intercept else given.on_w).T @ mu
+        balance += given.on_b @ mu
+        gain += given.targets @ mu
+        signs = {"lower": 1, "upper": -1}
+        named |= {kind: signs[kind] * mu[rows] >= 0 for kind, rows in given.kinds.items() if kind in signs}
+        gain_text += " + Σμₖtₖ"
+        on_w += " + Σμₖgₖ"
+        on_b += " + Σμₖhₖ" * given.names_b
+        row = "gₖ·w" + " + hₖb" * given.names_b
+        lines.append(f"μₖ ≥ 0 if {row} ≥ tₖ, μₖ ≤ 0 if {row} ≤ tₖ")
+
     if problem.is_penalised:
         gain = gain - cp.sum_squares(combination) / 2
-        gain_text += " − ½‖Σαᵢyᵢxᵢ‖² − ½(Σαᵢyᵢ)²" if problem.has_penalised_intercept else " − ½‖Σαᵢyᵢxᵢ‖²"
+        gain_text += f" − ½‖{on_w}‖²" + f" − ½({on_b})²" * problem.has_penalised_intercept
     else:
         named["moments"] = combination == 0
-        lines.append("Σαᵢyᵢxᵢ = 0")
+        lines.append(f"{on_w} = 0")
     if problem.has_free_intercept:
-        named["balance"] = parts.y @ alpha == 0
-        lines.append("Σαᵢyᵢ = 0")
+        named["balance"] = balance == 0
+        lines.append(f"{on_b} = 0")
 
     def weights() -> tuple[Array, float]:
         w = named["moments"].dual_value if "moments" in named else combination.value
         return parts.unfold(w, named["balance"].dual_value if "balance" in named else 0.0)
 
-    return Formulation.of(
-        parts, cp.Maximize(gain), named, mathematics=(gain_text, *lines), weights=weights, alpha=lambda: alpha.value
-    )
+    def prices() -> Array | None:
+        return None if mu is None or given is None else np.clip(mu.value, given.low, given.high)
+
+    back: dict[str, Any] = {"weights": weights, "alpha": lambda: alpha.value, "prices": prices}
+    return Formulation.of(parts, cp.Maximize(gain), named, mathematics=(gain_text, *lines), **back)

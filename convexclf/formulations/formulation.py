@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,23 +11,18 @@ import numpy as np
 
 from convexclf.errors import InputError
 from convexclf.formulations import pickling
+from convexclf.formulations.latex import as_latex
 from convexclf.formulations.parts import Parts
 from convexclf.results import Record
 from convexclf.rows import Array
-
-_LATEX = {
-    "½": r"\tfrac12", "‖": r"\|", "²": "^2", "₁": "_1", "ᵢ": "_i", "ₖ": "_k", "′": "'", "−": "-", "·": r"\cdot ",
-    "Σ": r"\sum ", "ξ": r"\xi ", "α": r"\alpha ", "ν": r"\nu ", "ρ": r"\rho ", "γ": r"\gamma ", "μ": r"\mu ",
-    "≥": r"\ge ", "≤": r"\le ", "₊": "_+", "₋": "_-", "log": r"\log", "exp": r"\exp", "max": r"\max", ", ": r",\ ",
-    "ₗ": "_l", "ⱼ": "_j", "≠": r"\ne ", " if ": r"\text{ if }", " or ": r"\text{ or }",
-}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Formulation(Record):
     """A `cvxpy.Problem` with its variables and constraints by name. Solve `program`, then call `recover`."""
 
-    parts: Parts
+    parts: Any
+    """The `Parts` that it is built from."""
     program: Any
     variables: Mapping[str, Any]
     constraints: Mapping[str, Any]
@@ -40,6 +34,8 @@ class Formulation(Record):
     C_interval: Callable[[], tuple[float, float]] | None
     fault: Callable[[], InputError | None] | None
     """Why the solved program stands for no classifier, if it does not."""
+    prices: Callable[[], Array | None]
+    """The multipliers of the problem's constraints."""
     name: str = "custom"
     parameter: float | None = None
 
@@ -55,13 +51,22 @@ class Formulation(Record):
         alpha: Callable[[], Array] | None = None,
         C_interval: Callable[[], tuple[float, float]] | None = None,
         fault: Callable[[], InputError | None] | None = None,
+        prices: Callable[[], Array | None] | None = None,
     ) -> Formulation:
-        """State a program, adding the user's constraints on w. `weights` defaults to the values of parts.w and b."""
-        named = {**(constraints or {}), **parts.constraints}
+        """State a program. `weights` defaults to the values of parts.w and b.
+
+        The user's constraints and hard rows are added, unless the program is a dual that has their `prices` instead.
+        """
+        named = {**(constraints or {}), **({} if prices else parts.constraints)}
         program = cp.Problem(objective, list(named.values()))
         variables = {variable.name(): variable for variable in program.variables()}
         mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
-        return cls(parts, program, variables, named, mathematics, weights or parts.values, alpha, C_interval, fault)
+        if not prices and parts.problem.hard_rows is not None:
+            mathematics += ("mᵢ ≥ 1 if i is a hard row",)
+        if not prices and (given := parts.problem.constraints) is not None:
+            mathematics += ("gₖ·w + hₖb ≥, ≤ or = tₖ" if given.names_b else "gₖ·w ≥, ≤ or = tₖ",)
+        back = (weights or parts.values, alpha, C_interval, fault, prices or parts.prices)
+        return cls(parts, program, variables, named, mathematics, *back)
 
     def __getstate__(self) -> bytes:
         return pickling.pack(vars(self))
@@ -72,7 +77,8 @@ class Formulation(Record):
     def recover(self) -> tuple[Array, Any]:
         """The classifier (w, b) that the solved program stands for."""
         self._check_solved()
-        return self.parts.problem.normalise(*self.weights())
+        normalised: tuple[Array, Any] = self.parts.problem.normalise(*self.weights())
+        return normalised
 
     def equivalent_C(self) -> tuple[float, float]:
         """The least and greatest C at which the soft margin has the solved program's direction of w."""
@@ -94,8 +100,6 @@ class Formulation(Record):
         problem = self.parts.problem
         sense = "maximise" if isinstance(self.program.objective, cp.Maximize) else "minimise"
         objective, *constraints = self.mathematics
-        if problem.constraints is not None:
-            constraints.append("Gw ≥ l, Hw = h")
         lines = [(sense, objective), *(("" if k else "subject to", line) for k, line in enumerate(constraints))]
         if any("mᵢ" in line or "zᵢ" in line for line in self.mathematics):
             lines.append(("where", problem.notation))
@@ -106,12 +110,7 @@ class Formulation(Record):
 
     @property
     def latex(self) -> str:
-        body = []
-        for lead, line in self._lines():
-            for symbol, command in _LATEX.items():
-                line = line.replace(symbol, command)
-            line = re.sub(r"_(\w)_(\w)", r"_{\1\2}", line.replace(" _", "_"))
-            body.append(rf"\text{{{lead}}}\quad & {line}")
+        body = (rf"\text{{{lead}}}\quad & {as_latex(line)}" for lead, line in self._lines())
         return r"\begin{aligned}" + r" \\ ".join(body) + r"\end{aligned}"
 
     def _repr_latex_(self) -> str:

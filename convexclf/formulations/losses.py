@@ -49,7 +49,11 @@ def _boxed(parts: Parts, alpha: cp.Variable, gain: cp.Expression, text: str) -> 
         return DualTerm(gain, {"nonnegative": alpha >= 0}, text, "αᵢ ≥ 0")
     slope = parts.problem.loss_function.max_slope
     limits = f"0 ≤ αᵢ ≤ {'' if slope == 1 else f'{slope:g}'}Csᵢ"
-    return DualTerm(gain, {"nonnegative": alpha >= 0, "box": alpha <= caps}, text, limits)
+    if np.isfinite(caps).all():
+        return DualTerm(gain, {"nonnegative": alpha >= 0, "box": alpha <= caps}, text, limits)
+    soft = np.flatnonzero(np.isfinite(caps))
+    named = {"nonnegative": alpha >= 0, "box": alpha[soft] <= caps[soft]}
+    return DualTerm(gain, named, text, f"{limits}, or αᵢ ≥ 0 if i is a hard row")
 
 
 def _hinge_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
@@ -57,7 +61,8 @@ def _hinge_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
 
 
 def _squared_slack_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
-    gain = cp.sum(alpha) - (0.25 / parts.problem.cost[parts.rows]) @ cp.square(alpha)
+    cost = np.where(parts.problem.is_hard_row, np.inf, parts.problem.cost)[parts.rows]
+    gain = cp.sum(alpha) - (0.25 / cost) @ cp.square(alpha)
     return _boxed(parts, alpha, gain, "Σαᵢ − Σαᵢ²/(4Csᵢ)")
 
 

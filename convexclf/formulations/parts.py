@@ -145,12 +145,16 @@ class Parts:
 
     @cached_property
     def constraints(self) -> dict[str, Any]:
-        """The user's constraints on w."""
-        if (given := self.problem.constraints) is None:
-            return {}
-        excess = given.matrix @ cp.vec(self.w, order="C") - given.targets
+        """The user's constraints on w and b, and the hard rows'."""
+        problem = self.problem
+        named = {} if problem.hard_rows is None else {"hard_rows": self.margins[problem.is_hard_row[self.rows]] >= 1}
+        if (given := problem.constraints) is None:
+            return named
+        excess = given.on_w @ cp.vec(self.w, order="C") - given.targets
+        if given.names_b:
+            excess += given.on_b * self.b
         relations = {"lower": operator.ge, "upper": operator.le, "equal": operator.eq}
-        return {kind: relations[kind](excess[which], 0) for kind, which in given.kinds.items()}
+        return named | {kind: relations[kind](excess[which], 0) for kind, which in given.kinds.items()}
 
     def one_representative(self) -> tuple[dict[str, Any], tuple[str, ...]]:
         """Constraints, and their text, that fix what all classes share where no penalty does."""

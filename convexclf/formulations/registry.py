@@ -61,7 +61,7 @@ FORMULATIONS: dict[str, Entry] = {
     "dual": Entry(
         dual.lagrange_dual,
         dual.has_dual,
-        "losses whose dual is stated, under ½‖w‖² or no penalty and with no constraints",
+        "losses whose dual is stated, under ½‖w‖² or no penalty, and with constraints only on two classes",
     ),
     "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
     "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),

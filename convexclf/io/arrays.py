@@ -129,3 +129,17 @@ def as_offset(offset: Any, n: int) -> Array:
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise InputError(f"offset is {values[bad[0]]} at row {bad[0]}: give a finite number, or drop the row")
     return values
+
+
+def as_row_numbers(values: Any, n: int, name: str) -> Array:
+    """From row numbers, a slice, or a mask with an entry for each row."""
+    try:
+        rows = np.arange(n)[values] if isinstance(values, slice) else np.atleast_1d(from_tensor(values))
+    except ValueError:  # It is ragged.
+        rows = np.zeros(0)
+    rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (n,) else rows
+    if rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise InputError(f"{name} is not a list of row numbers, counting from 0, or a mask of all {n:,} rows")
+    if (is_outside := (rows < 0) | (rows >= n)).any():
+        raise InputError(f"{name} holds row {rows[is_outside][0]}, and the rows are 0 to {n - 1}")
+    return rows

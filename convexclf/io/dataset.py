@@ -45,12 +45,15 @@ class Dataset:
     """Per row, a known term of its score."""
     may_hold_rates: bool = False
     """Whether classes such as 0.05 and 0.95 came from a file that leaves open if they are names or probabilities."""
+    index: Any = None
+    """The pandas index of X, or else of y."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
         """Check the input. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
         names = None if features is None else tuple(features)
         encoding = None
+        index = next((each.index for each in (X, y) if hasattr(each, "iloc")), None)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         if is_frame(X):
             from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
@@ -60,10 +63,10 @@ class Dataset:
         matrix = as_matrix(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
         if isinstance(y, Probabilities):
-            data = cls(matrix, np.zeros(0, int), y.classes, weights, names, encoding).with_targets(y)
+            data = cls(matrix, np.zeros(0, int), y.classes, weights, names, encoding, index=index).with_targets(y)
         else:
             classes, codes = labels.encode(y, matrix.shape[0])
-            data = cls(matrix, codes, classes, weights, names, encoding)
+            data = cls(matrix, codes, classes, weights, names, encoding, index=index)
             data._check_classes()
         squares = data._column_squares
         if not np.isfinite(squares).all():

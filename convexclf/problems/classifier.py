@@ -9,8 +9,10 @@ from scipy import special
 from convexclf.errors import InputError
 from convexclf.io.arrays import as_matrix, as_offset, check_aligned, check_finite, is_frame
 from convexclf.io.encoding import Encoding
+from convexclf.problems.kernel_matrix import Lifted, centre_for, prepared
+from convexclf.problems.kernels import Kernel, Precomputed
 from convexclf.results import Record
-from convexclf.rows import Array
+from convexclf.rows import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,16 +34,7 @@ class Classifier(Record):
         """w·x + b + offset per row; with more classes, per row and class."""
         check_offset_given(offset, self.has_offset)
         check_aligned(X=X, offset=offset)
-        if is_frame(X):
-            from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
-
-            X = frames.as_pandas(X)
-            if self.names:
-                X = frames.read_like(X, self.names, self.encoding)
-        matrix = as_matrix(X, self.names)
-        if matrix.shape[1] != self.w.shape[-1]:
-            raise InputError(f"X has {matrix.shape[1]} features: give the {self.w.shape[-1]} that were fitted")
-        check_finite(matrix, self.names)
+        matrix = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
         scores = np.asarray(matrix @ self.w.T + self.b)
         return scores if offset is None else scores + as_offset(offset, len(scores))
 
@@ -54,6 +47,57 @@ class Classifier(Record):
         if not self.is_likelihood:
             raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
         return np.asarray(np.exp(log_probabilities(self.decision_function(X, offset))))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelClassifier(Record):
+    """The scores Σⱼ coefficientⱼ·K(vectorⱼ, x) + b."""
+
+    kernel: Kernel
+    vectors: Matrix
+    """The support vectors. For a precomputed kernel they are row numbers, and for the linear one, w alone."""
+    coefficients: Array
+    b: float
+    width: int
+    """The columns of X."""
+    classes: Array
+    names: tuple[str, ...] | None
+    encoding: Encoding | None
+
+    is_likelihood = False
+    has_offset = False
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """Each row's score. Under a precomputed kernel, X holds the new rows' entries with all the training rows."""
+        check_offset_given(offset, False)
+        return self.scores(as_fitted(X, self.names, self.encoding, self.width))
+
+    def scores(self, X: Matrix) -> Array:
+        centre = centre_for(self.kernel, self.vectors) if isinstance(X, np.ndarray) else None
+        left = self.kernel.lifted(prepared(X, centre))[0]
+        right = self.vectors
+        if not isinstance(self.kernel, Precomputed):
+            right = self.kernel.lifted(prepared(self.vectors, centre))[1]
+        return Lifted(self.kernel, left, right).times(np.arange(len(self.coefficients)), self.coefficients) + self.b
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Each row's label. A score of exactly zero is the negative class."""
+        return np.asarray(self.classes[decide(self.decision_function(X, offset))])
+
+
+def as_fitted(X: Any, names: tuple[str, ...] | None, encoding: Encoding | None, width: int) -> Matrix:
+    """New rows as the features that were fitted. A data frame's columns are matched by name."""
+    if is_frame(X):
+        from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
+
+        X = frames.as_pandas(X)
+        if names:
+            X = frames.read_like(X, names, encoding)
+    matrix = as_matrix(X, names)
+    if matrix.shape[1] != width:
+        raise InputError(f"X has {matrix.shape[1]} features: give the {width} that were fitted")
+    check_finite(matrix, names)
+    return matrix
 
 
 def check_offset_given(offset: Any, is_needed: bool) -> None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -21,8 +20,8 @@ SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
 Token = tuple[str, Fraction | int]
 
 
-def parse_constraint(text: str, features: Sequence[str]) -> Any:
-    """A `LinearConstraint` with one row per relation, so two for ``0 <= age <= 1``.
+def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, Array]:
+    """The coefficients and the two bounds of a row per relation, so of two for ``0 <= age <= 1``.
 
     A name that looks like a number must be quoted.
     """
@@ -50,9 +49,8 @@ def parse_constraint(text: str, features: Sequence[str]) -> Any:
             constant = -constant
             low, high = -high, -low
         constraints.append((row, constant + low + 0.0, constant + high + 0.0))
-    from scipy.optimize import LinearConstraint  # Slow to import, and most problems have no constraint.
-
-    return LinearConstraint(*map(np.array, zip(*constraints, strict=True)))
+    rows, lower, upper = map(np.array, zip(*constraints, strict=True))
+    return rows, lower, upper
 
 
 def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
@@ -67,7 +65,7 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
         if not (found := re.match(pattern, rest)):
             raise InputError(
                 f"the constraint {text!r}: cannot read {rest.strip()!r}. "
-                f"Use numbers, + - *, <= >= = and the features {listed(features)}"
+                f"Use numbers, + - *, <= >= = and the names {listed(dict.fromkeys(features))}"
             )
         name = found["quoted"] or found["bare"]
         rest = rest[found.end() :]

@@ -1,10 +1,11 @@
-"""The user's linear constraints on w, as rows with a target and a range for their multiplier."""
+"""The user's linear constraints on w and b, as rows with a target and a range for their multiplier."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,23 @@ from convexclf.errors import InputError
 from convexclf.io import labels
 from convexclf.io.dataset import Dataset
 from convexclf.problems.constraint_text import parse_constraint
+from convexclf.results import frozen
 from convexclf.rows import Array, matrices
+
+ACTIVE = 1e-9
+EVERY_WEIGHT = "w"
+INTERCEPT = "b"  # A feature that has either name comes first.
+
+Rows = tuple[sparse.csr_array, Array, Array]
+"""A matrix, with the least and the greatest value of each row."""
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Rows g·w ≥ t (multiplier ≥ 0), g·w ≤ t (multiplier ≤ 0) and g·w = t (either sign).
+    """Rows g·θ ≥ t (multiplier ≥ 0), g·θ ≤ t (multiplier ≤ 0) and g·θ = t (either sign).
 
     With these signs a multiplier is the shadow price: the derivative of the optimum with respect to t.
-    With more classes, g acts on ``w.ravel()``.
+    θ is the `point`: ``w.ravel()`` and then b. With more classes, b's column is zero.
     """
 
     matrix: sparse.csr_array
@@ -43,7 +52,10 @@ class Constraints:
             return given
         items = given if isinstance(given, list | tuple) else [given]
         shape = (len(data.classes) if per_class else 1, data.rows.d)
-        parts = [_read(_parsed(item, data, per_class), k, shape) for k, item in enumerate(items)]
+        parts = [
+            _parsed(item, data, per_class) if isinstance(item, str) else _read(item, k, shape)
+            for k, item in enumerate(items)
+        ]
         if not any(np.isfinite(part[1:]).any() for part in parts):
             return None
         lower, upper = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
@@ -59,33 +71,86 @@ class Constraints:
             sizes=tuple(len(part[1]) for part in parts),
         )
 
+    @classmethod
+    def at_least(cls, matrix: sparse.csr_array, targets: Array, after: Constraints | None) -> Constraints:
+        """Rows g·θ ≥ t, after any others."""
+        count = len(targets)
+        own = cls(matrix, targets, np.zeros(count), np.full(count, np.inf), np.arange(count), (count,))
+        if after is None:
+            return own
+        return cls(
+            matrix=sparse.vstack([after.matrix, matrix], format="csr"),
+            targets=np.append(after.targets, targets),
+            low=np.append(after.low, own.low),
+            high=np.append(after.high, own.high),
+            origins=np.append(after.origins, sum(after.sizes) + own.origins),
+            sizes=(*after.sizes, count),
+        )
+
+    @staticmethod
+    def point(w: Array, b: Any) -> Array:
+        return np.append(w, b if w.ndim == 1 else 0.0)
+
+    @cached_property
+    def on_w(self) -> sparse.csr_array:
+        return self.matrix[:, :-1]
+
+    @cached_property
+    def on_b(self) -> Array:
+        return frozen(self.matrix[:, [-1]].toarray().ravel())
+
+    @property
+    def names_b(self) -> bool:
+        return bool(self.on_b.any())
+
     @property
     def kinds(self) -> dict[str, Array]:
         """The rows of each kind that occurs."""
         masks = {"lower": self.low == 0, "upper": self.high == 0, "equal": (self.low < 0) & (self.high > 0)}
         return {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
 
+    @cached_property
+    def inequality_signs(self) -> Array:
+        """What each of `inequalities` multiplies its row by."""
+        return frozen(np.repeat([1.0, -1.0], [np.count_nonzero(self.high), np.count_nonzero(self.low)]))
+
+    def relation(self, row: int | np.integer[Any]) -> str:
+        return "<=" if self.high[row] == 0 else ">=" if self.low[row] == 0 else "="
+
     def inequalities(self) -> tuple[sparse.csr_array, Array, Array]:
-        """The constraints as rows a·w ≥ t, and the row that each came from. An equality gives two."""
+        """The constraints as rows a·θ ≥ t, and the row that each came from. An equality gives two."""
         origins = np.concatenate([np.flatnonzero(self.high > 0), np.flatnonzero(self.low < 0)])
-        signs = np.where(np.arange(len(origins)) < np.count_nonzero(self.high), 1.0, -1.0)
+        signs = self.inequality_signs
         return matrices.rescale(self.matrix[origins], signs), signs * self.targets[origins], origins
 
-    def violations(self, w: Array) -> Array:
+    def violations(self, w: Array, b: Any) -> Array:
         """By how much each row is broken."""
-        shortfall = self.targets - self.matrix @ w.ravel()
+        shortfall = self.targets - self.matrix @ self.point(w, b)
         return np.asarray(np.maximum(shortfall * (self.high > 0), -shortfall * (self.low < 0)))
 
-    def clip(self, w: Array) -> Array:
-        """w with every constraint on a single weight met exactly."""
-        w = w.copy()
-        for row in np.flatnonzero((self.violations(w) > 0) & (np.diff(self.matrix.indptr) == 1)):
-            entry = self.matrix.indptr[row]
-            w.flat[self.matrix.indices[entry]] = self.targets[row] / self.matrix.data[entry] + 0.0
-        return w
+    def is_active(self, w: Array, b: Any) -> Array:
+        """Which rows hold with equality. A solution is polished to rounding, so it meets those closely."""
+        point = self.point(w, b)
+        terms = abs(self.matrix) @ np.abs(point) + np.abs(self.targets)
+        return np.asarray(np.abs(self.matrix @ point - self.targets) <= ACTIVE * terms)
 
-    def box(self, shape: tuple[int, ...]) -> tuple[Array, Array] | None:
-        """The least and the greatest value of each weight, if every constraint is on a single one."""
+    def clip(self, w: Array, b: Any) -> tuple[Array, Any]:
+        """w and b with every constraint on a single one of them met exactly."""
+        point = self.point(w, b)
+        for row in np.flatnonzero((self.violations(w, b) > 0) & (np.diff(self.matrix.indptr) == 1)):
+            entry = self.matrix.indptr[row]
+            point[self.matrix.indices[entry]] = self.targets[row] / self.matrix.data[entry] + 0.0
+        return point[:-1].reshape(w.shape), float(point[-1]) if w.ndim == 1 else b
+
+    def intercepts(self, w: Array) -> tuple[float, float]:
+        """The least and the greatest b that the constraints allow at this w."""
+        matrix, targets, _ = self.inequalities()
+        on_b = matrix[:, [-1]].toarray().ravel()
+        ends = (targets - matrix @ np.append(w, 0.0)) / np.where(on_b != 0, on_b, 1)
+        return float(ends[on_b > 0].max(initial=-np.inf)), float(ends[on_b < 0].min(initial=np.inf))
+
+    def box(self) -> tuple[Array, Array] | None:
+        """The least and the greatest value of each entry of the `point`, if every constraint is on a single one."""
         matrix, targets, _ = self.inequalities()
         if (np.diff(matrix.indptr) != 1).any():
             return None
@@ -94,12 +159,12 @@ class Constraints:
         is_floor = matrix.data > 0
         np.maximum.at(low, matrix.indices[is_floor], (targets / matrix.data)[is_floor])
         np.minimum.at(high, matrix.indices[~is_floor], (targets / matrix.data)[~is_floor])
-        return low.reshape(shape) + 0.0, high.reshape(shape) + 0.0
+        return low + 0.0, high + 0.0
 
     def check_contrasts(self, is_free: Array, features: Sequence[str]) -> None:
         """Refuse a constraint that adding one number to every class's weight of an unpenalised feature would meet."""
         for j in np.flatnonzero(is_free).tolist():
-            if any(map(math.fsum, self.matrix[:, j :: len(features)].toarray())):
+            if any(map(math.fsum, self.on_w[:, j :: len(features)].toarray())):
                 raise InputError(
                     f"{features[j]} has no penalty, so only the differences between its classes' weights are fitted: "
                     "constrain such a difference, or give it a positive penalty_factor"
@@ -116,8 +181,7 @@ class Constraints:
             f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):.15g}*'}{features[column]}"
             for column, value in zip(self.matrix.indices[entries], self.matrix.data[entries], strict=True)
         ]
-        relation = "<=" if self.high[row] == 0 else ">=" if self.low[row] == 0 else "="
-        return f"{' '.join(terms).removeprefix('+ ') or 0} {relation} {self.targets[row]:.15g}"
+        return f"{' '.join(terms).removeprefix('+ ') or 0} {self.relation(row)} {self.targets[row]:.15g}"
 
 
 def names_by_class(data: Dataset) -> tuple[str, ...]:
@@ -125,22 +189,29 @@ def names_by_class(data: Dataset) -> tuple[str, ...]:
     return tuple(f"{name}[{label}]" for label in labels.as_scalars(data.classes) for name in data.features)
 
 
-def _parsed(item: Any, data: Dataset, per_class: bool) -> Any:
-    """Text as a `LinearConstraint`. A feature with no class named stands for its weight in each class in turn."""
-    if not isinstance(item, str):
-        return item
-    if not per_class:
-        return parse_constraint(item, data.features)
-    found = parse_constraint(item, (*data.features, *names_by_class(data)))
-    in_each, named = np.hsplit(found.A, [data.rows.d])
-    if not in_each.any():
-        return type(found)(named, found.lb, found.ub)
-    classes = len(data.classes)
-    matrix = np.kron(np.eye(classes), in_each) + np.tile(named, (classes, 1))
-    return type(found)(matrix, np.tile(found.lb, classes), np.tile(found.ub, classes))
+def _parsed(text: str, data: Dataset, per_class: bool) -> Rows:
+    """A feature with no class named stands for its weight in each class in turn, and w for each feature's in turn."""
+    d = data.rows.d
+    by_class = names_by_class(data) if per_class else ()
+    coefficients, lower, upper = parse_constraint(text, (*data.features, *by_class, EVERY_WEIGHT, INTERCEPT))
+    in_each, named, of_every, on_b = map(sparse.csr_array, np.hsplit(coefficients, [d, -2, -1]))
+    if per_class and on_b.nnz:
+        raise InputError(f"the constraint {text!r} names b, which only a problem of two classes takes")
+    if of_every.nnz:
+        repeated = np.repeat(np.arange(len(lower)), d)
+        in_each = sparse.csr_array(in_each[repeated] + sparse.kron(of_every, sparse.eye_array(d)))
+        named, on_b, lower, upper = (part[repeated] for part in (named, on_b, lower, upper))
+    on_w = named if per_class else in_each
+    if per_class and in_each.nnz:
+        repeated = np.tile(np.arange(len(lower)), len(data.classes))
+        on_w = sparse.block_diag([in_each] * len(data.classes), format="csr") + named[repeated]
+        on_b, lower, upper = (part[repeated] for part in (on_b, lower, upper))
+    matrix = sparse.csr_array(sparse.hstack([on_w, on_b], format="csr"))
+    matrix.eliminate_zeros()
+    return matrix, lower, upper
 
 
-def _read(item: Any, k: int, shape: tuple[int, int]) -> tuple[sparse.csr_array, Array, Array]:
+def _read(item: Any, k: int, shape: tuple[int, int]) -> Rows:
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
         raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
     classes, d = shape
@@ -163,4 +234,5 @@ def _read(item: Any, k: int, shape: tuple[int, int]) -> tuple[sparse.csr_array, 
         raise InputError(
             f"constraints[{k}] cannot be met: entry {bad[0]} must lie between {lower[bad[0]]} and {upper[bad[0]]}"
         )
+    matrix.resize((matrix.shape[0], classes * d + 1))
     return matrix, lower, upper

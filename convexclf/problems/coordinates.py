@@ -72,10 +72,14 @@ class Coordinates:
     def to_user(self, vector: Array) -> tuple[Array, Any]:
         return self.problem.normalise(*self.design.to_user(self.shaped(vector)))
 
-    def rows_on_w(self, G: sparse.csr_array) -> sparse.csr_array:
-        """Linear functions of the user's ``w.ravel()``, as rows that act on the vector."""
+    def rows_on(self, G: sparse.csr_array) -> sparse.csr_array:
+        """Linear functions of the user's ``w.ravel()`` and then b, as rows that act on the vector."""
         design = self.design
-        own_class, column = np.divmod(G.indices, design.rows.d)
+        on_w = G[:, :-1]
+        own_class, column = np.divmod(on_w.indices, design.rows.d)
         places = column * self.problem.scores_per_row + own_class
         shape = (G.shape[0], design.width * self.problem.scores_per_row)
-        return sparse.csr_array((G.data / design.scale[column], places, G.indptr), shape)[:, self.moving]
+        rows = sparse.csr_array((on_w.data / design.scale[column], places, on_w.indptr), shape)
+        if (on_b := G[:, [-1]]).nnz:
+            rows = sparse.csr_array(rows + on_b @ design.intercept_row())
+        return rows[:, self.moving]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.problems.problem import Problem
 from convexclf.results import freeze
@@ -152,6 +153,10 @@ class Design:
     def dense_rows(self, chosen: Array) -> Array:
         """The chosen rows of A as an ndarray."""
         return np.asarray(self._unsigned(matrices.dense(self.rows.take(chosen))) * self.signs[chosen, None])
+
+    def intercept_row(self) -> sparse.csr_array:
+        """The user's b as a linear function of θ, before any `basis`."""
+        return sparse.csr_array(np.append(-self.centre / self.scale, 1.0)[None, :])
 
     def to_user(self, theta: Array) -> tuple[Array, Any]:
         w, b = self._weights(theta)

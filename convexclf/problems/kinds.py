@@ -7,7 +7,8 @@ positive class unless `positive` names the other. `intercept` is ``"free"`` (the
 
 The penalty is Σⱼ fⱼ(r·|wⱼ| + (1 − r)·wⱼ²/2). `penalty` is ``"l2"`` for r = 0, ``"l1"`` for r = 1, or ``"elastic_net"``
 for r = `l1_ratio`, which is ½ by default. `penalty_factor` holds f, in the features' order or by their names.
-`constraints` is a list of SciPy `Bounds` and `LinearConstraint` on w, or of texts such as ``"age >= 0"``.
+`constraints` is a list of SciPy `Bounds` and `LinearConstraint` on w, or of texts such as ``"age >= 0"``. With two
+classes a text may name the intercept, ``"b <= 0"``, and ``"w >= 0"`` holds for every weight.
 """
 
 from dataclasses import replace
@@ -17,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.io.arrays import check_aligned
+from convexclf.io.arrays import as_row_numbers, check_aligned
 from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.io.probabilities import Probabilities, as_targets
@@ -50,7 +51,7 @@ class HardMarginSVM(Problem):
         constraints: Any = None,
         positive: Any = None,
     ) -> None:
-        data = _dataset(X, y, sample_weight, positive)
+        data = dataset_of(X, y, sample_weight, positive)
         options = regularisation(data, None, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
         super().__init__(data, "hinge", *options, Constraints.of(constraints, data))
 
@@ -58,7 +59,8 @@ class HardMarginSVM(Problem):
 class SoftMarginSVM(Problem):
     """Minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
 
-    Another `loss` charges another function of ξᵢ, such as ξᵢ² for ``"squared_hinge"``.
+    Another `loss` charges another function of ξᵢ, such as ξᵢ² for ``"squared_hinge"``. The `hard_rows`, which are row
+    numbers or a mask, have no slack.
     """
 
     name = "soft-margin SVM"
@@ -76,15 +78,17 @@ class SoftMarginSVM(Problem):
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
         constraints: Any = None,
+        hard_rows: Any = None,
         positive: Any = None,
     ) -> None:
         check_choice("loss", loss, SVM_LOSSES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
-        data = _dataset(X, y, sample_weight, positive)
+        check_aligned(X=X, hard_rows=hard_rows if np.shape(hard_rows) == np.shape(y) else None)
+        data = dataset_of(X, y, sample_weight, positive)
         C = C if isinstance(C, Convention) else positive_number("C", C)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
-        super().__init__(data, loss, *options, Constraints.of(constraints, data))
+        super().__init__(data, loss, *options, Constraints.of(constraints, data), _hard_rows(hard_rows, data))
 
 
 class Logistic(Problem):
@@ -116,7 +120,7 @@ class Logistic(Problem):
         check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if isinstance(X, Dataset) and y is None:
             X = _with_rates(X, positive)
-        data = _dataset(X, as_targets(y, few_are_rates=True, positive=positive), sample_weight, positive)
+        data = dataset_of(X, as_targets(y, few_are_rates=True, positive=positive), sample_weight, positive)
         data = data if offset is None else data.with_offset(offset)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
         super().__init__(data, "logistic", *options, Constraints.of(constraints, data))
@@ -168,7 +172,7 @@ class Softmax(_Multiclass):
         penalty_factor: Any = None,
         constraints: Any = None,
     ) -> None:
-        data = _dataset(X, y, sample_weight)
+        data = dataset_of(X, y, sample_weight)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
         limits = Constraints.of(constraints, data, per_class=True)
         super().__init__(data, "cross_entropy", *options, limits)
@@ -200,7 +204,7 @@ class MulticlassSVM(_Multiclass):
         check_choice("loss", loss, MULTICLASS_LOSSES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, C=None")
-        data = _dataset(X, y, sample_weight)
+        data = dataset_of(X, y, sample_weight)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
         limits = Constraints.of(constraints, data, per_class=True)
         super().__init__(data, loss, *options, limits)
@@ -219,6 +223,15 @@ def softened(hard: Problem, C: float) -> Problem:
     return kind(data, C=C, intercept=hard.intercept, **options)
 
 
+def _hard_rows(given: Any, data: Dataset) -> Array | None:
+    """A row of zero weight is absent, so it is not hard either."""
+    if given is None or not np.size(given):
+        return None
+    rows = np.unique(as_row_numbers(given, data.rows.n, "hard_rows"))
+    rows = rows[data.weights[rows] > 0]
+    return frozen(rows) if len(rows) else None
+
+
 def _with_rates(data: Dataset, positive: Any) -> Dataset:
     """A dataset whose few classes are numbers, such as 0.05 and 0.95, with those as its probabilities."""
     if not data.may_hold_rates:
@@ -227,7 +240,7 @@ def _with_rates(data: Dataset, positive: Any) -> Dataset:
     return data.with_targets(targets) if isinstance(targets, Probabilities) else replace(data, may_hold_rates=False)
 
 
-def _dataset(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:
+def dataset_of(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Dataset:
     """A `Dataset` stands for X, y and sample_weight together, which lets problems share one."""
     if isinstance(X, Dataset) and y is None and sample_weight is None:
         data = X

@@ -6,14 +6,15 @@ import inspect
 import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
-from convexclf.errors import InputError, check_choice, listed
+from convexclf.errors import InputError, check_choice, counted
 from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
 from convexclf.io.weights.shapes import shaped
+from convexclf.problems.base import BaseProblem
 from convexclf.problems.constraints import Constraints, names_by_class
 from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import loss_named
@@ -23,13 +24,13 @@ from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
 from convexclf.problems.penalties import INTERCEPTS
 from convexclf.problems.penalties.options import ScaledFactors, mixture_of
 from convexclf.problems.penalties.penalty import Penalty
-from convexclf.results import Record, frozen
-from convexclf.rows import Array, Matrix, Rows, matrices
+from convexclf.results import frozen
+from convexclf.rows import Array, matrices
 from convexclf.rows.matrices import per_row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem(Record):
+class Problem(BaseProblem):
     """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b + oᵢ).
 
     `loss`, `penalty` and `intercept` are the names that the user gave. Code asks `loss_function`, `penalty_function`
@@ -52,10 +53,9 @@ class Problem(Record):
     penalty_scale: Array | None
     """What each weight is multiplied by before it is penalised, under a convention that standardises."""
     constraints: Constraints | None
+    hard_rows: Array | None = None
+    """The rows of a soft margin that have no slack."""
 
-    name: ClassVar[str]
-    for_more_classes: ClassVar[str] = "MulticlassSVM"
-    is_binary: ClassVar[bool] = True
     _omitted = ("data", "constraints")
     _derived = ("name", "statement")
 
@@ -68,49 +68,27 @@ class Problem(Record):
         if self.data.offset is not None and not (self.is_binary and loss_named(self.loss).is_likelihood):
             raise InputError(f"the {self.name} takes no offset: use Logistic, or leave the offset out")
         loss_named(self.loss)
-        if self.is_binary and len(self.classes) != 2:
-            raise InputError(
-                f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
-                f"keep two of them, or use {self.for_more_classes}"
-            )
+        self._check_classes()
+        if self.constraints is not None and self.constraints.names_b and not self.has_intercept:
+            raise InputError('a constraint names b, and the problem has intercept="none": remove one or the other')
         if not self.is_penalised and not self.has_intercept and not self.data.column_norms.any():
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
         if not self.is_penalised and self.has_penalised_intercept:
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
 
-    @property
-    def X(self) -> Matrix:
-        return self.data.X
-
-    @property
-    def rows(self) -> Rows:
-        return self.data.rows
-
-    @property
-    def classes(self) -> Array:
-        return self.data.classes
-
-    @property
-    def sample_weight(self) -> Array:
-        return self.data.weights
-
-    @cached_property
-    def signs(self) -> Array:
-        """yᵢ = ±1."""
-        return frozen(self.data.codes * 2.0 - 1.0)
-
-    @cached_property
-    def cost(self) -> Array:
-        """Each row's factor C·sᵢ. A hard margin is a hinge at an infinite cost."""
-        if self.is_hard:
-            return frozen(np.where(self.sample_weight > 0, np.inf, 0.0))
-        return frozen((self.C or 1.0) * self.sample_weight)
-
     @cached_property
     def caps(self) -> Array:
         """The greatest value that each row's multiplier can have."""
         slope = self.loss_function.max_slope
-        return self.cost if slope == 1 else frozen(np.where(self.cost > 0, slope, 0.0) * self.cost)
+        caps = self.cost if slope == 1 else frozen(np.where(self.cost > 0, slope, 0.0) * self.cost)
+        return caps if self.hard_rows is None else frozen(np.where(self.is_hard_row, np.inf, caps))
+
+    @cached_property
+    def is_hard_row(self) -> Array:
+        """Per row, whether mᵢ ≥ 1 is a constraint."""
+        if self.hard_rows is None:
+            return frozen((self.sample_weight > 0) & self.is_hard)
+        return frozen(np.bincount(self.hard_rows, minlength=self.rows.n) > 0)
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -140,7 +118,6 @@ class Problem(Record):
 
     @property
     def is_hard(self) -> bool:
-        """Whether the margins are constraints: an SVM with no C."""
         return self.C is None and self.is_penalised
 
     @property
@@ -166,14 +143,16 @@ class Problem(Record):
         return (self.X.shape[1] + 1,)
 
     @property
-    def scores_per_row(self) -> int:
-        return math.prod(self.shape[:-1])
-
-    @property
     def variant(self) -> str | None:
         """What the problem has beyond the penalty ½‖w‖², in words, for a call that does not cover it."""
         if self.constraints is not None:
             return "constraints"
+        if self.hard_rows is not None:
+            return "hard rows"
+        return self.penalty_variant
+
+    @property
+    def penalty_variant(self) -> str | None:
         if self.penalty is None or self.penalty_function.is_squared_norm:
             return None
         if not self.penalty_function.has_l1 and (self.penalty_factor is not None or self.penalty_scale is not None):
@@ -183,7 +162,7 @@ class Problem(Record):
     @property
     def has_l1_or_constraints(self) -> bool:
         """Whether anything but the loss keeps the objective from being smooth."""
-        return self.penalty_function.has_l1 or self.constraints is not None
+        return self.penalty_function.has_l1 or self.constraints is not None or self.hard_rows is not None
 
     @property
     def is_plain(self) -> bool:
@@ -215,12 +194,16 @@ class Problem(Record):
 
     @cached_property
     def _weight_names(self) -> tuple[str, ...]:
-        return self.data.features if self.is_binary else names_by_class(self.data)
+        return (*(self.data.features if self.is_binary else names_by_class(self.data)), "b")
 
     @property
     def statement(self) -> str:
-        """The objective as text."""
-        return self.penalty_function.text + self._loss_text() + (", with constraints on w" if self.constraints else "")
+        text = self.penalty_function.text + self._loss_text()
+        if self.hard_rows is not None:
+            text += f", with mᵢ ≥ 1 on {counted(len(self.hard_rows), 'hard row')}"
+        if self.constraints is not None:
+            text += ", with constraints on w" + " and b" * self.constraints.names_b
+        return text
 
     def _loss_text(self) -> str:
         if self.is_hard:
@@ -244,15 +227,6 @@ class Problem(Record):
         return f"{self.name} on {n:,} × {d:,}, {self.orientation}, intercept {self.intercept}{offset}"
 
     @property
-    def orientation(self) -> str:
-        """Which class the weights count toward, as every summary says it."""
-        names = self.data.class_names
-        return f"positive class {names[1]}" if self.is_binary else f"classes {listed(names)}"
-
-    def summary(self) -> str:
-        return f"{self.heading}: minimise {self.statement}"
-
-    @property
     def your_statement(self) -> str:
         """The objective as its user writes it."""
         if (convention := self.convention) is None:
@@ -268,13 +242,6 @@ class Problem(Record):
             return f"{convention.value:g}·‖w‖² + {losses}"
         factor_text = f"({text})" if " + " in text else text
         return f"{text} + {losses}" if self.scale == 1 else f"{self.scale:g}·{factor_text} + {losses}"
-
-    def in_your_units(self, optimum: float, reached: float | None = None) -> list[str]:
-        """A summary's line, if there is a convention: these values of our objective, in its units."""
-        if self.convention is None:
-            return []
-        at_weights = "" if reached is None else f"{self.scale * reached:.10g} at these weights and "
-        return [f"your objective, {self.your_statement}, is {at_weights}{self.scale * optimum:.10g} at the optimum"]
 
     def replace(self, **changes: Any) -> Self:
         """The same kind of problem on the same data with some options changed, such as ``problem.replace(C=10)``.
@@ -405,5 +372,9 @@ def _options(kind: type) -> list[str]:
 
 
 def check_problem(value: object) -> None:
+    if isinstance(value, BaseProblem) and not isinstance(value, Problem):
+        raise InputError(
+            f"this call covers linear problems, and the {value.name} has no w: use solve, verify or explain"
+        )
     if not isinstance(value, Problem):
         raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")

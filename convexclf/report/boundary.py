@@ -4,22 +4,30 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from scipy.sparse import linalg as sparse_linalg
 
 from convexclf.analysis.support.result import Support
+from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
+from convexclf.problems.kernels import Precomputed
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 from convexclf.rows import Array, matrices
 
 MOST_POINTS = 4000  # Beyond this, a sample of the rows is drawn, with every row on the margin.
 WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
+GRID = 200
 RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
 
 
-def plot_support(result: Support | Solution, ax: Any = None) -> Any:
-    """Two features are drawn as they are. More are projected so that each distance to the hyperplane stays true."""
+def plot_support(result: Support | Solution | KernelSolution, ax: Any = None) -> Any:
+    """Two features are drawn as they are, with a kernel's curved boundary.
+
+    More are projected so that each distance to the hyperplane stays true, in the kernel's space if there is one.
+    """
     support, solution = (result, result.solution) if isinstance(result, Support) else (None, result)
+    solution = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution
     problem = solution.problem
     ax = axes_or_new(ax)
     if not problem.is_binary:
@@ -28,13 +36,17 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
     title = problem.name + (f", C = {problem.C:g}" if problem.C else "")
     if solution.has_offset:
         title += ", boundary at an offset of 0"
-    if not solution.w.any():
+    if isinstance(solution, KernelSolution):
+        title += f", K = {solution.kernel.text}"
+    if solution.margin_width == np.inf:
         title += ", w = 0"
     if len(shown) > MOST_POINTS:
         sample = np.random.default_rng(0).choice(shown, MOST_POINTS, replace=False)
         title = f"{title} (a sample of the {len(shown):,} rows)"
         shown = np.union1d(sample, support.on_margin[:MOST_POINTS] if support else sample)
-    points, w, b, names = _view(solution, shown)
+    points, w, b, names = (
+        _kernel_view(solution, shown) if isinstance(solution, KernelSolution) else _view(solution, shown)
+    )
     size = float(np.clip(4000 / len(shown), 5, 30))
     entries = []
     for code, marker in enumerate("o^"):
@@ -43,7 +55,9 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
             (ax.scatter(*own.T, s=size, c=COLOURS[code], marker=marker, linewidths=0), f"class {problem.classes[code]}")
         )
     if w.any():
-        entries += _lines(ax, points, w, b, problem.signs[shown], with_margins=problem.loss_function.has_slack)
+        entries += _lines(ax, points, w, b, problem.signs[shown], with_margins=not solution.is_likelihood)
+    elif isinstance(solution, KernelSolution) and solution.norm:
+        entries += _curves(ax, solution)
     for role, (colour, style) in RINGS.items():
         if support is not None and (ringed := support.role[shown] == role).any():
             ring = ax.scatter(
@@ -56,7 +70,12 @@ def plot_support(result: Support | Solution, ax: Any = None) -> Any:
             )
             entries.append((ring, f"support vector: {role}"))
     reach = WINDOW / (float(np.linalg.norm(w)) or 1e-300)
-    if len(solution.w) > 2 and support is not None and (beyond := np.count_nonzero(np.abs(points[:, 0]) > reach)):
+    if (
+        w.any()
+        and problem.rows.d > 2
+        and support is not None
+        and (beyond := np.count_nonzero(np.abs(points[:, 0]) > reach))
+    ):
         ax.set_xlim(max(ax.get_xlim()[0], -reach), min(ax.get_xlim()[1], reach))
         names = (f"{names[0]} ({beyond:,} rows lie further out)", names[1])
     label(ax, *names, title)
@@ -77,6 +96,28 @@ def _view(solution: Solution, shown: Array) -> tuple[Array, Array, float, tuple[
     points = np.column_stack([X @ normal + (solution.b / norm if norm else 0), X @ _widest(X, normal)])
     first = "signed distance to the hyperplane" if norm else "first principal direction"
     return points, np.array([norm, 0.0]), 0.0, (first, "widest direction at right angles to it")
+
+
+def _kernel_view(solution: KernelSolution, shown: Array) -> tuple[Array, Array, float, tuple[str, str]]:
+    """Where the features are the axes, the boundary is no line, and w is given as zero."""
+    X = solution.problem.rows.take(shown)
+    if X.shape[1] == 2 and not isinstance(solution.kernel, Precomputed):
+        return matrices.dense(X), np.zeros(2), 0.0, (solution.features[0], solution.features[1])
+    distances = (solution.problem.signs * solution.margins)[shown] / (solution.norm or 1.0)
+    across = X @ _widest(X, np.zeros(X.shape[1])) if X.shape[1] > 1 else matrices.dense(X)[:, 0]
+    names = ("signed distance to the hyperplane in the kernel's space", "first principal direction of X")
+    return np.column_stack([distances, across]), np.array([solution.norm, 0.0]), 0.0, names
+
+
+def _curves(ax: Any, solution: KernelSolution) -> list[tuple[Any, str]]:
+    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+    grid = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in limits.values()))
+    scores = solution.scores(np.column_stack([each.ravel() for each in grid])).reshape(GRID, GRID)
+    styles: dict[str, Any] = {"boundary": ([0], "-"), "margins": ([-1, 1], "--")}
+    for levels, style in styles.values():
+        ax.contour(*grid, scores, levels, colors="black", linestyles=style, linewidths=1)
+    ax.set(**limits)
+    return [(Line2D([], [], color="black", linestyle=style, linewidth=1), name) for name, (_, style) in styles.items()]
 
 
 def _widest(X: Any, normal: Array) -> Array:

@@ -1,64 +1,41 @@
 """Models and proofs as versioned JSON files. Every later release opens what an earlier one saved."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.certify.proof.checking import read_proof
 from convexclf.certify.proof.document import Proof
+from convexclf.certify.proof.kernel_document import KernelProof
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
-from convexclf.problems.classifier import Classifier
+from convexclf.problems.kernels import Precomputed, kernel_from_dict
 from convexclf.problems.losses import LIKELIHOODS, MULTICLASS_LOSSES
+from convexclf.report.models import KernelModel, Model
 from convexclf.report.writing import json_text, write
 
 FORMAT = "convexclf-model"
-VERSIONS = (1, 2)  # Version 2 is written only for a model with an offset, or a multi-class SVM.
+# A model is saved in the lowest version that holds it. Each version only adds a kind of model to the one before.
+PLAIN = 1
+OFFSET_OR_MULTICLASS = 2
+KERNEL = 3
+VERSIONS = (PLAIN, OFFSET_OR_MULTICLASS, KERNEL)
+HOLDS_ROWS = "This file holds training rows: the support vectors. Share it only where you could share those."
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model(Classifier):
-    """A saved classifier. It holds no training rows.
+def save_model(solution: Solution | KernelSolution, path: PathLike, encoding: Encoding | None = None) -> None:
+    """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`.
 
-    `predict` takes the encoded features in their original units, and applies any standardising itself.
+    A kernel SVM's file holds its support vectors, which are rows of the training data.
     """
-
-    encoding: Encoding
-    problem: Mapping[str, Any]
-    certificate: Mapping[str, Any]
-
-    def summary(self) -> str:
-        name = self.problem.get("name")
-        statement = self.problem.get("statement")
-        names = labels.shown(self.classes)
-        classes = f"positive class {names[1]}" if self.w.ndim == 1 else f"classes {listed(names)}"
-        return f"{name} on {len(self.encoding.features):,} features, {classes}: minimised {statement}"
-
-    def decision_function(self, X: Any, offset: Any = None) -> Any:
-        means = self.encoding.means
-        scales = self.encoding.scales
-        if means is None or scales is None:
-            return super().decision_function(X, offset)
-        w = self.w / np.array(scales)
-        return replace(self.on_encoded, w=w, b=self.b - w @ np.array(means)).decision_function(X, offset)
-
-    @property
-    def on_encoded(self) -> Classifier:
-        """The classifier for rows that the encoding has standardised already."""
-        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood, self.encoding, self.has_offset)
-
-
-def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = None) -> None:
-    """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`."""
-    problem = solution.problem
-    given = solution.problem.constraints
-    constraints = [problem.describe_constraint(row) for row in range(len(given.targets))] if given else []
     certificate = {
         name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
     }
@@ -78,13 +55,10 @@ def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = N
         raise InputError("two features have one name, so a saved model could not tell them apart: rename one")
     document = {
         "format": FORMAT,
-        "version": 2 if solution.has_offset or problem.loss in MULTICLASS_LOSSES else 1,
-        **({"offset": True} if solution.has_offset else {}),
-        "problem": problem.to_dict() | {"constraints": constraints},
+        **(_of_kernel(solution) if isinstance(solution, KernelSolution) else _of_linear(solution)),
         "classes": classes,
         **({} if typed is None else {"labels": typed}),
         "features": encoding.features,
-        "w": solution.w,
         "b": solution.b,
         "encoding": encoding,
         "certificate": certificate,
@@ -92,7 +66,31 @@ def save_model(solution: Solution, path: PathLike, encoding: Encoding | None = N
     write(path, json_text(document) + "\n")
 
 
-def load_model(path: PathLike) -> Model:
+def _of_linear(solution: Solution) -> dict[str, Any]:
+    problem = solution.problem
+    given = problem.constraints
+    constraints = [problem.describe_constraint(row) for row in range(len(given.targets))] if given else []
+    return {
+        "version": OFFSET_OR_MULTICLASS if solution.has_offset or problem.loss in MULTICLASS_LOSSES else PLAIN,
+        **({"offset": True} if solution.has_offset else {}),
+        "problem": problem.to_dict() | {"constraints": constraints},
+        "w": solution.w,
+    }
+
+
+def _of_kernel(solution: KernelSolution) -> dict[str, Any]:
+    vectors = sparse.csr_array(solution.vectors)
+    holds_rows = solution.linear is None and not isinstance(solution.kernel, Precomputed)
+    return {
+        "version": KERNEL,
+        **({"note": HOLDS_ROWS} if holds_rows else {}),
+        "problem": solution.problem.to_dict(),
+        "coefficients": solution.coefficients,
+        "support_vectors": {"values": vectors.data, "columns": vectors.indices, "starts": vectors.indptr},
+    }
+
+
+def load_model(path: PathLike) -> Model | KernelModel:
     document = _read(path)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a convexclf model: make one with `convexclf solve DATA --out model.json`")
@@ -100,42 +98,63 @@ def load_model(path: PathLike) -> Model:
         raise InputError(f"{path} is a model of version {version} and not {VERSIONS[-1]} or lower: upgrade convexclf")
     try:
         encoding = Encoding.from_dict(document["encoding"])
-        w = np.array(document["w"], float)
-        b = np.array(document["b"], float)
-        is_per_class = document["problem"]["loss"] in (*MULTICLASS_LOSSES, "cross_entropy")
-        classes = (len(encoding.classes),) if is_per_class else ()
-        fits = (w.shape, b.shape) == ((*classes, len(encoding.features)), classes) and (
-            classes or len(encoding.classes) == 2
-        )
         agrees = (tuple(document["classes"]), tuple(document["features"])) == (encoding.classes, encoding.features)
         typed = labels.from_json(document["labels"]) if "labels" in document else np.array(encoding.classes)
-        agrees &= len(typed) == len(encoding.classes)
-        if not (fits and agrees and np.isfinite(w).all() and np.isfinite(b).all()):
-            raise ValueError("w, b, the classes and the features do not fit together")
-        return Model(
-            w=w,
-            b=b if classes else float(b),
-            classes=typed,
-            names=encoding.features if encoding.named else None,
-            is_likelihood=document["problem"]["loss"] in LIKELIHOODS,
-            encoding=encoding,
-            has_offset=bool(document.get("offset")) or encoding.offset is not None,
-            problem=document["problem"],
-            certificate=dict(document["certificate"]),
-        )
+        if not agrees or len(typed) != len(encoding.classes):
+            raise ValueError("the classes and the features do not fit the encoding")
+        shared = {
+            "classes": typed,
+            "names": encoding.features if encoding.named else None,
+            "encoding": encoding,
+            "problem": document["problem"],
+            "certificate": dict(document["certificate"]),
+        }
+        return (_kernel_model if version == KERNEL else _linear_model)(document, encoding, shared)
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(
             f"{path} is damaged ({'it lacks ' * isinstance(error, KeyError)}{error}): save the model again"
         ) from None
 
 
-def save_proof(proof: Proof, path: PathLike) -> None:
+def _linear_model(document: dict[str, Any], encoding: Encoding, shared: dict[str, Any]) -> Model:
+    w = np.array(document["w"], float)
+    b = np.array(document["b"], float)
+    loss = document["problem"]["loss"]
+    classes = (len(encoding.classes),) if loss in (*MULTICLASS_LOSSES, "cross_entropy") else ()
+    fits = (w.shape, b.shape) == ((*classes, len(encoding.features)), classes) and (
+        classes or len(encoding.classes) == 2
+    )
+    if not (fits and np.isfinite(w).all() and np.isfinite(b).all()):
+        raise ValueError("w, b, the classes and the features do not fit together")
+    has_offset = bool(document.get("offset")) or encoding.offset is not None
+    return Model(w=w, b=b if classes else float(b), is_likelihood=loss in LIKELIHOODS, has_offset=has_offset, **shared)
+
+
+def _kernel_model(document: dict[str, Any], encoding: Encoding, shared: dict[str, Any]) -> KernelModel:
+    kernel = kernel_from_dict(document["problem"]["kernel"])
+    width = len(encoding.features)
+    coefficients = np.array(document["coefficients"], float)
+    stored = document["support_vectors"]
+    entries = (np.array(stored["values"], float), np.array(stored["columns"], int), np.array(stored["starts"], int))
+    vectors = sparse.csr_array(entries, (len(coefficients), 1 if isinstance(kernel, Precomputed) else width))
+    vectors.check_format()
+    b = float(document["b"])
+    fits = coefficients.ndim == 1 and len(encoding.classes) == 2
+    if isinstance(kernel, Precomputed):
+        vectors = vectors.toarray()
+        fits &= bool(np.isin(vectors, np.arange(width)).all())
+    if not (fits and np.isfinite([*coefficients, *entries[0], b]).all()):
+        raise ValueError("the support vectors, their coefficients and the classes do not fit together")
+    return KernelModel(kernel=kernel, vectors=vectors, coefficients=coefficients, b=b, width=width, **shared)
+
+
+def save_proof(proof: Proof | KernelProof, path: PathLike) -> None:
     write(path, json_text(proof) + "\n")
 
 
-def load_proof(path: PathLike) -> Proof:
+def load_proof(path: PathLike) -> Proof | KernelProof:
     """Read a proof. `check_proof` says whether it holds for some data."""
-    return Proof.from_dict(_read(path))
+    return read_proof(_read(path))
 
 
 def _read(path: PathLike) -> Any:

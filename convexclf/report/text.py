@@ -10,12 +10,13 @@ import numpy as np
 from scipy import special
 
 from convexclf.analysis.study.path import CPath
+from convexclf.analysis.support.leave_one_out import LeaveOneOut
 from convexclf.analysis.support.result import Support
 from convexclf.certify.inference import wald_columns
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
 from convexclf.io.features.training import Table
-from convexclf.results import cell, short, table
+from convexclf.results import cell, plain, short, table
 from convexclf.rows import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
@@ -119,28 +120,61 @@ def weight_rows(solution: Solution) -> list[list[str]]:
     return lines
 
 
-def support_rows(support: Support, lines: Array) -> list[list[str]]:
+def support_rows(support: Support, lines: Array, held_out: LeaveOneOut | None = None) -> list[list[str]]:
     """The rows on or inside the margin, or their pairs with a rival class, those on it first; the header leads."""
     data = support.solution.problem.data
     is_shown = (support.position != "outside") & (support.position != "unused")
     shown = np.argwhere(is_shown)[np.argsort(support.position[is_shown] != "on", kind="stable")]
     twins = {int(row): group for group in support.duplicates for row in group}
     rival = ["rival"] * (support.position.ndim - 1)
-    found = [["line", "class", *rival, "position", "role", "α", "ξ", "distance", "same as line"]]
+    least, greatest = np.moveaxis(support.alpha_range, -1, 0)
+    is_open = ~(least == greatest)
+    titles = [
+        "α",
+        *["in all optima"] * bool(is_open.any()),
+        "ξ",
+        "distance",
+        *["held out", "influence"] * bool(held_out),
+    ]
+    found = [["line", "class", *rival, "position", "role", *titles, "same as line"]]
     for row, *rivals in shown.tolist():
         place = (row, *rivals)
         classes = (str(data.classes[k]) for k in (data.codes[row], *rivals))
-        numbers = (cell(values[place], ".6g") for values in (support.alpha, support.slack, support.distance))
+        columns = (
+            support.alpha,
+            support.slack,
+            support.distance,
+            *((held_out.margins, held_out.influence) if held_out else ()),
+        )
+        numbers = [cell(values[place], ".6g") for values in columns]
+        if is_open.any():
+            numbers.insert(
+                1, f"{cell(least[place], '.4g')} to {cell(greatest[place], '.4g')}" if is_open[place] else ""
+            )
         others = listed(lines[twins[row][twins[row] != row]], 3) if row in twins else ""
         found.append([str(lines[row]), *classes, support.position[place], support.role[place], *numbers, others])
     return found
 
 
-def support_text(support: Support, lines: Array, everything: bool) -> str:
-    rows = support_rows(support, lines)
-    last = len(rows[0]) - 1
-    listing = _cut(rows, everything, left=(*range(1, last - 3), last))
-    return f"{support.solution.summary()}\n\n{listing}\n\n{support.summary()}"
+def support_text(support: Support, lines: Array, everything: bool, held_out: LeaveOneOut | None = None) -> str:
+    rows = support_rows(support, lines, held_out)
+    parts = [support.solution.summary(), _cut(rows, everything, left=(*range(1, rows[0].index("α")), len(rows[0]) - 1))]
+    if isinstance(support.solution, Solution) and (prices := price_rows(support.solution)):
+        parts.append(_cut(prices, everything))
+    return "\n\n".join([*parts, support.summary(), *([held_out.summary()] if held_out else [])])
+
+
+def support_records(support: Support, lines: Array, held_out: LeaveOneOut | None) -> list[list[Any]]:
+    """A header, then every row of the data, or every pair of a row and a rival class."""
+    data = support.solution.problem.data
+    frame = support.to_frame()
+    per_row = len(frame) // len(lines)
+    frame = frame.reset_index(["rival"] if support.position.ndim > 1 else [])
+    frame.insert(0, "class", np.repeat(data.classes[data.codes], per_row))
+    frame.insert(0, "line", np.repeat(lines, per_row))
+    if held_out:
+        frame = frame.assign(held_out_margin=held_out.margins, influence=held_out.influence)
+    return [list(frame.columns), *plain(frame.to_numpy(object))]
 
 
 def path_text(path: CPath, lines: Array, everything: bool) -> str:

@@ -28,9 +28,8 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     reasons: list[str] = []
 
     # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
-    is_examined = (
-        problem.is_hard and problem.rows.d * problem.scores_per_row <= EARLY_FEATURES and ordered[0].cost(request) > 0
-    )
+    is_quick = problem.rows.d * problem.scores_per_row <= EARLY_FEATURES
+    is_examined = is_quick and ordered[0].cost(request) > 0 and bool(problem.is_hard_row.any())
     if is_examined:
         _check_existence(referee, None, budget)
 
@@ -71,6 +70,9 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, i
     with contextlib.suppress(Stuck, np.linalg.LinAlgError):
         if problem.is_hard:
             overlap.check_separable(problem, budget.renewed())
+            overlap.check_constrained_margin(problem, budget.renewed())
+        elif problem.hard_rows is not None:
+            overlap.check_rows(problem, problem.hard_rows, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())
         elif (free := referee.free_part) is not None and len(free.columns):
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)

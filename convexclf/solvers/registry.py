@@ -3,6 +3,7 @@
 from convexclf.solvers.column_generation import ColumnGeneration
 from convexclf.solvers.cvxpy_program.route import CvxpyProgram
 from convexclf.solvers.dual_ascent.route import DualAscent
+from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.newton.route import Newton
 from convexclf.solvers.route import Route
@@ -18,8 +19,9 @@ DIRECT: tuple[Route, ...] = (
     DualAscent(),
     AugmentedLagrangian(),
 )
-ROUTES: tuple[Route, ...] = (
+WITHOUT_HARD_ROWS: tuple[Route, ...] = (
     *DIRECT,
     RowSpan(inner=(SmoothedHingeNewton(thorough=True), Newton(), AugmentedLagrangian())),
     ColumnGeneration(inner=DIRECT),
 )
+ROUTES = (*WITHOUT_HARD_ROWS, HardRows(inner=WITHOUT_HARD_ROWS))

@@ -47,6 +47,7 @@ class Route(ABC):
     takes_solver: ClassVar[bool] = False
     """Whether it can run a solver that the user named. A named solver is never swapped for another method."""
     takes_formulation: ClassVar[bool] = False
+    takes_hard_rows: ClassVar[bool] = False
 
     @abstractmethod
     def applies(self, request: Request) -> bool:
@@ -68,6 +69,7 @@ def in_order(routes: Iterable[Route], request: Request) -> list[Route]:
         for route in routes
         if (route.takes_solver or request.solver is None)
         and (route.takes_formulation or request.formulation is None)
+        and (route.takes_hard_rows or request.problem.hard_rows is None)
         and route.applies(request)
     ]
     costs = {route: route.cost(request) for route in usable}

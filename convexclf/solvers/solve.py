@@ -2,32 +2,52 @@
 
 import contextlib
 from dataclasses import replace
+from typing import overload
 
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import Stuck
+from convexclf.formulations.kernel import check_kernel_formulation
 from convexclf.formulations.registry import entry_for, matching_parameter, parameter_of
 from convexclf.io.numbers import positive
+from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.problems.kernels import Linear
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.solvers import backends
 from convexclf.solvers.cvxpy_program.custom import custom_optimum
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.existence import overlap
+from convexclf.solvers.kernel.solve import kernel_optimum
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Request
 
 
+@overload
 def solve(
-    problem: Problem,
+    problem: Problem, formulation: str | None = None, *, solver: str | None = None, tol: float = ...,
+    time_limit: float | None = None,
+) -> Solution: ...  # fmt: skip
+
+
+@overload
+def solve(
+    problem: KernelSVM, formulation: str | None = None, *, solver: str | None = None, tol: float = ...,
+    time_limit: float | None = None,
+) -> KernelSolution: ...  # fmt: skip
+
+
+def solve(
+    problem: Problem | KernelSVM,
     formulation: str | None = None,
     *,
     solver: str | None = None,
     tol: float = TOLERANCE,
     time_limit: float | None = None,
-) -> Solution:
+) -> Solution | KernelSolution:
     """The certified optimum, with ``gap <= tol * objective``, polished to rounding whatever `tol` is.
 
     With a `formulation`, cvxpy solves that whole program; a registered one with another optimum is an `InputError`.
@@ -38,6 +58,8 @@ def solve(
     >>> solve(HardMarginSVM([[0.0], [2.0]], [0, 1])).w
     array([1.])
     """
+    if isinstance(problem, KernelSVM):
+        return _solve_kernel(problem, formulation, solver, positive("tol", tol), time_limit)
     check_problem(problem)
     referee = Referee(problem, positive("tol", tol))
     solver = None if solver is None else backends.solver_name(solver)
@@ -54,3 +76,17 @@ def solve(
                 return custom_optimum(referee, optimum, formulation, solver or backends.DEFAULT, budget)
             request = replace(request, parameter=matching_parameter(optimum, formulation))
         return first_certified(request, ROUTES, budget)
+
+
+def _solve_kernel(
+    problem: KernelSVM, formulation: str | None, solver: str | None, tol: float, time_limit: float | None
+) -> KernelSolution:
+    if formulation is not None:
+        check_kernel_formulation(formulation)
+    if isinstance(problem.kernel, Linear):
+        linear = solve(problem.in_features(), formulation, solver=solver, tol=tol, time_limit=time_limit)
+        return KernelSolution.of_linear(problem, linear)
+    if formulation is not None or solver is not None:
+        solver = backends.solver_name(solver or backends.DEFAULT)
+    with np.errstate(all="ignore"):
+        return kernel_optimum(problem, solver, tol, Budget.of(problem, time_limit))

@@ -52,7 +52,7 @@ def test_pipelines_and_several_classes():
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        (SVC(), "kernel='rbf'"),
+        (SVC(kernel="sigmoid"), "kernel='sigmoid'"),
         (RidgeClassifier(), "RidgeClassifier"),
         (SGDClassifier(loss="perceptron"), "perceptron"),
         (SGDClassifier(penalty=None), "no penalty"),

@@ -49,9 +49,8 @@ def ties_of(case, *, proved=True):
     program = _dual(problem, None, None)
     tied = np.arange(1, len(y))
     alpha = oracle.exact(case.alpha)
-    room = program.caps[tied] - alpha
-    floats = (design, tied, alpha.astype(float), room.astype(float), entry_errors(problem, design))
-    return ProvedTies(*floats, program, alpha) if proved else Ties(*floats)
+    ties = ProvedTies.of_program(program, design, tied, alpha, entry_errors(problem, design))
+    return ties if proved else Ties(ties.A, ties.alpha, ties.room, ties.entry_errors, ties.most_rise)
 
 
 def random_case(seed):

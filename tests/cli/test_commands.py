@@ -76,7 +76,7 @@ def test_a_model_of_version_1_still_opens(cli):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"version": 3}, "upgrade"), ({"w": [1.0]}, "damaged"), ({"format": "x"}, "not a convexclf model")],
+    [({"version": 4}, "upgrade"), ({"w": [1.0]}, "damaged"), ({"format": "x"}, "not a convexclf model")],
 )
 def test_other_model_files_are_refused(tmp_path, change, words):
     (tmp_path / "m.json").write_text(json.dumps(json.loads((FIXTURES / "model_v1.json").read_text()) | change))

@@ -136,8 +136,8 @@ FEATURES = ["age", "age group=old", "x-ray", "x", "7"]
     ],
 )
 def test_constraint_text(text, row, low, high):
-    parsed = parse_constraint(text, FEATURES)
-    assert (parsed.A.tolist(), parsed.lb[0], parsed.ub[0]) == ([row], low, high)
+    rows, lower, upper = parse_constraint(text, FEATURES)
+    assert (rows.tolist(), lower[0], upper[0]) == ([row], low, high)
 
 
 @pytest.mark.parametrize(

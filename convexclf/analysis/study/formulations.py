@@ -14,7 +14,9 @@ from convexclf.certify.solution import Solution
 from convexclf.errors import ConvexClfError, Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
+from convexclf.formulations.kernel import check_kernel_formulation, kernel_dual
 from convexclf.formulations.parts import Parts
+from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record, cell, table
@@ -22,12 +24,16 @@ from convexclf.solvers import backends
 from convexclf.solvers.solve import solve
 
 
-def formulate(problem: Problem, name: str = "primal", *, parameter: float | None = None) -> Formulation:
+def formulate(problem: Problem | KernelSVM, name: str | None = None, *, parameter: float | None = None) -> Formulation:
     """The problem as an unsolved `cvxpy.Problem`, in the user's units.
 
     `nu`, `unsquared-norm` and `hulls` take a `parameter` of their own (ν, C′, the cap). Without one, the value that
-    is equivalent to the problem's C is found by solving.
+    is equivalent to the problem's C is found by solving. The default is `primal`, and for a kernel SVM, `dual`.
     """
+    if isinstance(problem, KernelSVM):
+        check_kernel_formulation(name or "dual")
+        return kernel_dual(problem)
+    name = "primal" if name is None else name
     parts = Parts(problem)
     if parameter is None and registry.parameter_of(problem, name):
         parameter = registry.matching_parameter(solve(problem), name)

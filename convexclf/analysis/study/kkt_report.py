@@ -8,9 +8,10 @@ from convexclf.certify.solution import Solution
 from convexclf.errors import listed
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.penalties.penalty import soft_threshold
-from convexclf.problems.problem import Problem
+from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, places, table
 from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 
 ACTIVE = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
 
@@ -45,7 +46,7 @@ class KKTReport(Record):
 
 def kkt_report(solution: Solution) -> KKTReport:
     """Recompute every condition from the solution's w, b and multipliers and the problem's data."""
-    problem = solution.problem
+    check_problem(problem := solution.problem)
     loss = problem.loss_function
     w = solution.w
     theta = problem.join(w, solution.b)
@@ -55,12 +56,13 @@ def kkt_report(solution: Solution) -> KKTReport:
 
     active: dict[str, float] = {}
     if (given := problem.constraints) is not None and (prices := solution.multipliers) is not None:
-        gradient[..., :-1] -= (prices @ given.matrix).reshape(w.shape)
-        excess = given.matrix @ w.ravel() - given.targets
-        primal = given.violations(w).max()
+        added = prices @ given.matrix
+        gradient -= problem.join(added[:-1].reshape(w.shape), added[-1])
+        excess = given.matrix @ given.point(w, solution.b) - given.targets
+        primal = given.violations(w, solution.b).max()
         dual = np.abs(prices - np.clip(prices, given.low, given.high)).max()
         slackness = np.abs(prices * excess).max()
-        is_active = np.abs(excess) <= ACTIVE * (abs(given.matrix) @ np.abs(w.ravel()) + np.abs(given.targets))
+        is_active = given.is_active(w, solution.b)
         active = {problem.describe_constraint(row): float(prices[row]) for row in np.flatnonzero(is_active)}
 
     on_margin = on_slack = np.zeros(0, int)
@@ -90,7 +92,8 @@ def _of_margins(problem: Problem, margins: Array, alpha: Array) -> KKTReport:
         shortfalls = loss.shortfalls(margins)
         is_margin = is_margin[:, None] & ~loss.is_own(margins)
         caps = caps[:, None]
-    slack = np.maximum(shortfalls, 0) * (not problem.is_hard)
+    is_soft = ~per_row(problem.is_hard_row, shortfalls)
+    slack = np.maximum(shortfalls, 0) * is_soft
     used = alpha
     has_slack = is_margin
     if isinstance(loss, PairLoss) and loss.shares_slack:
@@ -101,15 +104,17 @@ def _of_margins(problem: Problem, margins: Array, alpha: Array) -> KKTReport:
     stationarity = 0.0
     slackness = np.abs(alpha * (slack - shortfalls)).max()
     if not loss.is_piecewise_linear:
-        stationarity = np.abs(problem.cost * loss.dual_weight(margins) - alpha).max()
+        stationarity = np.abs(problem.cost * loss.dual_weight(margins) - alpha).max(where=is_soft, initial=0)
     elif not problem.is_hard:
-        slackness = max(slackness, np.abs((caps - used) * slack).max())
+        slackness = max(slackness, np.abs(np.where(is_soft, caps - used, 0) * slack).max())
     return KKTReport(
         stationarity=float(stationarity),
         primal_feasibility=float(np.max(shortfalls - slack, where=is_margin, initial=0)),
         dual_feasibility=float(max(0.0, -alpha.min(), (used - caps).max())),
         complementary_slackness=float(slackness),
         active_margin=places(is_margin & (shortfalls >= slack - ACTIVE)),
-        active_slack=places(has_slack & (slack.reshape(has_slack.shape) <= ACTIVE) & (not problem.is_hard)),
+        active_slack=places(
+            has_slack & (slack.reshape(has_slack.shape) <= ACTIVE) & ~per_row(problem.is_hard_row, has_slack)
+        ),
         active_constraints={},
     )

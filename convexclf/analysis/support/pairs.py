@@ -2,48 +2,48 @@
 
 import numpy as np
 
+from convexclf.analysis.support import positions
 from convexclf.analysis.support.result import Support, duplicate_rows
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles_to_rounding
 from convexclf.analysis.support.ties import TIED, Ties, entry_errors
 from convexclf.budget import Budget
+from convexclf.certify.face import DualFace
 from convexclf.certify.solution import Solution
-from convexclf.certify.ties import TiedMultipliers, distances_from_tie
-from convexclf.errors import InputError
+from convexclf.certify.ties import distances_from_tie
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array
 
-NOTES = (
-    'Not proved: "on the margin" means equal to 1 to rounding; other positions rest on w_error.',
-    "Positions are at the b shown, which may be one of several. Roles are the same for every optimal b.",
-)
+ABOUT_B = "Positions are at the b shown, which may be one of several. Roles are the same for every optimal b."
 SHARED = "A row's slack is its worst rival's, so a rival inside the margin is a support vector only if none is worse."
 
 
 def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     problem = solution.problem
-    if not problem.is_plain:
-        raise InputError(f"support vectors do not cover {problem.variant}: use the KKT report (solve --kkt)")
-    coordinates = Coordinates(problem, Design.of(problem))
+    design = Design.of(problem)
     scores = problem.margins(solution.w, solution.b)
     margins = 1 - loss.shortfalls(scores)
-    rounding, error = _errors(solution, coordinates.design)
+    rounding, error = _errors(solution, design)
     is_unused = loss.is_own(scores) | (problem.cost == 0)[:, None]
-    cases = [is_unused, np.abs(margins - 1) <= rounding, margins > 1 + error, margins < -error]
-    cases.append((error <= margins) & (margins < 1 - error))
-    position = np.select(cases, ["unused", "on", "outside", "misclassified", "inside"], UNDECIDED)
+    position = np.where(is_unused, "unused", positions.by_error_bound(margins, rounding, error))
 
     distances = distances_from_tie(problem, scores)
     is_steepest = loss.steepest(1 - margins) > 0
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
-    tied = TiedMultipliers.of(coordinates, solution.alpha, distances <= rounding)
-    if len(tied.places):
-        role.flat[tied.places] = _roles(coordinates, tied, solution.alpha.max(), budget)
+    face = DualFace.of(problem, solution.w, solution.b, solution.alpha, solution.multipliers, distances <= rounding)
+    if len(face.places):
+        ties = Ties.of(face, entry_errors(problem, design)[Coordinates(problem, design).columns])
+        role.flat[face.places] = roles_to_rounding(ties, solution.alpha.max(), budget)[: len(face.places)]
     role[is_unused] = "unused"
 
     margins[position == "on"] = 1
     gaps = np.array([np.linalg.norm(solution.w - own, axis=1) for own in solution.w])[loss.codes]
+    notes = {
+        ABOUT_B: problem.has_free_intercept,
+        SHARED: loss.shares_slack,
+        positions.NOT_UNIQUE: not problem.penalty_function.strong_convexity,
+    }
     return Support(
         solution=solution,
         position=position,
@@ -53,7 +53,10 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
         distance=margins / np.where(gaps > 0, gaps, np.nan),
         duplicates=duplicate_rows(problem.data),
         proof=None,
-        notes=(*NOTES[: 1 + problem.has_free_intercept], *[SHARED] * loss.shares_slack),
+        notes=(positions.unproved(None), *(note for note, applies in notes.items() if applies)),
+        margin=margins,
+        multipliers=solution.multipliers,
+        face=face,
     )
 
 
@@ -70,11 +73,4 @@ def _errors(solution: Solution, design: Design) -> tuple[Array, Array]:
         on_b = 2 * (problem.scores_per_row - 1) * lengths[problem.cost > 0].max()
     sizes = problem.rows.absolute_times(solution.w.T) + np.abs(solution.b)
     rounding = TIED * (1 + 2 * sizes.max(axis=1, keepdims=True))
-    return rounding, np.sqrt(2) * (lengths[:, None] + on_b) * solution.w_error + rounding
-
-
-def _roles(coordinates: Coordinates, tied: TiedMultipliers, largest: float, budget: Budget) -> Array:
-    errors = np.zeros(tied.A.shape[1])
-    errors[: coordinates.size] = entry_errors(coordinates.problem, coordinates.design)[coordinates.columns]
-    ties = Ties(Design.of_matrix(tied.A), np.arange(len(tied.places)), tied.values, tied.caps - tied.values, errors)
-    return roles_to_rounding(ties, largest, budget)
+    return rounding, positions.margin_errors(solution, np.sqrt(2) * (lengths[:, None] + on_b)) + rounding

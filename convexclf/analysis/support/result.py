@@ -1,15 +1,21 @@
 """`Support`: each row's position and role."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED
+from convexclf.budget import Budget
+from convexclf.certify.face import DualFace
+from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.proof.document import Proof
+from convexclf.certify.proof.kernel_document import KernelProof
 from convexclf.certify.solution import Solution
 from convexclf.io.dataset import Dataset
-from convexclf.results import Record, places
+from convexclf.results import Record, frozen, places
 from convexclf.rows import Array, Matrix
 
 
@@ -21,23 +27,62 @@ class Support(Record):
     is then a pair: a row, and its rival's position in the solution's `classes`.
     """
 
-    solution: Solution
+    solution: Solution | KernelSolution
     position: Array
     """"outside", "on", "inside", "misclassified", "undecided", or "unused" for zero weight."""
     role: Array
     """Whether α > 0 in every dual optimum ("always"), "sometimes" or "never"; or "undecided" or "unused"."""
     alpha: Array
-    """One dual optimum."""
+    """One dual optimum; with a proof, a vertex. `alpha_range` has them all."""
     slack: Array
     distance: Array
     """To the hyperplane between the two classes, positive on the row's own side; NaN where w = 0."""
     duplicates: tuple[Array, ...]
     """Groups of rows with the same features and label."""
-    proof: Proof | None
+    proof: Proof | KernelProof | None
     notes: tuple[str, ...]
+    margin: Array
+    multipliers: Array | None
+    """The constraints' multipliers in the same dual optimum as `alpha`."""
+    face: DualFace
 
-    _omitted = ("solution", "proof")
-    _derived = ("proved", "on_margin", "violators", "misclassified", "always", "sometimes", "undecided")
+    _omitted = ("solution", "proof", "face")
+    _derived = ("alpha_range", "proved", "on_margin", "violators", "misclassified", "always", "sometimes", "undecided")
+
+    @cached_property
+    def alpha_range(self) -> Array:
+        """The least and the greatest α over all dual optima, in a last axis of two.
+
+        Each end comes from a linear program that is checked to 1e-9. It is NaN where that, or the row's position, was
+        not settled.
+        """
+        ranges = np.stack([self.alpha, self.alpha], axis=-1)
+        tied = self.face.places
+        ranges.reshape(-1, 2)[tied] = self.face.ranges(np.arange(len(tied)), Budget.of(self.solution.problem))
+        is_open = self.role == UNDECIDED
+        is_open.flat[tied] = False
+        ranges[is_open] = np.nan
+        ranges[np.isin(self.role, (NEVER, "unused"))] = 0
+        ranges[self.role == SOMETIMES, 0] = 0
+        return frozen(ranges)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per training row, under the index of the frame that was given, if it had one.
+
+        With more classes it has a row per pair, and the rival class is the index's last level.
+        """
+        import pandas as pd
+
+        data = self.solution.problem.data
+        least, greatest = np.moveaxis(self.alpha_range, -1, 0)
+        columns = {name: getattr(self, name) for name in ("position", "role", "margin", "slack", "alpha")}
+        columns |= {"alpha_min": least, "alpha_max": greatest, "distance": self.distance}
+        index = pd.RangeIndex(len(data.codes)) if data.index is None else data.index
+        if self.position.ndim == 1:
+            return pd.DataFrame(columns, index)
+        rows, rivals = np.nonzero(data.codes[:, None] != np.arange(len(data.classes)))
+        frame = pd.DataFrame({name: values[rows, rivals] for name, values in columns.items()}, index[rows])
+        return frame.set_index(pd.Index(data.classes[rivals], name="rival"), append=True)
 
     @property
     def proved(self) -> bool:
@@ -84,7 +129,7 @@ class Support(Record):
         return "\n".join([counts, *self.notes])
 
 
-def duplicate_rows(data: Dataset) -> tuple[Array, ...]:
+def duplicate_rows(data: Dataset, *, by_class: bool = True) -> tuple[Array, ...]:
     """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
     salts = np.asarray(np.random.default_rng(0).integers(2**63, size=data.rows.d, dtype=np.uint64) | np.uint64(1))
 
@@ -97,7 +142,9 @@ def duplicate_rows(data: Dataset) -> tuple[Array, ...]:
 
     used = np.flatnonzero(data.weights)
     _, group, counts = np.unique(
-        (data.rows.map(hashes) + data.codes.astype(np.uint64))[used], return_inverse=True, return_counts=True
+        (data.rows.map(hashes) + (data.codes * by_class).astype(np.uint64))[used],
+        return_inverse=True,
+        return_counts=True,
     )
     used = used[counts[group] > 1]
     group = group[counts[group] > 1]

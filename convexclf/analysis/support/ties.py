@@ -8,21 +8,24 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
+from convexclf.analysis.support.proving import in_floats
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify import multipliers, rank
 from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios
+from convexclf.certify.face import DualFace
 from convexclf.certify.rounding import gamma
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Matrix, as_rows, matrices
-from convexclf.solvers.active_set.rational import Multipliers, RationalDual
+from convexclf.solvers.active_set.rational import Multipliers, RationalDual, independent_rows
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
 TIED = 4096 * EPS  # Without a proof: the share of a margin's terms within which it is equal to 1 to rounding.
 BALANCED = 1e-9  # Without a proof: the share of its terms to which Σαᵢaᵢ must stay as it is.
+UNBOUNDED = 1e4  # Without a proof: the multiple of Σα that stands for no cap at all.
 AT_BOUND = 1e-11  # A linear program's multiplier this near a bound, beside the largest, is meant to be at it.
 
 
@@ -30,18 +33,29 @@ AT_BOUND = 1e-11  # A linear program's multiplier this near a bound, beside the 
 class Ties:
     """Evidence in floats, for rows that are tied only to rounding."""
 
-    design: Design
-    tied: Array
+    A: Matrix
     alpha: Array
-    """One dual optimum, on the tied rows."""
+    """One dual optimum, on A's rows."""
     room: Array
     """What that leaves below each cap."""
     entry_errors: Array
     """Per column of A, how far an entry may be from the exact one."""
+    most_rise: float
+    """Of any multiplier. Where every row is a margin of 1, Σδ = 0, so this is Σα."""
 
-    @cached_property
-    def A(self) -> Matrix:
-        return self.design.on(self.tied).matrix()
+    @classmethod
+    def of(cls, face: DualFace, entry_errors: Array) -> Ties:
+        """Each multiplier is counted from one of its bounds, and one that has none is the difference of two."""
+        has_floor = np.isfinite(face.low)
+        is_unbounded = ~has_floor & np.isinf(face.high)
+        owners = np.append(np.arange(len(face.values)), np.flatnonzero(is_unbounded))
+        ways = np.append(np.where(has_floor, 1.0, -1.0), np.ones(np.count_nonzero(is_unbounded)))
+        starts = np.where(has_floor, face.low, 0.0)[owners]
+        alpha = np.maximum(ways * (face.values[owners] - starts), 0)
+        room = np.where(has_floor, face.high - face.values, np.inf)[owners]
+        most_rise = alpha.sum() * (1 if len(alpha) == len(face.places) else UNBOUNDED)
+        errors = np.resize(np.append(entry_errors, np.zeros(face.A.shape[1])), face.A.shape[1])
+        return cls(matrices.rescale(face.A[owners], ways), alpha, room, errors, float(most_rise))
 
     def is_unique(self, budget: Budget) -> Array:
         """A row that is independent of all the others has the same multiplier in every optimum."""
@@ -50,17 +64,19 @@ class Ties:
     def without(self, is_unique: Array) -> tuple[Array, Ties]:
         """The places of the rows that bear on each other's multipliers, and those rows."""
         kept = np.flatnonzero(~is_unique)
-        return kept, replace(self, tied=self.tied[kept], alpha=self.alpha[kept], room=self.room[kept])
+        return kept, replace(self, A=self.A[kept], alpha=self.alpha[kept], room=self.room[kept])
 
     def can_grow(self, budget: Budget) -> Array:
         """A multiplier can leave its bound if its row, signed by the way that is open, sums to zero with others."""
         owners, ways = self._moves
         system = Design.of_matrix(matrices.rescale(self.A[owners], ways))
         rays = Rays(system, np.arange(system.n), system.centre, system.scale, False)
-        return np.isin(np.arange(len(self.tied)), owners[rays.widest(None, budget)[1]])
+        return np.isin(np.arange(len(self.alpha)), owners[rays.widest(None, budget)[1]])
 
     def always_positive(self, g: Array) -> Array:
-        return multipliers.always_positive(self.A, self.alpha, self.room, self.entry_errors, g)
+        return multipliers.always_positive(
+            self.A, self.alpha, np.minimum(self.room, self.most_rise), self.entry_errors, g
+        )
 
     def is_optimum_without(self, vanished: Array, other: Array, budget: Budget) -> bool:
         """Whether a dual optimum near `other` is zero on the `vanished` rows."""
@@ -83,12 +99,27 @@ class Ties:
 class ProvedTies(Ties):
     """Evidence in rational arithmetic, or in floats with every rounding bounded."""
 
+    design: Design
+    tied: Array
+    """A's rows among the program's."""
     program: RationalDual
     fractions: Array
     """The exact α on the tied rows."""
 
+    @classmethod
+    def of_program(cls, program: RationalDual, design: Design, tied: Array, fractions: Array, errors: Array) -> Ties:
+        A = in_floats(program.system, design, tied)
+        alpha = fractions.astype(float)
+        room = (program.caps[tied] - fractions).astype(float)
+        most_rise = float(alpha.sum()) if (tied < design.n).all() else np.inf
+        return cls(A, alpha, room, errors, most_rise, design, tied, program, fractions)
+
     def is_unique(self, budget: Budget) -> Array:
         """Each row that seems independent is shown to be needed by its own column of the pseudo-inverse, if it is."""
+        everyone = list(range(len(self.tied)))
+        if np.isinf(np.minimum(self.room, self.most_rise)).any():
+            is_few = len(everyone) <= self.program.system.width
+            return np.full(len(everyone), is_few and independent_rows(self._exact_rows, everyone) == everyone)
         is_unique = super().is_unique(budget) & (self.alpha > 0)
         A = self.A
         size = min(A.shape)
@@ -106,8 +137,13 @@ class ProvedTies(Ties):
     def can_grow(self, budget: Budget) -> Array:
         owners, ways = self._moves
         whole = self.program.system
-        moving = self.tied[owners]
-        system = replace(whole, owners=moving, signs=whole.signs[moving] * ways[:, None])
+        order = np.argsort(self.tied[owners] >= len(whole.owners), kind="stable")
+        owners = owners[order]
+        count = np.count_nonzero(self.tied[owners] < len(whole.owners))
+        margins, limits = np.split(self.tied[owners], [count])
+        signs = whole.signs[margins] * ways[order[:count], None]
+        signed_limits = matrices.rescale(whole.limits[limits - len(whole.owners)], ways[order[count:]])
+        system = replace(whole, owners=margins, signs=signs, limits=signed_limits)
         rays = Rays.of(system, self.design)
         found = Recession.of(system, rays, *rays.widest(None, budget), budget)
         if not found.is_widest:

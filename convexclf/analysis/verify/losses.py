@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify.advice import HIGH_FLOOR
-from convexclf.analysis.verify.printing import decimals
 from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
 from convexclf.analysis.verify.weights import optimum_of, suboptimality
 from convexclf.certify.solution import Solution
 from convexclf.errors import ConvexClfError, InputError, listed
 from convexclf.io.arrays import as_numbers, from_tensor
 from convexclf.io.numbers import positive
+from convexclf.io.printing import decimals
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from convexclf.analysis.verify.weights import HEADLINES, Verdict
+from convexclf.analysis.verify.verdict import HEADLINES, Verdict
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.results import Record, cell, table
 

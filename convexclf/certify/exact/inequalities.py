@@ -34,7 +34,7 @@ class Inequalities:
     signs: Array
     """For each margin, the factor −1, 0 or 1 of each class's score. A binary problem has one column, y."""
     limits: sparse.csr_array
-    """The constraints' rows a, each followed by its t."""
+    """The constraints' rows on w, each followed by its coefficient of b and its t."""
     has_targets: bool = False
     """Whether t is a last column, and θ has a last entry for it."""
 
@@ -62,10 +62,10 @@ class Inequalities:
                 signs = np.vstack([signs, -signs[is_shared]])
 
         weights = problem.X.shape[1] * signs.shape[1]
-        limits = sparse.csr_array((0, weights + 1))
+        limits = sparse.csr_array((0, weights + 2))
         if problem.constraints is not None:
             G, targets, _ = problem.constraints.inequalities()
-            limits = sparse.hstack([G[:, -weights:], sparse.csr_array(targets[:, None])], format="csr")
+            limits = sparse.hstack([G[:, -weights - 1 :], sparse.csr_array(targets[:, None])], format="csr")
         return cls(features, problem.has_intercept, owners, signs, limits)
 
     def with_targets(self) -> Inequalities:
@@ -109,6 +109,14 @@ class Inequalities:
             total += RationalRows.repeating(Ratios.of([1]), len(places)).placed(places, self.width - 1, shape)
         return total
 
+    def levels(self, chosen: Array, level: int) -> Ratios:
+        """level·tᵢ."""
+        targets = np.ones(len(chosen))
+        is_limit = chosen >= len(self.owners)
+        if is_limit.any():
+            targets[is_limit] = self.limits[chosen[is_limit] - len(self.owners)][:, [-1]].toarray().ravel()
+        return Ratios.read(level * targets, is_short_decimal(targets))
+
     def estimate(self, theta: Ratios, chosen: Array) -> tuple[Array, Array]:
         """aᵢ·θ in floats, and a bound on each error. A constraint's is infinite, so it is always read exactly."""
         d = len(self.features.means)
@@ -128,7 +136,7 @@ class Inequalities:
         return values, errors
 
     def excesses(self, theta: Ratios, level: int, chosen: Array, budget: Budget) -> Iterator[tuple[Array, Array]]:
-        """Places among the chosen rows with their aᵢ·θ − level, in floats whose signs are exact.
+        """Places among the chosen rows with their aᵢ·θ − level·tᵢ, in floats whose signs are exact.
 
         The rows that floats can settle come first. The close calls follow in runs, in rational arithmetic.
         """
@@ -138,10 +146,13 @@ class Inequalities:
         yield np.flatnonzero(is_clear), values[is_clear] - level
         columns = np.flatnonzero(theta.numerators)
         for some in self.runs(np.flatnonzero(~is_clear), columns):
-            yield some, (self.exact(chosen[some], budget, columns).times(theta) + Ratios.of([-level])).floats()
+            yield (
+                some,
+                (self.exact(chosen[some], budget, columns).times(theta) + -self.levels(chosen[some], level)).floats(),
+            )
 
     def excess(self, theta: Ratios, level: int, chosen: Array, budget: Budget) -> Array:
-        """aᵢ·θ − level on every chosen row, in floats whose signs are exact."""
+        """aᵢ·θ − level·tᵢ on every chosen row, in floats whose signs are exact."""
         total = np.empty(len(chosen))
         for places, values in self.excesses(theta, level, chosen, budget):
             total[places] = values
@@ -177,9 +188,12 @@ class Inequalities:
         """The chosen constraints, on weights that have absorbed the features' scales."""
         entries = sparse.coo_array(self.limits[chosen])
         is_target = entries.col == self.limits.shape[1] - 1
+        is_b = entries.col == self.limits.shape[1] - 2
         kept = ~is_target | self.has_targets
         own_class, feature = np.divmod(entries.col, len(self.features.means))
-        scales = Ratios.of(np.where(is_target, 1.0, self.features.scales[feature])[kept])
+        scales = Ratios.of(np.where(is_target | is_b, 1.0, self.features.scales[feature])[kept])
         values = Ratios.read(entries.data[kept], is_short_decimal(entries.data[kept])) * scales
-        columns = np.where(is_target, self.width - 1, own_class * self.per_class + feature)
+        columns = np.select(
+            [is_target, is_b], [self.width - 1, self.per_class - 1], own_class * self.per_class + feature
+        )
         return RationalRows(places[entries.row[kept]], columns[kept], values, shape)

@@ -5,7 +5,10 @@ w, b and α are optimal if they meet the KKT conditions:
     0 ≤ αᵢ ≤ Csᵢ,    w = Σαᵢyᵢxᵢ,    Σαᵢyᵢ = 0 (or b, if b is penalised),
     mᵢ ≤ 1 wherever αᵢ > 0,    mᵢ ≥ 1 wherever αᵢ < Csᵢ.
 
-The primal and dual objectives are then both Σαᵢ − ½‖w‖². For the hard margin C is infinite.
+The primal and dual objectives are then both Σαᵢ − ½‖w‖². For a hard row C is infinite.
+
+A constraint gₖ·w + hₖb ≥ tₖ has a multiplier μₖ ≥ 0, which is zero unless it holds with equality. It adds μₖgₖ to w,
+μₖhₖ to Σαᵢyᵢ and μₖtₖ to the objective. Under ≤ the multiplier is at most zero, and under = it has either sign.
 
 A proof about standardised features (xⱼ − meanⱼ)/√varianceⱼ gives each weight over that root, which keeps it rational.
 """
@@ -48,39 +51,63 @@ def holds(proof: Mapping[str, Any], rows: Sequence[Row], y: Sequence[int], weigh
     if (C is not None and C <= 0) or min(variances) <= 0:
         return False
 
-    caps = [_cap(C, weight) for weight in weights]
+    hard_rows = set(proof.get("hard_rows", ()))
+    caps = [cap_of(None if i in hard_rows else C, weight) for i, weight in enumerate(weights)]
+    constraints = [Constraint(stated, w) for stated in proof.get("constraints", ())]
+    if not all(each.holds(end) for each in constraints for end in (low, b, high)):
+        return False
     if not all(0 <= value <= cap for value, cap in zip(alpha, caps, strict=True)):
         return False
 
-    shares, unit = _over_one_denominator(alpha)
+    shares, unit = over_one_denominator(alpha)
     balance = Fraction(sum(share * sign for share, sign in zip(shares, y, strict=True)), unit)
-    if not {"free": balance == 0, "penalized": balance == b, "none": b == 0}.get(proof["intercept"], False):
+    on_b = balance + sum(each.multiplier * each.on_b for each in constraints)
+    if not {"free": on_b == 0, "penalized": on_b == b, "none": b == 0}.get(proof["intercept"], False):
         return False
     combination = _combination(rows, [share * sign for share, sign in zip(shares, y, strict=True)], len(w))
-    for total, weight, mean, variance in zip(combination, w, means, variances, strict=True):
-        wanted = weight * variance + mean * balance
+    on_w = [Fraction(0)] * len(w)
+    for each in constraints:
+        for j, coefficient in each.on_w:
+            on_w[j] += each.multiplier * coefficient
+    for total, weight, mean, variance, added in zip(combination, w, means, variances, on_w, strict=True):
+        wanted = weight * variance + mean * balance - added
         if total * wanted.denominator != wanted.numerator * unit:
             return False
 
-    numerators, denominator = _over_one_denominator(w)
+    numerators, denominator = over_one_denominator(w)
     squares = sum(value * value * variance for value, variance in zip(numerators, variances, strict=True))
     penalty = Fraction(squares, denominator**2) + (b * b if proof["intercept"] == "penalized" else 0)
-    if fraction(proof["objective"]) != Fraction(sum(shares), unit) - penalty / 2:
+    gain = Fraction(sum(shares), unit) + sum(each.multiplier * each.target for each in constraints)
+    if fraction(proof["objective"]) != gain - penalty / 2:
         return False
 
     used = [i for i, weight in enumerate(weights) if weight > 0]
+    return positions_hold(proof, Margins(rows, y, used, w, means), alpha, caps, constraints)
+
+
+def positions_hold(
+    proof: Mapping[str, Any],
+    margins: Any,
+    alpha: Sequence[Fraction],
+    caps: Sequence[Number],
+    constraints: Sequence["Constraint"] = (),
+) -> bool:
+    """Whether each row's margin fits its multiplier on the whole interval of b, and the proof's sets are right."""
+    b = fraction(proof["b"])
+    low, high = (fraction(end) for end in proof["b_interval"])
+    y = margins.y
+    used = margins.used
     may_rise = [i for i in used if alpha[i] < caps[i]]
     may_fall = [i for i in used if alpha[i] > 0]
-    margins = Margins(rows, y, used, w, means)
     sides = {end: margins.sides(end, level=1) for end in {low, b, high}}
     for side in sides.values():
         if any(side[i] < 0 for i in may_rise) or any(side[i] > 0 for i in may_fall):
             return False
 
     def is_stopped(end: Fraction, way: int) -> bool:
-        """Whether a row on the margin would break its condition if b moved further this way."""
+        """Whether a row on the margin, or a constraint, would break its condition if b moved further this way."""
         stopping = [i for i in may_fall if y[i] == way] + [i for i in may_rise if y[i] == -way]
-        return any(sides[end][i] == 0 for i in stopping)
+        return any(sides[end][i] == 0 for i in stopping) or any(each.stops(end, way) for each in constraints)
 
     is_whole_interval = (
         is_stopped(low, -1) and is_stopped(high, 1) if proof["intercept"] == "free" else low == high == b
@@ -93,6 +120,28 @@ def holds(proof: Mapping[str, Any], rows: Sequence[Row], y: Sequence[int], weigh
     )
 
 
+class Constraint:
+    """g·w + h·b, its relation to a target, and its multiplier."""
+
+    def __init__(self, stated: Mapping[str, Any], w: Sequence[Fraction]) -> None:
+        self.on_w = [(j, fraction(coefficient)) for j, coefficient in stated["w"]]
+        self.on_b = fraction(stated["b"])
+        self.sign = {">=": 1, "<=": -1, "=": 0}[stated["relation"]]
+        self.target = fraction(stated["target"])
+        self.multiplier = fraction(stated["multiplier"])
+        self.excess_without_b = sum(coefficient * w[j] for j, coefficient in self.on_w) - self.target
+
+    def holds(self, b: Fraction) -> bool:
+        excess = self.excess_without_b + self.on_b * b
+        if self.sign * self.multiplier < 0:
+            return False
+        return excess == 0 or (self.sign * excess > 0 and self.multiplier == 0)
+
+    def stops(self, b: Fraction, way: int) -> bool:
+        is_tight = self.on_b != 0 and self.excess_without_b + self.on_b * b == 0
+        return is_tight and (self.multiplier != 0 or self.sign * self.on_b * way <= 0)
+
+
 class Margins:
     """The rows' margins under w. Floats settle the rows that are far from a level, and fractions the others."""
 
@@ -101,7 +150,8 @@ class Margins:
     ) -> None:
         self.rows = rows
         self.y = y
-        self.numerators, self.denominator = _over_one_denominator(w)
+        self.used = used
+        self.numerators, self.denominator = over_one_denominator(w)
         self.shift = sum(weight * mean for weight, mean in zip(w, means, strict=True))
         rounded = [float(weight) for weight in w]
         self.estimates = {}
@@ -127,13 +177,13 @@ class Margins:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _cap(C: Fraction | None, weight: Number) -> Number:
+def cap_of(C: Fraction | None, weight: Number) -> Number:
     if C is None:
         return math.inf if weight > 0 else 0
     return C * Fraction(*ratio(weight))
 
 
-def _over_one_denominator(values: list[Fraction]) -> tuple[list[int], int]:
+def over_one_denominator(values: list[Fraction]) -> tuple[list[int], int]:
     """Fractions of thousands of digits are slow to add, and their numerators are quick."""
     denominator = math.lcm(*{value.denominator for value in values})
     factors = {own: denominator // own for own in {value.denominator for value in values}}

@@ -1,10 +1,11 @@
-"""A proof holds for some data if `checker.holds` passes its claims on those rows. Here is its form in JSON too."""
+"""What a proof claims, and its form in JSON."""
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
 
@@ -12,19 +13,21 @@ import numpy as np
 
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import Ratios
-from convexclf.certify.proof.checker import Row, fraction, holds
-from convexclf.errors import InputError
+from convexclf.certify.proof.checker import fraction
+from convexclf.errors import InputError, listed
 from convexclf.io.dataset import Dataset
-from convexclf.io.given import Given
 from convexclf.results import Record, plain, short
-from convexclf.rows import Array, Matrix
+from convexclf.rows import Array
 
 FORMAT = "convexclf-proof"
 # A proof is saved in the lowest version that holds it.
 PLAIN = 1
 STANDARDISED = 2
+CONSTRAINED = 3
+KERNEL = 4
 LONGEST_DECIMAL = 10**4000  # Python refuses to convert integers of over 4,300 decimal digits; hexadecimal has no limit.
 BRIEF = 10**6
+OPTIONAL = ("means", "variances", "constraints", "hard_rows")
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,36 @@ def times_root(factor: Fraction, radicand: Fraction) -> Fraction | Surd:
     return factor * root if root**2 == radicand or not factor else Surd(factor, radicand)
 
 
-def _over_root(value: Fraction | Surd, radicand: Fraction) -> Fraction:
+def over_root(value: Fraction | Surd, radicand: Fraction) -> Fraction:
     """The inverse of `times_root`."""
     if isinstance(value, Surd):
         return value.factor
     return value / Fraction(math.isqrt(radicand.numerator), math.isqrt(radicand.denominator))
+
+
+@dataclass(frozen=True)
+class ProvedConstraint:
+    """Σ coefficient·wⱼ over the pairs (j, coefficient) in `w`, plus `b` times the intercept, against a target."""
+
+    w: tuple[tuple[int, Fraction], ...]
+    b: Fraction
+    relation: str
+    target: Fraction
+    multiplier: Fraction
+
+    def __str__(self) -> str:
+        terms = [(value, f"w[{j}]") for j, value in self.w] + [(self.b, "b")] * (self.b != 0)
+        left = " + ".join(name if value == 1 else f"{short(value)}·{name}" for value, name in terms)
+        return f"{left or 0} {self.relation} {short(self.target)} (multiplier {short(self.multiplier)})"
+
+    @classmethod
+    def from_dict(cls, stated: Mapping[str, Any], features: int) -> ProvedConstraint:
+        if stated["relation"] not in (">=", "<=", "=") or not all(j in range(features) for j, _ in stated["w"]):
+            raise ValueError("a constraint has an unknown relation or feature")
+        b, target, multiplier = (fraction(stated[name]) for name in ("b", "target", "multiplier"))
+        return cls(
+            tuple((int(j), fraction(value)) for j, value in stated["w"]), b, stated["relation"], target, multiplier
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +103,13 @@ class Proof(Record):
     means: tuple[Fraction, ...] | None = None
     variances: tuple[Fraction, ...] | None = None
     """For standardised data, the features are exactly (x − mean)/√variance of the typed numbers x."""
+    constraints: tuple[ProvedConstraint, ...] = ()
+    """One for each row of the problem's constraints. On standardised data they act on the weights over their roots."""
+    hard_rows: tuple[int, ...] = ()
+
+    @property
+    def multipliers(self) -> tuple[Fraction, ...]:
+        return tuple(each.multiplier for each in self.constraints)
 
     def summary(self) -> str:
         low, high = self.b_interval
@@ -88,41 +123,62 @@ class Proof(Record):
             f"positive class {self.classes[-1]!r}\n"
             f"objective = {short(self.objective)}; "
             f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
+            + (f"\nsubject to {listed(self.constraints)}" if self.constraints else "")
+            + (f"\nwith the hard rows {listed(self.hard_rows)}" if self.hard_rows else "")
         )
 
     def claims(self) -> dict[str, Any]:
         """The fields as the checker reads them."""
         claims = {field.name: getattr(self, field.name) for field in fields(self)}
         claims |= {name: plain(claims[name]) for name in ("on_margin", "violators", "misclassified", "classes")}
-        if self.variances is None:
-            return {name: value for name, value in claims.items() if name not in ("means", "variances")}
-        return claims | {"w": tuple(map(_over_root, self.w, self.variances))}
+        claims["constraints"] = tuple(dict(vars(each)) for each in self.constraints)
+        if self.variances is not None:
+            claims["w"] = tuple(map(over_root, self.w, self.variances))
+        return {name: value for name, value in claims.items() if name not in OPTIONAL or value}
 
     def to_dict(self) -> dict[str, Any]:
         version = PLAIN if self.variances is None else STANDARDISED
-        return {"format": FORMAT, "version": version} | {name: _text(value) for name, value in self.claims().items()}
+        version = CONSTRAINED if self.constraints or self.hard_rows else version
+        return {"format": FORMAT, "version": version, **as_text(self.claims())}
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> Proof:
         """Read `to_dict`'s form. This does not check the proof; `check_proof` does."""
-        is_ours = isinstance(document, Mapping) and document.get("format") == FORMAT
-        if not is_ours or document.get("version") not in (PLAIN, STANDARDISED):
-            raise InputError(f"this is not a {FORMAT} of version 1 or 2: a newer one needs a newer convexclf")
-        try:
-            values: dict[str, Any] = {"intercept": str(document["intercept"]), "classes": tuple(document["classes"])}
-            values |= {name: tuple(map(fraction, document[name])) for name in ("w", "alpha", "b_interval")}
-            values |= {name: _row_numbers(document[name]) for name in ("on_margin", "violators", "misclassified")}
-            values |= {name: fraction(document[name]) for name in ("b", "objective")}
-            if len(values["b_interval"]) != 2 or len(values["classes"]) != 2:
-                raise ValueError("b_interval and classes have two entries each")
-            if document["version"] == STANDARDISED:
+        with reading(document, (PLAIN, STANDARDISED, CONSTRAINED)):
+            values = shared_claims(document)
+            values["w"] = tuple(map(fraction, document["w"]))
+            if document["version"] == CONSTRAINED:
+                stated = document.get("constraints", ())
+                values["constraints"] = tuple(ProvedConstraint.from_dict(each, len(values["w"])) for each in stated)
+                values["hard_rows"] = tuple(_row_numbers(document.get("hard_rows", ())).tolist())
+            if document["version"] == STANDARDISED or (document["version"] == CONSTRAINED and "means" in document):
                 values |= {name: tuple(map(fraction, document[name])) for name in ("means", "variances")}
                 if not len(values["w"]) == len(values["means"]) == len(values["variances"]) or 0 in values["variances"]:
                     raise ValueError("each weight has one mean and one positive variance")
                 values["w"] = tuple(map(times_root, values["w"], values["variances"]))
-            return cls(**values, C=None if document["C"] is None else fraction(document["C"]))
-        except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OverflowError) as error:
-            raise InputError(f"the proof is damaged ({error!r}): prove the problem again") from None
+            return cls(**values)
+
+
+@contextlib.contextmanager
+def reading(document: Any, versions: Sequence[int]) -> Iterator[None]:
+    is_ours = isinstance(document, Mapping) and document.get("format") == FORMAT
+    if not is_ours or document.get("version") not in versions:
+        raise InputError(f"this is not a {FORMAT} of version 1 to {KERNEL}: a newer one needs a newer convexclf")
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError, OverflowError) as error:
+        raise InputError(f"the proof is damaged ({error!r}): prove the problem again") from None
+
+
+def shared_claims(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that every proof has."""
+    values: dict[str, Any] = {"intercept": str(document["intercept"]), "classes": tuple(document["classes"])}
+    values |= {name: tuple(map(fraction, document[name])) for name in ("alpha", "b_interval")}
+    values |= {name: _row_numbers(document[name]) for name in ("on_margin", "violators", "misclassified")}
+    values |= {name: fraction(document[name]) for name in ("b", "objective")}
+    if len(values["b_interval"]) != 2 or len(values["classes"]) != 2:
+        raise ValueError("b_interval and classes have two entries each")
+    return values | {"C": None if document["C"] is None else fraction(document["C"])}
 
 
 def _row_numbers(values: Sequence[Any]) -> Array:
@@ -131,9 +187,12 @@ def _row_numbers(values: Sequence[Any]) -> Array:
     return np.array(values, int)
 
 
-def _text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
+    """With every fraction written out."""
+    if isinstance(value, dict):
+        return {name: as_text(item) for name, item in value.items()}
     if isinstance(value, tuple):
-        return [_text(item) for item in value]
+        return [as_text(item) for item in value]
     if not isinstance(value, Fraction):
         return value
     is_long = max(abs(value.numerator), value.denominator) >= LONGEST_DECIMAL
@@ -150,56 +209,3 @@ def exact_moments(data: Dataset) -> tuple[tuple[Fraction, ...], tuple[Fraction, 
     means[~(is_constant | given.is_centred)] = Fraction(0)
     variances[is_constant] = Fraction(1)
     return tuple(means), tuple(variances)
-
-
-def check_proof(proof: Proof | Mapping[str, Any], X: Any, y: Any = None, sample_weight: Any = None) -> bool:
-    """Whether a proof, or its JSON document, holds for this data, by a check that shares nothing with the solver.
-
-    For a proof about standardised features, give the table's `dataset` or the numbers before standardising.
-    """
-    proof = proof if isinstance(proof, Proof) else Proof.from_dict(proof)
-    claims = proof.claims()
-    data = X if isinstance(X, Dataset) else Dataset.of(X, y, sample_weight)
-    labels = plain(data.classes)
-    if labels not in (claims["classes"], claims["classes"][::-1]) or data.X.shape != (len(proof.alpha), len(proof.w)):
-        return False
-    given = data.as_given
-    if proof.variances is None:
-        given = given if given.means is None else Given(data.X)  # It is about the standardised floats themselves.
-    elif not _is_standardised_rightly(proof, proof.variances, data):
-        return False
-    signs = np.where(data.codes == labels.index(claims["classes"][1]), 1, -1).tolist()
-    weights = data.weights if data.weight_fractions is None else data.weight_fractions
-    try:
-        return holds(claims, _Rows(given), signs, weights.tolist())
-    except OverflowError:  # No optimum on finite floats has such weights.
-        return False
-
-
-def _is_standardised_rightly(proof: Proof, variances: tuple[Fraction, ...], data: Dataset) -> bool:
-    """Whether the proof's means and variances are the rows', and its weights have those variances' roots."""
-    if tuple(map(times_root, map(_over_root, proof.w, variances), variances)) != proof.w:
-        return False
-    forms = [data]
-    if data.as_given.means is None:  # These are the typed numbers, which may have been centred or only scaled.
-        zeros = np.zeros(data.X.shape[1])
-        unchanged = replace(data.as_given, means=zeros, scales=zeros + 1)
-        forms = [replace(data, given=replace(unchanged, is_centred=is_centred)) for is_centred in (True, False)]
-    return any((proof.means, variances) == exact_moments(form) for form in forms)
-
-
-@dataclass(frozen=True)
-class _Rows(Sequence[Row]):
-    """The rows as lists, made one at a time."""
-
-    given: Given
-
-    def __len__(self) -> int:
-        return int(self.given.X.shape[0])
-
-    def __getitem__(self, i: Any) -> Any:
-        X: Matrix = self.given.X if self.given.fractions is None else self.given.fractions
-        if isinstance(X, np.ndarray):
-            return range(X.shape[1]), X[i].tolist()
-        entries = slice(X.indptr[i], X.indptr[i + 1])
-        return X.indices[entries].tolist(), X.data[entries].tolist()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from convexclf.errors import InputError
+from convexclf.errors import InputError, counted
 from convexclf.io import labels
 from convexclf.io.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.io.tables import cells
@@ -161,11 +161,6 @@ def identifier_error(grid: Grid, name: str, count: int, n: int) -> InputError:
         f"{grid.title(name)} has {count:,} different values in {n:,} rows, like an identifier, "
         f"and each would become an indicator column: {grid.to_drop(name)} ({keep})"
     )
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 row` or `2 rows`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:

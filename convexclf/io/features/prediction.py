@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError, counted, listed
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
-from convexclf.io.features.columns import Column, complete_rows, counted, read_categories, read_column, read_levels
+from convexclf.io.features.columns import Column, complete_rows, read_categories, read_column, read_levels
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import key
 from convexclf.io.tables.grid import Grid

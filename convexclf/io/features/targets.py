@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.errors import InputError, listed
-from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, counted, read_column, read_labels
+from convexclf.errors import InputError, counted, listed
+from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_column, read_labels
 from convexclf.io.options import ReadOptions
 from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.io.tables.cells import Value, key

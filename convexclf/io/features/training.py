@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError, counted, listed
 from convexclf.io.dataset import Dataset
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly, targets
@@ -14,7 +14,6 @@ from convexclf.io.features.columns import (
     Column,
     check_levels,
     complete_rows,
-    counted,
     read_column,
     read_levels,
 )

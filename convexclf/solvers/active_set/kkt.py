@@ -75,6 +75,7 @@ class FloatKKT:
         self.target_sizes = np.abs(self.targets)
         self.tail = np.zeros(len(self.targets))
         self.balance = self.A[:, -1] * (P[-1, -1] == 0)
+        self.fixed_balance = q[-1]
         self.shortfall = self.targets - self.A @ theta
         self.noise = np.zeros_like(theta)
         self.tolerance = np.zeros_like(self.targets)

@@ -45,7 +45,8 @@ def polish_linear(
     """The optimum of a binary hinge, from a guess. The pivots start on the rows `near`, if those are given."""
     kkt.check_width(design.width)
     theta = guess.theta.copy()
-    base = float(np.round(theta[-1])) if design.has_intercept and np.abs(theta[:-1]).max() < TINY else 0.0
+    may_shift = design.has_intercept and not (problem.constraints and problem.constraints.names_b)
+    base = float(np.round(theta[-1])) if may_shift and np.abs(theta[:-1]).max() < TINY else 0.0
     theta[-1] -= base
     linear = np.zeros(design.width)
     linear[-1] = -base * design.ridge[-1]

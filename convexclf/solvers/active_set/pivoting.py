@@ -32,6 +32,10 @@ class Arithmetic(Protocol):
     shortfall: Array
     """1 − m after the last `solve`, as floats that are exactly zero for a tie."""
 
+    @property
+    def fixed_balance(self) -> Any:
+        """What rows outside the system add to that sum."""
+
     def solve(self, basis: list[int], alpha: Array) -> tuple[Array, Any]:
         """The basis's multipliers that put it on the margin, and how much of each may be noise."""
 
@@ -84,7 +88,7 @@ def pivot(
 
 def _anchor(system: Arithmetic, alpha: Array) -> int:
     """A row to pin a free intercept: the nearest to the margin that can take up the imbalance Σαᵢyᵢ."""
-    can_rise = (system.balance > 0) == (system.balance @ alpha < 0)
+    can_rise = (system.balance > 0) == (system.balance @ alpha + system.fixed_balance < 0)
     able = (system.balance != 0) & np.where(can_rise, alpha < system.high, alpha > system.low)
     if not able.any():
         able = (system.balance != 0) & (system.low < system.high)

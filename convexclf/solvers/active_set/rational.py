@@ -2,9 +2,10 @@
 
 With θ = metric·(offset + Σαᵢaᵢ), the program is
 
-    maximise level·Σαᵢ − ½ θ·(offset + Σαᵢaᵢ) subject to 0 ≤ αᵢ ≤ capᵢ.
+    maximise level·Σαᵢtᵢ − ½ θ·(offset + Σαᵢaᵢ) subject to 0 ≤ αᵢ ≤ capᵢ.
 
-At level 1 this is the SVM. At level 0 it finds the combination of the rows that is nearest to −offset.
+At level 1 this is the SVM, in which a margin has tᵢ = 1 and a constraint has its own target and no cap. At level 0 it
+finds the combination of the rows that is nearest to −offset.
 """
 
 from __future__ import annotations
@@ -56,7 +57,7 @@ class RationalDual:
         A = self.system.exact(chosen, budget)
         held = independent_rows(A, basis.tolist())
         while True:
-            equations = RationalKKT(A, self.level, self.caps[chosen], linear, self.metric)
+            equations = RationalKKT(A, self.system.levels(chosen, self.level), self.caps[chosen], linear, self.metric)
             alpha, held = pivot(equations, alpha, held, budget)
             wrong = self._disagreeing(equations.theta, chosen, capped, budget)
             if not len(wrong):
@@ -94,16 +95,17 @@ class RationalDual:
 class RationalKKT:
     """The KKT equations of one split of A's rows. `linear` is the offset plus Σαᵢaᵢ over all other rows."""
 
-    def __init__(self, A: RationalRows, level: int, caps: Array, linear: Ratios, metric: Ratios) -> None:
+    def __init__(self, A: RationalRows, levels: Ratios, caps: Array, linear: Ratios, metric: Ratios) -> None:
         self.A = A
-        self.level = level
+        self.levels = levels
         self.linear = linear
         self.metric = metric
         self.low = np.full(len(caps), Fraction(0))
         self.high = caps
         self.is_free = metric.numerators[-1] == 0
         last_column = A.block(np.arange(len(caps)), np.array([A.shape[1] - 1]))[:, 0]
-        self.balance = np.sign(last_column).astype(int) * self.is_free
+        self.balance = last_column * self.is_free
+        self.fixed_balance = linear[-1:].total() * A.values.denominator
         self.shortfall = np.zeros(len(caps))
         self.theta = linear
 
@@ -117,10 +119,10 @@ class RationalKKT:
         gram, unit = A.gram(basis, self.metric)
         K = integer_array(gram)
         if self.is_free:
-            y = self.balance[basis].astype(object)[:, None] * unit
+            y = self.balance[basis][:, None] * (unit // A.values.denominator)
             K = np.block([[K, y], [y.T, np.zeros((1, 1), object)]])
             wanted = wanted.joined(-total[-1:])
-        solved = _solve(K, unit, wanted)
+        solved = solve_exactly(K, unit, wanted)
         own = Ratios(np.zeros(len(alpha), object), solved.denominator)
         own.numerators[basis] = solved.numerators[: len(basis)]
         self.theta = self.metric * (total + A.combine(own))
@@ -132,7 +134,7 @@ class RationalKKT:
     def express(self, basis: list[int], row: int) -> Array | None:
         gram = integer_array(self.A.gram([*basis, row], _ones(self.A.shape[1]))[0])
         products = Ratios(gram[-1, :-1], 1)
-        shares = _solve(gram[:-1, :-1], 1, products)
+        shares = solve_exactly(gram[:-1, :-1], 1, products)
         return shares.fractions() if (shares * products).total() == gram[-1, -1] else None
 
     def work(self, basis: list[int]) -> float:
@@ -146,14 +148,22 @@ class RationalKKT:
         """Nothing here is noise, so Bland's rule alone ends a cycle."""
 
     def _shortfalls(self, theta: Ratios) -> Ratios:
-        return Ratios.of([self.level]) + -self.A.times(theta)
+        return self.levels + -self.A.times(theta)
 
 
 def independent_rows(A: RationalRows, chosen: list[int]) -> list[int]:
-    """Chosen rows that are independent modulo a prime, and so in the rationals too. Earlier ones are preferred."""
+    products = integer_array(A.gram(chosen, _ones(A.shape[1]))[0]) if chosen else np.zeros((0, 0))
+    return [chosen[place] for place in independent(products, list(range(len(chosen))))]
+
+
+def independent(G: Array, chosen: list[int]) -> list[int]:
+    """Chosen rows that their products G show to be independent modulo a prime, and so in the rationals too.
+
+    Earlier ones are preferred.
+    """
     if not chosen:
         return []
-    echelon, rank = nmod_mat(A.gram(chosen, _ones(A.shape[1]))[0], PRIME).rref()
+    echelon, rank = nmod_mat(integer_matrix(G[np.ix_(chosen, chosen)]), PRIME).rref()
     leading = np.argmax(integer_array(echelon)[:rank] != 0, axis=1)
     return [chosen[place] for place in leading]
 
@@ -162,7 +172,7 @@ def _ones(size: int) -> Ratios:
     return Ratios(np.ones(size, object), 1)
 
 
-def _solve(K: Any, unit: int, wanted: Ratios) -> Ratios:
+def solve_exactly(K: Any, unit: int, wanted: Ratios) -> Ratios:
     """The x with (K / unit)·x = wanted."""
     if not len(K):
         return Ratios.zeros(0)

@@ -39,10 +39,12 @@ class WeightPieces:
         size = problem.scores_per_row * problem.rows.d
         l1 = np.resize(_l1_bounds(coordinates, alpha), size)
         weights = np.flatnonzero(l1)
-        parts = [(sparse.eye_array(size, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])]
+        parts = [
+            (sparse.eye_array(size, size + 1, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])
+        ]
         if (given := problem.constraints) is not None:
             parts.insert(0, (given.matrix, given.targets, given.low, given.high))
-        A = coordinates.rows_on_w(sparse.vstack([part[0] for part in parts], format="csr"))
+        A = coordinates.rows_on(sparse.vstack([part[0] for part in parts], format="csr"))
         targets, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
         lengths = matrices.dense(abs(A).max(axis=1)).ravel()
         lengths[lengths == 0] = 1
@@ -69,7 +71,7 @@ class WeightPieces:
         w, b = self.coordinates.to_user(theta)
         if (given := self.coordinates.problem.constraints) is None:
             return Candidate(w, b, alpha)
-        return Candidate(given.clip(w), b, alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
+        return Candidate(*given.clip(w, b), alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
 
 
 def _l1_bounds(coordinates: Coordinates, alpha: Array) -> Array:

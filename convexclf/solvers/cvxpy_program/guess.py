@@ -39,7 +39,7 @@ def solve_program(
     centred: bool = True,
 ) -> Guess:
     """Solve the formulation, at the solver's default tolerances or at tight ones."""
-    centre = design.centre * centred
+    centre = design.centre * (centred and not (problem.constraints and problem.constraints.names_b))
     stated = problem
     if centre.any():
         stated = problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre)))
@@ -62,7 +62,7 @@ def solve_program(
             dual.value = None if dual.value is None else dual.value / factor
     with np.errstate(all="ignore"):
         w, b = formulation.weights()
-        guess = Candidate(w, b - w @ centre, prices=parts.prices())
+        guess = Candidate(w, b - w @ centre, prices=formulation.prices())
         if formulation.alpha is not None:
             alpha = np.zeros((design.n, *problem.shape[:-1]))
             alpha[parts.rows] = np.nan_to_num(formulation.alpha())

@@ -4,6 +4,8 @@ Inequalities aᵢ·θ ≥ tᵢ conflict exactly when weights u ≥ 0 give Σuᵢ
 (Farkas). Floats suggest such weights here, and `certify.exact.farkas` checks them.
 """
 
+import contextlib
+
 import numpy as np
 from scipy import optimize, sparse
 
@@ -12,12 +14,14 @@ from convexclf.certify import linear_program
 from convexclf.certify.exact.farkas import Combination, conflict_target
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.penalty import FEASIBLE
+from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.alternative import decide
+from convexclf.solvers.existence.fewest import fewest_in_conflict
 from convexclf.solvers.existence.rays import limit_rows, margin_rows
 from convexclf.solvers.existence.witnesses import not_separable, unmet
 
@@ -58,8 +62,8 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
     given = problem.constraints
     if given is None:
         return
-    nearest = given.clip(np.zeros(problem.shape)[..., :-1])
-    if not given.violations(nearest).any() and not (problem.has_reference_class and nearest[0].any()):
+    w, b = given.clip(*problem.split(np.zeros(problem.shape)))
+    if not given.violations(w, b).any() and not (problem.has_reference_class and w[0].any()):
         return
     system = Inequalities.of(problem).with_targets()
     first = len(system.owners)
@@ -68,6 +72,7 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
         found = _conflict(system, np.arange(first, system.n), likely, budget)
         if found is None:
             return
+        found = _smallest(problem, system, system.limits, np.arange(first, system.n), found, budget)
         share = 1 / (found.weights @ np.abs(given.inequalities()[1][found.rows - first]))  # Of the targets.
         if strictly or share > FEASIBLE:
             narrowly = "miss each other by a hair and " if share < HAIR else ""
@@ -83,15 +88,32 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
         return
     system = Inequalities.of(problem).with_targets()
     design = _design(problem)
-    used = system.used[system.used < len(system.owners)]
-    margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(used).matrix()))
+    is_hard = problem.is_hard_row[system.owners]
+    among = np.append(np.flatnonzero(is_hard), np.arange(len(is_hard), system.n))
+    margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(np.flatnonzero(is_hard)).matrix()))
     limits = sparse.hstack([limit_rows(system, design), sparse.csr_array(given.inequalities()[1][:, None])])
-    likely = system.used[_suggested_rows(sparse.vstack([margins, limits], format="csr"), budget)]
-    if found := _conflict(system, system.used, likely, budget):
+    A = sparse.vstack([margins, limits], format="csr")
+    if found := _conflict(system, among, among[_suggested_rows(A, budget)], budget):
+        found = _smallest(problem, system, A, among, found, budget)
         if found.rows.max() < len(system.owners):
             raise not_separable(problem, system, found)
         words = "no hyperplane that meets {} separates the classes: relax it, or use the soft margin"
+        if problem.hard_rows is not None:
+            words = "no hyperplane that meets {} gives every hard row a margin of 1: relax it, or free some of them"
         raise unmet(problem, system, found, words)
+
+
+def _smallest(
+    problem: Problem, system: Inequalities, A: Matrix, among: Array, found: Combination, budget: Budget
+) -> Combination:
+    """A checked conflict among the fewest constraints. A holds the rows `among` in floats, with their targets."""
+    assert problem.constraints is not None
+    owners = np.append(np.full(len(system.owners), -1), problem.constraints.inequalities()[2])
+    with contextlib.suppress(Stuck):
+        fewer = fewest_in_conflict(_equilibrated(A), owners[among], np.unique(owners[found.rows]), budget.renewed())
+        kept = np.flatnonzero(np.isin(owners[among], [-1, *fewer]))
+        return _conflict(system, among[kept], among[kept[_suggested_rows(A[kept], budget)]], budget) or found
+    return found
 
 
 def _design(problem: Problem) -> Design:
@@ -114,12 +136,17 @@ def _last_unit(size: int) -> Array:
     return np.eye(1, size, size - 1).ravel()
 
 
-def _suggested_rows(A: Matrix, budget: Budget) -> Array:
-    """The rows (a, t) of a conflict that a linear program in floats finds; none if it finds none."""
+def _equilibrated(A: Matrix) -> Matrix:
+    """Rows (a, t) with every a of unit length, and the largest t of size 1."""
     lengths = np.sqrt(matrices.row_squares(A[:, :-1]))
     A = matrices.rescale(A, 1 / np.where(lengths > 0, lengths, 1.0))
     largest_target = abs(A[:, [-1]]).max() or 1.0
-    A = matrices.rescale(A, None, np.append(np.ones(A.shape[1] - 1), 1 / largest_target))
+    return matrices.rescale(A, None, np.append(np.ones(A.shape[1] - 1), 1 / largest_target))
+
+
+def _suggested_rows(A: Matrix, budget: Budget) -> Array:
+    """The rows (a, t) of a conflict that a linear program in floats finds; none if it finds none."""
+    A = _equilibrated(A)
     options = linear_program.limits(A, budget)
     found = optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=_last_unit(A.shape[1]), options=options)
     return cone.heaviest_first(found.x) if found.status == 0 else np.zeros(0, int)

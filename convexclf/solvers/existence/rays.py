@@ -180,10 +180,12 @@ def margin_rows(exact: Inequalities, design: Design) -> Design:
 
 def limit_rows(exact: Inequalities, design: Design) -> sparse.csr_array:
     """The system's constraints in the same coordinates, without their targets."""
-    G = exact.limits[:, :-1]
+    G = exact.limits[:, :-2]
     own_class, feature = np.divmod(G.indices, design.rows.d)
     entries = (G.data / design.scale[feature], own_class * exact.per_class + feature, G.indptr)
-    return sparse.csr_array(entries, (G.shape[0], exact.per_class * exact.signs.shape[1]))
+    rows = sparse.csr_array(entries, (G.shape[0], exact.per_class * exact.signs.shape[1]))
+    on_b = exact.limits[:, [-2]]
+    return sparse.csr_array(rows + on_b @ design.intercept_row()) if on_b.nnz else rows
 
 
 def _unit(vector: Array) -> Array:

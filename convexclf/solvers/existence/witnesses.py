@@ -54,9 +54,13 @@ def _hulls_meet(problem: Problem, weights: Array) -> NotSeparableError:
         )
     else:
         reason = f"with no intercept, a weighted mean of yᵢxᵢ over rows {listed(chosen)} is zero"
+    what = "the classes"
+    advice = "Use the soft margin (SoftMarginSVM, --model soft-margin)"
+    if problem.hard_rows is not None:
+        what = "the hard rows"
+        advice = "Leave one of them out of the hard rows"
     return NotSeparableError(
-        f"no hyperplane separates the classes: {reason}, counting rows from 0. "
-        "Use the soft margin (SoftMarginSVM, --model soft-margin), or check those rows' labels",
+        f"no hyperplane separates {what}: {reason}, counting rows from 0. {advice}, or check those rows' labels",
         weights=weights,
         rows=chosen,
         point=point,

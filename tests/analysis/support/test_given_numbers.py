@@ -72,10 +72,10 @@ def test_a_converted_C_is_proved_exactly(cli):
 
 
 def test_prove_returns_nothing_that_the_checker_refuses(monkeypatch):
-    from convexclf.certify.proof import document as proof
+    from convexclf.certify.proof import checker
 
     solution = cc.solve(cc.SoftMarginSVM(*BOOK))
-    monkeypatch.setattr(proof, "holds", lambda *arguments: False)
+    monkeypatch.setattr(checker, "holds", lambda *arguments: False)
     with pytest.raises(cc.UncertifiedError, match="checker refused"):
         cc.prove(solution)
     assert not cc.support_vectors(solution).proved and "checker refused" in str(cc.support_vectors(solution))

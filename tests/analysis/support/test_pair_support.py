@@ -57,9 +57,8 @@ def test_only_the_worst_rival_counts_under_one_slack():
 
 
 def test_what_is_not_covered_is_refused_by_name():
-    with pytest.raises(cc.InputError, match="L1"):
-        cc.support_vectors(cc.solve(cc.MulticlassSVM(*iris(), penalty="l1")))
-    with pytest.raises(cc.InputError, match="binary"):
+    assert "need not be unique" in str(cc.support_vectors(cc.solve(cc.MulticlassSVM(*iris(), penalty="l1"))))
+    with pytest.raises(cc.InputError, match="more than two classes"):
         cc.prove(cc.solve(cc.MulticlassSVM(*iris())))
 
 

@@ -156,10 +156,11 @@ def test_a9a_has_the_published_counts():
     [
         ({"penalty": "l1"}, "L1"),
         ({"loss": "squared_hinge"}, "squared_hinge"),
-        ({"constraints": ["x0 >= 0"]}, "constraints"),
+        ({"penalty_factor": [1, 2], "constraints": ["x0 >= 0"], "hard_rows": [0]}, "penalty factors"),
     ],
 )
-def test_variants_are_refused_by_name(options, words):
-    for call in (cc.prove, cc.support_vectors):
-        with pytest.raises(cc.InputError, match=words):
-            call(cc.solve(cc.SoftMarginSVM(*BOOK, **options)))
+def test_what_is_not_proved_is_named(options, words):
+    solution = cc.solve(cc.SoftMarginSVM(*BOOK, **options))
+    with pytest.raises(cc.InputError, match=words):
+        cc.prove(solution)
+    assert words in str(cc.support_vectors(solution))

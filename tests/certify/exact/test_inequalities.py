@@ -166,7 +166,8 @@ SYSTEMS = [
 def check_values(system, rows, theta, level, chosen):
     excess, estimates, errors = evaluate(system, theta, level, chosen)
     values = rows @ theta
-    assert np.sign(excess).tolist() == np.sign(values - level).tolist()
+    targets = np.append(np.ones(len(system.owners), int), typed(system.limits[:, [-1]].toarray()))[chosen]
+    assert np.sign(excess).tolist() == np.sign(values - level * targets).tolist()
     assert all(abs(oracle.exact(estimates) - values) <= errors)
 
 

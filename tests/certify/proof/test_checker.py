@@ -399,7 +399,7 @@ def test_the_weight_that_is_shown_is_the_one_that_was_checked(variance):
     "change",
     [
         {"format": "another"},
-        {"version": 3},
+        {"version": 5},
         {"b_interval": ["0"]},
         {"classes": [-1, 1, 2]},
         {"on_margin": [0, 1.5]},

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.printing import evident_rounding
 from convexclf.descent.task import box_of
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_numbers, from_tensor
+from convexclf.io.arrays import as_numbers, as_row_numbers
 from convexclf.io.numbers import positive, share
+from convexclf.io.printing import evident_rounding
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
 
@@ -47,7 +47,7 @@ class Updates:
     def of(
         cls, problem: Problem, points: Array, step: Any, batches: Any, momentum: Any, nesterov: bool, rounding: Any
     ) -> Updates:
-        if problem.is_hard or (problem.constraints is not None and box_of(problem) is None):
+        if problem.is_hard_row.any() or (problem.constraints is not None and box_of(problem) is None):
             raise InputError("steps cannot be replayed under a hard margin, or constraints other than bounds")
         if len(points) < 2:
             raise InputError(f"there are {len(points)} iterates: give the start, and the weights after each update")
@@ -168,16 +168,7 @@ def _checked_batches(batches: Any, count: int, n: int) -> list[Array]:
     if len(given) != count:
         lacking = f"batch {len(given)} is missing" if len(given) < count else f"batch {count} has no update"
         raise InputError(f"there are {len(given)} batches for {count} updates, so {lacking}: give one per update")
-    checked = []
-    for index, batch in enumerate(given):
-        try:
-            rows = np.arange(n)[batch] if isinstance(batch, slice) else np.atleast_1d(from_tensor(batch))
-        except ValueError:  # It is ragged, as a pair of the batch's features and labels is.
-            rows = np.zeros(0)
-        rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (n,) else rows
-        if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iu":
-            raise InputError(f"batch {index} is not a list of row numbers: give at least one, counting from 0")
-        if (is_outside := (rows < 0) | (rows >= n)).any():
-            raise InputError(f"batch {index} holds row {rows[is_outside][0]}, and the rows are 0 to {n - 1}")
-        checked.append(rows)
+    checked = [as_row_numbers(batch, n, f"batch {index}") for index, batch in enumerate(given)]
+    if (empty := next((index for index, rows in enumerate(checked) if not len(rows)), None)) is not None:
+        raise InputError(f"batch {empty} has no rows: give at least one")
     return checked

@@ -1,0 +1,45 @@
+"""A fitted SVC with a kernel, as the multipliers of each pair of its classes."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from convexclf.adapters import schemes
+from convexclf.adapters.claims import Claim, refusal
+from convexclf.errors import InputError
+from convexclf.io.dataset import Dataset
+from convexclf.problems.kernels import KERNELS, Precomputed, kernel_named
+from convexclf.rows import Array, matrices
+
+
+def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:
+    """SVC keeps a support vector's αy against each other class in a row of `dual_coef_`, in the classes' order."""
+    if not isinstance(model.kernel, str) or model.kernel not in KERNELS:
+        raise refusal(model, f"kernel={model.kernel!r}")
+    kernel = kernel_named(model.kernel, data.X, model.gamma, model.degree, model.coef0)
+    coefficients = np.zeros((len(data.classes) - 1, data.rows.n))
+    coefficients[:, _support_rows(model, data, isinstance(kernel, Precomputed))] = matrices.dense(model.dual_coef_)
+
+    weighted = replace(data, weights=data.weights * model.class_weight_[data.codes], weight_fractions=None)
+    parts = schemes.whole(weighted) if len(data.classes) == 2 else schemes.one_against_one(weighted)
+    stated = schemes.with_kernel(parts, None if np.inf == model.C else model.C, kernel)
+    claims = {}
+    pairs = combinations(range(len(data.classes)), 2)
+    for (part, problem), (first, second), b in zip(stated, pairs, model.intercept_, strict=True):
+        against = np.where(data.codes[part.rows] == first, second - 1, first)
+        claims[part.name] = Claim(problem, coefficients[against, part.rows], b)
+    return claims
+
+
+def _support_rows(model: Any, data: Dataset, is_precomputed: bool) -> Array:
+    """LIBSVM numbers its support vectors after it has dropped the rows of zero weight."""
+    classes = np.repeat(np.arange(len(data.classes)), model.n_support_)
+    for numbered in (np.arange(data.rows.n), np.flatnonzero(data.weights)):
+        if model.shape_fit_ == data.X.shape and model.support_.max() < len(numbered):
+            rows = numbered[model.support_]
+            are_same = is_precomputed or matrices.equal(data.rows.take(rows), model.support_vectors_)
+            if are_same and np.array_equal(data.codes[rows], classes) and data.weights[rows].all():
+                return np.asarray(rows)
+    raise InputError("the model's support vectors are not these rows of X: give its training data, in the same order")

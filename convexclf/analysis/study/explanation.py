@@ -1,0 +1,68 @@
+"""`Explanation`: a worked answer, as text and as LaTeX."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from convexclf.formulations.latex import as_latex
+from convexclf.results import Record, table
+
+ESCAPED = {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "} | {each: "\\" + each for each in "#$%&_{}"}
+
+
+class Line(NamedTuple):
+    words: str
+    mathematics: str = ""
+
+
+class Section(NamedTuple):
+    title: str
+    lines: list[Line]
+    table: list[list[str]] | None = None
+    """Mathematics, its header first."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Record):
+    sections: tuple[Section, ...]
+    is_exact: bool
+    """Whether its numbers are a proof's fractions."""
+
+    def summary(self) -> str:
+        parts = []
+        for title, lines, cells in self.sections:
+            width = max((len(line.words) for line in lines if line.mathematics), default=0)
+            body = [f"{words:<{width}}  {mathematics}".rstrip() for words, mathematics in lines]
+            body += table(cells, left=()).splitlines() if cells else []
+            parts.append("\n".join([title, *(f"  {line}" for line in body)]))
+        return "\n\n".join(parts)
+
+    @property
+    def latex(self) -> str:
+        rows = []
+        for title, lines, cells in self.sections:
+            rows.append(rf"\textbf{{{title}}}")
+            rows += [rf"\quad {_as_text(words)} \quad {_as_mathematics(each)}" for words, each in lines]
+            if cells:
+                header, *body = (" & ".join(map(_as_mathematics, line)) for line in cells)
+                grid = header + r" \\ \hline " + r" \\ ".join(body)
+                rows.append(rf"\quad \begin{{array}}{{{'r' * len(cells[0])}}} {grid} \end{{array}}")
+        return r"\begin{array}{l} " + r" \\ ".join(rows) + r" \end{array}"
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"text": self.summary(), "latex": self.latex, "is_exact": self.is_exact}
+
+
+def _as_text(words: str) -> str:
+    """A feature's or a class's name may hold anything, so what LaTeX would act on is set apart as a symbol."""
+    pieces = re.split(f"([{re.escape(''.join(ESCAPED))}])", words)
+    return "".join(ESCAPED.get(piece) or rf"\text{{{piece}}}" for piece in pieces if piece)
+
+
+def _as_mathematics(line: str) -> str:
+    line = re.sub(r"(?<![\d.])(\d+)/(\d+)", r"\\tfrac{\1}{\2}", line)
+    line = re.sub(r"(\d)e([+-])0*(\d+)", r"\1\\times 10^{\2\3}", line)
+    return as_latex(line)

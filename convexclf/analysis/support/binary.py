@@ -1,0 +1,102 @@
+"""The support vectors of a linear SVM on two classes."""
+
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.support import positions
+from convexclf.analysis.support.proving import Proved, checked_proof, kind_fault, size_fault
+from convexclf.analysis.support.result import Support, duplicate_rows
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles, roles_to_rounding
+from convexclf.analysis.support.ties import TIED, ProvedTies, Ties, entry_errors
+from convexclf.budget import Budget
+from convexclf.certify.face import DualFace
+from convexclf.certify.solution import Solution
+from convexclf.errors import Stuck
+from convexclf.problems.design import Design
+from convexclf.rows import Array, matrices
+
+NO_HYPERPLANE = "w = 0: every row gets the same score, so there is no hyperplane and no distance to it."
+
+
+def binary_support(solution: Solution, budget: Budget) -> Support:
+    if kind := kind_fault(solution.problem):
+        return _to_rounding(solution, f"proofs do not cover {kind}", budget)
+    if fault := size_fault(solution):
+        return _to_rounding(solution, fault, budget)
+    try:
+        proved = checked_proof(solution, budget)
+    except Stuck as stuck:
+        return _to_rounding(solution, str(stuck), budget)
+    return _by_proof(solution, proved, budget)
+
+
+def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
+    problem = solution.problem
+    proof = proved.proof
+    design = Design.of(problem)
+    position = positions.by_proof(proof)
+    role = np.select([position == "on", position == "outside"], [UNDECIDED, NEVER], ALWAYS)
+    if len(proof.on_margin):
+        fractions = proved.multipliers[proved.tied]
+        ties = ProvedTies.of_program(proved.program, design, proved.tied, fractions, entry_errors(problem, design))
+        role[proof.on_margin] = roles(ties, budget)[: len(proof.on_margin)]
+
+    alpha = np.array(proof.alpha, float)
+    prices = None if problem.constraints is None else np.array(proof.multipliers, float)
+    face = DualFace.of(problem, solution.w, solution.b, alpha, prices, position == "on")
+    notes = [positions.PROVED, *positions.about_b(*proof.b_interval)]
+    found = {"alpha": alpha, "multipliers": prices, "face": face, "proof": proof}
+    return support_of(solution, position, role, float(np.linalg.norm(np.array(proof.w, float))), notes, **found)
+
+
+def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
+    problem = solution.problem
+    design = Design.of(problem)
+    rounding = TIED * (1 + abs(solution.b) + problem.rows.absolute_times(solution.w))
+    error = positions.margin_errors(solution, _reach(solution, design)) + rounding
+    position = positions.by_error_bound(solution.margins, rounding, error)
+    is_on = (position == "on") & (problem.cost > 0)
+    # A loss with no kink has no slope on the margin, so only a hard row has a multiplier there.
+    role = np.select([solution.margins < 1 - error, is_on | (position == "outside")], [ALWAYS, NEVER], UNDECIDED)
+    face = DualFace.of(problem, solution.w, solution.b, solution.alpha, solution.multipliers, is_on)
+    if len(face.places):
+        ties = Ties.of(face, entry_errors(problem, design))
+        role[face.places] = roles_to_rounding(ties, solution.alpha.max(), budget)[: len(face.places)]
+
+    notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval or (0, 0))]
+    notes += [] if problem.penalty_function.strong_convexity else [positions.NOT_UNIQUE]
+    found = {"alpha": solution.alpha, "multipliers": solution.multipliers, "face": face, "proof": None}
+    return support_of(solution, position, role, float(np.linalg.norm(solution.w)), notes, **found)
+
+
+def _reach(solution: Solution, design: Design) -> Array:
+    """A score moves by at most ‖x‖ times w's change. A free b follows some rows' scores, or a constraint."""
+    problem = solution.problem
+    lengths = np.sqrt(design.rows.row_squares())
+    if not problem.has_free_intercept:
+        return np.asarray(lengths + problem.has_intercept)
+    on_b = lengths[problem.cost > 0].max()
+    if (given := problem.constraints) is not None and given.names_b:
+        naming = np.flatnonzero(given.on_b)
+        slopes = np.sqrt(matrices.row_squares(given.on_w[naming])) / np.abs(given.on_b[naming])
+        on_b = max(on_b, slopes.max() + np.linalg.norm(design.centre))
+    return np.asarray(lengths + on_b)
+
+
+def support_of(solution: Any, position: Array, role: Array, norm: float, notes: list[str], **found: Any) -> Support:
+    """For a linear or a kernel solution whose w has this `norm`."""
+    data = solution.problem.data
+    margins = np.where(position == "on", 1.0, solution.margins)
+    position[data.weights == 0] = role[data.weights == 0] = "unused"
+    return Support(
+        solution=solution,
+        position=position,
+        role=role,
+        margin=margins,
+        slack=np.maximum(1 - margins, 0),
+        distance=margins / (norm or np.nan),
+        duplicates=duplicate_rows(data),
+        notes=(*notes, *([] if norm else [NO_HYPERPLANE])),
+        **found,
+    )

@@ -1,0 +1,142 @@
+"""`leave_one_out`: each row's margin under the optimum without it.
+
+A row with α = 0 changes no w. For any other, the optimum is followed as that row's multiplier falls to zero, and
+the KKT conditions are then checked on every row. What fails that check is solved and certified afresh.
+"""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from convexclf.analysis.support.held_out import HeldOut, Updater
+from convexclf.analysis.support.vectors import check_svm
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.certify.referee import Referee
+from convexclf.certify.solution import Solution
+from convexclf.errors import InputError, Stuck, UncertifiedError, listed
+from convexclf.io.dataset import Dataset
+from convexclf.problems.problem import Problem
+from convexclf.results import Record
+from convexclf.rows import Array
+from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.solve import solve
+
+ON_HYPERPLANE = 1e-10  # A margin this near zero is zero.
+AT_AN_END = 1e-7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeaveOneOut(Record):
+    """Arrays with one entry per row. A row is left out whole, whatever its weight."""
+
+    margins: Array
+    """Row i's margin under the optimum without row i, at the middle of b's interval.
+
+    It is −∞ for the only row of its class, since b then has no bound.
+    """
+    errors: Array
+    """The rows of positive weight where that is at most 0."""
+    influence: Array
+    """‖w₋ᵢ − w‖."""
+    solution: Solution | KernelSolution
+
+    _omitted = ("solution",)
+    _derived = ("error_rate", "bound")
+
+    @property
+    def error_rate(self) -> float:
+        return len(self.errors) / self._rows
+
+    @property
+    def bound(self) -> float:
+        """The classical bound on that: the share of the rows that are support vectors."""
+        return int(np.count_nonzero(self.solution.alpha)) / self._rows
+
+    @property
+    def _rows(self) -> int:
+        return int(np.count_nonzero(self.solution.problem.sample_weight))
+
+    def summary(self) -> str:
+        order = np.argsort(-np.nan_to_num(self.influence), kind="stable")[:3]
+        most = listed(f"row {row} ({self.influence[row]:.3g})" for row in order if self.influence[row] > 0)
+        return (
+            f"leave-one-out error {self.error_rate:.2%} ({len(self.errors):,} of {self._rows:,} rows); "
+            f"the classical bound, support vectors over rows, is {self.bound:.2%}\n"
+            f"greatest influence ‖w₋ᵢ − w‖: {most or 'none'}; {self.solution.problem.orientation}"
+        )
+
+
+def leave_one_out(
+    solution: Solution | KernelSolution,
+    *,
+    time_limit: float | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> LeaveOneOut:
+    """Every row's held-out margin and influence, for a binary SVM whose w is unique, with or without a kernel.
+
+    Raises `UncertifiedError` if some row's optimum cannot be certified, or after `time_limit` seconds.
+    """
+    check_svm(solution, "leave-one-out margins")
+    own = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution
+    problem = own.problem
+    if not problem.is_binary:
+        raise InputError("leave-one-out margins cover two classes: keep two of them")
+    if isinstance(own, Solution) and not own.problem.penalty_function.strong_convexity:
+        raise InputError(
+            "under an L1 penalty w need not be unique, so neither is a held-out margin: use an elastic net"
+        )
+
+    budget = Budget.of(problem, time_limit)
+    updater = Updater.of(own)
+    margins = own.margins.copy()
+    influence = np.zeros(len(margins))
+    class_sizes = np.bincount(problem.data.codes[problem.sample_weight > 0])
+    for row in _rows_that_matter(own).tolist():
+        if class_sizes[problem.data.codes[row]] == 1:
+            found = HeldOut(-np.inf, np.nan if updater is None else 2 / own.margin_width)
+        else:
+            found = (updater and updater.without(row, budget.renewed())) or _solved_without(own, row, budget)
+        margins[row], influence[row] = found
+        if progress:
+            progress(row)
+    margins[np.abs(margins) <= ON_HYPERPLANE] = 0
+    return LeaveOneOut(margins, np.flatnonzero((margins <= 0) & (problem.sample_weight > 0)), influence, solution)
+
+
+def _rows_that_matter(solution: Solution | KernelSolution) -> Array:
+    """The support vectors, and any other row that ends the interval of b, or keeps b from having one."""
+    low, high = solution.b_interval or (0, 0)
+    is_at_an_end = solution.margins <= 1 + (high - low) / 2 + AT_AN_END
+    return np.flatnonzero(((solution.alpha != 0) | is_at_an_end) & (solution.problem.sample_weight > 0))
+
+
+def _solved_without(solution: Solution | KernelSolution, row: int, budget: Budget) -> HeldOut:
+    if budget.is_out_of_time:
+        raise UncertifiedError(f"the time limit of {budget.time_limit:g} s was reached", candidate=None, gap=np.inf)
+    data = _without(solution.problem.data, row)
+    if isinstance(solution, Solution):
+        other = _polished_from(solution, solution.problem.replace(data=data), budget)
+        return HeldOut(float(other.margins[row]), float(np.linalg.norm(other.w - solution.w)))
+    found = solve(solution.problem.replace(data=data), time_limit=budget.seconds_left)
+    of_scores = (found.margins - solution.margins) - solution.problem.signs * (found.b - solution.b)
+    return HeldOut(float(found.margins[row]), float(np.sqrt(max((found.alpha - solution.alpha) @ of_scores, 0.0))))
+
+
+def _without(data: Dataset, row: int) -> Dataset:
+    return replace(
+        data, weights=np.where(np.arange(len(data.weights)) == row, 0.0, data.weights), weight_fractions=None
+    )
+
+
+def _polished_from(solution: Solution, problem: Problem, budget: Budget) -> Solution:
+    referee = Referee(problem)
+    start = Candidate(solution.w, solution.b, np.minimum(solution.alpha, problem.caps))
+    with contextlib.suppress(Stuck, np.linalg.LinAlgError), np.errstate(all="ignore"):
+        ruling = referee.judge(polished(referee, start, problem, budget.renewed()))
+        if (found := referee.solution(ruling, "pivots from the optimum")) is not None:
+            return found
+    return solve(problem, time_limit=budget.seconds_left)

@@ -1,0 +1,71 @@
+"""A kernel classifier's objective against the certified optimum."""
+
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.verify.verdict import Verdict, support_changes
+from convexclf.certify.judgement import outcome_of
+from convexclf.certify.kernel.gap import margins_of, primal, squared_norm
+from convexclf.certify.kernel.scores import bounded_scores, sharpened
+from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.errors import InputError
+from convexclf.io.arrays import as_numbers
+from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.rows import EPS, Array
+from convexclf.solvers.solve import solve
+
+
+def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, solution: Any) -> Verdict:
+    beta, b = _read(problem, coefficients, b)
+    if solution is not None and not (isinstance(solution, KernelSolution) and problem.same_as(solution.problem)):
+        raise InputError("solution belongs to another problem: pass solve(problem), or leave it out")
+    solution = solve(problem) if solution is None else solution
+    used = problem.cost > 0
+    floor = solution.objective - solution.gap
+    with np.errstate(all="ignore"):
+        scores = bounded_scores(problem, beta)
+        if not scores.errors @ (np.abs(beta) + np.where(problem.is_hard, 0, problem.cost)) <= tol * floor / 100:
+            scores = sharpened(problem, beta, scores, b)
+        margins, errors = margins_of(problem, scores, b)
+        least = float(np.min(margins - errors, where=used, initial=1))
+        stretch = (1 + 4 * EPS) / least if problem.is_hard and 0 < least < 1 else 1.0
+        found = primal(problem, beta, b, scores, stretch)
+        norm = max(squared_norm(beta, scores).value, 0.0)
+        cross = float(beta @ (problem.signs * solution.margins - solution.b))
+        between = max(norm - 2 * cross + solution.norm**2, 0.0)
+        cosine = np.clip(cross / np.sqrt(norm) / solution.norm, -1, 1) if norm and solution.norm else np.nan
+
+    violated = np.flatnonzero(used & ~(margins >= 1 - tol)) if problem.is_hard else None
+    is_feasible = violated is None or not len(violated)
+    missed, added = support_changes(solution.margins, margins, used)
+    return Verdict(
+        outcome=outcome_of(found.low, found.high, floor, solution.objective + solution.gap, tol, is_feasible),
+        suboptimality=found.high / floor - 1,
+        distance=float(np.sqrt(between)) / (solution.norm or 1.0),
+        angle=float(np.degrees(np.arccos(cosine))),
+        changed_predictions=int(
+            np.count_nonzero(used & ((problem.signs * margins > 0) != (problem.signs * solution.margins > 0)))
+        ),
+        objective=found.value,
+        penalty=norm / 2,
+        optimum=solution.objective,
+        tol=tol,
+        missed_support=missed,
+        added_support=added,
+        violated=violated,
+        broken_constraints=(),
+        problem=problem,
+        solution=solution,
+    )
+
+
+def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:
+    """Multipliers α have no negative entry, and the coefficients α·y of a classifier must have one."""
+    beta = as_numbers(coefficients, "w").ravel()
+    intercept = as_numbers(b, "b").ravel()
+    if (beta.size, intercept.size) != (problem.rows.n, 1):
+        raise InputError(f"a kernel SVM has no w: give αᵢ or αᵢyᵢ for each of its {problem.rows.n:,} rows, and one b")
+    if not np.isfinite(np.append(beta, intercept)).all():
+        raise InputError("the multipliers or b hold NaN or infinity")
+    return beta * problem.signs if (beta >= 0).all() else beta, float(intercept[0])

@@ -1,0 +1,142 @@
+"""All dual optima: from one of them, the others are α + δ with Aᵀδ = 0 inside a box.
+
+The multipliers that can move belong to the rows on the margin, to the active constraints, and to the weights that an L1
+penalty holds at zero. They do move only where those rows are linearly dependent.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.budget import Budget
+from convexclf.certify import linear_program, rank
+from convexclf.certify.ties import TiedMultipliers, distances_from_tie
+from convexclf.errors import Stuck
+from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array, matrices
+
+TIED = 1e-9  # A solution is polished to rounding, so a tie holds this closely.
+PROGRAM_WORK = 3e6
+WORK_PER_ENTRY = 3e3
+
+
+@dataclass(frozen=True, eq=False)
+class DualFace:
+    """A row of A per multiplier that can move: those of `places`, then the `active` constraints', then others."""
+
+    A: sparse.csr_array
+    values: Array
+    low: Array
+    high: Array
+    places: Array
+    """In ``alpha.ravel()``."""
+    active: Array
+
+    @classmethod
+    def of_rows(cls, A: Any, places: Array, alpha: Array, caps: Array) -> DualFace:
+        return cls(sparse.csr_array(A), alpha, np.zeros(len(alpha)), caps, places, places[:0])
+
+    @classmethod
+    def of(
+        cls, problem: Problem, w: Array, b: Any, alpha: Array, prices: Array | None, is_tied: Array | None = None
+    ) -> DualFace:
+        """`is_tied` marks the multipliers whose margin is 1, if the caller has settled that."""
+        design = Design.of(problem)
+        coordinates = Coordinates(problem, design)
+        margins = problem.margins(w, b)
+        parts = []
+        places = active = np.zeros(0, int)
+        if problem.loss_function.is_piecewise_linear or problem.hard_rows is not None:
+            if is_tied is None:
+                is_free = (alpha > 0) & (alpha < problem.caps) if problem.is_binary else False
+                is_tied = (distances_from_tie(problem, margins) <= TIED) | is_free
+            if not problem.loss_function.is_piecewise_linear:
+                is_tied = is_tied & problem.is_hard_row
+            tied = TiedMultipliers.of(coordinates, alpha, is_tied)
+            places = tied.places
+            parts.append((tied.A, tied.values, np.zeros(len(places)), tied.caps))
+
+        v = problem.combine(problem.duals(margins, alpha))[..., :-1].ravel()
+        if (given := problem.constraints) is not None and prices is not None:
+            active = np.flatnonzero(given.is_active(w, b) | (prices != 0))
+            parts.append(
+                (coordinates.rows_on(given.matrix[active]), prices[active], given.low[active], given.high[active])
+            )
+            v = v + prices @ given.on_w
+        if problem.penalty_function.has_l1:
+            sizes = np.abs(w) * design.scale
+            zeros = np.flatnonzero(sizes <= TIED * max(1.0, sizes.max()))
+            l1 = problem.penalty_function.l1[zeros % problem.rows.d]
+            units = sparse.eye_array(w.size, w.size + 1, format="csr")[zeros]
+            parts.append((coordinates.rows_on(units), np.clip(-v[zeros], -l1, l1), -l1, l1))
+        if not parts:
+            return cls.of_rows((0, 1), places, *np.zeros((2, 0)))
+
+        blocks = [part[0] for part in parts]
+        for block in blocks:  # Rows that share a slack have further columns.
+            block.resize((block.shape[0], blocks[0].shape[1]))
+        values, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
+        return cls(sparse.vstack(blocks, format="csr"), values, low, high, places, active)
+
+    def ranges(self, chosen: Array, budget: Budget) -> Array:
+        """The least and the greatest value of the chosen multipliers, as two columns. NaN where it was not shown.
+
+        Equal rows are one to the linear programs, and each can take whatever the others leave of their total.
+        """
+        if not len(chosen):
+            return np.zeros((0, 2))
+        probes = self.A @ np.random.default_rng(0).standard_normal((self.A.shape[1], 2))
+        _, firsts, group = np.unique(probes, axis=0, return_index=True, return_inverse=True)
+        down = self.low - self.values
+        up = self.high - self.values
+        sizes = np.bincount(group, np.abs(self.values))
+        together = _changes(
+            self.A[firsts], sizes, np.bincount(group, down), np.bincount(group, up), group[chosen], budget
+        )
+        least = np.maximum(down, together[group, 0] - _of_the_others(up, group))
+        greatest = np.minimum(up, together[group, 1] + _of_the_others(-down, group))
+        ends = self.values[:, None] + np.column_stack([least, greatest])
+        return np.asarray(np.clip(ends, self.low[:, None], self.high[:, None])[chosen])
+
+
+def _of_the_others(room: Array, group: Array) -> Array:
+    """The sum over the rest of each one's group, of numbers that may be infinite."""
+    finite = np.where(room < np.inf, room, 0.0)
+    others_infinite = np.bincount(group, room == np.inf)[group] - (room == np.inf)
+    return np.where(others_infinite > 0, np.inf, np.maximum(np.bincount(group, finite)[group] - finite, 0))
+
+
+def _changes(A: sparse.csr_array, sizes: Array, down: Array, up: Array, wanted: Array, budget: Budget) -> Array:
+    """How far each wanted multiplier can fall and rise. The others' are left at zero."""
+    lengths = np.sqrt(matrices.row_squares(A))
+    lengths[lengths == 0] = 1
+    A = matrices.rescale(A, 1 / lengths)
+    units = ((sizes * lengths).max() or 1.0) / lengths
+    moving = np.flatnonzero(rank.is_in_a_dependence(A))
+    box = (down[moving] / units[moving], up[moving] / units[moving])
+    changes = np.zeros((len(sizes), 2))
+    changes[moving] = np.nan
+    A = A[moving]
+    with contextlib.suppress(Stuck):
+        for place in np.flatnonzero(np.isin(moving, wanted)).tolist():
+            for end, side in enumerate((1, -1)):
+                budget.spend(PROGRAM_WORK + WORK_PER_ENTRY * A.nnz)
+                change = linear_program.least(side * np.eye(1, len(moving), place)[0], A, *box, budget)
+                is_none = abs(change) <= linear_program.ACCURACY
+                changes[moving[place], end] = 0 if is_none else side * change * units[moving[place]]
+    return changes
+
+
+def multiplier_ranges(problem: Problem, w: Array, b: Any, alpha: Array, prices: Array) -> Array:
+    """The ends of each constraint's multiplier, which are the optimum's derivatives on both sides of its bound."""
+    face = DualFace.of(problem, w, b, alpha, prices)
+    ranges = np.column_stack([prices, prices])
+    ranges[face.active] = face.ranges(len(face.places) + np.arange(len(face.active)), Budget.of(problem))
+    return ranges

@@ -1,0 +1,117 @@
+"""What passes the gate for a kernel SVM: objective − gap ≤ optimum ≤ objective + gap, with gap ≤ tol·objective."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexclf.certify.kernel.gap import certified, intercepts, margins_of, squared_norm
+from convexclf.certify.kernel.scores import Scores
+from convexclf.certify.solution import Solution
+from convexclf.problems.classifier import KernelClassifier
+from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.problems.kernels import Precomputed
+from convexclf.results import short
+from convexclf.rows import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelSolution(KernelClassifier):
+    """The optimum of `problem` is within `gap` of `objective`. α stands for w, which is in the kernel's space."""
+
+    problem: KernelSVM
+    objective: float
+    gap: float
+    w_error: float
+    """A bound on ‖w − w*‖ in the kernel's space."""
+    b_interval: tuple[float, float]
+    alpha: Array
+    margins: Array
+    margin_errors: Array
+    """How far rounding may have moved each from that of this α and b."""
+    norm: float
+    """‖w‖."""
+    method: str
+    linear: Solution | None = None
+    """Under the linear kernel, the same optimum with its w."""
+
+    _omitted = ("vectors", "coefficients", "width", "names", "encoding", "margin_errors", "norm", "linear")
+    _derived = ("features", "rows", "slack", "margin_width")
+
+    @classmethod
+    def of(cls, problem: KernelSVM, alpha: Array, scores: Scores, method: str) -> KernelSolution:
+        """With whatever gap these multipliers have. `scores` must be their `bounded_scores`."""
+        interval = intercepts(problem.signs, problem.sample_weight, problem.cost, alpha, scores.values)
+        b = (interval[0] + interval[1]) / 2 + 0.0
+        bounds = certified(problem, alpha, b, scores)
+        gap = float(np.nan_to_num(bounds.high - bounds.low, nan=np.inf))
+        beta = alpha * problem.signs
+        support = np.flatnonzero(alpha)
+        vectors = support[:, None] if isinstance(problem.kernel, Precomputed) else problem.rows.take(support)
+        margins, errors = margins_of(problem, scores, b)
+        norm = squared_norm(beta, scores)
+        return cls(
+            **_classifier(problem, vectors, beta[support], b),
+            problem=problem,
+            objective=bounds.value,
+            gap=gap,
+            w_error=float(np.sqrt(2 * abs(gap))),
+            b_interval=interval,
+            alpha=alpha,
+            margins=margins,
+            margin_errors=errors,
+            norm=float(np.sqrt(norm.value)) if norm.low > 0 else 0.0,
+            method=method,
+        )
+
+    @classmethod
+    def of_linear(cls, problem: KernelSVM, linear: Solution) -> KernelSolution:
+        shared = {
+            name: getattr(linear, name)
+            for name in ("objective", "gap", "w_error", "b_interval", "alpha", "margins", "method")
+        }
+        classifier = _classifier(problem, linear.w[None, :], np.ones(1), linear.b)
+        norm = float(np.linalg.norm(linear.w))
+        return cls(**classifier, problem=problem, margin_errors=0 * linear.margins, norm=norm, linear=linear, **shared)
+
+    def is_within(self, tol: float) -> bool:
+        return bool(0 <= self.gap <= tol * self.objective < np.inf)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.problem.data.features
+
+    @property
+    def rows(self) -> int:
+        return len(self.margins)
+
+    @property
+    def slack(self) -> Array:
+        """ξᵢ = max(0, 1 − mᵢ)."""
+        return np.asarray(np.maximum(1 - self.margins, 0))
+
+    @property
+    def margin_width(self) -> float:
+        """2/‖w‖, in the kernel's space."""
+        return 2 / self.norm if self.norm else np.inf
+
+    def summary(self) -> str:
+        low, high = self.b_interval
+        lines = [
+            self.problem.summary(),
+            f"objective {self.objective:.15g}, certified gap {self.gap:.1e}",
+            f"α > 0 on {np.count_nonzero(self.alpha):,} of {self.rows:,} rows; margin width {self.margin_width:.6g}",
+            f"b = {short(self.b)}" + (f" (any b in [{short(low)}, {short(high)}])" if low != high else ""),
+            f"method: {self.method}",
+        ]
+        return "\n".join(lines)
+
+
+def _classifier(problem: KernelSVM, vectors: Any, coefficients: Array, b: float) -> dict[str, Any]:
+    """A precomputed kernel's columns are training rows, which a frame need not name."""
+    data = problem.data
+    expansion = {"kernel": problem.kernel, "vectors": vectors, "coefficients": coefficients, "b": b}
+    names = None if isinstance(problem.kernel, Precomputed) else data.names
+    return expansion | {"width": data.rows.d, "classes": data.classes, "names": names, "encoding": data.encoding}

@@ -1,0 +1,60 @@
+"""What a proof for a polynomial kernel claims, and its form in JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from convexclf.certify.proof.checker import fraction
+from convexclf.certify.proof.document import FORMAT, KERNEL, as_text, reading, shared_claims
+from convexclf.results import Record, plain, short
+from convexclf.rows import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelProof(Record):
+    """b and α that meet the KKT conditions exactly, under the kernel (gamma·x·z + coef0)^degree."""
+
+    b: Fraction
+    b_interval: tuple[Fraction, Fraction]
+    alpha: tuple[Fraction, ...]
+    objective: Fraction
+    on_margin: Array
+    violators: Array
+    misclassified: Array
+    C: Fraction | None
+    intercept: str
+    classes: tuple[Any, ...]
+    gamma: Fraction
+    coef0: Fraction
+    degree: int
+    features: int
+
+    def summary(self) -> str:
+        low, high = self.b_interval
+        interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
+        kernel = f"({short(self.gamma)}·x·z + {short(self.coef0)})^{self.degree}"
+        return (
+            f"proved, with a duality gap of exactly 0, under {kernel}\n"
+            f"b = {short(self.b)}{interval}; positive class {self.classes[-1]!r}\n"
+            f"objective = {short(self.objective)}; "
+            f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
+        )
+
+    def claims(self) -> dict[str, Any]:
+        """The fields as the checker reads them."""
+        listed = ("on_margin", "violators", "misclassified", "classes")
+        return {name: plain(value) if name in listed else value for name, value in vars(self).items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": KERNEL, **as_text(self.claims())}
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> KernelProof:
+        with reading(document, (KERNEL,)):
+            if not all(type(document[name]) is int for name in ("degree", "features")):
+                raise ValueError("degree and features are whole numbers")
+            kernel: dict[str, Any] = {name: fraction(document[name]) for name in ("gamma", "coef0")}
+            return cls(**shared_claims(document), **kernel, degree=document["degree"], features=document["features"])

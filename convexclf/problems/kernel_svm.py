@@ -1,0 +1,129 @@
+"""The SVM in a kernel's space of features."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from convexclf.errors import InputError, check_choice
+from convexclf.io.dataset import Dataset
+from convexclf.io.numbers import positive as positive_number
+from convexclf.problems.base import BaseProblem
+from convexclf.problems.kernel_matrix import ComputedGram, Gram, StoredGram
+from convexclf.problems.kernels import Kernel, Precomputed, kernel_named
+from convexclf.problems.kinds import HardMarginSVM, SoftMarginSVM, dataset_of
+from convexclf.problems.precomputed import checked_kernel
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array, Matrix, matrices
+
+MOST_ROWS = 100_000  # A pass over the kernel then takes a minute.
+MOST_PRECOMPUTED = 15_000  # Its check takes a copy, of 1.8 GB, and n³/3 multiplications.
+MOST_STORED = 2_000  # Up to here a solve holds the whole matrix, in 32 MB.
+LARGEST_ENTRY = 1e150
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class KernelSVM(BaseProblem):
+    """Minimise ½‖w‖² + C Σ sᵢξᵢ with the scores w·φ(xᵢ) + b, where φ(x)·φ(z) = K(x, z). ``C=None`` is the hard margin.
+
+    `kernel` is ``"linear"``, ``"poly"`` for (γx·z + coef0)^degree, ``"rbf"`` for exp(−γ‖x − z‖²), or ``"precomputed"``,
+    for which X is the n × n matrix. `gamma` is a number, ``"scale"`` or ``"auto"``, as in scikit-learn.
+    """
+
+    data: Dataset
+    C: float | None
+    kernel: Kernel
+    shift: float
+    """What a precomputed kernel's diagonal was raised by, since its entries' rounding had left it indefinite."""
+    points: Matrix
+    """What the kernel is applied to: X, or a precomputed kernel once it is symmetric."""
+
+    convention = None
+    name = "kernel SVM"
+    for_more_classes = "SVMClassifier(kernel=...)"
+    notation = "mᵢ = yᵢ(Σⱼ αⱼyⱼK(xⱼ, xᵢ) + b)"
+    _omitted = ("data", "points")
+    _derived = ("name", "statement")
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        C: float | None = 1.0,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        *,
+        sample_weight: Any = None,
+        positive: Any = None,
+    ) -> None:
+        _check_size(getattr(X, "X", X), kernel)
+        if isinstance(C, float) and np.inf == C:
+            raise InputError("C is inf: an infinite C is the hard margin, C=None")
+        data = dataset_of(X, y, sample_weight, positive)
+        if data.targets is not None or data.offset is not None:
+            raise InputError("the kernel SVM takes labels, and neither probabilities nor an offset")
+        _check_size(data.X, kernel)
+        function = kernel_named(kernel, data.X, gamma, degree, coef0)
+        vars(self).update(data=data, C=None if C is None else positive_number("C", C), kernel=function)
+        self._check_classes()
+        points, shift = checked_kernel(data.X) if isinstance(function, Precomputed) else (data.X, 0.0)
+        vars(self).update(points=points, shift=shift)
+        with np.errstate(over="ignore"):
+            if not function.diagonal(points).max() < LARGEST_ENTRY:
+                raise InputError(f"the kernel's entries pass {LARGEST_ENTRY:g}: standardise X, or lower gamma")
+
+    @property
+    def caps(self) -> Array:
+        return self.cost
+
+    def gram(self, most_stored: int = MOST_STORED) -> Gram:
+        if isinstance(self.kernel, Precomputed):
+            return StoredGram(self.points)
+        computed = ComputedGram(self.kernel, self.points)
+        everyone = np.arange(self.rows.n)
+        return computed if self.rows.n > most_stored else StoredGram(computed.block(everyone, everyone))
+
+    def in_features(self) -> Problem:
+        """The linear problem on X, which has this one's form. Under the linear kernel it is this problem."""
+        return HardMarginSVM(self.data) if self.C is None else SoftMarginSVM(self.data, C=self.C)
+
+    def replace(self, **changes: Any) -> Self:
+        """The same problem with some options changed, such as ``problem.replace(C=10)``."""
+        options = {"data": self.data, "C": self.C, "kernel": self.kernel.name, **vars(self.kernel)}
+        for name in changes:
+            check_choice("option", name, ["C", "kernel", "gamma", "degree", "coef0", "data"])
+        options |= changes
+        return type(self)(options.pop("data"), **options)
+
+    def same_as(self, other: object) -> bool:
+        """Whether both state the same objective on equal data."""
+        if not isinstance(other, KernelSVM) or (self.C, self.kernel) != (other.C, other.kernel):
+            return False
+        mine, theirs = ((each.X, each.data.codes, each.sample_weight) for each in (self, other))
+        return all(map(matrices.equal, mine, theirs))
+
+    @property
+    def heading(self) -> str:
+        shifted = f" plus {self.shift:.1e} on its diagonal" if self.shift else ""
+        return f"{self.name} on {self.rows.n:,} × {self.rows.d:,}, {self.orientation}, K = {self.kernel.text}{shifted}"
+
+    @property
+    def statement(self) -> str:
+        if self.C is None:
+            return "½‖w‖² subject to mᵢ ≥ 1"
+        return f"½‖w‖² + {self.C:g}·Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}max(0, 1 − mᵢ)"
+
+
+def _check_size(X: Any, kernel: object) -> None:
+    """By X's shape alone, before anything is copied."""
+    n, *width = getattr(X, "shape", (0, 0)) or (0,)
+    is_precomputed = kernel == Precomputed.name
+    if is_precomputed and width != [n]:
+        raise InputError(f"a precomputed kernel is square, with a row and a column per row of y, and X is {X.shape}")
+    if n > (most := MOST_PRECOMPUTED if is_precomputed else MOST_ROWS):
+        raise InputError(
+            f"a {'precomputed ' * is_precomputed}kernel SVM takes at most {most:,} rows, and X has {n:,}",
+            advice="use a sample of the rows, or SoftMarginSVM on explicit features",
+        )

@@ -1,0 +1,65 @@
+"""A hard row is a constraint on w and b. Few of them bind, so they are added as they are found to be broken."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.referee import Referee
+from convexclf.certify.solution import Solution
+from convexclf.errors import InputError, Stuck, UncertifiedError
+from convexclf.problems.constraints import Constraints
+from convexclf.rows import Array, matrices
+from convexclf.solvers.driver import first_certified
+from convexclf.solvers.route import Found, Request, Route
+
+FEWEST_ADDED = 100
+
+
+@dataclass(frozen=True)
+class HardRows(Route):
+    inner: Sequence[Route]
+
+    takes_solver = True
+    takes_formulation = True
+    takes_hard_rows = True
+
+    def applies(self, request: Request) -> bool:
+        return request.problem.hard_rows is not None
+
+    def cost(self, request: Request) -> float:
+        return request.design.entries
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        problem = request.problem
+        hard = np.flatnonzero(problem.is_hard_row)
+        batch = max(FEWEST_ADDED, 3 * problem.rows.d)
+        held = hard if len(hard) <= batch else hard[:0]
+        while True:
+            relaxed = self._solved(request, held, budget)
+            others = np.setdiff1d(hard, held)
+            if not len(broken := others[relaxed.margins[others] < 1]):
+                break
+            held = np.append(held, broken[np.argsort(relaxed.margins[broken])[:batch]])
+
+        multipliers = np.zeros(0) if relaxed.multipliers is None else relaxed.multipliers
+        prices, of_rows = np.split(multipliers, [len(multipliers) - len(held)])
+        alpha = relaxed.alpha + np.bincount(held, of_rows, problem.rows.n)
+        yield Candidate(relaxed.w, relaxed.b, alpha, prices if problem.constraints else None), relaxed.method
+
+    def _solved(self, request: Request, held: Array, budget: Budget) -> Solution:
+        problem = request.problem
+        constraints = problem.constraints
+        if len(held):
+            on_b = np.full((len(held), 1), float(problem.has_intercept))
+            rows = sparse.hstack([sparse.csr_array(problem.rows.take(held)), sparse.csr_array(on_b)], format="csr")
+            margins = sparse.csr_array(matrices.rescale(rows, problem.signs[held]))
+            constraints = Constraints.at_least(margins, np.ones(len(held)), after=constraints)
+        relaxed = problem.replace(hard_rows=None, constraints=constraints)
+        try:
+            return first_certified(replace(request, referee=Referee(relaxed, request.referee.tol)), self.inner, budget)
+        except (InputError, UncertifiedError) as error:
+            raise Stuck("the hard rows could not be met") from error

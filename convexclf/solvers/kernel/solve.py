@@ -1,0 +1,113 @@
+"""From a kernel problem to its certified optimum."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from convexclf.budget import BASE_WORK, Budget
+from convexclf.certify.kernel.scores import bounded_scores, sharpened
+from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.errors import Stuck, UncertifiedError
+from convexclf.formulations import kernel as formulation
+from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.solvers import backends
+from convexclf.solvers.active_set.linear import snap_to_bounds
+from convexclf.solvers.active_set.pivoting import Infeasible
+from convexclf.solvers.kernel import witness
+from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
+from convexclf.solvers.kernel.polish import MOST_FREE, polished
+
+SMALL = 100  # Rows up to which the dual is solved as the textbook states it.
+PASSES = 60  # Over the whole kernel, in the budget of one attempt.
+GUESSED = 1e-3  # The accuracy in the margins from which pivots finish.
+UNPOLISHED = 1e-12
+FIRST_CAP = 1e3  # A hard margin is first solved at this C, over the kernel's mean diagonal.
+PRECISE_ROUNDS = 3
+
+
+def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: Budget) -> KernelSolution:
+    """With a `solver`, the first guess is that solver's, on the whole dual program."""
+    if problem.is_hard:
+        witness.check_duplicates(problem)
+    dual = Dual(quick_gram(problem), problem.signs, problem.cost)
+    budget = budget.renewed(BASE_WORK + PASSES * max(dual.gram.work, 10) * problem.rows.n**2)
+    best = None
+    reasons = []
+    solvers = [solver] if solver else [backends.DEFAULT, None] if problem.rows.n <= SMALL else [None]
+    for each in solvers:
+        try:
+            for found in _candidates(problem, dual, each, budget.renewed()):
+                if found.is_within(tol):
+                    return found
+                best = found if best is None or found.gap < best.gap else best
+        except Stuck as stuck:
+            reasons.append(str(stuck))
+            if isinstance(stuck, Infeasible) and problem.is_hard:
+                witness.check_ray(problem, stuck.weights)
+    raise _uncertified(best, reasons, budget)
+
+
+def _candidates(problem: KernelSVM, dual: Dual, solver: str | None, budget: Budget) -> Iterator[KernelSolution]:
+    """The polished guess, and then its corrections from margins that were evaluated precisely."""
+    if solver is None:
+        point = _by_decomposition(problem, dual, budget)
+        method = "decomposition by SMO"
+    else:
+        point = _by_program(problem, dual, solver, budget)
+        method = f"dual program in cvxpy ({solver})"
+    is_polished = np.count_nonzero(dual.is_free(point)) <= MOST_FREE
+    if is_polished:
+        point = polished(dual, point, budget)
+    method += ", polished" if is_polished else ", not polished"
+
+    for round_ in range(PRECISE_ROUNDS):
+        beta = point.alpha * problem.signs
+        scores = bounded_scores(problem, beta)
+        if not round_:
+            yield KernelSolution.of(problem, point.alpha, scores, method)
+        budget.spend(np.count_nonzero(beta) ** 2 * 20 * dual.gram.work)
+        scores = sharpened(problem, beta, scores, dual.usual_intercept(point))
+        yield KernelSolution.of(problem, point.alpha, scores, method)
+        point = polished(dual, Point(point.alpha, scores.values), budget)
+
+
+def _by_decomposition(problem: KernelSVM, dual: Dual, budget: Budget) -> Point:
+    from convexclf.solvers.kernel.decomposition import decompose  # Importing numba takes longer than a small solve.
+
+    capped = dual
+    if problem.is_hard:
+        capped = replace(dual, caps=np.minimum(dual.caps, FIRST_CAP / (dual.gram.diagonal.mean() or 1.0)))
+    point = decompose(capped, Point(*np.zeros((2, problem.rows.n))), GUESSED, budget)
+    if np.count_nonzero(dual.is_free(point)) > MOST_FREE:
+        point = decompose(dual, point, UNPOLISHED, budget)
+    return point
+
+
+def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> Point:
+    """A program that fails, as an unbounded one does, leaves the pivots to start from zero."""
+    stated = formulation.kernel_dual(problem)
+    start = Point(*np.zeros((2, problem.rows.n)))
+    with contextlib.suppress(*[Stuck] if problem.is_hard else []):
+        backends.run(stated.program, solver, budget)
+        alpha, b = stated.weights()
+        if not np.isfinite(np.append(alpha, b)).all():
+            raise Stuck(f"{solver} gave no finite answer")
+        everyone = np.arange(problem.rows.n)
+        shortfalls = 1 - problem.signs * (dual.moved(start, everyone, alpha).scores + b)
+        return dual.moved(start, everyone, snap_to_bounds(alpha, shortfalls, dual.caps))
+    return start
+
+
+def _uncertified(best: KernelSolution | None, reasons: list[str], budget: Budget) -> UncertifiedError:
+    found = "; ".join(dict.fromkeys(reasons))
+    if best is not None and best.gap + best.objective < np.inf:
+        found = f"the best relative gap was {best.gap / abs(best.objective):.1e}"
+    advice = "the kernel may be too nearly singular for this C: standardise X, or use a smaller C or a larger tol"
+    if budget.is_out_of_time:
+        advice = f"the time limit of {budget.time_limit:g} s was reached"
+    gap = np.inf if best is None else best.gap
+    return UncertifiedError(
+        f"no answer could be certified ({found or 'no finite gap'})", advice=advice, candidate=best, gap=gap
+    )
