@@ -73,7 +73,7 @@ class KernelClassifier(Record):
         return self.scores(as_fitted(X, self.names, self.encoding, self.width))
 
     def scores(self, X: Matrix) -> Array:
-        centre = centre_for(self.kernel, self.vectors) if isinstance(X, np.ndarray) else None
+        centre = centre_for(self.kernel, self.vectors)
         left = self.kernel.lifted(prepared(X, centre))[0]
         right = self.vectors
         if not isinstance(self.kernel, Precomputed):

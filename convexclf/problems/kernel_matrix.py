@@ -128,17 +128,20 @@ class ComputedGram(Gram):
 
 def centre_for(kernel: Kernel, X: Matrix) -> Array | None:
     """For a kernel of distances, the middle of each column that lies far from zero, where its squares would cancel."""
-    if not kernel.is_translation_invariant or not _is_dense(X):
+    if not kernel.is_translation_invariant:
         return None
-    sample = matrices.dense(X[:: 1 + X.shape[0] // 1000])
-    middle = np.sort(sample, axis=0)[len(sample) // 2]
-    return np.where(np.abs(middle) > 2 * sample.std(axis=0), middle, 0.0)
+    sample = X[:: 1 + X.shape[0] // 1000]
+    columns = np.flatnonzero(2 * (sample != 0).sum(axis=0) > sample.shape[0])
+    values = matrices.dense(sample[:, columns])
+    middle = np.sort(values, axis=0)[len(values) // 2]
+    centre = np.zeros(X.shape[1])
+    centre[columns] = np.where(np.abs(middle) > 2 * values.std(axis=0), middle, 0.0)
+    return centre
 
 
 def prepared(X: Matrix, centre: Array | None, dtype: Any = np.float64) -> Matrix:
-    if centre is not None:
-        return matrices.dense(X).astype(dtype) - centre
-    return (matrices.dense(X) if _is_dense(X) else X).astype(dtype, copy=False)
+    X = (matrices.dense(X) if _is_dense(X) else X).astype(dtype, copy=False)
+    return X if centre is None else matrices.shift(X, centre)
 
 
 def _is_dense(X: Matrix) -> bool:

@@ -106,14 +106,18 @@ class KernelSVM(BaseProblem):
 
     @property
     def heading(self) -> str:
-        shifted = f" plus {self.shift:.1e} on its diagonal" if self.shift else ""
-        return f"{self.name} on {self.rows.n:,} × {self.rows.d:,}, {self.orientation}, K = {self.kernel.text}{shifted}"
+        return f"{self.name} on {self.rows.n:,} × {self.rows.d:,}, {self.orientation}, K = {self.kernel.text}"
+
+    @property
+    def about_shift(self) -> str:
+        return f" with {self.shift:.1e} added to the kernel's diagonal" if self.shift else ""
 
     @property
     def statement(self) -> str:
         if self.C is None:
-            return "½‖w‖² subject to mᵢ ≥ 1"
-        return f"½‖w‖² + {self.C:g}·Σ {'' if (self.sample_weight == 1).all() else 'sᵢ '}max(0, 1 − mᵢ)"
+            return f"½‖w‖² subject to mᵢ ≥ 1{self.about_shift}"
+        weights = "" if (self.sample_weight == 1).all() else "sᵢ "
+        return f"½‖w‖² + {self.C:g}·Σ {weights}max(0, 1 − mᵢ){self.about_shift}"
 
 
 def _check_size(X: Any, kernel: object) -> None:

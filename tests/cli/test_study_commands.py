@@ -64,3 +64,9 @@ def test_explain(cli, files):
 def test_flags_that_do_not_fit_are_refused(cli, files, flags, words):
     code, _, err = cli("solve", "iris.csv", *flags)
     assert code == 2 and words in err
+
+
+def test_verify_names_a_kernel_model_as_one(cli, files):
+    cli("solve", "iris.csv", "--kernel", "rbf", "--out", "m.json")
+    code, out, _ = cli("verify", "iris.csv", "m.json")
+    assert code == 2 and "kernel model" in out

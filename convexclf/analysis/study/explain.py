@@ -58,7 +58,7 @@ def _primal(figures: Figures, notation: Notation, shown: Array) -> list[Line]:
     negative, positive = problem.data.class_names
     lines = [Line(f"Class {positive} has y = +1, and class {negative} has y = −1.")]
     if isinstance(solution := figures.solution, KernelSolution):
-        lines.append(Line(f"The kernel is φ(x)·φ(z) = K(x, z) = {solution.kernel.text}."))
+        lines.append(Line(f"The kernel is φ(x)·φ(z) = K(x, z) = {solution.kernel.text}{solution.problem.about_shift}."))
     elif problem.data.names:
         lines.append(Line(f"The weights are those of {listed(problem.data.features, MOST_FEATURES)}, in that order."))
     C = "" if problem.C is None else f", C = {written(figures.numbers([problem.C])[0])}"
@@ -114,10 +114,10 @@ def _optimum(figures: Figures, notation: Notation, shown: Array) -> list[Line]:
         balance = figures.b if problem.has_penalised_intercept else 0
         lines.append(Line("balance", f"{notation.on_b} = {_sum(terms)} = {written(balance)}"))
         lines.append(Line("intercept", f"b = {written(figures.b)}"))
-        if (low := (figures.solution.b_interval or (0, 0))[0]) != (high := (figures.solution.b_interval or (0, 0))[1]):
-            lines.append(
-                Line(f"That is the middle of the optimal b, which run from {written(low)} to {written(high)}.")
-            )
+        low, high = figures.b_interval
+        if low != high:
+            ends = f"{written(low)} to {written(high)}"
+            lines.append(Line(f"That is the middle of the optimal b, which run from {ends}."))
     return lines + _objectives(figures, notation)
 
 

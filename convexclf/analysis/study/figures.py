@@ -34,6 +34,7 @@ class Figures:
     """Empty under a kernel."""
     prices: Array
     objective: Any
+    b_interval: tuple[Any, Any]
 
     @classmethod
     def of(cls, solution: Solution | KernelSolution) -> Figures:
@@ -49,7 +50,17 @@ class Figures:
         if isinstance(solution, Solution):
             w = solution.w
             prices = prices if solution.multipliers is None else solution.multipliers
-        return cls(solution, False, solution.alpha, margins, solution.b, w, prices, solution.objective)
+        return cls(
+            solution,
+            False,
+            solution.alpha,
+            margins,
+            solution.b,
+            w,
+            prices,
+            solution.objective,
+            solution.b_interval or (0, 0),
+        )
 
     @classmethod
     def _proved(cls, solution: Any) -> Figures:
@@ -67,7 +78,7 @@ class Figures:
             support = np.flatnonzero(alpha)
             K, unit = exact_block(problem, everyone, support) or (None, 1)
             scores = K @ (alpha * y)[support] / unit
-        return cls(solution, True, alpha, y * (scores + proof.b), proof.b, w, prices, proof.objective)
+        return cls(solution, True, alpha, y * (scores + proof.b), proof.b, w, prices, proof.objective, proof.b_interval)
 
     def numbers(self, values: Any) -> Any:
         """The problem's own numbers, in the same arithmetic."""

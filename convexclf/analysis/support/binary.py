@@ -1,14 +1,16 @@
 """The support vectors of a linear SVM on two classes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from convexclf.analysis.support import positions
+from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.proving import Proved, checked_proof, kind_fault, size_fault
 from convexclf.analysis.support.result import Support, duplicate_rows
-from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles, roles_to_rounding
-from convexclf.analysis.support.ties import TIED, ProvedTies, Ties, entry_errors
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
+from convexclf.analysis.support.ties import TIED, ProvedTies, entry_errors
 from convexclf.budget import Budget
 from convexclf.certify.face import DualFace
 from convexclf.certify.solution import Solution
@@ -46,7 +48,7 @@ def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
     prices = None if problem.constraints is None else np.array(proof.multipliers, float)
     face = DualFace.of(problem, solution.w, solution.b, alpha, prices, position == "on")
     notes = [positions.PROVED, *positions.about_b(*proof.b_interval)]
-    found = {"alpha": alpha, "multipliers": prices, "face": face, "proof": proof}
+    found = {"alpha": alpha, "multipliers": prices, "faces": Faces(face, face), "proof": proof}
     return support_of(solution, position, role, float(np.linalg.norm(np.array(proof.w, float))), notes, **found)
 
 
@@ -59,14 +61,13 @@ def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
     is_on = (position == "on") & (problem.cost > 0)
     # A loss with no kink has no slope on the margin, so only a hard row has a multiplier there.
     role = np.select([solution.margins < 1 - error, is_on | (position == "outside")], [ALWAYS, NEVER], UNDECIDED)
-    face = DualFace.of(problem, solution.w, solution.b, solution.alpha, solution.multipliers, is_on)
-    if len(face.places):
-        ties = Ties.of(face, entry_errors(problem, design))
-        role[face.places] = roles_to_rounding(ties, solution.alpha.max(), budget)[: len(face.places)]
+    face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
+    faces = Faces.of(face_on, is_on, (role == UNDECIDED) & (problem.cost > 0))
+    role[faces.narrow.places] = faces.roles(entry_errors(problem, design), solution.alpha.max(), budget)
 
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval or (0, 0))]
     notes += [] if problem.penalty_function.strong_convexity else [positions.NOT_UNIQUE]
-    found = {"alpha": solution.alpha, "multipliers": solution.multipliers, "face": face, "proof": None}
+    found = {"alpha": solution.alpha, "multipliers": solution.multipliers, "faces": faces, "proof": None}
     return support_of(solution, position, role, float(np.linalg.norm(solution.w)), notes, **found)
 
 

@@ -8,9 +8,10 @@ from scipy import linalg, sparse
 
 from convexclf.analysis.support import kernel_proving, positions
 from convexclf.analysis.support.binary import support_of
+from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.result import Support, duplicate_rows
-from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles, roles_to_rounding
-from convexclf.analysis.support.ties import TIED, Ties
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
+from convexclf.analysis.support.ties import TIED
 from convexclf.budget import Budget
 from convexclf.certify.face import DualFace
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
@@ -20,9 +21,10 @@ from convexclf.errors import Stuck
 from convexclf.problems.kernel_matrix import Gram
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import RBF
-from convexclf.rows import Array
+from convexclf.rows import EPS, Array
 
 NO_SHARE = 1e-9
+ALPHA_ROUNDINGS = 64
 MOST_ROUNDING = 1e-10  # A free row that is further from the margin has not been polished.
 
 
@@ -49,7 +51,15 @@ def _by_proof(solution: KernelSolution, proved: kernel_proving.Proved, budget: B
     face = _face(solution.problem, solution.problem.gram(0), tied, alpha)
     notes = [positions.PROVED, *positions.about_b(*proof.b_interval)]
     return support_of(
-        solution, position, role, solution.norm, notes, alpha=alpha, multipliers=None, face=face, proof=proof
+        solution,
+        position,
+        role,
+        solution.norm,
+        notes,
+        alpha=alpha,
+        multipliers=None,
+        faces=Faces(face, face),
+        proof=proof,
     )
 
 
@@ -95,14 +105,20 @@ def _to_rounding(solution: KernelSolution, fault: str, budget: Budget) -> Suppor
 
     position = positions.by_error_bound(m, rounding, error)
     role = np.select([m < 1 - error, position == "outside"], [ALWAYS, NEVER], UNDECIDED)
-    tied = np.flatnonzero((position == "on") & (problem.cost > 0))
-    face = _face(problem, gram, tied if len(tied) <= MOST_TIED else tied[:0], alpha)
-    if len(face.places):
-        found = roles_to_rounding(Ties.of(face, np.zeros(0)), alpha.max(), budget)
-        role[tied] = np.where(is_sure[tied], found, UNDECIDED)
+    is_used = problem.cost > 0
+    is_tied = (position == "on") & is_used
+    is_tied &= np.count_nonzero(is_tied) <= MOST_TIED
+    faces = Faces.of(
+        lambda rows: _face(problem, gram, np.flatnonzero(rows), alpha), is_tied, (role == UNDECIDED) & is_used
+    )
+    # The multipliers were solved from margins near 1, so they carry that rounding however small they are.
+    noise = ALPHA_ROUNDINGS * EPS / (float(np.median(gram.diagonal[is_used])) or float(gram.diagonal.max()) or 1.0)
+    in_shares = np.full(np.count_nonzero(is_used), NO_SHARE + noise / alpha.max())
+    role[is_tied] = np.where(is_sure[is_tied], faces.roles(in_shares, alpha.max(), budget, noise), UNDECIDED)
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval)]
+    notes += [f"This is the optimum{problem.about_shift}."] if problem.shift else []
     return support_of(
-        solution, position, role, solution.norm, notes, alpha=alpha, multipliers=None, face=face, proof=None
+        solution, position, role, solution.norm, notes, alpha=alpha, multipliers=None, faces=faces, proof=None
     )
 
 

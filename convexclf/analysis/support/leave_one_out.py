@@ -27,6 +27,7 @@ from convexclf.solvers.solve import solve
 
 ON_HYPERPLANE = 1e-10  # A margin this near zero is zero.
 AT_AN_END = 1e-7
+NO_MULTIPLIER = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +37,7 @@ class LeaveOneOut(Record):
     margins: Array
     """Row i's margin under the optimum without row i, at the middle of b's interval.
 
-    It is −∞ for the only row of its class, since b then has no bound.
+    It is −∞ for the only row of its class, if b then has no bound.
     """
     errors: Array
     """The rows of positive weight where that is at most 0."""
@@ -53,8 +54,13 @@ class LeaveOneOut(Record):
 
     @property
     def bound(self) -> float:
-        """The classical bound on that: the share of the rows that are support vectors."""
-        return int(np.count_nonzero(self.solution.alpha)) / self._rows
+        """The classical bound on that: the share of the rows that are support vectors.
+
+        A row with α = 0 counts as one if leaving it out moves b, as it does where the row ends b's interval.
+        """
+        alpha = self.solution.alpha
+        has_moved = np.abs(self.margins - self.solution.margins) > AT_AN_END
+        return int(np.count_nonzero((alpha > NO_MULTIPLIER * alpha.max()) | has_moved)) / self._rows
 
     @property
     def _rows(self) -> int:
@@ -96,7 +102,7 @@ def leave_one_out(
     influence = np.zeros(len(margins))
     class_sizes = np.bincount(problem.data.codes[problem.sample_weight > 0])
     for row in _rows_that_matter(own).tolist():
-        if class_sizes[problem.data.codes[row]] == 1:
+        if class_sizes[problem.data.codes[row]] == 1 and _can_flee(own, row):
             found = HeldOut(-np.inf, np.nan if updater is None else 2 / own.margin_width)
         else:
             found = (updater and updater.without(row, budget.renewed())) or _solved_without(own, row, budget)
@@ -112,6 +118,15 @@ def _rows_that_matter(solution: Solution | KernelSolution) -> Array:
     low, high = solution.b_interval or (0, 0)
     is_at_an_end = solution.margins <= 1 + (high - low) / 2 + AT_AN_END
     return np.flatnonzero(((solution.alpha != 0) | is_at_an_end) & (solution.problem.sample_weight > 0))
+
+
+def _can_flee(solution: Solution | KernelSolution, row: int) -> bool:
+    """Whether b can move without limit toward the other class than this row's."""
+    if isinstance(solution, KernelSolution):
+        return True
+    problem = solution.problem
+    ends = (-np.inf, np.inf) if problem.constraints is None else problem.constraints.intercepts(solution.w)
+    return problem.has_free_intercept and bool(np.isinf(ends[int(problem.signs[row] < 0)]))
 
 
 def _solved_without(solution: Solution | KernelSolution, row: int, budget: Budget) -> HeldOut:

@@ -1,11 +1,14 @@
 """A multi-class SVM's support vectors, which are pairs of a row and a rival class. They rest on error bounds."""
 
+from functools import partial
+
 import numpy as np
 
 from convexclf.analysis.support import positions
+from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.result import Support, duplicate_rows
-from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles_to_rounding
-from convexclf.analysis.support.ties import TIED, Ties, entry_errors
+from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED
+from convexclf.analysis.support.ties import TIED, entry_errors
 from convexclf.budget import Budget
 from convexclf.certify.face import DualFace
 from convexclf.certify.solution import Solution
@@ -31,10 +34,10 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     distances = distances_from_tie(problem, scores)
     is_steepest = loss.steepest(1 - margins) > 0
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
-    face = DualFace.of(problem, solution.w, solution.b, solution.alpha, solution.multipliers, distances <= rounding)
-    if len(face.places):
-        ties = Ties.of(face, entry_errors(problem, design)[Coordinates(problem, design).columns])
-        role.flat[face.places] = roles_to_rounding(ties, solution.alpha.max(), budget)[: len(face.places)]
+    face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
+    faces = Faces.of(face_on, distances <= rounding, (role == UNDECIDED) & (problem.cost > 0)[:, None])
+    errors = entry_errors(problem, design)[Coordinates(problem, design).columns]
+    role.flat[faces.narrow.places] = faces.roles(errors, solution.alpha.max(), budget)
     role[is_unused] = "unused"
 
     margins[position == "on"] = 1
@@ -56,7 +59,7 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
         notes=(positions.unproved(None), *(note for note, applies in notes.items() if applies)),
         margin=margins,
         multipliers=solution.multipliers,
-        face=face,
+        faces=faces,
     )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED
 from convexclf.budget import Budget
-from convexclf.certify.face import DualFace
 from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.proof.document import Proof
 from convexclf.certify.proof.kernel_document import KernelProof
@@ -44,9 +44,9 @@ class Support(Record):
     margin: Array
     multipliers: Array | None
     """The constraints' multipliers in the same dual optimum as `alpha`."""
-    face: DualFace
+    faces: Faces
 
-    _omitted = ("solution", "proof", "face")
+    _omitted = ("solution", "proof", "faces")
     _derived = ("alpha_range", "proved", "on_margin", "violators", "misclassified", "always", "sometimes", "undecided")
 
     @cached_property
@@ -57,8 +57,8 @@ class Support(Record):
         not settled.
         """
         ranges = np.stack([self.alpha, self.alpha], axis=-1)
-        tied = self.face.places
-        ranges.reshape(-1, 2)[tied] = self.face.ranges(np.arange(len(tied)), Budget.of(self.solution.problem))
+        tied = self.faces.narrow.places
+        ranges.reshape(-1, 2)[tied] = self.faces.ranges(Budget.of(self.solution.problem))
         is_open = self.role == UNDECIDED
         is_open.flat[tied] = False
         ranges[is_open] = np.nan

@@ -41,8 +41,8 @@ def roles(ties: Ties, budget: Budget) -> Array:
     return role
 
 
-def roles_to_rounding(ties: Ties, largest: float, budget: Budget) -> Array:
-    """The same for multipliers in floats, of which the `largest` sets the rounding.
+def roles_to_rounding(ties: Ties, largest: float, noise: float, budget: Budget) -> Array:
+    """The same for multipliers in floats, of which the `largest` sets the rounding, beside any absolute `noise`.
 
     One that is barely off a bound may truly be at it, so a role stands only if it is the same either way.
     """
@@ -52,7 +52,7 @@ def roles_to_rounding(ties: Ties, largest: float, budget: Budget) -> Array:
         return replace(ties, alpha=alpha, room=room)
 
     fine = snapped(ROUNDING)
-    coarse = snapped(NEGLIGIBLE)
+    coarse = snapped(NEGLIGIBLE + noise / (largest or 1.0))
     role = roles(fine, budget)
     if np.array_equal(fine.alpha, coarse.alpha) and np.array_equal(fine.room, coarse.room):
         return role

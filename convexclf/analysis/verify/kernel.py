@@ -1,5 +1,6 @@
 """A kernel classifier's objective against the certified optimum."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,10 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
 
     violated = np.flatnonzero(used & ~(margins >= 1 - tol)) if problem.is_hard else None
     is_feasible = violated is None or not len(violated)
+    ceiling = solution.objective + solution.gap + _owed_to_shift(solution, beta)
     missed, added = support_changes(solution.margins, margins, used)
     return Verdict(
-        outcome=outcome_of(found.low, found.high, floor, solution.objective + solution.gap, tol, is_feasible),
+        outcome=outcome_of(found.low, found.high, floor, ceiling, tol, is_feasible),
         suboptimality=found.high / floor - 1,
         distance=float(np.sqrt(between)) / (solution.norm or 1.0),
         angle=float(np.degrees(np.arccos(cosine))),
@@ -60,8 +62,22 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
     )
 
 
+def _owed_to_shift(solution: KernelSolution, beta: Array) -> float:
+    """How much of an objective's excess could come from the mended diagonal, which the classifier never saw."""
+    problem = solution.problem
+    in_losses = 0.0 if problem.is_hard else problem.cost @ (np.abs(beta) + solution.alpha)
+    return float(problem.shift * (beta @ beta / 2 + in_losses))
+
+
 def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:
     """Multipliers α have no negative entry, and the coefficients α·y of a classifier must have one."""
+    if isinstance(coefficients, KernelSolution):
+        return _read(problem, coefficients.alpha, coefficients.b)
+    if isinstance(coefficients, str | os.PathLike) or hasattr(coefficients, "predict"):
+        raise InputError(
+            "a kernel SVM is verified by its multipliers, and a model or a file does not say which rows they belong to",
+            advice="give αᵢ for each row, or call verify_estimator for a fitted SVC",
+        )
     beta = as_numbers(coefficients, "w").ravel()
     intercept = as_numbers(b, "b").ravel()
     if (beta.size, intercept.size) != (problem.rows.n, 1):

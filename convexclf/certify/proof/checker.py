@@ -52,6 +52,8 @@ def holds(proof: Mapping[str, Any], rows: Sequence[Row], y: Sequence[int], weigh
         return False
 
     hard_rows = set(proof.get("hard_rows", ()))
+    if not hard_rows <= set(range(len(weights))):
+        return False
     caps = [cap_of(None if i in hard_rows else C, weight) for i, weight in enumerate(weights)]
     constraints = [Constraint(stated, w) for stated in proof.get("constraints", ())]
     if not all(each.holds(end) for each in constraints for end in (low, b, high)):

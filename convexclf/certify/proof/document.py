@@ -14,7 +14,7 @@ import numpy as np
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.proof.checker import fraction
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError, counted, listed
 from convexclf.io.dataset import Dataset
 from convexclf.results import Record, plain, short
 from convexclf.rows import Array
@@ -122,7 +122,7 @@ class Proof(Record):
             f"w = ({w}{', ...' * (len(self.w) > 8)}), b = {short(self.b)}{interval}; "
             f"positive class {self.classes[-1]!r}\n"
             f"objective = {short(self.objective)}; "
-            f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
+            f"{counted(len(self.on_margin), 'row')} on the margin, {counted(len(self.violators), 'violator')}"
             + (f"\nsubject to {listed(self.constraints)}" if self.constraints else "")
             + (f"\nwith the hard rows {listed(self.hard_rows)}" if self.hard_rows else "")
         )

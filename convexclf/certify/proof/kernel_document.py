@@ -9,6 +9,7 @@ from typing import Any
 
 from convexclf.certify.proof.checker import fraction
 from convexclf.certify.proof.document import FORMAT, KERNEL, as_text, reading, shared_claims
+from convexclf.errors import counted
 from convexclf.results import Record, plain, short
 from convexclf.rows import Array
 
@@ -40,7 +41,7 @@ class KernelProof(Record):
             f"proved, with a duality gap of exactly 0, under {kernel}\n"
             f"b = {short(self.b)}{interval}; positive class {self.classes[-1]!r}\n"
             f"objective = {short(self.objective)}; "
-            f"{len(self.on_margin):,} rows on the margin, {len(self.violators):,} violators"
+            f"{counted(len(self.on_margin), 'row')} on the margin, {counted(len(self.violators), 'violator')}"
         )
 
     def claims(self) -> dict[str, Any]:

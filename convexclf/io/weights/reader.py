@@ -93,6 +93,8 @@ def _json(text: str, encoding: Encoding | None) -> Saved:
     if isinstance(saved, list) and saved and all(isinstance(item, dict) for item in saved):
         saved = {"iterates": saved}
     saved = saved if isinstance(saved, dict) else {"w": saved}
+    if "support_vectors" in saved:
+        raise InputError("it holds a kernel model, which has no w", advice="check its multipliers with cc.verify")
     found = _of_arrays(saved)
     if encoding is not None:
         _check_same_setting(saved, encoding)

@@ -25,6 +25,7 @@ GUESSED = 1e-3  # The accuracy in the margins from which pivots finish.
 UNPOLISHED = 1e-12
 FIRST_CAP = 1e3  # A hard margin is first solved at this C, over the kernel's mean diagonal.
 PRECISE_ROUNDS = 3
+MOST_FROM_SHIFT = 0.1  # The share of a margin that may come from mending a precomputed kernel's diagonal.
 
 
 def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: Budget) -> KernelSolution:
@@ -40,6 +41,7 @@ def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: B
         try:
             for found in _candidates(problem, dual, each, budget.renewed()):
                 if found.is_within(tol):
+                    _check_shift(found)
                     return found
                 best = found if best is None or found.gap < best.gap else best
         except Stuck as stuck:
@@ -47,6 +49,17 @@ def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: B
             if isinstance(stuck, Infeasible) and problem.is_hard:
                 witness.check_ray(problem, stuck.weights)
     raise _uncertified(best, reasons, budget)
+
+
+def _check_shift(found: KernelSolution) -> None:
+    """A raised diagonal gives each row a feature of its own, which can separate any classes."""
+    if (from_shift := found.problem.shift * found.alpha.max()) > MOST_FROM_SHIFT:
+        raise UncertifiedError(
+            f"the kernel's entries are too coarse for this problem: their rounding moves a margin by {from_shift:.2g}",
+            advice="give the kernel in float64, or use a smaller C",
+            candidate=found,
+            gap=np.inf,
+        )
 
 
 def _candidates(problem: KernelSVM, dual: Dual, solver: str | None, budget: Budget) -> Iterator[KernelSolution]:
