@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 from rehline import ReHLine
+from skglm import SparseLogisticRegression
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
 
@@ -35,6 +36,19 @@ def rehline(X, y):
 
 def logistic_regression(X, y):
     return LogisticRegression(tol=1e-10).fit(X, y).coef_[0]
+
+
+def lbfgs(X, y):
+    """With no limit on its iterations."""
+    return LogisticRegression(tol=1e-10, max_iter=10**6).fit(X, y).coef_.squeeze()
+
+
+def skglm(X, y, C):
+    return SparseLogisticRegression(alpha=1 / (C * len(y)), tol=1e-10, max_iter=1000).fit(X, y).coef_[0]
+
+
+def linear_svc_to_the_end(X, y, C):
+    return LinearSVC(loss="hinge", C=C, max_iter=10**8, random_state=0).fit(X, y).coef_[0]
 
 
 def sgd_classifier(X, y):

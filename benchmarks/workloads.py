@@ -1,5 +1,6 @@
 """The data that the benchmarks run on."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from scipy import sparse
 import convexclf as cc
 
 
-def dense(n, d=50, *, noise=1.0, positives=0.45, seed=0):
-    """Correlated Gaussian columns, and labels from a logistic model, so that the classes overlap."""
+def dense(n, d=50, *, noise=1.0, positives=0.45, seed=0, mixed=True):
+    """Gaussian columns, correlated if `mixed`, and labels from a logistic model, so that the classes overlap."""
     random = np.random.default_rng(seed)
     mixing = np.eye(d) + 0.6 * random.standard_normal((d, d)) / np.sqrt(d) + 1 / d
-    X = random.standard_normal((n, d)) @ mixing
+    X = random.standard_normal((n, d))
+    X = X @ mixing if mixed else X
     scores = X @ random.standard_normal(d)
     scores = 2 * scores / scores.std() + noise * random.logistic(size=n)
     return X, (scores > np.quantile(scores, 1 - positives)).astype(int)
@@ -50,6 +52,40 @@ def text(n, d, *, words=80, seed=0):
     X.data /= np.repeat(np.sqrt((X * X).sum(axis=1)), np.diff(X.indptr))
     scores = X @ random.standard_normal(d)
     return X, (scores / scores.std() + 0.3 * random.standard_normal(n) > np.median(scores)).astype(int)
+
+
+def noisy_sparse(n=30_000, d=3_000, entries=30):
+    """Unit-length rows whose entries fall in any column alike, with labels noisy enough to overlap."""
+    random = np.random.default_rng(0)
+    columns = random.integers(d, size=n * entries, dtype=np.int32)
+    starts = np.arange(0, n * entries + 1, entries, dtype=np.int32)
+    X = sparse.csr_array((random.random(n * entries), columns, starts), (n, d))
+    X.sum_duplicates()
+    X.data /= np.repeat(np.sqrt((X * X).sum(axis=1)), np.diff(X.indptr))
+    scores = X @ random.standard_normal(d)
+    return X, (scores / scores.std() + 0.5 * random.standard_normal(n) > 0).astype(int)
+
+
+def embeddings(seed, n=12_000, d=384, count=10):
+    """Columns whose variances fall off as a power law in a random basis, with labels from a softmax model."""
+    random = np.random.default_rng(seed)
+    basis = np.linalg.qr(random.standard_normal((d, d)))[0]
+    X = random.standard_normal((n, d)) * np.arange(1, d + 1) ** -0.5 @ basis
+    X /= X.std()
+    scores = X @ random.standard_normal((d, count))
+    return X, ((2 + 2 * seed) * scores / scores.std() + random.gumbel(size=(n, count))).argmax(axis=1)
+
+
+def fashion():
+    """Zalando's Fashion-MNIST with pixels from 0 to 1, as Debian's dataset-fashion-mnist installs it, or None."""
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    if not folder.is_dir():
+        return None
+    images, labels = (
+        np.frombuffer(gzip.decompress((folder / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header)
+        for name, header in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    return images.reshape(len(labels), -1) / 255, labels
 
 
 def real(name, **options):

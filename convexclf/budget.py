@@ -35,7 +35,7 @@ class Budget:
     def of(cls, problem: BaseProblem, time_limit: float | None = None) -> Budget:
         """Enough for one route to the problem's optimum."""
         entries = problem.rows.stored * problem.scores_per_row
-        factored = min(min(problem.X.shape) * problem.scores_per_row, LARGEST_FACTORED)
+        factored = min(min(problem.rows.shape) * problem.scores_per_row, LARGEST_FACTORED)
         allowance = BASE_WORK + WORK_PER_ENTRY * entries + WORK_PER_CUBE * factored**3
         if time_limit is None:
             return cls(allowance)

@@ -16,7 +16,7 @@ from convexclf.adapters.support_vectors import SupportVectors
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError, check_choice
 from convexclf.io import probabilities
-from convexclf.io.arrays import as_matrix, as_offset, as_weights, check_aligned
+from convexclf.io.arrays import as_matrix, as_offset, as_weights, check_aligned, check_local
 from convexclf.io.dataset import Dataset
 from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
 from convexclf.problems.kernels import Precomputed, kernel_named
@@ -44,8 +44,9 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
         """The rows as a fit takes them, with the classes' weights in the rows'."""
+        check_local(X)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, reset=is_fitting)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=(np.float64, np.float32), reset=is_fitting)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y))
         if not weights.any():
@@ -266,8 +267,9 @@ class LogisticClassifier(Certified):
             return super().read(X, y, sample_weight, is_fitting=is_fitting)
         if self.class_weight is not None:
             raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
+        check_local(X)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=is_fitting)
+        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=is_fitting)
         return Dataset.of(X, targets, sample_weight, features=getattr(self, "feature_names_in_", None))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:

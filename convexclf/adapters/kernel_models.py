@@ -37,7 +37,7 @@ def _support_rows(model: Any, data: Dataset, is_precomputed: bool) -> Array:
     """LIBSVM numbers its support vectors after it has dropped the rows of zero weight."""
     classes = np.repeat(np.arange(len(data.classes)), model.n_support_)
     for numbered in (np.arange(data.rows.n), np.flatnonzero(data.weights)):
-        if model.shape_fit_ == data.X.shape and model.support_.max() < len(numbered):
+        if model.shape_fit_ == data.rows.shape and model.support_.max() < len(numbered):
             rows = numbered[model.support_]
             are_same = is_precomputed or matrices.equal(data.rows.take(rows), model.support_vectors_)
             if are_same and np.array_equal(data.codes[rows], classes) and data.weights[rows].all():

@@ -24,7 +24,7 @@ class Part(NamedTuple):
         n = len(whole.codes)
         codes = np.bincount(self.rows, self.data.codes, n).astype(np.int8)
         weights = np.bincount(self.rows, self.data.weights, n)
-        return Part(self.name, np.arange(n), replace(self.data, X=whole.X, codes=codes, weights=weights))
+        return Part(self.name, np.arange(n), replace(self.data, matrix=whole.matrix, codes=codes, weights=weights))
 
 
 def whole(data: Dataset) -> Iterator[Part]:

@@ -41,7 +41,7 @@ def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Arra
     weighted residuals, label minus probability, per row or per row and class.
     """
     width, count = null_space.shape
-    d = problem.X.shape[1]
+    d = problem.rows.d
     if not count:
         return np.zeros(0, int)
     # Each relation gives one dependent feature in terms of features that are not dependent.
@@ -118,7 +118,7 @@ def _leftover(problem: Problem, chosen: list[int], *, has_intercept: bool) -> Ar
         return None
     # An intercept absorbs the means, so a relation among standardised columns is one among the typed ones.
     is_typed = has_intercept or problem.data.as_given.means is None
-    columns = Columns.of(problem.data.as_given if is_typed else Given(problem.X), used, chosen)
+    columns = Columns.of(problem.data.as_given if is_typed else Given(problem.rows), used, chosen)
     centre = np.median(columns.high[:, 1:], axis=0) * has_intercept
     others = columns.high[:, 1:] - centre
     others = matrices.with_ones(others) if has_intercept else others

@@ -22,8 +22,9 @@ from convexclf.certify.rounding import gamma
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
-from convexclf.rows.matrices import per_row
+from convexclf.rows.matrices import column_norms, dot, per_row
 
+QUICK_HESSIAN = 500  # Unknowns.
 SHORT_STEP = 0.01  # A guessed step may move no score further than this.
 IN_NULL_SPACE = 256 * EPS  # The largest share of the constraints' gradient that may lie where the likelihood is flat.
 
@@ -40,7 +41,8 @@ def least_bound(
         return hessian_bound(problem, design, gradient, m) if has_hessian else (np.inf, 1.0)
 
     bound = _penalised_bound(problem, design, gradient, m, duals)
-    if not bound <= enough and has_hessian:
+    is_worth_a_hessian = precise or gradient.size <= QUICK_HESSIAN or not bound <= 1e4 * enough
+    if not bound <= enough and has_hessian and is_worth_a_hessian:
         bound = min(bound, hessian_bound(problem, design, gradient, m)[0])
     if not bound <= enough and precise:
         bound = min(bound, _corrected_bound(problem, design, candidate, m, duals))
@@ -88,7 +90,7 @@ def bounded_combination(problem: Problem, design: Design, duals: Array, *, preci
         error = np.zeros(())
         relative += rounding.combine_error(design.rows) + EPS * design.width * (design.basis is not None)
         sizes = _rounding_sizes(design)
-    return combination, error + relative * np.multiply.outer(sizes, np.linalg.norm(dual_sizes(problem, duals), axis=0))
+    return combination, error + relative * np.multiply.outer(sizes, column_norms(dual_sizes(problem, duals)))
 
 
 def dual_sizes(problem: Problem, duals: Array) -> Array:
@@ -127,7 +129,7 @@ def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array
     if not problem.has_free_intercept:
         return float(np.sum(gradient**2 / per_row(design.ridge, gradient)) / 2)
     terms = problem.loss_function.hessians(m).rank_one_terms()
-    curvature = np.sum([np.outer(e, e) * (problem.cost @ h) for h, e in terms], axis=0)
+    curvature = np.sum([np.outer(e, e) * dot(problem.cost, h) for h, e in terms], axis=0)
     moved = np.argsort(np.diag(curvature))[: max(1, len(curvature) - 1)]  # Softmax holds its most curved class.
     curvature = curvature[np.ix_(moved, moved)]
     on_b = np.atleast_1d(gradient[-1])[moved]
@@ -136,7 +138,7 @@ def _penalised_bound(problem: Problem, design: Design, gradient: Array, m: Array
     balanced = curvature @ shifts - gamma(len(m)) * (np.abs(curvature) @ shifts)
     if not ((balanced >= on_b).all() and shifts.max() <= 0.2):
         return np.inf
-    sizes = np.linalg.norm(dual_sizes(problem, duals), axis=0)
+    sizes = column_norms(dual_sizes(problem, duals))
     on_w = gradient[:-1] + shifts.max() * np.multiply.outer(design.norms[:-1], sizes)
     return float(on_b @ shifts + np.sum(on_w**2 / per_row(design.ridge[:-1], on_w)) / 2)
 
@@ -184,6 +186,7 @@ def _corrected_bound(problem: Problem, design: Design, candidate: Candidate, m: 
     loss = problem.loss_function
     by_row = loss.hessians(m)
     cost = per_row(problem.cost, m)
+    inverse: hessian.Solver
     if design.width * problem.scores_per_row <= hessian.LARGEST:
         inverse = hessian.factor(hessian.matrix(design, loss, problem.cost, m))
     else:

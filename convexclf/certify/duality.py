@@ -22,7 +22,9 @@ from convexclf.certify.penalty import (
 )
 from convexclf.certify.rounding import SUM_ERROR, Bounded
 from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, as_rows
+from convexclf.rows import EPS, Array, Rows, as_rows
+from convexclf.rows.matrices import norm
+from convexclf.rows.threads import by_runs
 
 LARGEST_VIOLATION = 0.1  # Up to here, dividing (w, b) by 1 − violation adds under 3·violation to the objective.
 
@@ -61,7 +63,7 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     if problem.is_hard:
         gap += infeasibility(problem, candidate, found.shortfall + found.error) * objective
     else:
-        objective += float(np.sum(cost * loss.value_at_shortfall(-excess.values)))
+        objective += float(np.sum(by_runs(lambda c, e: c * loss.value_at_shortfall(-e), cost, excess.values)))
         error = _error_in_losses(problem, excess, found)
 
     on_penalty = balanced_penalty_gap(problem, candidate, alpha, tail, precise)
@@ -69,28 +71,29 @@ def duality_gap(problem: Problem, candidate: Candidate, *, precise: bool) -> Cer
     gap += on_penalty.shrink * objective
     w_error = distance_bound(problem, gap, on_penalty.residual)
     gap += error + 2 * SUM_ERROR * objective
-    return Certificate(objective, float(gap), w_error, excess.values + loss.level, alpha)
+    margins = np.add(excess.values, loss.level, out=excess.values)
+    return Certificate(objective, float(gap), w_error, margins, alpha)
 
 
 def _gap_rows(problem: Problem, candidate: Candidate, alpha: Array, excess: Bounded, precise: bool) -> GapRows:
     loss = problem.loss_function
-    has_no_gap = problem.cost == 0
-    if loss.has_slack:
-        has_no_gap |= (alpha == 0) & (excess.values > excess.errors)
-    if loss.is_piecewise_linear:
-        has_no_gap |= (alpha == problem.caps) & (excess.values < -excess.errors)
-    chosen = np.flatnonzero(~has_no_gap)
+
+    def has_gap(cost: Array, cap: Array, alpha: Array, excess: Array, error: Array) -> Array:
+        has_none = cost == 0
+        if loss.has_slack:
+            has_none |= (alpha == 0) & (excess > error)
+        if loss.is_piecewise_linear:
+            has_none |= (alpha == cap) & (excess < -error)
+        return np.asarray(~has_none)
+
+    chosen = np.flatnonzero(by_runs(has_gap, problem.cost, problem.caps, alpha, excess.values, excess.errors))
     if precise or not loss.is_piecewise_linear:
         return GapRows(chosen, -excess.values[chosen], excess.errors[chosen])
 
     # At a kink an error in m enters the gap unsquared, so these few rows are worth computing well.
-    found = GapRows(chosen, np.empty(len(chosen)), np.empty(len(chosen)))
-    for places in np.array_split(np.arange(len(chosen)), 1 + len(chosen) // problem.rows.block_size):
-        signs = problem.signs[chosen[places]]
-        rows = as_rows(problem.rows.take(chosen[places]))
-        scores, found.error[places] = rounding.precise_scores(rows, candidate.w, loss.level * signs, candidate.b)
-        found.shortfall[places] = -signs * scores
-    return found
+    signs = problem.signs[chosen]
+    scores, errors = rounding.precise_scores(problem.rows.among(chosen), candidate.w, loss.level * signs, candidate.b)
+    return GapRows(chosen, -signs * scores, errors)
 
 
 def infeasibility(problem: Problem, candidate: Candidate, shortfalls: Array) -> float:
@@ -105,8 +108,9 @@ def infeasibility(problem: Problem, candidate: Candidate, shortfalls: Array) -> 
 def _error_in_losses(problem: Problem, excess: Bounded, found: GapRows) -> float:
     """How far the margins' errors can move the sum of the losses: each error times the steepest slope within it."""
     loss = problem.loss_function
-    slopes = loss.slope_at_shortfall(excess.errors - excess.values)
-    slopes *= problem.cost
+    slopes = by_runs(
+        lambda c, m, error: c * loss.slope_at_shortfall(error - m), problem.cost, excess.values, excess.errors
+    )
     if not loss.is_piecewise_linear:
         return excess.weighted_error(slopes)
     slopes[found.rows] = 0  # These have smaller errors of their own.
@@ -122,12 +126,15 @@ def balanced_penalty_gap(
     norms = problem.data.column_norms
     signed = alpha * problem.signs
     whole = alpha + tail if tail.any() else alpha
-    terms = float(np.linalg.norm(np.maximum(alpha, whole))) * norms  # At least Σᵢ αᵢ|xᵢⱼ|.
+    terms = norm(np.maximum(alpha, whole) if tail.any() else alpha) * norms  # At least Σᵢ αᵢ|xᵢⱼ|.
     if precise:
         v, error = rounding.precise_combine(rows, signed).rounded()
     else:
         v = rows.combine(signed)
         error = rounding.combine_error(rows) * terms
+        if len(tight := _at_their_l1_weight(problem, v, error)):
+            v[tight], error[tight] = _precise_on_columns(rows, signed, tight)
+            precise = True
     if tail.any():
         error = error + EPS * np.abs(v) + rounding.combine_error(rows) * np.linalg.norm(tail) * norms
         v = v + rows.combine(tail * problem.signs)
@@ -156,6 +163,20 @@ def balanced_penalty_gap(
         problem, candidate, np.append(v, balance), np.append(error, balance_error), only_intercept(problem)
     )
     return found._replace(shrink=shrink + found.shrink)
+
+
+def _at_their_l1_weight(problem: Problem, v: Array, error: Array) -> Array:
+    """With no ridge the dual needs |v| ≤ l1, so in these columns the error of v would count unsquared."""
+    penalty = problem.penalty_function
+    is_near = (np.abs(v) + 10 * error > penalty.l1[:-1]) | (problem.constraints is not None)
+    return np.flatnonzero((penalty.ridge[:-1] == 0) & is_near)
+
+
+def _precise_on_columns(rows: Rows, u: Array, columns: Array) -> tuple[Array, Array]:
+    if 4 * len(columns) <= rows.d and rows.is_local:
+        return rounding.precise_combine(as_rows(rows.columns(columns)), u).rounded()
+    v, error = rounding.precise_combine(rows, u).rounded()
+    return v[columns], error[columns]
 
 
 def _prices_on_b(problem: Problem, candidate: Candidate) -> Array:

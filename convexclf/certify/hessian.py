@@ -1,9 +1,10 @@
 """H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's coordinates, and equations solved with it.
 
-Only `matrix` and `of_losses` need trust. What the rest computes is a guess, which a bound then checks.
+Only `matrix` and its two parts need trust. What the rest computes is a guess, which a bound then checks.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -23,7 +24,12 @@ Solver = Callable[[Array], Array]
 def matrix(design: Design, loss: Derivatives, cost: Array, margins: Array) -> Array:
     """The Hessian in θ.ravel(). Softmax is flat where all classes move together, so one class is held."""
     classes = 1 if margins.ndim == 1 else margins.shape[1]
-    H = of_losses(design, loss.hessians(margins), cost, classes)
+    return with_ridge(design, of_losses(design, loss.hessians(margins), cost, classes))
+
+
+def with_ridge(design: Design, H: Array) -> Array:
+    """`matrix` from `of_losses`, in its place."""
+    classes = H.shape[1]
     own = np.arange(design.width)
     H[own, :, own, :] += design.ridge[:, None, None] * (np.eye(classes) - (classes > 1) / classes)
     if classes > 1:  # Holding the most curved class still leaves a nearly separated class its own small curvature.
@@ -42,18 +48,35 @@ def of_losses(design: Design, by_row: RowHessians, cost: Array, classes: int) ->
     return H
 
 
-def factor(H: Array) -> Solver:
+@dataclass(frozen=True)
+class Inverse:
+    """Of a matrix with the roots `unit` on its diagonal, from the Cholesky factor of it scaled by those."""
+
+    cholesky: Array
+    unit: Array
+
+    def __call__(self, gradient: Array) -> Array:
+        return self.on_columns(gradient.reshape(-1, 1)).reshape(gradient.shape)
+
+    def on_columns(self, columns: Array) -> Array:
+        unit = self.unit[:, None]
+        return np.asarray(linalg.lapack.dpotrs(self.cholesky, columns / unit)[0] / unit)
+
+
+def factor(H: Array, *, overwrite: bool = False) -> Inverse:
     """An approximate inverse, by Cholesky's method with as little damping as will do. Its results are only guesses."""
-    unit = np.sqrt(np.diag(H))
-    is_flat = unit == 0
-    unit = np.where(unit > 0, unit, unit.max() or 1.0)
-    scaled = H / np.outer(unit, unit)
-    scaled[is_flat, is_flat] = 1
+    unit = np.sqrt(H.diagonal())
+    unit[unit == 0] = unit.max() or 1.0
+    scaled = np.divide(H, unit, out=H if overwrite else None, order="C")
+    scaled /= unit[:, None]
     damping = DAMPING
     while True:
-        cholesky, failed = linalg.lapack.dpotrf(scaled + damping * np.eye(len(H)), overwrite_a=True)
+        np.fill_diagonal(scaled, 1 + damping)
+        cholesky, failed = linalg.lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
         if not failed or damping > 1:
-            return lambda g: np.asarray(linalg.lapack.dpotrs(cholesky, g.ravel() / unit)[0] / unit).reshape(g.shape)
+            return Inverse(cholesky, unit)
+        for row in range(1, len(H)):  # LAPACK has left the other triangle as it was.
+            scaled[row, :row] = scaled[:row, row]
         damping *= 100
 
 
@@ -82,20 +105,24 @@ def conjugate_gradients(
     enough = max(accuracy**2 * size, floor)
     iterations = 0
     while size > enough and iterations < most:
-        moved, curved = design.margins_and_combination(direction, lambda at, m: cost[at] * by_row.on(at).times(m))
+        curved, moved = design.sweep(direction, _curving, cost, by_row)
         curved += per_row(design.ridge, direction) * direction
         if not (curvature := np.vdot(direction, curved)) > 0:
             break
         iterations += 1
         length = size / curvature
         step = step + length * direction
-        change += length * moved
+        change += length * np.concatenate(moved)
         residual = residual - length * curved
         improved = without_shared_part(precondition(residual))
         previous = size
         size = np.vdot(residual, improved)
         direction = improved + size / previous * direction
     return step, change, iterations
+
+
+def _curving(change: Array, cost: Array, by_row: RowHessians) -> tuple[Array, list[Array]]:
+    return cost * by_row.times(change), [change]
 
 
 def without_shared_part(theta: Array) -> Array:

@@ -58,7 +58,7 @@ class Fit:
     def of(cls, problem: Problem, candidate: Candidate, precise: bool) -> Fit:
         margins = rounding.bounded_margins(problem, candidate.w, candidate.b, precise=precise)
         m = margins.values
-        duals = per_row(problem.cost, m) * problem.loss_function.dual_weight(m)
+        duals = problem.dual_weights(m)
         sizes = dual_sizes(problem, duals)
         objective = problem.objective_at(candidate.w, candidate.b, m)
         in_subtraction = 0.0 if problem.is_binary else rounding.in_subtraction(m)

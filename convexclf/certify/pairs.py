@@ -17,7 +17,7 @@ from convexclf.certify.penalty import constraint_gap, distance_bound, only_inter
 from convexclf.certify.rounding import SUM_ERROR, Precise, gamma
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, as_rows
+from convexclf.rows import EPS, Array, Matrix, as_rows
 
 
 def pair_gap(problem: Problem, loss: PairLoss, candidate: Candidate, *, precise: bool) -> Certificate:
@@ -60,17 +60,20 @@ def pair_gap(problem: Problem, loss: PairLoss, candidate: Candidate, *, precise:
 
 def precise_shortfalls(problem: Problem, w: Array, b: Array, chosen: Array) -> tuple[Array, Array]:
     """1 − mᵢₖ on the chosen rows, and each entry's error. Both are zero for a row's own class."""
-    shortfalls, errors = np.zeros((2, len(chosen), len(b)))
-    for places in np.array_split(np.arange(len(chosen)), 1 + len(chosen) // problem.rows.block_size):
-        rows = as_rows(problem.rows.take(chosen[places]))
+    if not len(chosen):
+        return np.zeros((0, len(b))), np.zeros((0, len(b)))
+
+    def on_block(block: Matrix, codes: Array) -> Array:
+        rows = as_rows(block)
         by_class = [rounding.precise_times(rows, own_w).plus(own_b) for own_w, own_b in zip(w, b, strict=True)]
         high, low, error = (np.column_stack([getattr(z, part) for z in by_class]) for part in ("high", "low", "error"))
-        own = (np.arange(len(places))[:, None], problem.data.codes[chosen[places], None])
-        values, value_errors = Precise(high, low, error).plus(-high[own], -low[own], error[own]).plus(1.0).rounded()
-        values[own] = value_errors[own] = 0
-        shortfalls[places] = values
-        errors[places] = value_errors
-    return shortfalls, errors
+        own = (np.arange(len(codes))[:, None], codes[:, None])
+        values, errors = Precise(high, low, error).plus(-high[own], -low[own], error[own]).plus(1.0).rounded()
+        values[own] = errors[own] = 0
+        return np.stack([values, errors], axis=1)
+
+    both = problem.rows.among(chosen).map(on_block, problem.data.codes[chosen])
+    return both[:, 0], both[:, 1]
 
 
 def _feasible(problem: Problem, loss: PairLoss, candidate: Candidate, shortfalls: Array) -> Array:

@@ -100,7 +100,7 @@ def hard_rows_gap(problem: Problem, candidate: Candidate, alpha: Array) -> float
     """The same for a soft margin's hard rows, whose multipliers are their αᵢ."""
     if (chosen := problem.hard_rows) is None:
         return 0.0
-    rows = as_rows(problem.rows.take(chosen))
+    rows = problem.rows.among(chosen)
     signs = problem.signs[chosen]
     scores, error = rounding.precise_scores(rows, candidate.w, signs, candidate.b)
     if not (-signs * scores <= FEASIBLE * (1 + abs(candidate.b) + rows.absolute_times(candidate.w))).all():

@@ -6,7 +6,6 @@ The same test, on random combinations, finds which of some rows depend on the ot
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import linalg as sparse_linalg
@@ -34,9 +33,9 @@ class Spectrum:
     @classmethod
     def of(cls, design: Design, used: Array, former_centre: Array | float = 0.0) -> Spectrum:
         """By QR a block at a time, since the Gram matrix cannot tell 1e-8 from zero."""
-        R: Any = np.zeros((0, design.width))
-        for some in np.array_split(used, 1 + len(used) // max(4 * design.width, 1024)):
-            R = np.linalg.qr(np.vstack([R, design.dense_rows(some)]), mode="r") if len(some) else R
+        unsigned = design.unsigned
+        is_used = np.isin(np.arange(design.n), used)
+        R = design.rows.map_reduce(lambda block, own: _triangle(unsigned(block[own])), is_used, reduce=_joined)
         _, values, Vt = np.linalg.svd(R)
         values = np.append(values, np.zeros(design.width - len(values)))
         # A column far from zero was rounded at its own size, not at the size of its standard deviation.
@@ -44,6 +43,20 @@ class Spectrum:
         in_data = np.abs(Vt) @ offsets * np.sqrt(len(used)) / 16
         in_sums = values[0] * (1 + np.sqrt(len(used)) / 4)  # On repeated rows the QR's own errors do not cancel.
         return cls(Vt.T, values, values <= RESOLUTION * (in_sums + in_data))
+
+
+def _triangle(A: Matrix) -> Array:
+    """R in A = QR, from a few dense rows at a time."""
+    R = np.zeros((0, A.shape[1]))
+    step = max(4 * A.shape[1], 1024)
+    for start in range(0, A.shape[0], step):
+        R = _joined(R, matrices.dense(A[start : start + step]))
+    return R
+
+
+def _joined(upper: Array, lower: Array) -> Array:
+    both = np.vstack([upper, lower])
+    return np.asarray(np.linalg.qr(both, mode="r") if len(both) else both)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, as_rows
+from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row
+from convexclf.rows.threads import of_runs
 
 TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
@@ -162,7 +163,7 @@ class Referee:
             return None
         if problem.loss_function.is_piecewise_linear and not problem.is_hard:
             alpha = candidate.alpha
-            if alpha is None or (np.minimum(alpha, problem.caps - alpha) > INTERIOR * problem.cost).any():
+            if alpha is None or any(of_runs(_has_interior, alpha, problem.caps, problem.cost)):
                 return None
             low, high = best_intercepts(problem, candidate.w)
         elif (
@@ -176,6 +177,10 @@ class Referee:
         high = min(high, greatest)
         is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
         return (low, high) if is_wide else None
+
+
+def _has_interior(alpha: Array, caps: Array, cost: Array) -> bool:
+    return bool((np.minimum(alpha, caps - alpha) > INTERIOR * cost).any())
 
 
 def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candidate | None:
@@ -207,5 +212,5 @@ def _greatest_shortfalls(problem: Problem, w: Array, b: Any, chosen: Array) -> A
     if not problem.is_binary:
         return np.asarray(np.add(*precise_shortfalls(problem, w, b, chosen)))
     signs = problem.signs[chosen]
-    excess, error = rounding.precise_scores(as_rows(problem.rows.take(chosen)), w, signs, b)
+    excess, error = rounding.precise_scores(problem.rows.among(chosen), w, signs, b)
     return np.asarray(error - signs * excess)

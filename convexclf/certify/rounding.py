@@ -1,5 +1,7 @@
 """|computed − true| ≤ error, for products and sums: plain, and in about twice float64's precision."""
 
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +12,7 @@ from scipy import sparse
 
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, Matrix, Rows, matrices
+from convexclf.rows import EPS, Array, Matrix, Rows, matrices, threads
 from convexclf.rows.matrices import per_row
 
 SUM_ERROR = 32 * EPS  # Relative error of np.sum (pairwise) over non-negative terms, each good to a few ulps.
@@ -86,21 +88,25 @@ def _precise_row_sums(a: Array, b: Array, row_sums: Callable[[Array], Array], ow
 
 def precise_sum(values: Array) -> tuple[float, float]:
     """The sum and a bound on its error."""
+    value, error = functools.reduce(operator.add, threads.of_runs(_precise_total, values)).rounded()
+    return float(value), float(error)
+
+
+def _precise_total(values: Array) -> Precise:
     grid = np.ldexp(4.0, np.frexp(np.abs(values).sum())[1])
     leading = (values + grid) - grid
     rest = values - leading
-    value, error = Precise(leading.sum(), rest.sum(), gamma(len(values)) * np.abs(rest).sum()).rounded()
-    return float(value), float(error)
+    return Precise(leading.sum(), rest.sum(), gamma(len(values)) * np.abs(rest).sum())
 
 
 def precise_combine(rows: Rows, u: Array) -> Precise:
     """Xᵀ·u."""
 
-    def on_block(where: slice, block: Matrix) -> Precise:
-        used = np.flatnonzero(u[where])
-        return precise_product(matrices.take(block, used).T, u[where][used])
+    def on_block(block: Matrix, own: Array) -> Precise:
+        used = np.flatnonzero(own)
+        return precise_product(matrices.take(block, used).T, own[used])
 
-    return rows.map_reduce(on_block)
+    return rows.map_reduce(on_block, u)
 
 
 def precise_combination(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
@@ -125,7 +131,7 @@ def precise_times(rows: Rows, w: Array) -> Precise:
     """X·w."""
     if not w.any():
         return Precise(*np.zeros((3, rows.n)))
-    return Precise(*rows.map(lambda _, block: np.column_stack([*vars(precise_product(block, w)).values()])).T)
+    return Precise(*rows.map(lambda block: np.column_stack([*vars(precise_product(block, w)).values()])).T)
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,7 @@ class Bounded:
 
     def weighted_error(self, weights: Array) -> float:
         """A bound on Σ |weightᵢ · errorᵢ|."""
-        by_norm = float(np.linalg.norm(weights)) * self.norm
+        by_norm = matrices.norm(weights) * self.norm
         return min(by_norm, float(np.sum(np.abs(weights) * self.errors))) if any(self.errors.strides) else by_norm
 
 
@@ -152,7 +158,8 @@ def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level:
         by_class = [precise_scores(rows, own_w, subtracted, own_b) for own_w, own_b in classes]
         values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*by_class, strict=True))
         return Bounded(values * per_row(problem.signs, values), errors, float(np.linalg.norm(errors)))
-    values = problem.margins(w, b) - level
+    values = problem.margins(w, b)
+    values -= level
     if rows.is_sparse:
         errors = gamma(int(rows.row_entries().max())) * (rows.absolute_times(w.T) + np.abs(b) + level + np.abs(offset))
         return Bounded(values, errors, float(np.linalg.norm(errors)))

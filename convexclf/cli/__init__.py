@@ -10,8 +10,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TextIO
 
+from convexclf import progress
 from convexclf.cli.arguments import parser
-from convexclf.cli.progress import Progress
+from convexclf.cli.cluster import connected
 from convexclf.errors import ConvexClfError, InputError
 
 # As a shell reports those signals.
@@ -44,8 +45,13 @@ def _run(options: Namespace) -> int:
 
     try:
         # The command owns its process, so it may keep libraries' warnings and SCS's remarks out of the result.
-        with Progress() as progress, warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
-            output = run(options, progress)
+        with (
+            progress.stage("reading"),
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stdout(sys.stderr),
+            connected(getattr(options, "scheduler", None)),
+        ):
+            output = run(options)
     except ConvexClfError as error:
         return _report(for_terminal(f"convexclf: {error}"), error.exit_code)
     if output.remarks:

@@ -97,6 +97,8 @@ def parser() -> ArgumentParser:
     add("--C-max", "--c-max", type=float, default=100.0, metavar="C", help="(default: 100)")
     add("--plot", metavar="FILE", help="draw the weights, margin width and support count")
 
+    for own in (solve, verify):
+        own.add_argument("--scheduler", metavar="ADDRESS", help="leave DATA, which is Parquet, on this Dask cluster")
     for own in (solve, support, explain):
         _add_kernel_options(own)
     for own in (solve, support, explain, path):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
+from convexclf import progress
 from convexclf.analysis.verify.goal import Goal
 from convexclf.certify.inference import wald_columns
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
-from convexclf.cli.progress import Progress
 from convexclf.descent.registry import methods_for, usual_methods
 from convexclf.errors import NotSeparableError, SeparationError, counted, listed
 from convexclf.io.files import read_features
@@ -24,14 +24,14 @@ from convexclf.results import plain
 from convexclf.solvers.backends import SOLVERS
 
 
-def run(options: Namespace, progress: Progress) -> Output:
+def run(options: Namespace) -> Output:
     inputs.check_outputs(options)
     if options.command == "predict":
         return predict(options)
     table = inputs.load(options)
     problem = inputs.state(options, table)
-    job = Job(options, inputs.as_stated(table, problem), problem, progress)
-    progress("solving")
+    job = Job(options, inputs.as_stated(table, problem), problem)
+    progress.rename("solving")
     try:
         return COMMANDS[options.command](job)
     except (NotSeparableError, SeparationError) as error:
@@ -63,11 +63,11 @@ def compare(job: Job) -> Output:
         epochs=options.epochs,
         seeds=options.seeds,
         solution=Goal.of(job.problem, None, options.time_limit).solution,
-        progress=lambda name, epoch: job.progress(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
+        progress=lambda name, epoch: progress.rename(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
     )
     job.draw("plot_convergence", result)
     if options.report:
-        job.progress("writing the report")
+        progress.rename("writing the report")
         cc.save_report(result, options.report, about=job.about, lines=job.table.lines)
     return job.output(result.summary, result.to_dict)
 
@@ -140,11 +140,11 @@ def predict(options: Namespace) -> Output:
 def support(job: Job) -> Output:
     options = job.options
     solution = job.optimum()
-    job.progress("settling the rows' roles")
+    progress.rename("settling the rows' roles")
     found = cc.support_vectors(solution, time_limit=options.time_limit)
     held_out = None
     if options.leave_one_out:
-        job.progress("leaving out each support vector")
+        progress.rename("leaving out each support vector")
         held_out = cc.leave_one_out(solution, time_limit=options.time_limit)
     writes_rows = options.out is not None and Path(options.out).suffix.lower() == ".csv"
     proof = None
@@ -187,7 +187,7 @@ def formulations(job: Job) -> Output:
     solution = job.optimum()
     tables = {}
     for solver in _names(job.options.solver, "CLARABEL", list(SOLVERS)):
-        job.progress(f"solving each formulation with {solver}")
+        progress.rename(f"solving each formulation with {solver}")
         tables[solver.upper()] = last = cc.compare_formulations(job.problem, solver=solver, solution=solution)
 
     def words() -> str:
@@ -215,7 +215,7 @@ def path(job: Job) -> Output:
         job.problem,
         options.C_min,
         options.C_max,
-        progress=lambda C: job.progress(f"at C = {C:.3g}"),
+        progress=lambda C: progress.rename(f"at C = {C:.3g}"),
         time_limit=options.time_limit,
     )
     job.draw("plot_path", found, panels=3)

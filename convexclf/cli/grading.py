@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import convexclf as cc
+from convexclf import progress
 from convexclf.analysis.verify.diagnosis import is_diagnosable
 from convexclf.analysis.verify.iterates import read_iterates
 from convexclf.analysis.verify.trends import FEWEST
@@ -33,7 +34,7 @@ def grade(job: Job) -> Grades:
     solution = job.optimum()
     results = []
     for k, file in enumerate(files):
-        job.progress(f"file {k + 1} of {len(files)}")
+        progress.rename(f"file {k + 1} of {len(files)}")
         try:
             results.append(_grade_file(job, solution, file))
         except InputError as error:

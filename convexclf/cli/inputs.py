@@ -12,6 +12,7 @@ from convexclf.errors import InputError, listed
 from convexclf.io.features.training import Table
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions
+from convexclf.io.tables import source
 from convexclf.problems.conventions import Convention
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
@@ -52,6 +53,11 @@ def check_outputs(options: Namespace) -> None:
 
 def load(options: Namespace) -> Table:
     reading = ReadOptions.from_arguments(options)
+    if getattr(options, "scheduler", None) is not None:
+        from convexclf.io.folders import read_spread
+
+        with source.reading(options.data):
+            return read_spread(Path(options.data).absolute(), reading)
     if options.data is not None:
         return read_table(options.data, reading)
     from sklearn.datasets import load_breast_cancer

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import convexclf as cc
+from convexclf import progress
 from convexclf.certify.solution import Solution
 from convexclf.cli import inputs
-from convexclf.cli.progress import Progress
 from convexclf.io.features.training import Table
 from convexclf.problems.problem import Problem
 from convexclf.report import text
@@ -28,7 +28,6 @@ class Job:
     options: Namespace
     table: Table
     problem: Problem
-    progress: Progress
 
     @property
     def about(self) -> str:
@@ -53,6 +52,6 @@ class Job:
         if self.options.plot:
             from convexclf.report import canvas
 
-            self.progress("drawing")
+            progress.rename("drawing")
             ax = getattr(cc, plot)(result, canvas.off_screen(panels))
             write(self.options.plot, canvas.render(ax, canvas.image_format(self.options.plot)))

@@ -101,7 +101,7 @@ def descend(
     check_problem(problem)
     method = usual_methods(problem)[0] if method is None else method
     entry = method_for(problem, method)
-    n = problem.X.shape[0]
+    n = problem.rows.n
     epochs = whole_number("epochs", epochs, 0)
     size = min(whole_number("batch_size", batch_size, 1), n)
     if (epochs + 1) * np.prod(problem.shape, dtype=float) > MOST_NUMBERS:

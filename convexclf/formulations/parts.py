@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,11 +12,23 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from convexclf import memory
 from convexclf.errors import InputError
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.rows import Array, Matrix, matrices
 
-MOST_ENTRIES = 30_000_000  # cvxpy and its solver need about 400 bytes for each entry of the program.
+MOST_ENTRIES = 30_000_000
+BYTES_PER_ENTRY = 500  # What cvxpy and its solver need.
+
+
+def _entries(problem: Problem) -> int:
+    return (problem.rows.stored + 4 * problem.rows.n) * problem.scores_per_row
+
+
+def bytes_for(problem: Problem) -> float:
+    """The program, and a solver's factor, which may fill in on the shorter side of X."""
+    filled = min(min(problem.rows.shape) * problem.scores_per_row, math.sqrt(100 * _entries(problem)))
+    return BYTES_PER_ENTRY * _entries(problem) + 16 * filled**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +43,13 @@ class Parts:
 
     def __post_init__(self) -> None:
         check_problem(problem := self.problem)
-        entries = (problem.rows.stored + 4 * problem.rows.n) * problem.scores_per_row
-        if entries > MOST_ENTRIES:
+        if (entries := _entries(problem)) > MOST_ENTRIES:
             raise InputError(
                 f"the whole cvxpy program would have {entries:,} entries and the limit is {MOST_ENTRIES:,}",
                 advice="use a sample of the rows, or solve with no formulation or solver named",
             )
+        problem.rows.check_local()
+        memory.check(bytes_for(problem), "the whole cvxpy program")
 
     @cached_property
     def rows(self) -> Array:

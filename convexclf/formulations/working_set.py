@@ -3,9 +3,12 @@
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 from scipy import sparse
 
 from convexclf.rows import Array, Matrix
+
+FEW = 60
 
 
 def slack_qp(A: Matrix, shortfall: Array, cost: Array, curvature: Array, slope: Array) -> tuple[Any, Any, Any]:
@@ -16,6 +19,12 @@ def slack_qp(A: Matrix, shortfall: Array, cost: Array, curvature: Array, slope: 
     """
     step = cp.Variable(A.shape[1], name="step")
     xi = cp.Variable(A.shape[0], name="xi")
-    penalty = cp.quad_form(step, sparse.diags_array(curvature / 2), assume_PSD=True)
-    margin = A @ step >= shortfall - xi
-    return cp.Problem(cp.Minimize(penalty + slope @ step + cost @ xi), [margin, xi >= 0]), step, margin
+    # This is the form that cvxpy has the least to do with, which on a few rows takes longer than the solve.
+    weights = np.diag(curvature / 2) if len(curvature) <= FEW else sparse.diags_array(curvature / 2)
+    objective = cp.quad_form(step, weights, assume_PSD=True) + cost @ xi
+    margin = cp.NonNeg(A @ step + xi + -shortfall)
+    return (
+        cp.Problem(cp.Minimize(objective + slope @ step if slope.any() else objective), [margin, cp.NonNeg(xi)]),
+        step,
+        margin,
+    )

@@ -4,19 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.errors import InputError
-from convexclf.rows import Array, Matrix, as_rows
+from convexclf.io.encoding import Encoding
+from convexclf.rows import Array, Matrix, Rows, as_rows
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
 
 
+class Spread(NamedTuple):
+    """Features that Dask holds, with how a frame's columns became them and with its index."""
+
+    rows: Rows
+    encoding: Encoding | None
+    labels: Any
+
+
+def with_dask_read(X: Any, **per_row: Any) -> tuple[Any, ...]:
+    """X and then the others. Of Dask's collections, X stays where it is and the others are computed."""
+    if is_dask(X):
+        from convexclf.io import collections
+
+        return tuple(collections.spread(X, per_row))
+    return X, *(values.compute() if is_dask(values) else values for values in per_row.values())
+
+
+def is_dask(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
+def check_local(X: Any) -> None:
+    if is_dask(X):
+        raise InputError("this cannot run distributed, since it needs X in one process: if X fits, pass X.compute()")
+
+
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+    return hasattr(X, "columns") and not isinstance(X, Rows)
 
 
 def check_aligned(**arguments: Any) -> None:
@@ -50,6 +77,18 @@ def as_matrix(X: Any, names: Sequence[str] | None = None) -> Matrix:
     return matrix
 
 
+def as_stored(X: Any, names: Sequence[str] | None = None) -> Matrix | Rows:
+    """The same, but that a large array in float32 stays so, and that `Rows` are taken as they are."""
+    if isinstance(X, Rows):
+        return X
+    if str(getattr(X, "dtype", "")).endswith("float32") and not sparse.issparse(X) and not np.ma.is_masked(X):
+        single = np.asarray(X.detach().cpu() if hasattr(X, "detach") else X).view()
+        if single.ndim == 2 and single.size >= COPIED_ENTRIES:
+            single.flags.writeable = False
+            return single
+    return as_matrix(X, names)
+
+
 def from_tensor(values: Any) -> Any:
     """A PyTorch tensor as an array, wherever it is and whether or not it is in a graph. Anything else is unchanged."""
     if not hasattr(values, "detach"):
@@ -60,6 +99,8 @@ def from_tensor(values: Any) -> Any:
 
 def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
     """Anything that NumPy can convert, as float64; otherwise an error that names the first bad entry."""
+    if name == "X":
+        check_local(values)
     values = from_tensor(values)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries: fill them or drop their rows")
@@ -82,17 +123,17 @@ def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> 
         raise
 
 
-def check_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
+def check_finite(X: Matrix | Rows, names: Sequence[str] | None = None) -> None:
     """Refuse NaN and infinity, naming the first."""
 
-    def first_in_block(where: slice, block: Matrix) -> list[tuple[float, int, int]]:
+    def first_in_block(block: Matrix, numbers: range) -> list[tuple[float, int, int]]:
         if np.isfinite(block if isinstance(block, np.ndarray) else block.data).all():
             return []
         entries = sparse.coo_array(block)
         k = np.argmin(np.isfinite(entries.data))
-        return [(entries.data[k], int(entries.row[k]) + (where.start or 0), int(entries.col[k]))]
+        return [(entries.data[k], numbers[entries.row[k]], int(entries.col[k]))]
 
-    if found := as_rows(X).map_reduce(first_in_block):
+    if found := as_rows(X).map_reduce(first_in_block, range(X.shape[0])):
         value, row, column = found[0]
         what = "NaN" if np.isnan(value) else "infinity"
         raise InputError(f"X holds {what}{_place((row, column), names)}: fill it or drop the row")

@@ -12,7 +12,16 @@ import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
-from convexclf.io.arrays import as_matrix, as_offset, as_weights, check_aligned, check_finite, is_frame
+from convexclf.io.arrays import (
+    Spread,
+    as_offset,
+    as_stored,
+    as_weights,
+    check_aligned,
+    check_finite,
+    is_frame,
+    with_dask_read,
+)
 from convexclf.io.encoding import Encoding
 from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.io.probabilities import Probabilities
@@ -26,7 +35,8 @@ SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
 class Dataset:
     """Finite features, a class and a weight per row. Build one with `Dataset.of`."""
 
-    X: Matrix
+    matrix: Matrix | Rows
+    """The features as they are held. Code reads `rows`, or `X` where it needs them all at once."""
     codes: Array
     """Per row, the position in `classes` of its label, or of its likeliest class."""
     classes: Array
@@ -51,16 +61,20 @@ class Dataset:
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
         """Check the input. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
+        X, y, sample_weight = with_dask_read(X, y=y, sample_weight=sample_weight)
         names = None if features is None else tuple(features)
         encoding = None
         index = next((each.index for each in (X, y) if hasattr(each, "iloc")), None)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        if is_frame(X):
+        if isinstance(X, Spread):
+            X, encoding, index = X
+            names = names or (None if encoding is None else encoding.features)
+        elif is_frame(X):
             from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
 
             X, encoding = frames.read_frame(frames.as_pandas(X))
             names = names or encoding.features
-        matrix = as_matrix(X, names)
+        matrix = as_stored(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
         if isinstance(y, Probabilities):
             data = cls(matrix, np.zeros(0, int), y.classes, weights, names, encoding, index=index).with_targets(y)
@@ -98,6 +112,14 @@ class Dataset:
             return np.bincount(self.codes, self.weights, len(self.classes))
         return np.asarray(self.weights @ self.targets)
 
+    @cached_property
+    def class_sizes(self) -> Array:
+        """Each class's rows of positive weight."""
+        codes = self.codes if self.weights.all() else self.codes[self.weights > 0]
+        if len(self.classes) == 2:
+            return np.array([len(codes) - (positives := np.count_nonzero(codes)), positives])
+        return np.bincount(codes, minlength=len(self.classes))
+
     def with_targets(self, given: Probabilities) -> Dataset:
         """The same rows with probabilities in place of their labels."""
         if len(given.table) != len(self.weights):
@@ -122,7 +144,7 @@ class Dataset:
 
     @property
     def as_given(self) -> Given:
-        return self.given or Given(self.X)
+        return self.given or Given(self.matrix)
 
     def exact_weights(self, factor: Fraction = Fraction(1)) -> Array:
         """Each weight times the factor, as a fraction."""
@@ -157,12 +179,17 @@ class Dataset:
     @cached_property
     def rows(self) -> Rows:
         """X, for every pass over it."""
-        return as_rows(self.X)
+        return as_rows(self.matrix)
+
+    @property
+    def X(self) -> Matrix:
+        """All the features in float64."""
+        return self.rows.whole()
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The columns' names, or x0, x1, ... by position."""
-        return self.names or tuple(f"x{j}" for j in range(self.X.shape[1]))
+        return self.names or tuple(f"x{j}" for j in range(self.rows.d))
 
     @cached_property
     def _column_squares(self) -> Array:
@@ -184,8 +211,8 @@ class Dataset:
         """The same rows with only the chosen features."""
         names = tuple(self.features[j] for j in chosen)
         given = self.given and self.given.with_columns(chosen)
-        return replace(self, X=self.rows.columns(chosen), names=names, encoding=None, given=given)
+        return replace(self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given)
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
-        return replace(self, X=X, names=None, encoding=None, given=None)
+        return replace(self, matrix=X, names=None, encoding=None, given=None)

@@ -1,5 +1,7 @@
 """Read a file for training or for prediction."""
 
+import os
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +9,8 @@ from convexclf.io.encoding import Encoding
 from convexclf.io.features.prediction import Features, build_features
 from convexclf.io.features.training import Table, build_table
 from convexclf.io.options import DEFAULTS, ReadOptions
-from convexclf.io.tables.formats import frame_grid, read_grid
+from convexclf.io.tables.formats import frame_grid, read_folder, read_grid
+from convexclf.io.tables.grid import Grid
 from convexclf.io.tables.source import PathLike, load, reading
 
 __all__ = ["Features", "Table", "read_features", "read_table", "table_from_frame"]
@@ -21,7 +24,7 @@ def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
     single = (options.label, options.weight, options.offset)
     known = [name for name in (*single, *options.probabilities, *options.drop, *options.categorical) if name]
     with reading(path):
-        return build_table(read_grid(load(path), options, known), options)
+        return build_table(_grid(path, options, known), options)
 
 
 def read_features(path: PathLike, encoding: Encoding, options: ReadOptions = DEFAULTS) -> Features:
@@ -29,10 +32,14 @@ def read_features(path: PathLike, encoding: Encoding, options: ReadOptions = DEF
     if options.first_index is None:
         options = replace(options, first_index=encoding.first_index)
     with reading(path):
-        grid = read_grid(load(path), options, encoding.columns if encoding.named else ())
+        grid = _grid(path, options, encoding.columns if encoding.named else ())
         return build_features(grid, encoding, options)
 
 
 def table_from_frame(frame: Any, options: ReadOptions = DEFAULTS) -> Table:
     """Training data from a pandas data frame. Its `lines` count the rows from 1."""
     return build_table(frame_grid(frame), options)
+
+
+def _grid(path: PathLike, options: ReadOptions, known: Collection[str]) -> Grid:
+    return read_folder(path) if os.path.isdir(path) else read_grid(load(path), options, known)

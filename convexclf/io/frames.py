@@ -42,10 +42,10 @@ def as_pandas(X: Any) -> Any:
 def read_frame(frame: Any) -> tuple[Array, Encoding]:
     """Training features. A category column's baseline is its first category that occurs."""
     names = tuple(map(str, frame.columns))
-    if not len(frame) or all(_is_numbers(column) for _, column in frame.items()):
+    if not len(frame) or all(is_numbers(column) for _, column in frame.items()):
         return _numbers(frame), Encoding(names, None, ())
     grid = _grid(frame)
-    columns = {name: _read(grid, name) for name in names if not _is_numbers(grid.cells[name])}
+    columns = {name: _read(grid, name) for name in names if not is_numbers(grid.cells[name])}
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
     encoding = Encoding(names, None, (), levels=levels)
     if not encoding.features:
@@ -86,21 +86,23 @@ def _grid(frame: Any) -> Grid:
     return Grid(names, cells, np.arange(len(frame)), unit="row", has_options=False)
 
 
-def _is_numbers(column: Any) -> bool:
+def is_numbers(column: Any) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
     return column.dtype.kind in "biuf" or (column.dtype.kind == "O" and all(map(pd.api.types.is_number, column)))
 
 
-def _read(grid: Grid, name: str) -> Column:
+def read_cells(grid: Grid, name: str) -> Column:
     dtype = grid.cells[name].dtype
     if dtype.kind in "cmM":
         raise InputError(f"{grid.title(name)} has type {dtype}: convert it to real numbers, or make it a category")
-    is_category = isinstance(dtype, pd.CategoricalDtype)
-    column = _complete(grid, name, read_categories(grid, name) if is_category else read_column(grid, name))
-    column = column.take(np.ones(len(grid.lines), bool))
+    return read_categories(grid, name) if isinstance(dtype, pd.CategoricalDtype) else read_column(grid, name)
+
+
+def _read(grid: Grid, name: str) -> Column:
+    column = _complete(grid, name, read_cells(grid, name)).take(np.ones(len(grid.lines), bool))
     if column.levels is not None:
-        check_levels(grid, name, column, is_chosen=is_category)
+        check_levels(grid, name, column, is_chosen=isinstance(grid.cells[name].dtype, pd.CategoricalDtype))
     return column
 
 
@@ -122,6 +124,8 @@ def _assemble(grid: Grid, columns: dict[str, Column], encoding: Encoding) -> Arr
 
 def _numbers(frame: Any) -> Array:
     """As floats, unless that would round a fraction or a long whole number, or some cell is no number."""
+    if all(dtype == np.float32 for dtype in frame.dtypes):
+        return np.asarray(frame.to_numpy())
     if all(_fits_floats(column) for _, column in frame.items()):
         is_plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
         return np.asarray(frame.to_numpy(float) if is_plain else frame.to_numpy(float, na_value=np.nan))

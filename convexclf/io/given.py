@@ -64,7 +64,7 @@ def as_fractions(values: Array) -> Array:
 
 def lost_in_floats(values: Any) -> Array | None:
     """The values as fractions, unless their floats are short decimals that say the same; else None."""
-    if sparse.issparse(values):
+    if sparse.issparse(values) or isinstance(values, Rows):
         return None
     array = np.asarray(values)
     if array.dtype.kind in "iu":
@@ -108,7 +108,7 @@ def is_short_decimal(values: Array) -> Array:
 class Given:
     """A matrix of features before it was standardised or rounded."""
 
-    X: Matrix
+    matrix: Matrix | Rows
     fractions: Array | None = None
     """The same entries exactly, if X only rounds them."""
     means: Array | None = None
@@ -119,7 +119,7 @@ class Given:
 
     @cached_property
     def rows(self) -> Rows:
-        return as_rows(self.X)
+        return as_rows(self.matrix)
 
     def with_columns(self, chosen: Array) -> Given:
         by_column = (self.fractions, self.means, self.scales)

@@ -1,36 +1,44 @@
 """The means and standard deviations that standardise a matrix."""
 
 import numpy as np
-from scipy import sparse
 
-from convexclf.rows import Array, Matrix, as_rows, matrices
+from convexclf.rows import Array, Matrix, Rows, as_rows, matrices
 
 CENTRED_CELLS = 2**24  # Centring fills a sparse matrix in; up to 128 MiB that does no harm.
 
 
-def stays_sparse(X: Matrix) -> bool:
+def stays_sparse(X: Matrix | Rows) -> bool:
     """Whether X is too large to centre."""
-    return bool(sparse.issparse(X) and X.shape[0] * X.shape[1] > CENTRED_CELLS)
+    return bool(as_rows(X).is_sparse and X.shape[0] * X.shape[1] > CENTRED_CELLS)
 
 
-def moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
+def moments(X: Matrix | Rows, weights: Array) -> tuple[Array, Array]:
     """The weighted means and population standard deviations to standardise by.
 
     A constant column gets its exact value and 1. The other means are 0 where X `stays_sparse`.
     """
-    centred = not stays_sparse(X)
-    if not weights.all():
-        X = X[weights > 0]
-        weights = weights[weights > 0]
-    share = weights / weights.sum()
-    X = matrices.dense(X) if centred else X
-    low, high = (matrices.dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0)))
-    means = np.where(low == high, low, as_rows(X).combine(share))
-    if isinstance(X, np.ndarray):
-        variances = as_rows(X).map_reduce(lambda where, block: share[where] @ (block - means) ** 2)
-    else:
-        entry_share = np.repeat(share, np.diff(X.indptr))
-        stored = np.bincount(X.indices, entry_share * (X.data - means[X.indices]) ** 2, len(means))
-        full = np.bincount(X.indices, minlength=len(means)) == X.shape[0]
-        variances = stored + np.where(full, 0, (1 - np.bincount(X.indices, entry_share, len(means))).clip(0)) * means**2
-    return np.where(centred | (low == high), means, 0), np.sqrt(np.where((low < high) & (variances > 0), variances, 1))
+    rows = as_rows(X)
+    rows = rows if weights.all() else rows.among(np.flatnonzero(weights))
+    share = weights[weights > 0] / weights[weights > 0].sum()
+    is_centred = not stays_sparse(X)
+    rows = as_rows(matrices.dense(rows.whole())) if rows.is_sparse and is_centred else rows
+    high, minus_low = rows.map_reduce(_extremes, reduce=np.maximum)
+    is_constant = high == -minus_low
+    means = np.where(is_constant, high, rows.combine(share))
+    variances = rows.map_reduce(lambda block, own: _squared_deviations(block, own, means), share)
+    scales = np.sqrt(np.where(~is_constant & (variances > 0), variances, 1))
+    return np.where(is_centred | is_constant, means, 0), scales
+
+
+def _extremes(block: Matrix) -> Array:
+    return np.array([matrices.dense(block.max(axis=0)).ravel(), -matrices.dense(block.min(axis=0)).ravel()])
+
+
+def _squared_deviations(block: Matrix, share: Array, means: Array) -> Array:
+    if isinstance(block, np.ndarray):
+        return np.asarray(share @ (block - means) ** 2)
+    of_entries = np.repeat(share, np.diff(block.indptr))
+    stored = np.bincount(block.indices, of_entries * (block.data - means[block.indices]) ** 2, len(means))
+    is_full = np.bincount(block.indices, minlength=len(means)) == block.shape[0]
+    of_zeros = (share.sum() - np.bincount(block.indices, of_entries, len(means))).clip(0)
+    return np.asarray(stored + np.where(is_full, 0, of_zeros) * means**2)

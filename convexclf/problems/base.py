@@ -10,6 +10,7 @@ from convexclf.io.dataset import Dataset
 from convexclf.problems.conventions import Convention
 from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows
+from convexclf.rows.threads import by_runs
 
 
 class BaseProblem(Record):
@@ -65,13 +66,15 @@ class BaseProblem(Record):
     @cached_property
     def signs(self) -> Array:
         """yᵢ = ±1."""
-        return frozen(self.data.codes * 2.0 - 1.0)
+        return frozen(by_runs(lambda codes: codes * 2.0 - 1.0, self.data.codes))
 
     @cached_property
     def cost(self) -> Array:
         """Each row's factor C·sᵢ. A hard margin is a hinge at an infinite cost."""
         if self.is_hard:
             return frozen(np.where(self.sample_weight > 0, np.inf, 0.0))
+        if not any(self.sample_weight.strides):  # One number stands for all the rows, and takes no memory.
+            return np.broadcast_to((self.C or 1.0) * self.sample_weight[0], self.rows.n)
         return frozen((self.C or 1.0) * self.sample_weight)
 
     @property

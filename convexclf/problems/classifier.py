@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_matrix, as_offset, check_aligned, check_finite, is_frame
+from convexclf.io.arrays import as_offset, as_stored, check_aligned, check_finite, is_dask, is_frame
 from convexclf.io.encoding import Encoding
 from convexclf.problems.kernel_matrix import Lifted, centre_for, prepared
 from convexclf.problems.kernels import Kernel, Precomputed
 from convexclf.results import Record
-from convexclf.rows import Array, Matrix
+from convexclf.rows import Array, Matrix, Rows, as_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +34,8 @@ class Classifier(Record):
         """w·x + b + offset per row; with more classes, per row and class."""
         check_offset_given(offset, self.has_offset)
         check_aligned(X=X, offset=offset)
-        matrix = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
-        scores = np.asarray(matrix @ self.w.T + self.b)
+        rows = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
+        scores = np.asarray(rows.times(self.w.T) + self.b)
         return scores if offset is None else scores + as_offset(offset, len(scores))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
@@ -70,7 +70,7 @@ class KernelClassifier(Record):
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Each row's score. Under a precomputed kernel, X holds the new rows' entries with all the training rows."""
         check_offset_given(offset, False)
-        return self.scores(as_fitted(X, self.names, self.encoding, self.width))
+        return self.scores(as_fitted(X, self.names, self.encoding, self.width).whole())
 
     def scores(self, X: Matrix) -> Array:
         centre = centre_for(self.kernel, self.vectors)
@@ -85,19 +85,23 @@ class KernelClassifier(Record):
         return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
 
-def as_fitted(X: Any, names: tuple[str, ...] | None, encoding: Encoding | None, width: int) -> Matrix:
+def as_fitted(X: Any, names: tuple[str, ...] | None, encoding: Encoding | None, width: int) -> Rows:
     """New rows as the features that were fitted. A data frame's columns are matched by name."""
+    if is_dask(X):
+        raise InputError(
+            "predictions are made in one process: apply this to each part, with X.map_partitions or X.map_blocks"
+        )
     if is_frame(X):
         from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
 
         X = frames.as_pandas(X)
         if names:
             X = frames.read_like(X, names, encoding)
-    matrix = as_matrix(X, names)
+    matrix = as_stored(X, names)
     if matrix.shape[1] != width:
         raise InputError(f"X has {matrix.shape[1]} features: give the {width} that were fitted")
     check_finite(matrix, names)
-    return matrix
+    return as_rows(matrix)
 
 
 def check_offset_given(offset: Any, is_needed: bool) -> None:

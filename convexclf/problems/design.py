@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,8 +84,15 @@ class Design:
 
     def on(self, chosen: Array) -> Design:
         """The chosen rows, copied."""
+        return self._with_rows(self.rows.subset(chosen), chosen)
+
+    def among(self, chosen: Array) -> Design:
+        """The same for a single pass, which needs no copy."""
+        return self._with_rows(self.rows.among(chosen), chosen)
+
+    def _with_rows(self, rows: Rows, chosen: Array) -> Design:
         offset = None if self.offset is None else self.offset[chosen]
-        return replace(self, rows=as_rows(self.rows.take(chosen)), signs=self.signs[chosen], offset=offset)
+        return replace(self, rows=rows, signs=self.signs[chosen], offset=offset)
 
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
@@ -93,10 +101,7 @@ class Design:
     def margins(self, theta: Array) -> Array:
         """A·θ."""
         w, b = self._weights(theta)
-        scores = self.rows.times(w)
-        scores += b
-        scores *= per_row(self.signs, scores)
-        return scores
+        return self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w, b), self.signs)
 
     def margins_with_offset(self, theta: Array) -> Array:
         """The margins that the loss is given at θ."""
@@ -105,32 +110,47 @@ class Design:
 
     def combine(self, u: Array) -> Array:
         """Aᵀ·u."""
-        u = u * per_row(self.signs, u)
-        return self._to_theta(self.rows.combine(u), u.sum(axis=0))
+        return self._to_theta(*self.rows.map_reduce(_combination, self.signs, u, reduce=add_each))
 
-    def margins_and_combination(self, theta: Array, weigh: Callable[[slice, Array], Array]) -> tuple[Array, Array]:
-        """A·θ and Aᵀ·weigh(rows, A·θ), reading each block from memory once."""
-        if self.rows.is_one_block:
-            margins = self.margins(theta)
-            return margins, self.combine(weigh(slice(None), margins))
+    def sweep(self, theta: Array, weigh: Callable[..., tuple[Any, ...]], *per_row: Any) -> tuple[Any, ...]:
+        """Aᵀ·u and then some sums, where ``weigh(A·θ, *per_row)`` gives a block's u and then its terms of those.
+
+        Each block is read from memory once.
+        """
         w, b = self._weights(theta)
 
-        def on_block(where: slice, block: Matrix) -> tuple[list[Array], Array, Array]:
-            signs = per_row(self.signs[where], theta)
-            margins = (block @ w + b) * signs
-            u = weigh(where, margins) * signs
-            return [margins], block.T @ u, u.sum(axis=0)
+        def on_block(block: Matrix, signs: Array, *parts: Any) -> tuple[Any, ...]:
+            u, *terms = weigh(matrices.signed_scores(block, signs, w, b), *parts)
+            return *_combination(block, signs, u), *terms
 
-        parts, on_w, on_b = self.rows.map_reduce(on_block, add_each)
-        return np.concatenate(parts), self._to_theta(on_w, on_b)
+        on_w, on_b, *sums = self.rows.map_reduce(on_block, self.signs, *per_row, reduce=add_each)
+        return self._to_theta(on_w, on_b), *sums
+
+    def sweep_with_gram(self, theta: Array, weigh: Callable[..., tuple[Any, ...]], *per_row: Any) -> tuple[Any, ...]:
+        """The same, where the first term is the weights of a rough `gram`. The design must `fit_float32`."""
+        w, b = self._weights(theta)
+
+        def on_block(block: Array, signs: Array, *parts: Any) -> tuple[Any, ...]:
+            u, weights, *terms = weigh(matrices.signed_scores(block, signs, w, b), *parts)
+            return *_combination(block, signs, u), matrices.rough_gram_with_ones(block, weights), *terms
+
+        on_w, on_b, gram, *sums = self.rows.map_reduce(on_block, self.signs, *per_row, reduce=add_each)
+        divisors = np.append(self.scale, 1)
+        return self._to_theta(on_w, on_b), (gram / np.outer(divisors, divisors))[: self.width, : self.width], *sums
+
+    @property
+    def fits_float32(self) -> bool:
+        """Whether the rows are dense, and their squares far from float32's limits."""
+        return not self.rows.is_sparse and self.basis is None and bool(np.abs(np.log10(self.scale)).max() < 12)
 
     def gram(self, weights: Array) -> Array:
         """Aᵀ·diag(weights)·A."""
         if 2 * np.count_nonzero(weights) < self.n:
             used = np.flatnonzero(weights)
-            return self.on(used).gram(weights[used]) if len(used) else np.zeros((self.width, self.width))
+            return self.among(used).gram(weights[used]) if len(used) else np.zeros((self.width, self.width))
         if self.basis is not None:  # Forming the Gram matrix first would square the condition number.
-            return self.rows.map_reduce(lambda where, block: matrices.gram(self._unsigned(block), weights[where]))
+            unsigned = self.unsigned
+            return self.rows.map_reduce(lambda block, own: matrices.gram(unsigned(block), own), weights)
         divisors = np.append(self.scale, 1)[: self.width]
         return np.asarray(self.rows.gram(weights, with_ones=self.has_intercept) / np.outer(divisors, divisors))
 
@@ -138,21 +158,22 @@ class Design:
         """The diagonal of `gram`, for one column of weights or several. In a basis it is only an estimate."""
         if self.basis is not None:
             return np.resize(weights.sum(axis=0), (self.width, *weights.shape[1:]))
-        squares = self.rows.map_reduce(lambda where, block: (block * block).T @ weights[where])
+        squares = self.rows.map_reduce(lambda block, own: (block * block).T @ own, weights)
         return self._to_theta(squares / per_row(self.scale, weights), weights.sum(axis=0))
 
     def row_lengths(self) -> Array:
         """Of A's rows, before any `basis`."""
-        squares = self.rows.map(lambda _, block: matrices.row_squares(matrices.rescale(block, None, 1 / self.scale)))
+        factors = 1 / self.scale
+        squares = self.rows.map(lambda block: matrices.row_squares(matrices.rescale(block, None, factors)))
         return np.asarray(np.sqrt(squares + self.has_intercept))
 
     def matrix(self) -> Matrix:
         """A itself, as sparse as X."""
-        return matrices.rescale(self._unsigned(self.rows.block(slice(None))), self.signs)
+        return matrices.rescale(self.unsigned(self.rows.whole()), self.signs)
 
     def dense_rows(self, chosen: Array) -> Array:
         """The chosen rows of A as an ndarray."""
-        return np.asarray(self._unsigned(matrices.dense(self.rows.take(chosen))) * self.signs[chosen, None])
+        return np.asarray(self.unsigned(matrices.dense(self.rows.take(chosen))) * self.signs[chosen, None])
 
     def intercept_row(self) -> sparse.csr_array:
         """The user's b as a linear function of θ, before any `basis`."""
@@ -167,11 +188,10 @@ class Design:
         theta = np.concatenate([(w * self.scale).T, [b + w @ self.centre]])[: self.rows.d + self.has_intercept]
         return np.asarray(theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0])
 
-    def _unsigned(self, block: Matrix) -> Matrix:
-        """The rows of A that these centred rows make, without their factors yᵢ."""
-        block = matrices.rescale(block, by_column=1 / self.scale)
-        block = matrices.with_ones(block) if self.has_intercept else block
-        return block if self.basis is None else block @ self.basis
+    @property
+    def unsigned(self) -> Callable[[Matrix], Matrix]:
+        """The map from a block of centred rows to those of A without their factors yᵢ. It holds no rows itself."""
+        return partial(_unsigned, scale=self.scale, has_intercept=self.has_intercept, basis=self.basis)
 
     def _weights(self, theta: Array) -> tuple[Array, Any]:
         """The weights of the centred columns, and the intercept that goes with them."""
@@ -184,6 +204,17 @@ class Design:
         total = on_w / per_row(self.scale, on_w)
         total = np.concatenate([total, [on_b]]) if self.has_intercept else total
         return np.asarray(total if self.basis is None else self.basis.T @ total)
+
+
+def _unsigned(block: Matrix, scale: Array, has_intercept: bool, basis: Array | None) -> Matrix:
+    block = matrices.rescale(block, by_column=1 / scale)
+    block = matrices.with_ones(block) if has_intercept else block
+    return block if basis is None else block @ basis
+
+
+def _combination(block: Matrix, signs: Array, u: Array) -> tuple[Array, Array]:
+    signed = u * per_row(signs, u)
+    return matrices.combine(block, signed), signed.sum(axis=0)
 
 
 def _centre(problem: Problem) -> Array:

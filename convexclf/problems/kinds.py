@@ -1,9 +1,10 @@
 """The five problems.
 
-`X` is an array, a SciPy sparse matrix or a data frame of shape (n, d); a frame's text and category columns become
-indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered category's own, is the
-positive class unless `positive` names the other. `intercept` is ``"free"`` (the default), ``"penalized"`` (adds ½b²) or
-``"none"``. `C` may be a `Convention`. An integer `sample_weight` equals repeating the row.
+`X` is an array, a SciPy sparse matrix, a data frame, or a Dask array or frame, of shape (n, d); a frame's text and
+category columns become indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered
+category's own, is the positive class unless `positive` names the other. `intercept` is ``"free"`` (the default),
+``"penalized"`` (adds ½b²) or ``"none"``. `C` may be a `Convention`. An integer `sample_weight` equals repeating the
+row.
 
 The penalty is Σⱼ fⱼ(r·|wⱼ| + (1 − r)·wⱼ²/2). `penalty` is ``"l2"`` for r = 0, ``"l1"`` for r = 1, or ``"elastic_net"``
 for r = `l1_ratio`, which is ½ by default. `penalty_factor` holds f, in the features' order or by their names.
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.io.arrays import as_row_numbers, check_aligned
+from convexclf.io.arrays import as_row_numbers, check_aligned, with_dask_read
 from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.io.probabilities import Probabilities, as_targets
@@ -84,6 +85,7 @@ class SoftMarginSVM(Problem):
         check_choice("loss", loss, SVM_LOSSES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
+        X, y, sample_weight, hard_rows = with_dask_read(X, y=y, sample_weight=sample_weight, hard_rows=hard_rows)
         check_aligned(X=X, hard_rows=hard_rows if np.shape(hard_rows) == np.shape(y) else None)
         data = dataset_of(X, y, sample_weight, positive)
         C = C if isinstance(C, Convention) else positive_number("C", C)
@@ -117,6 +119,7 @@ class Logistic(Problem):
         positive: Any = None,
         offset: Any = None,
     ) -> None:
+        X, y, sample_weight, offset = with_dask_read(X, y=y, sample_weight=sample_weight, offset=offset)
         check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if isinstance(X, Dataset) and y is None:
             X = _with_rates(X, positive)
@@ -142,7 +145,7 @@ class _Multiclass(Problem):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.classes), self.X.shape[1] + 1)
+        return (len(self.classes), self.rows.d + 1)
 
     def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
         """Adding one vector to every class changes no loss, but it does change whatever is penalised."""
@@ -245,6 +248,7 @@ def dataset_of(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Data
     if isinstance(X, Dataset) and y is None and sample_weight is None:
         data = X
     else:
+        X, y, sample_weight = with_dask_read(X, y=y, sample_weight=sample_weight)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         data = Dataset.of(X, as_targets(y, few_are_rates=False), sample_weight)
         data.check_floats_suffice()

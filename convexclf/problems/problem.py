@@ -27,6 +27,7 @@ from convexclf.problems.penalties.penalty import Penalty
 from convexclf.results import frozen
 from convexclf.rows import Array, matrices
 from convexclf.rows.matrices import per_row
+from convexclf.rows.threads import by_runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,7 +141,7 @@ class Problem(BaseProblem):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of w and b side by side, as `join` returns them."""
-        return (self.X.shape[1] + 1,)
+        return (self.rows.d + 1,)
 
     @property
     def variant(self) -> str | None:
@@ -222,7 +223,7 @@ class Problem(BaseProblem):
 
     @property
     def heading(self) -> str:
-        n, d = self.X.shape
+        n, d = self.rows.shape
         offset = "" if self.data.offset is None else ", with an offset"
         return f"{self.name} on {n:,} × {d:,}, {self.orientation}, intercept {self.intercept}{offset}"
 
@@ -271,21 +272,23 @@ class Problem(BaseProblem):
             return True
         mine, theirs = (each.to_dict() | {"convention": None} for each in (self, other))
         has_same_options = mine == theirs and self.C == other.C
-        return has_same_options and all(map(matrices.equal, self._arrays(), other._arrays()))
+        has_same_rows = has_same_options and self.rows.same_as(other.rows)
+        return has_same_rows and all(map(matrices.equal, self._arrays(), other._arrays()))
 
     def _arrays(self) -> list[Any]:
         of_constraints = vars(self.constraints).values() if self.constraints else ()
-        return [self.X, self.data.codes, self.data.targets, self.data.offset, self.sample_weight, *of_constraints]
+        return [self.data.codes, self.data.targets, self.data.offset, self.sample_weight, *of_constraints]
 
     def scores(self, w: Array, b: Any) -> Array:
         """w·xᵢ + b + oᵢ, per row or per row and class."""
-        scores = self.rows.times(w.T) + b
+        scores = self.rows.map(lambda block: block @ w.T + b)
         return np.asarray(scores if self.data.offset is None else scores + self.data.offset)
 
     def margins(self, w: Array, b: Any) -> Array:
         """With more classes, these are the scores."""
-        scores = self.scores(w, b)
-        return np.asarray(per_row(self.signs, scores) * scores)
+        if self.data.offset is not None:
+            return np.asarray(self.signs * self.scores(w, b))
+        return self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w.T, b), self.signs)
 
     def least_margin(self, margins: Array) -> float:
         """Over the rows of positive weight."""
@@ -307,7 +310,14 @@ class Problem(BaseProblem):
         if self.is_hard:
             least = self.least_margin(margins)
             return self.penalty_value(w / least, b / least) if least > 0 else np.inf
-        return self.penalty_value(w, b) + float(np.sum(self.cost * self.loss_function.value(margins)))
+        losses = by_runs(lambda m, loss, cost: cost * loss.value(m), margins, self.loss_function, self.cost)
+        return self.penalty_value(w, b) + float(np.sum(losses))
+
+    def dual_weights(self, margins: Array) -> Array:
+        """Each row's cost times its dual weights."""
+        return by_runs(
+            lambda m, loss, cost: per_row(cost, m) * loss.dual_weight(m), margins, self.loss_function, self.cost
+        )
 
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
         """The gradient in w and in b. At a kink the subgradient is zero."""
@@ -327,7 +337,7 @@ class Problem(BaseProblem):
         loss = self.loss_function
         if isinstance(loss, PairLoss):
             return loss.on_scores(alpha)
-        return alpha if loss.has_slack else np.asarray(per_row(self.cost, margins) * loss.dual_weight(margins))
+        return alpha if loss.has_slack else self.dual_weights(margins)
 
     def combine(self, alpha: Array) -> Array:
         """Σ αᵢyᵢ(xᵢ, 1) in the shape of θ. Its last entry is zero if there is no intercept."""

@@ -1,4 +1,4 @@
-"""The user's matrix behind one interface, whether it is dense, memory-mapped or sparse."""
+"""The user's matrix behind one interface, whether it is dense, memory-mapped, sparse or on a Dask cluster."""
 
 from convexclf.rows.base import Rows
 from convexclf.rows.in_memory import as_rows

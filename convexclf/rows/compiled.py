@@ -7,8 +7,10 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import event
 from numba.extending import intrinsic
 
+from convexclf import progress
 from convexclf.rows.matrices import Array, Matrix
 
 FlatRows: TypeAlias = tuple[Array, Array, Array, int, int]
@@ -21,6 +23,17 @@ _CALLBACK_OPTIONS = {"error_model": "numpy"}
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        progress.count_compilations(1)
+
+    def on_end(self, _: Any) -> None:
+        progress.count_compilations(-1)
+
+
+event.register("numba:compile", _Compiling())
 
 
 def compiled(loop: Callable[..., _Result]) -> Callable[..., _Result]:

@@ -27,6 +27,8 @@ class Settings:
     tight: dict[str, float]
     always: dict[str, Any] = field(default_factory=dict)
     is_qp_only: bool = False
+    rough: dict[str, Any] = field(default_factory=dict)
+    """For a well-scaled QP, of which pivots need only the split of the rows."""
 
 
 SOLVERS = {
@@ -37,6 +39,7 @@ SOLVERS = {
         tight_iterations=200,
         tight={"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12},
         always={"max_threads": 1},  # Its pool of threads does not survive a fork, and the child would wait for it.
+        rough={"tol_gap_abs": 1e-6, "tol_gap_rel": 1e-6, "tol_feas": 1e-6, "iterative_refinement_enable": False},
     ),
     "OSQP": Settings(
         "time_limit",
@@ -76,7 +79,7 @@ def solver_name(solver: str) -> str:
     return name
 
 
-def run(program: Any, solver: str, budget: Budget, *, tight: bool = False) -> int | None:
+def run(program: Any, solver: str, budget: Budget, *, tight: bool = False, rough: bool = False) -> int | None:
     """Solve the program, and return the solver's count of iterations.
 
     Any answer counts, even an inaccurate one, because the certificate has the last word. `Problem.solve` would warn
@@ -90,7 +93,7 @@ def run(program: Any, solver: str, budget: Budget, *, tight: bool = False) -> in
     try:
         with np.errstate(invalid="ignore"):  # cvxpy multiplies zeros by its variables' infinite bounds.
             data, chain, inverse = program.get_problem_data(solver, ignore_dpp=True, solver_opts={})
-        options = _options(program, data, solver, budget, tight)
+        options = _options(program, data, solver, budget, tight) | (SOLVERS[solver].rough if rough else {})
         answer = chain.invert(chain.solve_via_data(program, data, solver_opts=options), inverse)
         program.unpack(answer)
     except (cp.SolverError, ValueError) as error:

@@ -33,6 +33,7 @@ class ColumnGeneration(Route):
     inner: tuple[Route, ...]
     """The routes for the problem on a few columns."""
 
+    stage = "adding features"
     takes_solver = True
 
     def applies(self, request: Request) -> bool:
@@ -44,7 +45,7 @@ class ColumnGeneration(Route):
     def cost(self, request: Request) -> float:
         """Beside a ridge, the weights that are not zero grow in number with the rows, and so do the rounds."""
         problem = request.problem
-        passes = max(100, 10 * problem.rows.n) if problem.penalty_function.strong_convexity else 100
+        passes = max(300, 10 * problem.rows.n) if problem.penalty_function.strong_convexity else 300
         return passes * request.design.entries * problem.scores_per_row
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:

@@ -1,21 +1,24 @@
 """Try routes until the referee passes a candidate, or a witness shows that there is no optimum."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from convexclf import memory, progress
 from convexclf.budget import Budget
 from convexclf.certify import hessian
 from convexclf.certify.referee import Referee, Ruling
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
+from convexclf.memory import TooLarge
 from convexclf.solvers import refusals
 from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.existence.separation import check_separation
-from convexclf.solvers.route import Request, Route, in_order
+from convexclf.solvers.route import Found, Request, Route, in_order
 
+QUICK_LOOK = 3e9
 EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
 
 
@@ -24,6 +27,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     problem = request.problem
     if not (ordered := in_order(routes, request)):
         raise UncertifiedError("no route applies to this problem", candidate=None, gap=np.inf)
+    _check_size(request, ordered, budget)
     best: Ruling | None = None
     reasons: list[str] = []
 
@@ -35,9 +39,12 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
 
     for route in ordered:
         try:
-            for candidate, method in route.candidates(request, budget.renewed()):
-                ruling = referee.judge(candidate)
-                if (solution := referee.solution(ruling, method)) is not None:
+            memory.check(route.memory(request), "one route")
+            for candidate, method in _watched(route, request, budget.renewed()):
+                with progress.stage("certifying"):
+                    ruling = referee.judge(candidate)
+                    solution = referee.solution(ruling, method)
+                if solution is not None:
                     return solution
                 if best is None or ruling.relative_gap < best.relative_gap:
                     best = ruling
@@ -48,6 +55,10 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
                     overlap.check_separable(problem, budget.renewed(), stuck.weights)
         except np.linalg.LinAlgError:
             reasons.append("a factorisation failed")
+        except (TooLarge, MemoryError) as error:
+            if request.formulation is not None or request.solver is not None:
+                raise
+            reasons.append(error.fault if isinstance(error, TooLarge) else "one route ran out of memory")
 
         if not is_examined:
             is_examined = True
@@ -64,10 +75,32 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     raise refusals.uncertified(referee, best, reasons, budget)
 
 
+def _watched(route: Route, request: Request, budget: Budget) -> Iterator[Found]:
+    candidates = route.candidates(request, budget)
+    while True:
+        with progress.stage(route.stage):
+            found = next(candidates, None)
+        if found is None:
+            return
+        yield found
+
+
+def _check_size(request: Request, routes: list[Route], budget: Budget) -> None:
+    """Refuse at once what no route can hold, and an MLE whose certificate would need too large a Hessian."""
+    problem = request.problem
+    if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST:
+        if (
+            problem.is_binary and problem.rows.n <= 2 * problem.rows.d
+        ):  # Then the classes are usually separated (Cover).
+            _check_existence(request.referee, None, budget.renewed(QUICK_LOOK))
+        raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")
+    memory.check(min(route.memory(request) for route in routes), "solving this problem")
+
+
 def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, is_last: bool = False) -> None:
     """Raise the error that says why the problem has no optimum, if that can be shown."""
     problem = referee.problem
-    with contextlib.suppress(Stuck, np.linalg.LinAlgError):
+    with contextlib.suppress(Stuck, np.linalg.LinAlgError, TooLarge), progress.stage("looking for a witness"):
         if problem.is_hard:
             overlap.check_separable(problem, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())
@@ -76,5 +109,3 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, i
             overlap.check_constrained_margin(problem, budget.renewed())
         elif (free := referee.free_part) is not None and len(free.columns):
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
-    if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST and not budget.is_out_of_time:
-        raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")

@@ -23,6 +23,7 @@ FEWEST_ADDED = 100
 class HardRows(Route):
     inner: Sequence[Route]
 
+    stage = "adding hard rows"
     takes_solver = True
     takes_formulation = True
     takes_hard_rows = True

@@ -2,21 +2,26 @@
 
 from convexclf.solvers.column_generation import ColumnGeneration
 from convexclf.solvers.cvxpy_program.route import CvxpyProgram
-from convexclf.solvers.dual_ascent.route import DualAscent
+from convexclf.solvers.cvxpy_program.small import SmallSlackQP
+from convexclf.solvers.dual_ascent.route import DualAscent, LagrangianThenDual
 from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.newton.route import Newton
+from convexclf.solvers.proximal.route import Proximal
 from convexclf.solvers.route import Route
 from convexclf.solvers.row_span import RowSpan
 from convexclf.solvers.smoothed_hinge.route import SmoothedHingeNewton
 
 DIRECT: tuple[Route, ...] = (
+    SmallSlackQP(),
     CvxpyProgram(),
     CvxpyProgram(scaled=False),
     Newton(),
+    Proximal(),
     SmoothedHingeNewton(),
     SmoothedHingeNewton(thorough=True),
     DualAscent(),
+    LagrangianThenDual(),
     AugmentedLagrangian(),
 )
 WITHOUT_HARD_ROWS: tuple[Route, ...] = (

@@ -13,6 +13,8 @@ from convexclf.certify.referee import Referee
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 
+ARRAYS_PER_ROW = 10
+
 Found = tuple[Candidate, str]
 """A candidate, and a description of what ran."""
 
@@ -44,6 +46,8 @@ class Request:
 
 
 class Route(ABC):
+    stage: ClassVar[str] = "searching"
+    """What the line of progress calls it."""
     takes_solver: ClassVar[bool] = False
     """Whether it can run a solver that the user named. A named solver is never swapped for another method."""
     takes_formulation: ClassVar[bool] = False
@@ -56,6 +60,11 @@ class Route(ABC):
     @abstractmethod
     def cost(self, request: Request) -> float:
         """A rough estimate of the work, in the budget's unit. Infinite for a route that is only a last resort."""
+
+    def memory(self, request: Request) -> float:
+        """About the bytes that it takes beside X. A route that does not fit is not started."""
+        problem = request.problem
+        return 8 * ARRAYS_PER_ROW * (problem.rows.n + problem.rows.d) * problem.scores_per_row
 
     @abstractmethod
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:

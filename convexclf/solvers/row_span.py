@@ -19,6 +19,8 @@ class RowSpan(Route):
     inner: tuple[Route, ...]
     """The routes for the rotated problem."""
 
+    stage = "the rows' span"
+
     def applies(self, request: Request) -> bool:
         problem = request.problem
         rows = problem.rows
@@ -27,6 +29,9 @@ class RowSpan(Route):
     def cost(self, request: Request) -> float:
         rows = request.problem.rows
         return 100 * request.design.entries + 10 * factorisation_work(rows.d, rows.n)
+
+    def memory(self, request: Request) -> float:
+        return 40 * request.design.n * request.design.width
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem

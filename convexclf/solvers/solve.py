@@ -6,6 +6,7 @@ from typing import overload
 
 import numpy as np
 
+from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.referee import TOLERANCE, Referee
@@ -66,7 +67,8 @@ def solve(
     budget = Budget.of(problem, time_limit)
     is_custom = formulation is not None and entry_for(problem, formulation).is_custom
 
-    with np.errstate(all="ignore"):  # A guess that overflows fails the certificate, which says all there is to say.
+    # A guess that overflows fails the certificate, which says all there is to say.
+    with np.errstate(all="ignore"), progress.stage("solving"):
         with contextlib.suppress(Stuck):
             overlap.check_constraints(problem, budget.renewed())
         request = Request(referee, solver, formulation)
@@ -88,5 +90,5 @@ def _solve_kernel(
         return KernelSolution.of_linear(problem, linear)
     if formulation is not None or solver is not None:
         solver = backends.solver_name(solver or backends.DEFAULT)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), progress.stage("solving"):
         return kernel_optimum(problem, solver, tol, Budget.of(problem, time_limit))

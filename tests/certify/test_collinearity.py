@@ -291,7 +291,7 @@ def test_the_score_reads_every_row_of_positive_weight_and_no_other():
 
 
 def residuals_of(given, w, **options):
-    columns = collinearity.Columns.of(given, np.arange(len(given.X)), list(range(len(w))))
+    columns = collinearity.Columns.of(given, np.arange(given.rows.n), list(range(len(w))))
     return columns.residuals(Precise(np.array(w, float), np.zeros(len(w)), 0.0), Precise(0.0, 0.0, 0.0), **options)
 
 

@@ -40,6 +40,7 @@ def short_blocks(monkeypatch):
     """A few hundred rows are then summed in several blocks, as millions are."""
     monkeypatch.setattr(DenseRows, "block_entries", 1)
     monkeypatch.setattr(SparseRows, "block_entries", 1)
+    monkeypatch.setattr("convexclf.rows.in_memory.MOST_SHARES", 1)  # One long chain of blocks is the deepest sum.
 
 
 def wide_ranging(random, *shape):

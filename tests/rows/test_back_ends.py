@@ -56,7 +56,7 @@ def test_products_and_selections(matrix, blocks, centrings):
 
 def test_every_row_is_visited_once_and_in_order(matrix, blocks):
     rows = as_rows(matrix)
-    visits = rows.map_reduce(lambda where, block: [(np.arange(len(X))[where], matrices.dense(block))])
+    visits = rows.map_reduce(lambda block, numbers: [(numbers, matrices.dense(block))], np.arange(len(X)))
     assert len(visits) == blocks
     assert np.array_equal(np.concatenate([numbers for numbers, _ in visits]), np.arange(len(X)))
     assert np.array_equal(np.vstack([block for _, block in visits]), X)

@@ -61,21 +61,24 @@ def test_what_the_user_named_is_never_left_out(named):
 
 
 FIRST = {
+    "SmallSlackQP": [lambda: PROBLEM],
     "CvxpyProgram": [
-        lambda: PROBLEM,
         lambda: cc.Logistic(*BOOK),
         lambda: cc.SoftMarginSVM(*blobs(500, 9), penalty="l1"),
         lambda: cc.MulticlassSVM(*iris()),
     ],
-    "AugmentedLagrangian": [
-        lambda: cc.SoftMarginSVM(*blobs(5000, 9), penalty="l1"),
-        lambda: cc.MulticlassSVM(*clusters(2000, 9, 4)),
+    "AugmentedLagrangian": [lambda: cc.MulticlassSVM(*clusters(2000, 9, 4))],
+    "SmoothedHingeNewton": [
+        lambda: cc.SoftMarginSVM(*blobs(5000, 9)),
+        lambda: cc.SoftMarginSVM(*blobs(5000, 9), penalty="l1", constraints=["x0 - x1 = 1"]),
+        lambda: cc.SoftMarginSVM(*text(3000, 900)),
     ],
-    "SmoothedHingeNewton": [lambda: cc.SoftMarginSVM(*blobs(5000, 9)), lambda: cc.SoftMarginSVM(*text(3000, 900))],
-    "DualAscent": [lambda: cc.SoftMarginSVM(*blobs(100, 900)), lambda: cc.SoftMarginSVM(*text(9000, 2000))],
+    "DualAscent": [lambda: cc.SoftMarginSVM(*blobs(100, 900)), lambda: cc.SoftMarginSVM(*text(9000, 2000), 0.01)],
+    "LagrangianThenDual": [lambda: cc.SoftMarginSVM(*text(9000, 2000), 30)],
+    "Proximal": [lambda: cc.Logistic(*blobs(100, 900), 1, penalty="l1")],
     "Newton": [lambda: cc.Logistic(*blobs(5000, 9)), lambda: cc.Logistic(*blobs(100, 900), 1)],
     "RowSpan": [lambda: cc.SoftMarginSVM(blobs(100, 900)[0] + 50, blobs(100, 900)[1])],
-    "ColumnGeneration": [lambda: cc.Logistic(*blobs(100, 900), 1, penalty="l1")],
+    "ColumnGeneration": [lambda: cc.SoftMarginSVM(*blobs(100, 900), 1, penalty="l1")],
 }
 
 

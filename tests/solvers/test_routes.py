@@ -78,7 +78,9 @@ def test_likelihood_gradients_vanish(data):
 def test_wide_l1(kind):
     problem = kind(*blobs(60, 500), 1.0, penalty="l1")
     solution = cc.solve(problem)
-    assert "of the features" in solution.method and np.count_nonzero(solution.w) <= 60
+    assert (
+        "of the features" if kind is cc.SoftMarginSVM else "proximal Newton"
+    ) in solution.method and np.count_nonzero(solution.w) <= 60
     program = cc.formulate(problem).program
     assert solution.objective == pytest.approx(program.solve(solver="CLARABEL"), rel=1e-6)
 

@@ -81,7 +81,7 @@ class CPath(Record):
             raise InputError(
                 f"C is {C:g} and the path runs from {self.knots[0]:g} to {self.knots[-1]:g}: compute a wider one"
             )
-        shares = np.zeros(self.problem.X.shape[0])
+        shares = np.zeros(self.problem.rows.n)
         for segment, changed in self._segments:
             shares[changed] = segment.shares
             if segment.end >= C:
@@ -116,7 +116,7 @@ def c_path(
     check_problem(problem)
     C_min = positive("C_min", C_min)
     C_max = positive("C_max", C_max)
-    n, d = problem.X.shape
+    n, d = problem.rows.shape
     if not problem.is_plain_svm or problem.is_hard:
         raise InputError(
             f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"

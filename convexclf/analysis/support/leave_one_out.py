@@ -100,9 +100,8 @@ def leave_one_out(
     updater = Updater.of(own)
     margins = own.margins.copy()
     influence = np.zeros(len(margins))
-    class_sizes = np.bincount(problem.data.codes[problem.sample_weight > 0])
     for row in _rows_that_matter(own).tolist():
-        if class_sizes[problem.data.codes[row]] == 1 and _can_flee(own, row):
+        if problem.data.class_sizes[problem.data.codes[row]] == 1 and _can_flee(own, row):
             found = HeldOut(-np.inf, np.nan if updater is None else 2 / own.margin_width)
         else:
             found = (updater and updater.without(row, budget.renewed())) or _solved_without(own, row, budget)

@@ -78,8 +78,8 @@ def checked_proof(solution: Solution, budget: Budget) -> Proved:
     alpha[found.capped] = program.caps[found.capped]
     alpha[found.rows] = found.values
 
-    n = problem.X.shape[0]
-    d = problem.X.shape[1]
+    n = problem.rows.n
+    d = problem.rows.d
     b = theta[d:].total()
     interval = (b, b)
     on_b = np.append(problem.signs, program.system.limits[:, [-2]].toarray())
@@ -142,7 +142,7 @@ def _dual(problem: Problem, means: tuple[Fraction, ...] | None, variances: tuple
     """On typed columns, the standardised problem's penalty is ½ Σ varianceⱼ·wⱼ²."""
     features = ExactFeatures.as_printed(problem.data, None if means is None else Ratios.of(means))
     system = Inequalities.of(problem, features)
-    on_w = [1] * problem.X.shape[1] if variances is None else [1 / variance for variance in variances]
+    on_w = [1] * problem.rows.d if variances is None else [1 / variance for variance in variances]
     on_b = [int(problem.has_penalised_intercept)] if problem.has_intercept else []
     caps = np.append(exact_caps(problem, problem.is_hard_row), np.full(system.limits.shape[0], np.inf, object))
     return RationalDual(system, system.used, 1, Ratios.zeros(system.width), caps, Ratios.of([*on_w, *on_b]))

@@ -133,7 +133,7 @@ def duplicate_rows(data: Dataset, *, by_class: bool = True) -> tuple[Array, ...]
     """Rows are grouped by a 64-bit hash of their entries, which is linear in the data and copies none of it."""
     salts = np.asarray(np.random.default_rng(0).integers(2**63, size=data.rows.d, dtype=np.uint64) | np.uint64(1))
 
-    def hashes(where: slice, block: Matrix) -> Array:
+    def hashes(block: Matrix) -> Array:
         entries = sparse.csr_array(block)
         mixed: Array = (entries.data + 0.0).view(np.uint64)
         for _ in range(2):

@@ -199,6 +199,6 @@ def entry_errors(problem: Problem, design: Design) -> Array:
     given = problem.data.as_given
     errors = 4 * EPS * (problem.data.column_norms + np.abs(design.centre))
     if given.means is not None:
-        in_mean = 4 * EPS if problem.has_free_intercept else 2 * gamma(problem.X.shape[0])
+        in_mean = 4 * EPS if problem.has_free_intercept else 2 * gamma(problem.rows.n)
         errors += in_mean * (np.abs(given.means / given.scales) + 1)
     return np.append(errors / design.scale, [0.0] * design.has_intercept)

@@ -194,7 +194,7 @@ def _fits(
 
 
 def _scalings(data: Dataset) -> list[tuple[bool, Dataset]]:
-    if data.rows.is_sparse and np.prod(data.X.shape) > DENSE_ENTRIES:
+    if data.rows.is_sparse and np.prod(data.rows.shape) > DENSE_ENTRIES:
         return [(False, data)]
     X = matrices.dense(data.X)
     means = X.mean(axis=0)

@@ -171,7 +171,7 @@ def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:
         for part in (named.by_name(first, problem.data, per_class=not problem.is_binary), *rest)
     ]
     classes = problem.scores_per_row
-    if not problem.has_intercept and parts[0].size == classes * problem.X.shape[1]:
+    if not problem.has_intercept and parts[0].size == classes * problem.rows.d:
         parts = [parts[0], np.zeros(classes)]
     if sum(part.size for part in parts) != np.prod(problem.shape):
         raise InputError(

@@ -23,6 +23,7 @@ from convexclf.io.given import is_short_decimal
 from convexclf.rows import Array, Matrix, matrices
 
 UNDERFLOW = 1e-140  # More than a weight too small for a float can add to a score.
+FIRST_ROWS = 16
 ENTRIES_AT_ONCE = 200_000
 
 
@@ -36,34 +37,35 @@ class ExactFeatures:
     def as_meant(cls, data: Dataset) -> ExactFeatures:
         """For questions of existence: a column is decimal if all of it could have been typed."""
         means = data.as_given.means
-        return cls(data, Ratios.zeros(data.X.shape[1]) if means is None else Ratios.of(means), False)
+        return cls(data, Ratios.zeros(data.rows.d) if means is None else Ratios.of(means), False)
 
     @classmethod
     def as_printed(cls, data: Dataset, means: Ratios | None = None) -> ExactFeatures:
         """For proofs, whose checker reads every float as a decimal."""
-        return cls(data, Ratios.zeros(data.X.shape[1]) if means is None else means, True)
+        return cls(data, Ratios.zeros(data.rows.d) if means is None else means, True)
 
     @cached_property
     def scales(self) -> Array:
         """What the user's weights are divided by."""
         scales = self.data.as_given.scales
-        return np.ones(self.data.X.shape[1]) if scales is None else scales
+        return np.ones(self.data.rows.d) if scales is None else scales
 
     @cached_property
     def is_decimal(self) -> Array:
         rows = self.data.as_given.rows
-        is_decimal = np.ones(rows.d, bool)
         if self.is_all_decimal:
-            return is_decimal
+            return np.ones(rows.d, bool)
 
-        def on_block(where: slice, block: Matrix) -> Array:
-            """Columns that an earlier block has ruled out are not read again."""
-            if len(columns := np.flatnonzero(is_decimal)):
-                entries = sparse.coo_array(block[self.data.weights[where] > 0][:, columns])
+        def on_block(block: Matrix, weights: Array) -> Array:
+            """A block's first rows rule out most columns that were computed, and those are not read further."""
+            is_decimal = np.ones(block.shape[1], bool)
+            for some in (block[:FIRST_ROWS][weights[:FIRST_ROWS] > 0], block[weights > 0]):
+                columns = np.flatnonzero(is_decimal)
+                entries = sparse.coo_array(some[:, columns])
                 is_decimal[columns[entries.col[~is_short_decimal(entries.data)]]] = False
             return is_decimal
 
-        return rows.map_reduce(on_block, np.logical_and)
+        return rows.map_reduce(on_block, self.data.weights, reduce=np.logical_and)
 
     def take(self, chosen: Array, is_wanted: Array) -> RationalRows:
         """The chosen rows, with zeros in the columns that are not wanted."""
@@ -82,7 +84,7 @@ class ExactFeatures:
         rows = self.data.as_given.rows
         weights = w.floats()
         offset = float(b - (w * self.means).total())
-        scores = rows.times(weights)[chosen] if 4 * len(chosen) > rows.n else rows.take(chosen) @ weights
+        scores = rows.times(weights)[chosen] if 4 * len(chosen) > rows.n else rows.among(chosen).times(weights)
         size = float(np.abs(weights) @ self._largest) + abs(offset)
         return scores + offset, 2 * gamma(len(weights)) * size + UNDERFLOW
 

@@ -50,7 +50,7 @@ class Inequalities:
         first = int(problem.is_binary or problem.constraints is None or problem.has_reference_class)
         unit = np.eye(len(problem.classes), dtype=np.int8)
         if problem.is_binary and data.targets is None:
-            owners = np.arange(problem.X.shape[0])
+            owners = np.arange(problem.rows.n)
             signs = problem.signs[:, None]
         else:
             is_rival = (unit[data.codes] == 0) & (problem.sample_weight > 0)[:, None]
@@ -61,7 +61,7 @@ class Inequalities:
                 owners = np.append(owners, owners[is_shared])
                 signs = np.vstack([signs, -signs[is_shared]])
 
-        weights = problem.X.shape[1] * signs.shape[1]
+        weights = problem.rows.d * signs.shape[1]
         limits = sparse.csr_array((0, weights + 2))
         if problem.constraints is not None:
             G, targets, _ = problem.constraints.inequalities()

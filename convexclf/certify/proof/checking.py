@@ -34,7 +34,7 @@ def check_proof(
     data = X if isinstance(X, Dataset) else Dataset.of(X, y, sample_weight)
     labels = plain(data.classes)
     shape = (len(proof.alpha), len(proof.w) if isinstance(proof, Proof) else proof.features)
-    if labels not in (claims["classes"], claims["classes"][::-1]) or data.X.shape != shape:
+    if labels not in (claims["classes"], claims["classes"][::-1]) or data.rows.shape != shape:
         return False
     given = data.as_given
     if isinstance(proof, KernelProof) or proof.variances is None:
@@ -56,7 +56,7 @@ def _is_standardised_rightly(proof: Proof, variances: tuple[Fraction, ...], data
         return False
     forms = [data]
     if data.as_given.means is None:  # These are the typed numbers, which may have been centred or only scaled.
-        zeros = np.zeros(data.X.shape[1])
+        zeros = np.zeros(data.rows.d)
         unchanged = replace(data.as_given, means=zeros, scales=zeros + 1)
         forms = [replace(data, given=replace(unchanged, is_centred=is_centred)) for is_centred in (True, False)]
     return any((proof.means, variances) == exact_moments(form) for form in forms)
@@ -69,10 +69,10 @@ class ListedRows(Sequence[Row]):
     given: Given
 
     def __len__(self) -> int:
-        return int(self.given.X.shape[0])
+        return self.given.rows.n
 
     def __getitem__(self, i: Any) -> Any:
-        X: Matrix = self.given.X if self.given.fractions is None else self.given.fractions
+        X: Matrix = self.given.rows.whole() if self.given.fractions is None else self.given.fractions
         if isinstance(X, np.ndarray):
             return range(X.shape[1]), X[i].tolist()
         entries = slice(X.indptr[i], X.indptr[i + 1])

@@ -1,6 +1,7 @@
 """A grid becomes training data: the options give each column its role."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from convexclf.io.moments import moments, stays_sparse
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import key
 from convexclf.io.tables.grid import Grid
-from convexclf.rows import Array, Matrix
+from convexclf.rows import Array, Matrix, Rows
 
 ID_SAMPLE = 1_000  # The first rows show a counter as well as all of them do.
 ID_NAMES = ("id", "index", "row.names", "rownames")
@@ -60,7 +61,7 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     """Choose the label, rows and features, and check them."""
     if len(grid.lines) < 2:
         raise InputError(f"there is only one row, on {grid.unit} {grid.lines[0]}: a classifier needs two classes")
-    roles = _roles(grid, options)
+    roles = roles_of(grid, options)
     label = roles.label
     columns, rows, notes = _complete_columns(grid, roles, options)
     lines = grid.lines[rows]
@@ -77,22 +78,27 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     notes += [note for name, c in columns.items() if (note := _describe(grid, name, c, name in roles.categorical))]
 
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
+    if grid.spread is not None and grid.spread.encoding is not None:
+        levels = dict(grid.spread.encoding.levels)
     encoding = Encoding(grid.names, label, found.classes, grid.named, roles.unused, levels)
     encoding = replace(encoding, first_index=grid.first_index, offset=roles.offset)
     if not encoding.features:
         beside = grid.title(next(iter(answers)))
         raise InputError(f"there is no feature beside the label, {beside}: check --separator and --drop")
-    if grid.matrix is None:
+    X: Matrix | Rows
+    if grid.spread is not None:
+        X = grid.spread.rows if len(rows) == len(grid.lines) else grid.spread.rows.subset(rows)
+    elif grid.matrix is None:
         X = assembly.assemble(list(columns.values()), len(lines))
     else:
         X = grid.matrix[rows]
         X = X[:, [name not in roles.unused for name in grid.names[1:]]] if roles.unused else X
     dataset = _dataset(X, found, weights, encoding.features)
     if options.standardize:
-        means, scales = moments(dataset.X, dataset.weights)
+        means, scales = moments(dataset.rows, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
-        typed = Given(dataset.X, None, means, scales, is_centred=not stays_sparse(X))
-        scaled = assembly.standardize(dataset.X, means, scales)
+        typed = Given(dataset.matrix, None, means, scales, is_centred=not stays_sparse(X))
+        scaled = dataset.rows.mapped(partial(assembly.standardize, means=means, scales=scales))
         dataset = replace(_dataset(scaled, found, weights, encoding.features), given=typed)
         if stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
@@ -117,13 +123,21 @@ def _complete_columns(grid: Grid, roles: Roles, options: ReadOptions) -> tuple[d
             columns[name] = read_levels(grid, name)
         elif name not in skipped:
             columns[name] = read_column(grid, name, numeric=name in roles.numeric)
+    if grid.spread is not None and options.drop_missing:
+        is_complete = grid.spread.rows.map(lambda block: ~np.isnan(block).any(axis=1))
+        notes += (
+            [f"Dropped {counted(lost, 'row')} with a missing feature."]
+            if (lost := int(np.sum(wanted & ~is_complete)))
+            else []
+        )
+        wanted = wanted & is_complete
     kept, dropped = complete_rows(grid, columns, wanted, options.drop_missing, training=True)
     columns = {name: column.take(kept) for name, column in columns.items()}
     notes += dropped + [f"In {grid.title(name)}, read {listed(c.merged)}." for name, c in columns.items() if c.merged]
     return columns, np.flatnonzero(kept), notes
 
 
-def _dataset(X: Matrix, found: targets.Targets, weights: Array | None, features: tuple[str, ...]) -> Dataset:
+def _dataset(X: Matrix | Rows, found: targets.Targets, weights: Array | None, features: tuple[str, ...]) -> Dataset:
     if isinstance(found.y, np.ndarray) and weights is not None and not (totals := np.bincount(found.y, weights)).all():
         raise InputError(
             f"class {found.classes[np.argmin(totals)]!r} has zero weight: give one of its rows some weight"
@@ -132,7 +146,7 @@ def _dataset(X: Matrix, found: targets.Targets, weights: Array | None, features:
     return replace(dataset, classes=np.array(found.classes), may_hold_rates=found.may_hold_rates)
 
 
-def _roles(grid: Grid, options: ReadOptions) -> Roles:
+def roles_of(grid: Grid, options: ReadOptions) -> Roles:
     has_other_roles = options.weight or options.offset or options.probabilities or options.categorical
     if grid.matrix is not None and (has_other_roles or options.label not in (None, grid.label, "1")):
         raise InputError(

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from convexclf.io.tables.cells import tidy
 from convexclf.io.tables.delimited import read_delimited
 from convexclf.io.tables.grid import Grid, check_size, column_names
 from convexclf.io.tables.libsvm import is_libsvm, read_libsvm
-from convexclf.io.tables.source import Source, archive_format, as_utf8, parsing
+from convexclf.io.tables.source import PathLike, Source, archive_format, as_utf8, parsing
 
 
 def read_grid(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Grid:
@@ -51,18 +52,34 @@ def frame_grid(frame: Any) -> Grid:
     return Grid(names, cells, np.arange(1, len(frame) + 1), unit="row")
 
 
+def read_folder(path: PathLike) -> Grid:
+    """The Parquet files in a folder, as one table."""
+    from pyarrow import parquet
+
+    if not any(Path(path).rglob("*.parq*")):
+        raise InputError("this is a folder with no Parquet files", advice="name a file")
+    with parsing("Parquet"):
+        files = parquet.ParquetDataset(str(path))
+        check_size(sum(part.metadata.num_rows for part in files.fragments), len(files.schema))
+        return _arrow_grid(files.read())
+
+
 def _parquet(data: bytes) -> Grid:
     from pyarrow import BufferReader, parquet
 
     with parsing("Parquet"):
         file = parquet.ParquetFile(BufferReader(data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
-        # Parquet stores a category of numbers as plain numbers, and only pandas' notes say what it was.
-        for column in (file.schema_arrow.pandas_metadata or {}).get("columns", ()):
-            if column["pandas_type"] == "categorical" and column["name"] in frame:
-                frame[column["name"]] = frame[column["name"]].astype("category")
-        return frame_grid(frame.reset_index() if all(frame.index.names) else frame)
+        return _arrow_grid(file.read())
+
+
+def _arrow_grid(table: Any) -> Grid:
+    frame = table.to_pandas()
+    # Parquet stores a category of numbers as plain numbers, and only pandas' notes say what it was.
+    for column in (table.schema.pandas_metadata or {}).get("columns", ()):
+        if column["pandas_type"] == "categorical" and column["name"] in frame:
+            frame[column["name"]] = frame[column["name"]].astype("category")
+    return frame_grid(frame.reset_index() if all(frame.index.names) else frame)
 
 
 def _npz(data: bytes) -> Grid:

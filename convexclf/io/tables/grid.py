@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from convexclf.errors import InputError, listed
+from convexclf.io.arrays import Spread
 from convexclf.io.tables.cells import key, tidy
 from convexclf.rows import Array, Matrix
 
@@ -34,6 +35,8 @@ class Grid:
     notes: tuple[str, ...] = ()
     has_options: bool = True
     """False for a frame that was passed as X, where the file options can fix nothing."""
+    spread: Spread | None = None
+    """The features, if Dask holds them. `cells` then has only the other columns."""
 
     @cached_property
     def _by_key(self) -> dict[str, str | None]:

@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from convexclf.rows import EPS, Array
+from convexclf.rows.threads import by_runs
 
 
 class Derivatives(ABC):
@@ -33,11 +34,15 @@ class Derivatives(ABC):
         return None
 
     def hessians(self, m: Array) -> RowHessians:
-        return RowHessians(self.curvature(m))
+        return RowHessians(by_runs(self.curvature, m))
 
     def on(self, rows: Array | slice) -> Self:
         """The loss of the chosen rows."""
         return self
+
+    def __getitem__(self, rows: slice) -> Self:
+        """A pass hands each block its own part of the loss, as of any per-row array."""
+        return self.on(rows)
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,15 @@ class RowHessians:
     def times(self, change: Array) -> Array:
         return np.asarray(self.values * change)
 
-    def on(self, rows: Array | slice) -> Self:
+    def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows])
 
     def diagonal(self) -> Array:
         return self.values
+
+    def in_two_parts(self) -> tuple[Array, Array | None]:
+        """a and q such that a row's Hessian is diag(a) − qqᵀ."""
+        return self.values, None
 
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         """Pairs (h, e) such that row i's Hessian is Σ hᵢ·eeᵀ, with h ≥ 0."""

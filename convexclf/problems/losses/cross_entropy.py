@@ -68,6 +68,9 @@ class SoftmaxHessians(RowHessians):
     def diagonal(self) -> Array:
         return np.asarray(self.values * (self.values @ (1 - np.eye(self.values.shape[1]))))
 
+    def in_two_parts(self) -> tuple[Array, Array | None]:
+        return self.values, self.values
+
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         unit = np.eye(self.values.shape[1])
         for k, other in combinations(range(len(unit)), 2):

@@ -131,7 +131,7 @@ class PairHessians(RowHessians):
     is_own: Array
     is_capped: Array
 
-    def on(self, rows: Array | slice) -> Self:
+    def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows], self.is_own[rows], self.is_capped[rows])
 
     def times(self, change: Array) -> Array:

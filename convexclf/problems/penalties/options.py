@@ -37,7 +37,7 @@ def standardised(factors: Array | None, data: Dataset) -> ScaledFactors:
     """As glmnet has them: the factors sum to d, and the scales are the weighted population standard deviations."""
     if factors is not None and factors.any():
         factors = frozen(factors * len(factors) / factors.sum())
-    return ScaledFactors(factors, frozen(moments(data.X, data.weights)[1]))
+    return ScaledFactors(factors, frozen(moments(data.rows, data.weights)[1]))
 
 
 def checked_ratio(penalty: str, l1_ratio: Any) -> float | None:

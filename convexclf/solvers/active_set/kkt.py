@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import linalg
 from convexclf.budget import factorisation_work
 from convexclf.certify.rounding import precise_combine
 from convexclf.errors import Stuck
+from convexclf.results import frozen
 from convexclf.rows import EPS, Array, as_rows
 
 LARGEST = 2500  # Columns for which a dense factorisation per pivot is still affordable.
@@ -59,6 +61,11 @@ def independent_rows(A: Array, room: Array) -> list[int]:
     return [int(row) for row in free[order[: np.count_nonzero(np.abs(np.diag(R)) > CLEARLY_INDEPENDENT)]]]
 
 
+@lru_cache(maxsize=16)
+def _random_signs(count: int) -> Array:
+    return frozen(np.random.default_rng(0).choice([-1.0, 1.0], size=(count, 3)))
+
+
 class FloatKKT:
     """Minimise ½θᵀPθ − qᵀθ plus the pieces. `q_terms` is the size of the terms that were summed into q."""
 
@@ -82,7 +89,7 @@ class FloatKKT:
         self.widening = 1.0
         # Eliminating the least penalised variables first keeps the small curvatures from drowning in the large.
         self._order = np.argsort(np.diag(P), kind="stable")
-        self._signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(2 * len(q) + 1, 3))
+        self._signs = _random_signs(2 * len(q) + 1)
         self._factored: tuple[list[int], Callable[[Array, Array], tuple[Array, Array]]] | None = None
 
     def first_basis(self, alpha: Array) -> list[int]:
@@ -129,7 +136,9 @@ class FloatKKT:
         terms = self.q_terms + np.abs(fixed) @ self.sizes + np.abs(own) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
         levels = EPS * (self.sizes @ np.abs(theta) + self.target_sizes)
         signs = self._signs[: len(theta) + len(basis)]
-        noise, own_noise = solve(EPS * terms[:, None] * signs[: len(theta)], levels[basis, None] * signs[len(theta) :])
+        # One at a time, since for several OpenBLAS starts threads that then spin while ours need the cores.
+        trials = [solve(EPS * terms * each[: len(theta)], levels[basis] * each[len(theta) :]) for each in signs.T]
+        noise, own_noise = map(np.column_stack, zip(*trials, strict=True))
         self.theta = theta
         self.noise = NOISE * np.abs(noise).max(axis=1)
         self.tolerance = self.widening * NOISE * (levels + np.minimum(np.abs(self.A @ noise).max(axis=1), LOOSEST))

@@ -11,6 +11,7 @@ from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
+from convexclf.rows.matrices import norm
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
 from convexclf.solvers.active_set.working_set import PROXIMAL, Hinges
@@ -26,6 +27,8 @@ class PrimalDual:
 
     theta: Array
     alpha: Array
+    combination: Array | None = None
+    """Σαᵢaᵢ, if that is known without a pass."""
 
 
 def snap_to_bounds(alpha: Array, shortfall: Array, caps: Array) -> Array:
@@ -52,11 +55,16 @@ def polish_linear(
     linear[-1] = -base * design.ridge[-1]
 
     on_w = WeightPieces.of(Coordinates(problem, design), guess.alpha)
-    others = on_w.start(theta, design.ridge * theta - design.combine(guess.alpha)) if len(on_w.lengths) else np.zeros(0)
+    others = np.zeros(0)
+    if len(on_w.lengths):
+        combination = design.combine(guess.alpha) if guess.combination is None else guess.combination
+        others = on_w.start(theta, design.ridge * theta - combination)
     is_flat = (np.arange(design.width) < design.rows.d) & (design.ridge == 0)
     proximal = PROXIMAL * is_flat * usual_multiplier(problem, design)
-    hinges = Hinges(design, 1 - base * design.signs, problem.caps, on_w.pieces, linear)
-    found = hinges.settle(theta, guess.alpha, others, proximal, budget, near, max_pivots)
+    hinges = Hinges(
+        design, 1 - base * design.signs if base else np.broadcast_to(1.0, design.n), problem.caps, on_w.pieces, linear
+    )
+    found = hinges.settle(theta, guess.alpha, others, proximal, budget, near, max_pivots, guess.combination)
 
     theta = found.theta
     alpha = found.alpha
@@ -81,7 +89,7 @@ def without_noise(design: Design, theta: Array, alpha: Array) -> Array:
     """θ with w exactly zero, if the SVM's w = Σαᵢyᵢxᵢ is nothing but the rounding of that sum."""
     d = design.rows.d
     sizes = np.abs(theta[:d])
-    rounding = 8 * EPS * np.linalg.norm(alpha) * design.norms[:d]
+    rounding = 8 * EPS * norm(alpha) * design.norms[:d]
     if sizes.max() > INVISIBLE or (design.ridge[:d] * sizes > rounding).any():
         return theta
     b = theta[d:]

@@ -12,7 +12,7 @@ from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
 from convexclf.problems.coordinates import Coordinates
 from convexclf.rows import EPS, Array
-from convexclf.rows.matrices import per_row
+from convexclf.rows.matrices import norm, per_row
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.kkt import FloatKKT, Pieces
 from convexclf.solvers.active_set.pivoting import pivot
@@ -49,7 +49,7 @@ def polish_smooth(coordinates: Coordinates, theta: Array, budget: Budget, max_pi
         shortfall = pieces.targets - pieces.A @ theta
         terms = np.abs(pieces.A) @ np.abs(theta)
         from_here = replace(pieces, targets=np.where(np.abs(shortfall) > 4 * EPS * terms, shortfall, 0.0))
-        in_gradient = np.linalg.norm(sizes) * design.norms[coordinates.columns]
+        in_gradient = norm(sizes) * design.norms[coordinates.columns]
         system = FloatKKT(H, -gradient, from_here, np.zeros_like(theta), in_gradient)
         system.target_sizes += terms  # Measuring from θ does not remove the rounding of the targets.
         multipliers, basis = pivot(system, multipliers, system.first_basis(multipliers), budget, max_pivots)

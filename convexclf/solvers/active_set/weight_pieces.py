@@ -12,6 +12,8 @@ from convexclf.certify.candidate import Candidate
 from convexclf.certify.composite import is_composite
 from convexclf.certify.decrement import dual_sizes
 from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solvers.active_set.kkt import Pieces
 
@@ -37,7 +39,7 @@ class WeightPieces:
         if not problem.has_l1_or_constraints:
             return cls(coordinates, sparse.csr_array((0, coordinates.size)), *np.zeros((4, 0)))
         size = problem.scores_per_row * problem.rows.d
-        l1 = np.resize(_l1_bounds(coordinates, alpha), size)
+        l1 = np.resize(l1_bounds(problem, coordinates.design, alpha), size)
         weights = np.flatnonzero(l1)
         parts = [
             (sparse.eye_array(size, size + 1, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])
@@ -51,6 +53,11 @@ class WeightPieces:
         return cls(
             coordinates, matrices.rescale(A, 1 / lengths), targets / lengths, low * lengths, high * lengths, lengths
         )
+
+    @staticmethod
+    def count(problem: Problem) -> int:
+        of_l1 = int(np.count_nonzero(problem.penalty_function.l1)) * problem.scores_per_row
+        return of_l1 + (0 if problem.constraints is None else len(problem.constraints.targets))
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -74,9 +81,8 @@ class WeightPieces:
         return Candidate(*given.clip(w, b), alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
 
 
-def _l1_bounds(coordinates: Coordinates, alpha: Array) -> Array:
+def l1_bounds(problem: Problem, design: Design, alpha: Array) -> Array:
     """With no ridge the dual needs |vⱼ| ≤ l1ⱼ. Aiming just inside keeps that true when α is rounded."""
-    problem = coordinates.problem
     l1 = problem.penalty_function.l1[:-1]
     if not l1.any():
         return l1
@@ -84,6 +90,6 @@ def _l1_bounds(coordinates: Coordinates, alpha: Array) -> Array:
     norms = problem.data.column_norms
     if is_composite(problem):  # Its certificate centres the columns, and moves α to balance what is not penalised.
         roundings = 16 * (3 + problem.scores_per_row)
-        norms = coordinates.design.norms[: len(l1)] * coordinates.design.scale
-    rounding = roundings * EPS * (l1 + np.linalg.norm(dual_sizes(problem, alpha)) * norms)
+        norms = design.norms[: len(l1)] * design.scale
+    rounding = roundings * EPS * (l1 + matrices.norm(dual_sizes(problem, alpha)) * norms)
     return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))

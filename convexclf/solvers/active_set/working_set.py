@@ -10,6 +10,8 @@ from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.pair_design import PairDesign
 from convexclf.rows import Array
+from convexclf.rows.matrices import norm
+from convexclf.rows.threads import by_runs
 from convexclf.solvers.active_set.kkt import FloatKKT, Pieces
 from convexclf.solvers.active_set.pivoting import Infeasible, disagrees, pivot
 
@@ -45,17 +47,23 @@ class Hinges:
 
     def settle(
         self, theta: Array, alpha: Array, others: Array, proximal: Array, budget: Budget,
-        near: Array | None = None, max_pivots: int | None = None,
+        near: Array | None = None, max_pivots: int | None = None, combination: Array | None = None,
     ) -> Settled:  # fmt: skip
-        """The optimum next to a guess. `proximal` holds θ near the last one, until it no longer moves."""
+        """The optimum next to a guess. `proximal` holds θ near the last one, until it no longer moves.
+
+        `combination` is Σαᵢaᵢ, if the caller has it.
+        """
         design = self.design
         alpha = alpha.copy()
         chosen = self._first_rows(theta, alpha) if near is None else near
         A = design.dense_rows(chosen)
         left_out = alpha.copy()
         left_out[chosen] = 0
-        linear = self.linear + design.combine(left_out) if left_out.any() else self.linear
-        linear_terms = self.linear_terms + np.linalg.norm(left_out) * design.norms
+        linear = self.linear
+        if has_summed_rows := bool(left_out.any()):
+            linear = linear + (design.combine(left_out) if combination is None else combination - alpha[chosen] @ A)
+        linear_terms = self.linear_terms + norm(left_out) * design.norms
+        del left_out
 
         for _ in range(100):
             size = len(chosen)
@@ -76,7 +84,7 @@ class Hinges:
                 A = np.vstack([A, added])
                 linear = linear - alpha[wrong] @ added
             elif not proximal.any() or (np.abs(theta - previous) <= system.noise + 1e-13 * np.abs(theta).max()).all():
-                return Settled(theta, alpha, others, chosen, system, basis, bool(left_out.any()))
+                return Settled(theta, alpha, others, chosen, system, basis, has_summed_rows)
             else:
                 proximal = proximal / 4
         raise Stuck("the working set did not settle")
@@ -96,7 +104,10 @@ class Hinges:
         """Rows left out whose multiplier does not fit their position; at most as many as are in, the worst first."""
         if len(chosen) == self.design.n:
             return np.zeros(0, int)
-        shortfall = self.targets - self.design.margins(theta)
+        shortfall = self.design.margins(theta)
+        np.subtract(self.targets, shortfall, out=shortfall)
         shortfall[chosen] = 0
-        wrong = np.flatnonzero(disagrees(shortfall, alpha, 0, self.caps, tolerance))
+        wrong = np.flatnonzero(
+            by_runs(lambda s, a, cap: disagrees(s, a, 0, cap, tolerance), shortfall, alpha, self.caps)
+        )
         return np.asarray(wrong[np.argsort(-np.abs(shortfall[wrong]))[: len(chosen)]])

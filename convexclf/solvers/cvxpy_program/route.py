@@ -10,6 +10,7 @@ from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
 from convexclf.formulations import parts
 from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.problem import Problem
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import PrimalDual
@@ -25,28 +26,41 @@ MOST_FACTORED = 5000  # With more rows and more features than this, each of a so
 WORK_PER_PROGRAM_ENTRY = 2e4
 
 
+def is_small(problem: Problem) -> bool:
+    return problem.rows.is_local and _entries(problem) <= (SMALL if problem.is_binary else SMALL_MULTICLASS)
+
+
+def _entries(problem: Problem) -> int:
+    rows = problem.rows
+    return (max(rows.stored, 2 * rows.d) + 8 * rows.n) * problem.scores_per_row
+
+
 @dataclass(frozen=True)
 class CvxpyProgram(Route):
     scaled: bool = True
     """Whether the variables are scaled. If not, the solver's tolerances are tight."""
 
+    stage = "the program in cvxpy"
     takes_solver = True
     takes_formulation = True
 
     def applies(self, request: Request) -> bool:
-        return True
+        return request.problem.rows.is_local or request.formulation is not None or request.solver is not None
 
     def cost(self, request: Request) -> float:
         """A small problem counts as free, so that it is always solved as the textbook states it."""
         problem = request.problem
         rows = problem.rows
-        entries = (max(rows.stored, 2 * rows.d) + 8 * rows.n) * problem.scores_per_row
-        if self.scaled and entries <= (SMALL if problem.is_binary else SMALL_MULTICLASS):
+        entries = _entries(problem)
+        if self.scaled and is_small(problem):
             return 0.0
         if entries > parts.MOST_ENTRIES / 4 or min(rows.n, rows.d) > MOST_FACTORED:
             return np.inf
         work = WORK_PER_PROGRAM_ENTRY * entries + 100 * factorisation_work(rows.n, rows.d)
         return work if self.scaled else 2 * work
+
+    def memory(self, request: Request) -> float:
+        return parts.bytes_for(request.problem)
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         name = request.formulation or "primal"

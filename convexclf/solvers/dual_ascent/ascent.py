@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexclf.budget import Budget
+from convexclf import memory, progress
+from convexclf.budget import Budget, factorisation_work
+from convexclf.certify import hessian
 from convexclf.certify.candidate import Candidate
 from convexclf.certify.intercept import best_intercepts
 from convexclf.errors import Stuck
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 from convexclf.rows.compiled import as_flat_rows
 from convexclf.solvers.active_set.pivoting import disagrees
 from convexclf.solvers.dual_ascent import loops
@@ -23,6 +25,9 @@ C_GROWTH = 6.0
 SUSPECTS = 200
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.
+EXACT = 1e-15
+MOST_FACTORED = 6000
+REFINEMENTS = 4
 EPOCH_WORK = 1.5  # Per entry of X: rows come in random order, but many are skipped.
 BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard between calls.
 
@@ -36,7 +41,7 @@ class Dual:
         self.flat = as_flat_rows(problem.X)
         self.squares = problem.rows.row_squares()
         self.alpha = np.zeros(len(self.squares))
-        self.w = np.zeros(problem.X.shape[1])
+        self.w = np.zeros(problem.rows.d)
         self.b = 0.0
         if start is not None and start.alpha is not None:
             self.alpha = start.alpha.copy()
@@ -58,9 +63,14 @@ class Dual:
             if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
+            self._report()
             found = self.polish()
             epochs = epochs * 3
         return found
+
+    def _report(self) -> None:
+        primal = self.problem.objective(self.w, self.b)
+        progress.report_gap(abs(1 - (self.alpha.sum() - self.w @ self.w / 2) / primal))
 
     def ascend(self, epochs: int) -> None:
         problem = self.problem
@@ -71,8 +81,11 @@ class Dual:
                 self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
             )  # fmt: skip
 
-    def polish(self) -> Candidate | None:
-        """Solve the split's equations and move the rows that disagree, while that keeps helping."""
+    def polish(self, *, may_factor: bool = False) -> Candidate | None:
+        """Solve the split's equations and move the rows that disagree, while that keeps helping.
+
+        Near the optimum it is worth factoring them, where conjugate gradients are slow.
+        """
         problem = self.problem
         cost = self.problem.cost
         alpha = self.alpha.copy()
@@ -85,7 +98,12 @@ class Dual:
                 w = problem.rows.combine(alpha * problem.signs)
                 b = best_intercepts(problem, w)[0]
                 free[np.argmin(np.where(cost > 0, np.abs(1 - problem.margins(w, b)), np.inf))] = True
-            w, b, residual = self._put_on_margin(alpha, b, np.flatnonzero(free), accuracy)
+            rows = np.flatnonzero(free)
+            if may_factor and len(rows) <= MOST_FACTORED and memory.fits(30 * len(rows) ** 2):
+                accuracy = EXACT
+                w, b, residual = self._put_on_margin_directly(alpha, b, rows)
+            else:
+                w, b, residual = self._put_on_margin(alpha, b, rows, accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return None
             shortfall = 1 - problem.margins(w, b)
@@ -100,8 +118,28 @@ class Dual:
             alpha = np.clip(alpha, 0, cost)
             free = (free & ~leaving) | entering
             fewest = min(fewest, changes)
-            accuracy = min(accuracy, 1e-6) if changes > 2 else 1e-15
+            accuracy = min(accuracy, 1e-6) if changes > 2 else EXACT
         return None
+
+    def _put_on_margin_directly(self, alpha: Array, b: float, free: Array) -> tuple[Array, float, float]:
+        """The same by Cholesky's method. A free b is a constant feature whose weight takes up Σαᵢyᵢ."""
+        problem = self.problem
+        signs = problem.signs
+        X = problem.rows.take(free)
+        self.budget.spend(factorisation_work(len(free), len(free)))
+        constant = self.constant * 20 if self.is_free else self.constant
+        inverse = hessian.factor(matrices.dense(X @ X.T) + constant, overwrite=True)
+        of_ones = inverse(np.ones(len(free)))
+        w = problem.rows.combine(alpha * signs)
+        b = b if self.is_free else constant * float(signs @ alpha)
+        for _ in range(REFINEMENTS):
+            change = inverse(signs[free] - X @ w - b)
+            shift = (signs @ alpha + change.sum()) / of_ones.sum() if self.is_free else 0.0
+            change -= shift * of_ones
+            alpha[free] += change * signs[free]
+            w += X.T @ change
+            b += shift + constant * change.sum()
+        return w, float(b), float(np.abs(signs[free] - X @ w - b).max(initial=0))
 
     def _put_on_margin(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
         """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too."""
@@ -133,7 +171,7 @@ def dual_optimum(
         return Dual(problem, budget, start).solve(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
-    C = float(np.clip(problem.C, 2 / typical / problem.X.shape[0], EASY_C / typical))
+    C = float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
     found = Dual(problem.replace(C=C), budget).solve(most)
     while C != problem.C:
         alpha = np.asarray(found.alpha)

@@ -2,18 +2,29 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from convexclf.budget import Budget
+from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.problem import Problem
 from convexclf.solvers.active_set import kkt
+from convexclf.solvers.lagrangian.method import MethodOfMultipliers
+from convexclf.solvers.lagrangian.route import METHOD, MOST_STAGES, NEARLY
 from convexclf.solvers.route import Found, Request, Route
 
 EPOCHS = 100
+FEWEST_FEATURES = 1000
+LARGE_REACH = 2.0  # Of C·‖x‖².
+FOR_THE_DUAL = 1e-4  # A residual at which all but a few rows are on their right side.
 CRAWL = 1.5e9  # Added where rows outnumber features: the dual's Hessian is then singular, and the ascent slow.
 NO_OTHER_ROUTE = 20_000_000  # Entries from which nothing else is quick on thousands of features.
 
 
 class DualAscent(Route):
+    stage = "dual coordinate ascent"
+
     def applies(self, request: Request) -> bool:
-        return request.problem.is_plain_svm
+        return request.problem.is_plain_svm and request.problem.rows.is_local
 
     def cost(self, request: Request) -> float:
         rows = request.problem.rows
@@ -26,7 +37,40 @@ class DualAscent(Route):
             dual_optimum,  # Importing numba takes longer than a small solve.
         )
 
-        rows = request.problem.rows
-        is_patient = rows.d > kkt.LARGEST and rows.n * rows.d > NO_OTHER_ROUTE
+        is_patient = request.problem.is_hard and _has_no_other_route(request.problem)
         candidate = dual_optimum(request.problem, budget, patient=is_patient)
         yield candidate, "dual coordinate ascent, polished by conjugate gradients"
+
+
+class LagrangianThenDual(Route):
+    """Where a large C leaves about as many rows on the margin as there are features, ascent crawls."""
+
+    stage = "the augmented Lagrangian method"
+
+    def applies(self, request: Request) -> bool:
+        return DualAscent().applies(request) and request.problem.rows.d > FEWEST_FEATURES
+
+    def cost(self, request: Request) -> float:
+        problem = request.problem
+        rows = problem.rows
+        reach = (problem.C or np.inf) * float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean()
+        is_crawling = rows.n > 2 * rows.d and LARGE_REACH < reach < np.inf
+        return DualAscent().cost(request) * (0.99 if is_crawling else 1.01)
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        from convexclf.solvers.dual_ascent.ascent import Dual
+
+        method = MethodOfMultipliers(Coordinates(request.problem, request.design), budget)
+        for _ in range(MOST_STAGES):
+            method.advance()
+            if method.residual <= FOR_THE_DUAL:
+                if (found := Dual(request.problem, budget, method.candidate()).polish(may_factor=True)) is not None:
+                    yield found, f"{METHOD}, polished in the dual"
+                if method.residual <= NEARLY:
+                    break
+        yield method.candidate(), f"{METHOD}, not polished"
+
+
+def _has_no_other_route(problem: Problem) -> bool:
+    rows = problem.rows
+    return rows.d > kkt.LARGEST and rows.n * rows.d > NO_OTHER_ROUTE

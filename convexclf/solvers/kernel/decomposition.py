@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.rows import Array
 from convexclf.solvers.kernel.dual import Dual, Point, largest
@@ -24,6 +25,7 @@ def decompose(dual: Dual, point: Point, tolerance: float, budget: Budget) -> Poi
         floors, ceilings = dual.limits(point)
         if (violation := floors.max() - ceilings.min()) <= tolerance:
             break
+        progress.report_gap(min(violation, 1.0))
         rows = _block(dual, point, floors, ceilings, random)
         y = dual.signs[rows]
         beta = y * point.alpha[rows]

@@ -7,6 +7,7 @@ the stages converge ever faster as the rounding narrows, and a multiplier that b
 
 import numpy as np
 
+from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.certify.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
@@ -65,6 +66,7 @@ class MethodOfMultipliers:
             self.residual = max(self.residual, float(shifts.max()))
             self.sigma = min(growth * self.sigma, (float(alpha.max()) or self.sigma) / NARROWEST)
         self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
+        progress.report_gap(self.residual)
         self.margins = margins
         self.alpha = alpha
         self.on_w = WeightPieces.of(self.coordinates, alpha)

@@ -23,6 +23,8 @@ PIVOT_WORK = 1e9  # For one attempt at the polish.
 
 
 class AugmentedLagrangian(Route):
+    stage = "the augmented Lagrangian method"
+
     def applies(self, request: Request) -> bool:
         problem = request.problem
         has_kinks = problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints
@@ -35,6 +37,12 @@ class AugmentedLagrangian(Route):
         if problem.loss_function.is_piecewise_linear and not problem.penalty_function.strong_convexity:
             return 300 * one_pass + 1000 * factorisation_work(size, size)  # A linear program takes many more steps.
         return 3000 * one_pass if size > FACTORED else 300 * one_pass + 30 * factorisation_work(size, size)
+
+    def memory(self, request: Request) -> float:
+        problem = request.problem
+        size = request.design.width * problem.scores_per_row
+        of_subsets = 4 * problem.rows.stored * problem.rows.is_local
+        return 2 * super().memory(request) + 100 * size**2 * (size <= kkt.LARGEST) + of_subsets
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         coordinates = Coordinates(request.problem, request.design)

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from convexclf import progress
 from convexclf.budget import Budget
+from convexclf.io.dataset import Dataset
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.line import Line
 from convexclf.solvers.newton.systems import NewtonSystem, System
 
@@ -33,6 +36,8 @@ class SmoothObjective:
     linear: Any = 0.0
     system: Callable[[Design, Derivatives, Array], System] = NewtonSystem
     """How Newton's equations are solved."""
+    kinks: Kinks | None = None
+    """The pieces on θ that are added, for two classes."""
 
     def multipliers(self, margins: Array) -> Array:
         return np.asarray(per_row(self.cost, margins) * self.loss.dual_weight(margins))
@@ -45,7 +50,7 @@ class SmoothObjective:
         alpha = self.multipliers(margins)
         targets = self.loss.linear_part
         of_targets = 0.0 if targets is None else float(np.sum(per_row(self.cost, targets) * np.abs(targets)))
-        may_separate = not ridge.any() and targets is None and design.offset is None
+        may_separate = not ridge.any() and self.kinks is None and targets is None and design.offset is None
         previous = np.inf
         share = 1.0  # The last decrement, beside the objective's size.
         for _ in range(steps):
@@ -58,18 +63,28 @@ class SmoothObjective:
             size = np.abs(alpha).sum() + of_targets + penalty
             accuracy = min(0.1, max(share**0.5, 1e-6))
             floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
-            step, change = system.step(gradient, margins, accuracy, floor)
+            if self.kinks is None:
+                step, change = system.step(gradient, margins, accuracy, floor)
+            else:  # Up to the step's end, the pieces fall at least as fast as their multipliers say.
+                step = self.kinks.step(system.matrix(margins), gradient, theta)
+                change = None
+                of_penalty = of_penalty - self.kinks.pull
+                gradient = gradient - self.kinks.pull
 
             decrement = -np.vdot(gradient, step)
             if not 0 < decrement < np.inf or not size > 1e-200:
                 break
             share = decrement / size
+            if tolerance == ROUNDING:
+                progress.report_gap(share / 2)
             penalty_curvature = float(np.vdot(step, ridge * step))
             is_w_settled = tolerance > ROUNDING or penalty_curvature <= 1e-18 * penalty
             if (share <= tolerance and is_w_settled) or (share <= NEARLY and decrement > previous / 2):
                 return np.asarray(theta + step)
 
+            change = design.margins(step) if change is None else change
             line = Line(self.multipliers, margins, change, float(np.vdot(of_penalty, step)), penalty_curvature)
+            line = line if self.kinks is None else replace(line, longest=1.0)
             length, alpha = line.search(decrement) if share > NEARLY else (1.0, self.multipliers(margins + change))
             if length < 1e-30:  # The slope is noise.
                 break
@@ -78,13 +93,16 @@ class SmoothObjective:
             previous = decrement
         return theta
 
-    def on_sample(self, codes: Array, size: int) -> SmoothObjective:
+    def on_sample(self, data: Dataset, size: int) -> SmoothObjective:
         """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
-        counts = np.bincount(codes[self.cost > 0] if not self.cost.all() else codes)
+        codes = data.codes
+        counts = data.class_sizes
         chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * np.maximum(counts, 1))))
-        draws = np.random.default_rng(size).random(len(codes), dtype=np.float32)
-        chosen = np.flatnonzero(draws < chance.max())
-        chosen = chosen[(draws[chosen] < chance[codes[chosen]]) & (self.cost[chosen] > 0)]
+        random = np.random.default_rng(size)
+        chosen = np.cumsum(random.geometric(chance.max(), int(1.1 * chance.max() * len(codes)) + 100)) - 1
+        chosen = chosen[chosen < len(codes)]
+        is_kept = random.random(len(chosen)) * chance.max() < chance[codes[chosen]]
+        chosen = chosen[is_kept & (self.cost[chosen] > 0)]
         cost = self.cost[chosen] / chance[codes[chosen]]
         return replace(self, design=self.design.on(chosen), loss=self.loss.on(chosen), cost=cost)
 

@@ -16,38 +16,85 @@ from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers.active_set.polish import polish_differentiable
 from convexclf.solvers.active_set.smooth import polish_quadratic
-from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
+from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import SmoothObjective, sample_sizes
+from convexclf.solvers.newton.sweeps import settle_by_sweeps
+from convexclf.solvers.newton.systems import ALWAYS_FACTORED, FACTORED
 from convexclf.solvers.route import Found, Request, Route
 
+METHOD = "Newton's method"
+ON_A_SAMPLE = 1e-4
+ROWS_FOR_SWEEPS = 150  # Per coefficient. With fewer, a sample's Hessian gains too little in each step.
+FOR_PIVOTS = 1e-8
 FAR = 50  # A sample that happens to be separated sends the fit further than this, which may be no help.
 
 
 class Newton(Route):
+    stage = "Newton's method"
+
     def applies(self, request: Request) -> bool:
         problem = request.problem
         is_smooth = problem.loss_function.smoothness is not None
         weights = problem.rows.d * problem.scores_per_row
-        return is_smooth and (not problem.has_l1_or_constraints or weights <= MOST_PIVOTED_FEATURES)
+        return is_smooth and (
+            not problem.has_l1_or_constraints or weights <= MOST_PIVOTED_FEATURES or _has_few_pieces(problem)
+        )
 
     def cost(self, request: Request) -> float:
         return 100 * request.design.entries * request.slowdown
 
+    def memory(self, request: Request) -> float:
+        problem = request.problem
+        unknowns = request.design.width * problem.scores_per_row
+        has_hessian = unknowns <= FACTORED or not problem.is_penalised
+        of_sample = problem.rows.stored * problem.rows.is_local
+        return super().memory(request) + 40 * unknowns**2 * has_hessian + of_sample
+
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         design = newton_design(request.referee)
-        loss = problem.loss_function
-        objective = SmoothObjective(design, loss, problem.cost)
-
-        def losses(theta: Array) -> float:
-            return float(problem.cost @ loss.value(design.margins_with_offset(theta)))
-
+        kinks = Kinks.of(Coordinates(problem, design)) if problem.is_binary else None
+        objective = SmoothObjective(design, problem.loss_function, problem.cost, kinks=kinks)
         theta = first_point(problem, design)
-        for size in () if problem.has_l1_or_constraints else sample_sizes(design.n, theta.size):
-            start = objective.on_sample(problem.data.codes, size).minimise(theta, budget, tolerance=1e-4, steps=12)
-            if problem.penalty_function.strong_convexity or np.abs(start).max() < FAR or losses(start) < losses(theta):
-                theta = start
-        yield smooth_optimum(request.referee, theta, budget), "Newton's method"
+        if kinks is not None or not problem.has_l1_or_constraints:
+            theta, H = _from_samples(problem, objective, theta, budget)
+            is_settled = False
+            if H is not None:
+                theta, is_settled = settle_by_sweeps(objective, H, theta, budget)
+            if is_settled and kinks is None:
+                yield _candidate(problem, design, theta), METHOD
+            if not is_settled and kinks is not None:
+                theta = objective.minimise(theta, budget, tolerance=FOR_PIVOTS, steps=15)
+        yield smooth_optimum(request.referee, theta, budget), METHOD
+
+
+def _has_few_pieces(problem: Problem) -> bool:
+    """Or so many rows that a step's QP costs little beside its Hessian."""
+    is_affordable = WeightPieces.count(problem) <= MOST_PIVOTED_FEATURES or problem.rows.n > 100 * problem.rows.d
+    return problem.is_binary and problem.rows.d <= FACTORED and is_affordable
+
+
+def _from_samples(
+    problem: Problem, objective: SmoothObjective, theta: Array, budget: Budget
+) -> tuple[Array, Array | None]:
+    """The optimum of the largest sample, and the Hessian there if that can stand for the whole's."""
+    design = objective.design
+
+    def losses(theta: Array) -> float:
+        return float(np.sum(problem.cost * problem.loss_function.value(design.margins_with_offset(theta))))
+
+    H = None
+    for size in sample_sizes(design.n, theta.size):
+        sample = objective.on_sample(problem.data, size)
+        start, is_settled = (theta, False) if H is None else settle_by_sweeps(sample, H, theta, budget, ON_A_SAMPLE)
+        if not is_settled:
+            start = sample.minimise(start, budget, tolerance=ON_A_SAMPLE, steps=12)
+        if problem.penalty_function.strong_convexity or np.abs(start).max() < FAR or losses(start) < losses(theta):
+            theta = start
+        if size >= ROWS_FOR_SWEEPS * theta.size and theta.size <= ALWAYS_FACTORED:
+            H = hessian.matrix(sample.design, sample.loss, sample.cost, sample.design.margins_with_offset(theta))
+    return theta, H
 
 
 def first_point(problem: Problem, design: Design) -> Array:
@@ -76,4 +123,8 @@ def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
     if problem.loss_function.is_piecewise_quadratic:
         with contextlib.suppress(Stuck):
             return polish_quadratic(coordinates, theta, budget)
+    return _candidate(problem, design, theta)
+
+
+def _candidate(problem: Problem, design: Design, theta: Array) -> Candidate:
     return Candidate(*problem.normalise(*design.to_user(hessian.without_shared_part(theta))))

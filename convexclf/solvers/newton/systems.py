@@ -9,6 +9,7 @@ from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
+from convexclf.solvers.newton.preconditioners import Ladder
 
 ALWAYS_FACTORED = 300  # Unknowns.
 FACTORED = 1200  # Above this, conjugate gradients on the diagonal are tried first.
@@ -21,8 +22,11 @@ class System(Protocol):
     work: float
     """Of the last step."""
 
-    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
-        """The step and its change in the margins, to the relative `accuracy` or to a decrement below `floor`."""
+    def matrix(self, margins: Array) -> Array:
+        """H, or an estimate of it."""
+
+    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array | None]:
+        """The step, to the relative `accuracy` or a decrement below `floor`, and any known change in the margins."""
 
 
 class NewtonSystem:
@@ -37,22 +41,31 @@ class NewtonSystem:
         self.is_diagonal_too_slow = False
         self.kept: hessian.Solver | None = None
         self.work = 0.0
+        self.ladder = Ladder(design, loss, cost)
 
-    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
+    def matrix(self, margins: Array) -> Array:
+        self.work = self.design.entries * (2 + self.design.width / BLAS_SPEEDUP)
+        return hessian.matrix(self.design, self.loss, self.cost, margins)
+
+    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array | None]:
         design = self.design
         unknowns = gradient.size
         classes = unknowns / design.width
         one_pass = design.entries * classes
-        is_cheap = unknowns <= FACTORED and unknowns**3 / 3 < 2e4 * design.rows.stored * classes
+        is_cheap = classes == 1 and unknowns <= FACTORED and unknowns**3 / 3 < 2e4 * design.rows.stored * classes
         is_factored = unknowns <= ALWAYS_FACTORED or is_cheap or self.is_diagonal_too_slow
         if is_factored and self.stride == 1:
             self.work = one_pass * (2 + unknowns / BLAS_SPEEDUP) + factorisation_work(unknowns, unknowns)
-            inverse = hessian.factor(hessian.matrix(design, self.loss, self.cost, margins))
-            step = hessian.without_shared_part(inverse(-gradient))
-            return step, design.margins(step)
+            H = hessian.matrix(design, self.loss, self.cost, margins)
+            return hessian.without_shared_part(hessian.factor(H)(-gradient)), None
 
-        inverse = self._from_sample(margins) if is_factored else hessian.jacobi(design, self.loss, self.cost, margins)
         by_row = self.loss.hessians(margins)
+        if is_factored:
+            inverse = self._from_sample(margins)
+        elif classes > 1:
+            inverse = self.ladder.at(margins, by_row)
+        else:
+            inverse = hessian.jacobi(design, self.loss, self.cost, margins)
         most = 3 * SLOW if is_factored else 250
         step, change, iterations = hessian.conjugate_gradients(
             design, by_row, self.cost, gradient, inverse, accuracy=accuracy, floor=floor, most=most
@@ -63,7 +76,8 @@ class NewtonSystem:
             self.kept = None
         elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.
             self.kept = None
-        self.is_diagonal_too_slow |= iterations > unknowns / 8 and unknowns <= hessian.LARGEST
+        self.ladder.count(iterations)
+        self.is_diagonal_too_slow |= classes == 1 and iterations > unknowns / 8 and unknowns <= hessian.LARGEST
         return step, change
 
     def _from_sample(self, margins: Array) -> hessian.Solver:

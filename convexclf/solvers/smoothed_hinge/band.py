@@ -9,8 +9,9 @@ from convexclf.budget import factorisation_work
 from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 from convexclf.rows.in_memory import DenseRows
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import SmoothObjective
 
 BAND_PER_UNKNOWN = 100  # A smoothed hinge is only a stage on the way, and can do with a Hessian from so many rows.
@@ -31,8 +32,10 @@ class SmoothedHinge(Derivatives):
         return np.asarray((np.abs(1 - m) < self.width) / (2 * self.width))
 
 
-def smoothed(design: Design, width: float, cost: Array, linear: Any = 0.0) -> SmoothObjective:
-    return SmoothObjective(design, SmoothedHinge(width), cost, linear, BandSystem)
+def smoothed(
+    design: Design, width: float, cost: Array, linear: Any = 0.0, kinks: Kinks | None = None
+) -> SmoothObjective:
+    return SmoothObjective(design, SmoothedHinge(width), cost, linear, BandSystem, kinks)
 
 
 class BandSystem:
@@ -46,7 +49,10 @@ class BandSystem:
         self.gram = np.zeros((design.width, design.width))
         self.work = 3 * design.entries + factorisation_work(design.width, design.width)
 
-    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array]:
+    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, None]:
+        return hessian.factor(self.matrix(margins))(-gradient), None
+
+    def matrix(self, margins: Array) -> Array:
         design = self.design
         weights = self.cost * self.loss.curvature(margins)
         changed = np.flatnonzero(weights != self.weights)
@@ -54,14 +60,16 @@ class BandSystem:
         stride = len(band) // (BAND_PER_UNKNOWN * design.width)
         if len(changed) < len(band) and len(changed) * design.width <= DenseRows.block_entries:
             A = design.dense_rows(changed)
-            self.gram += A.T @ (A * (weights - self.weights)[changed, None])
+            change = weights[changed] - self.weights[changed]
+            has_entered = change > 0
+            self.gram += matrices.gram(A[has_entered], change[has_entered])
+            self.gram -= matrices.gram(A[~has_entered], -change[~has_entered])
             np.fill_diagonal(self.gram, np.abs(np.diag(self.gram)))  # A column that has emptied is left with rounding.
             self.weights = weights
         elif stride > 1 and not design.rows.is_sparse:
-            self.gram = design.on(band[::stride]).gram(stride * weights[band[::stride]])
+            self.gram = design.among(band[::stride]).gram(stride * weights[band[::stride]])
             self.weights = np.zeros(design.n)
         else:
             self.gram = design.gram(weights)
             self.weights = weights
-        step = hessian.factor(self.gram + np.diag(design.ridge))(-gradient)
-        return step, design.margins(step)
+        return np.asarray(self.gram + np.diag(design.ridge))

@@ -14,10 +14,14 @@ from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
 from convexclf.rows.in_memory import DenseRows
+from convexclf.rows.threads import of_runs
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
 
 C_GROWTH = 10.0
 ALL_BUT_HARD = 0.05  # With no row's dual weight above this, a greater C changes nothing.
+FEWEST_NEAR = 20  # Rows per column.
+NEGLIGIBLE = 2e-2
 TOLERANCE = 1e-3  # Times the band's width squared: a stage need only be good to a part of its band.
 
 
@@ -27,24 +31,35 @@ class Continuation:
     cost: Array
     theta: Array
     budget: Budget
+    kinks: Kinks | None = None
     move: float = np.inf
     """How far most margins moved in the last stage."""
     linear: Any = 0.0
     """Σ costᵢ·aᵢ over rows that are inside the margin and no longer among these."""
     width: float = 0.0
     """Of the last stage's band."""
+    first_width: float = np.inf
+    sampling_error: float = 0.0
+    """For a sample, the decrement by which its minimiser misses the whole's in any case."""
     furthest: float = field(default=np.inf, init=False)
     """How far any margin moved in it."""
     shortfall: Array = field(init=False)
 
     def __post_init__(self) -> None:
         if not self.theta.any():  # At zero no row is in the band. One that holds them all gives a least-squares start.
-            weak = self.cost / self.cost.sum() * self.design.width * 100 * self.design.ridge[:-1].min(initial=1.0)
-            start = smoothed(self.design, 2.0, np.minimum(weak, self.cost.max()))
+            weak = self.cost / self.cost.sum() * self.design.width * 100 * strength(self.design, self.kinks)
+            start = smoothed(self.design, 2.0, np.minimum(weak, self.cost.max()), kinks=self.kinks)
             self.theta = start.minimise(self.theta, self.budget, steps=1) / 2
-        self.shortfall = 1 - self.design.margins(self.theta)
-        self._inside = np.zeros(self.design.n, bool)
-        self._inside_sum = np.zeros(self.design.width)
+        # One pass finds the margins and sums the rows that are too deep inside to take part in the first stage.
+        depth = self.first_width + self.move
+
+        def weigh(margins: Array, cost: Array) -> tuple[Array, list[Array]]:
+            shortfall = 1 - margins
+            return cost * (shortfall >= depth), [shortfall]
+
+        self._inside_sum, parts = self.design.sweep(self.theta, weigh, self.cost)
+        self.shortfall = np.concatenate(parts)
+        self._inside = self.shortfall >= depth
 
     def on(self, chosen: Array) -> "Continuation":
         """The stages to come, on the chosen rows alone."""
@@ -52,19 +67,34 @@ class Continuation:
         inside[chosen] = False
         linear = self.linear_term(inside)
         return Continuation(
-            self.design.on(chosen), self.cost[chosen], self.theta, self.budget, self.move, linear, self.width
+            self.design.on(chosen),
+            self.cost[chosen],
+            self.theta,
+            self.budget,
+            self.kinks,
+            self.move,
+            linear,
+            self.width,
         )
 
     def linear_term(self, inside: Array) -> Array:
         """Σ costᵢ·aᵢ over the given rows, updated from the last call's."""
         changed = np.flatnonzero(inside != self._inside)
-        if 10 * len(changed) > self.design.n:
+        if 4 * len(changed) > self.design.n:
             self._inside_sum = self.design.combine(self.cost * inside)
         elif len(changed):
             signed = np.where(inside[changed], 1, -1) * self.cost[changed]
-            self._inside_sum = self._inside_sum + self.design.on(changed).combine(signed)
+            self._inside_sum = self._inside_sum + self.design.among(changed).combine(signed)
         self._inside = inside
         return np.asarray(self._inside_sum + self.linear)
+
+    def within(self, reach: float) -> Array:
+        """Per row, whether it is this near the margin."""
+        return np.asarray((self.shortfall < reach) & (self.shortfall > -reach))
+
+    def _nearest(self, count: int) -> Array:
+        distances = np.abs(self.shortfall)
+        return np.asarray(distances <= np.partition(distances, count)[count])
 
     def multipliers(self) -> Array:
         """The rows' costs times their dual weights at the last stage's minimiser."""
@@ -82,54 +112,76 @@ class Continuation:
         """Minimise with the hinge smoothed over `width` and every cost multiplied by `factor`."""
         design = self.design
         start = self.shortfall
-        tolerance = TOLERANCE * width**2
+        tolerance = max(TOLERANCE * width**2, self.sampling_error)
         theta = self._predicted(width, factor) if width < self.width else self.theta
-        near = np.abs(start) < max(width + self.move, self.width)
+        near = self.within(max(width + self.move, self.width))
+        if np.count_nonzero(near) < FEWEST_NEAR * design.width < design.n / 30:
+            near = self._nearest(FEWEST_NEAR * design.width)
         while True:
             chosen = np.flatnonzero(near)
             if not design.width < len(chosen) < design.n / 3:
-                whole = smoothed(design, width, factor * self.cost, factor * self.linear)
+                whole = smoothed(design, width, factor * self.cost, factor * self.linear, self.kinks)
                 theta = whole.minimise(theta, self.budget, tolerance=tolerance)
-                shortfall = 1 - design.margins(theta)
+                shortfall = _shortfalls(design, theta)
                 break
             inside = (start > 0) & ~near
             linear = factor * self.linear_term(inside)
-            reduced = smoothed(_for_many_products(design.on(chosen)), width, factor * self.cost[chosen], linear)
+            reduced = smoothed(
+                _for_many_products(design.on(chosen)), width, factor * self.cost[chosen], linear, self.kinks
+            )
             found = reduced.minimise(theta, self.budget, tolerance=tolerance, steps=100)
             del reduced  # Its copy of the rows is the largest thing held.
-            shortfall = 1 - design.margins(found)
+            shortfall = _shortfalls(design, found)
             wrong = np.flatnonzero(~near & ((inside & (shortfall < width)) | (~inside & (shortfall > -width))))
             if len(wrong) > len(chosen):  # The reduced problem ran away: widen the reach and start again.
-                near |= np.abs(start) <= np.partition(np.abs(start), 2 * len(chosen))[2 * len(chosen)]
+                near |= self._nearest(2 * len(chosen))
                 continue
             near[wrong] = True
             theta = found
-            if not len(wrong):
+            if not len(wrong) or _are_negligible(shortfall[wrong], shortfall[chosen], width):
                 break
-        moves = np.abs(shortfall - start)
-        probe = np.sort(moves[:: 1 + design.n // 2048])
+            del shortfall
+        every = 1 + design.n // 2048
+        probe = np.sort(np.abs(shortfall[::every] - start[::every]))
         self.move = float(probe[9 * len(probe) // 10])
-        self.furthest = float(moves.max())
+        self.furthest = float(max(of_runs(lambda new, old: np.abs(new - old).max(), shortfall, start)))
         self.theta = theta
         self.shortfall = shortfall
         self.width = width
 
     def _predicted(self, width: float, factor: float) -> Array:
         """The minimiser for a narrower band if the same rows stay in it, as they do once the split has settled."""
-        band = np.flatnonzero(np.abs(self.shortfall) < self.width)
+        band = np.flatnonzero(self.within(self.width))
         if not 0 < len(band) <= 20 * self.design.width:
             return self.theta
         design = self.design.on(band)
         cost = factor * self.cost[band]
         right_side = design.combine(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
-        return np.asarray(
-            self.theta + hessian.factor(design.gram(cost / (2 * width)) + np.diag(design.ridge))(right_side)
-        )
+        H = design.gram(cost / (2 * width)) + np.diag(design.ridge)
+        if self.kinks is None:
+            return np.asarray(self.theta + hessian.factor(H)(right_side))
+        return np.asarray(self.theta + self.kinks.step(H, self.kinks.pull - right_side, self.theta))
+
+
+def _shortfalls(design: Design, theta: Array) -> Array:
+    margins = design.margins(theta)
+    return np.asarray(np.subtract(1, margins, out=margins))
+
+
+def _are_negligible(wrong: Array, chosen: Array, width: float) -> bool:
+    """A few rows that only just entered a crowded band can wait for the next stage."""
+    return bool(np.abs(wrong).max() < width and len(wrong) < NEGLIGIBLE * np.count_nonzero(np.abs(chosen) < width))
+
+
+def strength(design: Design, kinks: Kinks | None) -> float:
+    """The weakest penalty's slope at a weight of the usual size."""
+    slopes = design.ridge if kinks is None else design.ridge + kinks.l1
+    return float(slopes[: design.rows.d].min())
 
 
 def _for_many_products(design: Design) -> Design:
     """A few sparse rows made dense, because every sparse operation has a large fixed cost."""
     rows = design.rows
-    if rows.is_sparse and rows.n * rows.d <= 2 * DenseRows.block_entries:
-        return replace(design, rows=DenseRows(matrices.dense(rows.block(slice(None)))))
+    if rows.is_sparse and rows.n * rows.d <= DenseRows.block_entries:
+        return replace(design, rows=DenseRows(matrices.dense(rows.whole())))
     return design

@@ -11,7 +11,8 @@ from convexclf.problems.design import Design
 from convexclf.rows import Array
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.linear import PrimalDual, polish_linear, snap_to_bounds
+from convexclf.solvers.active_set.linear import polish_linear, snap_to_bounds
+from convexclf.solvers.active_set.weight_pieces import WeightPieces
 from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C, scaled_down
 from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
@@ -21,6 +22,7 @@ FOR_QP = 5e-3
 FOR_PIVOTS = 1e-6
 NARROWEST = 1e-11
 QP_ROWS = 3  # Rows per column in a band that the QP is given.
+PIVOTED_ROWS = 20  # Per column. Among more, the polish chooses its own.
 QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
 
 
@@ -29,17 +31,26 @@ class SmoothedHingeNewton(Route):
     thorough: bool = False
     """Rows that only seem tied take a pivot each. The quick form then gives up, and the thorough one sorts them."""
 
+    stage = "Newton on a smoothed hinge"
     takes_solver = True
 
     def applies(self, request: Request) -> bool:
-        rows = request.problem.rows
-        has_work_for_a_solver = request.solver is None or rows.n > rows.d
-        return request.problem.is_plain_svm and rows.d <= kkt.LARGEST and has_work_for_a_solver
+        problem = request.problem
+        rows = problem.rows
+        loss = problem.loss_function
+        is_hinge = problem.is_binary and loss.is_piecewise_linear and loss.max_slope == 1
+        has_work_for_a_solver = request.solver is None or (rows.n > rows.d and problem.is_plain)
+        return is_hinge and max(rows.d, WeightPieces.count(problem)) <= kkt.LARGEST and has_work_for_a_solver
 
     def cost(self, request: Request) -> float:
         design = request.design
         steps = 45 if self.thorough else 30
-        return steps * (design.entries + factorisation_work(design.width, design.width))
+        size = design.width + WeightPieces.count(request.problem) / 2
+        return steps * (design.entries + factorisation_work(size, size))
+
+    def memory(self, request: Request) -> float:
+        size = request.design.width + WeightPieces.count(request.problem)
+        return super().memory(request) + 100 * size**2 + request.design.rows.stored * request.design.rows.is_local
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
@@ -51,14 +62,14 @@ class SmoothedHingeNewton(Route):
         alpha = run.factor * run.continuation.multipliers()
         method = "Newton on a smoothed hinge"
 
-        chosen = None
-        if (wants_qp or request.solver is not None) and len(near := _near_the_band(run)):
+        near = _near_the_band(run)
+        if (wants_qp or request.solver is not None) and len(near):
             solver = request.solver or backends.DEFAULT
             theta, alpha[near] = _solve_qp(run, near, alpha[near].max() or 1.0, solver)
-            chosen = run.kept[near].astype(int)
             method += f", slack QP on {len(near):,} rows in cvxpy ({solver})"
 
-        guess = scaled_down(PrimalDual(theta, run.on_all_rows(alpha)), stated, problem)
+        chosen = run.kept[near].astype(int) if 0 < len(near) <= PIVOTED_ROWS * design.width else None
+        guess = scaled_down(run.on_all_rows(theta, alpha), stated, problem)
         del run, alpha
         max_pivots = None if self.thorough else 25 + min(100, 10**8 // design.width**3)
         yield polish_linear(problem, design, guess, budget, chosen, max_pivots), f"{method}, polished"
@@ -70,7 +81,7 @@ class SmoothedHingeNewton(Route):
         while True:
             width = run.continuation.width
             qp_work = (row_entries**2 + 2000) * 1.5 * run.count + design.width**3 / 3
-            is_cheap = qp_work <= QP_WORK and not self.thorough
+            is_cheap = qp_work <= QP_WORK and not self.thorough and run.continuation.kinks is None
             last_width = NARROWEST if self.thorough else FOR_QP if is_cheap else FOR_PIVOTS
             is_few = run.count <= QP_ROWS * design.width or stayed > 0.8
             # A tenth of all rows that stay in the band are tied, as they are when w = 0. More stages would not help.
@@ -102,6 +113,6 @@ def _solve_qp(run: Shrinking, near: Array, unit: float, solver: str) -> tuple[Ar
     slope = design.ridge * last.theta - run.factor * last.linear_term(inside)
 
     program, step, margin = slack_qp(A, shortfall, caps, design.ridge * last.width / unit, slope / unit)
-    backends.run(program, solver, last.budget)
+    backends.run(program, solver, last.budget, rough=True)
     shares = snap_to_bounds(margin.dual_value, shortfall - A @ step.value, caps)
     return last.theta + last.width * step.value, np.where(shares == cost / unit, cost, unit * shares)

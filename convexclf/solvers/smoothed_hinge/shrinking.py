@@ -6,16 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from convexclf import progress
 from convexclf.budget import Budget
+from convexclf.certify import hessian
+from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import sample_sizes
-from convexclf.solvers.smoothed_hinge.band import smoothed
-from convexclf.solvers.smoothed_hinge.continuation import Continuation
+from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
+from convexclf.solvers.smoothed_hinge.continuation import Continuation, strength
 
 WIDEST = 0.5
 NARROWING = 4.0
+LEFT_BY_A_STEP = 0.25
+BAND_FOR_A_STEP = 50  # Rows per column in a sample's band, from which its Hessian can stand for the whole's.
 HARD = 1e30  # The factor of the costs that stands for the hard margin.
 
 
@@ -36,20 +43,31 @@ class Shrinking:
     def from_samples(cls, problem: Problem, design: Design, budget: Budget) -> Shrinking:
         cost = (problem.cost > 0) * 1.0 if problem.is_hard else problem.cost
         final = HARD if problem.is_hard else 1.0
-        factor = min(final, 100 * design.ridge[: design.rows.d].min() * design.width / cost.sum())
+        kinks = Kinks.of(Coordinates(problem, design))
+        factor = min(final, 100 * strength(design, kinks) * design.width / cost.sum())
         theta = np.zeros(design.width)
         width = WIDEST
         move = np.inf
-        for size in sample_sizes(design.n, design.width):
-            sample = smoothed(design, width, cost).on_sample(problem.data.codes, size)
-            on_sample = Continuation(sample.design, sample.cost, theta, budget, move)
+        sizes = sample_sizes(design.n, design.width)
+        for size in sizes:
+            sample = smoothed(design, width, cost).on_sample(problem.data, size)
+            on_sample = Continuation(
+                sample.design, sample.cost, theta, budget, kinks, move, sampling_error=design.width / size
+            )
             factor = on_sample.raise_cost(width, factor, final)
             theta = on_sample.theta
             # The next sample's optimum differs from this one's by about this sample's standard error.
             move = 7 * np.sqrt(design.width / size) * max(1.0, np.abs(on_sample.shortfall).mean() / 2)
+            if (
+                size == sizes[-1]
+                and factor == final
+                and (step := _toward_all_rows(on_sample, design, cost)) is not None
+            ):
+                theta = theta + step
+                move *= LEFT_BY_A_STEP
             width = min(width, max(width / 4, move / 6))
             del sample, on_sample
-        continuation = Continuation(design, cost, theta, budget, move)
+        continuation = Continuation(design, cost, theta, budget, kinks, move, first_width=width)
         shrinking = cls(problem, continuation, factor, np.arange(design.n, dtype=np.int32), np.zeros(design.n, bool))
         shrinking._run(width)
         return shrinking
@@ -59,21 +77,40 @@ class Shrinking:
         last = self.continuation
         before = self.count
         # Later stages move less than this one did, so rows beyond that reach can wait for the polish's check.
-        within = np.flatnonzero(np.abs(last.shortfall) < last.width + last.furthest / 2)
+        within = np.flatnonzero(last.within(last.width + last.furthest / 2))
         if may_drop and self.factor == 1 and 10 * last.design.width < len(within) < len(self.kept) / 5:
-            self.inside[self.kept] = last.shortfall > 0
+            self.inside[self.kept if len(self.kept) < len(self.inside) else slice(None)] = last.shortfall > 0
             self.continuation = last.on(within)
             self.kept = self.kept[within]
         self.continuation.move = max(last.move / 2, 1.5 * last.width)
         self._run(last.width / NARROWING)
         return self.count / max(before, 1)
 
-    def on_all_rows(self, alpha: Array) -> Array:
-        """Every row's multiplier, from those of the kept rows."""
+    def on_all_rows(self, theta: Array, alpha: Array) -> PrimalDual:
+        """With every row's multiplier, from those of the kept rows."""
+        last = self.continuation
+        alpha = np.minimum(alpha, self.problem.cost[self.kept])
         everyone = np.where(self.inside, self.problem.cost, 0.0)
-        everyone[self.kept] = np.minimum(alpha, self.problem.cost[self.kept])
-        return everyone
+        everyone[self.kept] = alpha
+        return PrimalDual(theta, everyone, last.linear + last.design.combine(alpha))
 
     def _run(self, width: float) -> None:
         self.factor = self.continuation.raise_cost(width, self.factor, HARD if self.problem.is_hard else 1.0)
-        self.count = int(np.count_nonzero(np.abs(self.continuation.shortfall) < width))
+        self.count = int(np.count_nonzero(self.continuation.within(width)))
+        progress.report_gap(width * self.count / len(self.inside))  # Rounding a kink costs about the band's width.
+
+
+def _toward_all_rows(sample: Continuation, design: Design, cost: Array) -> Array | None:
+    """A Newton step with the gradient of all the rows and the sample's Hessian, if that is good enough.
+
+    It takes one pass, and leaves far fewer rows within reach of the band.
+    """
+    band = np.flatnonzero(sample.within(sample.width))
+    if len(band) < BAND_FOR_A_STEP * design.width or design.rows.is_sparse:
+        return None
+    H = sample.design.among(band).gram(sample.cost[band] / (2 * sample.width)) + np.diag(design.ridge)
+    loss = SmoothedHinge(sample.width)
+    (combination,) = design.sweep(sample.theta, lambda margins, own: (own * loss.dual_weight(margins),), cost)
+    gradient = design.ridge * sample.theta - combination
+    step = hessian.factor(H)(-gradient) if sample.kinks is None else sample.kinks.step(H, gradient, sample.theta)
+    return step if np.abs(sample.design.among(band).margins(step)).max() < 1 else None

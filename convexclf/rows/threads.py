@@ -1,0 +1,59 @@
+"""Sharing a pass among the cores. The shares are fixed by the data alone, so no result depends on the thread count."""
+
+import contextvars
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from convexclf.rows.matrices import Array
+
+RUN = 2**16
+
+Share = TypeVar("Share")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """As many as BLAS may use now, which obeys OMP_NUM_THREADS, `threadpool_limits` and the process's affinity."""
+    if counts := [library.num_threads for library in _blas()]:
+        return int(min(counts))
+    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
+
+
+@functools.cache
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
+    """A function of each row's own entries, on runs that stay in the cache. The first argument gives the length."""
+    if (n := len(per_row[0])) <= 2 * RUN:
+        return function(*per_row)
+    first = function(*(values[:1] for values in per_row))
+    results = np.empty((n, *first.shape[1:]), first.dtype)
+    of_runs(lambda own, *parts: np.copyto(own, function(*parts)), results, *per_row)
+    return results
+
+
+def of_runs(function: Callable[..., Result], *per_row: Any) -> list[Result]:
+    """The function of each such run, for the caller to reduce."""
+    if (n := len(per_row[0])) <= 2 * RUN:
+        return [function(*per_row)]
+    return list(
+        in_order(lambda start: function(*(values[start : start + RUN] for values in per_row)), range(0, n, RUN))
+    )
+
+
+def in_order(work: Callable[[Share], Result], shares: Sequence[Share]) -> Iterator[Result]:
+    """Each share's result. The threads end with the pass, so a fork never inherits one."""
+    if len(shares) == 1 or (threads := min(thread_count(), len(shares))) == 1:
+        yield from map(work, shares)
+        return
+    context = contextvars.copy_context()  # NumPy keeps its error state there.
+    with ThreadPoolExecutor(threads, "convexclf") as pool:
+        yield from pool.map(lambda share: context.copy().run(work, share), shares)

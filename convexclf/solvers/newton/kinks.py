@@ -1,0 +1,92 @@
+"""Newton's step beside an L1 penalty or constraints, which is the minimiser of the quadratic model plus those pieces.
+
+With the pieces' multipliers μ it is s = H⁻¹(Aᵀμ − g). They solve a small QP over a box, the model's dual, and they
+change little from one step to the next.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexclf.certify import hessian
+from convexclf.problems.coordinates import Coordinates
+from convexclf.rows import Array
+from convexclf.solvers.active_set.kkt import Pieces
+from convexclf.solvers.active_set.weight_pieces import WeightPieces
+
+HOLDING = 1e-2  # The share of the mean curvature that is added across a kink which θ lies on, where H may have none.
+ROUNDING = 1e-12
+SPARE_ROUNDS = 30
+
+
+@dataclass
+class Kinks:
+    pieces: Pieces
+    multipliers: Array
+    """Those of the last step."""
+    l1: Array
+    """Per coefficient."""
+    damping: Array
+    """A weight with no ridge may have no curvature at all, so its L1 weight stands in for one in each step."""
+
+    @classmethod
+    def of(cls, coordinates: Coordinates) -> Kinks | None:
+        if not coordinates.problem.has_l1_or_constraints:
+            return None
+        pieces = WeightPieces.of(coordinates, np.zeros(1)).pieces
+        is_l1 = np.isfinite(pieces.high - pieces.low)
+        l1 = pieces.high[is_l1] @ pieces.A[is_l1]
+        return cls(pieces, np.zeros(len(pieces.targets)), l1, l1 * (coordinates.ridge == 0))
+
+    @property
+    def pull(self) -> Array:
+        """Aᵀμ, which the smooth part's gradient balances at an optimum."""
+        return np.asarray(self.multipliers @ self.pieces.A)
+
+    def step(self, H: Array, gradient: Array, theta: Array) -> Array:
+        pieces = self.pieces
+        held = pieces.A[(self.multipliers > pieces.low) & (self.multipliers < pieces.high)]
+        inverse = hessian.factor(H + HOLDING * np.trace(H) / len(H) * (held.T @ held) + np.diag(self.damping))
+        moves = inverse.on_columns(np.column_stack([pieces.A.T, gradient]))
+        changes = pieces.A @ moves
+        linear = pieces.targets - pieces.A @ theta + changes[:, -1]
+        self.multipliers = least_on_box(changes[:, :-1], linear, pieces.low, pieces.high, self.multipliers)
+        return inverse(self.pull - gradient)
+
+
+def least_on_box(Q: Array, r: Array, low: Array, high: Array, x: Array) -> Array:
+    """The minimiser of ½xᵀQx − rᵀx between the bounds, by Newton steps on the entries that are off them."""
+    for _ in range(SPARE_ROUNDS + len(x)):
+        slope = Q @ x - r
+        noise = ROUNDING * (np.abs(Q) @ np.abs(x) + np.abs(r))
+        is_moving = ((x > low) | (slope < -noise)) & ((x < high) | (slope > noise))
+        if (np.abs(slope) <= noise)[is_moving].all():
+            break
+        while True:
+            step = np.zeros(len(x))
+            step[is_moving] = hessian.factor(Q[is_moving][:, is_moving])(-slope[is_moving])
+            is_blocked = ((x == low) & (step < 0)) | ((x == high) & (step > 0))
+            is_moving &= ~is_blocked
+            if not is_blocked.any() or not is_moving.any():
+                break
+        moved = _projected(Q, slope, low, high, x, step * is_moving)
+        if np.array_equal(moved, x):
+            break
+        x = moved
+    return x
+
+
+def _projected(Q: Array, slope: Array, low: Array, high: Array, x: Array, step: Array) -> Array:
+    """The longest of the halved steps that descends once it is cut to the box, or else the step to the first bound."""
+    bounds = np.where(step > 0, high, low)
+    room = np.divide(bounds - x, step, out=np.full(len(x), np.inf), where=step != 0)
+    length = 1.0
+    while length > max(room.min(), ROUNDING):
+        moved = np.clip(x + length * step, low, high)
+        if (moved - x) @ (slope + Q @ (moved - x) / 2) < 0:
+            return np.asarray(moved)
+        length /= 4
+    length = min(1.0, float(room.min()))
+    return np.where(room <= length, bounds, x + length * step)

@@ -1,0 +1,40 @@
+"""Proximal Newton, where the penalty and the constraints treat each weight by itself."""
+
+from collections.abc import Iterator
+
+from convexclf.budget import Budget
+from convexclf.solvers.route import Found, Request, Route
+
+PASSES = 60
+TALL = 100  # Rows per column.
+
+
+class Proximal(Route):
+    stage = "proximal Newton"
+
+    def applies(self, request: Request) -> bool:
+        problem = request.problem
+        given = problem.constraints
+        are_bounds = given is None or (given.box() is not None and not given.names_b)
+        is_smooth = problem.loss_function.smoothness is not None
+        return (
+            problem.rows.is_local
+            and is_smooth
+            and problem.is_penalised
+            and problem.has_l1_or_constraints
+            and are_bounds
+        )
+
+    def cost(self, request: Request) -> float:
+        """It copies its columns and starts from zero, so on many dense rows Newton's samples do better."""
+        design = request.design
+        is_tall = not design.rows.is_sparse and design.n > TALL * design.width
+        return PASSES * design.entries * (3 if is_tall else 1)
+
+    def memory(self, request: Request) -> float:
+        return super().memory(request) + 40 * min(request.design.rows.stored, request.design.n**2)
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        from convexclf.solvers.proximal.method import ProximalNewton  # Importing numba takes longer than a small solve.
+
+        yield ProximalNewton(request.problem, request.design, budget).optimum(), "proximal Newton"

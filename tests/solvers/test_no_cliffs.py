@@ -1,0 +1,110 @@
+"""Each quick route, alone, against cvxpy's whole program."""
+
+import numpy as np
+import pytest
+import workloads
+from scipy import optimize, sparse
+
+import convexclf as cc
+from convexclf.budget import Budget
+from convexclf.certify import hessian
+from convexclf.certify.referee import Referee
+from convexclf.solvers.driver import first_certified
+from convexclf.solvers.dual_ascent.route import LagrangianThenDual
+from convexclf.solvers.lagrangian.route import AugmentedLagrangian
+from convexclf.solvers.newton import preconditioners
+from convexclf.solvers.newton.kinks import least_on_box
+from convexclf.solvers.newton.route import Newton
+from convexclf.solvers.proximal import models
+from convexclf.solvers.proximal.route import Proximal
+from convexclf.solvers.route import Request
+from convexclf.solvers.smoothed_hinge.route import SmoothedHingeNewton
+
+SEPARABLE = {
+    "l1": {"penalty": "l1"},
+    "elastic net": {"penalty": "elastic_net", "intercept": "penalized"},
+    "bounds": {"constraints": ["x0 >= 1", "-0.1 <= x1 <= 0.1", "x0 >= 0.5"]},
+    "l1 and signs": {"penalty": "l1", "constraints": ["w >= 0"], "intercept": "none"},
+}
+VARIANTS = SEPARABLE | {"equality": {"constraints": ["x0 >= 1", "x1 - x2 = 0", "b + x3 <= -1"]}}
+
+
+def by(route, problem):
+    return first_certified(Request(Referee(problem)), [route], Budget.of(problem))
+
+
+def assert_same(found, expected):
+    assert found.objective == pytest.approx(expected.objective, rel=1e-10)
+    assert found.w == pytest.approx(expected.w, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize(("kind", "route"), [(cc.SoftMarginSVM, SmoothedHingeNewton()), (cc.Logistic, Newton())])
+def test_many_rows(kind, route, name):
+    X, y = workloads.dense(20_000, 6)
+    problem = kind(X + 20 * np.eye(6)[4], y, 0.01, **VARIANTS[name])
+    assert_same(by(route, problem), by(AugmentedLagrangian(), problem))
+
+
+@pytest.mark.parametrize("name", SEPARABLE)
+@pytest.mark.parametrize("largest", [0, models.LARGEST])
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "softmax"])
+def test_proximal_newton(monkeypatch, loss, largest, name):
+    monkeypatch.setattr(models, "LARGEST", largest)
+    X, y = workloads.classes(80, 12, 3)
+    X = sparse.csr_array(X * (np.abs(X) > 0.5)) if largest else X
+    options = {"C": 0.5, "sample_weight": np.arange(80) % 3, **SEPARABLE[name]}
+    if loss == "squared_hinge":
+        problem = cc.SoftMarginSVM(X, y > 0, loss=loss, **options)
+    else:
+        problem = cc.Softmax(X, y, **options) if loss == "softmax" else cc.Logistic(X, y > 0, **options)
+    found = by(Proximal(), problem)
+    expected = cc.solve(problem, "primal")
+    assert_same(found, expected)
+    assert np.array_equal(found.w == 0, expected.w == 0)
+
+
+@pytest.mark.parametrize("intercept", ["free", "penalized", "none"])
+def test_a_large_C_on_sparse_rows(monkeypatch, intercept):
+    monkeypatch.setattr("convexclf.solvers.dual_ascent.route.FEWEST_FEATURES", 0)
+    problem = cc.SoftMarginSVM(*workloads.noisy_sparse(800, 80, 8), 30, intercept=intercept)
+    found = by(LagrangianThenDual(), problem)
+    assert_same(found, cc.solve(problem, "primal"))
+    assert found.method.endswith("polished in the dual")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_least_on_a_box(seed):
+    random = np.random.default_rng(seed)
+    A = random.standard_normal((6 + 2 * seed, 12))  # The first few have dependent columns.
+    wanted = 3 * random.standard_normal(len(A))
+    low, high = -np.ones(12), np.where(np.arange(12) % 2, np.inf, 0.5)
+    found = least_on_box(A.T @ A, A.T @ wanted, low, high, np.zeros(12))
+    expected = optimize.lsq_linear(A, wanted, (low, high), "bvls").x
+    assert ((low <= found) & (found <= high)).all() and A @ found == pytest.approx(A @ expected, abs=1e-7)
+
+
+def test_both_preconditioners_are_exact_where_the_classes_are_equally_likely(monkeypatch):
+    monkeypatch.setattr(preconditioners, "ROWS_PER_UNKNOWN", 10**6)
+    problem = cc.Softmax(*workloads.classes(200, 5, 4), 1.0)
+    design = Referee(problem).design
+    by_row = problem.loss_function.hessians(np.zeros((200, 4)))
+    step = hessian.without_shared_part(np.random.default_rng(0).standard_normal((6, 4)))
+    gradient = design.combine(by_row.times(design.margins(step))) + design.ridge[:, None] * step
+    for build in (preconditioners.kronecker, preconditioners.thinned):
+        assert hessian.without_shared_part(build(design, by_row, problem.cost)(gradient)) == pytest.approx(step)
+
+
+def test_a_failed_factorisation_is_tried_again_on_the_same_matrix():
+    A = np.random.default_rng(0).standard_normal((3, 6))
+    H = A.T @ A - 1e-9 * np.eye(6)
+    gradient = H @ A[0]
+    assert H @ hessian.factor(H.copy(), overwrite=True)(gradient) == pytest.approx(gradient, abs=1e-4)
+
+
+def test_sweeps_reach_newtons_own_optimum(monkeypatch):
+    X, y = workloads.dense(60_000, 8)
+    problem = cc.Logistic(X, y, offset=X[:, 0] ** 2 / 10)
+    swept = cc.solve(problem)
+    monkeypatch.setattr("convexclf.solvers.newton.route.ROWS_FOR_SWEEPS", np.inf)
+    assert swept.w == pytest.approx(cc.solve(problem).w, rel=1e-11, abs=1e-12)
