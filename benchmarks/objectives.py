@@ -56,7 +56,7 @@ def rows():
     softmax = solving(cc.Softmax, C=1)
     for seed in range(3):
         yield f"softmax 12,000 × 384, draw {seed}", partial(workloads.embeddings, seed), softmax, peers.lbfgs
-    yield "softmax, Fashion-MNIST", workloads.fashion, softmax, peers.lbfgs
+    yield "softmax, Fashion-MNIST", workloads.fashion, softmax, partial(peers.lbfgs, most=1000)
     logistic = solving(cc.Logistic, C=1)
     yield "logistic 1,000,000 × 50, correlated", partial(workloads.dense, 10**6), logistic, peers.lbfgs
     yield "logistic 1,000,000 × 50, independent", partial(workloads.dense, 10**6, mixed=False), logistic, peers.lbfgs
@@ -65,7 +65,7 @@ def rows():
 
 
 def race(name, data, ours, peer):
-    if len(data[1]) < 100_000 and data[0].size < 10**7:  # Both sides may compile.
+    if name.startswith("L1"):  # Both sides compile.
         ours(*data), peer(*data)
     seconds, solution = timed(partial(ours, *data))
     theirs, w = timed(partial(peer, *data))

@@ -38,9 +38,8 @@ def logistic_regression(X, y):
     return LogisticRegression(tol=1e-10).fit(X, y).coef_[0]
 
 
-def lbfgs(X, y):
-    """With no limit on its iterations."""
-    return LogisticRegression(tol=1e-10, max_iter=10**6).fit(X, y).coef_.squeeze()
+def lbfgs(X, y, most=10**6):
+    return LogisticRegression(tol=1e-10, max_iter=most).fit(X, y).coef_.squeeze()
 
 
 def skglm(X, y, C):

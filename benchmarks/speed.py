@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import peers
 import workloads
-from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import convexclf as cc
@@ -19,10 +19,10 @@ import convexclf as cc
 REPEAT_SECONDS = 3.0
 
 
-def timed(work):
+def timed(work, most=15):
     """The least time and the result. Slow work runs once."""
     times = []
-    while len(times) < 15 and sum(times) < REPEAT_SECONDS:
+    while len(times) < most and sum(times) < REPEAT_SECONDS:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -64,14 +64,17 @@ RACES = [
     ("SVM Reuters", lambda: workloads.real("reuters_acq_train.xz"), svm, [peers.plain_cvxpy, peers.linear_svc]),
     ("SVM text 20,000 × 50,000", lambda: workloads.text(20_000, 50_000), svm, [peers.linear_svc]),
     ("SVM dense 500 × 20,000", lambda: workloads.dense_wide(500, 20_000), svm, [peers.linear_svc]),
+    (
+        "SVM 100,000 × 50, independent",
+        lambda: workloads.dense(100_000, mixed=False),
+        svm,
+        [peers.plain_cvxpy, peers.linear_svc],
+    ),
     *(
         (f"{loss} 20,000 × 50, 5 classes", lambda: workloads.classes(20_000), multiclass(loss), [peers.crammer_singer])
         for loss in ("crammer_singer", "weston_watkins")
     ),
-    ("logistic 1,000,000 × 50", lambda: workloads.dense(1_000_000), logistic, [peers.logistic_regression]),
     ("sgd, 20 epochs, 100,000 × 50", lambda: workloads.dense(100_000), sgd, [peers.sgd_classifier]),
-    ("SVM iris 100 × 4", lambda: [part[50:] for part in load_iris(return_X_y=True)], svm, [peers.plain_cvxpy]),
-    ("SVM breast cancer", lambda: standardised(*load_breast_cancer(return_X_y=True)), svm, [peers.plain_cvxpy]),
 ]
 
 

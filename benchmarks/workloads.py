@@ -23,10 +23,13 @@ def dense(n, d=50, *, noise=1.0, positives=0.45, seed=0, mixed=True):
 
 def classes(n, d=50, count=5):
     """Correlated Gaussian columns, and labels from a softmax model, so that the classes overlap."""
+    return with_classes(dense(n, d)[0], count)
+
+
+def with_classes(X, count):
     random = np.random.default_rng(1)
-    X = dense(n, d)[0]
-    scores = X @ random.standard_normal((d, count))
-    return X, (2 * scores / scores.std() + random.gumbel(size=(n, count))).argmax(axis=1)
+    scores = X @ random.standard_normal((X.shape[1], count))
+    return X, (2 * scores / scores.std() + random.gumbel(size=scores.shape)).argmax(axis=1)
 
 
 def separable(n, d=50):

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 def thread_count() -> int:
     """As many as BLAS may use now, which obeys OMP_NUM_THREADS, `threadpool_limits` and the process's affinity."""
     if counts := [library.num_threads for library in _blas()]:
-        return int(min(counts))
+        return int(max(counts))  # Some solvers bring a BLAS that has no threads at all.
     return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
 
 

@@ -75,8 +75,9 @@ def test_a_worker_may_die_in_the_middle(client, monkeypatch):
     client.wait_for_workers(2)
 
 
-def test_rows_larger_than_the_workers_memory(client):
+def test_rows_larger_than_the_workers_memory(client, monkeypatch):
     """The same chunk many times over has the optimum of that chunk at as many times the C."""
+    monkeypatch.undo()
     n, d, copies = 50_000, 40, 66
 
     def chunk(_):

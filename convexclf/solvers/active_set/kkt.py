@@ -55,7 +55,8 @@ def independent_rows(A: Array, room: Array) -> list[int]:
         return []
     lengths = np.linalg.norm(A[free], axis=1)
     room = room[free] * lengths
-    typical = np.median(room[room < np.inf]) if (room < np.inf).any() else 1.0
+    finite = np.sort(room[room < np.inf])
+    typical = finite[len(finite) // 2] if len(finite) else 1.0
     weights = np.clip(room, 1e-3 * typical, typical) / typical / lengths
     R, order = linalg.qr((A[free] * weights[:, None]).T, mode="r", pivoting=True, check_finite=False)
     return [int(row) for row in free[order[: np.count_nonzero(np.abs(np.diag(R)) > CLEARLY_INDEPENDENT)]]]

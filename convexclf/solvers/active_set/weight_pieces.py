@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -37,7 +37,7 @@ class WeightPieces:
     def of(cls, coordinates: Coordinates, alpha: Array) -> WeightPieces:
         problem = coordinates.problem
         if not problem.has_l1_or_constraints:
-            return cls(coordinates, sparse.csr_array((0, coordinates.size)), *np.zeros((4, 0)))
+            return cls(coordinates, _no_rows(coordinates.size), *np.zeros((4, 0)))
         size = problem.scores_per_row * problem.rows.d
         l1 = np.resize(l1_bounds(problem, coordinates.design, alpha), size)
         weights = np.flatnonzero(l1)
@@ -61,7 +61,9 @@ class WeightPieces:
 
     @cached_property
     def pieces(self) -> Pieces:
-        return Pieces(self.A.toarray(), self.targets, self.low, self.high)
+        return Pieces(
+            self.A.toarray() if len(self.targets) else np.zeros(self.A.shape), self.targets, self.low, self.high
+        )
 
     def start(self, theta: Array, gradient: Array) -> Array:
         """Multipliers that fit a guess: at a bound where a piece is slack, else balancing the gradient."""
@@ -79,6 +81,11 @@ class WeightPieces:
         if (given := self.coordinates.problem.constraints) is None:
             return Candidate(w, b, alpha)
         return Candidate(*given.clip(w, b), alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
+
+
+@lru_cache(maxsize=16)
+def _no_rows(width: int) -> sparse.csr_array:
+    return sparse.csr_array((0, width))
 
 
 def l1_bounds(problem: Problem, design: Design, alpha: Array) -> Array:

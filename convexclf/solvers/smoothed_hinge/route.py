@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexclf.budget import Budget, factorisation_work
+from convexclf.errors import Stuck
 from convexclf.formulations.working_set import slack_qp
 from convexclf.problems.design import Design
 from convexclf.rows import Array
@@ -45,7 +46,10 @@ class SmoothedHingeNewton(Route):
     def cost(self, request: Request) -> float:
         design = request.design
         steps = 45 if self.thorough else 30
-        size = design.width + WeightPieces.count(request.problem) / 2
+        problem = request.problem
+        if self.thorough and not problem.is_plain and problem.penalty_function.strong_convexity:
+            steps = 5000  # Beside pieces on w, the augmented Lagrangian method sorts tied rows sooner.
+        size = design.width + WeightPieces.count(problem) / 2
         return steps * (design.entries + factorisation_work(size, size))
 
     def memory(self, request: Request) -> float:
@@ -87,6 +91,8 @@ class SmoothedHingeNewton(Route):
             # A tenth of all rows that stay in the band are tied, as they are when w = 0. More stages would not help.
             is_tied = not self.thorough and stayed > 0.99 and run.count > design.n / 10
             if (width <= last_width and is_few) or is_tied or width <= NARROWEST:
+                if is_tied and run.continuation.kinks is not None and run.count < design.n / 2:
+                    raise Stuck("many rows seem tied")
                 return is_cheap and not is_tied
             stayed = run.narrow(may_drop=not self.thorough)
 
