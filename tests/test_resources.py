@@ -146,3 +146,8 @@ def test_compiling_is_called_so(impatient, monkeypatch):
     with progress.stage("sgd: epoch 1"):
         numba.njit(lambda x: x + 1)(1)
     assert "compiling" in terminal.getvalue()
+
+
+def test_a_wide_mle_of_any_size_is_shown_to_be_separated():
+    with pytest.raises(cc.SeparationError):
+        cc.solve(cc.Logistic(*workloads.text(1500, 5000)))

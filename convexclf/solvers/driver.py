@@ -12,13 +12,13 @@ from convexclf.certify.referee import Referee, Ruling
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.memory import TooLarge
+from convexclf.problems.problem import Problem
 from convexclf.solvers import refusals
 from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.existence.separation import check_separation
 from convexclf.solvers.route import Found, Request, Route, in_order
 
-QUICK_LOOK = 3e9
 EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
 
 
@@ -27,7 +27,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     problem = request.problem
     if not (ordered := in_order(routes, request)):
         raise UncertifiedError("no route applies to this problem", candidate=None, gap=np.inf)
-    _check_size(request, ordered, budget)
+    _check_size(request, ordered)
     best: Ruling | None = None
     reasons: list[str] = []
 
@@ -85,15 +85,12 @@ def _watched(route: Route, request: Request, budget: Budget) -> Iterator[Found]:
         yield found
 
 
-def _check_size(request: Request, routes: list[Route], budget: Budget) -> None:
+def _check_size(request: Request, routes: list[Route]) -> None:
     """Refuse at once what no route can hold, and an MLE whose certificate would need too large a Hessian."""
     problem = request.problem
-    if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST:
-        if (
-            problem.is_binary and problem.rows.n <= 2 * problem.rows.d
-        ):  # Then the classes are usually separated (Cover).
-            _check_existence(request.referee, None, budget.renewed(QUICK_LOOK))
-        raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")
+    # Two classes on so few rows are usually separated (Cover), which is quick to show and the better answer.
+    if not (problem.is_binary and problem.rows.n <= 2 * problem.rows.d):
+        _check_coefficients(problem)
     memory.check(min(route.memory(request) for route in routes), "solving this problem")
 
 
@@ -109,3 +106,10 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, i
             overlap.check_constrained_margin(problem, budget.renewed())
         elif (free := referee.free_part) is not None and len(free.columns):
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
+    if not budget.is_out_of_time:
+        _check_coefficients(problem)
+
+
+def _check_coefficients(problem: Problem) -> None:
+    if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST:
+        raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")

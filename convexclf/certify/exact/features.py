@@ -59,10 +59,10 @@ class ExactFeatures:
         def on_block(block: Matrix, weights: Array) -> Array:
             """A block's first rows rule out most columns that were computed, and those are not read further."""
             is_decimal = np.ones(block.shape[1], bool)
-            for some in (block[:FIRST_ROWS][weights[:FIRST_ROWS] > 0], block[weights > 0]):
-                columns = np.flatnonzero(is_decimal)
-                entries = sparse.coo_array(some[:, columns])
-                is_decimal[columns[entries.col[~is_short_decimal(entries.data)]]] = False
+            for some in (slice(FIRST_ROWS), slice(None)):
+                if len(columns := np.flatnonzero(is_decimal)):
+                    entries = sparse.coo_array(block[some][:, columns][weights[some] > 0])
+                    is_decimal[columns[entries.col[~is_short_decimal(entries.data)]]] = False
             return is_decimal
 
         return rows.map_reduce(on_block, self.data.weights, reduce=np.logical_and)

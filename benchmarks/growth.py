@@ -1,0 +1,34 @@
+"""Time and extra memory at ten times the rows, over those at the usual size: python benchmarks/growth.py."""
+
+from functools import partial
+
+import workloads
+from objectives import solving
+from speed import peak_bytes, timed
+from threadpoolctl import threadpool_limits
+
+import convexclf as cc
+
+WORK = [
+    ("SVM × 50", 10**6, workloads.dense, solving(cc.SoftMarginSVM)),
+    ("the same with L1", 10**6, workloads.dense, solving(cc.SoftMarginSVM, penalty="l1")),
+    ("logistic × 50", 10**6, workloads.dense, solving(cc.Logistic, C=1)),
+    ("softmax × 384", 12_000, partial(workloads.embeddings, 0), solving(cc.Softmax, C=1)),
+    ("L1 logistic, text × 20,000", 5000, partial(workloads.text, d=20_000), solving(cc.Logistic, C=10, penalty="l1")),
+    ("sparse SVM × 3,000, C = 30", 30_000, workloads.noisy_sparse, solving(cc.SoftMarginSVM, C=30)),
+]
+
+
+def measured(work, data):
+    """Tracing slows only small solves, so a long one is timed in the same run."""
+    seconds, peak = timed(partial(peak_bytes, partial(work, *data)), most=1)
+    return seconds if seconds > 2 else timed(partial(work, *data), most=3)[0], peak
+
+
+if __name__ == "__main__":
+    print("| work | rows | time | extra memory |\n" + "|---" * 4 + "|")
+    with threadpool_limits(1):
+        cc.solve(cc.Logistic(*workloads.text(500, 2000), 1, penalty="l1"))
+        for name, n, make, work in WORK:
+            (seconds, peak), (longer, higher) = (measured(work, make(rows)) for rows in (n, 10 * n))
+            print(f"| {name} | {n:,} → {10 * n:,} | {longer / seconds:.1f}× | {higher / peak:.1f}× |", flush=True)
