@@ -96,6 +96,7 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
+        check_local(X)
         scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
         return matrices.dense(scores[:, 0] if scores.shape[1] == 1 else scores)
 
@@ -181,6 +182,7 @@ class SVMClassifier(Certified):
         check_is_fitted(self)
         if hasattr(self, "coef_"):
             return super()._scores(X)
+        check_local(X)
         X = as_matrix(validate_data(self, X, accept_sparse="csr", reset=False))
         by_part = zip(self._support.parts, self._support.solutions, strict=True)
         scores = [each.scores(X[:, rows] if isinstance(each.kernel, Precomputed) else X) for rows, each in by_part]

@@ -24,7 +24,7 @@ from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 from convexclf.rows.matrices import column_norms, dot, per_row
 
-QUICK_HESSIAN = 500  # Unknowns.
+QUICK_HESSIAN = 1e8  # Multiplications.
 SHORT_STEP = 0.01  # A guessed step may move no score further than this.
 IN_NULL_SPACE = 256 * EPS  # The largest share of the constraints' gradient that may lie where the likelihood is flat.
 
@@ -41,7 +41,9 @@ def least_bound(
         return hessian_bound(problem, design, gradient, m) if has_hessian else (np.inf, 1.0)
 
     bound = _penalised_bound(problem, design, gradient, m, duals)
-    is_worth_a_hessian = precise or gradient.size <= QUICK_HESSIAN or not bound <= 1e4 * enough
+    is_worth_a_hessian = (
+        precise or (design.entries + gradient.size**2) * gradient.size <= QUICK_HESSIAN or not bound <= 1e4 * enough
+    )
     if not bound <= enough and has_hessian and is_worth_a_hessian:
         bound = min(bound, hessian_bound(problem, design, gradient, m)[0])
     if not bound <= enough and precise:

@@ -33,6 +33,8 @@ def spread(
     """
     encoding = None
     indexes = []
+    if X.ndim != 2:
+        raise InputError(f"X has {X.ndim} dimensions, not rows × features: give a frame, or use X.reshape(-1, 1)")
     if is_frame(X):
         X = X.rename(columns=str)
         readings = _readings(X, read, chosen)
@@ -41,11 +43,9 @@ def spread(
         frames = X.to_delayed()
         indexes = [dask.delayed(_index)(frame) for frame in frames]
         tasks = [dask.delayed(partial(_encoded, readings=readings))(frame) for frame in frames]
-    elif X.ndim == 2:
+    else:
         chunks = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
         tasks = [dask.delayed(_numbers)(chunk) for chunk in chunks.to_delayed().ravel()]
-    else:
-        raise InputError(f"X has shape {X.shape}, not rows × features: for one feature use X.reshape(-1, 1)")
 
     facts, indexes, per_row = _together([dask.delayed(Facts.of)(task) for task in tasks], indexes, per_row)
     if not sum(own.stored or own.shape[0] for own in facts) or not facts[0].shape[1]:
@@ -123,7 +123,8 @@ def _encoded(frame: Any, readings: Mapping[str, Reading]) -> Array:
 
 
 def _numbers(chunk: Any) -> Matrix:
-    if not chunk.shape[0] or (chunk.dtype == np.float32 and not sparse.issparse(chunk)):
+    is_plain = not sparse.issparse(chunk) and not np.ma.is_masked(chunk)
+    if not chunk.shape[0] or (chunk.dtype == np.float32 and is_plain):
         return np.asarray(chunk if chunk.shape[0] else np.zeros(chunk.shape))
     _check_fits_floats(chunk)
     return as_matrix(chunk)

@@ -68,6 +68,10 @@ class Rows(ABC):
     def mapped(self, function: Callable[[Matrix], Matrix]) -> Rows:
         """The rows that a function makes of these, each from its own and with the same entries stored."""
 
+    def narrowed(self, columns: Array) -> Rows:
+        """The chosen columns, left where the rows are."""
+        return self.mapped(lambda X: X[:, columns])
+
     def check_local(self) -> None:
         """For work that needs all the rows in this process."""
         if not self.is_local:

@@ -28,7 +28,6 @@ from convexclf.rows.matrices import Array, Matrix
 MOST_GATHERED = 2**20  # Entries that come to this process at once: 8 MB.
 HELD_SHARE = 0.3  # Of the workers' memory. Larger rows are computed afresh in each pass.
 BYTES_AT_ONCE = 4e6  # Of per-row arrays in one message to the scheduler.
-PROBED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -131,6 +130,12 @@ class DaskRows(Rows):
         parts = [Part(part.then(function), part.n) for part in self.parts]
         return DaskRows(parts, self.like, self.stored)._held(HELD_SHARE)
 
+    def narrowed(self, columns: Array) -> Rows:
+        parts = [Part(part.then(operator.getitem, np.s_[:, columns]), part.n) for part in self.parts]
+        like = replace(self.like, shape=(self.like.shape[0], len(columns)), sum_depth=max(part.n + 1 for part in parts))
+        centre = None if self.centre is None else self.centre[columns]
+        return DaskRows(parts, like, self.stored * len(columns) // self.d, centre)._held(HELD_SHARE)
+
     def same_as(self, other: Rows) -> bool:
         return isinstance(other, DaskRows) and self.parts is other.parts and self.centre is other.centre
 
@@ -203,8 +208,10 @@ def _on_part(function: Any, reduce: Reduction, centre: Array | None, errors: Any
 
 
 def _fingerprint(X: Matrix) -> int:
-    probe = X[:: 1 + X.shape[0] // PROBED_ROWS]
-    return zlib.crc32((probe if isinstance(probe, np.ndarray) else probe.data).tobytes())
+    checksum = 0
+    for values in [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]:
+        checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
+    return checksum
 
 
 def _unchanged(X: Matrix, shape: tuple[int, int], fingerprint: int) -> Matrix:

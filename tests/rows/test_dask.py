@@ -141,6 +141,8 @@ def test_selections_keep_their_order(client):
         lambda X: cc.descend(cc.SoftMarginSVM(X, Y), "sgd", epochs=1),
         lambda X: cc.KernelSVM(X, Y),
         lambda X: cc.SVMClassifier().fit(X, Y),
+        lambda spread: cc.LogisticClassifier().fit(X, Y).predict(spread),
+        lambda spread: cc.SVMClassifier().fit(X, Y).decision_function(spread),
     ],
 )
 def test_what_needs_all_the_rows_says_so(client, call):
@@ -159,3 +161,19 @@ def test_rows_that_change_between_passes_are_refused():
 def test_a_problem_on_a_cluster_is_not_pickled(client):
     with pytest.raises(cc.InputError, match="save_model"):
         pickle.dumps(cc.Logistic(da.from_array(X, UNEVEN), Y))
+
+
+def test_a_level_that_only_dropped_rows_have_is_no_feature(client, cli, frame):
+    third = frame.index < 50
+    changed = frame.assign(label=frame.label.mask(third, "maybe"), site=frame.site.mask(third, "abroad"))
+    dd.from_pandas(changed, 3).to_parquet("rows", write_index=False)
+    flags = ["solve", "rows", "--model", "logistic", "-C", "1", "--classes", "no", "yes", "--json"]
+    here, there = (json.loads(cli(*flags, *more)[1]) for more in ([], ["--scheduler", client.scheduler.address]))
+    assert there["features"] == here["features"] and there["w"] == pytest.approx(here["w"], rel=1e-8)
+
+
+def test_masked_entries_and_a_series_are_refused(frame):
+    with pytest.raises(cc.InputError, match="masked"):
+        cc.Logistic(da.from_array(np.ma.masked_greater(X, 2).astype(np.float32), 4000), Y)
+    with pytest.raises(cc.InputError, match="rows × features"):
+        cc.Logistic(dd.from_pandas(frame, 2).a, Y)

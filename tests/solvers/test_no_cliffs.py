@@ -10,7 +10,10 @@ from convexclf.budget import Budget
 from convexclf.certify import hessian
 from convexclf.certify.referee import Referee
 from convexclf.solvers.driver import first_certified
+from convexclf.solvers.dual_ascent import route as dual_route
+from convexclf.solvers.dual_ascent.ascent import Dual
 from convexclf.solvers.dual_ascent.route import LagrangianThenDual
+from convexclf.solvers.kernel.polish import polished
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.newton import preconditioners
 from convexclf.solvers.newton.kinks import least_on_box
@@ -108,3 +111,20 @@ def test_sweeps_reach_newtons_own_optimum(monkeypatch):
     swept = cc.solve(problem)
     monkeypatch.setattr("convexclf.solvers.newton.route.ROWS_FOR_SWEEPS", np.inf)
     assert swept.w == pytest.approx(cc.solve(problem).w, rel=1e-11, abs=1e-12)
+
+
+def test_pivots_take_over_where_the_equations_fail(monkeypatch):
+    polish = Dual.polish
+    pivoted = []
+    monkeypatch.setattr("convexclf.solvers.dual_ascent.route.FEWEST_FEATURES", 0)
+    monkeypatch.setattr(dual_route, "polished", lambda *given: pivoted.append(polished(*given)) or pivoted[-1])
+    monkeypatch.setattr(Dual, "polish", lambda self, **options: polish(self, **options) if pivoted else None)
+    problem = cc.SoftMarginSVM(*workloads.noisy_sparse(800, 80, 8), 30)
+    assert_same(by(LagrangianThenDual(), problem), cc.solve(problem, "primal"))
+    assert len(pivoted) == 1
+
+
+@pytest.mark.parametrize("C", [1e-9, 1e-6])
+def test_an_l1_penalty_that_leaves_no_weight(C):
+    solution = by(SmoothedHingeNewton(), cc.SoftMarginSVM(*workloads.dense(20_000, 6), C, penalty="l1"))
+    assert not solution.w.any() and solution.b == -1

@@ -1,5 +1,6 @@
 """A grid becomes training data: the options give each column its role."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.errors import InputError, counted, listed
+from convexclf.io.arrays import Spread
 from convexclf.io.dataset import Dataset
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly, targets
@@ -78,19 +80,18 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     notes += [note for name, c in columns.items() if (note := _describe(grid, name, c, name in roles.categorical))]
 
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
-    if grid.spread is not None and grid.spread.encoding is not None:
-        levels = dict(grid.spread.encoding.levels)
+    X: Matrix | Rows
+    if grid.spread is not None:
+        X, levels = _spread_on(grid.spread, rows)
+        notes += [_about_indicators(grid, name, own) for name, own in levels.items()]
     encoding = Encoding(grid.names, label, found.classes, grid.named, roles.unused, levels)
     encoding = replace(encoding, first_index=grid.first_index, offset=roles.offset)
     if not encoding.features:
         beside = grid.title(next(iter(answers)))
         raise InputError(f"there is no feature beside the label, {beside}: check --separator and --drop")
-    X: Matrix | Rows
-    if grid.spread is not None:
-        X = grid.spread.rows if len(rows) == len(grid.lines) else grid.spread.rows.subset(rows)
-    elif grid.matrix is None:
+    if grid.spread is None and grid.matrix is None:
         X = assembly.assemble(list(columns.values()), len(lines))
-    else:
+    elif grid.matrix is not None:
         X = grid.matrix[rows]
         X = X[:, [name not in roles.unused for name in grid.names[1:]]] if roles.unused else X
     dataset = _dataset(X, found, weights, encoding.features)
@@ -107,6 +108,27 @@ def build_table(grid: Grid, options: ReadOptions) -> Table:
     if dataset.targets is not None and options.positive is not None:
         raise InputError("--positive names a class, and the targets are probabilities: leave it out")
     return Table(dataset, lines, ", ".join(answers), encoding, (*grid.notes, *notes, *found.notes))
+
+
+def _spread_on(spread: Spread, rows: Array) -> tuple[Rows, dict[str, tuple[str, ...]]]:
+    """The features of the rows that are kept, with only the levels that those use."""
+    assert spread.encoding is not None
+    levels = dict(spread.encoding.levels)
+    if len(rows) == spread.rows.n:
+        return spread.rows, levels
+    X = spread.rows.subset(rows)
+    totals = X.combine(np.ones(X.n))
+    is_kept: list[bool] = []
+    for name in spread.encoding.sources:
+        if name not in levels:
+            is_kept.append(True)
+            continue
+        counts = totals[len(is_kept) :][: len(levels[name]) - 1]
+        is_used = np.append(X.n - counts.sum(), counts) != 0
+        levels[name] = tuple(itertools.compress(levels[name], is_used))
+        is_used[np.argmax(is_used)] = False  # The first of them is the baseline.
+        is_kept += is_used[1:].tolist()
+    return X if all(is_kept) else X.narrowed(np.flatnonzero(is_kept)), levels
 
 
 def _complete_columns(grid: Grid, roles: Roles, options: ReadOptions) -> tuple[dict[str, Column], Array, list[str]]:
@@ -182,10 +204,13 @@ def _describe(grid: Grid, name: str, column: Column, chosen: bool) -> str | None
         if key(name) not in ID_NAMES and not _is_row_id(column.values, first=name == grid.names[0]):
             return None
         return f"Used {grid.title(name)} as a feature, but it looks like a row id: --drop {grid.flag(name)} removes it."
-    count = len(column.levels)
     check_levels(grid, name, column, is_chosen=chosen)
+    return _about_indicators(grid, name, column.levels)
+
+
+def _about_indicators(grid: Grid, name: str, levels: tuple[object, ...]) -> str:
     return (
-        f"Made {counted(count - 1, 'indicator column')} from {grid.title(name)}; the baseline is {column.levels[0]!r}."
+        f"Made {counted(len(levels) - 1, 'indicator column')} from {grid.title(name)}; the baseline is {levels[0]!r}."
     )
 
 

@@ -1,13 +1,20 @@
 """Coordinate ascent on the dual finds the split of the rows, and conjugate gradients finish it."""
 
+import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.errors import Stuck
 from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.kernel_matrix import LinearGram
 from convexclf.problems.problem import Problem
 from convexclf.solvers.active_set import kkt
+from convexclf.solvers.kernel import dual as kernel_dual
+from convexclf.solvers.kernel.polish import polished
 from convexclf.solvers.lagrangian.method import MethodOfMultipliers
 from convexclf.solvers.lagrangian.route import METHOD, MOST_STAGES, NEARLY
 from convexclf.solvers.route import Found, Request, Route
@@ -15,6 +22,7 @@ from convexclf.solvers.route import Found, Request, Route
 EPOCHS = 100
 FEWEST_FEATURES = 1000
 LARGE_REACH = 2.0  # Of C·‖x‖².
+FOR_PIVOTS = 2e-5
 FOR_THE_DUAL = 1e-4  # A residual at which all but a few rows are on their right side.
 CRAWL = 1.5e9  # Added where rows outnumber features: the dual's Hessian is then singular, and the ascent slow.
 NO_OTHER_ROUTE = 20_000_000  # Entries from which nothing else is quick on thousands of features.
@@ -60,15 +68,30 @@ class LagrangianThenDual(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         from convexclf.solvers.dual_ascent.ascent import Dual
 
-        method = MethodOfMultipliers(Coordinates(request.problem, request.design), budget)
+        problem = request.problem
+        method = MethodOfMultipliers(Coordinates(problem, request.design), budget)
         for _ in range(MOST_STAGES):
             method.advance()
             if method.residual <= FOR_THE_DUAL:
-                if (found := Dual(request.problem, budget, method.candidate()).polish(may_factor=True)) is not None:
+                found = Dual(problem, budget, method.candidate()).polish(may_factor=True)
+                if found is None and method.residual <= FOR_PIVOTS and problem.has_free_intercept:
+                    with contextlib.suppress(Stuck):
+                        found = Dual(problem, budget, _pivoted(problem, method.candidate(), budget)).polish(
+                            may_factor=True
+                        )
+                if found is not None:
                     yield found, f"{METHOD}, polished in the dual"
                 if method.residual <= NEARLY:
                     break
         yield method.candidate(), f"{METHOD}, not polished"
+
+
+def _pivoted(problem: Problem, guess: Candidate, budget: Budget) -> Candidate:
+    """Where more rows seem to be on the margin than can be, the kernel's pivots sort them one at a time."""
+    alpha = np.asarray(guess.alpha)
+    point = kernel_dual.Point(alpha, problem.rows.times(problem.rows.combine(alpha * problem.signs)))
+    dual = kernel_dual.Dual(LinearGram(problem.X), problem.signs, problem.cost)
+    return replace(guess, alpha=polished(dual, point, budget).alpha)
 
 
 def _has_no_other_route(problem: Problem) -> bool:

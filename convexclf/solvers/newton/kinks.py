@@ -48,7 +48,9 @@ class Kinks:
     def step(self, H: Array, gradient: Array, theta: Array) -> Array:
         pieces = self.pieces
         held = pieces.A[(self.multipliers > pieces.low) & (self.multipliers < pieces.high)]
-        inverse = hessian.factor(H + HOLDING * np.trace(H) / len(H) * (held.T @ held) + np.diag(self.damping))
+        H = H + HOLDING * np.trace(H) / len(H) * (held.T @ held) + np.diag(self.damping)
+        # A step is never lengthened, so a b with no curvature gets one that moves the margins by 1.
+        inverse = hessian.factor(H + np.diag(np.abs(gradient) * (H.diagonal() == 0)))
         moves = inverse.on_columns(np.column_stack([pieces.A.T, gradient]))
         changes = pieces.A @ moves
         linear = pieces.targets - pieces.A @ theta + changes[:, -1]

@@ -21,6 +21,7 @@ from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
 C_GROWTH = 10.0
 ALL_BUT_HARD = 0.05  # With no row's dual weight above this, a greater C changes nothing.
 FEWEST_NEAR = 20  # Rows per column.
+MOST_NEAR = 200  # Per row of the last band.
 NEGLIGIBLE = 2e-2
 TOLERANCE = 1e-3  # Times the band's width squared: a stage need only be good to a part of its band.
 
@@ -115,8 +116,11 @@ class Continuation:
         tolerance = max(TOLERANCE * width**2, self.sampling_error)
         theta = self._predicted(width, factor) if width < self.width else self.theta
         near = self.within(max(width + self.move, self.width))
-        if np.count_nonzero(near) < FEWEST_NEAR * design.width < design.n / 30:
-            near = self._nearest(FEWEST_NEAR * design.width)
+        # Separated classes have a nearly empty band and margins that move far, so the reach says little there.
+        most = MOST_NEAR * max(design.width, int(np.count_nonzero(self.within(self.width)))) if self.width else design.n
+        count = int(np.count_nonzero(near))
+        if (wanted := min(max(count, FEWEST_NEAR * design.width), most)) != count and wanted < design.n / 30:
+            near = self._nearest(wanted)
         while True:
             chosen = np.flatnonzero(near)
             if not design.width < len(chosen) < design.n / 3:
