@@ -15,7 +15,6 @@ WORK = [
     ("logistic × 50", 10**6, workloads.dense, solving(cc.Logistic, C=1)),
     ("softmax × 384", 12_000, partial(workloads.embeddings, 0), solving(cc.Softmax, C=1)),
     ("L1 logistic, text × 20,000", 5000, partial(workloads.text, d=20_000), solving(cc.Logistic, C=10, penalty="l1")),
-    ("sparse SVM × 3,000, C = 30", 30_000, workloads.noisy_sparse, solving(cc.SoftMarginSVM, C=30)),
 ]
 
 

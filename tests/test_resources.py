@@ -150,4 +150,4 @@ def test_compiling_is_called_so(impatient, monkeypatch):
 
 def test_a_wide_mle_of_any_size_is_shown_to_be_separated():
     with pytest.raises(cc.SeparationError):
-        cc.solve(cc.Logistic(*workloads.text(1500, 5000)))
+        cc.solve(cc.Logistic(*workloads.text(1000, 100_000)))

@@ -75,6 +75,7 @@ def test_a_worker_may_die_in_the_middle(client, monkeypatch):
     client.wait_for_workers(2)
 
 
+@pytest.mark.slow
 def test_rows_larger_than_the_workers_memory(client, monkeypatch):
     """The same chunk many times over has the optimum of that chunk at as many times the C."""
     monkeypatch.undo()

@@ -47,7 +47,7 @@ class Newton(Route):
     def memory(self, request: Request) -> float:
         problem = request.problem
         unknowns = request.design.width * problem.scores_per_row
-        has_hessian = unknowns <= FACTORED or not problem.is_penalised
+        has_hessian = unknowns <= (FACTORED if problem.is_penalised else hessian.LARGEST)
         of_sample = problem.rows.stored * problem.rows.is_local
         return super().memory(request) + 40 * unknowns**2 * has_hessian + of_sample
 
