@@ -63,6 +63,7 @@ for _ in range(2):
 SWEPT = ["[[-1.0, 1.0]]"] * 2
 
 
+@pytest.mark.slow
 def test_compiled_loops_are_cached(tmp_path):
     assert run_python(SWEEP, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == SWEPT
     log = run_python(SWEEP, tmp_path, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
@@ -72,6 +73,7 @@ def test_compiled_loops_are_cached(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not take the cache folder from the environment")
+@pytest.mark.slow
 def test_loops_run_without_a_cache_folder(tmp_path):
     # Permissions do not stop root, but nobody can make a folder where a file is.
     copy = shutil.copytree(PACKAGE, tmp_path / "convexclf", ignore=shutil.ignore_patterns("__pycache__"))
@@ -87,6 +89,7 @@ def test_loops_run_without_a_cache_folder(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of a file")
 @pytest.mark.parametrize("room", [0, 4_000], ids=["for nothing", "for the index only"])
+@pytest.mark.slow
 def test_loops_run_on_a_full_disk(tmp_path, room):
     code = f"import numba, resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))" + SWEEP
     assert run_python(code, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) == SWEPT

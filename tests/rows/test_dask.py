@@ -17,6 +17,8 @@ from scipy import sparse
 import convexclf as cc
 from convexclf.rows import distributed, matrices
 
+pytestmark = pytest.mark.slow
+
 N = 12_000
 X, Y = workloads.dense(N, 6)
 THREE = workloads.classes(N, 6, 3)[1]
@@ -75,7 +77,6 @@ def test_a_worker_may_die_in_the_middle(client, monkeypatch):
     client.wait_for_workers(2)
 
 
-@pytest.mark.slow
 def test_rows_larger_than_the_workers_memory(client, monkeypatch):
     """The same chunk many times over has the optimum of that chunk at as many times the C."""
     monkeypatch.undo()
