@@ -12,6 +12,7 @@ from convexclf.rows import Array
 from convexclf.rows.compiled import compiled, inlined
 
 SWEEPS = 3  # Of coordinate descent, before each run of conjugate gradients.
+PAST_A_KINK = 8  # Those run on to this many times the iterations after which a coefficient first crossed a kink.
 
 
 class Columns(NamedTuple):
@@ -33,6 +34,14 @@ class Model(NamedTuple):
     l1: Array
     low: Array
     high: Array
+
+
+class Face(NamedTuple):
+    """The coefficients that are off their kinks, and the steps at which each reaches one."""
+
+    free: Array
+    lowest: Array
+    highest: Array
 
 
 @inlined
@@ -86,52 +95,104 @@ def _sweep(X: Columns, model: Model, diagonal: Array, step: Array, scores: Array
 
 
 @inlined
+def _face(model: Model, step: Array) -> Face:
+    face = Face(np.empty(len(step), np.intp), np.empty(len(step)), np.empty(len(step)))
+    count = 0
+    for place in range(len(step)):
+        theta = model.theta[place]
+        has_kink = model.l1[place] > 0
+        lowest = max(model.low[place], 0.0 if has_kink and theta + step[place] >= 0 else -np.inf) - theta
+        highest = min(model.high[place], 0.0 if has_kink and theta + step[place] <= 0 else np.inf) - theta
+        if lowest < step[place] < highest:
+            face.free[count] = place
+            face.lowest[count] = lowest
+            face.highest[count] = highest
+            count += 1
+    return Face(face.free[:count], face.lowest[:count], face.highest[:count])
+
+
+@inlined
 def _conjugate_gradients(
     X: Columns, model: Model, diagonal: Array, step: Array, scores: Array, enough: float, most: int
 ) -> int:
-    """On the coefficients that are off their kinks, until one of them reaches a kink. Returns the iterations."""
-    point = model.theta + step
-    lowest = np.maximum(model.low, np.where((point > 0) & (model.l1 > 0), 0.0, -np.inf)) - model.theta
-    highest = np.minimum(model.high, np.where((point < 0) & (model.l1 > 0), 0.0, np.inf)) - model.theta
-    free = np.flatnonzero((lowest < step) & (step < highest) & ((point != 0) | (model.l1 == 0)))
-    residual = np.empty(len(free))
+    """On the coefficients that are off their kinks. Returns the iterations.
+
+    Stopping at the first kink would throw away the directions that have been built up. So the iteration goes on past
+    it for a while, and its end is then projected back (Moré and Toraldo).
+    """
+    face = _face(model, step)
+    free = face.free
+    downhill = np.empty(len(free))
     for at, place in enumerate(free):
-        residual[at] = -_slope(X, model, place, step, scores) - model.l1[place] * np.sign(point[place])
+        side = np.sign(model.theta[place] + step[place])
+        downhill[at] = -_slope(X, model, place, step, scores) - model.l1[place] * side
+    residual = downhill.copy()
     direction = np.zeros(len(free))
+    way = np.zeros(len(free))
     curved = np.empty(len(free))
     change = np.empty_like(scores)
     previous = np.inf
-    for iteration in range(most):
+    iterations = 0
+    while iterations < most:
         size = 0.0
         for at, place in enumerate(free):
             size += residual[at] ** 2 / diagonal[place]
         if not size > enough:
-            return iteration
+            break
+        iterations += 1
         change[:] = 0
-        room = np.inf
         for at, place in enumerate(free):
             direction[at] = residual[at] / diagonal[place] + size / previous * direction[at]
             _move(X, place, direction[at], change)
-            if direction[at] != 0:
-                end = highest[place] if direction[at] > 0 else lowest[place]
-                room = min(room, (end - step[place]) / direction[at])
         curvature = 0.0
         for at, place in enumerate(free):
             curved[at] = _curved(X, place, change) + model.ridge[place] * direction[at]
             curvature += curved[at] * direction[at]
         if not curvature > 0:
-            return iteration
-        length = min(size / curvature, room)
+            break
         for at, place in enumerate(free):
-            step[place] = min(max(step[place] + length * direction[at], lowest[place]), highest[place])
-            residual[at] -= length * curved[at]
-        for k in range(len(scores)):
-            for i in range(scores.shape[1]):
-                scores[k, i] += length * change[k, i]
-        if length == room:
-            return iteration + 1
+            way[at] += size / curvature * direction[at]
+            residual[at] -= size / curvature * curved[at]
+            if not face.lowest[at] <= step[place] + way[at] <= face.highest[at]:
+                most = min(most, PAST_A_KINK * iterations + 2)
         previous = size
-    return most
+    return iterations + (_projected_search(X, model, face, downhill, way, step, scores) if iterations else 0)
+
+
+@inlined
+def _projected_search(
+    X: Columns, model: Model, face: Face, downhill: Array, way: Array, step: Array, scores: Array
+) -> int:
+    """Go along `way`, held within the face, as far as lowers the model. Returns the lengths that were tried."""
+    room = 1.0
+    for at, place in enumerate(face.free):
+        if way[at] != 0:
+            room = min(room, ((face.highest[at] if way[at] > 0 else face.lowest[at]) - step[place]) / way[at])
+    ends = np.empty(len(way))
+    change = np.empty_like(scores)
+    tries = 0
+    length = 1.0
+    while True:
+        tries += 1
+        change[:] = 0
+        for at, place in enumerate(face.free):
+            ends[at] = min(max(step[place] + length * way[at], face.lowest[at]), face.highest[at])
+            _move(X, place, ends[at] - step[place], change)
+        if length == room:  # Up to the first kink, the way leads downhill.
+            break
+        gain = 0.0
+        for at, place in enumerate(face.free):
+            moved = ends[at] - step[place]
+            gain += moved * (downhill[at] - (_curved(X, place, change) + model.ridge[place] * moved) / 2)
+        if gain > 0:
+            break
+        length = max(length / 4, room) if tries < 3 else room
+    for at, place in enumerate(face.free):
+        step[place] = ends[at]
+    for k in range(len(scores)):
+        for i in range(scores.shape[1]):
+            scores[k, i] += change[k, i]
+    return tries
 
 
 @compiled
