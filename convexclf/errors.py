@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class InputError(ConvexClfError, ValueError):
     """Bad data or options. The message names the place and the fix."""
 
     exit_code = 2
+    mend: Mapping[str, Any] | None = None
+    """Only for a file: the fields of `ReadOptions` that would get past this refusal."""
     multipliers: dict[str, float]
     """Only where constraints cannot be met: the positive weight of each in a sum that reads 0 ≥ 1."""
     weights: NDArray[Any]

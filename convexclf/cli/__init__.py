@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import shlex
 import sys
 import traceback
 import warnings
@@ -14,6 +15,8 @@ from convexclf import progress
 from convexclf.cli.arguments import parser
 from convexclf.cli.cluster import connected
 from convexclf.errors import ConvexClfError, InputError
+from convexclf.io.options import ReadOptions
+from convexclf.io.troubles import Troubles
 
 # As a shell reports those signals.
 INTERRUPTED = 130
@@ -25,9 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A narrow code page cannot spell ξ or a user's labels.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    options = parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    options = parser().parse_args(words)
     try:
-        return _run(options)
+        return _run(options, words)
     except KeyboardInterrupt:
         return _report("convexclf: interrupted", INTERRUPTED)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
@@ -39,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _report(f"{traceback.format_exc()}convexclf: this is a fault in convexclf, and no verdict", FAILED)
 
 
-def _run(options: Namespace) -> int:
+def _run(options: Namespace, words: list[str]) -> int:
     from convexclf.cli.commands import run
     from convexclf.report.text import for_terminal
 
@@ -53,6 +57,8 @@ def _run(options: Namespace) -> int:
         ):
             output = run(options)
     except ConvexClfError as error:
+        if isinstance(error, Troubles) and error.options is not None:
+            error.command = _with_flags(words, error.options.flags_beyond(ReadOptions.from_arguments(options)))
         return _report(for_terminal(f"convexclf: {error}"), error.exit_code)
     if output.remarks:
         _report(for_terminal(output.remarks), output.exit_code)
@@ -65,6 +71,12 @@ def _run(options: Namespace) -> int:
         _discard(sys.stdout)
         return _report(f"convexclf: cannot write the result: {error.strerror}", InputError.exit_code)
     return output.exit_code
+
+
+def _with_flags(words: list[str], flags: list[str]) -> str:
+    """The command that was typed, with more flags."""
+    end = words.index("--") if "--" in words else len(words)
+    return shlex.join(["convexclf", *words[:end], *flags, *words[end:]])
 
 
 def _report(message: str, exit_code: int) -> int:

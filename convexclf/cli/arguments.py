@@ -8,7 +8,7 @@ from convexclf.io.options import add_column_options, add_file_options
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 
-DATA = "a table (CSV, TSV, xlsx, Parquet), .npz or LIBSVM file, compressed or not"
+DATA = "a text table, a workbook, or a Parquet, ARFF, LIBSVM, NumPy or MATLAB file, compressed or not"
 CODES = (
     "Exit codes: 0 done; 1 weights not optimal; 2 bad input, or output that cannot be written; 3 no optimum exists; "
     "4 nothing could be certified; 5 convexclf failed."

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError
+from convexclf.io.features.targets import Needs
 from convexclf.io.features.training import Table
-from convexclf.io.files import read_table, table_from_frame
+from convexclf.io.files import read_for_model, table_from_frame
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables import source
 from convexclf.problems.conventions import Convention
@@ -32,7 +33,7 @@ DEMO = "scikit-learn's breast-cancer set"
 
 def check_outputs(options: Namespace) -> None:
     """Before any work: every output can be written, and is neither an input nor another output."""
-    taken = [name for name in (options.data, getattr(options, "model_file", None)) if name]
+    taken = [name for name in (options.data, options.labels, getattr(options, "model_file", None)) if name]
     for flag in ("out", "plot", "report"):
         if (name := getattr(options, flag, None)) is None:
             continue
@@ -53,18 +54,20 @@ def check_outputs(options: Namespace) -> None:
 
 def load(options: Namespace) -> Table:
     reading = ReadOptions.from_arguments(options)
+    kind = MODELS[options.model]
+    needs = Needs(classes=kind not in (Logistic, Softmax), two=kind.is_binary)
     if getattr(options, "scheduler", None) is not None:
         from convexclf.io.folders import read_spread
 
         with source.reading(options.data):
-            return read_spread(Path(options.data).absolute(), reading)
+            return read_spread(Path(options.data).absolute(), reading, needs)
     if options.data is not None:
-        return read_table(options.data, reading)
+        return read_for_model(options.data, reading, needs)
     from sklearn.datasets import load_breast_cancer
 
     demo = load_breast_cancer(as_frame=True)
     return table_from_frame(
-        demo.data.assign(diagnosis=demo.target_names[demo.target]), replace(reading, standardize=True)
+        demo.data.assign(diagnosis=demo.target_names[demo.target]), replace(reading, standardize=True), needs
     )
 
 
@@ -72,7 +75,8 @@ def state(options: Namespace, table: Table) -> Any:
     """A linear problem, or a `KernelSVM` for the commands that take a kernel."""
     data = table.dataset
     kind = MODELS[options.model]
-    _check_targets(options.model, table)
+    if data.offset is not None and kind is not Logistic:
+        raise InputError(f"--model {options.model} takes no --offset: leave it out, or use --model logistic")
     given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
     given |= {"l1_ratio": options.l1_ratio, "penalty_factor": _factors(options.penalty_factor)}
     given |= {"hard_rows": options.hard_line and [_row_on(table, line) for line in options.hard_line]}
@@ -118,28 +122,6 @@ def as_stated(table: Table, problem: Problem) -> Table:
     encoding = replace(table.encoding, classes=tuple(problem.classes.tolist()))
     note = f"Read the labels as probabilities: --categorical {table.label} keeps them as the names of classes."
     return replace(table, dataset=problem.data, encoding=encoding, notes=(*table.notes, note))
-
-
-def _check_targets(model: str, table: Table) -> None:
-    """Refuse in the command's own words."""
-    data = table.dataset
-    kind = MODELS[model]
-    if data.offset is not None and kind is not Logistic:
-        raise InputError(f"--model {model} takes no --offset: leave it out, or use --model logistic")
-    if data.targets is not None and kind not in (Logistic, Softmax):
-        likelihood = "logistic" if len(data.classes) == 2 else "softmax"
-        raise InputError(
-            f"{table.label!r} holds probabilities, and an SVM takes classes: "
-            f"use --model {likelihood}, or name the column of classes with --label"
-        )
-    if kind.is_binary and len(data.classes) > 2 and not (kind is Logistic and data.may_hold_rates):
-        models = "--model softmax" if kind is Logistic else "--model multiclass or --model softmax"
-        raise InputError(
-            f"the label column {table.label!r} has {len(data.classes):,} classes ({listed(data.classes)}): "
-            f"name another with --label, keep two with --classes A B, or use {models}"
-            + "; if they are probabilities, use --model logistic"
-            * data.may_hold_rates
-        )
 
 
 def _factors(texts: list[str] | None) -> dict[str, float] | None:

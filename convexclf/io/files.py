@@ -1,45 +1,64 @@
 """Read a file for training or for prediction."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from convexclf.io.encoding import Encoding
 from convexclf.io.features.prediction import Features, build_features
+from convexclf.io.features.targets import ANY_TARGETS, Needs
 from convexclf.io.features.training import Table, build_table
 from convexclf.io.options import DEFAULTS, ReadOptions
-from convexclf.io.tables.formats import frame_grid, read_folder, read_grid
-from convexclf.io.tables.grid import Grid
-from convexclf.io.tables.source import PathLike, load, reading
+from convexclf.io.tables.formats import read_grid
+from convexclf.io.tables.grid import Grid, frame_grid
+from convexclf.io.tables.label_files import with_labels
+from convexclf.io.tables.parquet import read_folder
+from convexclf.io.tables.source import PathLike, Source, load, reading
+from convexclf.io.troubles import read_or_explain
 
-__all__ = ["Features", "Table", "read_features", "read_table", "table_from_frame"]
+__all__ = ["Features", "Table", "read_features", "read_for_model", "read_table", "table_from_frame"]
 
 
 def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
-    """Training data from a file in any supported format.
+    """Training data from a file in any supported format."""
+    return read_for_model(path, options, ANY_TARGETS)
 
-    For example, `read_table("heart.csv", ReadOptions(label="chd", drop=("id",))).dataset`.
-    """
-    single = (options.label, options.weight, options.offset)
-    known = [name for name in (*single, *options.probabilities, *options.drop, *options.categorical) if name]
+
+def read_for_model(path: PathLike, options: ReadOptions, needs: Needs) -> Table:
+    """Training data for a model that takes only some targets, so that other ones count among the file's troubles."""
     with reading(path):
-        return build_table(_grid(path, options, known), options)
+        parse = _parser(path, options)
+        return read_or_explain(
+            lambda own, is_mending: build_table(parse(own, own.columns), own, needs, is_strict=is_mending), options
+        )
 
 
 def read_features(path: PathLike, encoding: Encoding, options: ReadOptions = DEFAULTS) -> Features:
     """The rows of a file as the features that `encoding` records. Columns are matched by name where both have names."""
     if options.first_index is None:
         options = replace(options, first_index=encoding.first_index)
+    known = encoding.columns if encoding.named else ()
     with reading(path):
-        grid = _grid(path, options, encoding.columns if encoding.named else ())
-        return build_features(grid, encoding, options)
+        parse = _parser(path, options)
+        return read_or_explain(lambda own, _: build_features(parse(own, known), encoding, own), options)
 
 
-def table_from_frame(frame: Any, options: ReadOptions = DEFAULTS) -> Table:
+def table_from_frame(frame: Any, options: ReadOptions = DEFAULTS, needs: Needs = ANY_TARGETS) -> Table:
     """Training data from a pandas data frame. Its `lines` count the rows from 1."""
-    return build_table(frame_grid(frame), options)
+    return build_table(frame_grid(frame), options, needs)
 
 
-def _grid(path: PathLike, options: ReadOptions, known: Collection[str]) -> Grid:
-    return read_folder(path) if os.path.isdir(path) else read_grid(load(path), options, known)
+def _parser(path: PathLike, given: ReadOptions) -> Callable[[ReadOptions, Iterable[str]], Grid]:
+    """Parses under any options, given the names that a header may have. A pipe can be loaded only once."""
+    source = None if os.path.isdir(path) else load(path)
+    labels: Source | None = None
+    if given.labels is not None:
+        with reading(given.labels):
+            labels = load(given.labels)
+
+    def parse(options: ReadOptions, known: Iterable[str]) -> Grid:
+        grid = read_folder(path) if source is None else read_grid(replace(source, known=tuple(known)), options)
+        return grid if labels is None else with_labels(grid, labels, options)
+
+    return parse

@@ -10,9 +10,11 @@ from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
 from convexclf.io.features.columns import Column, check_levels, read_categories, read_column
-from convexclf.io.features.prediction import known_levels
+from convexclf.io.features.prediction import check_seen, recoded
 from convexclf.io.given import EXACT_INTEGER
 from convexclf.io.tables.grid import Grid
+from convexclf.io.tables.lists import holds_lists, widened
+from convexclf.io.troubles import noting, refuse_any
 from convexclf.rows import Array
 
 
@@ -41,11 +43,18 @@ def as_pandas(X: Any) -> Any:
 
 def read_frame(frame: Any) -> tuple[Array, Encoding]:
     """Training features. A category column's baseline is its first category that occurs."""
+    frame = _with_lists_widened(frame)
     names = tuple(map(str, frame.columns))
     if not len(frame) or all(is_numbers(column) for _, column in frame.items()):
         return _numbers(frame), Encoding(names, None, ())
     grid = _grid(frame)
-    columns = {name: _read(grid, name) for name in names if not is_numbers(grid.cells[name])}
+    troubles: list[InputError] = []
+    columns = {}
+    for name in names:
+        if not is_numbers(grid.cells[name]):
+            with noting(troubles):
+                columns[name] = _read(grid, name)
+    refuse_any(troubles)
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
     encoding = Encoding(names, None, (), levels=levels)
     if not encoding.features:
@@ -61,6 +70,7 @@ def read_frame(frame: Any) -> tuple[Array, Encoding]:
 
 def read_like(frame: Any, features: tuple[str, ...], encoding: Encoding | None) -> Array:
     """New rows as the features of a fit. Columns are matched by name, and may be the indicators themselves."""
+    frame = _with_lists_widened(frame, features)
     names = list(map(str, frame.columns))
     if tuple(names) == features:
         return _numbers(frame)
@@ -74,8 +84,17 @@ def read_like(frame: Any, features: tuple[str, ...], encoding: Encoding | None) 
     if encoding is None or is_encoded:
         return _numbers(frame)
     grid = _grid(frame)
-    columns = {name: _complete(grid, name, known_levels(grid, name, own)) for name, own in encoding.levels.items()}
+    columns = {name: _complete(grid, name, recoded(grid, name, own)) for name, own in encoding.levels.items()}
+    for name, column in columns.items():
+        check_seen(grid, name, column)
     return _assemble(grid, columns, encoding)
+
+
+def _with_lists_widened(frame: Any, fitted: tuple[str, ...] = ()) -> Any:
+    if not any(dtype.kind == "O" and holds_lists(frame.iloc[:, j]) for j, dtype in enumerate(frame.dtypes)):
+        return frame
+    entries = [pair for name, column in frame.items() for pair in widened(str(name), column, fitted).items()]
+    return pd.concat([column.rename(name) for name, column in entries], axis=1)
 
 
 def _grid(frame: Any) -> Grid:

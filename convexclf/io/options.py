@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from os import PathLike
+from typing import Any
 
-FORMATS = ("table", "libsvm", "xlsx", "parquet", "npz")
+FORMATS = ("table", "libsvm", "arff", "xlsx", "xls", "ods", "parquet", "npz", "npy", "mat")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ReadOptions:
     """A column is a name or a 1-based position. None leaves a choice to the file."""
 
@@ -30,6 +33,47 @@ class ReadOptions:
     first_index: int | None = None
     offset: str | None = None
     probabilities: tuple[str, ...] = ()
+    labels: str | PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("drop", "categorical", "probabilities"):  # One name is not a sequence of letters.
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+
+    def __repr__(self) -> str:
+        return f"ReadOptions({', '.join(f'{name}={value!r}' for name, value in self._beyond(ReadOptions()).items())})"
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that an option names."""
+        single = (self.label, self.weight, self.offset)
+        return [name for name in (*single, *self.probabilities, *self.drop, *self.categorical) if name]
+
+    def _beyond(self, other: ReadOptions) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != getattr(other, name)}
+
+    def mended(self, mends: Iterable[Mapping[str, Any]]) -> ReadOptions:
+        """With these values. Columns to drop are added to those that are dropped already."""
+        changes: dict[str, Any] = {}
+        drop = list(self.drop)
+        for mend in mends:
+            changes |= mend
+            drop += mend.get("drop", ())
+        changes["drop"] = tuple(dict.fromkeys(drop))
+        return replace(self, **changes)
+
+    def flags_beyond(self, given: ReadOptions) -> list[str]:
+        """The words to add to a command that has the `given` options, so that it has these."""
+        words: list[str] = []
+        for name, value in self._beyond(given).items():
+            flag = f"--{name.replace('_', '-')}"
+            if name == "drop":
+                words += [word for column in value if column not in given.drop for word in _flagged(flag, column)]
+            elif name == "classes":
+                words += [flag, *value]
+            else:
+                words += [flag] if value is True else _flagged(flag, value)
+        return words
 
     @classmethod
     def from_arguments(cls, namespace: Namespace) -> ReadOptions:
@@ -42,9 +86,14 @@ class ReadOptions:
 DEFAULTS = ReadOptions()
 
 
+def _flagged(flag: str, value: str) -> list[str]:
+    return [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+
+
 def add_file_options(parser: ArgumentParser) -> None:
     """The flags that say how to parse a file."""
     add = parser.add_argument_group("reading the file (found from its contents unless given)").add_argument
+    add("--labels", metavar="FILE", help="take the labels from this second file, which has one for each row")
     add("--drop-missing", action="store_true", help="leave out rows with a missing value")
     add("--format", choices=FORMATS, help="the kind of file")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1251")

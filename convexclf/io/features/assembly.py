@@ -1,13 +1,14 @@
 """The design matrix: numbers and indicators side by side, standardised on request."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.io.features.columns import Column
 from convexclf.io.moments import stays_sparse
-from convexclf.io.tables.grid import check_size
+from convexclf.io.tables.grid import Grid, check_size
 from convexclf.rows import Array, Matrix, matrices
 
 STACKED_ROWS = 2**12  # Columns are copied in runs this long, so that the rows being written stay in the cache.
@@ -15,7 +16,7 @@ STACKED_ROWS = 2**12  # Columns are copied in runs this long, so that the rows b
 
 def assemble(columns: Sequence[Column], n: int) -> Array:
     """n rows of the columns' numbers, with an indicator for every level but the first."""
-    check_size(n, sum(1 if column.levels is None else len(column.levels) - 1 for column in columns))
+    check_size(n, sum(column.width for column in columns))
     parts: list[Array] = []
     for column in columns:
         parts += (
@@ -26,6 +27,20 @@ def assemble(columns: Sequence[Column], n: int) -> Array:
         run = slice(start, start + STACKED_ROWS)
         X[run] = np.array([part[run] for part in parts]).T
     return X
+
+
+def of_grid(grid: Grid, names: Sequence[str], columns: Mapping[str, Column], rows: Array) -> Matrix:
+    """The named columns on these rows. Those that are not among `columns` come from the grid's sparse matrix."""
+    dense = assemble([columns[name] for name in names if name in columns], len(rows))
+    if grid.matrix is None:
+        return dense
+    X = grid.matrix[rows]
+    following = itertools.count(X.shape[1])
+    order: list[int] = []
+    for name in names:
+        order += itertools.islice(following, columns[name].width) if name in columns else [grid.in_matrix[name]]
+    X = sparse.hstack([X, sparse.csr_array(dense)], format="csr") if dense.size else X
+    return X if order == list(range(X.shape[1])) else X[:, order]
 
 
 def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from convexclf.errors import InputError, counted
+from convexclf.errors import InputError
 from convexclf.io import labels
 from convexclf.io.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.io.tables import cells
 from convexclf.io.tables.cells import Value
 from convexclf.io.tables.grid import Grid
+from convexclf.io.tables.lists import as_block
 from convexclf.rows import Array
 
 MAX_LEVELS = 1_000  # Countries and professions fit; identifiers do not.
@@ -21,12 +22,24 @@ FEW_CODES = 5  # More different numbers than this, and than words, are measureme
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Per row a number, or with `levels` a position among them. NaN is a missing value."""
+    """Per row a number, or with `levels` a position among them. NaN is a missing value.
+
+    A column of lists has a row of numbers in place of each number.
+    """
 
     values: Array
     levels: tuple[Value, ...] | None = None
     merged: tuple[str, ...] = ()
     """The spellings that were taken for another."""
+
+    @property
+    def is_missing(self) -> Array:
+        return np.asarray(np.isnan(self.values).reshape(len(self.values), -1).any(axis=1))
+
+    @property
+    def width(self) -> int:
+        """How many features it gives."""
+        return 1 if self.levels is None else len(self.levels) - 1
 
     def take(self, rows: Array) -> "Column":
         """The chosen rows, none of them missing, with only the levels that they use."""
@@ -48,7 +61,7 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         values = series.to_numpy(dtype=float, na_value=np.nan)
         is_long = series.dtype.kind != "f" and (np.abs(values) > EXACT_INTEGER).any()
         if is_long and is_blurred(series.dropna().to_numpy(object)):
-            raise InputError(f"{grid.title(name)} {BLURRED}, or {grid.to_drop(name)}")
+            raise grid.unusable(name, f"{grid.title(name)} {BLURRED}, or {grid.to_drop(name)}")
     else:
         codes, distinct, counts = _distinct(grid, name)
         # Spares converting a million identifiers. The margin leaves room for spellings that will merge.
@@ -65,8 +78,20 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         if wrong:
             raise _not_a_number(grid, name, int(np.argmax(codes == wrong[0])), others[wrong[0]], numeric)
         values = np.array([*numbers, None], dtype=float)[codes]
+    return _finite(grid, name, values)
+
+
+def read_lists(grid: Grid, name: str) -> Column:
+    if (block := as_block(grid.cells[name])) is None:
+        fault = f"{grid.title(name)} holds lists that are not all numbers, or not all of one length"
+        raise grid.unusable(name, fault, grid.to_drop(name))
+    return _finite(grid, name, block)
+
+
+def _finite(grid: Grid, name: str, values: Array) -> Column:
     if (infinite := np.isinf(values)).any():
-        raise InputError(f"{grid.place(int(np.argmax(infinite)), name)} is infinite: correct it or remove the row")
+        place = grid.place(int(np.argwhere(infinite)[0, 0]), name)
+        raise grid.unusable(name, f"{place} is infinite", f"correct it, remove the row, or {grid.to_drop(name)}")
     return Column(values)
 
 
@@ -116,35 +141,6 @@ def read_labels(grid: Grid, name: str, *, literal: bool) -> Column:
     return Column(column.values, tuple(map(str, levels)), column.merged)
 
 
-def complete_rows(
-    grid: Grid, columns: dict[str, Column], among: Array, drop: bool, *, training: bool
-) -> tuple[Array, list[str]]:
-    """The rows `among` that lack no value, and a note on the others. Unless `drop`, a missing value is refused."""
-    gaps = {name: gap for name, column in columns.items() if (gap := np.isnan(column.values) & among).any()}
-    if not gaps:
-        return among, []
-    lost = np.logical_or.reduce(list(gaps.values()))
-    row = int(np.argmax(lost))
-    count = int(lost.sum())
-    for name, gap in gaps.items():
-        if training and (gap == among).all():
-            raise InputError(f"{grid.title(name)} has no values: fill it, or give --drop {grid.flag(name)}")
-    name = next(name for name, gap in gaps.items() if gap[row])
-    if not drop:
-        cell = grid.cells[name].iloc[row]
-        text = cells.tidy(cell) if isinstance(cell, str) else ""
-        shown = f" ({text!r})" if text else ""
-        advice = f"fill it, or give --drop-missing to leave out {counted(count, 'row')}"
-        if training and text == "NA" and columns[name].levels:
-            advice += f"; if NA is a level, give --categorical {grid.flag(name)}"
-        raise InputError(f"{grid.place(row, name)} has a missing value{shown}", advice=advice)
-    if (lost == among).all():
-        raise InputError("every row has a missing value: fill them, or fit without the emptiest columns (--drop)")
-    return among & ~lost, [
-        f"Dropped {counted(count, 'row')} with a missing value, the first at {grid.place(row, name)}."
-    ]
-
-
 def check_levels(grid: Grid, name: str, column: Column, *, is_chosen: bool) -> None:
     """Refuse a column of identifying text. One that the user chose to be categorical may have a level per row."""
     count = len(column.levels or ())
@@ -157,10 +153,11 @@ def check_levels(grid: Grid, name: str, column: Column, *, is_chosen: bool) -> N
 def identifier_error(grid: Grid, name: str, count: int, n: int) -> InputError:
     """The refusal of a column with `count` levels in n rows."""
     keep = f"the limit is {MAX_LEVELS:,}" if count > MAX_LEVELS else f"to keep it, {grid.to_categorise(name)}"
-    return InputError(
+    fault = (
         f"{grid.title(name)} has {count:,} different values in {n:,} rows, like an identifier, "
-        f"and each would become an indicator column: {grid.to_drop(name)} ({keep})"
+        "and each would become an indicator column"
     )
+    return grid.unusable(name, fault, f"{grid.to_drop(name)} ({keep})")
 
 
 def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:
@@ -168,19 +165,19 @@ def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:
     try:
         codes, distinct = pd.factorize(grid.cells[name])
     except TypeError:
-        raise InputError(f"{grid.title(name)} holds lists or records: {grid.to_drop(name)}") from None
+        raise grid.unusable(name, f"{grid.title(name)} holds lists or records", grid.to_drop(name)) from None
     return codes, distinct.tolist(), np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
 
 
 def _not_a_number(grid: Grid, name: str, row: int, text: str, numeric: bool) -> InputError:
+    if cells.key(text) == cells.key(name):  # Every column words this alike, so it is reported once.
+        return InputError(f"{grid.unit} {grid.lines[row]} has the columns' names", advice="remove the repeated header")
     marks = [mark for mark in (grid.decimal, ".", ",") if cells.number(text, mark, grouped=True) is not None]
     advice = "write plain numbers" if marks else "correct it"
     if marks and grid.has_options:
         advice += f", or give --decimal {marks[0]} if that is the decimal mark"
-    if cells.key(text) == cells.key(name):
-        advice = "remove the repeated header"
-    elif not numeric and not marks:
-        advice += f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
+    if not numeric:
+        advice += f", or {grid.to_drop(name)}" if marks else f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
     if row == 0 and grid.unit == "line" and not marks:
         advice += "; if the table starts elsewhere, give --skip-rows and --header or --no-header"
-    return InputError(f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number", advice=advice)
+    return grid.unusable(name, f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number", advice)

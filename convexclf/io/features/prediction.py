@@ -8,10 +8,13 @@ from scipy import sparse
 from convexclf.errors import InputError, counted, listed
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
-from convexclf.io.features.columns import Column, complete_rows, read_categories, read_column, read_levels
+from convexclf.io.features.columns import Column, read_categories, read_column, read_levels
+from convexclf.io.features.missing import Gaps
 from convexclf.io.options import ReadOptions
-from convexclf.io.tables.cells import key
-from convexclf.io.tables.grid import Grid
+from convexclf.io.tables.cells import key, tidy
+from convexclf.io.tables.grid import Grid, column_names
+from convexclf.io.tables.lists import widened
+from convexclf.io.troubles import noting, refuse_any
 from convexclf.rows import Array, Matrix
 
 
@@ -29,35 +32,32 @@ class Features:
 
 def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Features:
     """Repeat on new rows what was done to the training file."""
-    kept = np.ones(len(grid.lines), dtype=bool)
     offset = None
-    if grid.matrix is not None:
+    if grid.first_index is not None:
         if options.offset or encoding.offset:
             raise InputError("a LIBSVM file has no column for the offset: give a table")
         label = grid.label
+        kept = np.ones(len(grid.lines), dtype=bool)
         X, notes = _sparse(grid, encoding)
     else:
+        grid = _with_lists_widened(grid, encoding)
         chosen = grid.find(options.offset, "--offset") if options.offset else None
         place, notes = _locate(grid, encoding, chosen)
-        found = [place[source] for source in encoding.sources]
-        label = place.get(encoding.label or "")
+        label = grid.label or place.get(encoding.label or "")
         if chosen is None and encoding.offset is not None and (chosen := place.get(encoding.offset)) is None:
             raise InputError(f"the model needs the offset column {encoding.offset!r}: add it, or name it with --offset")
-        columns = {
-            name: known_levels(grid, name, encoding.levels[source])
-            if source in encoding.levels
-            else read_column(grid, name, numeric=True)
-            for source, name in zip(encoding.sources, found, strict=True)
-        }
-        offsets = {} if chosen is None else {chosen: read_column(grid, chosen, numeric=True)}
-        kept, dropped = complete_rows(grid, columns | offsets, kept, options.drop_missing, training=False)
-        offset = None if chosen is None else offsets[chosen].values[kept]
-        X = assembly.assemble([Column(c.values[kept], c.levels) for c in columns.values()], int(kept.sum()))
+        levels = {place[source]: own for source, own in encoding.levels.items()}
+        found = [place[source] for source in encoding.sources]
+        grid = grid.with_cells([chosen, *levels])
+        columns, kept, dropped = _columns(grid, [*found, *filter(None, [chosen])], levels, options)
+        offset = None if chosen is None else columns[chosen].values
+        X = assembly.of_grid(grid, found, columns, np.flatnonzero(kept))
         notes += dropped
     if encoding.standardized:
         X = assembly.standardize(X, np.array(encoding.means), np.array(encoding.scales))
     labels = None
-    label = grid.find(options.label, "--label") if options.label else label
+    label = grid.find(options.label, "--label") if options.label and not grid.label_file else label
+    grid = grid.with_cells([label])
     if label in grid.cells:
         codes = _recode(read_levels(grid, label), encoding.classes)
         if (unknown := ~(codes >= 0) & kept).any():
@@ -67,6 +67,39 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
         else:
             labels = np.array(encoding.classes)[codes[kept].astype(int)]
     return Features(X, grid.lines[kept], labels, (*grid.notes, *notes), offset)
+
+
+def _with_lists_widened(grid: Grid, encoding: Encoding) -> Grid:
+    entries = {name: widened(name, column, encoding.sources) for name, column in grid.cells.items()}
+    names = tuple(entry for name in grid.names for entry in entries.get(name, [name]))
+    cells = {entry: column for own in entries.values() for entry, column in own.items()}
+    return grid if names == grid.names else replace(grid, names=column_names(names), cells=cells)
+
+
+def _columns(
+    grid: Grid, names: list[str], levels: dict[str, tuple[str, ...]], options: ReadOptions
+) -> tuple[dict[str, Column], Array, list[str]]:
+    """The columns of cells on the rows that are kept, a mask of those rows, and notes.
+
+    A row that is dropped for a missing value may hold a level that the model never saw.
+    """
+    troubles: list[InputError] = []
+    columns = {}
+    for name in filter(grid.cells.__contains__, names):
+        with noting(troubles, can_be_mended=False):
+            columns[name] = (
+                recoded(grid, name, levels[name]) if name in levels else read_column(grid, name, numeric=True)
+            )
+    gaps = Gaps.of(grid, columns, np.ones(len(grid.lines), dtype=bool))
+    gaps = replace(gaps, categorical=())
+    kept = gaps.complete
+    if gaps.masks and not (options.drop_missing and kept.any()):
+        troubles.append(gaps.of_rows())
+    for name in filter(columns.__contains__, levels):
+        with noting(troubles):
+            check_seen(grid, name, columns[name], kept)
+    refuse_any(troubles)
+    return {name: Column(own.values[kept], own.levels) for name, own in columns.items()}, kept, gaps.notes()
 
 
 def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[str, str], list[str]]:
@@ -85,7 +118,7 @@ def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[st
         layouts = [full, *layouts]
     if offset is not None:  # It has been found already, wherever it stands.
         layouts = [[name for name in layout if name != encoding.offset] for layout in layouts]
-    names = [name for name in grid.names if name not in (grid.label, offset)]
+    names = [name for name in grid.names if name not in (grid.label, offset, *grid.index)]
     layout = next((layout for layout in layouts if len(layout) == len(names)), None)
     if layout is None:
         widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
@@ -107,8 +140,8 @@ def _recode(column: Column, known: tuple[object, ...]) -> Array:
     return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
 
 
-def known_levels(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
-    """The column in a fitted model's levels. One that the model never saw is refused."""
+def recoded(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
+    """The column in a fitted model's levels, with −1 for one that the model never saw."""
     is_category = grid.cells[name].dtype.name == "category"
     column = read_categories(grid, name) if is_category else read_levels(grid, name)
     if len(set(map(key, levels))) < len(levels) and not is_category:  # Categories can differ in case alone.
@@ -117,13 +150,17 @@ def known_levels(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
     for k, level in enumerate(column.levels or ()):
         if key(level) == "na" and "na" not in map(key, levels):
             codes[column.values == k] = np.nan
-    if (unseen := codes < 0).any():
-        row = int(np.argmax(unseen))
-        raise InputError(
-            f"{grid.place(row, name)} holds {(column.levels or ())[int(column.values[row])]!r}, which the model "
-            f"never saw: use one of {listed(levels)}, or fit the model again"
-        )
     return Column(codes, levels)
+
+
+def check_seen(grid: Grid, name: str, column: Column, among: Array | bool = True) -> None:
+    """Refuse a level that the model never saw, on the rows `among`."""
+    if (unseen := (column.values < 0) & among).any():
+        row = int(np.argmax(unseen))
+        cell = grid.cells[name].iloc[row : row + 1].tolist()[0]
+        fault = f"{grid.place(row, name)} holds {tidy(cell) if isinstance(cell, str) else cell!r}"
+        advice = f"use one of {listed(column.levels or ())}, or fit the model again"
+        raise InputError(f"{fault}, which the model never saw", advice=advice)
 
 
 def _sparse(grid: Grid, encoding: Encoding) -> tuple[Matrix, list[str]]:

@@ -1,11 +1,13 @@
 """The columns that hold the answer become classes, or probabilities."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from convexclf.errors import InputError, counted, listed
 from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_column, read_labels
+from convexclf.io.features.roles import Roles
 from convexclf.io.options import ReadOptions
 from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.io.tables.cells import Value, key
@@ -22,8 +24,32 @@ class Targets:
     notes: tuple[str, ...] = ()
 
 
-def read_label(grid: Grid, name: str, options: ReadOptions, *, literal: bool) -> Column:
+class Needs(NamedTuple):
+    """What a model asks of its targets."""
+
+    classes: bool = False
+    """It takes no probabilities."""
+    two: bool = False
+    """It takes no third class."""
+
+
+ANY_TARGETS = Needs()
+SAMPLE = 1_000  # Rows that show whether a column has two values.
+LABEL_NAMES = {"y", "label", "class", "target", "outcome", "response", "result", "diagnosis", "species", "category"}
+
+
+def read_label(grid: Grid, roles: Roles, options: ReadOptions) -> Column:
     """Levels; or numbers, if they are too many to be classes and most of them lie in [0, 1]."""
+    name = roles.answers[0]
+    try:
+        return _levels_or_rates(grid, name, options, literal=name in roles.categorical)
+    except InputError as error:  # Dropping the label is no mend. A column of many values was none to begin with.
+        has_many = grid.cells[name].astype(str).nunique() > FEW_LEVELS
+        error.mend = _another_label(grid, roles) if has_many and options.label is None else None
+        raise
+
+
+def _levels_or_rates(grid: Grid, name: str, options: ReadOptions, *, literal: bool) -> Column:
     if literal or options.classes:
         return read_labels(grid, name, literal=literal)
     series = grid.cells[name]
@@ -36,15 +62,69 @@ def read_label(grid: Grid, name: str, options: ReadOptions, *, literal: bool) ->
     return numbers if are_mostly_rates(numbers.values) else read_labels(grid, name, literal=False)
 
 
-def of_probabilities(grid: Grid, columns: dict[str, Column], rows: Array) -> Targets:
-    """One column of the positive class's, or a column for each class. `rows` are their places in the grid."""
+def of_answers(
+    grid: Grid, roles: Roles, answers: dict[str, Column], rows: Array, options: ReadOptions, needs: Needs
+) -> Targets:
+    """The targets in the label, or in the columns of probabilities. `rows` are their places in the grid."""
+    if roles.label is not None and answers[roles.label].levels is not None:
+        found = _of_labels(grid, roles, answers[roles.label], grid.lines[rows], options)
+    else:
+        found = _of_probabilities(grid, roles, answers, rows)
+    titles = listed(map(grid.title, answers))
+    if needs.classes and isinstance(found.y, Probabilities) and found.y.is_soft:
+        likelihood = "logistic" if len(found.classes) == 2 else "softmax"
+        fault = f"{titles} holds probabilities, and an SVM takes classes"
+        raise _not_the_label(grid, roles, fault, f", or use --model {likelihood}")
+    if needs.two and len(found.classes) > 2 and (needs.classes or not found.may_hold_rates):
+        raise _too_many_classes(grid, roles, found, options, needs)
+    return found
+
+
+def _too_many_classes(grid: Grid, roles: Roles, found: Targets, options: ReadOptions, needs: Needs) -> InputError:
+    titles = listed(map(grid.title, roles.answers))
+    fault = f"the label, {titles}, has {len(found.classes):,} classes ({listed(found.classes)}) and the model takes two"
+    models = "--model multiclass or --model softmax" if needs.classes else "--model softmax"
+    otherwise = f", keep two with --classes A B, or use {models}"
+    otherwise += "; if they are probabilities, use --model logistic" * found.may_hold_rates
+    error = _not_the_label(grid, roles, fault, otherwise)
+    is_meant = options.label is not None or key(roles.answers[0]) in LABEL_NAMES
+    if isinstance(found.y, np.ndarray) and (is_meant or error.mend is None):
+        commonest = np.argsort(-np.bincount(found.y), kind="stable")[:2]
+        kept = {*commonest} if options.positive is None else {commonest[commonest != found.y.max()][0], found.y.max()}
+        error.mend = {"classes": tuple(str(found.classes[k]) for k in sorted(kept))}
+    return error
+
+
+def _not_the_label(grid: Grid, roles: Roles, fault: str, otherwise: str = "") -> InputError:
+    candidates = listed((grid.title(name) for name in _could_be_labels(grid, roles)), 4)
+    advice = "name another with --label" + (f" (it could be {candidates})" if candidates else "") + otherwise
+    return InputError(fault, advice=advice, mend=_another_label(grid, roles))
+
+
+def _another_label(grid: Grid, roles: Roles) -> dict[str, str] | None:
+    return next(({"label": grid.flag(name)} for name in _could_be_labels(grid, roles)), None)
+
+
+def _could_be_labels(grid: Grid, roles: Roles) -> list[str]:
+    """The other columns that have a label's name, and then those with two values, of which numbers come first."""
+    if grid.label is not None or roles.label is None:
+        return []
+    others = [name for name in grid.cells if name not in (roles.label, *roles.unused)]
+    named = [name for name in others if key(name) in LABEL_NAMES]
+    binary = [name for name in others if grid.cells[name].head(SAMPLE).dropna().astype(str).nunique() == 2]
+    return list(dict.fromkeys([*named, *sorted(binary, key=lambda name: grid.cells[name].dtype.kind not in "biuf")]))
+
+
+def _of_probabilities(grid: Grid, roles: Roles, columns: dict[str, Column], rows: Array) -> Targets:
+    """One column of the positive class's, or a column for each class."""
     for name, column in columns.items():
         if (is_outside := (column.values < 0) | (column.values > 1)).any():
             row = int(np.argmax(is_outside))
             fault = (
                 f"{grid.place(rows[row], name)} holds {column.values[row]:.10g}, and a probability must lie in [0, 1]"
             )
-            raise InputError(fault, advice="correct it, or name the column of classes with --label")
+            advice = "correct it, or name the column of classes with --label"
+            raise InputError(fault, advice=advice, mend=_another_label(grid, roles))
     table = np.column_stack([column.values for column in columns.values()])
     if len(columns) == 1:
         return Targets(Probabilities.of_rates(table[:, 0]), (0, 1))
@@ -55,9 +135,10 @@ def of_probabilities(grid: Grid, columns: dict[str, Column], rows: Array) -> Tar
     return Targets(Probabilities.of_table(table, columns), tuple(columns))
 
 
-def of_labels(grid: Grid, name: str, labels: Column, lines: Array, options: ReadOptions, *, literal: bool) -> Targets:
+def _of_labels(grid: Grid, roles: Roles, labels: Column, lines: Array, options: ReadOptions) -> Targets:
     levels = labels.levels or ()
-    classes = _classes(grid, name, labels, options, literal)
+    literal = roles.label in roles.categorical
+    classes = _classes(grid, roles, labels, options)
     codes = np.argsort([levels.index(level) for level in classes])[labels.values]
     is_named = literal or options.positive is not None or options.classes is not None or isinstance(levels[0], str)
     if not is_named and are_mostly_rates(np.array(levels, float)):
@@ -87,18 +168,17 @@ def wanted_rows(labels: Column, classes: tuple[str, ...] | None) -> tuple[Array,
     return wanted, [] if wanted.all() else [f"Left out {counted(int((~wanted).sum()), 'row')} of other classes."]
 
 
-def _classes(grid: Grid, name: str, labels: Column, options: ReadOptions, literal: bool) -> tuple[Value, ...]:
+def _classes(grid: Grid, roles: Roles, labels: Column, options: ReadOptions) -> tuple[Value, ...]:
     """The classes in order, the positive one last."""
     levels = labels.levels or ()
     n = len(labels.values)
+    label = f"the label, {grid.title(roles.answers[0])},"
     if len(levels) < 2:
-        raise InputError(f"the label, {grid.title(name)}, has one class, {levels[0]!r}: choose another with --label")
+        raise _not_the_label(grid, roles, f"{label} has " + (f"one class, {levels[0]!r}" if levels else "no values"))
     measured = 2 * len(levels) > n or any(isinstance(level, float) for level in levels)
-    if len(levels) > MAX_LEVELS or (len(levels) > FEW_LEVELS and measured and not literal):
-        raise InputError(
-            f"the label, {grid.title(name)}, has {len(levels):,} different values in {n:,} rows, "
-            "so it does not hold classes: name the column that does with --label"
-        )
+    if len(levels) > MAX_LEVELS or (len(levels) > FEW_LEVELS and measured and roles.label not in roles.categorical):
+        fault = f"{label} has {len(levels):,} different values in {n:,} rows, so it does not hold classes"
+        raise _not_the_label(grid, roles, fault)
     order = [levels[_position(levels, wanted, "--classes")] for wanted in options.classes or ()] or list(levels)
     if options.positive is not None:
         order.append(order.pop(_position(tuple(order), options.positive, "--positive")))

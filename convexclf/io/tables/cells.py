@@ -92,6 +92,7 @@ def number_style(cells: Iterable[tuple[int, str]], separator: str) -> tuple[str,
         raise InputError(
             f"line {doubt[0]} holds {doubt[1]!r}, whose mark may be a decimal mark or may group thousands",
             advice="give --decimal , or --decimal .",
+            mend={"decimal": "," if separator == ";" else "."},
         )
     decimal = "," if votes[","] > votes["."] else "."
     return decimal, decimal in grouped

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -28,10 +28,10 @@ RAGGED = "quote cells that hold the separator, or give --separator or --skip-row
 PANDAS_ROUNDS_CORRECTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 
 
-def read_delimited(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Grid:
-    """Parse a UTF-8 table. `known` holds names that its header is expected to have."""
+def read_delimited(source: Source, options: ReadOptions) -> Grid:
+    """Parse a UTF-8 table."""
     if b"\n" not in source.data:  # Old Mac line ends.
-        source = Source(source.data.replace(b"\r", b"\n"), None, source.notes)
+        source = replace(source, data=source.data.replace(b"\r", b"\n"), path=None)
     head = _head(source.data, options.skip_rows)
     separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
     separator = separator or layout.find_separator(head, options.skip_rows)
@@ -39,7 +39,7 @@ def read_delimited(source: Source, options: ReadOptions, known: Collection[str] 
         raise InputError(f"--separator {separator!r}: give one ASCII character, 'tab' or 'space'")
     if not (rows := layout.sample(head, separator, options.skip_rows)):
         raise InputError("there are no rows: check the file" + (" and --skip-rows" if options.skip_rows else ""))
-    title, header, body = layout.split(rows, options.header, known)
+    title, header, body = layout.split(rows, options.header, source.known)
     if not body:
         raise InputError(f"there are no rows below the header on line {rows[-1].line}: check the file")
     texts = [(row.line, cell) for row in body for cell in row.cells]
@@ -60,7 +60,8 @@ def read_delimited(source: Source, options: ReadOptions, known: Collection[str] 
     headings = _headings(frame, header, body, lines)
     names = column_names(list(headings.values()))
     cells = {name: frame[j] for name, j in zip(names, headings, strict=True)}
-    return Grid(names, cells, lines, header is not None, decimal=decimal, grouped=grouped, notes=tuple(notes))
+    grid = Grid(names, cells, lines, header is not None, notes=tuple(notes))
+    return replace(grid, separator=separator, decimal=decimal, grouped=grouped)
 
 
 def _head(data: bytes, skip: int) -> str:

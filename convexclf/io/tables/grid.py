@@ -1,15 +1,21 @@
 """What every format is parsed into: cells under column names, with each row's place in the file."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from convexclf.errors import InputError, listed
 from convexclf.io.arrays import Spread
 from convexclf.io.tables.cells import key, tidy
-from convexclf.rows import Array, Matrix
+from convexclf.rows import Array, Matrix, matrices
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
 
@@ -27,8 +33,10 @@ class Grid:
     label: str | None = None
     """The label column, in formats that fix it."""
     matrix: Matrix | None = None
-    """A LIBSVM file's features: all the columns after the first."""
+    """A sparse file's columns of finite numbers: those that are not in `cells`, in their order."""
     first_index: int | None = None
+    """Only for a LIBSVM file."""
+    separator: str | None = None
     decimal: str = "."
     grouped: bool = False
     unit: str = "line"
@@ -37,6 +45,27 @@ class Grid:
     """False for a frame that was passed as X, where the file options can fix nothing."""
     spread: Spread | None = None
     """The features, if Dask holds them. `cells` then has only the other columns."""
+    index: tuple[str, ...] = ()
+    """The columns that only tell the rows apart. They play no part unless an option names them."""
+    label_file: tuple[str, Grid] | None = None
+    """The name and the contents of a second file, if the label came from one."""
+
+    @cached_property
+    def in_matrix(self) -> dict[str, int]:
+        """The position of each of the matrix's columns."""
+        names = () if self.matrix is None else (name for name in self.names if name not in self.cells)
+        return {name: j for j, name in enumerate(names)}
+
+    def with_cells(self, names: Iterable[str | None]) -> Grid:
+        """Move those of these columns that are in the matrix to `cells`."""
+        moved = {name: self.in_matrix[name] for name in names if name and name not in self.cells and name in self.names}
+        if not moved or self.matrix is None:
+            return self
+        check_size(len(self.lines), len(moved))
+        columns = map(pd.Series, matrices.dense(self.matrix[:, list(moved.values())]).T)
+        cells = self.cells | dict(zip(moved, columns, strict=True))
+        matrix = self.matrix[:, [name not in moved for name in self.in_matrix]]
+        return replace(self, cells={name: cells[name] for name in self.names if name in cells}, matrix=matrix)
 
     @cached_property
     def _by_key(self) -> dict[str, str | None]:
@@ -45,7 +74,7 @@ class Grid:
 
     def match(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in case or spaces."""
-        return name if name in self.cells else self._by_key.get(key(name))
+        return name if name in self.cells or name in self.in_matrix else self._by_key.get(key(name))
 
     def find(self, column: str, option: str) -> str:
         """The column that an option names, by name or by 1-based position."""
@@ -63,8 +92,10 @@ class Grid:
         return name if name == unnamed(self.names.index(name)) else f"column {name!r}"
 
     def flag(self, name: str) -> str:
-        """A column as it can be typed after an option."""
-        return name if self.named and name.replace(".", "_").isidentifier() else str(self.names.index(name) + 1)
+        """A column as it can be typed after an option, in any shell. A position is no use if it is also a name."""
+        position = str(self.names.index(name) + 1)
+        is_plain = self.named and name.replace(".", "_").isidentifier()
+        return name if is_plain or self.match(position) is not None else position
 
     def to_drop(self, name: str) -> str:
         """How to leave a column out, as advice."""
@@ -76,7 +107,31 @@ class Grid:
 
     def place(self, row: int, name: str) -> str:
         """A cell as messages call it."""
+        if self.label_file is not None and name == self.label:
+            path, labels = self.label_file
+            return f"{labels.unit} {labels.lines[row]} of {path}"
         return f"{self.unit} {self.lines[row]}, {self.title(name)}"
+
+    def unusable(self, name: str, fault: str, advice: str | None = None) -> InputError:
+        """The refusal of a column, which leaving that column out would mend."""
+        return InputError(fault, advice=advice, mend={"drop": (self.flag(name),)})
+
+
+def frame_grid(frame: Any) -> Grid:
+    """A data frame's columns, with rows counted from 1."""
+    if frame.empty:
+        raise InputError("there are no rows: check the data")
+    names = column_names(frame.columns)
+    cells = {name: column for name, (_, column) in zip(names, frame.items(), strict=True)}
+    return Grid(names, cells, np.arange(1, len(frame) + 1), unit="row")
+
+
+def sparse_grid(names: tuple[str, ...], cells: dict[str, Any], matrix: Any, lines: Array) -> Grid:
+    """Columns with a missing or infinite entry become cells, where they are checked as any others are."""
+    matrix = sparse.csr_array(matrix, dtype=float)
+    grid = Grid(names, cells, lines, matrix=matrix)
+    faulty = set(matrix.indices[~np.isfinite(matrix.data)])
+    return grid.with_cells(name for name, j in grid.in_matrix.items() if j in faulty)
 
 
 def unnamed(position: int) -> str:

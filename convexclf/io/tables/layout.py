@@ -134,6 +134,8 @@ def _is_header(first: Row, rest: list[Row], numeric: set[int], words: list[int])
     if strange or (counting and len(values) > 2 and not below):
         shown = f"has {first.cells[strange[0]]!r}, unlike the rows below" if strange else "counts 0, 1, 2"
         raise InputError(
-            f"line {first.line} {shown}, so it may be names or data", advice="give --header or --no-header"
+            f"line {first.line} {shown}, so it may be names or data",
+            advice="give --header or --no-header",
+            mend={"header": True},
         )
     return False

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from convexclf.errors import InputError
+from convexclf.io.options import ReadOptions
 from convexclf.io.tables.grid import Grid
 from convexclf.io.tables.source import Source
 
@@ -25,9 +26,9 @@ def is_libsvm(data: bytes) -> bool:
     return 2 * sum(matches) > len(matches)
 
 
-def read_libsvm(source: Source, skip: int, first_index: int | None) -> Grid:
+def read_libsvm(source: Source, options: ReadOptions) -> Grid:
     """Parse a file. Features are named by their index in it, which starts at 1 unless a 0 occurs."""
-    numbered = list(enumerate(source.data.splitlines(), 1))[skip:]
+    numbered = list(enumerate(source.data.splitlines(), 1))[options.skip_rows :]
     kept = {line: row for line, text in numbered if (row := text.partition(b"#")[0].strip())}
     if not kept:
         raise InputError("there are no rows: check the file")
@@ -37,8 +38,7 @@ def read_libsvm(source: Source, skip: int, first_index: int | None) -> Grid:
         X, y = _parse(rows)
     except (ValueError, OverflowError):
         raise _first_fault(rows, list(kept)) from None
-    if first_index is None:
-        first_index = int(0 not in X.indices)
+    first_index = int(0 not in X.indices) if options.first_index is None else options.first_index
     for bad, fault in (
         (X.indices < first_index, "but indices start at 1: number the features as in training, or give --first-index"),
         (~np.isfinite(X.data), "whose value is not a finite number: correct it"),

@@ -28,6 +28,7 @@ ENCODINGS = ["utf-8", "windows-1252"]
 # Tried last. It decodes any bytes, so UnicodeDammit never goes on to ask whichever detector is installed, nor to log
 # that it replaced characters. codecs.lookup spells it iso8859-1, so --encoding latin-1 is not mistaken for it.
 UNDECODABLE = "latin-1"
+DOCUMENT_PARTS = {"[Content_Types].xml", "content.xml"}  # A zip archive with one of these is itself the file.
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 
 
@@ -39,6 +40,8 @@ class Source:
     path: Path | None = None
     """Where these bytes lie on disk, if anywhere."""
     notes: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    """Names that its header is expected to have."""
 
 
 @contextmanager
@@ -47,7 +50,7 @@ def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.path = os.fspath(path)
+        error.path = error.path or os.fspath(path)
         raise
     except MemoryError:
         raise InputError(f"{os.fspath(path)} does not fit in memory: use fewer rows or columns") from None
@@ -80,15 +83,13 @@ def load(path: PathLike) -> Source:
     return Source(unpacked, file.resolve() if unpacked is data and file.is_file() else None)
 
 
-def archive_format(data: bytes) -> str | None:
-    """The format of data that is itself a zip archive: "xlsx" or "npz"."""
+def members(data: bytes) -> list[str]:
+    """The files in a zip archive, and none for other data. macOS adds hidden ones to every archive that it makes."""
     if not data.startswith(b"PK\x03\x04"):
-        return None
+        return []
     with parsing("a zip archive"):
         names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-    if "[Content_Types].xml" in names:
-        return "xlsx"
-    return "npz" if all(name.endswith(".npy") for name in names) else None
+    return [name for name in names if not name.endswith("/") and not Path(name).name.startswith(".")]
 
 
 def as_utf8(source: Source, encoding: str | None) -> Source:
@@ -114,7 +115,7 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
         )
     guess = ("Read the text as Windows-1252; if names look wrong, give --encoding.",)
     notes = guess if name == "windows-1252" else ()
-    return Source(data.removeprefix(codecs.BOM_UTF8), source.path if same else None, notes)
+    return Source(data.removeprefix(codecs.BOM_UTF8), source.path if same else None, notes, source.known)
 
 
 def _unpack(data: bytes) -> bytes:
@@ -128,13 +129,11 @@ def _unpack(data: bytes) -> bytes:
                     if unpacked.tell() + unpacked.write(block) > limit:
                         raise too_large
             data = unpacked.getvalue()
-    if data.startswith(b"PK\x03\x04"):
+    if names := members(data):
         archive = zipfile.ZipFile(io.BytesIO(data))
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large
-        if archive_format(data) is None:
-            # macOS adds hidden files to every archive that it makes.
-            names = [name for name in archive.namelist() if not name.endswith("/") and Path(name).name[0] != "."]
+        if DOCUMENT_PARTS.isdisjoint(names) and not all(name.endswith(".npy") for name in names):
             if len(names) != 1:
                 raise InputError(f"the archive holds {len(names)} files ({listed(names)}): unpack it and name one")
             return archive.read(names[0])

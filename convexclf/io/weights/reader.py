@@ -19,9 +19,11 @@ from convexclf.io.features.columns import read_column
 from convexclf.io.options import DEFAULTS
 from convexclf.io.tables.cells import is_word, key
 from convexclf.io.tables.delimited import read_delimited
+from convexclf.io.tables.detection import binary_format
 from convexclf.io.tables.formats import read_grid
 from convexclf.io.tables.grid import Grid, unnamed
-from convexclf.io.tables.source import PathLike, Source, archive_format, as_utf8, load, parsing, reading
+from convexclf.io.tables.named_arrays import mat_arrays
+from convexclf.io.tables.source import PathLike, Source, as_utf8, load, parsing, reading
 from convexclf.io.weights import libsvm_models, named
 from convexclf.io.weights.fitted import layer_keys
 from convexclf.rows import Array
@@ -64,10 +66,11 @@ def _refuse_pickles(path: PathLike) -> None:
 
 def _read(source: Source, encoding: Encoding | None) -> Saved:
     features = encoding.features if encoding else ()
-    if source.data.startswith(b"\x93NUMPY"):
+    kind = binary_format(source.data)
+    if kind == "npy":
         with parsing(".npy without pickles"):
             return Saved(_checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"))
-    if archive_format(source.data) == "npz":
+    if kind == "npz":
         with parsing(".npz without pickles"):
             return _of_arrays(dict(np.load(io.BytesIO(source.data), allow_pickle=False)))
     if source.data[4:9] == b"\0\0\0\0{":  # The length of a JSON header, in eight bytes.
@@ -75,7 +78,9 @@ def _read(source: Source, encoding: Encoding | None) -> Saved:
             return _of_arrays(safetensors.numpy.load(source.data))
     if source.data.startswith(b"\x80"):
         raise InputError(PICKLED)
-    if archive_format(source.data) or source.data.startswith(b"PAR1"):
+    if kind == "mat":
+        return _of_arrays(mat_arrays(source))
+    if kind is not None:
         return Saved(_table(read_grid(source, DEFAULTS), features))
     source = as_utf8(source, None)
     text = source.data.decode().strip()

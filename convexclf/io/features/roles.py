@@ -1,0 +1,70 @@
+"""The options give each column its role: label, probability, weight, offset, feature or none."""
+
+from typing import NamedTuple
+
+from convexclf.errors import InputError
+from convexclf.io.options import ReadOptions
+from convexclf.io.tables.grid import Grid
+from convexclf.io.tables.lists import holds_lists
+
+
+class Roles(NamedTuple):
+    label: str | None
+    """None if there are columns of probabilities."""
+    probabilities: tuple[str, ...]
+    weight: str | None
+    offset: str | None
+    unused: tuple[str, ...]
+    """The columns other than the label that give no feature."""
+    categorical: set[str]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that give no feature and must hold numbers."""
+        return [name for name in (*self.probabilities, self.weight, self.offset) if name is not None]
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The columns that hold what is to be predicted."""
+        return self.probabilities if self.label is None else (self.label,)
+
+
+def roles_of(grid: Grid, options: ReadOptions) -> Roles:
+    named_label = None if grid.label_file else options.label  # It then names a column of the second file.
+    has_other_roles = options.weight or options.offset or options.probabilities or options.categorical
+    if grid.first_index is not None and (has_other_roles or named_label not in (None, grid.label, "1")):
+        raise InputError(
+            "a LIBSVM file fixes its columns' roles: "
+            "leave out --label, --probabilities, --weight, --offset and --categorical"
+        )
+    if options.probabilities and (options.label or options.classes or options.labels):
+        raise InputError("--probabilities takes the place of a label: leave out --label, --labels and --classes")
+    weight = grid.find(options.weight, "--weight") if options.weight else None
+    offset = grid.find(options.offset, "--offset") if options.offset else None
+    probabilities = tuple(grid.find(name, "--probabilities") for name in options.probabilities)
+    numeric = [name for name in (*probabilities, weight, offset) if name is not None]
+    if len(set(numeric)) < len(numeric):
+        raise InputError("one column is named twice among --probabilities, --weight and --offset: give each its own")
+    unused = tuple(dict.fromkeys([grid.find(name, "--drop") for name in options.drop] + numeric))
+    categorical = {grid.find(name, "--categorical") for name in options.categorical} - {*unused}
+
+    label = None
+    if not probabilities:
+        label = grid.find(named_label, "--label") if named_label else grid.label or _last_column(grid, unused)
+        if label not in grid.names:
+            raise InputError("the file holds no labels", advice="save them in it as y, or give --labels FILE")
+        if label in unused:
+            role = "the offset" if label == offset else "dropped or be the weight"
+            raise InputError(f"{grid.title(label)} is the label, so it cannot also be {role}")
+    idle = [name for name in grid.index if name not in (label, *categorical, *unused)]
+    return Roles(label, probabilities, weight, offset, (*unused, *idle), categorical)
+
+
+def _last_column(grid: Grid, unused: tuple[str, ...]) -> str:
+    """The last one that could be a label."""
+    for name in reversed(grid.names):
+        if name not in (*unused, *grid.index) and not (
+            grid.cells.get(name) is not None and holds_lists(grid.cells[name])
+        ):
+            return name
+    return grid.names[-1]

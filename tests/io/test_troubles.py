@@ -1,0 +1,123 @@
+"""One run reports all of a file's troubles, and the command that it ends with works."""
+
+import json
+import pickle
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import FIXTURES
+
+import convexclf as cc
+
+INPUTS = FIXTURES / "inputs"
+N = 60
+
+
+def follow(cli, *arguments):
+    """The message of a refused command, and the JSON of the command that the message ends with."""
+    code, _, message = cli(*arguments)
+    assert code == 2
+    code, out, _ = cli(*shlex.split(message.splitlines()[-1])[1:], "--json")
+    assert code == 0
+    return message, json.loads(out)
+
+
+@pytest.mark.parametrize("given", [[], ["--label", "Finished"], ["--label", "2", "--drop-missing"]])
+def test_one_attempt_is_enough(cli, given):
+    message, found = follow(cli, "solve", INPUTS / "many-troubles-a.csv", *given)
+    twin = json.loads(cli("solve", INPUTS / "many-troubles-a.clean.csv", "--json")[1])
+    assert (found["features"], found["w"], found["rows"]) == (twin["features"], twin["w"], 28)
+    assert all(name in message for name in ("'BoatId'", "'Name'", "'Berth'", "keeps 28 rows"))
+
+
+def test_python_gets_options_that_work():
+    with pytest.raises(cc.InputError) as refusal:
+        cc.read_table(INPUTS / "many-troubles-a.csv", cc.ReadOptions(label="Finished"))
+    error = pickle.loads(pickle.dumps(refusal.value))
+    assert len(error.troubles) == 4
+    assert eval(str(error).splitlines()[-1], {"ReadOptions": cc.ReadOptions}) == error.options
+    assert len(cc.read_table(INPUTS / "many-troubles-a.csv", error.options).lines) == 28
+
+
+def test_dropping_most_rows_says_which_column_is_to_blame():
+    options = cc.ReadOptions(label="Finished", drop="Name", drop_missing=True)
+    assert "With --drop Berth, 28 rows would be kept." in cc.read_table(INPUTS / "many-troubles-a.csv", options).notes
+
+
+RANDOM = np.random.default_rng(0)
+MEASURED = RANDOM.normal(5, 1, N).round(2)
+COLUMNS = {
+    "PassengerId": np.arange(N),
+    "full name": [f"person {k}" for k in range(N)],
+    "-fee": [f"${k}" for k in range(N)],
+    "it's": ["2024-01-02"] * N,
+    "2": np.where(np.arange(N) == 7, "l.5", MEASURED),
+    "cabin": np.where(np.arange(N) % 5, None, "C"),
+    "age": np.where(np.arange(N) % 9, MEASURED, np.nan),
+    "empty": [None] * N,
+    "port": ["a", "b", "c"] * (N // 3),
+    "far": np.where(np.arange(N) == 3, np.inf, MEASURED),
+}
+
+
+@settings(max_examples=25)
+@given(names=st.lists(st.sampled_from(list(COLUMNS)), unique=True), command=st.sampled_from(["solve", "support"]))
+def test_the_command_works_whatever_the_troubles(cli, names, command):
+    frame = pd.DataFrame({"dose": MEASURED, "cured": np.arange(N) % 2} | {name: COLUMNS[name] for name in names})
+    frame.assign(comment=[f"row {k}" for k in range(N)]).to_csv("my data.csv", index=False)
+    _, found = follow(cli, command, "my data.csv")
+    assert found["label"] == "cured" and found["rows"] == (53 if "age" in names else N)
+    assert {name.split("=")[0] for name in found["features"]} == {"dose", *{"age", "port"} & set(names)}
+
+
+def test_troubles_of_the_layout_do_not_hide_those_of_the_columns(cli):
+    rows = [f"{k % 7 + 1},234;{'' if k == 4 else k % 3};{'abc'[k % 3]}" for k in range(30)]
+    with open("data.csv", "w") as file:
+        file.write("\n".join(["x;z;class", *rows]))
+    message, found = follow(cli, "solve", "data.csv")
+    assert "--decimal ," in message.splitlines()[-1]
+    assert found["classes"] == ["a", "b"] and "missing value" in message
+
+
+def test_no_command_is_offered_where_only_the_file_can_be_mended(cli):
+    frame = pd.DataFrame({"name": COLUMNS["full name"], "x": MEASURED, "y": ["0", "1"] * 29 + ["l", "0"]})
+    frame.to_csv("data.csv", index=False)
+    code, _, message = cli("solve", "data.csv")
+    assert code == 2 and "'name'" in message and "holds 'l'" in message and "convexclf solve" not in message
+
+
+def test_predict_drops_rows_before_it_looks_at_levels(cli):
+    cli("solve", INPUTS / "unseen-level-a.csv", "--drop-missing", "--out", "model.json")
+    cli("solve", INPUTS / "unseen-level-a.clean.csv", "--out", "twin.json")
+    message, found = follow(cli, "predict", "model.json", INPUTS / "unseen-level-a.test.csv")
+    twin = json.loads(cli("predict", "twin.json", INPUTS / "unseen-level-a.test.clean.csv", "--json")[1])
+    assert found["scores"] == pytest.approx(twin["scores"]) and "pedal" not in message
+
+
+WHOLE = RANDOM.integers(10_000, 90_000, N)
+REPEATED = np.sort(np.append(WHOLE[:50], WHOLE[:10]))
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "is_id"),
+    [
+        ("pixels", WHOLE, False),
+        ("salary", np.sort(WHOLE), False),
+        ("", WHOLE, False),
+        ("lipid", WHOLE, False),
+        ("clinic code", np.arange(N) % 4, False),
+        ("body mass index", WHOLE, False),
+        ("PatientID", RANDOM.permutation(REPEATED), True),
+        ("sample_code_number", REPEATED, True),
+        ("", REPEATED, True),
+        ("k", np.sort(np.append(np.arange(54), np.arange(6))), True),
+        ("k", RANDOM.permutation(N), True),
+    ],
+)
+def test_row_ids(tmp_path, heading, values, is_id):
+    pd.DataFrame({heading: values, "x": MEASURED, "y": np.arange(N) % 2}).to_csv(tmp_path / "data.csv", index=False)
+    assert any("row id" in note for note in cc.read_table(tmp_path / "data.csv").notes) == is_id
