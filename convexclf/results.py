@@ -10,6 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from convexclf.markup import Cells, html
+
+MOST_SHOWN = 30  # Lines of a table in a notebook.
+LONGEST_WORDS = 60  # A longer text is a sentence, which the summary has already.
+
 
 def plain(value: Any) -> Any:
     """The value in JSON's own types. JSON has no NaN or infinity, so both become null."""
@@ -47,6 +52,22 @@ def table(lines: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
     return "\n".join("  ".join(line).rstrip() for line in cells)
 
 
+def as_text(blocks: Sequence[str | Cells]) -> str:
+    return "\n".join(block if isinstance(block, str) else table(block.lines, block.left) for block in blocks)
+
+
+def in_a_cell(value: Any) -> str:
+    """A field's value in a few characters. It is empty for one that has no such form."""
+    if isinstance(value, str | bool | int | np.bool_ | np.integer):
+        return str(value) if len(str(value)) <= LONGEST_WORDS else ""
+    if isinstance(value, float | np.floating):
+        return f"{value:.10g}"
+    if isinstance(value, np.ndarray | tuple):
+        first = [in_a_cell(float(f"{item:.6g}") if isinstance(item, float) else item) for item in value[:6]]
+        return f"({', '.join(first)}{', ...' * (len(value) > 6)})" if first and all(first) else ""
+    return short(value) if hasattr(value, "__float__") else ""
+
+
 def places(mask: NDArray[Any]) -> NDArray[Any]:
     """Where the mask is true: row numbers, or for a table a (row, column) pair on each line."""
     return np.flatnonzero(mask) if mask.ndim == 1 else np.argwhere(mask)
@@ -65,7 +86,7 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Record:
-    """Base of the frozen results: read-only arrays, a summary as `repr`, and `to_dict`."""
+    """Base of the frozen results: read-only arrays, a summary as `repr`, a table in a notebook, and `to_dict`."""
 
     _derived: ClassVar[tuple[str, ...]] = ()
     """Properties that `to_dict` adds to the fields."""
@@ -86,6 +107,16 @@ class Record:
     def summary(self) -> str:
         """A few lines for a reader."""
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self.to_dict().items())})"
+
+    def _blocks(self) -> list[str | Cells]:
+        """What a notebook shows: by default the summary, and then the fields."""
+        names = [field.name for field in fields(self) if field.name not in self._omitted]
+        lines = [[name, text] for name in names if (text := in_a_cell(getattr(self, name)))]
+        return [self.summary(), Cells([["field", "value"], *lines], left=(0, 1))]
+
+    def _repr_html_(self) -> str | None:
+        """None leaves a result that is mathematics to its LaTeX, which a notebook would otherwise pass over."""
+        return None if hasattr(self, "_repr_latex_") else f"<div>{html(self._blocks(), MOST_SHOWN)}</div>"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything in the result, ready for `json.dumps`."""

@@ -9,6 +9,7 @@ import numpy as np
 from convexclf.certify.face import multiplier_ranges
 from convexclf.certify.inference import coefficient_frame
 from convexclf.errors import listed
+from convexclf.markup import Cells
 from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
 from convexclf.results import short
@@ -145,6 +146,14 @@ class Solution(Classifier):
             return None
         least, greatest = (given.prices(ends) for ends in self.multiplier_range.T)
         return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
+
+    def _blocks(self) -> list[str | Cells]:
+        if self.standard_errors is None:
+            return super()._blocks()
+        frame = self.to_frame()
+        names = [name if isinstance(name, str) else ": ".join(map(str, name)) for name in frame.index]
+        lines = [[name, *(f"{value:.5g}" for value in row)] for name, row in zip(names, frame.to_numpy(), strict=True)]
+        return [self.summary(), Cells([["feature", *frame.columns], *lines])]
 
     def summary(self) -> str:
         low, high = self.b_interval or (0, 0)

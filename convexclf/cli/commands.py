@@ -20,7 +20,7 @@ from convexclf.io.files import read_features
 from convexclf.io.options import ReadOptions
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
-from convexclf.results import plain
+from convexclf.results import as_text, plain
 from convexclf.solvers.backends import SOLVERS
 
 
@@ -68,7 +68,7 @@ def compare(job: Job) -> Output:
     job.draw("plot_convergence", result)
     if options.report:
         progress.rename("writing the report")
-        cc.save_report(result, options.report, about=job.about, lines=job.table.lines)
+        cc.save_report(result, options.report, about=job.about_in_public, lines=job.table.lines)
     return job.output(result.summary, result.to_dict)
 
 
@@ -154,7 +154,7 @@ def support(job: Job) -> Output:
         write(options.out, text.csv_text(text.support_records(found, job.table.lines, held_out)))
     elif options.out and proof:
         cc.save_proof(proof, options.out)
-    job.draw("plot_support", found)
+    job.draw("plot_support", found, lines=job.table.lines)
 
     def words() -> str:
         rows = text.support_text(found, job.table.lines, options.all, held_out)
@@ -196,8 +196,8 @@ def formulations(job: Job) -> Output:
         parts = [
             job.problem.summary(),
             *shown,
-            *(table.equivalents_text() for table in tables.values()),
-            last.lookalikes_text(),
+            *(as_text([table.equivalent_cells()]) for table in tables.values()),
+            as_text(last.lookalike_cells()),
         ]
         return "\n\n".join(filter(None, [*parts, "distance: the unpolished w from the certified optimum, relative"]))
 

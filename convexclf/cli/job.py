@@ -1,8 +1,10 @@
 """What a command is given, and what it hands back."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import convexclf as cc
@@ -11,7 +13,6 @@ from convexclf.certify.solution import Solution
 from convexclf.cli import inputs
 from convexclf.io.features.training import Table
 from convexclf.problems.problem import Problem
-from convexclf.report import text
 from convexclf.report.writing import json_text, write
 
 
@@ -31,7 +32,14 @@ class Job:
 
     @property
     def about(self) -> str:
-        return text.data_text(self.options.data or inputs.DEMO, self.table)
+        return f"{self.options.data or inputs.DEMO}: {self.table}"
+
+    @property
+    def about_in_public(self) -> str:
+        """With each file's name in place of its path, for a page that people send on."""
+        name = Path(os.path.abspath(self.options.data)).name if self.options.data else inputs.DEMO
+        about = f"{name}: {self.table}"
+        return about.replace(self.options.labels, Path(self.options.labels).name) if self.options.labels else about
 
     def optimum(self) -> Solution:
         return cc.solve(self.problem, time_limit=self.options.time_limit)
@@ -48,10 +56,10 @@ class Job:
         }
         return Output(json_text(facts | document()), exit_code=exit_code)
 
-    def draw(self, plot: str, result: Any, panels: int = 1) -> None:
+    def draw(self, plot: str, result: Any, panels: int = 1, **options: Any) -> None:
         if self.options.plot:
             from convexclf.report import canvas
 
             progress.rename("drawing")
-            ax = getattr(cc, plot)(result, canvas.off_screen(panels))
+            ax = getattr(cc, plot)(result, canvas.off_screen(panels), **options)
             write(self.options.plot, canvas.render(ax, canvas.image_format(self.options.plot)))

@@ -165,6 +165,10 @@ class Dataset:
         """The classes as messages spell them."""
         return labels.shown(self.classes)
 
+    def row_name(self, row: int) -> str:
+        """Its label in the user's index, or else its number."""
+        return str(row if self.index is None else self.index[row])
+
     def with_positive(self, label: Any) -> Dataset:
         """The same two classes with this one as the positive class."""
         spellings = zip(self.classes, labels.as_scalars(self.classes), strict=True)

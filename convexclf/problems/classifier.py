@@ -9,9 +9,10 @@ from scipy import special
 from convexclf.errors import InputError
 from convexclf.io.arrays import as_offset, as_stored, check_aligned, check_finite, is_dask, is_frame
 from convexclf.io.encoding import Encoding
+from convexclf.markup import Cells
 from convexclf.problems.kernel_matrix import Lifted, centre_for, prepared
 from convexclf.problems.kernels import Kernel, Precomputed
-from convexclf.results import Record
+from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 
@@ -47,6 +48,14 @@ class Classifier(Record):
         if not self.is_likelihood:
             raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
         return np.asarray(np.exp(log_probabilities(self.decision_function(X, offset))))
+
+    def _blocks(self) -> list[str | Cells]:
+        titles = ["weight"] if self.w.ndim == 1 else [f"class {label}" for label in self.classes]
+        weights = np.atleast_2d(self.w).T
+        named = [("(intercept)", np.atleast_1d(self.b))]
+        named += [(self.names[j] if self.names else f"x{j}", own) for j, own in enumerate(weights[:MOST_SHOWN])]
+        lines = [[name, *(f"{value:.8g}" for value in own)] for name, own in named]
+        return [self.summary(), Cells([["feature", *titles], *lines], total=len(weights) + 1)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,7 @@ from convexclf.errors import check_choice
 from convexclf.report.text import for_terminal
 
 SIZE = (7.5, 4.6)
+UPRIGHT = (4.4, 5.4)
 # Okabe–Ito first.
 COLOURS = (
     "#0072b2",
@@ -32,16 +33,16 @@ def axes_or_new(ax: Any, panels: int = 1) -> Any:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.figure(**_options(panels)).subplots(panels, sharex=True)
+    return pyplot.figure(**_options(panels, SIZE)).subplots(panels, sharex=True)
 
 
-def off_screen(panels: int = 1) -> Any:
+def off_screen(panels: int = 1, size: tuple[float, float] = SIZE) -> Any:
     """Axes for a file, which need no display."""
-    return Figure(**_options(panels)).subplots(panels, sharex=True)
+    return Figure(**_options(panels, size)).subplots(panels, sharex=True)
 
 
-def _options(panels: int) -> dict[str, Any]:
-    return {"figsize": (SIZE[0], SIZE[1] * (1 + 0.35 * (panels - 1))), "layout": "constrained"}
+def _options(panels: int, size: tuple[float, float]) -> dict[str, Any]:
+    return {"figsize": (size[0], size[1] * (1 + 0.35 * (panels - 1))), "layout": "constrained"}
 
 
 def label(ax: Any, x: str, y: str, title: str = "") -> None:
@@ -51,16 +52,19 @@ def label(ax: Any, x: str, y: str, title: str = "") -> None:
     """
     ax.set_xlabel(for_terminal(x), parse_math=False)
     ax.set_ylabel(for_terminal(y), parse_math=False)
-    ax.set_title(for_terminal(title), parse_math=False, fontsize="medium")
+    ax.set_title(for_terminal(title), parse_math=False, fontsize="medium", wrap=True)
     ax.spines[["top", "right"]].set_visible(False)
 
 
 def legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    box = ax.legend(
-        handles, [" "] * len(handles), fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    """Beside the axes, or below them in a narrow figure."""
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    below = {"loc": "upper center", "bbox_to_anchor": (0.45, -0.16), "ncols": 2, "columnspacing": 1}
+    is_narrow = ax.figure.bbox.width < ax.figure.bbox.height and ax.figure.bbox.width < 5 * ax.figure.dpi
+    box = ax.legend(handles, [" "] * len(handles), fontsize="small", frameon=False, **(below if is_narrow else beside))
     for text, words in zip(box.get_texts(), map(for_terminal, labels), strict=True):
-        text.set(text=words if len(words) <= 40 else f"{words[:39]}…", parse_math=False)
+        lines = (line if len(line) <= 40 else f"{line[:39]}…" for line in words.split("\n")[:2])
+        text.set(text="\n".join(lines), parse_math=False)
 
 
 def image_format(path: str) -> str:

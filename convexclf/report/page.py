@@ -1,7 +1,8 @@
 """One self-contained HTML page for a comparison. It loads nothing and runs no script."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -12,6 +13,7 @@ from convexclf.analysis.support.vectors import support_vectors
 from convexclf.analysis.verify.comparison import Comparison, gathered
 from convexclf.analysis.verify.runs import RunReading
 from convexclf.io.tables.source import PathLike
+from convexclf.markup import Cells, html_table, paragraphs
 from convexclf.report import canvas, text
 from convexclf.report.boundary import plot_support
 from convexclf.report.plots import plot_convergence
@@ -19,13 +21,25 @@ from convexclf.report.writing import write
 from convexclf.rows import Array
 
 MOST_ROWS = 200
+PHONE_PIXELS = 600
 STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd } img { max-width: 100% } p { overflow-wrap: anywhere }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white }
+body { max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: clamp(1.4rem, 5vw, 2rem); line-height: 1.2 }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
+p { margin: .5rem 0; overflow-wrap: anywhere }
 .mathematics { font: 1.2rem/1.7 "STIX Two Math", "Cambria Math", serif; background: #f5f7f9; padding: .8rem 1.2rem }
-.scroll { max-height: 26rem; overflow: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid #e6e6e6 }
-th { position: sticky; top: 0; background: white } th:first-child, td:first-child { text-align: left }
+.scroll { width: fit-content; max-width: 100%; max-height: 36rem; overflow: auto; margin: 1rem 0 }
+/* A shadow shows where a table goes on. The white layers scroll with it, and cover the shadow at its end. */
+.scroll { background: linear-gradient(white, white) right / 1rem 100% no-repeat local,
+  linear-gradient(white, white) bottom / 100% 1rem no-repeat local,
+  linear-gradient(to left, #0003, #0000) right / 1rem 100% no-repeat,
+  linear-gradient(to top, #0003, #0000) bottom / 100% 1rem no-repeat }
+table { border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums }
+th, td { padding: .15rem .5rem; border-bottom: 1px solid #e6e6e6 }
+th { position: sticky; top: 0; background: white }
+th, td:not(:first-child) { white-space: nowrap }
+img { display: block; max-width: 100%; margin: 1rem 0 }
 """
 
 
@@ -42,45 +56,53 @@ def save_report(
     `about` describes the data, and `lines` are the rows' lines in their file.
     """
     comparison = gathered(comparison, runs)
-    solution = comparison.solution
+    parts = ["<h1>Gradient descent against the certified optimum</h1>", paragraphs(about)]
+    parts += [*_problem(comparison), *_convergence(comparison), *_boundary(comparison, lines)]
+    which = "maximum-margin" if comparison.goal.is_direction else "optimal"
+    parts += [f"<h2>The {which} weights</h2>", _table(text.weight_rows(comparison.solution))]
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    head += f"<title>convexclf report</title><style>{STYLE}</style>"
+    body = "\n".join(parts)
+    write(path, f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n')
+
+
+def _problem(comparison: Comparison) -> list[str]:
     problem = comparison.problem
-    is_direction = comparison.goal.is_direction
-    parts = [f"<h1>Gradient descent against the certified optimum</h1>{_paragraphs(about)}", "<h2>The problem</h2>"]
     statement = f"{escape(f'minimise {problem.statement}')}<br>where {problem.notation}"
     if problem.is_binary and problem.data.targets is None:
         statement += " and yᵢ = ±1"
-    parts += [_paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
-    if not is_direction:
-        parts += [*map(_paragraphs, problem.in_your_units(solution.objective))]
-    heading = "The certificate of the maximum margin" if is_direction else "The certificate"
-    parts += [f"<h2>{heading}</h2>", _certificate(comparison), "<h2>Convergence</h2>", _table(comparison.rows())]
-    notes = ["The “to” columns count epochs until that suboptimality."] * (not is_direction)
-    parts.append(_paragraphs("\n".join([*notes, *comparison.notes])))
-    measures = ["angle", "objective"] if is_direction else ["suboptimality", "distance"]
-    measures += ["objective"] * (problem.convention is not None and not is_direction)
-    parts += [
-        _image(plot_convergence(comparison, canvas.off_screen(), measure=name), f"{name} by epoch") for name in measures
-    ]
-    if problem.is_plain_svm:
-        support = support_vectors(solution)
-        listing = text.support_rows(support, np.arange(solution.rows) if lines is None else lines)
-        listing[0] = [title.replace("line", "row") if lines is None else title for title in listing[0]]
-        parts += [
-            "<h2>The boundary and its support vectors</h2>",
-            _image(plot_support(support, canvas.off_screen()), "the boundary"),
-        ]
-        parts += [_paragraphs(support.summary()), _table(listing)]
-    elif problem.is_binary:
-        parts += ["<h2>The boundary</h2>", _image(plot_support(solution, canvas.off_screen()), "the boundary")]
-    parts += [
-        f"<h2>The {'maximum-margin' if is_direction else 'optimal'} weights</h2>",
-        _table(text.weight_rows(solution)),
-    ]
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    head += f"<title>convexclf report</title><style>{STYLE}</style>"
-    write(
-        path, f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n' + "\n".join(parts) + "\n</body></html>\n"
-    )
+    parts = ["<h2>The problem</h2>", paragraphs(problem.heading), f'<p class="mathematics">{statement}</p>']
+    if comparison.goal.is_direction:
+        return [*parts, "<h2>The certificate of the maximum margin</h2>", _certificate(comparison)]
+    parts += map(paragraphs, problem.in_your_units(comparison.solution.objective))
+    return [*parts, "<h2>The certificate</h2>", _certificate(comparison)]
+
+
+def _convergence(comparison: Comparison) -> list[str]:
+    if comparison.goal.is_direction:
+        notes = comparison.notes
+        measures = ["angle", "objective"]
+    else:
+        notes = ("The “to” columns count the epochs until that suboptimality.", *comparison.notes)
+        measures = ["suboptimality", "distance", *["objective"] * (comparison.problem.convention is not None)]
+    plots = [_image(partial(plot_convergence, comparison, measure=name), f"{name} by epoch") for name in measures]
+    return ["<h2>Convergence</h2>", _table(comparison.rows()), *map(paragraphs, notes), *plots]
+
+
+def _boundary(comparison: Comparison, lines: Array | None) -> list[str]:
+    solution = comparison.solution
+    if not comparison.problem.is_binary:
+        return []
+    if not comparison.problem.is_plain_svm:
+        return ["<h2>The boundary</h2>", _image(partial(plot_support, solution), "the boundary")]
+    support = support_vectors(solution)
+    if lines is None:
+        listing = text.support_rows(support, np.array([*map(solution.problem.data.row_name, range(solution.rows))]))
+        listing[0] = [title.replace("line", "row") for title in listing[0]]
+    else:
+        listing = text.support_rows(support, lines)
+    picture = _image(partial(plot_support, support, lines=lines), "the boundary")
+    return ["<h2>The boundary and its support vectors</h2>", picture, paragraphs(support.summary()), _table(listing)]
 
 
 def _certificate(comparison: Comparison) -> str:
@@ -95,24 +117,21 @@ def _certificate(comparison: Comparison) -> str:
         ["KKT complementary slackness", f"{kkt.complementary_slackness:.1e}"],
         *([["condition number", f"{comparison.condition_number:.2g}"]] if comparison.condition_number else []),
     ]
-    return _table(figures) + _paragraphs(
+    return _table(figures) + paragraphs(
         f"Method: {solution.method}. The gap is recomputed on every row, rounding included."
     )
 
 
-def _paragraphs(words: str) -> str:
-    return "".join(f"<p>{escape(line)}</p>" for line in words.splitlines())
-
-
 def _table(lines: Sequence[Sequence[str]]) -> str:
-    rows = (
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line)
-        for tag, line in zip(["th", *["td"] * MOST_ROWS], lines, strict=False)
+    return html_table(Cells(lines), MOST_ROWS)
+
+
+def _image(draw: Callable[[Any], Any], description: str) -> str:
+    """Twice, since a plot that is shrunk to a phone's width cannot be read."""
+    wide = draw(canvas.off_screen())
+    narrow = draw(canvas.off_screen(size=canvas.UPRIGHT))
+    wide_data, narrow_data = (base64.b64encode(canvas.render(ax, "png")).decode() for ax in (wide, narrow))
+    return (
+        f'<picture><source media="(max-width: {PHONE_PIXELS}px)" srcset="data:image/png;base64,{narrow_data}">'
+        f'<img alt="{description}" src="data:image/png;base64,{wide_data}"></picture>'
     )
-    more = f"<p>… and {len(lines) - 1 - MOST_ROWS:,} more.</p>" if len(lines) > MOST_ROWS + 1 else ""
-    return f'<div class="scroll"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>{more}'
-
-
-def _image(ax: Any, description: str) -> str:
-    encoded = base64.b64encode(canvas.render(ax, "png")).decode()
-    return f'<p><img alt="{description}" src="data:image/png;base64,{encoded}"></p>'

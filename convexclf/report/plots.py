@@ -98,7 +98,7 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
         norms = np.linalg.norm(weights, axis=0)
         ax.plot(C, 2 / np.where(norms > 0, norms, np.nan), color=COLOURS[0])
         if norms.any():
-            ax.set_yscale("log")
+            ax.set_yscale("log" if norms.max() > 10 * norms[norms > 0].min() else "linear")
         else:
             ax.text(0.5, 0.5, "w = 0 throughout, so there is no margin", ha="center", transform=ax.transAxes)
     else:

@@ -15,7 +15,6 @@ from convexclf.analysis.support.result import Support
 from convexclf.certify.inference import wald_columns
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
-from convexclf.io.features.training import Table
 from convexclf.results import cell, plain, short, table
 from convexclf.rows import Array
 
@@ -28,29 +27,6 @@ WALD_COLUMNS = {
     "ci_high": ("95% to", ".5g"),
     "odds_ratio": ("odds ratio", ".5g"),
 }
-
-
-def data_text(source: str, data: Table) -> str:
-    """Which column is the label, which class is positive and which features were used."""
-    dataset = data.dataset
-    classes = data.dataset.classes.tolist()
-    sizes = np.bincount(dataset.codes, minlength=len(classes))
-    counts = [f"{label} ({size:,})" for label, size in zip(classes, sizes, strict=True)]
-    labels = f"classes {listed(counts, 20)}"
-    if dataset.targets is not None:
-        means = dataset.class_weights / dataset.weights.sum()
-        shares = (f"{label} ({mean:.4g})" for label, mean in zip(classes, means, strict=True))
-        labels = f"probabilities, on average, of the classes {listed(shares, 20)}"
-    elif len(classes) == 2:
-        labels = f"positive class {counts[1]}, negative {counts[0]}"
-    if data.encoding.offset is not None:
-        labels += f"; offset column {data.encoding.offset!r}"
-    kind = "standardised features" if data.encoding.standardized else "features"
-    lines = [
-        f"{source}: {len(data.lines):,} rows; label column {data.label!r}; {labels}",
-        f"{len(dataset.features):,} {kind}: {listed(dataset.features, 12)}",
-    ]
-    return "\n".join([*lines, *data.notes])
 
 
 def solution_text(solution: Solution, everything: bool) -> str:

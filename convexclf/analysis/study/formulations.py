@@ -16,10 +16,11 @@ from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.kernel import check_kernel_formulation, kernel_dual
 from convexclf.formulations.parts import Parts
+from convexclf.markup import Cells
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
-from convexclf.results import Record, cell, table
+from convexclf.results import Record, as_text, cell
 from convexclf.solvers import backends
 from convexclf.solvers.solve import solve
 
@@ -76,20 +77,24 @@ class FormulationTable(Record, Mapping[str, FormulationRow]):
         return len(self.formulations)
 
     def summary(self) -> str:
-        return "\n\n".join(filter(None, [self.equivalents_text(), self.lookalikes_text()]))
+        return "\n\n".join(as_text([block]) for block in self._blocks())
 
-    def equivalents_text(self) -> str:
+    def _blocks(self) -> list[str | Cells]:
+        return [self.equivalent_cells(), *self.lookalike_cells()]
+
+    def equivalent_cells(self) -> Cells:
         titles = ["variables", "constraints", "cone", "iterations", "seconds", "distance", "status", "parameter map"]
         lines = [[f"formulation ({self.solver})", *titles]]
         for name, row in self.items():
             sizes = [cell(row.variables, ","), cell(row.constraints, ","), row.cone or "-"]
             outcome = [cell(row.iterations, ","), cell(row.seconds, ".3f"), cell(row.distance, ".1e"), row.status]
             lines.append([name, *sizes, *outcome, row.parameter_map])
-        return table(lines, left=(0, 7, 8))
+        return Cells(lines, left=(0, 7, 8))
 
-    def lookalikes_text(self) -> str:
+    def lookalike_cells(self) -> list[Cells]:
+        """One table, or none."""
         lines = [[name, cell(row.distance, ".1e"), row.status] for name, row in self.lookalikes.items()]
-        return table([["look-alike (another problem)", "distance", "status"], *lines], left=(0, 2)) if lines else ""
+        return [Cells([["look-alike (another problem)", "distance", "status"], *lines], left=(0, 2))] if lines else []
 
 
 def compare_formulations(

@@ -6,10 +6,11 @@ import numpy as np
 
 from convexclf.certify.solution import Solution
 from convexclf.errors import listed
+from convexclf.markup import Cells
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.penalties.penalty import soft_threshold
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.results import Record, places, table
+from convexclf.results import Record, as_text, places
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 
@@ -33,15 +34,18 @@ class KKTReport(Record):
     """The active constraints on w, with their shadow prices."""
 
     def summary(self) -> str:
+        return as_text(self._blocks())
+
+    def _blocks(self) -> list[str | Cells]:
         names = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
         residuals = [[name.replace("_", " "), f"{getattr(self, name):.1e}"] for name in names]
-        lines = [table([["condition", "residual"], *residuals])]
+        lines: list[str | Cells] = [Cells([["condition", "residual"], *residuals])]
         if len(self.active_margin):
             lines.append(f"active: {len(self.active_margin):,} margin constraints, {len(self.active_slack):,} of ξ ≥ 0")
         if self.active_constraints:
             prices = (f"{text} (price {price:.4g})" for text, price in self.active_constraints.items())
             lines.append(f"active on w: {listed(prices)}")
-        return "\n".join(lines)
+        return lines
 
 
 def kkt_report(solution: Solution) -> KKTReport:

@@ -15,10 +15,11 @@ from convexclf.certify.referee import TOLERANCE, Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
 from convexclf.io.numbers import positive
+from convexclf.markup import Cells
 from convexclf.problems.design import Design
 from convexclf.problems.kinds import HardMarginSVM
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.results import Record
+from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solvers.active_set.linear import without_noise
 from convexclf.solvers.solve import solve
@@ -89,6 +90,10 @@ class CPath(Record):
         referee = Referee(self.problem.replace(C=C))
         ruling = referee.judge(_candidate(self._design, replace(segment, shares=shares), C))
         return referee.solution(ruling, "interpolated on the exact path") or solve(referee.problem)
+
+    def _blocks(self) -> list[str | Cells]:
+        lines = [[f"{event.C:.9g}", str(event.row), event.before, event.after] for event in self.events[:MOST_SHOWN]]
+        return [self.summary(), Cells([["C", "row", "from", "to"], *lines], (2, 3), len(self.events))]
 
     def summary(self) -> str:
         return f"{self.heading}; {self.problem.orientation}"

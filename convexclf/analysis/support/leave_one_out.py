@@ -19,8 +19,9 @@ from convexclf.certify.referee import Referee
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError, listed
 from convexclf.io.dataset import Dataset
+from convexclf.markup import Cells
 from convexclf.problems.problem import Problem
-from convexclf.results import Record
+from convexclf.results import MOST_SHOWN, Record, cell
 from convexclf.rows import Array
 from convexclf.solvers.cvxpy_program.polish import polished
 from convexclf.solvers.solve import solve
@@ -65,6 +66,15 @@ class LeaveOneOut(Record):
     @property
     def _rows(self) -> int:
         return int(np.count_nonzero(self.solution.problem.sample_weight))
+
+    def _blocks(self) -> list[str | Cells]:
+        """The most influential rows first."""
+        order = np.argsort(-np.nan_to_num(self.influence), kind="stable")[:MOST_SHOWN]
+        columns = (self.solution.margins, self.margins, self.influence)
+        lines = [
+            [self.solution.problem.data.row_name(row), *(cell(own[row], ".6g") for own in columns)] for row in order
+        ]
+        return [self.summary(), Cells([["row", "margin", "held out", "influence"], *lines], total=len(self.margins))]
 
     def summary(self) -> str:
         order = np.argsort(-np.nan_to_num(self.influence), kind="stable")[:3]

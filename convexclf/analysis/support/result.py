@@ -15,7 +15,8 @@ from convexclf.certify.proof.document import Proof
 from convexclf.certify.proof.kernel_document import KernelProof
 from convexclf.certify.solution import Solution
 from convexclf.io.dataset import Dataset
-from convexclf.results import Record, frozen, places
+from convexclf.markup import Cells
+from convexclf.results import MOST_SHOWN, Record, cell, frozen, places
 from convexclf.rows import Array, Matrix
 
 
@@ -117,6 +118,20 @@ class Support(Record):
     @property
     def undecided(self) -> Array:
         return places(self.role == UNDECIDED)
+
+    def _blocks(self) -> list[str | Cells]:
+        """The rows on the margin, and then those inside it."""
+        data = self.solution.problem.data
+        is_shown = ~np.isin(self.position, ("outside", "unused"))
+        shown = np.argwhere(is_shown)[np.argsort(self.position[is_shown] != "on", kind="stable")]
+        words = ["row", "class", *["rival"] * (self.position.ndim - 1), "position", "role"]
+        lines = [[*words, "margin", "slack ξ", "α"]]
+        for row, *rivals in shown[:MOST_SHOWN].tolist():
+            place = (row, *rivals)
+            classes = (str(data.classes[k]) for k in (data.codes[row], *rivals))
+            numbers = (cell(values[place], ".6g") for values in (self.margin, self.slack, self.alpha))
+            lines.append([data.row_name(row), *classes, self.position[place], self.role[place], *numbers])
+        return [self.summary(), Cells(lines, range(len(words)), len(shown))]
 
     def summary(self) -> str:
         unit = "rows" if self.position.ndim == 1 else "pairs of a row and a rival class"

@@ -19,8 +19,9 @@ from convexclf.descent.registry import METHODS, method_for, usual_methods
 from convexclf.descent.runner import Trace, descend
 from convexclf.errors import InputError, check_choice
 from convexclf.io.numbers import whole_number
+from convexclf.markup import Cells
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.results import Record, cell, table
+from convexclf.results import Record, as_text, cell
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,20 +82,23 @@ class Comparison(Record):
         return lines
 
     def summary(self) -> str:
+        return as_text(self._blocks())
+
+    def _blocks(self) -> list[str | Cells]:
         solution = self.solution
         if self.goal.is_direction:
-            return "\n".join([self.problem.summary(), "", table(self.rows()), *self.notes])
+            return [self.problem.summary(), "", Cells(self.rows()), *self.notes]
         kappa = self.condition_number
-        lines = [
+        return [
             self.problem.summary(),
             f"certified optimum {solution.objective:.12g}, gap {solution.gap:.1e}"
             + (f"; condition number {kappa:.2g}" if kappa else ""),
             *self.problem.in_your_units(solution.objective),
             "",
-            table(self.rows()),
-            '"to" columns count epochs until that suboptimality',
+            Cells(self.rows()),
+            'The "to" columns count the epochs until that suboptimality.',
+            *self.notes,
         ]
-        return "\n".join([*lines, *self.notes])
 
 
 def gathered(result: Any, runs: Mapping[str, Any] | None = None) -> Comparison:

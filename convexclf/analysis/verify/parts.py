@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from convexclf.analysis.verify.verdict import HEADLINES, Verdict
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
-from convexclf.results import Record, cell, table
+from convexclf.markup import Cells
+from convexclf.results import Record, as_text, cell
 
 WORST_FIRST = (ALARM, NOT_OPTIMAL, UNDECIDED, OPTIMAL)
 
@@ -51,10 +52,13 @@ class Verdicts(Record):
         return self.parts[place]
 
     def summary(self) -> str:
+        return as_text(self._blocks())
+
+    def _blocks(self) -> list[str | Cells]:
         lines = [["part", "outcome", "suboptimality", "distance", "angle"]]
         for name, part in zip(self.names, self.parts, strict=True):
             figures = (f"{part.suboptimality:.2e}", f"{part.distance:.2e}", cell(part.angle, ".3g", "°"))
             lines.append([name, HEADLINES[part.outcome], *figures])
         passed = sum(map(bool, self.parts))
         headline = f"{HEADLINES[self.outcome]} to tol={self.parts[0].tol:g}: {passed} of {len(self)} parts are optimal"
-        return f"{headline}\n{table(lines, left=(0, 1))}"
+        return [headline, Cells(lines, left=(0, 1))]

@@ -19,11 +19,13 @@ from convexclf.io.moments import moments, stays_sparse
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.grid import Grid, column_names
 from convexclf.io.tables.lists import entry_names
+from convexclf.markup import Cells
+from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import Array, Matrix, Rows
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+@dataclass(frozen=True, eq=False, repr=False)
+class Table(Record):
     """Training data, with where it came from and what was done to it."""
 
     dataset: Dataset
@@ -32,6 +34,37 @@ class Table:
     label: str
     encoding: Encoding
     notes: tuple[str, ...]
+
+    _omitted = ("dataset",)
+
+    def summary(self) -> str:
+        """Which column is the label, which class is positive and which features were used."""
+        dataset = self.dataset
+        classes = dataset.classes.tolist()
+        sizes = np.bincount(dataset.codes, minlength=len(classes))
+        counts = [f"{label} ({size:,})" for label, size in zip(classes, sizes, strict=True)]
+        labels = f"classes {listed(counts, 20)}"
+        if dataset.targets is not None:
+            means = dataset.class_weights / dataset.weights.sum()
+            shares = (f"{label} ({mean:.4g})" for label, mean in zip(classes, means, strict=True))
+            labels = f"probabilities, on average, of the classes {listed(shares, 20)}"
+        elif len(classes) == 2:
+            labels = f"positive class {counts[1]}, negative {counts[0]}"
+        if self.encoding.offset is not None:
+            labels += f"; offset column {self.encoding.offset!r}"
+        kind = "standardised features" if self.encoding.standardized else "features"
+        lines = [
+            f"{len(self.lines):,} rows; label column {self.label!r}; {labels}",
+            f"{len(dataset.features):,} {kind}: {listed(dataset.features, 12)}",
+        ]
+        return "\n".join([*lines, *self.notes])
+
+    def _blocks(self) -> list[str | Cells]:
+        encoding = self.encoding
+        roles = {name: f"indicators against {levels[0]!r}" for name, levels in encoding.levels.items()}
+        roles |= dict.fromkeys(encoding.unused, "no feature") | {self.label: "the label"}
+        lines = [[name, roles.get(name, "a number")] for name in encoding.columns[:MOST_SHOWN]]
+        return [self.summary(), Cells([["column", "read as"], *lines], (0, 1), len(encoding.columns))]
 
 
 def build_table(grid: Grid, options: ReadOptions, needs: targets.Needs, *, is_strict: bool = False) -> Table:
