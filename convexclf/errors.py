@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from types import UnionType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -10,14 +11,22 @@ if TYPE_CHECKING:
 
 
 class ConvexClfError(Exception):
-    """Base of every error that convexclf raises on purpose. Keyword arguments become attributes."""
+    """The base of every error that convexclf raises on purpose.
+
+    Args:
+        fault: What went wrong.
+        evidence: Values that become the error's attributes.
+
+    Attributes:
+        advice: What to try, where that is kept apart from the `fault`.
+        path: The file that was being read.
+        exit_code: What the command exits with.
+    """
 
     exit_code: ClassVar[int] = 5
 
     advice: str | None = None
-    """What to try, where it is kept apart from the `fault`."""
     path: str | None = None
-    """The file that was being read."""
 
     def __init__(self, fault: str, **evidence: object) -> None:
         super().__init__(fault)
@@ -33,65 +42,81 @@ class ConvexClfError(Exception):
 
 
 class InputError(ConvexClfError, ValueError):
-    """Bad data or options. The message names the place and the fix."""
+    """The data or an option is not valid. The message names the place and the fix. It is also a `ValueError`.
+
+    Attributes:
+        multipliers: Only where constraints cannot be met, the positive weight of each in a sum that reads 0 ≥ 1.
+        weights: With those, the weight of each row's margin constraint in that sum.
+        vector: Only for a precomputed kernel K, a unit vector v with vᵀKv < 0, or with Kv ≠ Kᵀv.
+    """
 
     exit_code = 2
     mend: Mapping[str, Any] | None = None
     """Only for a file: the fields of `ReadOptions` that would get past this refusal."""
     multipliers: dict[str, float]
-    """Only where constraints cannot be met: the positive weight of each in a sum that reads 0 ≥ 1."""
     weights: NDArray[Any]
-    """With those: per row, the weight of its margin constraint in that sum."""
     vector: NDArray[Any]
-    """Only for a precomputed kernel K: a unit vector v with vᵀKv < 0, or with Kv ≠ Kᵀv."""
 
 
 class NotSeparableError(ConvexClfError):
-    """No hyperplane separates the classes, so there is no hard margin."""
+    """No hyperplane separates the classes, so there is no hard margin.
+
+    The evidence is a point that is a weighted mean of each class's rows. A hyperplane would have to put it on both
+    sides.
+
+    Attributes:
+        weights: Each row's weight u in that mean, summing to 1 in each class. With no intercept, Σu = 1 and Σuyx = 0. A
+            multi-class SVM has one for each row and rival class, and Σuᵢₖmᵢₖ = 0 whatever the classifier.
+        rows: The rows of positive weight. With two classes there are at most d + 2.
+        point: The point, which with no intercept is the origin. It is None for a multi-class SVM.
+    """
 
     exit_code = 3
     weights: NDArray[Any]
-    """Per row, summing to 1 in each class, with equal weighted means. With no intercept: Σu = 1 and Σuyx = 0.
-
-    For a multi-class SVM: per row and rival class, summing to 1, with Σuᵢₖmᵢₖ = 0 whatever the weights.
-    """
     rows: NDArray[Any]
-    """The rows of positive weight: with two classes, at most d + 2."""
     point: NDArray[Any] | None
-    """The point in both convex hulls; with no intercept, the origin. None for a multi-class SVM."""
 
 
 class SeparationError(ConvexClfError):
-    """The likelihood rises forever along a direction, so no finite MLE exists.
+    """The likelihood rises forever along a direction, so no finite MLE exists. A penalty, which a C gives, mends that.
 
-    For softmax the arrays have one row per class, and the first class is fixed at zero.
+    For softmax the arrays have a row for each class, and the first class is fixed at zero.
+
+    Attributes:
+        kind: "complete" if every row can be separated, "quasi" if the others overlap, or else "undecided".
+        direction: The direction, as w and then b. Its margin is positive on every row that can be separated, and zero
+            on the others.
+        infinite: For each feature, +1 or −1 where all such directions agree on the sign, and otherwise 0.
+        infinite_intercept: The same for b.
+        undetermined: The positions of the features that can take either sign, for softmax in some class.
+        rows: The rows that are predicted perfectly in the limit.
+        finite: For an unconstrained MLE, the coefficients that tend to a finite limit, by name, with that limit to
+            about six digits or else NaN. It is None for another problem, or if `kind` is undecided.
+        unexamined: How many coefficients were left out of `infinite` and `undetermined` when the budget of work ran
+            out.
     """
 
     exit_code = 3
     kind: str
-    """``"complete"`` if every row can be separated, ``"quasi"`` if the others overlap, or else ``"undecided"``."""
     direction: NDArray[Any]
-    """w, then b: strictly positive on every row that can be separated and zero on the others."""
     infinite: NDArray[Any]
-    """Per feature, +1 or −1 where all such directions agree on the sign, else 0."""
     infinite_intercept: Any
     undetermined: NDArray[Any]
-    """Positions of the features that can take either sign (for softmax, in some class)."""
     rows: NDArray[Any]
-    """The rows that are predicted perfectly in the limit."""
     finite: dict[str, float] | None
-    """For an unconstrained MLE, the coefficients that tend to a finite limit, by name, with that limit to about six
-    digits or else NaN. None for another problem, or if `kind` is undecided."""
     unexamined: int
-    """How many coefficients' signs were left out of `infinite` and `undetermined` when the budget of work ran out."""
 
 
 class UncertifiedError(ConvexClfError):
-    """No guess passed the certificate."""
+    """No answer passed the certificate, so convexclf gives none. The message says what is likely to help.
+
+    Attributes:
+        candidate: The best answer that was found, with its `w` and `b`, or None. It is not an optimum.
+        gap: Its duality gap.
+    """
 
     exit_code = 4
     candidate: Any
-    """The best guess, with ``w`` and ``b``, or None. It is not an optimum."""
     gap: float
 
 
@@ -114,3 +139,9 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 row` or `2 rows`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def check_kind(value: object, kinds: type | UnionType, call: str, maker: str) -> None:
+    """Refuse an argument that is not what an earlier call returns."""
+    if not isinstance(value, kinds):
+        raise InputError(f"{call} needs the result of {maker}, not a {type(value).__name__}")

@@ -15,18 +15,32 @@ import convexclf as cc
 from convexclf.formulations import registry
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+EXAMPLE = re.compile(r"```(python|sh)\n(.*?)```\n(?:```text\n(.*?)```)?", re.DOTALL)
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
+
+
+def assert_reads_alike(printed, shown):
+    """The same words and numbers, but for spacing and the last digits."""
+    assert NUMBER.sub("#", printed).split() == NUMBER.sub("#", shown).split(), printed
+    numbers = (list(map(float, NUMBER.findall(text))) for text in (printed, shown))
+    assert next(numbers) == pytest.approx(next(numbers), rel=1e-6, abs=1e-9), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, cli, monkeypatch):
+def test_examples_give_their_output_and_links_resolve(page, cli, capsys, monkeypatch):
     monkeypatch.setattr(registry, "FORMULATIONS", dict(registry.FORMULATIONS))
     text, namespace = page.read_text(encoding="utf-8"), {}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+    for language, code, shown in EXAMPLE.findall(text):
         if language == "python":
             exec(code, namespace)
+        printed = capsys.readouterr().out
         for line in code.splitlines() if language == "sh" else ():
-            assert cli(*shlex.split(line)[1:])[0] == 0, line
+            exit_code, out, err = cli(*shlex.split(line)[1:])
+            printed += out + err
+            assert exit_code == 0 or shown, line
+        if shown:
+            assert_reads_alike(printed, shown)
     pyplot.close("all")
     for link in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / link).exists(), link
@@ -37,6 +51,7 @@ def test_every_public_name_loads_and_is_typed_and_documented():
     typed = {node.names[0].name: f"convexclf.{node.module}" for node in stub.body if isinstance(node, ast.ImportFrom)}
     assert typed == {name: getattr(cc, name).__module__ for name in cc.__all__}
     assert set(cc.__all__) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+    assert set(cc.__all__) == set(re.findall(r"\.\. auto\w+:: (\w+)", (ROOT / "docs/reference.rst").read_text()))
 
 
 ADDITIONS = """

@@ -107,10 +107,27 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class SVMClassifier(Certified):
-    """The SVM, which is linear unless it has a `kernel`, defined as in SVC. ``C=np.inf`` is the hard margin.
+    """The SVM as a scikit-learn estimator, whose fit is a certified optimum.
 
-    With more than two classes, `multi_class` is ``"ovo"`` for a vote among all pairs of classes, as in SVC; ``"ovr"``
-    for each class against the rest; or ``"weston_watkins"`` or ``"crammer_singer"`` for one `MulticlassSVM`.
+    Args:
+        C: The price of a unit of slack. ``np.inf`` is the hard margin.
+        kernel, gamma, degree, coef0: As for `KernelSVM`, but the default kernel is linear.
+        loss, penalty, l1_ratio, penalty_factor, constraints, intercept: As for `SoftMarginSVM`.
+        multi_class: With more than two classes, ``"ovo"`` is a vote among all pairs, as in `SVC`, and ``"ovr"`` fits
+            each class against the rest. ``"weston_watkins"`` and ``"crammer_singer"`` fit one `MulticlassSVM`.
+        class_weight: A dict of each class's weight, or ``"balanced"``.
+        solver: As for `solve`, whose errors `fit` raises.
+
+    Attributes:
+        coef_: The weights, under the linear kernel.
+        intercept_: The intercepts.
+        support_: Every row with α > 0 in some dual optimum of some fit.
+        solution_: The `Solution`, or a list with one for each fit. It keeps the training data.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.SVMClassifier().fit([[0], [1], [3], [4]], [0, 0, 1, 1]).support_
+        array([1, 2])
     """
 
     def __init__(
@@ -156,7 +173,7 @@ class SVMClassifier(Certified):
         if self.kernel != "linear":
             if (is_joint and len(data.classes) > 2) or self.loss != "hinge" or self._options != PLAIN:
                 raise InputError(
-                    "a kernel takes only the hinge, ½‖w‖² and a free b, with no constraint, in pairs or ovr"
+                    "a kernel takes only the hinge, ½‖w‖², a free b and multi_class ovo or ovr, and no constraint"
                 )
             kernel = kernel_named(self.kernel, data.X, self.gamma, self.degree, self.coef0)
             yield from schemes.with_kernel(scheme(data), None if is_hard else self.C, kernel)
@@ -234,9 +251,25 @@ class SVMClassifier(Certified):
 
 
 class LogisticClassifier(Certified):
-    """Logistic regression, or softmax for more than two classes. ``C=None`` or ``C=np.inf`` is the MLE.
+    """Logistic regression, or softmax for more classes, as a scikit-learn estimator whose fit is a certified optimum.
 
-    `y` may hold probabilities: numbers in [0, 1] for two classes, or a column for each class.
+    The y of `fit` may hold probabilities: numbers in [0, 1] for two classes, or a column for each class.
+
+    Args:
+        C: The weight of the losses beside the penalty. None or ``np.inf`` is the MLE.
+        penalty, l1_ratio, penalty_factor, constraints, intercept: As for `SoftMarginSVM`.
+        class_weight: A dict of each class's weight, or ``"balanced"``.
+        solver: As for `solve`, whose errors `fit` raises.
+
+    Attributes:
+        coef_: The weights.
+        intercept_: The intercepts.
+        solution_: The `Solution`. It keeps the training data.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.LogisticClassifier().fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"]).predict([[5]]).tolist()
+        ['yes']
     """
 
     def __init__(

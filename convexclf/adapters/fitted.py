@@ -29,11 +29,32 @@ WRAPPERS = (OneVsRestClassifier, OneVsOneClassifier)
 def verify_estimator(
     model: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, offset: Any = None, tol: float = 1e-3
 ) -> Verdict | Verdicts:
-    """Verify a fitted model against the objective that its library minimises. Give the data that it was fitted on.
+    """Judge a fitted model against the objective that its own library minimises.
 
-    It reads SVC, LinearSVC, SGDClassifier, LogisticRegression, LogisticRegressionCV and our own
-    estimators, also inside a Pipeline, a search, OneVsRestClassifier or OneVsOneClassifier. A model that is made of
-    several fits gets `Verdicts`. A result of statsmodels' Logit, binomial GLM or MNLogit needs no data.
+    Args:
+        model: An `SVC`, `LinearSVC`, `SGDClassifier`, `LogisticRegression`, `LogisticRegressionCV` or one of our
+            estimators, also inside a pipeline, a search, `OneVsRestClassifier` or `OneVsOneClassifier`. It may also be
+            the result of statsmodels' `Logit`, `MNLogit` or binomial `GLM`, which holds its own data.
+        X: The features that it was fitted on.
+        y: The labels that it was fitted on.
+        sample_weight: The rows' weights in that fit.
+        offset: The offset in that fit.
+        tol: The greatest suboptimality that passes.
+
+    Returns:
+        A `Verdict`, or `Verdicts` if the model is made of several fits.
+
+    Raises:
+        InputError: If the model is not fitted, or minimises no objective that convexclf states.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> from sklearn.svm import SVC
+        >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+        >>> cc.verify_estimator(SVC(kernel="linear").fit(X, y), X, y).ok
+        True
     """
     if statsmodels_results.is_from_statsmodels(model):
         if sample_weight is not None or offset is not None:

@@ -28,11 +28,29 @@ PROBE_SCORES = (1, 1000)  # Small ones tell the heads apart, and large ones meet
 
 
 def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) -> Problem:
-    """The problem that a training loop on these objects minimises, with the `Convention` of its loss and weight decay.
+    """State the problem that a PyTorch training loop minimises, from the loop's own objects.
 
-    `model` holds one `nn.Linear`, and X and y are what the loop gives to the model and to the criterion. With
-    ``reduction="sum"`` it is the problem of a loop over all rows at once. Raises `InputError`, naming the cause, for
-    what minimises no objective of ours.
+    Args:
+        model: A module that holds one `nn.Linear`.
+        criterion: The loss module. With ``reduction="sum"``, the problem is that of a loop over all rows at once.
+        optimizer: The optimiser, whose weight decay is the penalty.
+        X: What the loop gives to the model.
+        y: What the loop gives to the criterion.
+
+    Returns:
+        The problem, with the `Convention` of that loss and weight decay.
+
+    Raises:
+        InputError: If the objects minimise no objective that convexclf states. The message names the cause.
+
+    Example:
+        >>> import convexclf as cc
+        >>> import torch
+        >>> model = torch.nn.Linear(1, 1)
+        >>> optimizer = torch.optim.SGD(model.parameters(), lr=0.1, weight_decay=0.5)
+        >>> X, y = torch.tensor([[0.0], [1.0]]), torch.tensor([[0.0], [1.0]])
+        >>> cc.torch_problem(model, torch.nn.BCEWithLogitsLoss(), optimizer, X, y).intercept
+        'penalized'
     """
     layer = _only_layer(model)
     if (kind := type(criterion).__name__) not in CRITERIA or not type(criterion).__module__.startswith("torch."):

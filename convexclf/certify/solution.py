@@ -18,34 +18,44 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Classifier):
-    """The optimum of `problem` is within `gap` of `objective`, and above it only by rounding.
+    """A certified optimum, as `solve` returns it. A field that does not apply to the problem is None.
 
-    Fields that do not apply to the problem are None.
+    Attributes:
+        w: The weights, of shape (d,), or with more classes (classes, d).
+        b: The intercept, or one for each class.
+        classes: The labels in order. Of two, the last is the positive class.
+        problem: What was solved.
+        objective: The objective at w and b.
+        gap: The duality gap. The true optimum is at most this far below `objective`, and above it only by rounding.
+        w_error: A bound on the distance from w to the true optimum's weights. It is infinite where those need not be
+            unique.
+        b_interval: The least and the greatest optimal intercept, of which `b` is the middle. It is None for a
+            multi-class SVM's free b.
+        alpha: Each row's Lagrange multiplier, in [0, Csᵢ]. A multi-class SVM has one for each row and rival class. For
+            a likelihood it is Csᵢ times the target of the row's class minus its fitted probability.
+        margins: Each row's yᵢ(w·xᵢ + b). With more classes, it is the true class's score minus the best other.
+        method: How the answer was found.
+        standard_errors: For an unconstrained MLE, those of w and then b. One is NaN where collinear columns leave its
+            coefficient open.
+        collinear: The unpenalised columns whose coefficients are not unique.
+        degrees_of_freedom: For an unconstrained MLE, how many independent coefficients it fits.
+        multipliers: One for each row of the problem's constraints. `shadow_prices` groups them as they were given.
     """
 
     problem: Problem
     objective: float
     gap: float
     w_error: float
-    """A bound on ‖w − w*‖. It is infinite where some weight has no ridge, so that w* need not be unique."""
     b_interval: tuple[Any, Any] | None
-    """All optimal intercepts; `b` is their middle. None for a multi-class SVM's free b, which is one optimal choice."""
     alpha: Array
-    """Each row's multiplier, in [0, Csᵢ], and for a multi-class SVM one per row and rival class. For a likelihood,
-    Csᵢ times the target of the row's class minus its fitted probability."""
     margins: Array
-    """yᵢ(w·xᵢ + b); with more classes, the true class's score minus the best other."""
     method: str
     standard_errors: Array | None
-    """For an unconstrained MLE: of w, then b. NaN where collinearity leaves a coefficient open."""
     collinear: tuple[str, ...]
-    """The unpenalised columns whose coefficients are not unique."""
     flat_directions: Array | None
     """With those, orthonormal columns that span the changes in one class's w which some b makes up for."""
     degrees_of_freedom: int | None
-    """For an unconstrained MLE, how many independent coefficients it fits."""
     multipliers: Array | None
-    """One per row of ``problem.constraints``; `shadow_prices` groups them as they were given."""
 
     _omitted = ("names", "is_likelihood", "encoding", "has_offset", "flat_directions", "multipliers")
     _derived = (
@@ -63,6 +73,7 @@ class Solution(Classifier):
 
     @property
     def features(self) -> tuple[str, ...]:
+        """The features' names, in the order of w."""
         return self.problem.data.features
 
     @property
@@ -92,6 +103,7 @@ class Solution(Classifier):
 
     @property
     def log_likelihood(self) -> float | None:
+        """For logistic regression and softmax, the weighted log-likelihood at the optimum."""
         if not self.is_likelihood:
             return None
         problem = self.problem

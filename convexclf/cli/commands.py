@@ -140,7 +140,7 @@ def predict(options: Namespace) -> Output:
 def support(job: Job) -> Output:
     options = job.options
     solution = job.optimum()
-    progress.rename("settling the rows' roles")
+    progress.rename("finding the support vectors")
     found = cc.support_vectors(solution, time_limit=options.time_limit)
     held_out = None
     if options.leave_one_out:
@@ -199,7 +199,15 @@ def formulations(job: Job) -> Output:
             *(as_text([table.equivalent_cells()]) for table in tables.values()),
             as_text(last.lookalike_cells()),
         ]
-        return "\n\n".join(filter(None, [*parts, "distance: the unpolished w from the certified optimum, relative"]))
+        return "\n\n".join(
+            filter(
+                None,
+                [
+                    *parts,
+                    "The distance is that of the solver's own w from the certified optimum, over the optimum's length.",
+                ],
+            )
+        )
 
     return job.output(
         words,

@@ -75,7 +75,7 @@ class Grades(Record):
     def summary(self) -> str:
         problem = self.solution.problem
         shown = slice(problem.convention is None, None)
-        titles = ["your objective", "suboptimality", "distance", "angle", "changed"][shown]
+        titles = ["your objective", "suboptimality", "distance", "angle", "predictions changed"][shown]
         lines = [["file", "result", *titles, "diagnosis"]]
         lines += [[grade.file, grade.result, *grade.cells()[shown], grade.reasons] for grade in self.results]
         above = [problem.summary(), f"certified optimum {self.solution.objective:.12g}"]

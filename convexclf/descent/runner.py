@@ -28,21 +28,30 @@ MOST_NUMBERS = 500_000_000  # In `iterates`: 4 GB.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Record):
-    """A run of one method. The arrays have one entry per epoch, the start first."""
+    """A run of one gradient method, as `descend` returns it. Its arrays have an entry for each epoch, the start first.
+
+    Attributes:
+        method: The method's name.
+        w: The last weights.
+        b: The last intercept.
+        status: A sentence that begins with "finished", "converged" (`tol` was met) or "diverged" (and then names a safe
+            step).
+        diverged: Whether the run blew up.
+        objective: The objective at each epoch.
+        seconds: The method's own time so far, without compilation or the upkeep of this record.
+        iterates: The weights at each epoch: w, and then b.
+        violation: For the hard margin, how far the least margin falls short of 1.
+    """
 
     method: str
     w: Array
     b: Any
     status: str
-    """Begins with "finished", "converged" (`tol` was met) or "diverged" (and then names a safe step)."""
     diverged: bool
     objective: Array
     seconds: Array
-    """The method's own time so far, without compilation or this record's upkeep."""
     iterates: Array
-    """w, then b."""
     violation: Array | None
-    """For the hard margin, max(0, 1 − min m)."""
     step: Step
     is_stochastic: bool
     restarts: tuple[int, ...]
@@ -90,13 +99,37 @@ def descend(
     seed: int = 0,
     progress: Callable[[int], None] | None = None,
 ) -> Trace:
-    """Minimise the problem's objective with a gradient method, knowing nothing of the optimum.
+    """Minimise a problem's objective with one of the built-in gradient methods, which know nothing of the optimum.
 
-    The default `method` is "batch", or "proximal" where there is an L1 penalty or a bound on w.
-    `step` is a constant, a function of the update number t = 1, 2, ..., one of "constant", "1/t", "1/sqrt(t)" and
-    "backtracking", or None for a rule that converges. Under a `Convention`, steps are on your objective. With `tol`, a
-    run stops once a smooth objective's gradient has shrunk by that factor, or the hinge's objective has moved by less
-    than that share in ten epochs.
+    Args:
+        problem: Any linear problem.
+        method: ``"batch"``, ``"sgd"``, ``"minibatch"``, ``"momentum"``, ``"nesterov"``, ``"adam"``, ``"pegasos"``,
+            ``"svrg"``, ``"newton"``, ``"proximal"`` or ``"fista"``. The default is the first, or the proximal method
+            where there is an L1 penalty or a bound on w.
+        epochs: How many passes to make over the rows.
+        step: A constant; a `Decay` or another function of the update number t = 1, 2, ...; one of ``"constant"``,
+            ``"1/t"``, ``"1/sqrt(t)"`` and ``"backtracking"``; or None for a rule that converges. Under a `Convention`,
+            steps are on your objective.
+        batch_size: The rows in a mini-batch.
+        w0: The weights to start from, which are zero by default.
+        b0: The intercept to start from.
+        tol: The run stops once a smooth objective's gradient has shrunk by this factor, or the hinge's objective has
+            moved by less than this share in ten epochs.
+        seed: The seed for the order of the rows.
+        progress: A function that is called with each epoch's number.
+
+    Returns:
+        A `Trace`. A run that blows up is no error, and its `status` names a safe step.
+
+    Raises:
+        InputError: If the method or the step does not suit the problem.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> trace = cc.descend(problem, "nesterov", epochs=100)
+        >>> cc.verify(problem, trace.w, trace.b).ok
+        True
     """
     check_problem(problem)
     method = usual_methods(problem)[0] if method is None else method

@@ -19,7 +19,21 @@ Step: TypeAlias = float | str | Callable[[Any], Any] | None
 
 @dataclass(frozen=True)
 class Decay:
-    """The step initial / (1 + (t − 1)/delay)^power: ``Decay(0.1)`` is 0.1/t and ``Decay(0.1, 0.5)`` is 0.1/√t."""
+    """A step size that falls with the update number t, as initial / (1 + (t − 1)/delay)^power.
+
+    Args:
+        initial: The first step.
+        power: 1 gives steps like 1/t, and 0.5 steps like 1/√t.
+        delay: About how many updates pass before the step begins to fall.
+
+    Raises:
+        InputError: If `initial` or `delay` is not positive.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.Decay(0.1, 0.5)(4)
+        0.05
+    """
 
     initial: float
     power: float = 1.0

@@ -19,15 +19,23 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Formulation(Record):
-    """A `cvxpy.Problem` with its variables and constraints by name. Solve `program`, then call `recover`."""
+    """A cvxpy program that stands for a problem, as `formulate` returns it. Solve `program`, and then call `recover`.
+
+    Attributes:
+        program: The `cvxpy.Problem`.
+        variables: Its variables by name.
+        constraints: Its constraints by name. Once it is solved, the `dual_value` of each holds its multipliers.
+        mathematics: The objective and then each constraint, as text.
+        parts: The `Parts` that it is built from.
+        name: The formulation's name.
+        parameter: Its own constant, if it has one in place of C.
+    """
 
     parts: Any
-    """The `Parts` that it is built from."""
     program: Any
     variables: Mapping[str, Any]
     constraints: Mapping[str, Any]
     mathematics: tuple[str, ...]
-    """The objective, then each constraint, as text."""
     weights: Callable[[], tuple[Array, Any]]
     alpha: Callable[[], Array] | None
     """The SVM's multipliers for `parts.rows`, where the program has them."""
@@ -110,6 +118,7 @@ class Formulation(Record):
 
     @property
     def latex(self) -> str:
+        """The program's mathematics as LaTeX source."""
         body = (rf"\text{{{lead}}}\quad & {as_latex(line)}" for lead, line in self._lines())
         return r"\begin{aligned}" + r" \\ ".join(body) + r"\end{aligned}"
 

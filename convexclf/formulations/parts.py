@@ -33,9 +33,21 @@ def bytes_for(problem: Problem) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """A problem's data, variables and penalty in cvxpy. Rows of zero weight are left out.
+    """A problem's data, variables and penalty in cvxpy, from which a formulation is built.
 
-    With a `scale`, the variable is w·scale: a change of units that leaves the program's value as it is.
+    Rows of zero weight are left out.
+
+    Args:
+        problem: Any linear problem.
+        scale: If it is given, the variable is w·scale. That change of units leaves the program's value as it is.
+
+    Raises:
+        InputError: If the program would be too large.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.Parts(cc.HardMarginSVM([[0, 1], [2, 3]], [0, 1])).w.shape
+        (2,)
     """
 
     problem: Problem

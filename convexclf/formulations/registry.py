@@ -82,7 +82,27 @@ FORMULATIONS: dict[str, Entry] = {
 
 
 def register_formulation(name: str, state: Statement, *, applies: Callable[[Problem], bool] = lambda p: True) -> None:
-    """Add a formulation: ``state(parts, parameter)`` returns ``Formulation.of(parts, objective, constraints)``."""
+    """Add a formulation of your own, which `formulate`, `solve` and `compare_formulations` then know by name.
+
+    Args:
+        name: Its name.
+        state: A function of the problem's `Parts` and a parameter. It returns
+            ``Formulation.of(parts, objective, constraints)``.
+        applies: A function that says whether the formulation covers a problem.
+
+    Raises:
+        InputError: If the name is that of a built-in formulation.
+
+    Example:
+        >>> import convexclf as cc
+        >>> import cvxpy as cp
+        >>> def as_maximum(parts, parameter):
+        ...     losses = parts.s @ cp.maximum(0, 1 - parts.margins)
+        ...     return cc.Formulation.of(parts, cp.Minimize(parts.penalty + parts.problem.C * losses))
+        >>> cc.register_formulation("maximum", as_maximum)
+        >>> cc.solve(cc.SoftMarginSVM([[0], [2]], [0, 1]), "maximum").w
+        array([1.])
+    """
     if name in FORMULATIONS and not FORMULATIONS[name].is_custom:
         raise InputError(f"{name!r} is a built-in formulation: choose another name")
     FORMULATIONS[name] = Entry(state, applies, CUSTOM)

@@ -116,9 +116,10 @@ def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> 
             try:
                 float(value)
             except (TypeError, ValueError, OverflowError):
+                of_features = "fill or drop missing values, and pass text in a data frame, or as indicator columns"
                 raise InputError(
-                    f"{name} holds {value!r}{_place(index, columns)}, which is not a number: "
-                    "fill or drop missing values, and encode text as indicator columns (pandas.get_dummies)"
+                    f"{name} holds {value!r}{_place(index, columns)}, which is not a number",
+                    advice=of_features if name == "X" else "give only numbers",
                 ) from None
         raise
 

@@ -21,7 +21,27 @@ __all__ = ["Features", "Table", "read_features", "read_for_model", "read_table",
 
 
 def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
-    """Training data from a file in any supported format."""
+    """Read training data from a file in any supported format, which is found from its contents.
+
+    Args:
+        path: The file, or a folder of Parquet files.
+        options: Which column is the label, which to leave out, and whatever else the file leaves open.
+
+    Returns:
+        A table whose `dataset` stands for X, y and the weights in any problem. It also has each row's line in the file
+        (`lines`), the `encoding` that `save_model` takes, and `notes` on what was done.
+
+    Raises:
+        InputError: If the file cannot be read as it is. The message lists all its troubles. Where options can get past
+            them, it ends with those, and the error has them as `options`.
+
+    Example:
+        >>> import convexclf as cc
+        >>> from pathlib import Path
+        >>> _ = Path("trial.csv").write_text("cured,dose,site\\nno,1,east\\nyes,3,west\\nyes,4,east")
+        >>> cc.read_table("trial.csv", cc.ReadOptions(label="cured")).dataset.features
+        ('dose', 'site=west')
+    """
     return read_for_model(path, options, ANY_TARGETS)
 
 

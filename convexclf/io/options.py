@@ -13,7 +13,36 @@ FORMATS = ("table", "libsvm", "arff", "xlsx", "xls", "ods", "parquet", "npz", "n
 
 @dataclass(frozen=True, repr=False)
 class ReadOptions:
-    """A column is a name or a 1-based position. None leaves a choice to the file."""
+    """How to read a file. Each field is also a flag of the command, as `drop_missing` is ``--drop-missing``.
+
+    A column is given by its name, or by its position from 1 as text. None leaves a choice to the file.
+
+    Args:
+        label: The column of classes. By default it is the last that has no other role.
+        drop: The columns to leave out.
+        categorical: Columns of numbers, dates or mixed cells to make indicators of.
+        drop_missing: Whether to leave out the rows that lack a value.
+        positive: The positive class. By default it is the last in sorted order.
+        classes: The two classes to keep, the positive one last.
+        weight: The column of the rows' weights.
+        standardize: Whether to give each feature mean 0 and standard deviation 1.
+        format: The kind of file, such as ``"table"`` or ``"libsvm"``.
+        encoding: The text's encoding, such as ``"cp1251"``.
+        separator: The character between cells, ``"tab"`` or ``"space"``.
+        decimal: The decimal mark. The other mark may then group thousands.
+        header: Whether the first row names the columns.
+        skip_rows: How many lines to ignore at the top.
+        sheet: A workbook's sheet, by its name or position.
+        first_index: The index of a LIBSVM file's first feature, 0 or 1.
+        offset: For logistic regression, the column that is added to each row's score.
+        probabilities: In place of a label, a column of probabilities for each class.
+        labels: The path of a second file that holds the labels.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.ReadOptions(label="survived", drop=("name", "1"))
+        ReadOptions(label='survived', drop=('name', '1'))
+    """
 
     label: str | None = None
     drop: tuple[str, ...] = ()

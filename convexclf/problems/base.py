@@ -49,6 +49,7 @@ class BaseProblem(Record):
 
     @property
     def X(self) -> Matrix:
+        """The features as they are solved: in float64, with any indicators and standardising."""
         return self.data.X
 
     @property
@@ -65,7 +66,7 @@ class BaseProblem(Record):
 
     @cached_property
     def signs(self) -> Array:
-        """yᵢ = ±1."""
+        """Each row's yᵢ, which is +1 for the positive class and −1 for the other."""
         return frozen(by_runs(lambda codes: codes * 2.0 - 1.0, self.data.codes))
 
     @cached_property

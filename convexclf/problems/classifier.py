@@ -32,7 +32,10 @@ class Classifier(Record):
     """Whether it was fitted with an offset, so that predicting needs one too."""
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
-        """w·x + b + offset per row; with more classes, per row and class."""
+        """Each row's score w·x + b + offset; with more classes, one for each class.
+
+        A data frame's columns are matched by name, and encoded as in training. A fit with an offset needs one here too.
+        """
         check_offset_given(offset, self.has_offset)
         check_aligned(X=X, offset=offset)
         rows = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
@@ -44,7 +47,7 @@ class Classifier(Record):
         return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
-        """Per row, the probability of each of `classes`."""
+        """For logistic regression and softmax, each row's probability of each of `classes`."""
         if not self.is_likelihood:
             raise InputError("an SVM gives no probabilities: use decision_function, or fit Logistic")
         return np.asarray(np.exp(log_probabilities(self.decision_function(X, offset))))

@@ -43,10 +43,25 @@ CONVENTIONS = {
 
 @dataclass(frozen=True, repr=False)
 class Convention(Record):
-    """An objective as you write it, to give as a problem's C: ``Convention("lambda", 0.01)`` is 0.01‖w‖² + mean loss.
+    """An objective as you write it, to give as a problem's C.
 
-    The problem works out our C from its own rows and penalty, and its results also show your objective's value. A λ
-    of 0 is a likelihood with no penalty. `n` is what your mean divides by, if that is not what the name implies.
+    The problem works out our C from its own rows and penalty. Its results then also show your objective's value, and
+    steps of descent are taken on your objective.
+
+    Args:
+        name: ``"lambda"`` for λ‖w‖² + mean loss; ``"lambda_half"``, ``"alpha"`` or ``"weight_decay"`` for (λ/2)‖w‖² +
+            mean loss; ``"lambda_sum"`` and ``"lambda_half_sum"`` for the same with a sum; ``"C"``, ``"C_mean"`` or
+            ``"glmnet"``.
+        value: Your λ or C. A λ of 0 is a likelihood with no penalty.
+        n: What your mean divides by, if that is not what the name implies.
+
+    Raises:
+        InputError: If the name is unknown or the value is out of range.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1], C=cc.Convention("lambda", 0.25)).C == 0.5
+        True
     """
 
     name: str
@@ -95,19 +110,32 @@ class Convention(Record):
 
 
 def equivalent_C(convention: str, value: float, n: float, *, penalty: str = "l2") -> float:
-    """The C with the same minimiser as `convention` at `value`. Giving a `Convention` as C does this for you.
+    """Find the C that has the same minimiser as another way of writing the objective.
 
-    `n` is what the user's mean divides by: the total weight, or for ``"alpha"`` the number of rows. Under
-    ``penalty="l1"`` every λ multiplies ‖w‖₁, with no ½. ``"weight_decay"`` also needs ``intercept="penalized"``.
+    Giving a `Convention` as a problem's C does this for you.
 
-    >>> equivalent_C("lambda", 0.01, 200)
-    0.25
+    Args:
+        convention: The name of a `Convention`. ``"weight_decay"`` also needs ``intercept="penalized"`` in the problem.
+        value: Your λ or C.
+        n: What your mean divides by: the rows' total weight, or for ``"alpha"`` their number.
+        penalty: The problem's penalty. Under ``"l1"`` every λ multiplies ‖w‖₁, with no ½.
+
+    Returns:
+        Our C.
+
+    Raises:
+        InputError: If an argument is not valid, or if no C is equivalent.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.equivalent_C("lambda", 0.01, 200)
+        0.25
     """
     check_choice("convention", convention, CONVENTIONS)
     check_choice("penalty", penalty, PENALTIES)
     if CONVENTIONS[convention].standardises:
         raise InputError(
-            f"{convention} penalises the standardised weights, so no C alone states it",
+            f"{convention} penalises the standardised weights, so no value of C is equivalent to it",
             advice=f'give the problem C=Convention("{convention}", value), which reads the scales from X',
         )
     return Convention(convention, positive(convention, value)).C(positive("n", n), PENALTIES[penalty]) or 0.0

@@ -24,10 +24,27 @@ LARGEST_ENTRY = 1e150
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class KernelSVM(BaseProblem):
-    """Minimise ½‖w‖² + C Σ sᵢξᵢ with the scores w·φ(xᵢ) + b, where φ(x)·φ(z) = K(x, z). ``C=None`` is the hard margin.
+    """The binary SVM on features φ(x) that are known only through their dot products, K(x, z) = φ(x)·φ(z).
 
-    `kernel` is ``"linear"``, ``"poly"`` for (γx·z + coef0)^degree, ``"rbf"`` for exp(−γ‖x − z‖²), or ``"precomputed"``,
-    for which X is the n × n matrix. `gamma` is a number, ``"scale"`` or ``"auto"``, as in scikit-learn.
+    Args:
+        X: The features, of shape (n, d). For a precomputed kernel, it is the n × n matrix of K.
+        y: One label for each row, of any one sortable type. There must be two classes.
+        C: The price of a unit of slack, or None for the hard margin.
+        kernel: ``"rbf"`` for exp(−γ‖x − z‖²), ``"poly"`` for (γx·z + coef0)^degree, ``"linear"`` or ``"precomputed"``.
+        gamma: A positive number, ``"scale"`` or ``"auto"``, as in scikit-learn.
+        degree: The polynomial's degree.
+        coef0: The polynomial's constant, which must not be negative.
+        sample_weight: Each row's weight sᵢ. A whole number equals repeating the row, and zero leaves it out.
+        positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
+
+    Raises:
+        InputError: If the data or an option is not valid, the problem is too large, or a precomputed kernel is not
+            symmetric and positive semidefinite.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.solve(cc.KernelSVM([[0], [1], [2]], [0, 1, 0], C=None)).predict([[0.9], [2.1]]).tolist()
+        [1, 0]
     """
 
     data: Dataset
@@ -60,7 +77,7 @@ class KernelSVM(BaseProblem):
     ) -> None:
         _check_size(getattr(X, "X", X), kernel)
         if isinstance(C, float) and np.inf == C:
-            raise InputError("C is inf: an infinite C is the hard margin, C=None")
+            raise InputError("C is infinite, which is the hard margin: give C=None")
         data = dataset_of(X, y, sample_weight, positive)
         if data.targets is not None or data.offset is not None:
             raise InputError("the kernel SVM takes labels, and neither probabilities nor an offset")

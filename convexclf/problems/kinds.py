@@ -1,16 +1,4 @@
-"""The five problems.
-
-`X` is an array, a SciPy sparse matrix, a data frame, or a Dask array or frame, of shape (n, d); a frame's text and
-category columns become indicators. `y` holds n labels of any one type. The later in sorted order, or in an ordered
-category's own, is the positive class unless `positive` names the other. `intercept` is ``"free"`` (the default),
-``"penalized"`` (adds ½b²) or ``"none"``. `C` may be a `Convention`. An integer `sample_weight` equals repeating the
-row.
-
-The penalty is Σⱼ fⱼ(r·|wⱼ| + (1 − r)·wⱼ²/2). `penalty` is ``"l2"`` for r = 0, ``"l1"`` for r = 1, or ``"elastic_net"``
-for r = `l1_ratio`, which is ½ by default. `penalty_factor` holds f, in the features' order or by their names.
-`constraints` is a list of SciPy `Bounds` and `LinearConstraint` on w, or of texts such as ``"age >= 0"``. With two
-classes a text may name the intercept, ``"b <= 0"``, and ``"w >= 0"`` holds for every weight.
-"""
+"""The five linear problems."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -35,7 +23,23 @@ from convexclf.rows import Array
 
 
 class HardMarginSVM(Problem):
-    """Minimise ½‖w‖², or another penalty, subject to mᵢ ≥ 1."""
+    """The hard-margin SVM: minimise ½‖w‖² subject to yᵢ(w·xᵢ + b) ≥ 1 on every row.
+
+    If no hyperplane separates the classes, `solve` raises `NotSeparableError`.
+
+    Args:
+        X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
+        y: One label for each row, of any one sortable type. There must be two classes.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints, positive: As for `SoftMarginSVM`.
+
+    Raises:
+        InputError: If the data or an option is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.solve(cc.HardMarginSVM([[0], [4]], [0, 1])).margin_width
+        4.0
+    """
 
     name = "hard-margin SVM"
 
@@ -58,10 +62,36 @@ class HardMarginSVM(Problem):
 
 
 class SoftMarginSVM(Problem):
-    """Minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
+    """The soft-margin SVM: minimise ½‖w‖² + C Σ sᵢξᵢ subject to mᵢ ≥ 1 − ξᵢ and ξᵢ ≥ 0.
 
-    Another `loss` charges another function of ξᵢ, such as ξᵢ² for ``"squared_hinge"``. The `hard_rows`, which are row
-    numbers or a mask, have no slack.
+    Row i has the margin mᵢ = yᵢ(w·xᵢ + b), and its slack ξᵢ is how far that falls short of 1. This only states the
+    problem; `solve` finds its optimum.
+
+    Args:
+        X: The features, of shape (n, d): an array, a SciPy sparse matrix, a data frame, or one of Dask's. It may also
+            be the `dataset` that `read_table` gives, which brings its own y and weights.
+        y: One label for each row, of any one sortable type. There must be two classes.
+        C: The price of a unit of slack, or a `Convention` that states the objective in your own units.
+        sample_weight: Each row's weight sᵢ. A whole number equals repeating the row, and zero leaves it out.
+        intercept: ``"free"``, which is the default; ``"penalized"``, which adds ½b²; or ``"none"``, which fixes b at 0.
+        loss: What a slack costs: ``"hinge"`` for ξ, ``"squared_hinge"`` for ξ², or ``"modified_huber"``.
+        penalty: ``"l2"`` for ½‖w‖², ``"l1"`` for ‖w‖₁, or ``"elastic_net"`` for r‖w‖₁ + (1 − r)·½‖w‖².
+        l1_ratio: The elastic net's r, which is ½ by default.
+        penalty_factor: What each feature's penalty is multiplied by, as a list in the features' order or a dict by
+            name.
+        constraints: A list of texts such as ``"age >= 0"`` or ``"b <= 1"``, or of SciPy's `Bounds` and
+            `LinearConstraint` on w. ``"w >= 0"`` holds for every weight.
+        hard_rows: The rows that get no slack, as row numbers or as a mask.
+        positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
+
+    Raises:
+        InputError: If the data or an option is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], ["no", "no", "yes", "yes"], C=10)
+        >>> problem.objective(w=[0.5], b=-1)
+        10.125
     """
 
     name = "soft-margin SVM"
@@ -84,7 +114,7 @@ class SoftMarginSVM(Problem):
     ) -> None:
         check_choice("loss", loss, SVM_LOSSES)
         if isinstance(C, float) and np.inf == C:
-            raise InputError("C is inf: an infinite C is the hard margin, HardMarginSVM")
+            raise InputError("C is infinite, which is the hard margin: use HardMarginSVM")
         X, y, sample_weight, hard_rows = with_dask_read(X, y=y, sample_weight=sample_weight, hard_rows=hard_rows)
         check_aligned(X=X, hard_rows=hard_rows if np.shape(hard_rows) == np.shape(y) else None)
         data = dataset_of(X, y, sample_weight, positive)
@@ -94,11 +124,27 @@ class SoftMarginSVM(Problem):
 
 
 class Logistic(Problem):
-    """Minimise Σ sᵢ log(1 + exp(−mᵢ)), the MLE; with a C, ½‖w‖² plus C times that sum.
+    """Logistic regression: minimise Σ sᵢ log(1 + exp(−mᵢ)), or with a C, ½‖w‖² plus C times that sum.
 
-    If `y` holds numbers in [0, 1] and some lie strictly inside, they are probabilities of class 1, and the loss is the
-    cross-entropy. Binomial counts are proportions with their totals as `sample_weight`. An `offset` is a known term
-    of each row's score.
+    Without a C this is the maximum-likelihood estimate (MLE). If the classes are separated there is none, and `solve`
+    raises `SeparationError`.
+
+    Args:
+        X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
+        y: Labels of two classes. Numbers in [0, 1], some of them strictly inside, are probabilities of class 1.
+            Binomial counts are proportions with their totals as `sample_weight`.
+        C: The weight of the losses beside the penalty, a `Convention`, or None for the MLE.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints, positive: As for `SoftMarginSVM`.
+        offset: For each row, a known number that is added to its score.
+
+    Raises:
+        InputError: If the data or an option is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> fit = cc.solve(cc.Logistic([[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]))
+        >>> print(fit.predict_proba([[1]]).round(3))
+        [[0.333 0.667]]
     """
 
     name = "logistic regression"
@@ -155,9 +201,23 @@ class _Multiclass(Problem):
 
 
 class Softmax(_Multiclass):
-    """`Logistic` for any number of classes. `y` holds labels, or a column of probabilities for each class.
+    """Logistic regression for any number of classes, with a row of w and an entry of b for each class.
 
     The MLE fixes the first class at zero. With a C, whatever is not penalised sums to zero over the classes.
+
+    Args:
+        X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
+        y: One label for each row, or a table with a column of probabilities for each class.
+        C: The weight of the losses beside the penalty, a `Convention`, or None for the MLE.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints: As for `SoftMarginSVM`.
+
+    Raises:
+        InputError: If the data or an option is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.solve(cc.Softmax([[0], [1], [2]], ["a", "b", "c"], C=1)).w.shape
+        (3, 1)
     """
 
     name = "softmax regression"
@@ -182,10 +242,24 @@ class Softmax(_Multiclass):
 
 
 class MulticlassSVM(_Multiclass):
-    """Minimise ½‖W‖² + C Σᵢ sᵢ Σₖ max(0, 1 − mᵢₖ), where mᵢₖ is row i's own score minus that of its rival class k.
+    """The SVM for any number of classes: minimise ½‖W‖² + C Σᵢ sᵢ Σₖ max(0, 1 − mᵢₖ).
 
-    ``loss="crammer_singer"`` takes the maximum over the rivals for the sum. ``C=None`` is the hard margin, mᵢₖ ≥ 1.
-    A free b sums to zero.
+    The margin mᵢₖ is row i's score for its own class minus its score for the rival class k. A free b sums to zero.
+
+    Args:
+        X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
+        y: One label for each row.
+        C: The price of a unit of slack, a `Convention`, or None for the hard margin, mᵢₖ ≥ 1.
+        loss: ``"weston_watkins"`` sums over the rivals, and ``"crammer_singer"`` charges only for the worst.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints: As for `SoftMarginSVM`.
+
+    Raises:
+        InputError: If the data or an option is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.solve(cc.MulticlassSVM([[0], [1], [2]], ["a", "b", "c"], C=None)).predict([[1.2]]).tolist()
+        ['b']
     """
 
     name = "multi-class SVM"
@@ -206,7 +280,7 @@ class MulticlassSVM(_Multiclass):
     ) -> None:
         check_choice("loss", loss, MULTICLASS_LOSSES)
         if isinstance(C, float) and np.inf == C:
-            raise InputError("C is inf: an infinite C is the hard margin, C=None")
+            raise InputError("C is infinite, which is the hard margin: give C=None")
         data = dataset_of(X, y, sample_weight)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
         limits = Constraints.of(constraints, data, per_class=True)

@@ -32,30 +32,33 @@ from convexclf.rows.threads import by_runs
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem(BaseProblem):
-    """Minimise penalty(w) + C Σ sᵢ loss(mᵢ), with margins mᵢ = yᵢ(w·xᵢ + b + oᵢ).
+    """The base of the linear problems: minimise penalty(w) + C Σ sᵢ loss(mᵢ), with mᵢ = yᵢ(w·xᵢ + b + oᵢ).
 
-    `loss`, `penalty` and `intercept` are the names that the user gave. Code asks `loss_function`, `penalty_function`
-    and the ``has_`` properties instead.
+    Build one of its kinds, such as `SoftMarginSVM`. A problem never changes, and `replace` makes a variant of it.
+
+    Attributes:
+        loss: The name of the loss. Code in the package asks `loss_function` instead.
+        C: The weight of the losses. It is None for the hard margin and for an MLE.
+        convention: The objective as you write it, if C was given as a `Convention`.
+        intercept: ``"free"``, ``"penalized"`` or ``"none"``.
+        penalty: The name of the penalty, or None for an MLE. Code in the package asks `penalty_function` instead.
+        l1_ratio: The share of L1, if the penalty is an elastic net.
+        penalty_factor: Each feature's factor, or None if all are 1.
+        hard_rows: The rows of a soft margin that have no slack.
     """
 
     data: Dataset
     loss: str
     C: float | None
-    """None for the hard margin and for an MLE."""
     convention: Convention | None
-    """The objective as its user writes it, if C was given so."""
     intercept: str
     penalty: str | None
-    """None for an MLE."""
     l1_ratio: float | None
-    """None unless the penalty is an elastic net."""
     penalty_factor: Array | None
-    """None if every feature's is 1."""
     penalty_scale: Array | None
     """What each weight is multiplied by before it is penalised, under a convention that standardises."""
     constraints: Constraints | None
     hard_rows: Array | None = None
-    """The rows of a soft margin that have no slack."""
 
     _omitted = ("data", "constraints")
     _derived = ("name", "statement")
@@ -298,7 +301,18 @@ class Problem(BaseProblem):
         return self.penalty_function.value(self.join(w, b))
 
     def objective(self, w: Any, b: Any = 0.0) -> float:
-        """The objective at (w, b)."""
+        """Evaluate the objective. Constraints on the weights are not checked; `verify` does that.
+
+        A hard margin's is the penalty once w and b are scaled to a least margin of 1, and is infinite if they cannot
+        be.
+
+        Args:
+            w: The weights, as an array or by name.
+            b: The intercept.
+
+        Returns:
+            The value in our units. Multiply it by `scale` for those of the problem's `Convention`.
+        """
         w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.objective_at(w, b, self.margins(w, b))
 
@@ -320,7 +334,18 @@ class Problem(BaseProblem):
         )
 
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
-        """The gradient in w and in b. At a kink the subgradient is zero."""
+        """Differentiate the objective. At the hinge's kink, the subgradient that is taken is zero.
+
+        Args:
+            w: The weights, as an array or by name.
+            b: The intercept.
+
+        Returns:
+            The gradient in w and the derivative in b, in our units.
+
+        Raises:
+            InputError: For a hard margin, which has constraints in place of a loss.
+        """
         w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.split(self.gradient_at(self.join(w, b), self.margins(w, b)))
 

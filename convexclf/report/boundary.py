@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from convexclf.analysis.support.result import Support
 from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError
+from convexclf.errors import InputError, check_kind
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 from convexclf.report.tags import tag
 from convexclf.report.views import View, view_of
@@ -28,7 +28,31 @@ RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": 
 
 
 def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *, lines: Array | None = None) -> Any:
-    """Two features are drawn as they are, with a kernel's curved boundary."""
+    """Draw a binary classifier's boundary and, for an SVM, its margins, slacks and support vectors.
+
+    Two features are drawn as they are, with a kernel's curved boundary. More are projected so that each distance to the
+    hyperplane stays true. Support vectors are labelled by row if they are few. On many rows only a sample is drawn and
+    marked, as the title and the legend then say.
+
+    Args:
+        result: A `Support`, or a solution to draw without marking its support vectors.
+        ax: The matplotlib axes to draw on. By default they are those of a new figure.
+        lines: Each row's line in its file, to label the rows with. By default they get their index in the data frame,
+            or their number from 0.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the problem has a hyperplane for each class.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0, 0], [1, 1], [3, 3]], [0, 0, 1]))
+        >>> [text.get_text() for text in cc.plot_support(cc.support_vectors(solution)).texts]
+        ['1', '2']
+    """
+    check_kind(result, Support | Solution | KernelSolution, "plot_support", "solve or support_vectors")
     support, solution = (result, result.solution) if isinstance(result, Support) else (None, result)
     solution = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution
     problem = solution.problem

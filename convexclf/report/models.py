@@ -16,9 +16,17 @@ from convexclf.rows import Array, Matrix
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Classifier):
-    """A saved classifier. It holds no training rows.
+    """A saved linear classifier, as `load_model` returns it. It holds no training rows.
 
-    `predict` takes the encoded features in their original units, and applies any standardising itself.
+    Its methods take the features in their original units, and apply any standardising themselves.
+
+    Attributes:
+        w: The weights of the features as they were solved.
+        b: The intercept.
+        classes: The labels in order. Of two, the last is the positive class.
+        encoding: How the columns of a file or frame become those features.
+        problem: The loss, penalty, C, intercept and constraints, as a dict.
+        certificate: The objective and its gap, as a dict.
     """
 
     encoding: Encoding
@@ -48,7 +56,17 @@ class Model(Classifier):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelModel(KernelClassifier):
-    """A saved kernel classifier. Unlike a linear one it holds training rows: its support vectors."""
+    """A saved kernel classifier, as `load_model` returns it. Unlike a linear one, it holds training rows.
+
+    Attributes:
+        vectors: The support vectors.
+        coefficients: The αᵢyᵢ of each.
+        b: The intercept.
+        classes: The labels, the positive class last.
+        encoding: How the columns of a file or frame become the features.
+        problem: The kernel and C, as a dict.
+        certificate: The objective and its gap, as a dict.
+    """
 
     encoding: Encoding
     problem: Mapping[str, Any]

@@ -10,7 +10,7 @@ import numpy as np
 
 from convexclf.analysis.study.kkt_report import kkt_report
 from convexclf.analysis.support.vectors import support_vectors
-from convexclf.analysis.verify.comparison import Comparison, gathered
+from convexclf.analysis.verify.comparison import LEGEND, Comparison, gathered
 from convexclf.analysis.verify.runs import RunReading
 from convexclf.io.tables.source import PathLike
 from convexclf.markup import Cells, html_table, paragraphs
@@ -51,9 +51,24 @@ def save_report(
     lines: Array | None = None,
     runs: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write the page, for whatever `plot_convergence` takes, with any `runs` of your own beside the others.
+    """Write one HTML page with the problem, its certificate, the runs' convergence, the boundary and the weights.
 
-    `about` describes the data, and `lines` are the rows' lines in their file.
+    The page loads nothing and runs no script. Its picture of the boundary shows training rows.
+
+    Args:
+        comparison: Whatever `plot_convergence` takes.
+        path: The file, which is replaced in one step.
+        about: Words on the data, for the top of the page.
+        lines: Each row's line in its file.
+        runs: More runs by label, as for `plot_convergence`.
+
+    Raises:
+        InputError: If the runs belong to different problems, or the file cannot be written.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> cc.save_report(cc.compare(problem, ["batch"], epochs=20), "report.html")
     """
     comparison = gathered(comparison, runs)
     parts = ["<h1>Gradient descent against the certified optimum</h1>", paragraphs(about)]
@@ -83,7 +98,7 @@ def _convergence(comparison: Comparison) -> list[str]:
         notes = comparison.notes
         measures = ["angle", "objective"]
     else:
-        notes = ("The “to” columns count the epochs until that suboptimality.", *comparison.notes)
+        notes = (*LEGEND, *comparison.notes)
         measures = ["suboptimality", "distance", *["objective"] * (comparison.problem.convention is not None)]
     plots = [_image(partial(plot_convergence, comparison, measure=name), f"{name} by epoch") for name in measures]
     return ["<h2>Convergence</h2>", _table(comparison.rows()), *map(paragraphs, notes), *plots]
@@ -102,7 +117,12 @@ def _boundary(comparison: Comparison, lines: Array | None) -> list[str]:
     else:
         listing = text.support_rows(support, lines)
     picture = _image(partial(plot_support, support, lines=lines), "the boundary")
-    return ["<h2>The boundary and its support vectors</h2>", picture, paragraphs(support.summary()), _table(listing)]
+    return [
+        "<h2>The boundary and its support vectors</h2>",
+        picture,
+        paragraphs(f"{support.summary()}\n{text.ROLES}"),
+        _table(listing),
+    ]
 
 
 def _certificate(comparison: Comparison) -> str:

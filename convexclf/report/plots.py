@@ -9,7 +9,7 @@ import numpy as np
 from convexclf.analysis.study.path import CPath
 from convexclf.analysis.verify.comparison import Comparison, gathered
 from convexclf.analysis.verify.runs import RunReading
-from convexclf.errors import check_choice
+from convexclf.errors import check_choice, check_kind
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 
 MEASURES = {
@@ -34,10 +34,26 @@ def plot_convergence(
     measure: str | None = None,
     runs: Mapping[str, Any] | None = None,
 ) -> Any:
-    """Each run's "suboptimality", "distance", "objective" or "angle", with its band over seeds and its proven bound.
+    """Draw each run's approach to the optimum, with its range over seeds and any proven bound.
 
-    `result` may map labels to runs, and `runs` adds more: results of `verify_run`, traces or lists of iterates. The
-    default `measure` is the suboptimality, or on separated rows the angle. The objective is in your convention's units.
+    Args:
+        result: A `Comparison`, a `RunReading`, or a mapping from labels to those or to bare iterates beside one.
+        ax: The matplotlib axes to draw on. By default they are those of a new figure.
+        measure: ``"suboptimality"``, ``"distance"``, ``"angle"``, or ``"objective"`` in the units of your `Convention`.
+            The default is the first, or on separated rows the angle.
+        runs: More runs by label. Each is a `RunReading`, a `Trace` or a list of iterates.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the runs belong to different problems, or the measure is unknown.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> cc.plot_convergence(cc.compare(problem, ["batch"], epochs=20)).get_xlabel()
+        'epoch'
     """
     comparison = gathered(result, runs)
     problem = comparison.problem
@@ -78,7 +94,26 @@ def plot_convergence(
 
 
 def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
-    """The "weights", margin "width" and "support" count against C: one `panel` on one axes, or all on three."""
+    """Draw the weights, the margin's width and the number of support vectors against C.
+
+    Args:
+        path: What `c_path` returned.
+        ax: One matplotlib axes, or three for all the panels. By default they are those of a new figure.
+        panel: ``"weights"``, ``"width"`` or ``"support"``, to draw only that.
+
+    Returns:
+        The axes, or all three.
+
+    Raises:
+        InputError: If the panel is unknown.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> len(cc.plot_path(cc.c_path(problem, 0.01, 10)))
+        3
+    """
+    check_kind(path, CPath, "plot_path", "c_path")
     if panel is None and (ax is None or np.ndim(ax)):
         axes = axes_or_new(ax, len(PANELS))
         for each, name in zip(axes, PANELS, strict=True):

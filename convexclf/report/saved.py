@@ -13,7 +13,7 @@ from convexclf.certify.proof.checking import read_proof
 from convexclf.certify.proof.document import Proof
 from convexclf.certify.proof.kernel_document import KernelProof
 from convexclf.certify.solution import Solution
-from convexclf.errors import InputError
+from convexclf.errors import InputError, check_kind
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
@@ -32,10 +32,24 @@ HOLDS_ROWS = "This file holds training rows: the support vectors. Share it only 
 
 
 def save_model(solution: Solution | KernelSolution, path: PathLike, encoding: Encoding | None = None) -> None:
-    """Write the weights, classes, features and certificate. For data from `read_table`, pass its `encoding`.
+    """Write a classifier to a JSON file, with its classes, features and certificate.
 
-    A kernel SVM's file holds its support vectors, which are rows of the training data.
+    A kernel SVM's file holds its support vectors, which are rows of the training data. A linear one's holds no rows.
+
+    Args:
+        solution: The optimum.
+        path: The file, which is replaced in one step.
+        encoding: For data from `read_table`, the table's `encoding`. The model can then be applied to other files.
+
+    Raises:
+        InputError: If the encoding is not that of the solution's features, or the file cannot be written.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> cc.save_model(solution, "model.json")
     """
+    check_kind(solution, Solution | KernelSolution, "save_model", "solve(problem)")
     certificate = {
         name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
     }
@@ -91,6 +105,23 @@ def _of_kernel(solution: KernelSolution) -> dict[str, Any]:
 
 
 def load_model(path: PathLike) -> Model | KernelModel:
+    """Read a classifier that `save_model` or ``convexclf solve --out`` wrote, in this release or an earlier one.
+
+    Args:
+        path: The file.
+
+    Returns:
+        A `Model`, or a `KernelModel`.
+
+    Raises:
+        InputError: If the file cannot be read, is no model, or is damaged.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.save_model(cc.solve(cc.HardMarginSVM([[0], [2]], ["no", "yes"])), "model.json")
+        >>> cc.load_model("model.json").predict([[1.5]]).tolist()
+        ['yes']
+    """
     document = _read(path)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a convexclf model: make one with `convexclf solve DATA --out model.json`")
@@ -149,11 +180,42 @@ def _kernel_model(document: dict[str, Any], encoding: Encoding, shared: dict[str
 
 
 def save_proof(proof: Proof | KernelProof, path: PathLike) -> None:
+    """Write a proof to a JSON file, with every number as an exact fraction. It holds none of the rows.
+
+    Args:
+        proof: What `prove` returned.
+        path: The file, which is replaced in one step.
+
+    Raises:
+        InputError: If the file cannot be written.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> cc.save_proof(cc.prove(solution), "proof.json")
+    """
+    check_kind(proof, Proof | KernelProof, "save_proof", "prove(solution)")
     write(path, json_text(proof) + "\n")
 
 
 def load_proof(path: PathLike) -> Proof | KernelProof:
-    """Read a proof. `check_proof` says whether it holds for some data."""
+    """Read a proof that `save_proof` wrote. This does not check it: `check_proof` says whether it holds for some data.
+
+    Args:
+        path: The file.
+
+    Returns:
+        A `Proof`, or a `KernelProof`.
+
+    Raises:
+        InputError: If the file cannot be read, or is no proof.
+
+    Example:
+        >>> import convexclf as cc
+        >>> cc.save_proof(cc.prove(cc.solve(cc.HardMarginSVM([[0], [2]], [0, 1]))), "proof.json")
+        >>> cc.check_proof(cc.load_proof("proof.json"), [[0], [2]], [0, 1])
+        True
+    """
     return read_proof(_read(path))
 
 

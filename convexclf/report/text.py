@@ -19,6 +19,7 @@ from convexclf.results import cell, plain, short, table
 from convexclf.rows import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
+ROLES = 'A row is "always" a support vector if α > 0 in every dual optimum, and "sometimes" if only in some.'
 WALD_COLUMNS = {
     "std_err": ("std. error", ".7g"),
     "z": ("z", ".3f"),
@@ -137,7 +138,7 @@ def support_text(support: Support, lines: Array, everything: bool, held_out: Lea
     parts = [support.solution.summary(), _cut(rows, everything, left=(*range(1, rows[0].index("α")), len(rows[0]) - 1))]
     if isinstance(support.solution, Solution) and (prices := price_rows(support.solution)):
         parts.append(_cut(prices, everything))
-    return "\n\n".join([*parts, support.summary(), *([held_out.summary()] if held_out else [])])
+    return "\n\n".join([*parts, f"{support.summary()}\n{ROLES}", *([held_out.summary()] if held_out else [])])
 
 
 def support_records(support: Support, lines: Array, held_out: LeaveOneOut | None) -> list[list[Any]]:

@@ -26,7 +26,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
     referee = request.referee
     problem = request.problem
     if not (ordered := in_order(routes, request)):
-        raise UncertifiedError("no route applies to this problem", candidate=None, gap=np.inf)
+        raise UncertifiedError("none of the solution methods applies to this problem", candidate=None, gap=np.inf)
     _check_size(request, ordered)
     best: Ruling | None = None
     reasons: list[str] = []
@@ -97,7 +97,10 @@ def _check_size(request: Request, routes: list[Route]) -> None:
 def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, is_last: bool = False) -> None:
     """Raise the error that says why the problem has no optimum, if that can be shown."""
     problem = referee.problem
-    with contextlib.suppress(Stuck, np.linalg.LinAlgError, TooLarge), progress.stage("looking for a witness"):
+    with (
+        contextlib.suppress(Stuck, np.linalg.LinAlgError, TooLarge),
+        progress.stage("testing whether an optimum exists"),
+    ):
         if problem.is_hard:
             overlap.check_separable(problem, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())

@@ -25,7 +25,7 @@ def unresolved(referee: Referee, best: Ruling) -> UncertifiedError:
 def uncertified(referee: Referee, best: Ruling | None, reasons: list[str], budget: Budget) -> UncertifiedError:
     found = f"the best relative gap was {best.relative_gap:.1e}" if best else "; ".join(dict.fromkeys(reasons))
     if budget.is_out_of_time and best is None:
-        found = "no route finished"
+        found = "no method finished"
     is_bounded = best is not None and (referee.free_part is None or not referee.free_part.identified.null_space.size)
     return UncertifiedError(
         f"no answer could be certified ({found})",

@@ -49,15 +49,33 @@ def solve(
     tol: float = TOLERANCE,
     time_limit: float | None = None,
 ) -> Solution | KernelSolution:
-    """The certified optimum, with ``gap <= tol * objective``, polished to rounding whatever `tol` is.
+    """Find a problem's optimum, and certify it on every row.
 
-    With a `formulation`, cvxpy solves that whole program; a registered one with another optimum is an `InputError`.
-    A named `solver` (CLARABEL, OSQP, HIGHS or SCS) is never swapped for another. Raises `NotSeparableError` or
-    `SeparationError` if there is no optimum, and `UncertifiedError` if no guess passes within a budget of work, or
-    within `time_limit` seconds if that is given.
+    Args:
+        problem: Any linear problem, or a `KernelSVM`.
+        formulation: The name of a cvxpy program to solve whole, such as ``"dual"``. By default the quickest method is
+            used.
+        solver: ``"CLARABEL"``, ``"OSQP"``, ``"HIGHS"`` or ``"SCS"``. A solver that you name is never swapped for
+            another.
+        tol: The greatest gap that is accepted, as a share of the objective. The answer is refined to rounding whatever
+            this is.
+        time_limit: The seconds after which to give up.
 
-    >>> solve(HardMarginSVM([[0.0], [2.0]], [0, 1])).w
-    array([1.])
+    Returns:
+        A `Solution`, or for a kernel a `KernelSolution`, with ``gap <= tol * objective``.
+
+    Raises:
+        NotSeparableError: If no hyperplane meets a hard margin.
+        SeparationError: If a likelihood has no finite maximum.
+        UncertifiedError: If no answer passes the certificate within a budget of work, or within `time_limit`.
+        InputError: If the constraints conflict, the problem is too large, or a registered formulation has another
+            optimum.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0.0], [2.0]], [0, 1]))
+        >>> solution.w, solution.b
+        (array([1.]), -1.0)
     """
     if isinstance(problem, KernelSVM):
         return _solve_kernel(problem, formulation, solver, positive("tol", tol), time_limit)

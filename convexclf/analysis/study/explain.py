@@ -20,9 +20,23 @@ SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def explain(solution: Solution | KernelSolution, *, most_rows: int = 12) -> Explanation:
-    """The primal, the Lagrangian, the dual and each KKT condition of a binary SVM, in fractions if those are short.
+    """Work a binary SVM's answer as a textbook does: the primal, the Lagrangian, the dual and each KKT condition.
 
-    Beyond `most_rows` rows it shows only support vectors, those on the margin first. Rows count from 0.
+    Args:
+        solution: The optimum of a binary SVM, with or without a kernel.
+        most_rows: With more rows than this, only support vectors are shown, those on the margin first.
+
+    Returns:
+        An `Explanation`, whose numbers are exact fractions if those are short. Its rows count from 0.
+
+    Raises:
+        InputError: If the problem is not a binary SVM.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> "w = −1/2·(1) + 1/2·(3) = (1)" in str(cc.explain(solution))
+        True
     """
     check_svm(solution, "worked answers")
     if not solution.problem.is_binary:

@@ -24,9 +24,15 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Record):
+    """A worked answer, as `explain` returns it. `str` gives it as text, and a notebook shows it as mathematics.
+
+    Attributes:
+        sections: Its parts in order, each with a title, lines and perhaps a table.
+        is_exact: Whether its numbers are a proof's fractions.
+    """
+
     sections: tuple[Section, ...]
     is_exact: bool
-    """Whether its numbers are a proof's fractions."""
 
     def summary(self) -> str:
         parts = []
@@ -39,6 +45,7 @@ class Explanation(Record):
 
     @property
     def latex(self) -> str:
+        """The same answer as LaTeX source."""
         rows = []
         for title, lines, cells in self.sections:
             rows.append(rf"\textbf{{{title}}}")

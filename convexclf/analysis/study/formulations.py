@@ -26,10 +26,27 @@ from convexclf.solvers.solve import solve
 
 
 def formulate(problem: Problem | KernelSVM, name: str | None = None, *, parameter: float | None = None) -> Formulation:
-    """The problem as an unsolved `cvxpy.Problem`, in the user's units.
+    """State a problem as a cvxpy program in your own units, without solving it.
 
-    `nu`, `unsquared-norm` and `hulls` take a `parameter` of their own (ν, C′, the cap). Without one, the value that
-    is equivalent to the problem's C is found by solving. The default is `primal`, and for a kernel SVM, `dual`.
+    Args:
+        problem: Any linear problem, or a `KernelSVM`.
+        name: ``"primal"``, ``"hinge"``, ``"dual"``, ``"unsquared-norm"``, ``"nu"``, ``"hulls"``, ``"geometric"``, or
+            one that you registered. The default is the primal, and for a kernel the dual.
+        parameter: The constant that ``"nu"``, ``"unsquared-norm"`` and ``"hulls"`` take in place of C. By default the
+            problem is solved to find the value that matches its C.
+
+    Returns:
+        A `Formulation`, whose `program` is the `cvxpy.Problem`.
+
+    Raises:
+        InputError: If the formulation does not apply to the problem, or the program would be too large.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> primal = cc.formulate(problem)
+        >>> print(round(primal.program.solve(solver="CLARABEL"), 6))
+        0.5
     """
     if isinstance(problem, KernelSVM):
         check_kernel_formulation(name or "dual")
@@ -100,7 +117,30 @@ class FormulationTable(Record, Mapping[str, FormulationRow]):
 def compare_formulations(
     problem: Problem, *, solver: str = backends.DEFAULT, solution: Solution | None = None
 ) -> FormulationTable:
-    """Solve every formulation that applies, unscaled and unpolished, at the solver's tight tolerances."""
+    """Solve every formulation that applies, and measure how far the solver's own answer is from the optimum.
+
+    Each program is solved as it is stated, at the solver's tight tolerances, and its answer is not refined.
+
+    Args:
+        problem: Any linear problem.
+        solver: ``"CLARABEL"``, ``"OSQP"``, ``"HIGHS"`` or ``"SCS"``.
+        solution: The optimum, if you have it already. Otherwise the problem is solved.
+
+    Returns:
+        A mapping from each formulation's name to its `status`, `distance`, size and time. A solver's failure is such a
+        row too. The mapping's `lookalikes` are other problems that are often mistaken for this one.
+
+    Raises:
+        InputError: If the solver is unknown.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> cc.compare_formulations(problem)["dual"].distance < 1e-6
+        True
+    """
     # Stating the parts refuses a program that is too large.
     solver = backends.solver_name(solver)
     Parts(problem)

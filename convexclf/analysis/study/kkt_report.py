@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.solution import Solution
-from convexclf.errors import listed
+from convexclf.errors import check_kind, listed
 from convexclf.markup import Cells
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.penalties.penalty import soft_threshold
@@ -38,7 +39,7 @@ class KKTReport(Record):
 
     def _blocks(self) -> list[str | Cells]:
         names = ("stationarity", "primal_feasibility", "dual_feasibility", "complementary_slackness")
-        residuals = [[name.replace("_", " "), f"{getattr(self, name):.1e}"] for name in names]
+        residuals = [[name.replace("_", " "), f"{abs(getattr(self, name)):.1e}"] for name in names]
         lines: list[str | Cells] = [Cells([["condition", "residual"], *residuals])]
         if len(self.active_margin):
             lines.append(f"active: {len(self.active_margin):,} margin constraints, {len(self.active_slack):,} of ξ ≥ 0")
@@ -49,7 +50,26 @@ class KKTReport(Record):
 
 
 def kkt_report(solution: Solution) -> KKTReport:
-    """Recompute every condition from the solution's w, b and multipliers and the problem's data."""
+    """Recompute each optimality (KKT) condition from a solution's weights and multipliers, and the problem's data.
+
+    Args:
+        solution: The optimum of a linear problem.
+
+    Returns:
+        A report with the largest residual of each condition, in `stationarity`, `primal_feasibility`,
+        `dual_feasibility` and `complementary_slackness`. It lists the constraints that hold with equality in
+        `active_margin`, `active_slack` and `active_constraints`.
+
+    Raises:
+        InputError: If `solution` is not the `Solution` of a linear problem.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> cc.kkt_report(solution).active_margin
+        array([1, 2])
+    """
+    check_kind(solution, Solution | KernelSolution, "kkt_report", "solve(problem)")
     check_problem(problem := solution.problem)
     loss = problem.loss_function
     w = solution.w

@@ -45,17 +45,23 @@ class Event(Record):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CPath(Record):
+    """The soft margin's optimum over a range of C, as `c_path` returns it.
+
+    Attributes:
+        knots: C_min, every breakpoint, and then C_max. Between two knots, w is linear in C.
+        weights: The weights at each knot.
+        support_counts: Between each two knots, the number of rows on or inside the margin.
+        events: Each says that at its `C`, a `row` moves from one side of the margin (`before`) to another (`after`).
+        hard_margin_C: The least C from which the optimum is the hard margin's, in the range or not. It is None if there
+            is no hard margin, and NaN if that or the least C could not be settled.
+    """
+
     problem: Problem
     knots: Array
-    """C_min, every breakpoint, then C_max. Between two knots w is linear in C."""
     weights: Array
-    """w at each knot."""
     support_counts: Array
-    """Between each two knots, the rows on or inside the margin."""
     events: tuple[Event, ...]
     hard_margin_C: float | None
-    """The least C from which the optimum is the hard margin's, in the range or not. None if a witness shows
-    that there is no hard margin, and NaN if that or the least C could not be settled."""
     _segments: tuple[tuple[Segment, Array], ...]
     """Each with only the shares that changed, and their rows."""
     _design: Design
@@ -66,6 +72,7 @@ class CPath(Record):
 
     @property
     def breakpoints(self) -> Array:
+        """The values of C at which some row moves onto or off the margin."""
         return self.knots[1:-1]
 
     @property
@@ -114,9 +121,27 @@ def c_path(
     progress: Callable[[float], None] | None = None,
     time_limit: float | None = None,
 ) -> CPath:
-    """Follow the optimum from C_min to C_max. The problem's own C plays no part.
+    """Follow the soft margin's optimum exactly as C grows. The problem's own C plays no part.
 
-    Every segment is certified at both ends. Raises `UncertifiedError` if one cannot be, or after `time_limit` seconds.
+    Args:
+        problem: A `SoftMarginSVM` with the hinge loss, the penalty ½‖w‖² and no constraints.
+        C_min: Where the path starts.
+        C_max: Where it ends.
+        progress: A function that is called with each C that has been reached.
+        time_limit: The seconds after which to give up.
+
+    Returns:
+        A `CPath`, every segment of which is certified at both ends.
+
+    Raises:
+        InputError: If the problem is another one, or too large.
+        UncertifiedError: If a segment cannot be certified, or after `time_limit`.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> print(round(cc.c_path(problem, 0.01, 10).hard_margin_C, 9))
+        0.5
     """
     check_problem(problem)
     C_min = positive("C_min", C_min)

@@ -33,17 +33,21 @@ NO_MULTIPLIER = 1e-12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeaveOneOut(Record):
-    """Arrays with one entry per row. A row is left out whole, whatever its weight."""
+    """Each row's margin when it is held out, and its influence, as `leave_one_out` returns them.
+
+    A row is left out whole, whatever its weight.
+
+    Attributes:
+        margins: Row i's margin under the optimum without row i, at the middle of b's interval. It is −∞ for the only
+            row of its class, if b then has no bound.
+        errors: The rows of positive weight where that is at most 0.
+        influence: How far w moves without the row, ‖w₋ᵢ − w‖.
+        solution: The optimum with every row.
+    """
 
     margins: Array
-    """Row i's margin under the optimum without row i, at the middle of b's interval.
-
-    It is −∞ for the only row of its class, if b then has no bound.
-    """
     errors: Array
-    """The rows of positive weight where that is at most 0."""
     influence: Array
-    """‖w₋ᵢ − w‖."""
     solution: Solution | KernelSolution
 
     _omitted = ("solution",)
@@ -51,6 +55,7 @@ class LeaveOneOut(Record):
 
     @property
     def error_rate(self) -> float:
+        """The share of the rows that are misclassified when they are held out."""
         return len(self.errors) / self._rows
 
     @property
@@ -92,9 +97,25 @@ def leave_one_out(
     time_limit: float | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> LeaveOneOut:
-    """Every row's held-out margin and influence, for a binary SVM whose w is unique, with or without a kernel.
+    """Find what the optimum would be without each row in turn, with no need to solve n times.
 
-    Raises `UncertifiedError` if some row's optimum cannot be certified, or after `time_limit` seconds.
+    Args:
+        solution: The optimum of a binary SVM whose w is unique, with or without a kernel.
+        time_limit: The seconds after which to give up.
+        progress: A function that is called with a count as the rows are done.
+
+    Returns:
+        A `LeaveOneOut`.
+
+    Raises:
+        InputError: If the problem is another one.
+        UncertifiedError: If the optimum without some row cannot be certified, or after `time_limit`.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> cc.leave_one_out(solution).margins.round(3)
+        array([2.   , 0.333, 0.333, 2.   ])
     """
     check_svm(solution, "leave-one-out margins")
     own = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution

@@ -22,29 +22,37 @@ from convexclf.rows import Array, Matrix
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Support(Record):
-    """Arrays with one entry per row, and sorted sets of row numbers. Rows of zero weight are in no set.
+    """An SVM's support vectors, as `support_vectors` returns them.
 
-    For a multi-class SVM the arrays have a column for each class, where the row's own is "unused". Each line of a set
-    is then a pair: a row, and its rival's position in the solution's `classes`.
+    It has arrays with an entry for each row, and sorted sets of row numbers. Rows of zero weight are "unused", and are
+    in no set. For a multi-class SVM the arrays have a column for each class, and each line of a set is a row and its
+    rival's position in the solution's `classes`.
+
+    Attributes:
+        position: Where the row lies: "outside", "on" or "inside" the margin, "misclassified", or "undecided".
+        role: Whether the row has α > 0 in every dual optimum ("always"), in some ("sometimes") or in none ("never"). It
+            is "undecided" if that could not be settled.
+        alpha: One dual optimum, which is a vertex if there is a proof. `alpha_range` covers them all.
+        margin: The row's yᵢ(w·xᵢ + b).
+        slack: How far that falls short of 1.
+        distance: The row's distance to the hyperplane, positive on its own side. It is NaN where w = 0.
+        duplicates: Groups of rows with the same features and label.
+        multipliers: The constraints' multipliers in the same dual optimum as `alpha`.
+        proof: The proof that settled the positions, if there is one.
+        solution: The optimum.
     """
 
     solution: Solution | KernelSolution
     position: Array
-    """"outside", "on", "inside", "misclassified", "undecided", or "unused" for zero weight."""
     role: Array
-    """Whether α > 0 in every dual optimum ("always"), "sometimes" or "never"; or "undecided" or "unused"."""
     alpha: Array
-    """One dual optimum; with a proof, a vertex. `alpha_range` has them all."""
     slack: Array
     distance: Array
-    """To the hyperplane between the two classes, positive on the row's own side; NaN where w = 0."""
     duplicates: tuple[Array, ...]
-    """Groups of rows with the same features and label."""
     proof: Proof | KernelProof | None
     notes: tuple[str, ...]
     margin: Array
     multipliers: Array | None
-    """The constraints' multipliers in the same dual optimum as `alpha`."""
     faces: Faces
 
     _omitted = ("solution", "proof", "faces")
@@ -92,31 +100,38 @@ class Support(Record):
 
     @property
     def on_margin(self) -> Array:
+        """The rows whose margin is 1."""
         return places(self.position == "on")
 
     @property
     def violators(self) -> Array:
+        """The rows whose margin is below 1, so that they have slack."""
         is_near_the_hyperplane = (self.position == UNDECIDED) & (self.role == ALWAYS)
         return places(np.isin(self.position, ("inside", "misclassified")) | is_near_the_hyperplane)
 
     @property
     def misclassified(self) -> Array:
+        """The rows whose margin is below 0."""
         return places(self.position == "misclassified")
 
     @property
     def always(self) -> Array:
+        """The rows with α > 0 in every dual optimum."""
         return places(self.role == ALWAYS)
 
     @property
     def sometimes(self) -> Array:
+        """The rows with α > 0 in some dual optima and not in others."""
         return places(self.role == SOMETIMES)
 
     @property
     def never(self) -> Array:
+        """The rows with α = 0 in every dual optimum. Leaving them out does not change w."""
         return places(self.role == NEVER)
 
     @property
     def undecided(self) -> Array:
+        """The rows whose role could not be settled."""
         return places(self.role == UNDECIDED)
 
     def _blocks(self) -> list[str | Cells]:

@@ -26,10 +26,23 @@ def check_svm(solution: object, what: str) -> None:
 
 
 def support_vectors(solution: Solution | KernelSolution, *, time_limit: float | None = None) -> Support:
-    """Each row's position and role in any SVM, which depend on neither row order nor solver.
+    """Find each row's position and role in an SVM, which depend on neither the solver nor the order of the rows.
 
-    For a multi-class SVM they belong to each pair of a row and a rival class.
-    What a budget of work leaves open is `undecided`, as is what is open after `time_limit` seconds if that is given.
+    Args:
+        solution: The optimum of any SVM.
+        time_limit: The seconds after which the rows that are still open are called undecided.
+
+    Returns:
+        A `Support`. For a multi-class SVM it speaks of each pair of a row and a rival class.
+
+    Raises:
+        InputError: If `solution` is not the optimum of an SVM.
+
+    Example:
+        >>> import convexclf as cc
+        >>> solution = cc.solve(cc.HardMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]))
+        >>> cc.support_vectors(solution).always
+        array([1, 2])
     """
     check_svm(solution, "support vectors")
     budget = Budget.of(solution.problem, time_limit)
@@ -43,14 +56,26 @@ def support_vectors(solution: Solution | KernelSolution, *, time_limit: float | 
 
 
 def prove(solution: Solution | KernelSolution, *, time_limit: float | None = None) -> Proof | KernelProof:
-    """The exact optimum of a binary hinge under ½‖w‖² or a polynomial kernel, once the checker has passed it.
+    """Find a binary SVM's optimum in exact fractions, with a duality gap of zero.
 
-    Fractions among the data, the weights and C are taken as they are, and a float as the decimal that prints it.
-    Standardised data is proved from the numbers that were typed. Raises `UncertifiedError` if no proof is found within
-    a budget of work, or within `time_limit` seconds if that is given.
+    A fraction among the data, the weights and C is taken as it is, and a float as the decimal that prints it. Data that
+    `read_table` standardised is proved from the numbers that were typed.
 
-    >>> print(prove(solve(HardMarginSVM([[0.0], [0.3]], [0, 1]))).w[0])
-    20/3
+    Args:
+        solution: The optimum of a binary hinge loss under ½‖w‖², or of a linear or polynomial kernel.
+        time_limit: The seconds after which to give up.
+
+    Returns:
+        A `Proof` or a `KernelProof` that the independent checker has passed.
+
+    Raises:
+        InputError: If the problem is another one, or too large.
+        UncertifiedError: If no proof is found within a budget of work, or within `time_limit`.
+
+    Example:
+        >>> import convexclf as cc
+        >>> print(cc.prove(cc.solve(cc.HardMarginSVM([[0.0], [0.3]], [0, 1]))).w[0])
+        20/3
     """
     check_svm(solution, "proofs")
     if isinstance(solution, KernelSolution) and solution.linear is not None:

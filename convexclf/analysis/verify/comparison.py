@@ -23,11 +23,26 @@ from convexclf.markup import Cells
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, as_text, cell
 
+LEGEND = (
+    "The suboptimality is (objective − optimum)/optimum, and the distance is ‖w − w*‖/‖w*‖ for the optimal weights w*.",
+    'The "to" columns count the epochs until that suboptimality.',
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Record):
+    """Runs of descent that were measured against one optimum, as `compare` returns them.
+
+    Attributes:
+        runs: Each run by its label. It has the curves `suboptimality`, `distance`, `objective` and `angles`, and the
+            last iterate's `accuracy`.
+        solution: The optimum. On separated rows, it is the hard margin whose direction the runs approach.
+        condition_number: That of the objective's Hessian at the optimum, where it has a meaning.
+        notes: Remarks on the runs.
+        problem: What the runs minimise.
+    """
+
     solution: Solution
-    """The optimum; on separated rows, the hard margin whose direction the runs approach."""
     runs: Mapping[str, Run]
     condition_number: float | None
     notes: tuple[str, ...]
@@ -96,7 +111,7 @@ class Comparison(Record):
             *self.problem.in_your_units(solution.objective),
             "",
             Cells(self.rows()),
-            'The "to" columns count the epochs until that suboptimality.',
+            *LEGEND,
             *self.notes,
         ]
 
@@ -131,10 +146,34 @@ def compare(
     solution: Solution | None = None,
     progress: Callable[[str, int], None] | None = None,
 ) -> Comparison:
-    """Run each method and measure it. `methods` may map labels to `descend` options: ``{"slow": {"step": 1e-4}}``.
+    """Run several of the built-in gradient methods, and measure each against the certified optimum.
 
-    The default is batch, sgd and minibatch; with an L1 penalty or bounds on w, it is the proximal methods. If the rows
-    are completely separated and nothing is penalised, the runs are measured against the maximum-margin direction.
+    If nothing is penalised and the classes are completely separated, the runs are measured against the direction of the
+    maximum margin.
+
+    Args:
+        problem: Any linear problem.
+        methods: The methods' names, or a mapping from labels to options of `descend`, such as
+            ``{"slow": {"step": 1e-4}}``. The default is batch, sgd and minibatch, or with an L1 penalty or bounds, the
+            proximal methods.
+        epochs: How many passes each run makes over the rows.
+        seeds: How many runs to make of each stochastic method.
+        solution: The optimum, if you have it already. Otherwise the problem is solved.
+        progress: A function that is called with a run's label and each epoch's number.
+
+    Returns:
+        A `Comparison`.
+
+    Raises:
+        InputError: If a method does not suit the problem.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> print(cc.compare(problem, ["batch", "newton"], epochs=10).runs["newton"].suboptimality[-1] < 1e-9)
+        True
     """
     check_problem(problem)
     usual = usual_methods(problem)

@@ -60,20 +60,25 @@ DENSE_ENTRIES = 5_000_000  # Up to this size a sparse X is also tried standardis
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Record):
-    """Each field is None where the evidence cannot tell."""
+    """The objective that some weights minimise, as `diagnose` names it. A field is None where the evidence cannot tell.
+
+    Attributes:
+        loss: The loss as a problem names it, or "multiclass_hinge" if both of those losses fit.
+        intercept: "free", "penalized" or "none".
+        C: Our C.
+        intercept_sign: +1 for the scores w·x + b, and −1 for w·x − b.
+        standardized: Whether the weights belong to standardised columns, and not to X as it was given.
+        distance: The distance to the nearest optimum that was found of any objective, or NaN if none could be measured.
+        failure: Why the search stopped short, if it did. Nothing is then known.
+    """
 
     loss: str | None = None
-    """As a problem names it, or "multiclass_hinge" if both of those losses fit."""
     intercept: str | None = None
     C: float | None = None
     intercept_sign: int | None = None
-    """+1 for w·x + b, −1 for w·x − b."""
     standardized: bool | None = None
-    """Whether the weights belong to standardised columns and not to X as given."""
     distance: float = np.inf
-    """To the nearest optimum that was found of any objective in the catalogue; NaN if none could be measured."""
     failure: str | None = None
-    """Why the search stopped short, if it did. Nothing is then known."""
     tried: tuple[str, ...] = tuple(CATALOGUE)
     """The losses among which it chose."""
 
@@ -141,9 +146,30 @@ def diagnose(
     positive: Any = None,
     time_limit: float | None = None,
 ) -> Diagnosis:
-    """Name the loss, intercept, C, sign of b and scaling that the weights are optimal for, or abstain.
+    """Name the objective that some weights are optimal for: its loss, intercept, C, sign of b and scaling.
 
-    Weights with a row for each class are compared with softmax and the two multi-class hinges.
+    Args:
+        X: The features that the weights were trained on.
+        y: The labels.
+        w: The weights. With a row for each class, they are compared with softmax and the two multi-class hinges.
+        b: The intercept.
+        sample_weight: Each row's weight sᵢ. A whole number equals repeating the row, and zero leaves it out.
+        positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
+        time_limit: The seconds after which to give up.
+
+    Returns:
+        A `Diagnosis`, whose fields are None where the evidence cannot tell.
+
+    Raises:
+        InputError: If the data or the weights are not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> from sklearn.datasets import make_classification
+        >>> X, y = make_classification(100, 8, random_state=0)
+        >>> fit = cc.solve(cc.Logistic(X, y, C=0.1))
+        >>> cc.diagnose(X, y, fit.w, fit.b).loss
+        'logistic'
     """
     targets = as_targets(y, few_are_rates=True, positive=positive)
     if isinstance(targets, Probabilities) and targets.is_soft:

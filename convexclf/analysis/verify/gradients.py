@@ -64,9 +64,26 @@ class GradientCheck(Record):
 
 
 def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -> GradientCheck:
-    """Call ``gradient(w, b)`` at some random points. It returns (∇w, ∇b), or one array with w's part, then b's.
+    """Compare your function for the gradient with the true one, at some random points.
 
-    `tol` is the relative error that the function's arithmetic may make in a term. The default allows for float32.
+    Args:
+        problem: The problem whose objective it differentiates.
+        gradient: A function of w and b. It returns (∇w, ∇b), or one array with w's part and then b's.
+        tol: The relative error that its arithmetic may make in a term. The default allows for float32.
+
+    Returns:
+        A result that is true if the function is the gradient, or one positive multiple of it. Its `wrong` names the
+        coordinates that are off, `factor` is the multiple that most agree on, and `errors` holds each one's relative
+        error.
+
+    Raises:
+        InputError: If the problem has no gradient, or the function returns the wrong shape.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> cc.check_gradient(problem, problem.gradient).ok
+        True
     """
     check_problem(problem)
     tol = positive("tol", tol)

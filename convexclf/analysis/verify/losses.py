@@ -27,16 +27,23 @@ SETTLED = 1e-3  # A curve's limit must be known to this share before another obj
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LossReading(Record):
+    """How a history of losses behaves, as `verify_losses` reads it. It is true only if they converged.
+
+    Attributes:
+        reading: "converged", "converging", "crawling", "stalled", "diverging", "other_objective" or "undecided".
+        message: The same in words.
+        suboptimality: For each entry, (loss − optimum)/optimum. It is negative below the optimum.
+        losses: The losses as they were given.
+        optimum: The optimum in the same units.
+        other: What the losses settle at in place of the optimum, if that can be told.
+    """
+
     reading: str
-    """"converged", "converging", "crawling", "stalled", "diverging", "other_objective" or "undecided"."""
     message: str
     suboptimality: Array
-    """Per entry, (loss − optimum) / optimum. It is negative below the optimum."""
     losses: Array
     optimum: float
-    """In the units of the problem's convention, as the losses are."""
     other: str | None
-    """What the losses settle at in place of the optimum, if that can be told."""
 
     _derived = ("ok",)
 
@@ -53,10 +60,29 @@ class LossReading(Record):
 
 
 def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution: Solution | None = None) -> LossReading:
-    """Read a history of the whole objective, in the units of the problem's convention, against the certified optimum.
+    """Compare a history of losses with the certified optimum.
 
-    It has converged if its last fifth is within `tol` of the optimum. No weights are seen, so this trusts that the
-    numbers are the stated objective's.
+    No weights are seen, so this trusts that the numbers are the whole objective on all the rows.
+
+    Args:
+        problem: What the run is meant to minimise.
+        losses: The objective over time, in the units of the problem's `Convention`.
+        tol: The run has converged if its last fifth is within this share of the optimum.
+        solution: The optimum, if you have it already. Otherwise the problem is solved.
+
+    Returns:
+        A `LossReading`, which is true only if the losses settled at the optimum.
+
+    Raises:
+        InputError: If the losses are not a list of numbers.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> cc.verify_losses(problem, cc.descend(problem, epochs=100).objective).reading
+        'converged'
     """
     check_problem(problem)
     tol = positive("tol", tol)

@@ -13,11 +13,17 @@ WORST_FIRST = (ALARM, NOT_OPTIMAL, UNDECIDED, OPTIMAL)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdicts(Record):
-    """It is true only if every part is optimal. Iterating over it gives the parts' verdicts in order."""
+    """The judgement of a model that is made of several fits, as `verify_estimator` returns it.
+
+    It is true only if every part is optimal. Iterating over it gives the parts' verdicts in order.
+
+    Attributes:
+        parts: A `Verdict` for each fit.
+        names: What each fit is, such as "'setosa' against the rest".
+    """
 
     parts: tuple[Verdict, ...]
     names: tuple[str, ...]
-    """Such as "'setosa' against the rest"."""
 
     _derived = ("ok", "outcome", "suboptimality")
 
@@ -32,6 +38,7 @@ class Verdicts(Record):
 
     @property
     def ok(self) -> bool:
+        """Whether every part is optimal."""
         return self.outcome == OPTIMAL
 
     @property

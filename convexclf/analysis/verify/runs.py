@@ -23,21 +23,29 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunReading(Record):
+    """How a run of descent behaves, as `verify_run` reads it. It is true only if the run converged.
+
+    Attributes:
+        reading: "converged", "converging", "converging_in_direction", "crawling", "stalled", "diverging",
+            "other_objective" or "alarm".
+        message: The same in words, with advice.
+        cure: A short name for that advice.
+        step: The step size that it advises, on your objective, if it gives one.
+        run: The curves of `suboptimality`, `distance`, `objective` and `angles`, with an entry for each iterate.
+        diagnosis: The objective that the run ends at, if that was looked for.
+        steps: The replay of each update, if `step` was given.
+        solution: The optimum. On separated rows, it is the hard margin whose direction the run should approach.
+    """
+
     reading: str
-    """"converged", "converging", "converging_in_direction", "crawling", "stalled", "diverging", "other_objective" or
-    "alarm"."""
     message: str
     cure: str | None
-    """A short name for the advice in the message."""
     step: float | None
-    """The step that it advises, on your objective, if it gives one."""
     run: Run
     diagnosis: Diagnosis | None
     steps: StepCheck | None
-    """The replay of each update, if `step` was given."""
     problem: Problem
     solution: Solution
-    """The optimum; on separated rows, the hard margin whose direction the run should approach."""
 
     _omitted = ("solution", "problem")
     _derived = ("ok", "angle")
@@ -87,10 +95,32 @@ def verify_run(
     nesterov: bool = False,
     rounding: float | None = None,
 ) -> RunReading:
-    """Read a run from its iterates: an array with w, then b, in each row; (w, b) pairs; `state_dict`s; or a Trace.
+    """Say whether a whole run of descent converges to the optimum, and if not, what to change.
 
-    With `step`, the iterates must be those after every update, and `verify_steps` says what is wrong with them. If
-    nothing is penalised and the rows are completely separated, the run is read against the maximum-margin direction.
+    If nothing is penalised and the classes are completely separated, there is no optimum. The run is then measured
+    against the direction of the maximum margin.
+
+    Args:
+        problem: What the run is meant to minimise.
+        iterates: The weights over time: an array with w and then b in each row, a list of (w, b) pairs or of
+            `state_dict` copies, or a `Trace`.
+        solution: The optimum, if you have it already. Otherwise the problem is solved.
+        step: If it is given, the iterates must be those after every update, and `verify_steps` replays them too.
+        batches, momentum, nesterov, rounding: As for `verify_steps`.
+
+    Returns:
+        A `RunReading`, which is true only if the run converged to the optimum.
+
+    Raises:
+        InputError: If the iterates do not fit the problem.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> cc.verify_run(problem, cc.descend(problem, epochs=500, step=0.2)).reading
+        'converged'
     """
     check_problem(problem)
     given = read_iterates(problem, iterates)

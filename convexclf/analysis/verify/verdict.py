@@ -18,38 +18,49 @@ HEADLINES = {OPTIMAL: "optimal", NOT_OPTIMAL: "NOT optimal", UNDECIDED: "UNDECID
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Record):
+    """The judgement of some weights, as `verify` returns it. It is true only if they are optimal.
+
+    Attributes:
+        outcome: "optimal" or "not optimal". It is "undecided" if `tol` is finer than rounding and the certificate's gap
+            can tell, and "alarm" if the weights meet every constraint and still beat the certified bound.
+        suboptimality: (objective − optimum)/optimum, rounded up by the certificate's gap. It is negative below the
+            bound.
+        distance: The distance from the optimum's weights over their length, or ‖w‖ if those are zero. Directions that
+            collinear columns leave open do not count.
+        angle: The angle to the optimum's weights in degrees, or NaN if either is zero.
+        changed_predictions: How many training rows get another class than the optimum gives them.
+        objective: The objective at these weights.
+        penalty: The part of `objective` that is the penalty.
+        optimum: The certified optimum.
+        missed_support: For an SVM, the optimum's support vectors that lie clearly outside these weights' margin.
+        added_support: For an SVM, the other rows that lie clearly inside it.
+        violated: For the hard margin, the rows whose margin is below 1 − tol.
+        broken_constraints: The constraints that the weights break, as text.
+        solution: The `Solution` or `KernelSolution` that they were judged against.
+    """
+
     outcome: str
-    """"optimal" or "not optimal"; "undecided" if `tol` is finer than rounding and the certificate's gap can tell; or
-    "alarm" if the weights meet every constraint and still beat the certified bound."""
     suboptimality: float
-    """(objective − optimum) / optimum, rounded up by the certificate's gap. It is negative below the bound."""
     distance: float
-    """‖w − w*‖ / ‖w*‖, or ‖w‖ where w* = 0. Directions that collinear columns leave open do not count."""
     angle: float
-    """Between w and w*, in degrees; NaN if either is zero."""
     changed_predictions: int
-    """Training rows whose predicted class differs from the optimum's."""
     objective: float
     penalty: float
-    """The part of `objective` that is the penalty."""
     optimum: float
     tol: float
     missed_support: Array | None
-    """For an SVM: the optimum's support vectors that lie clearly outside the candidate's margin."""
     added_support: Array | None
-    """For an SVM: other rows that lie clearly inside it."""
     violated: Array | None
-    """For the hard margin: the rows with m < 1 − tol."""
     broken_constraints: tuple[str, ...]
     problem: Any
     solution: Any
-    """A `Solution`, or a `KernelSolution`."""
 
     _omitted = ("solution",)
     _derived = ("ok", "your_objective", "your_loss")
 
     @property
     def ok(self) -> bool:
+        """Whether the weights are optimal."""
         return self.outcome == OPTIMAL
 
     def __bool__(self) -> bool:

@@ -21,11 +21,30 @@ from convexclf.solvers.solve import solve
 
 
 def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Any = None) -> Verdict:
-    """Judge the weights, as given, by their objective, so that any optimal b passes.
+    """Judge weights against the certified optimum. They are judged by their objective, so any optimal b passes.
 
-    `w` may also be a Series or frame whose entries are named after the features, a PyTorch module or `state_dict`, a
-    fitted scikit-learn or statsmodels model, or the path of a file of weights. Pass `solution` to reuse one optimum.
-    For a kernel SVM, `w` holds αᵢ or αᵢyᵢ for each row.
+    Args:
+        problem: What the weights are meant to minimise.
+        w: The weights. They may also be a Series or frame whose entries are named after the features, a PyTorch module
+            or `state_dict`, a fitted scikit-learn or statsmodels model, or the path of a file. For a kernel SVM, give
+            αᵢ or αᵢyᵢ for each row.
+        b: The intercept, unless `w` brings its own.
+        tol: The greatest suboptimality, (objective − optimum)/optimum, that passes.
+        solution: The optimum, if you have it already. Otherwise the problem is solved.
+
+    Returns:
+        A `Verdict`, which is true only if the weights are optimal.
+
+    Raises:
+        InputError: If the weights do not fit the problem.
+        NotSeparableError, SeparationError: If the problem has no optimum.
+        UncertifiedError: If its optimum cannot be certified.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> cc.verify(problem, [1.0], -2.0).outcome, cc.verify(problem, [0.5], -1.0).outcome
+        ('optimal', 'not optimal')
     """
     tol = positive("tol", tol)
     if isinstance(problem, KernelSVM):

@@ -19,13 +19,25 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSolution(KernelClassifier):
-    """The optimum of `problem` is within `gap` of `objective`. α stands for w, which is in the kernel's space."""
+    """A kernel SVM's certified optimum, as `solve` returns it. The multipliers stand for w, which is Σαᵢyᵢφ(xᵢ).
+
+    Attributes:
+        problem: What was solved.
+        alpha: Each row's Lagrange multiplier, in [0, Csᵢ].
+        b: The intercept.
+        b_interval: The least and the greatest optimal intercept, of which `b` is the middle.
+        objective: The objective at `alpha` and `b`.
+        gap: The duality gap, with the kernel's rounding. The true optimum is within this of `objective`.
+        w_error: A bound on the distance from w to the true optimum's weights, in the kernel's space.
+        margins: Each row's yᵢ times its score.
+        method: How the answer was found.
+        linear: Under the linear kernel, the same optimum as a `Solution` with its w.
+    """
 
     problem: KernelSVM
     objective: float
     gap: float
     w_error: float
-    """A bound on ‖w − w*‖ in the kernel's space."""
     b_interval: tuple[float, float]
     alpha: Array
     margins: Array
@@ -35,7 +47,6 @@ class KernelSolution(KernelClassifier):
     """‖w‖."""
     method: str
     linear: Solution | None = None
-    """Under the linear kernel, the same optimum with its w."""
 
     _omitted = ("vectors", "coefficients", "width", "names", "encoding", "margin_errors", "norm", "linear")
     _derived = ("features", "rows", "slack", "margin_width")

@@ -25,9 +25,26 @@ def read_proof(document: Any) -> Proof | KernelProof:
 def check_proof(
     proof: Proof | KernelProof | Mapping[str, Any], X: Any, y: Any = None, sample_weight: Any = None
 ) -> bool:
-    """Whether a proof, or its JSON document, holds for this data, by a check that shares nothing with the solver.
+    """Check a proof against data, with code that shares nothing with the solver.
 
-    For a proof about standardised features, give the table's `dataset` or the numbers before standardising.
+    Args:
+        proof: A `Proof` or a `KernelProof`, or its JSON document.
+        X: The features, or a table's `dataset`. For a proof about standardised features, give that or the numbers
+            before standardising.
+        y: The labels.
+        sample_weight: The rows' weights.
+
+    Returns:
+        Whether the proof holds for this data.
+
+    Raises:
+        InputError: If the document is no proof, or the data is not valid.
+
+    Example:
+        >>> import convexclf as cc
+        >>> proof = cc.prove(cc.solve(cc.HardMarginSVM([[0], [2]], [0, 1])))
+        >>> cc.check_proof(proof, [[0], [2]], [0, 1]), cc.check_proof(proof, [[0], [3]], [0, 1])
+        (True, False)
     """
     proof = proof if isinstance(proof, Proof | KernelProof) else read_proof(proof)
     claims = proof.claims()

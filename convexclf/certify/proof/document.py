@@ -85,10 +85,23 @@ class ProvedConstraint:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof(Record):
-    """w, b and α whose primal and dual objectives are the same fraction. It holds none of the rows."""
+    """Weights and multipliers whose primal and dual objectives are the same fraction, as `prove` returns them.
+
+    It holds none of the rows, so `check_proof` takes them as an argument.
+
+    Attributes:
+        w: The weights as fractions. That of a standardised feature may be a fraction times a square root.
+        b: The intercept.
+        b_interval: The least and the greatest optimal intercept.
+        alpha: Each row's multiplier.
+        objective: The optimum.
+        on_margin: The rows whose margin is exactly 1.
+        violators: The rows whose margin is below 1.
+        misclassified: The rows whose margin is below 0.
+        C: The problem's C, or None for the hard margin.
+    """
 
     w: tuple[Fraction | Surd, ...]
-    """Fractions, except that a standardised feature's weight may be a fraction times a square root."""
     b: Fraction
     b_interval: tuple[Fraction, Fraction]
     alpha: tuple[Fraction, ...]
@@ -96,7 +109,6 @@ class Proof(Record):
     on_margin: Array
     violators: Array
     misclassified: Array
-    """The violators with m < 0."""
     C: Fraction | None
     intercept: str
     classes: tuple[Any, ...]

@@ -16,7 +16,16 @@ from convexclf.rows import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelProof(Record):
-    """b and α that meet the KKT conditions exactly, under the kernel (gamma·x·z + coef0)^degree."""
+    """An intercept and multipliers that meet a kernel SVM's KKT conditions exactly, as `prove` returns them.
+
+    It has the fields of a `Proof` except `w`, and describes the kernel (gamma·x·z + coef0)^degree.
+
+    Attributes:
+        gamma: The factor on the dot product.
+        coef0: The constant.
+        degree: The power.
+        features: How many features a row has.
+    """
 
     b: Fraction
     b_interval: tuple[Fraction, Fraction]

@@ -65,7 +65,7 @@ def polish_pairs(
         if not is_over.any():
             break
     else:
-        raise Stuck("the rows' worst rivals did not settle")
+        raise Stuck("the active-set method did not converge on each row's worst rival class")
 
     if not problem.has_l1_or_constraints and _is_noise(coordinates, theta * ~is_intercept, alpha):
         theta = theta * is_intercept

@@ -83,7 +83,7 @@ def pivot(
         seen.add(state)
         # The worst row is the quickest way in; the first one is Bland's rule, which cannot cycle.
         _enter(system, alpha, basis, int(np.argmax(wrong if careful else wrong * np.abs(system.shortfall))))
-    raise Stuck("the split of the rows did not settle")
+    raise Stuck("the active-set method did not converge")
 
 
 def _anchor(system: Arithmetic, alpha: Array) -> int:

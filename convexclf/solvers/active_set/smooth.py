@@ -73,7 +73,7 @@ def polish_smooth(coordinates: Coordinates, theta: Array, budget: Budget, max_pi
         theta = theta + length * step
         margins = design.margins_with_offset(coordinates.shaped(theta))
         previous = decrement
-    raise Stuck("Newton's method did not settle")
+    raise Stuck("Newton's method did not converge")
 
 
 def polish_quadratic(coordinates: Coordinates, theta: Array, budget: Budget) -> Candidate:

@@ -87,7 +87,7 @@ class Hinges:
                 return Settled(theta, alpha, others, chosen, system, basis, has_summed_rows)
             else:
                 proximal = proximal / 4
-        raise Stuck("the working set did not settle")
+        raise Stuck("the active-set method did not converge on its working set of rows")
 
     def _first_rows(self, theta: Array, alpha: Array) -> Array:
         """The rows with a free multiplier, then those nearest the margin."""

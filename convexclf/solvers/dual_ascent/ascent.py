@@ -59,7 +59,7 @@ class Dual:
         found = self.polish() if self.alpha.any() else None
         while found is None:
             if epochs > most_epochs:
-                raise Stuck("coordinate ascent did not settle")
+                raise Stuck("coordinate ascent did not converge")
             if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)

@@ -80,7 +80,7 @@ def _on_all_rows(A: Matrix, target: Array, size: float, budget: Budget) -> Proje
     A = matrices.with_ones(A) if len(target) > A.shape[1] else A
     columns = np.arange(A.shape[1]) if isinstance(A, np.ndarray) else np.unique(A.indices)
     if len(columns) * A.shape[0] > MOST_ENTRIES:
-        raise Stuck("too many rows and features to test for existence")
+        raise Stuck("there are too many rows and features to test whether an optimum exists")
     budget.spend(UNBLOCKED * factorisation_work(A.shape[0], len(columns)))
     dense = matrices.dense(A[:, columns])
     weights, residual = _least_squares(dense, target, columns)
@@ -101,7 +101,7 @@ def _least_squares(A: Array, target: Array, columns: Array, damping: float = 0.0
         try:
             weights = optimize.nnls(np.vstack([A.T, ridge]), wanted, maxiter=50 * len(A) + 100)[0]
         except RuntimeError as error:
-            raise Stuck("the test for existence did not settle") from error
+            raise Stuck("the test of whether an optimum exists did not converge") from error
     if weights.any():
         # The residual is orthogonal to the rows in use. Projecting twice keeps that true however large their weights.
         in_use = A[weights > 0].T

@@ -157,7 +157,7 @@ class Rays:
             spectrum = rank.Spectrum.of(self.system, chosen)
             return np.asarray(spectrum.vectors[:, ~spectrum.is_unresolved])
         if len(chosen) * self.system.width > cone.MOST_ENTRIES:
-            raise Stuck("too many rows and features to test for separation")
+            raise Stuck("there are too many rows and features to test for separation")
         _, values, Vt = np.linalg.svd(self.system.dense_rows(chosen), full_matrices=False)
         return np.asarray(Vt[values > rank.RESOLUTION * values[0]].T)
 

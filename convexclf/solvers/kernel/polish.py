@@ -45,4 +45,4 @@ def polished(dual: Dual, point: Point, budget: Budget) -> Point:
         if faults.max() <= 4 * max(system.tolerance.max(), faults[rows].max()):
             return point
         count = min(2 * count, 5 * NEARBY)
-    raise Stuck("the rows near the margin did not settle")
+    raise Stuck("the active-set method did not converge on the rows near the margin")

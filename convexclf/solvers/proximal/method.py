@@ -78,7 +78,7 @@ class ProximalNewton:
             self.theta = moved if length == 1 else self.theta + length * step
             self.margins = self.margins + length * change
             alpha = problem.dual_weights(self.margins)
-        raise Stuck("proximal Newton did not settle")
+        raise Stuck("the proximal Newton method did not converge")
 
     def _step(self, slope: Array, l1: Array, accuracy: float, enough: float) -> tuple[Array, Array]:
         """And its change in the margins."""

@@ -92,7 +92,7 @@ class SmoothedHingeNewton(Route):
             is_tied = not self.thorough and stayed > 0.99 and run.count > design.n / 10
             if (width <= last_width and is_few) or is_tied or width <= NARROWEST:
                 if is_tied and run.continuation.kinks is not None and run.count < design.n / 2:
-                    raise Stuck("many rows seem tied")
+                    raise Stuck("many rows seem to lie exactly on the margin")
                 return is_cheap and not is_tied
             stayed = run.narrow(may_drop=not self.thorough)
 

@@ -30,19 +30,26 @@ EXAMINED_WORK = 2e8  # Entries of X that those may hold, though six are always e
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepCheck(Record):
+    """The replay of a loop's updates, as `verify_steps` returns it. It is true only if `ok` is.
+
+    Attributes:
+        ok: Whether every update is a gradient step on the problem, to rounding.
+        first_bad: The index of the first iterate that does not follow from the one before.
+        cause: A sentence for each bug, in which the intercept is b. It starts with "unknown" if no one cause fits.
+        bugs: A short name for each of those bugs.
+        C: Our C that the steps really follow. It is None if they follow no penalty, another loss, or nothing known.
+        updates: How many updates were replayed.
+        is_penalty_checked: False if the updates would also pass with half the penalty, which is then lost in their
+            rounding.
+    """
+
     ok: bool
-    """Whether every update is a gradient step on the problem, to rounding."""
     first_bad: int | None
-    """The index of the first iterate that does not follow from the one before."""
     cause: str | None
-    """A sentence for each slip, in which the intercept is b. It starts with "unknown" if no one cause fits."""
     bugs: tuple[str, ...]
-    """A short name for each of those slips."""
     C: float | None
-    """Our C that the steps really follow. None if they follow no penalty, another loss's rows, or nothing known."""
     updates: int
     is_penalty_checked: bool = True
-    """False if the updates pass, and would also pass with half the penalty, which is then lost in their rounding."""
 
     def __bool__(self) -> bool:
         return self.ok
@@ -66,12 +73,31 @@ def verify_steps(
     nesterov: bool = False,
     rounding: float | None = None,
 ) -> StepCheck:
-    """Replay each update of a gradient-descent loop, and if one does not follow, name the slip that explains it.
+    """Replay each update of a gradient-descent loop. If one does not follow, name the bug that explains it.
 
-    `iterates` holds the start and the weights after every update, in any form that `verify_run` takes. `step` is a
-    number, one per update or a function of t = 1, 2, ..., on the objective in the problem's convention. `batches` lists
-    each update's rows. `momentum` starts at zero. `rounding` is what each number lost in print, if its digits do not
-    show that.
+    Args:
+        problem: What the loop is meant to minimise.
+        iterates: The start, and a copy of the weights after every update, in any form that `verify_run` takes.
+        step: The step size on the objective in the problem's `Convention`: a number, one for each update, or a function
+            of t = 1, 2, ...
+        batches: The rows of each update. By default every update uses all of them.
+        momentum: The momentum, as in PyTorch's `SGD`. The velocity starts at zero.
+        nesterov: Whether the momentum is Nesterov's.
+        rounding: What each number lost in print, if its digits do not show that.
+
+    Returns:
+        A `StepCheck`, which is true only if every update follows.
+
+    Raises:
+        InputError: If the iterates, steps or batches do not fit the problem, or it has a hard margin or constraints
+            other than bounds.
+
+    Example:
+        >>> import convexclf as cc
+        >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
+        >>> run = cc.descend(problem, epochs=5, step=0.1).iterates
+        >>> cc.verify_steps(problem, run, step=0.1).ok, cc.verify_steps(problem, run, step=0.3).first_bad
+        (True, 1)
     """
     check_problem(problem)
     points = read_iterates(problem, iterates)
