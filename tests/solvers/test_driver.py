@@ -106,5 +106,5 @@ def test_a_route_cannot_change_what_the_referee_reads():
 
 
 def test_with_no_route_that_applies_the_error_says_so():
-    with pytest.raises(cc.UncertifiedError, match="no route applies"):
+    with pytest.raises(cc.UncertifiedError, match="none of the solution methods applies"):
         winner(Trial("unable", 0, is_able=False))
