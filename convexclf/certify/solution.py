@@ -31,8 +31,9 @@ class Solution(Classifier):
             unique.
         b_interval: The least and the greatest optimal intercept, of which `b` is the middle. It is None for a
             multi-class SVM's free b.
-        alpha: Each row's Lagrange multiplier, in [0, Csᵢ]. A multi-class SVM has one for each row and rival class. For
-            a likelihood it is Csᵢ times the target of the row's class minus its fitted probability.
+        alpha: Each row's Lagrange multiplier. Under the hinge it lies in [0, Csᵢ], unless the row has no slack. A
+            multi-class SVM has one for each row and rival class. For a likelihood it is Csᵢ times the target of the
+            row's class minus its fitted probability.
         margins: Each row's yᵢ(w·xᵢ + b). With more classes, it is the true class's score minus the best other.
         method: How the answer was found.
         standard_errors: For an unconstrained MLE, those of w and then b. One is NaN where collinear columns leave its
@@ -131,7 +132,8 @@ class Solution(Classifier):
     def shadow_prices(self) -> tuple[Array, ...] | None:
         """Per constraint given and per row of it, a multiplier: a subgradient of the optimum in the active bound.
 
-        It is the derivative unless the optimum has a kink there, which `shadow_price_range` shows.
+        It is the derivative unless the optimum has a kink there, which `shadow_price_range` shows. It is in the units
+        of `objective`, so under a `Convention`, multiply it by the problem's `scale`.
         """
         given = self.problem.constraints
         return None if given is None or self.multipliers is None else given.prices(self.multipliers)

@@ -59,6 +59,7 @@ def parser() -> ArgumentParser:
     add("model_file", metavar="MODEL", help="from solve --out")
     add("data", metavar="DATA", help=DATA)
     add("--out", metavar="FILE", help="write the predictions to a file")
+    add("--label", metavar="COL", help="the column of true classes, if it is not where it was in training")
     add("--offset", metavar="COL", help="the offset column, if the model has one (default: as in training)")
 
     add = (support := command("support", "list the SVM's support vectors")).add_argument

@@ -27,8 +27,15 @@ class Grade(Record):
     steps: "cc.StepCheck | None" = None
 
     @property
+    def ok(self) -> bool:
+        """A run whose updates were replayed must also pass that."""
+        return bool(self.verdict) and (self.steps is None or self.steps.ok)
+
+    @property
     def result(self) -> str:
-        return "unreadable" if self.verdict is None else RESULTS[self.verdict.outcome]
+        if self.verdict is None:
+            return "unreadable"
+        return RESULTS[NOT_OPTIMAL if self.verdict and not self.ok else self.verdict.outcome]
 
     @property
     def reasons(self) -> str:
@@ -52,9 +59,8 @@ class Grade(Record):
         return [f"{verdict.your_objective:.8g}", *errors, str(verdict.changed_predictions)]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"ok": False, **(self.verdict.to_dict() if self.verdict is not None else {})} | {
-            key: value for key, value in super().to_dict().items() if key != "verdict"
-        }
+        own = {key: value for key, value in super().to_dict().items() if key != "verdict"}
+        return ({} if self.verdict is None else self.verdict.to_dict()) | own | {"ok": self.ok}
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +76,7 @@ class Grades(Record):
             return InputError.exit_code
         if any(grade.verdict is not None and grade.verdict.outcome in (UNDECIDED, ALARM) for grade in self.results):
             return UncertifiedError.exit_code
-        return int(not all(grade.verdict for grade in self.results))
+        return int(not all(grade.ok for grade in self.results))
 
     def summary(self) -> str:
         problem = self.solution.problem
@@ -89,5 +95,5 @@ class Grades(Record):
             figures = plain([getattr(grade.verdict, name, None) for name in FIGURES])
             of_run = [grade.reading, None if grade.steps is None else grade.steps.first_bad]
             optimum = self.solution.your_objective
-            records.append([grade.file, bool(grade.verdict), grade.result, *figures, optimum, *of_run, grade.reasons])
+            records.append([grade.file, grade.ok, grade.result, *figures, optimum, *of_run, grade.reasons])
         return records

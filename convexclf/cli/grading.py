@@ -86,7 +86,7 @@ def _as_run(problem: Problem, saved: Saved) -> Array | None:
 
 
 def _grade_run(job: Job, solution: Solution, file: Path, iterates: Array, replay: dict[str, Any]) -> Grade:
-    """A run passes by its last iterate. What the file says of its steps comes before the command's flags."""
+    """The verdict is on the last iterate. What the file says of its steps comes before the command's flags."""
     problem = job.problem
     verdict = cc.verify(problem, *problem.split(iterates[-1]), tol=job.options.tol, solution=solution)
     if job.options.step is not None:

@@ -5,6 +5,7 @@ import math
 import os
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ def load(options: Namespace) -> Table:
         with source.reading(options.data):
             return read_spread(Path(options.data).absolute(), reading, needs)
     if options.data is not None:
-        return read_for_model(options.data, reading, needs)
+        return read_for_model(options.data, reading, needs, partial(state, options))
     from sklearn.datasets import load_breast_cancer
 
     demo = load_breast_cancer(as_frame=True)
@@ -87,6 +88,8 @@ def state(options: Namespace, table: Table) -> Any:
         if options.C is None:
             raise InputError("--convention says how to read -C: give its value with -C")
         given["C"] = Convention(options.convention, options.C)
+    if given.get("C") == math.inf and kind is SoftMarginSVM:
+        raise InputError("-C inf is the hard margin", advice="give --model hard-margin in its place")
     if kind is MulticlassSVM and given.get("C") == math.inf:
         given["C"] = None
     if of_kernel := _kernel_options(options):

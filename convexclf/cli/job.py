@@ -36,10 +36,9 @@ class Job:
 
     @property
     def about_in_public(self) -> str:
-        """With each file's name in place of its path, for a page that people send on."""
+        """With the file's name in place of its path, for a page that people send on."""
         name = Path(os.path.abspath(self.options.data)).name if self.options.data else inputs.DEMO
-        about = f"{name}: {self.table}"
-        return about.replace(self.options.labels, Path(self.options.labels).name) if self.options.labels else about
+        return f"{name}: {self.table}"
 
     def optimum(self) -> Solution:
         return cc.solve(self.problem, time_limit=self.options.time_limit)

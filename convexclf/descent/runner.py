@@ -37,7 +37,7 @@ class Trace(Record):
         status: A sentence that begins with "finished", "converged" (`tol` was met) or "diverged" (and then names a safe
             step).
         diverged: Whether the run blew up.
-        objective: The objective at each epoch.
+        objective: Our objective at each epoch. `your_objective` has it in the units of the problem's `Convention`.
         seconds: The method's own time so far, without compilation or the upkeep of this record.
         iterates: The weights at each epoch: w, and then b.
         violation: For the hard margin, how far the least margin falls short of 1.

@@ -69,11 +69,13 @@ def _squared_slack_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
 def _entropy_dual(parts: Parts, alpha: cp.Variable) -> DualTerm:
     """The entropy of a coin: αᵢ/Csᵢ is the probability that the fit gives to row i's wrong class."""
     cost = parts.problem.cost[parts.rows]
-    wrong = cp.multiply(alpha, 1 / cost) + _minority(parts)
-    gain = cost @ (cp.entr(wrong) + cp.entr(1 - wrong))
+    # A solver may leave a probability just below 0, where the entropy is −∞. cvxpy clips a nonneg variable's value.
+    wrong, right = (cp.Variable(len(cost), name=name, nonneg=True) for name in ("p", "q"))
+    links = {"probability": wrong == cp.multiply(alpha, 1 / cost) + _minority(parts), "complement": right == 1 - wrong}
+    gain = cost @ (cp.entr(wrong) + cp.entr(right))
     C = "C" if parts.problem.C else ""
     p = "pᵢ" if parts.problem.data.targets is None else "(pᵢ − min(tᵢ, 1 − tᵢ))"
-    return DualTerm(gain, {}, f"−{C}Σ sᵢ(pᵢ log pᵢ + (1 − pᵢ) log(1 − pᵢ))", f"αᵢ = {C}sᵢ{p}")
+    return DualTerm(gain, links, f"−{C}Σ sᵢ(pᵢ log pᵢ + (1 − pᵢ) log(1 − pᵢ))", f"αᵢ = {C}sᵢ{p}")
 
 
 def _minority(parts: Parts) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -25,7 +26,7 @@ from convexclf.io.arrays import (
 from convexclf.io.encoding import Encoding
 from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.io.probabilities import Probabilities
-from convexclf.results import frozen
+from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
@@ -61,6 +62,11 @@ class Dataset:
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
         """Check the input. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
+        if isinstance(X, str | os.PathLike | Record):
+            kind = type(X).__name__
+            raise InputError(
+                f"X is a {kind}, and not rows of features", advice="for a file, give read_table(path).dataset"
+            )
         X, y, sample_weight = with_dask_read(X, y=y, sample_weight=sample_weight)
         names = None if features is None else tuple(features)
         encoding = None

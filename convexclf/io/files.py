@@ -45,23 +45,36 @@ def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
     return read_for_model(path, options, ANY_TARGETS)
 
 
-def read_for_model(path: PathLike, options: ReadOptions, needs: Needs) -> Table:
-    """Training data for a model that takes only some targets, so that other ones count among the file's troubles."""
+def read_for_model(
+    path: PathLike, options: ReadOptions, needs: Needs, state: Callable[[Table], object] = lambda table: None
+) -> Table:
+    """Training data for a model that takes only some targets, so that other ones count among the file's troubles.
+
+    Options are suggested only if `state` can state the problem on the table that they give.
+    """
+
+    def read(own: ReadOptions, is_mending: bool) -> Table:
+        table = build_table(parse(own, own.columns), own, needs, is_strict=is_mending)
+        if is_mending:
+            state(table)
+        return table
+
     with reading(path):
         parse = _parser(path, options)
-        return read_or_explain(
-            lambda own, is_mending: build_table(parse(own, own.columns), own, needs, is_strict=is_mending), options
-        )
+        return read_or_explain(read, options)
 
 
 def read_features(path: PathLike, encoding: Encoding, options: ReadOptions = DEFAULTS) -> Features:
     """The rows of a file as the features that `encoding` records. Columns are matched by name where both have names."""
-    if options.first_index is None:
-        options = replace(options, first_index=encoding.first_index)
-    known = encoding.columns if encoding.named else ()
+
+    def read(own: ReadOptions, is_mending: bool) -> Features:
+        first_index = encoding.first_index if own.first_index is None else own.first_index
+        grid = parse(replace(own, first_index=first_index), encoding.columns if encoding.named else ())
+        return build_features(grid, encoding, own)
+
     with reading(path):
         parse = _parser(path, options)
-        return read_or_explain(lambda own, _: build_features(parse(own, known), encoding, own), options)
+        return read_or_explain(read, options)
 
 
 def table_from_frame(frame: Any, options: ReadOptions = DEFAULTS, needs: Needs = ANY_TARGETS) -> Table:

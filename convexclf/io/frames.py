@@ -54,6 +54,9 @@ def read_frame(frame: Any) -> tuple[Array, Encoding]:
         if not is_numbers(grid.cells[name]):
             with noting(troubles):
                 columns[name] = _read(grid, name)
+    for name in filter(lambda name: is_numbers(grid.cells[name]), names) if troubles else ():
+        with noting(troubles):
+            _complete(grid, name, Column(np.where(grid.cells[name].isna(), np.nan, 0)))
     refuse_any(troubles)
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
     encoding = Encoding(names, None, (), levels=levels)

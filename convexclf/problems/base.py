@@ -26,7 +26,7 @@ class BaseProblem(Record):
         if self.is_binary and len(self.classes) != 2:
             raise InputError(
                 f"y has {len(self.classes):,} classes ({listed(self.classes)}) and the {self.name} problem takes two: "
-                f"keep two of them, or use {self.for_more_classes}"
+                f"check that those are the labels, and keep two of them, or use {self.for_more_classes}"
             )
 
     @property

@@ -44,7 +44,7 @@ def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, 
         constant = float((right - left)[-1])
         if not row.any():
             raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
-        if row.max() <= 0:  # "0 <= age" reads back as "age >= 0".
+        if not left[:-1].any():  # "0 <= age" reads back as "age >= 0".
             row = -row
             constant = -constant
             low, high = -high, -low
@@ -64,8 +64,8 @@ def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
     while rest:
         if not (found := re.match(pattern, rest)):
             raise InputError(
-                f"the constraint {text!r}: cannot read {rest.strip()!r}. "
-                f"Use numbers, + - *, <= >= = and the names {listed(dict.fromkeys(features))}"
+                f"the constraint {text!r}: cannot read {rest.strip()!r}, which starts with no feature's exact name. "
+                f"Use numbers, + - *, <= >= = and the names {listed(dict.fromkeys(features), 30)}"
             )
         name = found["quoted"] or found["bare"]
         rest = rest[found.end() :]

@@ -9,6 +9,7 @@ from convexclf.errors import InputError, check_choice
 from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.problems.base import BaseProblem
+from convexclf.problems.conventions import Convention
 from convexclf.problems.kernel_matrix import ComputedGram, Gram, StoredGram
 from convexclf.problems.kernels import Kernel, Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, SoftMarginSVM, dataset_of
@@ -78,6 +79,8 @@ class KernelSVM(BaseProblem):
         _check_size(getattr(X, "X", X), kernel)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is infinite, which is the hard margin: give C=None")
+        if isinstance(C, Convention):
+            raise InputError("a kernel SVM takes no Convention", advice="give the C that equivalent_C finds")
         data = dataset_of(X, y, sample_weight, positive)
         if data.targets is not None or data.offset is not None:
             raise InputError("the kernel SVM takes labels, and neither probabilities nor an offset")

@@ -37,11 +37,11 @@ class Problem(BaseProblem):
     Build one of its kinds, such as `SoftMarginSVM`. A problem never changes, and `replace` makes a variant of it.
 
     Attributes:
-        loss: The name of the loss. Code in the package asks `loss_function` instead.
+        loss: The name of the loss.
         C: The weight of the losses. It is None for the hard margin and for an MLE.
         convention: The objective as you write it, if C was given as a `Convention`.
         intercept: ``"free"``, ``"penalized"`` or ``"none"``.
-        penalty: The name of the penalty, or None for an MLE. Code in the package asks `penalty_function` instead.
+        penalty: The name of the penalty, or None for an MLE.
         l1_ratio: The share of L1, if the penalty is an elastic net.
         penalty_factor: Each feature's factor, or None if all are 1.
         hard_rows: The rows of a soft margin that have no slack.

@@ -10,6 +10,7 @@ from convexclf.analysis.support.result import Support
 from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, check_kind
+from convexclf.io.dataset import Dataset
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 from convexclf.report.tags import tag
 from convexclf.report.views import View, view_of
@@ -22,6 +23,7 @@ MOST_POINTS = 5000  # Beyond this, a sample of the rows is drawn, with the rows 
 MOST_MARKS = 120  # More rings or slack lines than this would bury the rows, so only a few are drawn.
 FEW_MARKS = 30
 MOST_TAGS = 45
+LONGEST_NAME = 12
 WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
 GRID = 200
 RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
@@ -79,12 +81,12 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
     label(ax, x, y, _title(solution, len(shown), len(used)))
 
     tagged, which = _to_tag(support, shown) if support and len(used) <= MOST_POINTS else ((), "")
-    if len(tagged):
-        entries.append((Line2D([], [], linestyle="", marker="$12$", markersize=10, markeredgewidth=0, color="black"),
-                        f"{'row' if lines is None else 'line'} {which}"))  # fmt: skip
+    names, noun = _names(problem.data, shown[tagged], lines) if len(tagged) else ([], "")
+    if names:
+        sample = Line2D([], [], linestyle="", marker="$12$", markersize=10, markeredgewidth=0, color="black")
+        entries.append((sample, f"{noun} {which}"))
     legend(ax, *zip(*entries, strict=True))
-    if len(tagged):
-        names = [problem.data.row_name(row) if lines is None else str(lines[row]) for row in shown[tagged]]
+    if names:
         tag(ax, view.points[tagged], names, view.points)
     return ax
 
@@ -173,6 +175,14 @@ def _to_tag(support: Support, shown: Array) -> tuple[Any, str]:
     is_vector = np.isin(support.role[shown], list(RINGS))
     choices = {"of a support vector": is_vector, "of one on the margin": is_vector & (support.position[shown] == "on")}
     return next(((np.flatnonzero(own), which) for which, own in choices.items() if own.sum() <= MOST_TAGS), ((), ""))
+
+
+def _names(data: Dataset, rows: Array, lines: Array | None) -> tuple[list[str], str]:
+    """What to call the rows, and what the legend calls that. An index that is too long gives way to row numbers."""
+    if lines is not None:
+        return list(map(str, lines[rows])), "line"
+    names = list(map(data.row_name, rows))
+    return (names, "row") if max(map(len, names)) <= LONGEST_NAME else (list(map(str, rows)), "row number")
 
 
 def _zoom(ax: Any, view: View) -> str:

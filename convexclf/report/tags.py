@@ -14,7 +14,6 @@ LETTER_WIDTH = 0.64 * FONT_SIZE
 MARKER_RADIUS = 5
 REACHES = (9, 15, 22, 32, 44, 58)  # From a point to the near edge of its text.
 
-LONGEST = 12  # Letters of one name.
 ANGLES = np.radians(np.arange(45, 405, 22.5))
 
 
@@ -27,8 +26,7 @@ def tag(ax: Any, points: Array, names: Sequence[str], others: Array) -> None:
     half_sizes = np.full(taken.shape, float(MARKER_RADIUS))
     distinct, groups = np.unique(points, axis=0, return_inverse=True)
     for k, point in enumerate(distinct):
-        own = (names[j] for j in np.flatnonzero(groups == k).tolist())
-        text = ", ".join(name if len(name) <= LONGEST else f"{name[: LONGEST - 1]}…" for name in map(for_terminal, own))
+        text = ", ".join(for_terminal(names[j]) for j in np.flatnonzero(groups == k).tolist())
         half_size = np.array([LETTER_WIDTH * len(text) + 2, FONT_SIZE + 1]) / 2
         origin = ax.transData.transform(point) * to_page
         offset = _best_offset(origin, half_size, taken, half_sizes, frame)

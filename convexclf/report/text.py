@@ -20,6 +20,7 @@ from convexclf.rows import Array
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
 ROLES = 'A row is "always" a support vector if α > 0 in every dual optimum, and "sometimes" if only in some.'
+PRICES = "A shadow price is the rate at which the certified optimum changes as the constraint's bound rises."
 WALD_COLUMNS = {
     "std_err": ("std. error", ".7g"),
     "z": ("z", ".3f"),
@@ -51,7 +52,7 @@ def solution_text(solution: Solution, everything: bool) -> str:
         lines.append(f"collinear, so their weights are one choice of many: {listed(solution.collinear)}")
     lines += ["", _cut(weight_rows(solution), everything)]
     if prices := price_rows(solution):
-        lines += ["", _cut(prices, everything)]
+        lines += ["", _cut(prices, everything), PRICES]
     return "\n".join(lines)
 
 

@@ -39,7 +39,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
 
     for route in ordered:
         try:
-            memory.check(route.memory(request), "one route")
+            memory.check(route.memory(request), "one of the methods")
             for candidate, method in _watched(route, request, budget.renewed()):
                 with progress.stage("certifying"):
                     ruling = referee.judge(candidate)
@@ -58,7 +58,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
         except (TooLarge, MemoryError) as error:
             if request.formulation is not None or request.solver is not None:
                 raise
-            reasons.append(error.fault if isinstance(error, TooLarge) else "one route ran out of memory")
+            reasons.append(error.fault if isinstance(error, TooLarge) else "one of the methods ran out of memory")
 
         if not is_examined:
             is_examined = True
@@ -116,3 +116,5 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, i
 def _check_coefficients(problem: Problem) -> None:
     if not problem.is_penalised and np.prod(problem.shape) > hessian.LARGEST:
         raise InputError(f"an MLE is certified for at most {hessian.LARGEST:,} coefficients: give a C, or use fewer")
+    if np.count_nonzero(problem.penalty_function.is_free) * problem.scores_per_row > hessian.LARGEST:
+        raise InputError(f"at most {hessian.LARGEST:,} coefficients can have no penalty: give more of them a factor")

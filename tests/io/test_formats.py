@@ -158,6 +158,7 @@ def test_arff_refusals(old, new, message):
         ({"X": X, "y": Y}, Y, {"format": "4"}),
         ({"X": X.T, "y": Y}, Y, {}),
         ({"X": sparse.csc_array(X), "y": sparse.csc_array(Y[:, None].astype(float))}, Y, {}),
+        ({"x": np.arange(4), "data": X, "fold": 1 - Y, "labels": Y}, Y, {}),
         ({"fea": X, "gnd": Y, "count": 4}, Y, {}),
         ({"X": X, "y": WORDS.astype(object), "names": np.array(["a", "b"], object)}, WORDS, {}),
         ({"X": X.astype(np.float32), "y": WORDS}, WORDS, {}),
@@ -170,7 +171,7 @@ def test_matlab(arrays, labels, saving):
 
 def test_arrays_that_leave_a_choice_are_refused():
     scipy_io.savemat("data.mat", {"X": X, "first": Y, "second": 1 - Y})
-    with pytest.raises(cc.InputError, match="first, second could hold the labels"):
+    with pytest.raises(cc.InputError, match="name them with --label"):
         read("data.mat")
     assert_holds(read("data.mat", label="second"), X, 1 - Y)
     scipy_io.savemat("data.mat", {"train": X, "test": X, "y": Y})
@@ -206,8 +207,11 @@ def npy(array):
         ("kind\nno\nyes\nno\nyes\n", WORDS),
         ("odd\nyes\nyes\nyes\n", ["odd", "yes", "yes", "yes"]),
         ("not so\njust so\nnot so\njust so\n", ["not so", "just so"] * 2),
+        ("Our trial\n\nkind\nno\nyes\nno\nyes\n", WORDS),
         (FRAME.y.to_csv(), Y),
         (FRAME[["a", "y"]].to_csv(index=False), Y),
+        (pd.Series(Y, dtype=float).to_csv(index=False), Y),
+        ("0 1:1\n1 2:1\n0 1:1\n1 3:1\n", Y),
         (npy(Y), Y),
         (npy(WORDS[:, None]), WORDS),
     ],
@@ -231,10 +235,14 @@ def test_features_without_labels():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("0\n1\n0\n", "^data: there are 3 labels for 4 rows"),
+        ("0\n1\n0\n", "^data: it has 3 labels for 4 rows"),
         ("1\n0\n1\n0\n1\n", "5 labels for 4 rows"),
         ("yes\nno\nyes\nno\nyes\n", "5 labels for 4 rows"),
         ("0\n1\n?\n1\n", "line 3 of data has a missing value"),
+        ("kind\nno\nyes\nno\n", "3 labels below the header"),
+        ("0\n0.0\n1.0\n1.0\n", "3 labels below the header"),
+        ("0\n0\n1\n0\n1\n", "pandas' header"),
+        ('0\n0\n""\n0\n1\n', "5 labels"),
         ("1,0\n0,1\n1,0\n0,1\n", "several columns"),
         (FRAME[["a", "y"]][::-1].to_csv(index=False), "same order"),
     ],
@@ -243,6 +251,51 @@ def test_labels_that_do_not_fit_are_refused(content, message):
     FRAME.drop(columns="y").to_csv("X.csv", index=False)
     with pytest.raises(cc.InputError, match=message):
         read("X.csv", labels=written(content))
+
+
+@pytest.mark.parametrize("name", [None, "target"])
+@pytest.mark.parametrize("labels", [[0.0, 1, np.nan, 1], ["no", "yes", None, "yes"]])
+def test_an_empty_label_shifts_no_other(name, labels):
+    np.save("X.npy", X)
+    pd.Series(labels, name=name).to_csv("y.csv", index=False)
+    assert_holds(read("X.npy", labels="y.csv", drop_missing=True), X[[0, 1, 3]], [labels[k] for k in (0, 1, 3)])
+
+
+def test_the_order_of_the_rows_is_checked_in_every_format():
+    FRAME[["a", "b"]].to_parquet("X")
+    FRAME[["y"]][::-1].to_parquet("y")
+    written("one,kind\n0,a\n2,b\n0,a\n0,b\n", "kinds")
+    for rows, labels in [("X", "y"), (written(SPARSE_ARFF), "kinds")]:
+        with pytest.raises(cc.InputError, match="same order"):
+            read(rows, labels=labels)
+
+
+def test_a_file_that_holds_only_y_and_one_that_holds_it_inside():
+    np.save("X.npy", X)
+    scipy_io.savemat("y.mat", {"y": Y})
+    assert_holds(read("X.npy", labels="y.mat"), X, Y)
+    np.save("all.npy", FRAME.to_numpy())
+    assert read_features("all.npy", read("all.npy", label="3").encoding).X.tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("beside", [{"scale": [1, 2]}, {"fold": Y, "split": Y}, {"fold": Y, "Labels": np.eye(4)}])
+def test_no_stray_vector_is_taken_for_the_labels(beside):
+    scipy_io.savemat("data.mat", {"X": X, **beside})
+    with pytest.raises(cc.InputError) as refusal:
+        read("data.mat")
+    assert refusal.value.options is None
+
+
+def test_a_date_in_a_workbook_is_spelt_as_saved_models_have_it():
+    FRAME.assign(a=pd.to_datetime(["2020-01-01", "2020-01-02"] * 2)).to_excel("data.xlsx", index=False)
+    assert read("data.xlsx", categorical="a").dataset.features[0] == "a=2020-01-02 00:00:00"
+
+
+def test_octaves_text_is_a_table_if_it_holds_one_matrix():
+    one = "# name: data\n# type: matrix\n# rows: 4\n# columns: 3\n" + FRAME.to_csv(sep=" ", header=False, index=False)
+    assert_holds(read(written("# Created by Octave 8.4.0\n" + one)), X, Y)
+    with pytest.raises(cc.InputError, match="Octave"):
+        read(written("# Created by Octave 8.4.0\n" + one + one))
 
 
 def test_the_file_of_labels_is_never_overwritten(cli):

@@ -90,6 +90,31 @@ def test_no_command_is_offered_where_only_the_file_can_be_mended(cli):
     assert code == 2 and "'name'" in message and "holds 'l'" in message and "convexclf solve" not in message
 
 
+@pytest.mark.parametrize(
+    "given", [["--label", "x"], ["--penalty-factor", "name=0"], ["--hard-line", 2, "--drop-missing"]]
+)
+def test_no_command_is_offered_that_overrules_or_breaks_what_was_given(cli, given):
+    frame = pd.DataFrame({"name": COLUMNS["full name"], "age": COLUMNS["age"], "x": MEASURED, "y": np.arange(N) % 2})
+    frame.to_csv("data.csv", index=False)
+    code, _, message = cli("solve", "data.csv", *given)
+    assert code == 2 and "convexclf solve" not in message
+
+
+def test_predict_does_not_take_a_feature_for_the_label(cli):
+    with open("train", "w") as file, open("new.csv", "w") as new:
+        file.write("-1 1:1 2:5\n1 1:3 2:2\n")
+        new.write("a,b,y\n1,5,-1\n3,2,1\n")
+    cli("solve", "train", "--out", "model.json")
+    _, found = follow(cli, "predict", "model.json", "new.csv")
+    assert found["scores"] == pytest.approx([-1, 1]) and found["accuracy"] == 1
+
+
+def test_a_frames_troubles_come_together():
+    frame = pd.DataFrame({"name": COLUMNS["full name"], "age": COLUMNS["age"]})
+    with pytest.raises(cc.InputError, match=r"(?s)'name'.*'age' has a missing value"):
+        cc.SoftMarginSVM(frame, np.arange(N) % 2)
+
+
 def test_predict_drops_rows_before_it_looks_at_levels(cli):
     cli("solve", INPUTS / "unseen-level-a.csv", "--drop-missing", "--out", "model.json")
     cli("solve", INPUTS / "unseen-level-a.clean.csv", "--out", "twin.json")
@@ -109,6 +134,9 @@ REPEATED = np.sort(np.append(WHOLE[:50], WHOLE[:10]))
         ("salary", np.sort(WHOLE), False),
         ("", WHOLE, False),
         ("lipid", WHOLE, False),
+        ("blood_platelet_number", WHOLE, False),
+        ("worst_case", WHOLE, False),
+        ("index", MEASURED, False),
         ("clinic code", np.arange(N) % 4, False),
         ("body mass index", WHOLE, False),
         ("PatientID", RANDOM.permutation(REPEATED), True),

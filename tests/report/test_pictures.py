@@ -42,6 +42,7 @@ def test_labels_follow_the_index_or_the_files_lines():
     frame = pd.DataFrame({"a": [0, 1, 3, 4], "b": [0, 1, 3, 4]}, ["w", "$x$", r"$\y$", "z"])
     assert set(tags(drawn(cc.HardMarginSVM(frame, [0, 0, 1, 1]))[1])) == {"$x$", r"$\y$"}
     assert set(tags(drawn(cc.HardMarginSVM(frame, [0, 0, 1, 1]), lines=np.arange(2, 6))[1])) == {"3", "4"}
+    assert set(tags(drawn(cc.HardMarginSVM(frame.add_prefix("a long prefix ", axis=0), [0, 0, 1, 1]))[1])) == {"1", "2"}
 
 
 def test_on_many_rows_only_a_few_marks_are_drawn():

@@ -54,12 +54,15 @@ class Moves:
     """With minus the gradient."""
     lengths: Array
     """Over the gradient's."""
+    has_overshot: bool
+    """Whether the first move raised the objective."""
 
     @classmethod
     def of(cls, problem: Problem, points: Array) -> Moves:
         """A hard margin has no gradient, and neither has a penalty's kink or a bound, so those show nothing."""
         cosines = np.zeros(1)
         lengths = np.full(1, np.nan)
+        has_overshot = False
         if not problem.is_hard and not problem.has_l1_or_constraints and len(points) > 1:
             places = np.unique(np.linspace(0, len(points) - 2, PROBES).astype(int))
             moves = (points[places] - points[places + 1]).reshape(len(places), -1)
@@ -69,7 +72,9 @@ class Moves:
             of_gradients = np.linalg.norm(gradients, axis=1)
             cosines = np.nan_to_num(np.sum(moves * gradients, axis=1) / of_moves / of_gradients)
             lengths = of_moves / of_gradients / problem.scale
-        return cls(problem, cosines, lengths)
+            start, after = (problem.objective(*problem.split(theta)) for theta in points[:2])
+            has_overshot = after > start
+        return cls(problem, cosines, lengths, has_overshot)
 
     @property
     def cosine(self) -> float:
@@ -96,6 +101,13 @@ class Moves:
     def safe_step(self) -> float:
         """1/L."""
         return 1 / (self.problem.scale * curvature.smoothness(self.problem))
+
+
+def run_longer(moves: Moves) -> Advice:
+    if moves.is_smooth:
+        return RUN_LONGER
+    slowly = "On the hinge the last digits come very slowly, so it is usual to stop once the weights pass verify."
+    return RUN_LONGER._replace(words=f"{RUN_LONGER.words} {slowly}")
 
 
 def moving_part(points: Array) -> Array:
@@ -133,7 +145,8 @@ def for_jumping(late: Moves, floor: float) -> Advice:
         return shorter(late)
     if floor > HIGH_FLOOR and not late.problem.is_hard:
         return standardising(late.problem) or shorter(late)
-    return Advice("decay", "Decay the step to zero over the run, or average the iterates.")
+    words = "Decay the step to zero over the run, or average the iterates. If that is done already, suspect a bug."
+    return Advice("decay", words, may_be_a_bug=True)
 
 
 def has_shrunk(early: Moves, late: Moves) -> bool:
@@ -143,6 +156,11 @@ def has_shrunk(early: Moves, late: Moves) -> bool:
 
 def for_settled(early: Moves, late: Moves) -> Advice:
     """For moves that have shrunk. Batches in a fixed order settle beside the optimum, as a wrong gradient does."""
+    if late.cosine > STILL_ALONG and early.has_overshot:
+        words = (
+            "The first step overshot, and the step has since decayed too soon: start shorter, and decay more slowly."
+        )
+        return HOLD_THE_STEP._replace(words=words)
     if late.cosine > STILL_ALONG:
         return HOLD_THE_STEP
     return FIX_GRADIENT if early.is_one_step else SHUFFLE

@@ -35,7 +35,7 @@ class Comparison(Record):
 
     Attributes:
         runs: Each run by its label. It has the curves `suboptimality`, `distance`, `objective` and `angles`, and the
-            last iterate's `accuracy`.
+            last iterate's `accuracy`. The objective is in the units of the problem's `Convention`.
         solution: The optimum. On separated rows, it is the hard margin whose direction the runs approach.
         condition_number: That of the objective's Hessian at the optimum, where it has a meaning.
         notes: Remarks on the runs.

@@ -81,7 +81,7 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
     Example:
         >>> import convexclf as cc
         >>> problem = cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1], C=1)
-        >>> cc.verify_losses(problem, cc.descend(problem, epochs=100).objective).reading
+        >>> cc.verify_losses(problem, cc.descend(problem, epochs=100).your_objective).reading
         'converged'
     """
     check_problem(problem)

@@ -25,6 +25,8 @@ RESIDUAL = 1e-4  # A multi-class hinge's margins are found to within this.
 NEWTON_FEATURES = 300  # With more, the certified solver is the quicker.
 W_SHARE = 0.3  # An unfinished run errs most where scores hardly change, so w itself counts for less than they do.
 HOPELESS = 0.3  # A path that is still this far after a few points is not followed further.
+FOUND = 1e-3
+NEAR = 0.15  # A hinge's path that ends between these two distances is searched again.
 LONGEST_STEP = np.log(20.0)
 
 
@@ -69,9 +71,17 @@ class Path:
         return np.asarray(self._roots * without_shared_part(self.problem.margins(w, b)))
 
     def nearest(self) -> tuple[float, float]:
-        """The distance and log C, by projecting on the chord between the best point and its nearest neighbour."""
+        """The distance and log C."""
         first = self._first_guess()
-        best = min(first, first + 0.5, key=self.distance)
+        best = self._descended(min(first, first + 0.5, key=self.distance))
+        # The hinge's path has corners, at which the search can stop short. Its first guess errs on the high side.
+        if self.problem.loss_function.is_piecewise_linear and self.decoy is None and FOUND < self.distance(best) < NEAR:
+            lower = min(best, first - 0.5, first - 1, key=self.distance)
+            best = best if lower == best else self._descended(lower)
+        return self.distance(best), best
+
+    def _descended(self, best: float) -> float:
+        """From one log C to the best nearby, by projecting on the chord between it and its nearest neighbour."""
         for step in range(12):
             other = min((t for t in self.offsets if t != best), key=lambda t: abs(t - best))
             chord = self.offsets[other] - self.offsets[best]
@@ -84,7 +94,7 @@ class Path:
             while best + move in self.offsets:
                 move /= 2
             best = min(best, best + move, key=self.distance)
-        return self.distance(best), best
+        return best
 
     def suboptimality(self, log_C: float) -> float:
         problem = self.problem.replace(C=float(np.exp(log_C)))

@@ -19,7 +19,7 @@ from convexclf.rows import Array
 
 FEASIBLE = 1e-3
 ARRIVED = 1e-9
-STAYED = 1e-6  # The last iterate of a converged run passes `verify` at this tolerance.
+STAYED = 1e-6  # The last iterate of a converged run passes `verify` at this tolerance, unless its own is looser.
 WANDERING = 0.3  # Iterates whose net move is under this share of their path are going nowhere.
 SETTLED = 0.05  # A run whose second half moved by this share of its distance from the optimum will not get there.
 FAR = 1e-2  # A run that would still be this far off at eight times its length needs more than patience.
@@ -32,13 +32,15 @@ class Finding(NamedTuple):
     diagnosis: Diagnosis | None = None
 
 
-def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, *, has_blown_up: bool) -> Finding:
+def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, tol: float, *, has_blown_up: bool) -> Finding:
+    if steps is not None and steps.bugs:  # A loop with a bug may end near the optimum, and that is not enough.
+        tol = min(tol, ARRIVED)
     if has_blown_up:
         found = _blown_up(goal.problem, points, run)
     elif goal.is_direction:
         found = _in_direction(goal.problem, points, run)
     else:
-        found = _near_the_optimum(goal, points, run) or _away_from_it(goal, points, run, steps)
+        found = _near_the_optimum(goal, points, run, tol) or _away_from_it(goal, points, run, steps)
     return _with_steps(found, steps)
 
 
@@ -69,26 +71,27 @@ def _with_steps(found: Finding, steps: StepCheck | None) -> Finding:
     return Finding(reading, f"{words}.", Advice("fix_gradient", steps.cause or ""))
 
 
-def _near_the_optimum(goal: Goal, points: Array, run: Run) -> Finding | None:
+def _near_the_optimum(goal: Goal, points: Array, run: Run, tol: float) -> Finding | None:
     """What the last iterate and the last fifth of the curve settle."""
     problem = goal.problem
     gaps = np.abs(run.suboptimality)
     early, late = levels(gaps)
+    stayed = max(STAYED, tol)
     last = problem.split(points[-1])
-    verdict = verify(problem, *last, tol=FEASIBLE, solution=goal.solution)
-    if late > 2 * max(early, gaps[0]) and late > ARRIVED:
+    verdict = verify(problem, *last, tol=max(FEASIBLE, tol), solution=goal.solution)
+    if late > 2 * max(early, gaps[0]) and late > tol:
         return _rising(problem, points, gaps)
     if verdict.outcome == ALARM:
         return Finding("alarm", f"Alarm: at the last iterate {verdict.explanation}.")
-    if late <= ARRIVED and (verdict := verify(problem, *last, tol=STAYED, solution=goal.solution)):
-        return Finding("converged", f"Converged{rate(gaps[: np.argmax(gaps <= ARRIVED)])}.")
+    if late <= tol and (verdict := verify(problem, *last, tol=stayed, solution=goal.solution)):
+        return Finding("converged", f"Converged{rate(gaps[: np.argmax(gaps <= tol)])}.")
     if verdict.broken_constraints:
         words = f"Minimising another problem: the last iterate breaks {listed(verdict.broken_constraints)}."
         return Finding("other_objective", words, Advice("project", "Project onto the constraints after each step."))
-    if late <= ARRIVED and gaps[-1] <= STAYED and problem.is_hard:
+    if late <= tol and gaps[-1] <= stayed and problem.is_hard:
         words = "The hyperplane is the optimum's, but w has another length:"
         return Finding("other_objective", words, Advice("rescale", "divide w and b by the least margin."))
-    if late <= ARRIVED:
+    if late <= tol:
         words = f"Reached the optimum and left it again: the last iterate is {gaps[-1]:.1e} above."
         return Finding("diverging", words, advice.shorter(Moves.of(problem, points[-2:])))
     return None
@@ -167,7 +170,7 @@ def _trend(points: Array, gaps: Array, travel: Travel, first_move: Moves, last_m
 
     if late < PROGRESS * early and (not travel.is_wandering or late < quarter / 2):
         is_too_far = late * (late / early) ** 3 > FAR or (travel.is_wandering and late > advice.HIGH_FLOOR)
-        return Finding("converging", f"Converging{rate(gaps)}.", cure if is_too_far else RUN_LONGER)
+        return Finding("converging", f"Converging{rate(gaps)}.", cure if is_too_far else advice.run_longer(last_moves))
     if travel.is_wandering:
         return _jumping(cure, late)
     if is_steady(gaps, 1) and not has_shrunk:

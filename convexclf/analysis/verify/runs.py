@@ -10,12 +10,13 @@ from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis
 from convexclf.analysis.verify.goal import Goal
 from convexclf.analysis.verify.iterates import finite_part, read_iterates
-from convexclf.analysis.verify.readings import finding
+from convexclf.analysis.verify.readings import ARRIVED, finding
 from convexclf.analysis.verify.steps.check import StepCheck, checked
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
+from convexclf.io.numbers import positive
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
@@ -88,6 +89,7 @@ def verify_run(
     problem: Problem,
     iterates: Any,
     *,
+    tol: float = ARRIVED,
     solution: Solution | None = None,
     step: Any = None,
     batches: Any = None,
@@ -104,6 +106,8 @@ def verify_run(
         problem: What the run is meant to minimise.
         iterates: The weights over time: an array with w and then b in each row, a list of (w, b) pairs or of
             `state_dict` copies, or a `Trace`.
+        tol: The run has converged if its last fifth has at most this suboptimality. Descent on the hinge seldom
+            reaches the default of 1e-9, so give about 1e-3 there.
         solution: The optimum, if you have it already. Otherwise the problem is solved.
         step: If it is given, the iterates must be those after every update, and `verify_steps` replays them too.
         batches, momentum, nesterov, rounding: As for `verify_steps`.
@@ -123,6 +127,7 @@ def verify_run(
         'converged'
     """
     check_problem(problem)
+    tol = positive("tol", tol)
     given = read_iterates(problem, iterates)
     points = finite_part(given)
     if len(given) < FEWEST or not len(points):
@@ -139,7 +144,7 @@ def verify_run(
 
     with np.errstate(all="ignore"):
         run = goal.measure(points)
-        found = finding(goal, points, run, steps, has_blown_up=len(points) < len(given))
+        found = finding(goal, points, run, steps, tol, has_blown_up=len(points) < len(given))
     advice = found.advice or Advice(None, "")
     suggestion = "Give step= to have each update checked." if advice.may_be_a_bug and steps is None else ""
     message = " ".join(filter(None, [found.words, advice.words, suggestion]))

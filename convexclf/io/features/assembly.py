@@ -35,12 +35,13 @@ def of_grid(grid: Grid, names: Sequence[str], columns: Mapping[str, Column], row
     if grid.matrix is None:
         return dense
     X = grid.matrix[rows]
+    if list(names) == [name for name in grid.names if name not in grid.cells]:  # Spares a million look-ups.
+        return X
     following = itertools.count(X.shape[1])
     order: list[int] = []
     for name in names:
         order += itertools.islice(following, columns[name].width) if name in columns else [grid.in_matrix[name]]
-    X = sparse.hstack([X, sparse.csr_array(dense)], format="csr") if dense.size else X
-    return X if order == list(range(X.shape[1])) else X[:, order]
+    return sparse.hstack([X, sparse.csr_array(dense)], format="csr")[:, order]
 
 
 def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:

@@ -10,8 +10,18 @@ from convexclf.rows import Array
 
 SAMPLE = 1_000  # The first rows show an id as well as all of them do.
 MOSTLY = 0.75  # An id repeats where a subject was seen twice, and is out of order where files were joined.
-ID_NAMES = ("id", "index", "row names", "rownames", "unnamed 0")
-ID_ENDINGS = ("id", "no", "nr", "number", "code", "key", "sample", "case", "record", "subject", "patient", "serial")
+ID_NAMES = {"id", "index", "row names", "rownames", "unnamed 0"}
+SUBJECTS = {"sample", "case", "record", "subject", "patient", "customer", "serial", "row"}
+_ID_HEADING = re.compile(rf"(.* )?(id|no|nr|code|key)|(.* )?({'|'.join(SUBJECTS)}|id|code) number|{'|'.join(SUBJECTS)}")
+
+
+def _words(name: str) -> str:
+    """`PassengerId` and `passenger_id` are both "passenger id"."""
+    return " ".join(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_headed_as_an_id(name: str) -> bool:
+    return _words(name) in ID_NAMES or _ID_HEADING.fullmatch(_words(name)) is not None
 
 
 def is_row_id(name: str, column: Column) -> bool:
@@ -19,15 +29,14 @@ def is_row_id(name: str, column: Column) -> bool:
 
     Its heading says so, or it counts the rows, or it stands first without a heading and rises.
     """
-    words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    if column.levels is None and " ".join(words) in ID_NAMES:
-        return True
     head = column.values[:SAMPLE]
-    head = head[~np.isnan(head)] if head.ndim == 1 else head[:0]
+    head = head[~np.isnan(head)] if head.ndim == 1 else head[:0].ravel()
     distinct = len(np.unique(head))
-    if len(head) < ID_ROWS or (head != head.round()).any() or distinct < MOSTLY * len(head):
+    if not len(head) or (head != head.round()).any() or distinct < MOSTLY * len(head):
         return False
-    if column.levels is not None or (words and words[-1] in ID_ENDINGS):
+    if len(head) < ID_ROWS:
+        return _words(name) in ID_NAMES
+    if column.levels is not None or is_headed_as_an_id(name):
         return True
     is_counting = np.mean(np.diff(head) == 1) >= MOSTLY or distinct == len(head) == np.ptp(head) + 1
     return bool(is_counting or (name == unnamed(0) and _is_rising(head)))

@@ -41,15 +41,18 @@ class Gaps:
     def complete(self) -> Array:
         return self.among & ~self.lost
 
-    def costly(self, features: Collection[str]) -> list[str]:
-        """The emptiest features, as many as leave the most cells, but no more than bring the loss of rows in bounds."""
+    def costly(self, features: Collection[str], others: int) -> list[str]:
+        """The emptiest features, as many as leave the most cells, but no more than bring the loss of rows in bounds.
+
+        `others` counts the features that are not among those.
+        """
         n = int(self.among.sum())
         emptiest = sorted((name for name in self.masks if name in features), key=lambda name: -self.masks[name].sum())
         gaps_in_row = sum(self.masks.values(), np.zeros(len(self.among), int))
         cells = []
         for count, name in enumerate([*emptiest, None]):
             kept = n - np.count_nonzero(gaps_in_row)
-            cells.append(kept * (len(features) - count))
+            cells.append(kept * (others + len(features) - count))
             if name is None or kept >= (1 - MOST_LOST) * n:
                 break
             gaps_in_row = gaps_in_row - self.masks[name]
@@ -75,7 +78,7 @@ class Gaps:
         text = self._text(row, name)
         fault = f"{self.grid.place(row, name)} has a missing value" + (f" ({text!r})" if text else "")
         if others := [self.grid.title(other) for other in self.masks if other != name]:
-            fault += f", and so {'does' if len(others) == 1 else 'do'} {listed(others)}"
+            fault += f", and there are more in {listed(others)}"
         share = f"{self.lost.sum():,} of the {counted(int(self.among.sum()), 'row')}"
         advice = f"fill the gaps, or give --drop-missing to leave out {share}{self._if_a_level(name)}"
         return InputError(fault, advice=advice, mend={"drop_missing": True})

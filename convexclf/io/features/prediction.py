@@ -42,6 +42,10 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
     else:
         grid = _with_lists_widened(grid, encoding)
         chosen = grid.find(options.offset, "--offset") if options.offset else None
+        if options.label and not grid.label_file:
+            grid = replace(grid, label=grid.find(options.label, "--label"))
+        elif grid.label not in grid.names and encoding.label in grid.names:  # An array that has its label inside.
+            grid = replace(grid, label=None)
         place, notes = _locate(grid, encoding, chosen)
         label = grid.label or place.get(encoding.label or "")
         if chosen is None and encoding.offset is not None and (chosen := place.get(encoding.offset)) is None:
@@ -56,7 +60,6 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
     if encoding.standardized:
         X = assembly.standardize(X, np.array(encoding.means), np.array(encoding.scales))
     labels = None
-    label = grid.find(options.label, "--label") if options.label and not grid.label_file else label
     grid = grid.with_cells([label])
     if label in grid.cells:
         codes = _recode(read_levels(grid, label), encoding.classes)
@@ -127,8 +130,25 @@ def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[st
             "lay it out like the training file, with or without the label" + ", or add a header" * encoding.named
         )
     place = dict(zip(layout, names, strict=True))
+    if label in place:
+        _check_label_is_in_place(grid, place[label], names, encoding)
     note = f"Matched the columns by position, {'with' if label in place else 'without'} the label."
     return (place | {label: grid.label}, []) if grid.label else (place, [note])
+
+
+def _check_label_is_in_place(grid: Grid, label: str, names: list[str], encoding: Encoding) -> None:
+    """Refuse to match by position if the classes are in another column, since every feature would then be shifted."""
+
+    def codes(name: str) -> Array:
+        return _recode(read_levels(grid.with_cells([name]), name), encoding.classes)
+
+    if (codes(label) < 0).any():
+        for end in (names[-1], names[0]):
+            if (codes(end) >= 0).all():
+                fault = (
+                    f"{grid.title(label)} is where the label was in training, but the classes are in {grid.title(end)}"
+                )
+                raise InputError(fault, advice="name the label with --label", mend={"label": grid.flag(end)})
 
 
 def _recode(column: Column, known: tuple[object, ...]) -> Array:

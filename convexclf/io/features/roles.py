@@ -17,6 +17,7 @@ class Roles(NamedTuple):
     unused: tuple[str, ...]
     """The columns other than the label that give no feature."""
     categorical: set[str]
+    is_label_chosen: bool
 
     @property
     def numeric(self) -> list[str]:
@@ -52,12 +53,14 @@ def roles_of(grid: Grid, options: ReadOptions) -> Roles:
     if not probabilities:
         label = grid.find(named_label, "--label") if named_label else grid.label or _last_column(grid, unused)
         if label not in grid.names:
-            raise InputError("the file holds no labels", advice="save them in it as y, or give --labels FILE")
+            raise InputError(
+                "the file holds no labels", advice="save them as y, name them with --label, or give --labels"
+            )
         if label in unused:
             role = "the offset" if label == offset else "dropped or be the weight"
             raise InputError(f"{grid.title(label)} is the label, so it cannot also be {role}")
     idle = [name for name in grid.index if name not in (label, *categorical, *unused)]
-    return Roles(label, probabilities, weight, offset, (*unused, *idle), categorical)
+    return Roles(label, probabilities, weight, offset, (*unused, *idle), categorical, options.label is not None)
 
 
 def _last_column(grid: Grid, unused: tuple[str, ...]) -> str:

@@ -30,15 +30,15 @@ def select(grid: Grid, roles: Roles, options: ReadOptions, needs: targets.Needs,
     troubles: list[InputError] = []
     columns, wanted, notes = _read(grid, roles, options, troubles)
     features = [name for name in columns if name not in (roles.label, *roles.unused)]
-    in_bulk = [name for name in grid.names if name not in grid.cells and name not in roles.unused]
+    in_bulk = len(grid.names) - len({*grid.cells, *roles.unused})  # The features in a sparse matrix, or on a cluster.
     ids = [name for name in features if name not in roles.categorical and is_row_id(name, columns[name])]
     gaps = Gaps.of(grid, columns, wanted)
-    costly = gaps.costly({*features, *in_bulk})
+    costly = gaps.costly(set(features), in_bulk)
 
     must_go = [name for name in costly if not options.drop_missing or gaps.is_empty(name) or not gaps.complete.any()]
     is_refused = bool(troubles or must_go or (gaps.masks and not (options.drop_missing and gaps.complete.any())))
     if is_refused or is_strict:
-        spare = [name for name in ids if name not in costly] if {*features, *in_bulk} - {*ids, *costly} else []
+        spare = [name for name in ids if name not in costly] if in_bulk or {*features} - {*ids, *costly} else []
         troubles += [_of_id(grid, name) for name in spare] + [gaps.of_column(name) for name in costly]
         rest = gaps.without([*spare, *costly])
         if rest.masks and not (options.drop_missing and rest.complete.any()):
@@ -117,4 +117,6 @@ def _with_the_labels(
         answers = {name: columns[name].take(known) for name in roles.answers}
         with noting(of_label):
             targets.of_answers(grid, roles, answers, np.flatnonzero(known), options, needs)
+        if not known.any():
+            return of_label or troubles
     return of_label if any(trouble.mend for trouble in of_label) else [*of_label, *troubles]

@@ -10,7 +10,7 @@ from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_c
 from convexclf.io.features.roles import Roles
 from convexclf.io.options import ReadOptions
 from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
-from convexclf.io.tables.cells import Value, key
+from convexclf.io.tables.cells import LABEL_NAMES, Value, key
 from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array
 
@@ -35,7 +35,6 @@ class Needs(NamedTuple):
 
 ANY_TARGETS = Needs()
 SAMPLE = 1_000  # Rows that show whether a column has two values.
-LABEL_NAMES = {"y", "label", "class", "target", "outcome", "response", "result", "diagnosis", "species", "category"}
 
 
 def read_label(grid: Grid, roles: Roles, options: ReadOptions) -> Column:
@@ -45,7 +44,7 @@ def read_label(grid: Grid, roles: Roles, options: ReadOptions) -> Column:
         return _levels_or_rates(grid, name, options, literal=name in roles.categorical)
     except InputError as error:  # Dropping the label is no mend. A column of many values was none to begin with.
         has_many = grid.cells[name].astype(str).nunique() > FEW_LEVELS
-        error.mend = _another_label(grid, roles) if has_many and options.label is None else None
+        error.mend = _another_label(grid, roles) if has_many else None
         raise
 
 
@@ -87,11 +86,12 @@ def _too_many_classes(grid: Grid, roles: Roles, found: Targets, options: ReadOpt
     otherwise = f", keep two with --classes A B, or use {models}"
     otherwise += "; if they are probabilities, use --model logistic" * found.may_hold_rates
     error = _not_the_label(grid, roles, fault, otherwise)
-    is_meant = options.label is not None or key(roles.answers[0]) in LABEL_NAMES
-    if isinstance(found.y, np.ndarray) and (is_meant or error.mend is None):
+    if isinstance(found.y, np.ndarray) and (key(roles.answers[0]) in LABEL_NAMES or error.mend is None):
         commonest = np.argsort(-np.bincount(found.y), kind="stable")[:2]
         kept = {*commonest} if options.positive is None else {commonest[commonest != found.y.max()][0], found.y.max()}
-        error.mend = {"classes": tuple(str(found.classes[k]) for k in sorted(kept))}
+        classes = [found.classes[k] for k in sorted(kept)]
+        would_pass_for_a_flag = any(isinstance(label, str) and label.startswith("-") for label in classes)
+        error.mend = None if would_pass_for_a_flag else {"classes": tuple(map(str, classes))}
     return error
 
 
@@ -102,7 +102,9 @@ def _not_the_label(grid: Grid, roles: Roles, fault: str, otherwise: str = "") ->
 
 
 def _another_label(grid: Grid, roles: Roles) -> dict[str, str] | None:
-    return next(({"label": grid.flag(name)} for name in _could_be_labels(grid, roles)), None)
+    """A label that the user chose is never replaced."""
+    candidates = [] if roles.is_label_chosen else _could_be_labels(grid, roles)
+    return {"label": grid.flag(candidates[0])} if candidates else None
 
 
 def _could_be_labels(grid: Grid, roles: Roles) -> list[str]:
@@ -137,7 +139,7 @@ def _of_probabilities(grid: Grid, roles: Roles, columns: dict[str, Column], rows
 
 def _of_labels(grid: Grid, roles: Roles, labels: Column, lines: Array, options: ReadOptions) -> Targets:
     levels = labels.levels or ()
-    literal = roles.label in roles.categorical
+    literal = roles.label in roles.categorical or grid.cells[roles.answers[0]].dtype.name == "category"
     classes = _classes(grid, roles, labels, options)
     codes = np.argsort([levels.index(level) for level in classes])[labels.values]
     is_named = literal or options.positive is not None or options.classes is not None or isinstance(levels[0], str)

@@ -12,6 +12,7 @@ from convexclf.io.dataset import Dataset
 from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly, targets
 from convexclf.io.features.columns import Column
+from convexclf.io.features.identifiers import is_headed_as_an_id
 from convexclf.io.features.roles import roles_of
 from convexclf.io.features.selection import select
 from convexclf.io.given import Given
@@ -72,7 +73,8 @@ def build_table(grid: Grid, options: ReadOptions, needs: targets.Needs, *, is_st
     if len(grid.lines) < 2:
         raise InputError(f"there is only one row, on {grid.unit} {grid.lines[0]}: a classifier needs two classes")
     roles = roles_of(grid, options)
-    grid = grid.with_cells([roles.label, *roles.numeric, *roles.categorical])
+    possible_ids = filter(is_headed_as_an_id, grid.in_matrix if grid.named else ())
+    grid = grid.with_cells([roles.label, *roles.numeric, *roles.categorical, *possible_ids])
     chosen = select(grid, roles, options, needs, is_strict=is_strict)
     rows = chosen.rows
     columns = dict(chosen.columns)

@@ -16,10 +16,10 @@ from convexclf.io.tables.grid import Grid, check_size, column_names, sparse_grid
 from convexclf.io.tables.source import Source
 from convexclf.rows import Array
 
-HEAD_BYTES = 2**20  # The comments above some public files run to pages.
+HEAD_BYTES = 2**17  # The comments above some public files run to pages.
 NUMBER = "NUMERIC"
 
-_START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\s.*?@attribute\s", re.IGNORECASE | re.DOTALL)
+_START = re.compile(rb"@relation\s.*?[\r\n]\s*@attribute\s", re.IGNORECASE | re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BEFORE_A_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%])*+""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -28,7 +28,7 @@ _TYPES = {"numeric": NUMBER, "real": NUMBER, "integer": NUMBER, "string": "STRIN
 
 
 def is_arff(data: bytes) -> bool:
-    return _START.match(data[:HEAD_BYTES]) is not None
+    return _START.search(data, 0, HEAD_BYTES) is not None
 
 
 @dataclass
@@ -44,7 +44,12 @@ class _Lines:
                 text = kept[0]
             if text := text.strip():
                 self.numbers.append(number)
-                yield _declaration(text) if text.startswith("@") else text
+                yield _declaration(text) if text.startswith("@") else _with_commas(text)
+
+
+def _with_commas(text: str) -> str:
+    """Tabs may divide a dense row's values."""
+    return text if "," in text or text.startswith("{") else re.sub(r"\t+", ",", text)
 
 
 def _declaration(text: str) -> str:

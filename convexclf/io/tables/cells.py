@@ -15,6 +15,22 @@ Value: TypeAlias = int | float | str
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MISSING_NUMBER = MISSING | {"none", "-", "--", "–", "—", "."}  # Among words, these can be real levels.
+LABEL_NAMES = frozenset(
+    {
+        "y",
+        "label",
+        "labels",
+        "class",
+        "classes",
+        "target",
+        "targets",
+        "gnd",
+        "outcome",
+        "response",
+        "diagnosis",
+        "species",
+    }
+)
 
 _NUMBER = {
     mark: re.compile(rf"[+-]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)

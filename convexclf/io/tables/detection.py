@@ -19,7 +19,11 @@ UNPACK = "unpack it, and name the table inside"
 # The start of a file, what it is, and what to do.
 NOT_READ = (
     (rb"MATLAB 7\.3", "a MATLAB 7.3 file", "in MATLAB, save it again with save('data.mat', 'X', 'y', '-v7')"),
-    (rb"# Created by Octave", "a file in Octave's own format", "save it again with save -v7 data.mat X y"),
+    (
+        rb"# Created by Octave.*?\n# name: .*?\n# name: ",
+        "a set of arrays in Octave's own format",
+        "save it again with save -v7 data.mat X y",
+    ),
     (rb"\x89HDF\r\n", "an HDF5 file", AS_A_TABLE),
     (rb"CDF[\x01\x02\x05]", "a NetCDF file", AS_A_TABLE),
     (rb"\x80[\x02-\x05]", "a Python pickle, which could run code", AS_A_TABLE),
@@ -62,5 +66,5 @@ def binary_format(data: bytes) -> str | None:
 
 def refuse_other_formats(data: bytes) -> None:
     for start, name, advice in NOT_READ:
-        if re.match(start, data[:HEAD_BYTES], re.DOTALL):
+        if re.match(start, data, re.DOTALL):
             raise InputError(f"this is {name}, and convexclf does not read that format", advice=advice)

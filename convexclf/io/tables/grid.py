@@ -47,6 +47,8 @@ class Grid:
     """The features, if Dask holds them. `cells` then has only the other columns."""
     index: tuple[str, ...] = ()
     """The columns that only tell the rows apart. They play no part unless an option names them."""
+    row_names: Any = None
+    """The pandas index that a Parquet file was saved with."""
     label_file: tuple[str, Grid] | None = None
     """The name and the contents of a second file, if the label came from one."""
 

@@ -1,19 +1,26 @@
-"""Labels that are kept in a second file, one for each row of the first."""
+"""Labels that are kept in a second file, one for each row of the first.
 
-import contextlib
+A label that is shifted by one row would go unnoticed, so no line is taken for a header or for a label just because that
+makes the count come out right.
+"""
+
+import re
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError, counted, listed
 from convexclf.io.options import ReadOptions
-from convexclf.io.tables.cells import is_word, key
+from convexclf.io.tables.cells import LABEL_NAMES, MISSING, is_word, key
 from convexclf.io.tables.formats import read_grid
 from convexclf.io.tables.grid import Grid, unnamed
 from convexclf.io.tables.source import Source, reading
 
 LABEL = "label"
+SAME_ORDER = "sort both files into the same order"
 
 
 def with_labels(grid: Grid, source: Source, options: ReadOptions) -> Grid:
@@ -27,46 +34,96 @@ def with_labels(grid: Grid, source: Source, options: ReadOptions) -> Grid:
     if name != grid.label and name in grid.names:
         raise InputError(f"the file has a column {name!r} of its own", advice="rename it, or leave out --labels")
     names = grid.names if name in grid.names else (*grid.names, name)
-    cells = grid.cells | {name: labels.cells[column]}
-    return replace(grid, names=names, cells=cells, label=name, label_file=(path, labels))
+    cells = grid.cells | {name: labels.with_cells([column]).cells[column]}
+    return replace(grid, names=names, cells=cells, label=name, label_file=(Path(path).name, labels))
 
 
 def _one_per_row(source: Source, options: ReadOptions, n: int) -> Grid:
-    """A first line is a header only if it looks like one and the labels would otherwise be one too many."""
-    plain = ReadOptions(encoding=options.encoding, header=False)
+    plain = ReadOptions(encoding=options.encoding, decimal=options.decimal, header=False)
     labels = read_grid(source, plain)
     if len(labels.lines) == 1 and len(labels.cells) == n:
         return Grid((LABEL,), {LABEL: pd.concat(labels.cells.values(), ignore_index=True)}, np.ones(n, int), False)
-    if labels.separator == " " and is_word(str(labels.cells[labels.names[0]].iloc[-1])):
-        plain = replace(plain, separator="\t")  # The spaces are inside the labels.
-        labels = read_grid(source, plain)
-    with contextlib.suppress(InputError):  # The first line may be in doubt, and the count settles that.
-        if len((headed := read_grid(source, replace(plain, header=None))).lines) == n:
-            return headed
+    if labels.separator is not None:
+        has_spaces_inside = labels.separator == " " and is_word(str(labels.cells[labels.names[0]].iloc[-1]))
+        if len(labels.names) == 1 or has_spaces_inside or labels.separator == options.decimal:
+            return _one_column(source, replace(plain, separator="\t"), n)
+        labels = read_grid(source, replace(plain, header=None))
     if len(labels.lines) != n:
-        raise InputError(f"there are {len(labels.lines):,} labels for {n:,} rows", advice="give one label per row")
+        raise _wrong_count(len(labels.lines), n)
     return labels
+
+
+def _one_column(source: Source, plain: ReadOptions, n: int) -> Grid:
+    """A title and a header are the words at the top that never recur. A blank line may be a missing label."""
+    labels = read_grid(source, plain)
+    keys = pd.Series([str(cell) for cell in labels.cells[labels.names[0]]])
+    keys = keys.map({text: key(text) for text in keys.unique()})
+    is_heading = ~keys.duplicated(keep=False) & keys.map({text: is_word(text) for text in keys.unique()})
+    above = int(np.argmin(is_heading)) or int(_is_headed_by_zero(source.data))
+    if above and len(set(keys[above:]) - MISSING) < 2:  # The last of those is the only row of the second class.
+        above -= 1
+    below = f" below the header on line {labels.lines[above - 1]}" if above else ""
+    may_be_headed = not above and keys[0] == "0"
+    if above:
+        labels = read_grid(source, replace(plain, skip_rows=int(labels.lines[above - 1])))
+
+    lines = labels.lines
+    is_spaced_evenly = len(set(np.diff(lines))) <= 1
+    if not is_spaced_evenly and (len(lines) != n or may_be_headed):
+        (column,) = labels.cells.values()
+        every = np.arange(lines[0], lines[-1] + 1)
+        labels = replace(labels, cells={labels.names[0]: column.set_axis(lines).reindex(every)}, lines=every)
+    if len(labels.lines) != n:
+        hint = "; if the first 0 is pandas' header, remove it" * (may_be_headed and len(labels.lines) == n + 1)
+        raise _wrong_count(len(labels.lines), n, below, hint)
+    return labels
+
+
+def _is_headed_by_zero(data: bytes) -> bool:
+    """pandas heads a column that has no name with 0. That shows only if no label is written so."""
+    return [found.start() for found in re.finditer(rb"(?m)^0\r?$", data)] == [0]
+
+
+def _wrong_count(count: int, n: int, where: str = "", hint: str = "") -> InputError:
+    return InputError(f"it has {counted(count, 'label')}{where} for {n:,} rows", advice=f"give one for each row{hint}")
 
 
 def _shared_columns(grid: Grid, labels: Grid) -> list[str]:
     """Columns such as an id, which both files have. They show whether the rows are in the same order."""
+    if grid.row_names is not None and labels.row_names is not None:
+        is_reordered = not grid.row_names.equals(labels.row_names) and set(grid.row_names) == set(labels.row_names)
+        if is_reordered:
+            raise InputError("its index is the data's, in another order", advice=SAME_ORDER)
     if len(labels.names) == 1 or not (grid.named and labels.named):
         return []
-    shared = {name: own for name in labels.names if (own := grid.match(name)) in grid.cells}
+    shared = {name: own for name in labels.names if (own := grid.match(name)) is not None}
+    ours = labels.with_cells(shared).cells
+    theirs = grid.with_cells(shared.values()).cells
     for name, own in shared.items():
-        for row, cells in enumerate(zip(labels.cells[name], grid.cells[own], strict=True)):
-            if cells[0] != cells[1] and key(cells[0]) != key(cells[1]):
-                fault = f"{labels.place(row, name)} holds {cells[0]!r}, where the data has {cells[1]!r}"
-                raise InputError(fault, advice="sort both files into the same order")
+        for row, (one, other) in enumerate(zip(_texts(ours[name]), _texts(theirs[own]), strict=True)):
+            if one != other and key(one) != key(other):
+                raise InputError(f"{labels.place(row, name)} holds {one!r}, and the data {other!r}", advice=SAME_ORDER)
     return list(shared)
+
+
+def _texts(column: Any) -> list[str]:
+    return ["" if is_missing else str(cell) for cell, is_missing in zip(column, column.isna(), strict=True)]
 
 
 def _label_column(labels: Grid, shared: list[str], wanted: str | None) -> str:
     if wanted is not None:
         return labels.find(wanted, "--label")
+    if labels.label in labels.cells:
+        return labels.label
     row_names = (*labels.index, unnamed(0)) if labels.named else ()
     others = [name for name in labels.names if name not in (*shared, *row_names)] or list(labels.names)
-    if len(others) > 1:
-        fault = f"there are several columns ({listed(others)})"
-        raise InputError(fault, advice="name the labels with --label", mend={"label": labels.flag(others[-1])})
-    return others[0]
+    if len(others) == 1:
+        return others[0]
+    repeating = [name for name in others if name in labels.cells and _could_hold_classes(labels.cells[name])]
+    likely = [name for name in others if key(name) in LABEL_NAMES] or repeating
+    mend = {"label": labels.flag(likely[0])} if len(likely) == 1 else None
+    raise InputError(f"it has several columns ({listed(others)})", advice="name the labels with --label", mend=mend)
+
+
+def _could_hold_classes(column: Any) -> bool:
+    return 1 < len(set(_texts(column))) <= len(column) / 2

@@ -84,7 +84,7 @@ def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple
     end = next((k for k, row in enumerate(rows) if wide(row) and not words(row)), 0)
     above = rows[:end]
     start = max(range(len(above)), key=lambda k: _header_fit(above[k], lower[-1], len(counts)), default=0)
-    if not wide(rows[start]) or (_is_comment(rows[start]) and len(rows[start].cells) != len(lower[-1].cells)):
+    if not wide(rows[start]) or _is_only_a_comment(rows[start], lower[-1]):
         start = next((k for k, row in enumerate(rows[:end]) if not _is_title(row)), end)
     if any(not any(map(is_word, row.cells)) and wide(row) for row in rows[:start]):
         start = 0
@@ -105,6 +105,11 @@ def _header_fit(row: Row, data: Row, used: int) -> tuple[bool, bool]:
 
 def _is_comment(row: Row) -> bool:
     return row.cells[0].startswith("#")
+
+
+def _is_only_a_comment(row: Row, data: Row) -> bool:
+    """One that is as wide as the data is a header, unless it reads like `# name: value`."""
+    return _is_comment(row) and (len(row.cells) != len(data.cells) or any(cell.endswith(":") for cell in row.cells))
 
 
 def _is_title(row: Row) -> bool:

@@ -1,5 +1,6 @@
 """Files of arrays, from NumPy and MATLAB. One array holds the features, and another may hold the labels."""
 
+import contextlib
 import io
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from convexclf.errors import InputError, listed
 from convexclf.io.options import ReadOptions
+from convexclf.io.tables.cells import LABEL_NAMES
 from convexclf.io.tables.grid import Grid, check_size, frame_grid, sparse_grid
 from convexclf.io.tables.source import Source, parsing
 from convexclf.rows import Array, matrices
@@ -46,17 +48,15 @@ def mat_arrays(source: Source) -> dict[str, Any]:
 
 
 def _grid(arrays: Mapping[str, Any], options: ReadOptions) -> Grid:
-    features = _named(arrays, "X") or _only_matrix(arrays)
+    features = _features_in(arrays)
     X = arrays[features]
     if X.ndim == 1 or (len(arrays) == 1 and X.dtype.kind == "O"):  # One feature, or a file of labels.
         X = _vector(X, features)[:, None]
     if X.ndim != 2 or X.dtype.kind not in "biufOU":
         raise InputError(f"{features} has shape {X.shape} and type {X.dtype}: save rows × features of real numbers")
 
-    labels = _named(arrays, options.label or LABEL) or _named(arrays, LABEL)
-    if labels is None and options.labels is None and options.label is None:
-        labels = _only_vector({name: arrays[name] for name in arrays if name != features}, X.shape)
-    if labels is None or options.labels is not None:
+    labels = None if options.labels is not None else _labels_in(arrays, features, options.label, X.shape[0])
+    if labels is None:
         return _of_features(X, {}, LABEL)
     y = _vector(arrays[labels], labels)
     notes = [] if (features.lower(), labels.lower()) == ("x", LABEL) else [f"Read {features} as X and {labels} as y."]
@@ -65,7 +65,7 @@ def _grid(arrays: Mapping[str, Any], options: ReadOptions) -> Grid:
         notes.append(f"Took each column of {features} for a row, since there are {len(y):,} labels.")
     if len(y) != X.shape[0]:
         raise InputError(f"{labels} has {len(y):,} labels but {features} has shape {X.shape}: save one label per row")
-    label = labels if labels.lower() == (options.label or "").lower() else LABEL
+    label = labels if options.label in (labels, labels.lower()) else LABEL
     return replace(_of_features(X, {label: pd.Series(y)}, label), notes=tuple(notes))
 
 
@@ -85,23 +85,32 @@ def _named(arrays: Mapping[str, Any], wanted: str) -> str | None:
     return wanted if wanted in list(arrays) else next((name for name in arrays if name.lower() == wanted.lower()), None)
 
 
-def _only_matrix(arrays: Mapping[str, Any]) -> str:
-    found = [name for name, array in arrays.items() if array.dtype.kind in "biuf" and min(array.shape, default=0) > 1]
-    found = [name for name in found if arrays[name].ndim == 2] if len(arrays) > 1 else list(arrays)
-    if len(found) != 1:
+def _features_in(arrays: Mapping[str, Any]) -> str:
+    """X, or else the only matrix. A vector that is called x gives way to one."""
+    named = _named(arrays, "X")
+    if named is not None and (named == "X" or _is_matrix(arrays[named])):
+        return named
+    found = [name for name, array in arrays.items() if _is_matrix(array)] if len(arrays) > 1 else list(arrays)
+    if len(found) == 1:
+        return found[0]
+    if named is None:
         raise InputError(f"the file holds the arrays {listed(arrays)}, and none is named X", advice=SAVE_AGAIN)
-    return found[0]
+    return named
 
 
-def _only_vector(arrays: Mapping[str, Any], shape: tuple[int, ...]) -> str | None:
-    """The one vector with an entry for each row, or else for each column, of the features."""
-    for n in shape:
-        found = [name for name, array in arrays.items() if array.shape in ((n,), (n, 1), (1, n))]
-        if len(found) > 1:
-            fault = f"no array is named y, and each of {listed(found)} could hold the labels"
-            raise InputError(fault, advice="choose one with --label", mend={"label": found[0]})
-        if found and (n == shape[0] or arrays[found[0]].dtype.kind in "biuf"):
-            return found[0]
+def _is_matrix(array: Any) -> bool:
+    return bool(array.dtype.kind in "biuf" and array.ndim == 2 and min(array.shape) > 1)
+
+
+def _labels_in(arrays: Mapping[str, Any], features: str, wanted: str | None, n: int) -> str | None:
+    """The array that is asked for; or y; or one with a label's name; or the only other one, if it fits the rows."""
+    others = [name for name in arrays if name != features]
+    for names in ([wanted], [LABEL], LABEL_NAMES):
+        if found := [name for name in others if name in names] or [name for name in others if name.lower() in names]:
+            return found[0] if len(found) == 1 else None
+    if len(others) == 1 and wanted is None:
+        with contextlib.suppress(ValueError):  # It is pickled, and was not asked for.
+            return others[0] if arrays[others[0]].shape in ((n,), (n, 1), (1, n)) else None
     return None
 
 

@@ -55,4 +55,5 @@ def _grid(table: Any) -> Grid:
         if column["pandas_type"] == "categorical" and column["name"] in frame:
             frame[column["name"]] = frame[column["name"]].astype("category")
     named = index_names(frame.index.names, frame.columns)
-    return with_index(frame_grid(frame.reset_index(named) if named else frame), named)
+    grid = with_index(frame_grid(frame.reset_index(named) if named else frame), named)
+    return replace(grid, row_names=frame.index)

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks, parsed by calamine."""
 
 import csv
+import datetime
 import io
 import re
 from dataclasses import replace
@@ -58,6 +59,8 @@ def _rows(book: CalamineWorkbook, title: str, decimal: str) -> list[list[str]]:
 def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):  # A fourth decimal keeps 1.234 from being taken for grouped thousands.
         return re.sub(r"\.\d{3}$", r"\g<0>0", repr(whole(cell))).replace(".", decimal)
+    if type(cell) is datetime.date:  # Saved models spell such a level with its time.
+        return f"{cell} 00:00:00"
     return cell.value if isinstance(cell, CellError) else tidy(cell)
 
 

@@ -11,6 +11,7 @@ from convexclf.io.arrays import as_numbers, from_tensor
 from convexclf.io.dataset import Dataset
 from convexclf.io.tables.cells import key
 from convexclf.io.weights import named
+from convexclf.results import Record
 from convexclf.rows import Array, matrices
 
 WEIGHT_KEYS = ("weight", "weights", "w", "coef", "coef_", "kernel")
@@ -20,6 +21,8 @@ WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # 
 
 def weights_in(source: Any, data: Dataset, *, per_class: bool) -> tuple[Any, Any] | None:
     """(w, b), where b is None if there is none or w names it. None if the source is not such an object."""
+    if isinstance(source, Record) and hasattr(source, "w"):
+        raise InputError(f"w is a {type(source).__name__}", advice="give its w and its b")
     if hasattr(source, "state_dict"):
         _check_layers(source)
         return of_arrays(source.state_dict())

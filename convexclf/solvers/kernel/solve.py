@@ -120,6 +120,7 @@ def _uncertified(best: KernelSolution | None, reasons: list[str], budget: Budget
     advice = "the kernel may be too nearly singular for this C: standardise X, or use a smaller C or a larger tol"
     if budget.is_out_of_time:
         advice = f"the time limit of {budget.time_limit:g} s was reached"
+        found = "no method finished" if best is None else found
     gap = np.inf if best is None else best.gap
     return UncertifiedError(
         f"no answer could be certified ({found or 'no finite gap'})", advice=advice, candidate=best, gap=gap
