@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from convexclf.markup import Cells, html
 
 MOST_SHOWN = 30  # Lines of a table in a notebook.
+NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"  # Or a notebook would typeset a name between dollar signs.
 LONGEST_WORDS = 60  # A longer text is a sentence, which the summary has already.
 
 
@@ -116,7 +117,9 @@ class Record:
 
     def _repr_html_(self) -> str | None:
         """None leaves a result that is mathematics to its LaTeX, which a notebook would otherwise pass over."""
-        return None if hasattr(self, "_repr_latex_") else f"<div>{html(self._blocks(), MOST_SHOWN)}</div>"
+        if hasattr(self, "_repr_latex_"):
+            return None
+        return f'<div class="{NO_MATHEMATICS}">{html(self._blocks(), MOST_SHOWN)}</div>'
 
     def to_dict(self) -> dict[str, Any]:
         """Everything in the result, ready for `json.dumps`."""

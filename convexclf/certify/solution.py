@@ -12,7 +12,7 @@ from convexclf.errors import listed
 from convexclf.markup import Cells
 from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
-from convexclf.results import short
+from convexclf.results import MOST_SHOWN, short
 from convexclf.rows import Array
 
 
@@ -162,6 +162,10 @@ class Solution(Classifier):
         return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
 
     def _blocks(self) -> list[str | Cells]:
+        if self.multipliers is not None and self.problem.constraints is not None:
+            prices = self.multipliers[:MOST_SHOWN]
+            lines = [[self.problem.describe_constraint(row), f"{price:.7g}"] for row, price in enumerate(prices)]
+            return [*super()._blocks(), Cells([["constraint", "shadow price"], *lines], total=len(self.multipliers))]
         if self.standard_errors is None:
             return super()._blocks()
         frame = self.to_frame()

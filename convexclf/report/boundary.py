@@ -132,7 +132,8 @@ def _lines(ax: Any, view: View, *, with_margins: bool) -> list[Entry]:
     ax.autoscale_view()
     spans = np.ptp(view.points, axis=0)
     if w.all() and spans.max() < 5 * spans.min():  # Right angles look right only at equal scales.
-        ax.set_aspect("equal", adjustable="datalim")
+        is_shared = any(len(each.get_siblings(ax)) > 1 for each in (ax.get_shared_x_axes(), ax.get_shared_y_axes()))
+        ax.set_aspect("equal", adjustable="box" if is_shared else "datalim")
     return entries[:2]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from samples import FIXTURES, overlapping_iris
 
@@ -64,6 +65,13 @@ def test_both_margins_cross_the_axes(C, columns):
     assert scores.min() < -1 and scores.max() > 1
 
 
+def test_axes_that_are_shared_can_be_drawn_on():
+    axes = Figure().subplots(1, 2, sharex=True, sharey=True)
+    for C, ax in zip((0.1, 10), axes, strict=True):
+        cc.plot_support(cc.support_vectors(cc.solve(cc.SoftMarginSVM(X[:, 2:], Y, C))), ax)
+    assert canvas.render(axes, "png").startswith(b"\x89PNG")
+
+
 def test_the_page_names_the_files_and_not_their_folders(cli, tmp_path):
     (folder := tmp_path / "private folder").mkdir()
     np.savetxt(folder / "rows.txt", X)
@@ -116,4 +124,5 @@ def test_a_notebooks_table_holds_the_numbers_and_is_cut():
     cells = [cell.text for cell in BeautifulSoup(solution._repr_html_(), "html.parser").select("td")]
     assert list(map(float, cells[1::2])) == pytest.approx([solution.b, *solution.w], rel=1e-7)
     assert f"and {len(support.on_margin) + len(support.violators) - 30} more" in support._repr_html_()
+    assert "x1 &gt;= 5" in cc.solve(solution.problem.replace(constraints=["x1 >= 5"]))._repr_html_()
     assert cc.explain(solution)._repr_html_() is None

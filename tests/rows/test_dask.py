@@ -120,6 +120,12 @@ def test_the_command_on_a_folder(client, cli, frame):
     assert code == 2 and "row 7, column 'a'" in err
 
 
+def test_a_folders_index_is_no_feature_on_a_cluster(client, cli, frame):
+    dd.from_pandas(frame[["a", "label"]].rename_axis("sample"), 3).to_parquet("rows")
+    for where in ([], ["--scheduler", client.scheduler.address]):
+        assert json.loads(cli("solve", "rows", *where, "--json")[1])["features"] == ["a"]
+
+
 def test_sparse_chunks():
     S = sparse.csr_matrix(X * (np.abs(X) > 1))
     found = cc.solve(cc.Logistic(da.from_array(S, (4000, 6), asarray=False), Y, 1))

@@ -35,17 +35,19 @@ def select(grid: Grid, roles: Roles, options: ReadOptions, needs: targets.Needs,
     gaps = Gaps.of(grid, columns, wanted)
     costly = gaps.costly(set(features), in_bulk)
 
-    must_go = [name for name in costly if not options.drop_missing or gaps.is_empty(name) or not gaps.complete.any()]
-    is_refused = bool(troubles or must_go or (gaps.masks and not (options.drop_missing and gaps.complete.any())))
-    if is_refused or is_strict:
-        spare = [name for name in ids if name not in costly] if in_bulk or {*features} - {*ids, *costly} else []
-        troubles += [_of_id(grid, name) for name in spare] + [gaps.of_column(name) for name in costly]
-        rest = gaps.without([*spare, *costly])
-        if rest.masks and not (options.drop_missing and rest.complete.any()):
+    def stands_in_the_way(gaps: Gaps) -> bool:
+        return bool(gaps.masks) and not (options.drop_missing and gaps.complete.any())
+
+    if troubles or is_strict or stands_in_the_way(gaps):
+        has_better_features = in_bulk or {*features} - {*ids, *costly}
+        spare = [name for name in ids if name not in costly and has_better_features]
+        troubles += [_of_id(grid, name) for name in spare]
+        troubles += [gaps.of_column(name) for name in costly]
+        if stands_in_the_way(rest := gaps.without([*spare, *costly])):
             troubles.append(rest.of_rows())
-        if not features and not in_bulk:  # Leaving the faulty columns out would leave nothing.
-            for trouble in troubles:
-                trouble.mend = None
+    if troubles and not features and not in_bulk:  # Leaving the faulty columns out would leave nothing.
+        for trouble in troubles:
+            trouble.mend = None
     if troubles:
         refuse_any(_with_the_labels(troubles, grid, roles, columns, wanted, options, needs))
 

@@ -53,10 +53,10 @@ class Table(Record):
             labels = f"positive class {counts[1]}, negative {counts[0]}"
         if self.encoding.offset is not None:
             labels += f"; offset column {self.encoding.offset!r}"
-        kind = "standardised features" if self.encoding.standardized else "features"
+        kind = "standardised feature" if self.encoding.standardized else "feature"
         lines = [
             f"{len(self.lines):,} rows; label column {self.label!r}; {labels}",
-            f"{len(dataset.features):,} {kind}: {listed(dataset.features, 12)}",
+            f"{counted(len(dataset.features), kind)}: {listed(dataset.features, 12)}",
         ]
         return "\n".join([*lines, *self.notes])
 
