@@ -27,6 +27,17 @@ def test_a_hinge_run_converges_to_a_tolerance_that_is_given():
     run = hinge_run(step)
     assert not cc.verify_run(SVM, run) and cc.verify_run(SVM, run, tol=1e-3, step=step)
     assert not cc.verify_run(SVM, run[:50], tol=1e-3)
+    run[-100:-1:7] += 3
+    assert not cc.verify_run(SVM, run, tol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_run_that_is_printed_to_six_digits_follows_after_it_has_converged(seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(40, 2))
+    problem = cc.Logistic(rows, rows @ [1, -1] + random.normal(size=40) > 0, C=1)
+    run = cc.descend(problem, epochs=300, step=0.03).iterates
+    assert cc.verify_steps(problem, np.char.mod("%g", run).astype(float), step=0.03)
 
 
 def test_a_loop_with_a_named_bug_fails_however_near_it_ends(cli):

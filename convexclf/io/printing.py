@@ -24,11 +24,12 @@ def evident_rounding(values: Array) -> float:
     if len(values) < 20:
         return 0.0
     magnitudes = 10.0 ** np.floor(np.log10(np.abs(values)))
+    lost = 0.0
     for units in (np.ones(1), magnitudes):
         for places in range(3, MOST_DIGITS + 1 if units is not magnitudes else 6):
             if _has_places(values / units, places).all() and _has_places(values / units, places - 1).mean() < 0.4:
-                return float(0.5 * 10.0**-places * units.max())
-    return 0.0
+                lost = max(lost, float(0.5 * 10.0**-places * units.max()))
+    return lost
 
 
 def _has_places(values: Array, places: int) -> Array:

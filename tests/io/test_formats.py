@@ -212,6 +212,10 @@ def npy(array):
         (FRAME[["a", "y"]].to_csv(index=False), Y),
         (pd.Series(Y, dtype=float).to_csv(index=False), Y),
         ("0 1:1\n1 2:1\n0 1:1\n1 3:1\n", Y),
+        (pd.Series(WORDS, name="label").to_csv(), WORDS),
+        (pd.Series(WORDS).to_csv(), WORDS),
+        ('"","x"\n"1","no"\n"2","yes"\n"3","no"\n"4","yes"\n', WORDS),
+        ("not spam\nspam\nnot spam\nspam\n", ["not spam", "spam"] * 2),
         (npy(Y), Y),
         (npy(WORDS[:, None]), WORDS),
     ],
@@ -243,6 +247,8 @@ def test_features_without_labels():
         ("0\n0.0\n1.0\n1.0\n", "3 labels below the header"),
         ("0\n0\n1\n0\n1\n", "pandas' header"),
         ('0\n0\n""\n0\n1\n', "5 labels"),
+        (pd.Series(WORDS[1:]).to_csv(), "3 labels"),
+        ('no\nyes\nno\n""\n', "line 4 of data has a missing value"),
         ("1,0\n0,1\n1,0\n0,1\n", "several columns"),
         (FRAME[["a", "y"]][::-1].to_csv(index=False), "same order"),
     ],
@@ -259,6 +265,21 @@ def test_an_empty_label_shifts_no_other(name, labels):
     np.save("X.npy", X)
     pd.Series(labels, name=name).to_csv("y.csv", index=False)
     assert_holds(read("X.npy", labels="y.csv", drop_missing=True), X[[0, 1, 3]], [labels[k] for k in (0, 1, 3)])
+
+
+def test_empty_rows_in_both_files_must_be_in_the_same_places():
+    written("1,2\n3,4\n,\n5,6\n7,8\n", "X.csv")
+    assert_holds(read("X.csv", labels=written("1\n2\n\n1\n2\n")), [[1, 2], [3, 4], [5, 6], [7, 8]], [1, 2, 1, 2])
+    with pytest.raises(cc.InputError, match="empty rows"):
+        read("X.csv", labels=written("1\n2\n1\n\n2\n"))
+
+
+def test_names_beside_the_labels_and_labels_among_the_features():
+    np.save("X.npy", X)
+    assert_holds(read("X.npy", labels=written("a.png no\nb.png yes\nc.png no\nd.png yes\n"), label="2"), X, WORDS)
+    FRAME.to_csv("both.csv", index=False)
+    with pytest.raises(cc.InputError, match="column 'y' is the same as the labels"):
+        read("both.csv", labels=written(FRAME.y.to_csv(index=False)))
 
 
 def test_the_order_of_the_rows_is_checked_in_every_format():

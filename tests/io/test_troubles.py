@@ -26,7 +26,9 @@ def follow(cli, *arguments):
     return message, json.loads(out)
 
 
-@pytest.mark.parametrize("given", [[], ["--label", "Finished"], ["--label", "2", "--drop-missing"]])
+@pytest.mark.parametrize(
+    "given", [[], ["--label", "Finished"], ["--label", "2", "--drop-missing"], ["--positive", "1"]]
+)
 def test_one_attempt_is_enough(cli, given):
     message, found = follow(cli, "solve", INPUTS / "many-troubles-a.csv", *given)
     twin = json.loads(cli("solve", INPUTS / "many-troubles-a.clean.csv", "--json")[1])
@@ -107,6 +109,13 @@ def test_predict_does_not_take_a_feature_for_the_label(cli):
     cli("solve", "train", "--out", "model.json")
     _, found = follow(cli, "predict", "model.json", "new.csv")
     assert found["scores"] == pytest.approx([-1, 1]) and found["accuracy"] == 1
+
+
+def test_predict_takes_a_placeholder_for_no_sign_that_the_label_has_moved(cli):
+    np.savetxt("train", [[0, 1, 0], [1, 2, 0], [0, 3, 1], [1, 4, 1]], fmt="%d")
+    np.savetxt("new", [[0, 1, -1], [1, 4, -1]], fmt="%d")
+    cli("solve", "train", "--out", "model.json")
+    assert json.loads(cli("predict", "model.json", "new", "--json")[1])["predictions"] == [0, 1]
 
 
 def test_a_frames_troubles_come_together():

@@ -84,6 +84,8 @@ def _near_the_optimum(goal: Goal, points: Array, run: Run, tol: float) -> Findin
     if verdict.outcome == ALARM:
         return Finding("alarm", f"Alarm: at the last iterate {verdict.explanation}.")
     if late <= tol and (verdict := verify(problem, *last, tol=stayed, solution=goal.solution)):
+        if gaps[-max(1, len(gaps) // 5) :].max() > stayed:  # It has not stayed there.
+            return None
         return Finding("converged", f"Converged{rate(gaps[: np.argmax(gaps <= tol)])}.")
     if verdict.broken_constraints:
         words = f"Minimising another problem: the last iterate breaks {listed(verdict.broken_constraints)}."

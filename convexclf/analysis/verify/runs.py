@@ -106,8 +106,8 @@ def verify_run(
         problem: What the run is meant to minimise.
         iterates: The weights over time: an array with w and then b in each row, a list of (w, b) pairs or of
             `state_dict` copies, or a `Trace`.
-        tol: The run has converged if its last fifth has at most this suboptimality. Descent on the hinge seldom
-            reaches the default of 1e-9, so give about 1e-3 there.
+        tol: The run has converged if its last fifth typically has at most this suboptimality, and never more than
+            this or 1e-6. Descent on the hinge seldom reaches the default of 1e-9, so give about 1e-3 there.
         solution: The optimum, if you have it already. Otherwise the problem is solved.
         step: If it is given, the iterates must be those after every update, and `verify_steps` replays them too.
         batches, momentum, nesterov, rounding: As for `verify_steps`.

@@ -11,7 +11,7 @@ from convexclf.io.features import assembly
 from convexclf.io.features.columns import Column, read_categories, read_column, read_levels
 from convexclf.io.features.missing import Gaps
 from convexclf.io.options import ReadOptions
-from convexclf.io.tables.cells import key, tidy
+from convexclf.io.tables.cells import LABEL_NAMES, key, tidy
 from convexclf.io.tables.grid import Grid, column_names
 from convexclf.io.tables.lists import widened
 from convexclf.io.troubles import noting, refuse_any
@@ -127,7 +127,7 @@ def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[st
         widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
         raise InputError(
             f"the file has {counted(len(names), 'column')} to match by position, but the model needs {widths}: "
-            "lay it out like the training file, with or without the label" + ", or add a header" * encoding.named
+            "lay it out like the training file, or name its label with --label" + ", or add a header" * encoding.named
         )
     place = dict(zip(layout, names, strict=True))
     if label in place:
@@ -137,18 +137,21 @@ def _locate(grid: Grid, encoding: Encoding, offset: str | None) -> tuple[dict[st
 
 
 def _check_label_is_in_place(grid: Grid, label: str, names: list[str], encoding: Encoding) -> None:
-    """Refuse to match by position if the classes are in another column, since every feature would then be shifted."""
+    """Refuse to match by position if the classes are in another column, since every feature would then be shifted.
 
-    def codes(name: str) -> Array:
-        return _recode(read_levels(grid.with_cells([name]), name), encoding.classes)
+    A feature may happen to hold the classes' values, so that column must be headed as a label. Or else the model must
+    come from a LIBSVM file, whose first place for the label says nothing of a table's.
+    """
 
-    if (codes(label) < 0).any():
-        for end in (names[-1], names[0]):
-            if (codes(end) >= 0).all():
-                fault = (
-                    f"{grid.title(label)} is where the label was in training, but the classes are in {grid.title(end)}"
-                )
-                raise InputError(fault, advice="name the label with --label", mend={"label": grid.flag(end)})
+    def is_classes(name: str) -> bool:
+        return bool((_recode(read_levels(grid.with_cells([name]), name), encoding.classes) >= 0).all())
+
+    is_placeholder = read_levels(grid.with_cells([label]), label).width < 1
+    is_from_libsvm = encoding.first_index is not None and not is_placeholder
+    for end in (names[-1], names[0]):
+        if end != label and (key(end) in LABEL_NAMES or is_from_libsvm) and is_classes(end) and not is_classes(label):
+            fault = f"{grid.title(label)} is where the label was in training, but the classes are in {grid.title(end)}"
+            raise InputError(fault, advice="name the label with --label", mend={"label": grid.flag(end)})
 
 
 def _recode(column: Column, known: tuple[object, ...]) -> Array:

@@ -98,10 +98,17 @@ def _read(
 def _feature(grid: Grid, name: str, wanted: Array, *, is_chosen: bool) -> Column:
     if holds_lists(grid.cells[name]):
         return read_lists(grid, name)
+    if grid.label_file is not None and _is_the_label(grid, name):
+        raise grid.unusable(name, f"{grid.title(name)} is the same as the labels", grid.to_drop(name))
     column = read_levels(grid, name) if is_chosen else read_column(grid, name)
     if column.levels is not None:
         check_levels(grid, name, column.take(wanted & ~column.is_missing), is_chosen=is_chosen)
     return column
+
+
+def _is_the_label(grid: Grid, name: str) -> bool:
+    own, labels = (grid.cells[each].reset_index(drop=True) for each in (name, grid.label or ""))
+    return bool(own.equals(labels))
 
 
 def _of_id(grid: Grid, name: str) -> InputError:

@@ -153,6 +153,10 @@ def _of_labels(grid: Grid, roles: Roles, labels: Column, lines: Array, options: 
     return Targets(codes, classes, notes=tuple(notes))
 
 
+def _holds(grid: Grid, name: str, label: str) -> bool:
+    return key(label) in map(key, grid.cells[name].head(SAMPLE).dropna().astype(str).unique())
+
+
 def _position(levels: tuple[Value, ...], wanted: str, option: str) -> int:
     keys = [key(level) for level in levels]
     if key(wanted) not in keys:
@@ -182,6 +186,11 @@ def _classes(grid: Grid, roles: Roles, labels: Column, options: ReadOptions) -> 
         fault = f"{label} has {len(levels):,} different values in {n:,} rows, so it does not hold classes"
         raise _not_the_label(grid, roles, fault)
     order = [levels[_position(levels, wanted, "--classes")] for wanted in options.classes or ()] or list(levels)
+    if options.positive is not None and key(options.positive) not in map(key, order):
+        holders = (name for name in _could_be_labels(grid, roles) if _holds(grid, name, options.positive))
+        if not roles.is_label_chosen and (other := next(holders, None)):
+            fault = f"{label} has no class {options.positive}, but {grid.title(other)} has"
+            raise InputError(fault, advice="name the label with --label", mend={"label": grid.flag(other)})
     if options.positive is not None:
         order.append(order.pop(_position(tuple(order), options.positive, "--positive")))
     return tuple(order)

@@ -15,9 +15,11 @@ import pandas as pd
 from convexclf.errors import InputError, counted, listed
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, MISSING, is_word, key
+from convexclf.io.tables.detection import binary_format
 from convexclf.io.tables.formats import read_grid
 from convexclf.io.tables.grid import Grid, unnamed
-from convexclf.io.tables.source import Source, reading
+from convexclf.io.tables.source import Source, as_utf8, reading
+from convexclf.rows import Array
 
 LABEL = "label"
 SAME_ORDER = "sort both files into the same order"
@@ -27,39 +29,60 @@ def with_labels(grid: Grid, source: Source, options: ReadOptions) -> Grid:
     """The grid with the second file's labels as its last column, in place of any that its format holds."""
     path = str(options.labels)
     with reading(path):
-        labels = _one_per_row(source, options, len(grid.lines))
+        labels = _one_per_row(source, options, grid)
+        if _has_gaps(labels.lines) and _has_gaps(grid.lines) and np.ptp(labels.lines - grid.lines):
+            raise InputError("its empty rows are not where the data's are", advice="remove or fill them in both files")
         shared = _shared_columns(grid, labels)
         column = _label_column(labels, shared, options.label)
     name = grid.label or (column if labels.named and column not in grid.names else LABEL)
     if name != grid.label and name in grid.names:
         raise InputError(f"the file has a column {name!r} of its own", advice="rename it, or leave out --labels")
+    values = labels.with_cells([column]).cells[column]
     names = grid.names if name in grid.names else (*grid.names, name)
-    cells = grid.cells | {name: labels.with_cells([column]).cells[column]}
+    cells = grid.cells | {name: values}
     return replace(grid, names=names, cells=cells, label=name, label_file=(Path(path).name, labels))
 
 
-def _one_per_row(source: Source, options: ReadOptions, n: int) -> Grid:
+def _one_per_row(source: Source, options: ReadOptions, grid: Grid) -> Grid:
+    n = len(grid.lines)
     plain = ReadOptions(encoding=options.encoding, decimal=options.decimal, header=False)
+    if _has_a_label_per_line(source, plain):
+        return _one_column(source, replace(plain, separator="\t"), grid)
     labels = read_grid(source, plain)
     if len(labels.lines) == 1 and len(labels.cells) == n:
         return Grid((LABEL,), {LABEL: pd.concat(labels.cells.values(), ignore_index=True)}, np.ones(n, int), False)
+    if labels.separator is not None and len(labels.names) == 1:
+        return _one_column(source, replace(plain, separator=labels.separator), grid)
     if labels.separator is not None:
-        has_spaces_inside = labels.separator == " " and is_word(str(labels.cells[labels.names[0]].iloc[-1]))
-        if len(labels.names) == 1 or has_spaces_inside or labels.separator == options.decimal:
-            return _one_column(source, replace(plain, separator="\t"), n)
-        labels = read_grid(source, replace(plain, header=None))
+        has_row_names = re.match(rb'(\xef\xbb\xbf)?("")?[,;\t]', source.data) is not None
+        labels = read_grid(source, replace(plain, header=has_row_names or options.header))
     if len(labels.lines) != n:
         raise _wrong_count(len(labels.lines), n)
     return labels
 
 
-def _one_column(source: Source, plain: ReadOptions, n: int) -> Grid:
+def _has_a_label_per_line(source: Source, plain: ReadOptions) -> bool:
+    """Whether a text file's spaces or decimal commas lie inside its labels. Labels repeat, and ids do not."""
+    separators = b"\t;|" if plain.decimal == "," else b"\t;|,"
+    if binary_format(source.data) or any(mark in source.data for mark in separators):
+        return False
+    lines = [line for line in as_utf8(source, plain.encoding).data.decode().splitlines() if line.strip()]
+    distinct = set(lines)
+    are_words = len(distinct) <= len(lines) / 2 + 1 and all(is_word(line.split()[0]) for line in distinct)
+    return len(lines) > 1 and (are_words or all(len(line.split()) == 1 for line in distinct))
+
+
+def _one_column(source: Source, plain: ReadOptions, grid: Grid) -> Grid:
     """A title and a header are the words at the top that never recur. A blank line may be a missing label."""
+    n = len(grid.lines)
+    if not binary_format(source.data):  # pandas writes a missing value so.
+        source = replace(source, data=re.sub(rb'(?m)^""(?=\r?$)', b"?", source.data), path=None)
     labels = read_grid(source, plain)
     keys = pd.Series([str(cell) for cell in labels.cells[labels.names[0]]])
     keys = keys.map({text: key(text) for text in keys.unique()})
-    is_heading = ~keys.duplicated(keep=False) & keys.map({text: is_word(text) for text in keys.unique()})
-    above = int(np.argmin(is_heading)) or int(_is_headed_by_zero(source.data))
+    is_text = keys.map({text: is_word(text) for text in keys.unique()})
+    is_zero_a_header = keys[0] == "0" and (is_text[1:].all() or _is_headed_by_zero(source.data))
+    above = int(np.argmin(~keys.duplicated(keep=False) & is_text)) or int(is_zero_a_header)
     if above and len(set(keys[above:]) - MISSING) < 2:  # The last of those is the only row of the second class.
         above -= 1
     below = f" below the header on line {labels.lines[above - 1]}" if above else ""
@@ -68,15 +91,18 @@ def _one_column(source: Source, plain: ReadOptions, n: int) -> Grid:
         labels = read_grid(source, replace(plain, skip_rows=int(labels.lines[above - 1])))
 
     lines = labels.lines
-    is_spaced_evenly = len(set(np.diff(lines))) <= 1
-    if not is_spaced_evenly and (len(lines) != n or may_be_headed):
+    if _has_gaps(lines) and (len(lines) != n or may_be_headed):
         (column,) = labels.cells.values()
         every = np.arange(lines[0], lines[-1] + 1)
         labels = replace(labels, cells={labels.names[0]: column.set_axis(lines).reindex(every)}, lines=every)
     if len(labels.lines) != n:
-        hint = "; if the first 0 is pandas' header, remove it" * (may_be_headed and len(labels.lines) == n + 1)
-        raise _wrong_count(len(labels.lines), n, below, hint)
+        is_one_over = may_be_headed and len(labels.lines) == n + 1 and not _has_gaps(grid.lines)
+        raise _wrong_count(len(labels.lines), n, below, "; if the first 0 is pandas' header, remove it" * is_one_over)
     return labels
+
+
+def _has_gaps(lines: Array) -> bool:
+    return len(np.unique(np.diff(lines))) > 1
 
 
 def _is_headed_by_zero(data: bytes) -> bool:
@@ -111,7 +137,7 @@ def _texts(column: Any) -> list[str]:
 
 
 def _label_column(labels: Grid, shared: list[str], wanted: str | None) -> str:
-    if wanted is not None:
+    if wanted is not None and (labels.named or len(labels.names) > 1):
         return labels.find(wanted, "--label")
     if labels.label in labels.cells:
         return labels.label

@@ -91,6 +91,8 @@ def _features_in(arrays: Mapping[str, Any]) -> str:
     if named is not None and (named == "X" or _is_matrix(arrays[named])):
         return named
     found = [name for name, array in arrays.items() if _is_matrix(array)] if len(arrays) > 1 else list(arrays)
+    if not found and named is None:  # A file of labels, with other vectors beside them.
+        found = [name for name in arrays if name.lower() in LABEL_NAMES]
     if len(found) == 1:
         return found[0]
     if named is None:

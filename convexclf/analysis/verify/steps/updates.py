@@ -53,7 +53,8 @@ class Updates:
             raise InputError(f"there are {len(points)} iterates: give the start, and the weights after each update")
         steps = _checked_steps(step, len(points) - 1)
         rows = None if batches is None else _checked_batches(batches, len(steps), problem.rows.n)
-        lost = evident_rounding(_sample(points[1:])) if rounding is None else positive("rounding", rounding)
+        distinct = np.unique(_sample(points[1:]))  # A run that has converged repeats its digits.
+        lost = evident_rounding(distinct) if rounding is None else positive("rounding", rounding)
         return cls(problem, points, steps, rows, share("momentum", momentum), bool(nesterov), lost)
 
     def first(self, count: int) -> Updates:
