@@ -6,6 +6,7 @@ left out of the vector, so that no direction in it is flat for that reason.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,7 +52,7 @@ class Coordinates:
 
     def flat(self, values: Array) -> Array:
         """The moving entries of an array that is shaped like θ, such as a gradient."""
-        return np.asarray(values.ravel()[self.moving])
+        return values.flatten() if self.problem.is_binary else np.asarray(values.ravel()[self.moving])
 
     def square(self, H: Array) -> Array:
         """The moving rows and columns of a matrix that is indexed like θ twice over."""
@@ -59,9 +60,11 @@ class Coordinates:
         return np.asarray(H.reshape(total, total)[np.ix_(self.moving, self.moving)])
 
     def shaped(self, vector: Array) -> Array:
-        theta = np.zeros(self.shape)
-        theta.flat[self.moving] = vector
-        return theta
+        if self.problem.is_binary:
+            return np.array(vector, float)
+        theta = np.zeros(math.prod(self.shape))
+        theta[self.moving] = vector
+        return theta.reshape(self.shape)
 
     def gauged(self, theta: Array) -> Array:
         """The vector that has θ's objective."""

@@ -32,6 +32,8 @@ PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end
 class ColumnGeneration(Route):
     inner: tuple[Route, ...]
     """The routes for the problem on a few columns."""
+    successor: Route
+    """A route that takes little longer on all the columns than on many. Where it applies, it is left those cases."""
 
     stage = "adding features"
     takes_solver = True
@@ -51,13 +53,14 @@ class ColumnGeneration(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         if not problem.is_hard:
-            yield self._generate(problem, request.solver, budget)
+            has_successor = request.solver is None and self.successor.applies(request)
+            yield self._generate(problem, request.solver, budget, MOST_PIVOTED_FEATURES if has_successor else np.inf)
             return
         usual = float(problem.penalty_function.l1.max() / problem.rows.column_maxima().max())
         for factor in HARD_FACTORS:
             yield self._generate(softened(problem, factor * usual), request.solver, budget)
 
-    def _generate(self, problem: Problem, solver: str | None, budget: Budget) -> Found:
+    def _generate(self, problem: Problem, solver: str | None, budget: Budget, most: float = np.inf) -> Found:
         rows = problem.rows
         is_free = problem.penalty_function.is_free[:-1]
         correlations = _correlations(problem, _balanced_duals(problem))
@@ -67,6 +70,8 @@ class ColumnGeneration(Route):
             budget.spend(rows.stored)
             worst_first = violating[np.argsort(-correlations[violating])]
             columns = np.union1d(columns, worst_first[: max(FEWEST_ADDED, len(columns))])
+            if len(columns) > most:
+                raise Stuck("too many features have a weight to add them a few at a time")
             restricted = self._solve(problem, solver, columns, budget)
             duals = restricted.alpha
             if not problem.is_binary:

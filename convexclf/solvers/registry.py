@@ -6,6 +6,7 @@ from convexclf.solvers.cvxpy_program.small import SmallSlackQP
 from convexclf.solvers.dual_ascent.route import DualAscent, LagrangianThenDual
 from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
+from convexclf.solvers.linear_program import DualLinearProgram
 from convexclf.solvers.newton.route import Newton
 from convexclf.solvers.proximal.route import Proximal
 from convexclf.solvers.route import Route
@@ -23,10 +24,11 @@ DIRECT: tuple[Route, ...] = (
     DualAscent(),
     LagrangianThenDual(),
     AugmentedLagrangian(),
+    DualLinearProgram(),
 )
 WITHOUT_HARD_ROWS: tuple[Route, ...] = (
     *DIRECT,
     RowSpan(inner=(SmoothedHingeNewton(thorough=True), Newton(), AugmentedLagrangian())),
-    ColumnGeneration(inner=DIRECT),
+    ColumnGeneration(inner=DIRECT, successor=DualLinearProgram()),
 )
 ROUTES = (*WITHOUT_HARD_ROWS, HardRows(inner=WITHOUT_HARD_ROWS))

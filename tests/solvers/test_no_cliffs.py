@@ -15,6 +15,7 @@ from convexclf.solvers.dual_ascent.ascent import Dual
 from convexclf.solvers.dual_ascent.route import LagrangianThenDual
 from convexclf.solvers.kernel.polish import polished
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
+from convexclf.solvers.linear_program import DualLinearProgram
 from convexclf.solvers.newton import preconditioners
 from convexclf.solvers.newton.kinks import least_on_box
 from convexclf.solvers.newton.route import Newton
@@ -128,3 +129,39 @@ def test_pivots_take_over_where_the_equations_fail(monkeypatch):
 def test_an_l1_penalty_that_leaves_no_weight(C):
     solution = by(SmoothedHingeNewton(), cc.SoftMarginSVM(*workloads.dense(20_000, 6), C, penalty="l1"))
     assert not solution.w.any() and solution.b == -1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"intercept": "none"}, {"constraints": ["x0 >= 1", "x1 - x2 = 0", "x3 <= -0.5"]}]
+)
+@pytest.mark.parametrize("loss", ["hinge", "weston_watkins", "crammer_singer"])
+def test_an_l1_hinge_as_a_linear_program(loss, options):
+    X, y = workloads.noisy_sparse(60, 360, 12)
+    weights = np.arange(60) % 3
+    if loss == "hinge":
+        problem = cc.SoftMarginSVM(X, y, 3, penalty="l1", sample_weight=weights, **options)
+    else:
+        problem = cc.MulticlassSVM(
+            *workloads.with_classes(X, 3), 3, loss=loss, penalty="l1", sample_weight=weights, **options
+        )
+    found = by(DualLinearProgram(), problem)
+    assert found.objective == pytest.approx(cc.formulate(problem).program.solve("CLARABEL"), rel=1e-6)
+    assert 0 < np.count_nonzero(found.w) < 120
+
+
+def test_a_linear_program_at_a_huge_C_and_after_too_many_columns(monkeypatch):
+    monkeypatch.setattr("convexclf.solvers.column_generation.FEWEST_ADDED", 400)
+    X, y = workloads.noisy_sparse(300, 1000, 60)
+    huge, large = (cc.solve(cc.SoftMarginSVM(X, y, C, penalty="l1")) for C in (1e7, 1e3))
+    assert "linear program" in huge.method and huge.objective == pytest.approx(large.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("kind", [cc.Logistic, cc.Softmax])
+def test_proximal_newton_with_no_intercept_and_no_weight(kind):
+    assert not by(Proximal(), kind(*workloads.noisy_sparse(100, 50, 5), 1e-3, penalty="l1", intercept="none")).w.any()
+
+
+def test_a_kept_hessian_leads_to_the_same_optimum(monkeypatch):
+    problem = cc.Softmax(*workloads.with_classes(workloads.dense(600, 8)[0], 3), 1, constraints=["x0 >= 1"])
+    monkeypatch.setattr("convexclf.solvers.lagrangian.equations.KEPT_PASSES", 0)
+    assert_same(by(AugmentedLagrangian(), problem), cc.solve(problem, "primal"))

@@ -14,6 +14,7 @@ from convexclf.problems.problem import Problem
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.cvxpy_program.guess import solve_program
 from convexclf.solvers.cvxpy_program.polish import polished
 from convexclf.solvers.lagrangian.route import METHOD, AugmentedLagrangian, candidates_from
@@ -27,7 +28,9 @@ WORK_PER_PROGRAM_ENTRY = 2e4
 
 
 def is_small(problem: Problem) -> bool:
-    return problem.rows.is_local and _entries(problem) <= (SMALL if problem.is_binary else SMALL_MULTICLASS)
+    """The polish takes a pivot for each piece on w, so a problem with many of those is never small."""
+    has_few_entries = _entries(problem) <= (SMALL if problem.is_binary else SMALL_MULTICLASS)
+    return problem.rows.is_local and has_few_entries and WeightPieces.count(problem) <= MOST_PIVOTED_FEATURES
 
 
 def _entries(problem: Problem) -> int:

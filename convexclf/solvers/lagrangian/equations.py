@@ -16,6 +16,7 @@ from convexclf.rows.matrices import per_row
 from convexclf.solvers.lagrangian.row_terms import Curved
 
 FACTORED = 1200  # Unknowns up to which the Hessian is always factored.
+KEPT_PASSES = 3  # A Hessian that costs more passes over the rows than this is kept.
 MOST_ROWS = 3000
 LEAST_DIAGONAL = 1e-12
 MOST_ITERATIONS = 2000
@@ -29,6 +30,8 @@ class Equations:
     solved: int = 0
     iterating: float = 0.0
     """The work of the last step by plain conjugate gradients."""
+    kept: Array | None = None
+    """The rows' Hessian at an earlier step."""
 
     def solve(
         self, curved: Curved, diagonal: Array, of_pieces: sparse.csr_array | None, gradient: Array, budget: Budget
@@ -38,17 +41,11 @@ class Equations:
         size = self.coordinates.size
         classes = self.coordinates.problem.scores_per_row
         factoring = curved.design.entries * classes * size / BLAS_SPEEDUP + factorisation_work(size, size)
-        if size <= FACTORED or self.is_iteration_too_slow:
-            budget.spend(factoring)
-            H = self.coordinates.square(hessian.of_losses(curved.design, curved.hessians, curved.weights, classes))
-            H[np.diag_indices(size)] += diagonal
-            if of_pieces is not None:
-                entries = of_pieces.tocoo()
-                H[entries.row, entries.col] += entries.data
-            return hessian.factor(H)(-gradient)
-
         on_w = sparse.diags_array(diagonal, format="csr")
         on_w = on_w if of_pieces is None else on_w + of_pieces
+        if size <= FACTORED or self.is_iteration_too_slow:
+            return self._by_factoring(curved, on_w, gradient, factoring, budget)
+
         by_rows = _work_by_rows(curved.design) if classes == 1 and 0 < curved.design.n <= MOST_ROWS else np.inf
         if by_rows < min(self.iterating, factoring):
             budget.spend(by_rows)
@@ -57,6 +54,34 @@ class Equations:
         step = self._by_iteration(curved, on_w, gradient, budget)
         self.iterating = budget.spent - before
         self.is_iteration_too_slow = size <= hessian.LARGEST and self.iterating > factoring and by_rows > factoring
+        return step
+
+    def _by_factoring(
+        self, curved: Curved, on_w: sparse.csr_array, gradient: Array, work: float, budget: Budget
+    ) -> Array:
+        """A smooth loss's Hessian changes slowly, so a dear one is kept to precondition the next steps."""
+        problem = self.coordinates.problem
+        is_fresh = self.kept is None
+        of_rows = self.kept
+        if of_rows is None:
+            budget.spend(work)
+            whole = hessian.of_losses(curved.design, curved.hessians, curved.weights, problem.scores_per_row)
+            of_rows = self.coordinates.square(whole)
+        one_pass = 2 * curved.design.entries * problem.scores_per_row
+        is_worth_keeping = not problem.loss_function.is_piecewise_linear and work > KEPT_PASSES * one_pass
+        H = of_rows.copy() if is_worth_keeping else of_rows
+        entries = on_w.tocoo()
+        H[entries.row, entries.col] += entries.data
+        inverse = hessian.factor(H)
+        self.kept = of_rows if is_worth_keeping else None
+        if is_fresh:
+            return inverse(-gradient)
+        before = budget.spent
+        step = self._by_iteration(
+            curved, on_w, gradient, budget, sparse_linalg.LinearOperator(H.shape, inverse, dtype=float)
+        )
+        if budget.spent - before > work / 4:
+            self.kept = None
         return step
 
     def _by_iteration(

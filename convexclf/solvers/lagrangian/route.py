@@ -8,6 +8,7 @@ import numpy as np
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
 from convexclf.problems.coordinates import Coordinates
+from convexclf.rows import EPS
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import PrimalDual
 from convexclf.solvers.active_set.polish import polish_by_pivots
@@ -67,7 +68,7 @@ def candidates_from(coordinates: Coordinates, start: PrimalDual | None, budget: 
                     polish_by_pivots(coordinates, PrimalDual(method.theta, method.alpha), budget, max_pivots),
                     "polished",
                 )
-        if method.residual <= NEARLY and not method.residual < previous / 2:
+        if method.residual <= EPS or (method.residual <= NEARLY and not method.residual < previous / 2):
             break
         previous = method.residual
     yield method.candidate(), "not polished"

@@ -83,7 +83,8 @@ def least_on_box(Q: Array, r: Array, low: Array, high: Array, x: Array) -> Array
 def _projected(Q: Array, slope: Array, low: Array, high: Array, x: Array, step: Array) -> Array:
     """The longest of the halved steps that descends once it is cut to the box, or else the step to the first bound."""
     bounds = np.where(step > 0, high, low)
-    room = np.divide(bounds - x, step, out=np.full(len(x), np.inf), where=step != 0)
+    with np.errstate(over="ignore"):
+        room = np.divide(bounds - x, step, out=np.full(len(x), np.inf), where=step != 0)
     length = 1.0
     while length > max(room.min(), ROUNDING):
         moved = np.clip(x + length * step, low, high)

@@ -26,7 +26,7 @@ MOST_STEPS = 300
 FEWEST_ADDED = 50
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
 SETTLED = 1e-24  # The decrement beside the objective's size.
-NEARLY = 1e-16  # Below this, a decrement that has stopped falling is noise.
+NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
 
 
 class ProximalNewton:
@@ -85,6 +85,8 @@ class ProximalNewton:
         problem = self.problem
         design = self.design
         chosen = self._working_set(slope, l1)
+        if not len(chosen):  # There is no intercept, and no weight wants to leave zero.
+            return np.zeros_like(self.theta), np.zeros_like(self.margins)
         A = self._columns(chosen)
         ridge = self.ridge + DAMPING * problem.cost.mean() * np.maximum(design.norms[:, None], 1) ** 2
         parts = (self.theta, slope, ridge, l1, self.low, self.high)
@@ -94,13 +96,14 @@ class ProximalNewton:
         self.budget.spend(4 * design.entries * len(ones))
 
         own = np.zeros(len(model.theta))
+        is_done = False
         direct_work = models.direct_work(A, len(ones))
         if not self.is_slow or direct_work == np.inf:
             own, is_done = models.by_iteration(
                 A, by_row, problem.cost, model, accuracy, enough, direct_work, self.budget
             )
-            self.is_slow = not is_done
-        if self.is_slow and direct_work < np.inf:
+            self.is_slow = not is_done and bool(own.any())
+        if not is_done and direct_work < np.inf:
             self.budget.spend(direct_work)
             own = models.directly(A, by_row, problem.cost, model, own)
         step = np.zeros_like(self.theta)

@@ -16,6 +16,7 @@ from convexclf.solvers.proximal import loops
 
 LARGEST = 2600  # Unknowns in a Hessian.
 FACTORISATIONS = 10  # That the minimum over a box usually takes.
+PER_CLASS = 6  # The work of a pass for each entry and class. The classes' coupling makes it dearer than a binary one.
 MOST_PASSES = 2000
 BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard between calls.
 
@@ -28,7 +29,7 @@ def by_iteration(
     n = A.shape[0]
     classes = len(model.theta) // A.shape[1]
     step = np.zeros(len(model.theta))
-    one_pass = 2 * (A.size + n) * classes
+    one_pass = (2 if classes == 1 else PER_CLASS) * (A.size + n) * classes
     if (most := int(min(MOST_PASSES, most_work / one_pass))) < 4 * loops.SWEEPS:
         return step, False
 

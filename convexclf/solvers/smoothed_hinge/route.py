@@ -13,7 +13,7 @@ from convexclf.rows import Array
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import polish_linear, snap_to_bounds
-from convexclf.solvers.active_set.weight_pieces import WeightPieces
+from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C, scaled_down
 from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
@@ -22,6 +22,7 @@ from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
 FOR_QP = 5e-3
 FOR_PIVOTS = 1e-6
 NARROWEST = 1e-11
+TALL = 20  # Rows per column.
 QP_ROWS = 3  # Rows per column in a band that the QP is given.
 PIVOTED_ROWS = 20  # Per column. Among more, the polish chooses its own.
 QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
@@ -49,6 +50,12 @@ class SmoothedHingeNewton(Route):
         problem = request.problem
         if self.thorough and not problem.is_plain and problem.penalty_function.strong_convexity:
             steps = 5000  # Beside pieces on w, the augmented Lagrangian method sorts tied rows sooner.
+        if (
+            WeightPieces.count(problem) > MOST_PIVOTED_FEATURES
+            and design.rows.is_sparse
+            and design.n < TALL * design.width
+        ):
+            steps *= 20  # The band then holds few rows of each feature, and the steps are many and short.
         size = design.width + WeightPieces.count(problem) / 2
         return steps * (design.entries + factorisation_work(size, size))
 

@@ -1,0 +1,110 @@
+"""A hinge under a pure L1 penalty is a linear program. On wide, sparse rows, HiGHS solves its dual soonest.
+
+With each margin written as mᵢ = aᵢ·θ, the dual is to maximise Σαᵢ subject to 0 ≤ αᵢ ≤ Csᵢ and |Σαᵢaᵢⱼ| ≤ l1ⱼ for each
+coefficient. The multipliers of those last constraints are θ. A constraint g·θ ≥ t is one more row, with the target t.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse
+
+from convexclf.budget import Budget
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.linear_program import SOLVER_TOLERANCES
+from convexclf.errors import Stuck
+from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array, matrices
+from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, l1_bounds
+from convexclf.solvers.route import Found, Request, Route
+
+METHOD = "the dual linear program in HiGHS"
+PASSES = 500
+BYTES_PER_ENTRY = 300
+
+
+class DualLinearProgram(Route):
+    stage = METHOD
+
+    def applies(self, request: Request) -> bool:
+        problem = request.problem
+        loss = problem.loss_function
+        is_hinge = loss.is_piecewise_linear and loss.max_slope == 1 and not problem.is_hard
+        is_wide = problem.rows.d * problem.scores_per_row > MOST_PIVOTED_FEATURES
+        is_sparse = problem.rows.is_local and problem.rows.is_sparse
+        return is_hinge and not problem.penalty_function.ridge.any() and is_sparse and is_wide
+
+    def cost(self, request: Request) -> float:
+        return PASSES * request.design.entries * request.problem.scores_per_row
+
+    def memory(self, request: Request) -> float:
+        return super().memory(request) + BYTES_PER_ENTRY * request.design.entries * request.problem.scores_per_row
+
+    def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
+        vertex = _vertex(request, request.problem.cost, budget)
+        yield vertex, METHOD
+        yield _vertex(request, np.asarray(vertex.alpha), budget), METHOD  # At a huge C, α is far below its cap.
+
+
+def _vertex(request: Request, sizes: Array, budget: Budget) -> Candidate:
+    """The variables are α, the constraints' multipliers, and each coefficient's Σαᵢaᵢⱼ.
+
+    `sizes` are about those of α, whose rounding the program allows for.
+    """
+    budget.spend(PASSES * request.design.entries)
+    problem = request.problem
+    rows, rivals, A = _margin_rows(problem)
+    l1 = np.tile(l1_bounds(problem, request.design, sizes), problem.scores_per_row)
+    limits = np.append(l1, np.full(problem.scores_per_row, 0.0 if problem.has_intercept else np.inf))
+    parts = [(A, np.ones(len(rows)), np.zeros(len(rows)), problem.cost[rows])]
+    if (given := problem.constraints) is not None:
+        G = sparse.hstack([given.matrix, sparse.csr_array((len(given.targets), problem.scores_per_row - 1))])
+        parts.append((G, given.targets, given.low, given.high))
+    parts.append((-sparse.eye_array(len(limits)), np.zeros(len(limits)), -limits, limits))
+    gains, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
+
+    found = optimize.linprog(
+        -gains,
+        **_shared_costs(problem, rows, len(gains)),
+        A_eq=sparse.vstack([part[0] for part in parts]).T,
+        b_eq=np.zeros(len(limits)),
+        bounds=np.column_stack([low, high]),
+        method="highs-ipm",
+        options=SOLVER_TOLERANCES | {"time_limit": budget.seconds_left},
+    )
+    if found.status != 0:
+        raise Stuck("HiGHS found no optimum of the dual linear program")
+    values = np.clip(found.x, low, high)
+    theta = np.where(np.abs(values[-len(limits) :]) < limits, 0.0, -found.eqlin.marginals) + 0.0
+    w = theta[: len(l1)].reshape(*problem.shape[:-1], -1)
+    w, b = problem.normalise(w, float(theta[-1]) if problem.is_binary else theta[len(l1) :])
+    alpha = np.zeros((problem.rows.n, problem.scores_per_row))
+    alpha[rows, rivals] = values[: len(rows)]
+    alpha = alpha[:, 0] if problem.is_binary else alpha
+    if given is None:
+        return Candidate(w, b, alpha)
+    return Candidate(*given.clip(w, b), alpha, values[len(rows) : -len(limits)])
+
+
+def _margin_rows(problem: Problem) -> tuple[Array, Array, sparse.csr_array]:
+    """Each margin's row and rival class, and its aᵢ over every class's w and then every b."""
+    X = problem.rows.whole()
+    if problem.is_binary:
+        n = problem.rows.n
+        return np.arange(n), np.zeros(n, int), matrices.rescale(matrices.with_ones(X), problem.signs)
+    classes = np.arange(problem.scores_per_row)
+    rows, rivals = np.nonzero(problem.data.codes[:, None] != classes)
+    signs = 1.0 * (problem.data.codes[rows, None] == classes) - (rivals[:, None] == classes)
+    A = sparse.hstack([*(sparse.diags_array(own) @ X[rows] for own in signs.T), sparse.csr_array(signs)], format="csr")
+    return rows, rivals, A
+
+
+def _shared_costs(problem: Problem, rows: Array, variables: int) -> dict[str, Any]:
+    """Where only the worst rival counts, a row's multipliers share its cost."""
+    loss = problem.loss_function
+    if not (isinstance(loss, PairLoss) and loss.shares_slack):
+        return {}
+    sums = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (problem.rows.n, variables))
+    return {"A_ub": sums, "b_ub": problem.cost}
