@@ -96,14 +96,13 @@ class ProximalNewton:
         self.budget.spend(4 * design.entries * len(ones))
 
         own = np.zeros(len(model.theta))
-        is_done = False
         direct_work = models.direct_work(A, len(ones))
         if not self.is_slow or direct_work == np.inf:
             own, is_done = models.by_iteration(
                 A, by_row, problem.cost, model, accuracy, enough, direct_work, self.budget
             )
-            self.is_slow = not is_done and bool(own.any())
-        if not is_done and direct_work < np.inf:
+            self.is_slow = not is_done
+        if self.is_slow and direct_work < np.inf:
             self.budget.spend(direct_work)
             own = models.directly(A, by_row, problem.cost, model, own)
         step = np.zeros_like(self.theta)
