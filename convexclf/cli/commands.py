@@ -197,17 +197,10 @@ def formulations(job: Job) -> Output:
             job.problem.summary(),
             *shown,
             *(as_text([table.equivalent_cells()]) for table in tables.values()),
-            as_text(last.lookalike_cells()),
+            *(as_text([cells]) for cells in last.lookalike_cells()),
+            "The distance is that of the solver's own w from the certified optimum, over the optimum's length.",
         ]
-        return "\n\n".join(
-            filter(
-                None,
-                [
-                    *parts,
-                    "The distance is that of the solver's own w from the certified optimum, over the optimum's length.",
-                ],
-            )
-        )
+        return "\n\n".join(parts)
 
     return job.output(
         words,

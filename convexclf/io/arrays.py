@@ -46,12 +46,16 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and not isinstance(X, Rows)
 
 
+def is_reordered(index: Any, reference: Any) -> bool:
+    """Whether two pandas indexes hold the same rows in different orders."""
+    return len(index) == len(reference) and not index.equals(reference) and set(index) == set(reference)
+
+
 def check_aligned(**arguments: Any) -> None:
     """Refuse two pandas objects whose indexes hold the same rows in different orders."""
     indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
     for (first, reference), (name, index) in combinations(indexes.items(), 2):
-        is_reordered = len(index) == len(reference) and not index.equals(reference) and set(index) == set(reference)
-        if is_reordered:
+        if is_reordered(index, reference):
             raise InputError(
                 f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
                 f"pass {name}.loc[{first}.index] to pair them by index, or {name}.to_numpy() to pair them by position"

@@ -48,15 +48,17 @@ def read_frame(frame: Any) -> tuple[Array, Encoding]:
     if not len(frame) or all(is_numbers(column) for _, column in frame.items()):
         return _numbers(frame), Encoding(names, None, ())
     grid = _grid(frame)
+    numeric = dict.fromkeys(name for name in names if is_numbers(grid.cells[name]))
     troubles: list[InputError] = []
     columns = {}
     for name in names:
-        if not is_numbers(grid.cells[name]):
+        if name not in numeric:
             with noting(troubles):
                 columns[name] = _read(grid, name)
-    for name in filter(lambda name: is_numbers(grid.cells[name]), names) if troubles else ():
-        with noting(troubles):
-            _complete(grid, name, Column(np.where(grid.cells[name].isna(), np.nan, 0)))
+    if troubles:  # Otherwise gaps in the numbers are found later, as an array's are.
+        for name in numeric:
+            with noting(troubles):
+                _complete(grid, name, Column(np.where(grid.cells[name].isna(), np.nan, 0)))
     refuse_any(troubles)
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
     encoding = Encoding(names, None, (), levels=levels)

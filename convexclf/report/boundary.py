@@ -104,7 +104,7 @@ def _title(solution: Solution | KernelSolution, shown: int, used: int) -> str:
 
 
 def _sample(rows: Array, size: int) -> Array:
-    return rows if len(rows) <= size else np.random.default_rng(0).choice(rows, size, replace=False)
+    return np.random.default_rng(0).choice(rows, size, replace=False)
 
 
 def _classes(ax: Any, points: Array, codes: Array, classes: Array, size: float) -> list[Entry]:

@@ -101,8 +101,6 @@ def weight_rows(solution: Solution) -> list[list[str]]:
 def support_rows(support: Support, lines: Array, held_out: LeaveOneOut | None = None) -> list[list[str]]:
     """The rows on or inside the margin, or their pairs with a rival class, those on it first; the header leads."""
     data = support.solution.problem.data
-    is_shown = (support.position != "outside") & (support.position != "unused")
-    shown = np.argwhere(is_shown)[np.argsort(support.position[is_shown] != "on", kind="stable")]
     twins = {int(row): group for group in support.duplicates for row in group}
     rival = ["rival"] * (support.position.ndim - 1)
     least, greatest = np.moveaxis(support.alpha_range, -1, 0)
@@ -115,7 +113,7 @@ def support_rows(support: Support, lines: Array, held_out: LeaveOneOut | None = 
         *["held out", "influence"] * bool(held_out),
     ]
     found = [["line", "class", *rival, "position", "role", *titles, "same as line"]]
-    for row, *rivals in shown.tolist():
+    for row, *rivals in support.on_or_inside().tolist():
         place = (row, *rivals)
         classes = (str(data.classes[k]) for k in (data.codes[row], *rivals))
         columns = (

@@ -97,7 +97,8 @@ def _margin_rows(problem: Problem) -> tuple[Array, Array, sparse.csr_array]:
     classes = np.arange(problem.scores_per_row)
     rows, rivals = np.nonzero(problem.data.codes[:, None] != classes)
     signs = 1.0 * (problem.data.codes[rows, None] == classes) - (rivals[:, None] == classes)
-    A = sparse.hstack([*(sparse.diags_array(own) @ X[rows] for own in signs.T), sparse.csr_array(signs)], format="csr")
+    repeated = X[rows]
+    A = sparse.hstack([*(sparse.diags_array(own) @ repeated for own in signs.T), sparse.csr_array(signs)], format="csr")
     return rows, rivals, A
 
 

@@ -72,9 +72,11 @@ class LeaveOneOut(Record):
     def _rows(self) -> int:
         return int(np.count_nonzero(self.solution.problem.sample_weight))
 
+    def _most_influential(self, count: int) -> Array:
+        return np.argsort(-np.nan_to_num(self.influence), kind="stable")[:count]
+
     def _blocks(self) -> list[str | Cells]:
-        """The most influential rows first."""
-        order = np.argsort(-np.nan_to_num(self.influence), kind="stable")[:MOST_SHOWN]
+        order = self._most_influential(MOST_SHOWN)
         columns = (self.solution.margins, self.margins, self.influence)
         lines = [
             [self.solution.problem.data.row_name(row), *(cell(own[row], ".6g") for own in columns)] for row in order
@@ -82,7 +84,7 @@ class LeaveOneOut(Record):
         return [self.summary(), Cells([["row", "margin", "held out", "influence"], *lines], total=len(self.margins))]
 
     def summary(self) -> str:
-        order = np.argsort(-np.nan_to_num(self.influence), kind="stable")[:3]
+        order = self._most_influential(3)
         most = listed(f"row {row} ({self.influence[row]:.3g})" for row in order if self.influence[row] > 0)
         return (
             f"leave-one-out error {self.error_rate:.2%} ({len(self.errors):,} of {self._rows:,} rows); "

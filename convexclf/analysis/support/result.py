@@ -134,11 +134,14 @@ class Support(Record):
         """The rows whose role could not be settled."""
         return places(self.role == UNDECIDED)
 
+    def on_or_inside(self) -> Array:
+        """The places on the margin and then those inside it, each as a row and, with more classes, a rival."""
+        is_listed = ~np.isin(self.position, ("outside", "unused"))
+        return np.argwhere(is_listed)[np.argsort(self.position[is_listed] != "on", kind="stable")]
+
     def _blocks(self) -> list[str | Cells]:
-        """The rows on the margin, and then those inside it."""
         data = self.solution.problem.data
-        is_shown = ~np.isin(self.position, ("outside", "unused"))
-        shown = np.argwhere(is_shown)[np.argsort(self.position[is_shown] != "on", kind="stable")]
+        shown = self.on_or_inside()
         words = ["row", "class", *["rival"] * (self.position.ndim - 1), "position", "role"]
         lines = [[*words, "margin", "slack ξ", "α"]]
         for row, *rivals in shown[:MOST_SHOWN].tolist():

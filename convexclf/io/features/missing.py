@@ -41,6 +41,10 @@ class Gaps:
     def complete(self) -> Array:
         return self.among & ~self.lost
 
+    def are_in_the_way(self, *, may_drop_rows: bool) -> bool:
+        """Whether values are missing, and their rows may not be dropped or are all that there is."""
+        return bool(self.masks) and not (may_drop_rows and self.complete.any())
+
     def costly(self, features: Collection[str], others: int) -> list[str]:
         """The emptiest features, as many as leave the most cells, but no more than bring the loss of rows in bounds.
 

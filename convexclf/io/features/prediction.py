@@ -96,7 +96,7 @@ def _columns(
     gaps = Gaps.of(grid, columns, np.ones(len(grid.lines), dtype=bool))
     gaps = replace(gaps, categorical=())
     kept = gaps.complete
-    if gaps.masks and not (options.drop_missing and kept.any()):
+    if gaps.are_in_the_way(may_drop_rows=options.drop_missing):
         troubles.append(gaps.of_rows())
     for name in filter(columns.__contains__, levels):
         with noting(troubles):

@@ -35,15 +35,13 @@ def select(grid: Grid, roles: Roles, options: ReadOptions, needs: targets.Needs,
     gaps = Gaps.of(grid, columns, wanted)
     costly = gaps.costly(set(features), in_bulk)
 
-    def stands_in_the_way(gaps: Gaps) -> bool:
-        return bool(gaps.masks) and not (options.drop_missing and gaps.complete.any())
-
-    if troubles or is_strict or stands_in_the_way(gaps):
+    if troubles or is_strict or gaps.are_in_the_way(may_drop_rows=options.drop_missing):
         has_better_features = in_bulk or {*features} - {*ids, *costly}
         spare = [name for name in ids if name not in costly and has_better_features]
         troubles += [_of_id(grid, name) for name in spare]
         troubles += [gaps.of_column(name) for name in costly]
-        if stands_in_the_way(rest := gaps.without([*spare, *costly])):
+        rest = gaps.without([*spare, *costly])
+        if rest.are_in_the_way(may_drop_rows=options.drop_missing):
             troubles.append(rest.of_rows())
     if troubles and not features and not in_bulk:  # Leaving the faulty columns out would leave nothing.
         for trouble in troubles:

@@ -69,10 +69,9 @@ def of_answers(
         found = _of_labels(grid, roles, answers[roles.label], grid.lines[rows], options)
     else:
         found = _of_probabilities(grid, roles, answers, rows)
-    titles = listed(map(grid.title, answers))
     if needs.classes and isinstance(found.y, Probabilities) and found.y.is_soft:
         likelihood = "logistic" if len(found.classes) == 2 else "softmax"
-        fault = f"{titles} holds probabilities, and an SVM takes classes"
+        fault = f"{listed(map(grid.title, answers))} holds probabilities, and an SVM takes classes"
         raise _not_the_label(grid, roles, fault, f", or use --model {likelihood}")
     if needs.two and len(found.classes) > 2 and (needs.classes or not found.may_hold_rates):
         raise _too_many_classes(grid, roles, found, options, needs)

@@ -3,7 +3,7 @@
 import re
 
 from convexclf.errors import InputError
-from convexclf.io.tables.source import members
+from convexclf.io.tables.source import is_npz, members
 
 HEAD_BYTES = 2**10
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin"}
@@ -54,7 +54,7 @@ NOT_READ = (
 def binary_format(data: bytes) -> str | None:
     """The format of a file that is not text, or None if it may be text."""
     if names := members(data):
-        if all(name.endswith(".npy") for name in names):
+        if is_npz(names):
             return "npz"
         if WORKBOOK_PARTS.intersection(names):
             return "xlsx"

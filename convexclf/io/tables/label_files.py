@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from convexclf.errors import InputError, counted, listed
+from convexclf.io.arrays import is_reordered
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, MISSING, is_word, key
 from convexclf.io.tables.detection import binary_format
@@ -116,10 +117,8 @@ def _wrong_count(count: int, n: int, where: str = "", hint: str = "") -> InputEr
 
 def _shared_columns(grid: Grid, labels: Grid) -> list[str]:
     """Columns such as an id, which both files have. They show whether the rows are in the same order."""
-    if grid.row_names is not None and labels.row_names is not None:
-        is_reordered = not grid.row_names.equals(labels.row_names) and set(grid.row_names) == set(labels.row_names)
-        if is_reordered:
-            raise InputError("its index is the data's, in another order", advice=SAME_ORDER)
+    if grid.row_names is not None and labels.row_names is not None and is_reordered(labels.row_names, grid.row_names):
+        raise InputError("its index is the data's, in another order", advice=SAME_ORDER)
     if len(labels.names) == 1 or not (grid.named and labels.named):
         return []
     shared = {name: own for name in labels.names if (own := grid.match(name)) is not None}

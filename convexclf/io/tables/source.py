@@ -118,6 +118,11 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
     return Source(data.removeprefix(codecs.BOM_UTF8), source.path if same else None, notes, source.known)
 
 
+def is_npz(names: list[str]) -> bool:
+    """Whether a zip archive with these members is NumPy's file of arrays."""
+    return all(name.endswith(".npy") for name in names)
+
+
 def _unpack(data: bytes) -> bytes:
     limit = min(MAX_BYTES, max(SMALL_BYTES, MAX_RATIO * len(data)))
     too_large = InputError(f"expands past the limit of {limit >> 20:,} MiB: unpack it, or save it as CSV, to go on")
@@ -133,7 +138,7 @@ def _unpack(data: bytes) -> bytes:
         archive = zipfile.ZipFile(io.BytesIO(data))
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large
-        if DOCUMENT_PARTS.isdisjoint(names) and not all(name.endswith(".npy") for name in names):
+        if DOCUMENT_PARTS.isdisjoint(names) and not is_npz(names):
             if len(names) != 1:
                 raise InputError(f"the archive holds {len(names)} files ({listed(names)}): unpack it and name one")
             return archive.read(names[0])
