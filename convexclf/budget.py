@@ -7,8 +7,12 @@ is one entry of X read once, which takes about a nanosecond. A clock plays a par
 from __future__ import annotations
 
 import math
+import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import TypeVar
 
 from convexclf.errors import Stuck
 from convexclf.io.numbers import positive
@@ -20,6 +24,10 @@ WORK_PER_CUBE = 10.0  # Hundreds of dense factorisations.
 LARGEST_FACTORED = 2500
 STEP_OVERHEAD = 3e5  # What the interpreter adds to every step, however small its arrays.
 BLAS_SPEEDUP = 20  # Multiplications that a dense factorisation makes in one unit.
+GLANCE = 0.05  # Seconds between looks at the clock.
+GRACE = 0.5  # Seconds that an abandoned solver is given to end its iteration.
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -66,6 +74,34 @@ class Budget:
             raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
         if self.spent > self.allowance:
             raise Stuck("the budget of work was spent")
+
+    def waiting_for(self, solve: Callable[[Callable[[], bool]], Result]) -> Result:
+        """Run a native solver, and return at once on Ctrl-C or at the time limit.
+
+        One factorisation can take minutes, and Python sees no signal meanwhile. So the solver runs in a thread that is
+        only waited for. It is given a function that says whether it has been abandoned, to ask between its iterations.
+        """
+        answer: Future[Result] = Future()
+        is_abandoned = threading.Event()
+
+        def work() -> None:
+            try:
+                answer.set_result(solve(is_abandoned.is_set))
+            except BaseException as error:
+                answer.set_exception(error)
+
+        thread = threading.Thread(target=work, name="convexclf", daemon=True)
+        try:
+            thread.start()
+            while thread.is_alive() and not self.is_out_of_time:
+                thread.join(GLANCE)
+        finally:
+            is_abandoned.set()
+            if thread.is_alive():
+                thread.join(GRACE)
+        if not answer.done():
+            raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
+        return answer.result()
 
 
 def factorisation_work(height: float, width: float) -> float:

@@ -14,6 +14,9 @@ from convexclf.errors import InputError
 ALWAYS_FITS = 2e7  # Bytes that are not worth a look.
 HEADROOM = 1e8  # For libraries' own buffers and threads.
 CGROUP = Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+VERSIONS = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+"""By the name of the controller, which version 2 leaves empty: the file of the limit, and what counts against it."""
 
 
 class TooLarge(InputError):
@@ -21,11 +24,9 @@ class TooLarge(InputError):
 
 
 def available() -> float:
-    """The bytes that the machine, a container's limit and the process's own limits all leave."""
+    """The bytes that the machine, its control groups and the process's own limits all leave."""
     rooms = [float(psutil.virtual_memory().available)]
-    with contextlib.suppress(OSError, ValueError, KeyError):  # There is no such file, or its limit is "max".
-        counts = dict(line.split() for line in (CGROUP / "memory.stat").read_text().splitlines())
-        rooms.append(int((CGROUP / "memory.max").read_text()) - int(counts["anon"]))
+    rooms += _left_by_cgroups()
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
@@ -33,6 +34,27 @@ def available() -> float:
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 rooms.append(limit - size)
     return max(min(rooms) - HEADROOM, 0.0)
+
+
+def _left_by_cgroups() -> list[float]:
+    """The limit of this process's own group binds, and so does that of each group above it."""
+    rooms: list[float] = []
+    for controller, group in _own_groups():
+        limit, used = VERSIONS[controller]
+        for folder in (CGROUP / controller / each for each in (group, *group.parents)):
+            with contextlib.suppress(OSError, ValueError, KeyError):  # There is no such file, or its limit is "max".
+                most = int((folder / limit).read_text())
+                counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+                rooms.append(most - int(counts[used]))
+    return rooms
+
+
+def _own_groups() -> list[tuple[str, Path]]:
+    try:
+        lines = [line.split(":", 2) for line in OWN_GROUPS.read_text().splitlines()]
+    except OSError:
+        return []
+    return [(name, Path(path.lstrip("/"))) for _, names, path in lines for name in names.split(",") if name in VERSIONS]
 
 
 def fits(needed: float) -> bool:

@@ -4,106 +4,26 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from convexclf.adapters import schemes
+from convexclf.adapters.certified import Certified
 from convexclf.adapters.schemes import Part
-from convexclf.adapters.support_vectors import SupportVectors
-from convexclf.certify.solution import Solution
-from convexclf.errors import InputError, NotSeparableError, check_choice
-from convexclf.io import probabilities
-from convexclf.io.arrays import as_matrix, as_offset, as_weights, check_aligned, check_local
+from convexclf.adapters.support_vectors import KernelFit, SupportVectors
+from convexclf.errors import InputError, check_choice, listed
+from convexclf.io import labels, probabilities
+from convexclf.io.arrays import as_matrix, as_offset, check_aligned, is_frame
 from convexclf.io.dataset import Dataset
+from convexclf.io.foreign import on_host
+from convexclf.io.weights.named import class_order
 from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
 from convexclf.problems.kernels import Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES
-from convexclf.rows import Array, Matrix, matrices
-from convexclf.solvers.solve import solve
+from convexclf.rows import Array, Matrix
 
 PLAIN = {"penalty": "l2", "l1_ratio": None, "penalty_factor": None, "constraints": None, "intercept": "free"}
 SCHEMES = {"ovo": schemes.one_against_one, "ovr": schemes.one_against_rest}
-
-
-class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    penalty: str
-    l1_ratio: float | None
-    penalty_factor: Any
-    constraints: Any
-    intercept: str
-    class_weight: Any
-    solver: str | None
-
-    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
-        """The problems that a fit to these rows solves, in the order of `coef_`."""
-        raise NotImplementedError
-
-    def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
-        """The rows as a fit takes them, with the classes' weights in the rows'."""
-        check_local(X)
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=(np.float64, np.float32), reset=is_fitting)
-        check_classification_targets(y)
-        weights = as_weights(sample_weight, len(y))
-        if not weights.any():
-            raise InputError("sample_weight is all zero: give some rows a positive weight")
-        classes = np.unique(y[weights > 0])
-        y = np.where(np.isin(y, classes), y, classes[0])  # A class of zero weight is absent, as if its rows were.
-        by_class = compute_class_weight(self.class_weight, classes=classes, y=y, sample_weight=weights.copy())
-        weights = weights * by_class[np.searchsorted(classes, y)]
-        return Dataset.of(X, y, weights, features=getattr(self, "feature_names_in_", None))
-
-    def _fit(self, data: Dataset) -> list[Part]:
-        stated = list(self.stated_parts(data))
-        solutions = [self._solve(data, part, problem) for part, problem in stated]
-        self.classes_ = data.classes
-        self.solution_ = solutions[0] if len(solutions) == 1 else solutions
-        if isinstance(solutions[0], Solution):
-            self.coef_ = np.vstack([solution.w for solution in solutions])
-        elif hasattr(self, "coef_"):
-            del self.coef_
-        self.intercept_ = np.hstack([solution.b for solution in solutions])
-        return [part for part, _ in stated]
-
-    def _solve(self, data: Dataset, part: Part, problem: Any) -> Any:
-        """A witness names its part, and counts the rows as the user does."""
-        try:
-            return solve(problem, solver=self.solver)
-        except NotSeparableError as error:
-            if part.data is data:
-                raise
-            if len(part.rows) < len(data.codes):
-                everyone = part.on_all_rows(data)
-                return self._solve(data, everyone, problem.replace(data=everyone.data))
-            raise NotSeparableError(f"for {part.name}, {error.fault}", **vars(error)) from None
-
-    @property
-    def _options(self) -> dict[str, Any]:
-        """An `l1_ratio` may repeat what the penalty's name says, but not contradict it."""
-        penalty = "elastic_net" if self.penalty == "elasticnet" else self.penalty
-        l1_ratio = None if (penalty, self.l1_ratio) in (("l2", 0), ("l1", 1)) else self.l1_ratio
-        return {
-            "penalty": penalty,
-            "l1_ratio": l1_ratio,
-            "penalty_factor": self.penalty_factor,
-            "constraints": self.constraints,
-            "intercept": self.intercept,
-        }
-
-    def _scores(self, X: Any) -> Array:
-        check_is_fitted(self)
-        check_local(X)
-        scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
-        return matrices.dense(scores[:, 0] if scores.shape[1] == 1 else scores)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 class SVMClassifier(Certified):
@@ -113,8 +33,8 @@ class SVMClassifier(Certified):
         C: The price of a unit of slack. ``np.inf`` is the hard margin.
         kernel, gamma, degree, coef0: As for `KernelSVM`, but the default kernel is linear.
         loss, penalty, l1_ratio, penalty_factor, constraints, intercept: As for `SoftMarginSVM`.
-        multi_class: With more than two classes, ``"ovo"`` is a vote among all pairs, as in `SVC`, and ``"ovr"`` fits
-            each class against the rest. ``"weston_watkins"`` and ``"crammer_singer"`` fit one `MulticlassSVM`.
+        multi_class: ``"ovo"`` is a vote among all pairs of classes, as in `SVC`, and ``"ovr"`` fits each class against
+            the rest. ``"weston_watkins"`` and ``"crammer_singer"`` fit one `MulticlassSVM`, also on two classes.
         class_weight: A dict of each class's weight, or ``"balanced"``.
         solver: As for `solve`, whose errors `fit` raises.
 
@@ -122,13 +42,16 @@ class SVMClassifier(Certified):
         coef_: The weights, under the linear kernel.
         intercept_: The intercepts.
         support_: Every row with α > 0 in some dual optimum of some fit.
-        solution_: The `Solution`, or a list with one for each fit. It keeps the training data.
+        solution_: The `Solution`, or a list with one for each fit. It holds the training rows, so in a pickle each
+            becomes a `Model`, which has only the classifier and its certificate.
 
     Example:
         >>> import convexclf as cc
         >>> cc.SVMClassifier().fit([[0], [1], [3], [4]], [0, 0, 1, 1]).support_
         array([1, 2])
     """
+
+    _keeps_rows = True
 
     def __init__(
         self,
@@ -170,39 +93,42 @@ class SVMClassifier(Certified):
             raise InputError(f"multi_class={self.multi_class!r} is a hinge, so it takes no loss={self.loss!r}")
         is_hard = np.inf == self.C
         scheme = schemes.whole if is_joint or len(data.classes) == 2 else SCHEMES[self.multi_class]
+        weighted = self._with_class_weights(data)
         if self.kernel != "linear":
-            if (is_joint and len(data.classes) > 2) or self.loss != "hinge" or self._options != PLAIN:
+            if is_joint or self.loss != "hinge" or self._options != PLAIN:
                 raise InputError(
                     "a kernel takes only the hinge, ½‖w‖², a free b and multi_class ovo or ovr, and no constraint"
                 )
-            kernel = kernel_named(self.kernel, data.X, self.gamma, self.degree, self.coef0)
-            yield from schemes.with_kernel(scheme(data), None if is_hard else self.C, kernel)
+            kernel = kernel_named(self.kernel, data.X, self.gamma, self.degree, self.coef0, data.weights)
+            yield from schemes.with_kernel(scheme(weighted), None if is_hard else self.C, kernel)
             return
-        for part in scheme(data):
-            if len(part.data.classes) > 2:
-                yield part, MulticlassSVM(data, C=None if is_hard else self.C, loss=self.multi_class, **self._options)
+        for part in scheme(weighted):
+            if is_joint:
+                yield (
+                    part,
+                    MulticlassSVM(part.data, C=None if is_hard else self.C, loss=self.multi_class, **self._options),
+                )
             elif is_hard:
                 yield part, HardMarginSVM(part.data, **self._options)
             else:
                 yield part, SoftMarginSVM(part.data, C=self.C, loss=self.loss, **self._options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`solution_` is the `Solution`, or a list with one per row of `coef_`. It keeps the training data."""
+        """Solve and certify each of the problems that `multi_class` names."""
         data = self.read(X, y, sample_weight, is_fitting=True)
         rows = [part.rows for part in self._fit(data)]
         solutions = self.solution_ if isinstance(self.solution_, list) else [self.solution_]
         self._is_by_pairs = self.multi_class == "ovo" and len(data.classes) > 2
         self._support = SupportVectors(data, rows, solutions, self._is_by_pairs)
+        self.kernel_fits_ = [] if self.kernel == "linear" else list(map(KernelFit.of, solutions, rows))
         return self
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
         if hasattr(self, "coef_"):
             return super()._scores(X)
-        check_local(X)
-        X = as_matrix(validate_data(self, X, accept_sparse="csr", reset=False))
-        by_part = zip(self._support.parts, self._support.solutions, strict=True)
-        scores = [each.scores(X[:, rows] if isinstance(each.kernel, Precomputed) else X) for rows, each in by_part]
+        X = as_matrix(self._features(X, is_fitting=False))
+        scores = [fit.classifier.scores(X) for fit in self.kernel_fits_]
         return scores[0] if len(scores) == 1 else np.column_stack(scores)
 
     def __sklearn_tags__(self) -> Any:
@@ -225,29 +151,34 @@ class SVMClassifier(Certified):
             scores = schemes.votes(scores, len(self.classes_))[0]
         return np.asarray(self.classes_[decide(scores)])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        return self._accuracy(self.predict(X), y, sample_weight)
+
     @property
     def support_(self) -> Array:
         """The rows with α > 0 in some dual optimum of some part: in order, or with more classes grouped by class."""
         check_is_fitted(self)
-        return self._support.rows
+        return self._support.settled.rows
 
     @property
     def support_vectors_(self) -> Matrix:
-        """Those rows of X."""
-        rows = self.support_
-        return self._support.data.rows.take(rows)
+        """Those rows of X. Under a precomputed kernel there are none."""
+        check_is_fitted(self)
+        return self._support.settled.vectors
 
     @property
     def n_support_(self) -> Array:
         """How many of them each class has."""
-        rows = self.support_
-        return np.bincount(self._support.data.codes[rows], minlength=len(self.classes_))
+        check_is_fitted(self)
+        return self._support.settled.counts
 
     @property
     def dual_coef_(self) -> Array:
         """αᵢyᵢ with a column per support vector, and a row for each of `coef_`; for pairs, for each other class."""
-        rows = self.support_
-        return self._support.coefficients()[:, rows]
+        check_is_fitted(self)
+        return self._support.settled.coefficients
 
 
 class LogisticClassifier(Certified):
@@ -264,7 +195,8 @@ class LogisticClassifier(Certified):
     Attributes:
         coef_: The weights.
         intercept_: The intercepts.
-        solution_: The `Solution`. It keeps the training data.
+        solution_: The `Solution`. It holds the training rows, so in a pickle it becomes a `Model`, which has only the
+            classifier and its certificate.
 
     Example:
         >>> import convexclf as cc
@@ -295,29 +227,27 @@ class LogisticClassifier(Certified):
 
     def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
         kind = Logistic if len(data.classes) == 2 else Softmax
-        yield next(schemes.whole(data)), kind(data, C=None if np.inf == self.C else self.C, **self._options)
+        part = next(schemes.whole(self._with_class_weights(data)))
+        yield part, kind(part.data, C=None if np.inf == self.C else self.C, **self._options)
 
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
-        if (targets := _as_probabilities(y)) is None:
+        targets = probabilities.as_targets(y, few_are_rates=True, weights=sample_weight) if _may_be_rates(y) else y
+        if not isinstance(targets, probabilities.Probabilities):
             return super().read(X, y, sample_weight, is_fitting=is_fitting)
-        if self.class_weight is not None:
-            raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
-        check_local(X)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=is_fitting)
-        return Dataset.of(X, targets, sample_weight, features=getattr(self, "feature_names_in_", None))
+        return self._dataset(self._features(X, is_fitting=is_fitting), targets, sample_weight)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """`solution_` is the `Solution`, which keeps the training data. With an `offset`, predicting needs one too."""
+        """Solve and certify the problem. With an `offset`, predicting needs one too."""
         check_aligned(X=X, offset=offset)
         data = self.read(X, y, sample_weight, is_fitting=True)
         self._fit(data if offset is None else data.with_offset(offset))
-        self._has_offset = offset is not None
+        self.has_offset_ = offset is not None
         return self
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         scores = self._scores(X)
-        check_offset_given(offset, self._has_offset)
+        check_offset_given(offset, self.has_offset_)
         check_aligned(X=X, offset=offset)
         return scores if offset is None else scores + as_offset(offset, len(scores))
 
@@ -333,16 +263,31 @@ class LogisticClassifier(Certified):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy; against probabilities, minus the mean cross-entropy."""
-        if (targets := _as_probabilities(y)) is None:
-            return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
-        log_likelihoods = np.sum(targets.table * self.predict_log_proba(X, offset), axis=1)
-        return float(np.average(log_likelihoods, weights=sample_weight))
+        check_is_fitted(self)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        values = probabilities.as_reals(y) if _may_be_rates(y) else None
+        if values is None or (values.ndim == 1 and np.isin(values, self.classes_).all()):
+            return self._accuracy(self.predict(X, offset), y, sample_weight)
+        log_likelihoods = np.sum(self._by_class(values, y) * self.predict_log_proba(X, offset), axis=1)
+        return float(np.average(log_likelihoods, weights=on_host(sample_weight)))
+
+    def _by_class(self, values: Array, y: Any) -> Array:
+        """Probabilities with their columns in the order of `classes_`. Named columns are matched by name."""
+        targets = (
+            probabilities.Probabilities.of_rates(values) if values.ndim == 1 else probabilities.of_columns(values, y)
+        )
+        if len(targets.classes) == len(self.classes_) and (values.ndim == 1 or not is_frame(y)):
+            return targets.table
+        order = class_order(targets.classes, labels.as_scalars(self.classes_))
+        if order is None and targets.classes.tolist() != list(range(len(self.classes_))):
+            raise InputError(
+                f"y has the classes {listed(targets.classes)}, and the model {listed(self.classes_)}",
+                advice="name a column after each of those, or pass y.to_numpy() in the model's order",
+            )
+        return targets.table if order is None else targets.table[:, order]
 
 
-def _as_probabilities(y: Any) -> Any:
-    """None for labels. Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
+def _may_be_rates(y: Any) -> bool:
+    """Numbers that are mostly outside [0, 1] are left for scikit-learn to refuse as a regression's."""
     values = probabilities.as_reals(y)
-    if values is None or (values.ndim == 1 and not probabilities.are_mostly_rates(values)):
-        return None
-    targets = probabilities.as_targets(y, few_are_rates=True)
-    return targets if isinstance(targets, probabilities.Probabilities) else None
+    return values is not None and (values.ndim != 1 or probabilities.are_mostly_rates(values))

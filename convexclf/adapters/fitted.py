@@ -4,21 +4,25 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import TargetEncoder
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 
 from convexclf.adapters import kernel_models, linear_models, statsmodels_results
-from convexclf.adapters.claims import Claim, refusal
-from convexclf.adapters.estimators import Certified
+from convexclf.adapters.certified import Certified
+from convexclf.adapters.claims import Claim
+from convexclf.adapters.pipelines import training_rows
 from convexclf.analysis.verify.parts import Verdicts
 from convexclf.analysis.verify.verdict import Verdict
 from convexclf.analysis.verify.weights import verify
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
-from convexclf.io.arrays import is_frame
+from convexclf.io.arrays import check_local, is_frame
 from convexclf.io.dataset import Dataset
+from convexclf.io.foreign import on_host
 from convexclf.problems.classifier import check_offset_given
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
@@ -62,24 +66,27 @@ def verify_estimator(
         return verify(*statsmodels_results.claim_of(model, X, y), tol=tol)
     if X is None or y is None:
         raise InputError("a scikit-learn model does not hold its rows: give the X and y that it was fitted on")
+    check_local(X)
+    X, y, sample_weight = map(on_host, (X, y, sample_weight))
     verdicts = {name: verify(*claim, tol=tol) for name, claim in _claims(model, X, y, sample_weight, offset).items()}
     return Verdicts.of(verdicts) if len(verdicts) > 1 else next(iter(verdicts.values()))
 
 
 def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, Claim]:
-    _check_readable(model)
     if isinstance(model, Pipeline):
-        return _claims(model[-1], _transformed(model, X), y, weights, offset)
-    if _is_search(model):
-        return _claims(model.best_estimator_, X, y, weights, offset)
+        _check_readable(_innermost(model))
+        return _claims(model[-1], training_rows(model, X, y), y, weights, offset)
+    if (inner := _inside(model)) is not None:
+        return _claims(inner, X, y, weights, offset)
+    _check_readable(model)
     if isinstance(model, Certified):
         return _of_our_own(model, X, y, weights, offset)
     check_offset_given(offset, False)
     # scikit-learn pairs rows by position, sorts the labels and takes every column for numbers.
-    y = np.asarray(y)
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
     weights = None if weights is None else np.asarray(weights)
     if isinstance(model, WRAPPERS):
-        return _of_wrapper(model, X, y, weights)
+        return _of_wrapper(model, X.tocsr() if sparse.issparse(X) else X, y, weights)
     names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
     data = Dataset.of(np.asarray(X) if names else X, y, weights, features=names)
     data.check_floats_suffice()
@@ -90,31 +97,33 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     return kernel_models.claims_of(model, data) if has_kernel else linear_models.claims_of(model, data)
 
 
-def _is_search(model: Any) -> bool:
-    return all(hasattr(model, name) for name in ("estimator", "refit", "cv"))
+def _inside(model: Any) -> Any:
+    """The one model that a search or another wrapper fitted on all the rows, or None if this is no such wrapper."""
+    kind = type(model).__name__
+    is_threshold = isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV)
+    if isinstance(model, FrozenEstimator):
+        return model.estimator
+    if not is_threshold and not all(hasattr(model, name) for name in ("estimator", "refit", "cv")):
+        return None
+    if not getattr(model, "refit", True) and getattr(model, "cv", None) != "prefit":
+        raise InputError(f"the {kind} has refit=False, so it holds no model of all the rows: fit one, and verify that")
+    if (inner := getattr(model, "estimator_" if is_threshold else "best_estimator_", None)) is None:
+        raise InputError(f"the {kind} is not fitted: call fit first")
+    return inner
+
+
+def _innermost(model: Any) -> Any:
+    inner = model[-1] if isinstance(model, Pipeline) else _inside(model)
+    return model if inner is None else _innermost(inner)
 
 
 def _check_readable(model: Any) -> None:
-    """Whether the last step is of a kind that is read, and is fitted."""
-    while isinstance(model, Pipeline):
-        model = model[-1]
     kind = type(model).__name__
-    if _is_search(model) and not model.refit:
-        raise InputError(f"the {kind} has refit=False, so it holds no model: fit the best parameters and verify that")
-    if not (type(model) in linear_models.READERS or isinstance(model, (*WRAPPERS, Certified)) or _is_search(model)):
+    if not (type(model) in linear_models.READERS or isinstance(model, (*WRAPPERS, Certified))):
         known = listed(reader.__name__ for reader in linear_models.READERS)
         raise InputError(f"cannot read the objective of a {kind}: use {known}")
-    if not hasattr(model, "best_estimator_" if _is_search(model) else "classes_"):
+    if not hasattr(model, "classes_"):
         raise InputError(f"the {kind} is not fitted: call fit first")
-
-
-def _transformed(pipeline: Any, X: Any) -> Any:
-    if any(isinstance(part, TargetEncoder) for part in pipeline.get_params().values()):
-        raise refusal(pipeline[-1], "a TargetEncoder before it, whose output in training cannot be made again")
-    try:
-        return pipeline[:-1].transform(X) if len(pipeline) > 1 else X
-    except ValueError as error:
-        raise InputError(f"the pipeline cannot transform X ({error}): give its training data") from error
 
 
 def _check_classes(model: Any, classes: Array) -> None:
@@ -135,8 +144,10 @@ def _of_our_own(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[s
         model, "coef_"
     ):
         raise InputError(f"the {type(model).__name__}'s parameters have changed since it was fitted: fit it again")
-    solutions = model.solution_ if isinstance(model.solution_, list) else [model.solution_]
-    by_fit = [each.alpha for each in solutions] if is_kernel else np.split(model.coef_, len(stated))
+    if is_kernel:
+        by_fit = [fit.on_rows(data)[part.rows] for fit, (part, _) in zip(model.kernel_fits_, stated, strict=True)]
+    else:
+        by_fit = np.split(model.coef_, len(stated))
     by_part = zip(stated, by_fit, np.split(model.intercept_, len(stated)), strict=True)
     return {part.name: Claim(problem, w, b) for (part, problem), w, b in by_part}
 
@@ -158,6 +169,8 @@ def _of_wrapper(model: Any, X: Any, y: Array, weights: Array | None) -> dict[str
             parts.append((f"{names[second]} against {names[first]}", rows, 1 * (y[rows] == model.classes_[second])))
     claims = {}
     for inner, (name, rows, own) in zip(model.estimators_, parts, strict=True):
-        found = _claims(inner, _safe_indexing(X, rows), own, None if weights is None else weights[rows], None)
-        (claims[name],) = found.values()
+        features = _safe_indexing(X, rows)
+        if get_tags(model).input_tags.pairwise:  # A precomputed kernel has a column for each training row.
+            features = _safe_indexing(features, rows, axis=1)
+        (claims[name],) = _claims(inner, features, own, None if weights is None else weights[rows], None).values()
     return claims

@@ -1,5 +1,6 @@
 """A fitted SVC with a kernel, as the multipliers of each pair of its classes."""
 
+import copy
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -10,7 +11,9 @@ from convexclf.adapters import schemes
 from convexclf.adapters.claims import Claim, refusal
 from convexclf.errors import InputError
 from convexclf.io.dataset import Dataset
-from convexclf.problems.kernels import KERNELS, Precomputed, kernel_named
+from convexclf.io.weights.behaviour import AGREEMENT, called, check_scores
+from convexclf.problems.classifier import KernelClassifier
+from convexclf.problems.kernels import KERNELS, Kernel, Precomputed, kernel_named
 from convexclf.rows import Array, matrices
 
 
@@ -18,7 +21,7 @@ def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:
     """SVC keeps a support vector's αy against each other class in a row of `dual_coef_`, in the classes' order."""
     if not isinstance(model.kernel, str) or model.kernel not in KERNELS:
         raise refusal(model, f"kernel={model.kernel!r}")
-    kernel = kernel_named(model.kernel, data.X, model.gamma, model.degree, model.coef0)
+    kernel = kernel_named(model.kernel, data.X, model.gamma, model.degree, model.coef0)  # SVC's gamma knows no weights.
     coefficients = np.zeros((len(data.classes) - 1, data.rows.n))
     coefficients[:, _support_rows(model, data, isinstance(kernel, Precomputed))] = matrices.dense(model.dual_coef_)
 
@@ -26,11 +29,22 @@ def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:
     parts = schemes.whole(weighted) if len(data.classes) == 2 else schemes.one_against_one(weighted)
     stated = schemes.with_kernel(parts, None if np.inf == model.C else model.C, kernel)
     claims = {}
+    scores = []
     pairs = combinations(range(len(data.classes)), 2)
     for (part, problem), (first, second), b in zip(stated, pairs, model.intercept_, strict=True):
         against = np.where(data.codes[part.rows] == first, second - 1, first)
-        claims[part.name] = Claim(problem, coefficients[against, part.rows], b)
+        beta = coefficients[against, part.rows]
+        claims[part.name] = Claim(problem, beta, b)
+        scores.append(_scores(kernel, data, part.rows[beta != 0], beta[beta != 0]) + b)
+    by_pairs = copy.copy(model).set_params(decision_function_shape="ovo")
+    allowed = AGREEMENT * (1 + np.abs(scores).max())
+    check_scores(model, called(by_pairs, "decision_function", data.X), np.column_stack(scores), allowed)
     return claims
+
+
+def _scores(kernel: Kernel, data: Dataset, rows: Array, coefficients: Array) -> Array:
+    vectors = rows[:, None] if isinstance(kernel, Precomputed) else data.rows.take(rows)
+    return KernelClassifier(kernel, vectors, coefficients, 0.0, data.rows.d, data.classes, None, None).scores(data.X)
 
 
 def _support_rows(model: Any, data: Dataset, is_precomputed: bool) -> Array:

@@ -18,6 +18,8 @@ from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 
+UNSET = "deprecated"
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -122,21 +124,34 @@ def _sgd(model: Any, data: Dataset) -> Objective:
 
 
 def _logistic(model: Any, data: Dataset) -> Objective:
-    return _logistic_at(model, data, model.C, model.l1_ratio)
+    """From scikit-learn 1.10, `alpha` is 1/C, and an option that was not set holds the word "deprecated"."""
+    C = _inverse(model.alpha) if _option(model, "C") is None else model.C
+    return _logistic_at(model, data, C, model.l1_ratio, _option(model, "intercept_scaling") or 1.0)
 
 
 def _logistic_cv(model: Any, data: Dataset) -> Objective:
+    """Only its folds use `intercept_scaling`. The final fit is made at 1, whatever was asked for."""
     if not model.refit:
         raise refusal(model, "refit=False, which averages the weights of its folds")
-    return _logistic_at(model, data, float(np.ravel(model.C_)[0]), np.ravel(model.l1_ratio_)[0])
+    C = _inverse(np.ravel(model.alpha_)[0]) if hasattr(model, "alpha_") else np.ravel(model.C_)[0]
+    return _logistic_at(model, data, float(C), np.ravel(model.l1_ratio_)[0], 1.0)
 
 
-def _logistic_at(model: Any, data: Dataset, C: float, l1_ratio: float | None) -> Objective:
-    penalty = getattr(model, "penalty", "deprecated")
-    constant = model.intercept_scaling if model.solver == "liblinear" else None
+def _logistic_at(model: Any, data: Dataset, C: float, l1_ratio: float | None, scaling: float) -> Objective:
+    penalty = getattr(model, "penalty", UNSET)
+    constant = scaling if model.solver == "liblinear" else None
     weights = _class_weights(model, data, data.weights)
     C = np.inf if penalty is None else C
     return Objective("logistic", C, _l1_ratio(penalty, l1_ratio), model.fit_intercept, weights, "whole", constant)
+
+
+def _option(model: Any, name: str) -> Any:
+    value = getattr(model, name, UNSET)
+    return None if value == UNSET else value
+
+
+def _inverse(alpha: float) -> float:
+    return 1 / alpha if alpha else np.inf
 
 
 READERS: dict[type, Callable[[Any, Dataset], Objective]] = {

@@ -3,39 +3,45 @@
 PyTorch is imported only inside the call, by someone who has it.
 """
 
-from collections.abc import Callable
+import copy
+import math
 from typing import Any
 
 import numpy as np
 
 from convexclf.adapters.pytorch_losses import CRITERIA, Terms
+from convexclf.adapters.pytorch_optimisers import decay_and_intercept
 from convexclf.errors import InputError, listed
 from convexclf.io.arrays import as_matrix, as_numbers
-from convexclf.io.weights.fitted import WITHOUT_EFFECT
+from convexclf.io.foreign import on_host
+from convexclf.io.numbers import whole_number
+from convexclf.io.weights import modules
+from convexclf.io.weights.fitted import check_plain_weight
 from convexclf.problems.conventions import Convention
 from convexclf.problems.problem import Problem
-from convexclf.rows import matrices
+from convexclf.rows import Rows, as_rows
+from convexclf.rows.matrices import per_row
 
-COUPLED = ("SGD", "Adam", "Adamax", "Adagrad", "Adadelta", "NAdam", "RAdam", "RMSprop")  # They add λθ to the gradient.
-HEADS: dict[str, Callable[[Any], Any]] = {
-    "scores": lambda z: z,
-    "a sigmoid": lambda z: z.sigmoid(),
-    "a log-softmax": lambda z: z.log_softmax(dim=1),
-    "a softmax": lambda z: z.softmax(dim=1),
-}
-PROBE_ROWS = 16
 PROBE_SCORES = (1, 1000)  # Small ones tell the heads apart, and large ones meet any clamp.
+SAME_LOSS = 1e-4  # Probabilities that were kept in float32 are scaled here to sum to 1, and PyTorch leaves them.
 
 
-def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) -> Problem:
+def torch_problem(
+    model: Any, criterion: Any, optimizer: Any, X: Any, y: Any, *, batch_size: int | None = None
+) -> Problem:
     """State the problem that a PyTorch training loop minimises, from the loop's own objects.
+
+    What is read from them is then checked: a copy of the model must give our scores on every row, and the criterion
+    our loss and its gradient.
 
     Args:
         model: A module that holds one `nn.Linear`.
-        criterion: The loss module. With ``reduction="sum"``, the problem is that of a loop over all rows at once.
+        criterion: The loss module.
         optimizer: The optimiser, whose weight decay is the penalty.
         X: What the loop gives to the model.
         y: What the loop gives to the criterion.
+        batch_size: The rows in each update. It is needed under ``reduction="sum"`` with a weight decay, since each of
+            an epoch's updates adds the whole decay to the losses of its own batch.
 
     Returns:
         The problem, with the `Convention` of that loss and weight decay.
@@ -52,109 +58,112 @@ def torch_problem(model: Any, criterion: Any, optimizer: Any, X: Any, y: Any) ->
         >>> cc.torch_problem(model, torch.nn.BCEWithLogitsLoss(), optimizer, X, y).intercept
         'penalized'
     """
+    if not modules.is_module(model):
+        raise InputError(f"the model is a {type(model).__name__}: give a torch.nn.Module")
+    model = modules.unwrapped(model)
     layer = _only_layer(model)
     if (kind := type(criterion).__name__) not in CRITERIA or not type(criterion).__module__.startswith("torch."):
         raise InputError(f"cannot read the loss {kind}: use {listed(CRITERIA)}")
     if criterion.reduction not in ("mean", "sum"):
         raise InputError(f'the loss has reduction="{criterion.reduction}", which leaves the objective to the loop')
-    if not hasattr(optimizer, "param_groups"):
-        raise InputError(f"the optimiser is a {type(optimizer).__name__}: give a torch.optim.Optimizer")
-    if getattr(X, "is_sparse", False) is True:
-        raise InputError("X is a sparse tensor: give X.to_dense(), or a SciPy sparse matrix")
-    inputs = X if hasattr(X, "columns") or hasattr(X, "tocsr") else as_numbers(X, "X")
-    features = inputs.reshape(len(inputs), -1) if isinstance(inputs, np.ndarray) and inputs.ndim > 2 else inputs
-    if (width := as_matrix(features).shape[1]) != layer.in_features:
-        raise InputError(f"X has {width} features and the layer takes {layer.in_features}: give its training data")
+    inputs = on_host(X)
+    inputs = inputs if hasattr(inputs, "columns") or hasattr(inputs, "tocsr") else as_numbers(inputs, "X")
+    features = inputs.reshape(len(inputs), -1) if inputs.ndim > 2 else inputs
+    rows = as_rows(as_matrix(features))
+    if rows.d != layer.in_features:
+        raise InputError(f"X has {rows.d} features and the layer takes {layer.in_features}: give its training data")
 
     needed, read = CRITERIA[kind]
-    if (head := _head(model, layer, inputs)) != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
+    head = _head(model, layer, rows, inputs.shape[1:])
+    if head != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
         raise InputError(f"the model ends in {head}, and {kind} takes {needed}: together they are no objective of ours")
-    if (targets := as_numbers(y, "y")).shape[:1] != features.shape[:1]:
-        raise InputError(f"y has shape {targets.shape} and X has {features.shape[0]:,} rows: give a target for each")
+    if (targets := as_numbers(y, "y")).shape[:1] != (rows.n,):
+        raise InputError(f"y has shape {targets.shape} and X has {rows.n:,} rows: give a target for each")
     terms: Terms = read(criterion, targets, layer.out_features)
-    decay, intercept = _decay_and_intercept(optimizer, layer)
-    convention = Convention("lambda_half_sum", decay)
-    if criterion.reduction == "mean":
-        convention = Convention("weight_decay", decay, terms.divisor)
-    return terms.kind(features, terms.y, convention, sample_weight=terms.weights, intercept=intercept)
+    decay, intercept = decay_and_intercept(optimizer, layer)
+    convention = _convention(criterion, terms, decay, batch_size)
+    problem = terms.kind(features, terms.y, convention, sample_weight=terms.weights, intercept=intercept)
+    _check_loss(problem, criterion, head, targets)
+    return problem
 
 
 def _only_layer(model: Any) -> Any:
     import torch
 
-    if not isinstance(model, torch.nn.Module):
-        raise InputError(f"the model is a {type(model).__name__}: give a torch.nn.Module")
-    leaves = [module for module in model.modules() if not list(module.children())]
-    layers = [module for module in leaves if isinstance(module, torch.nn.Linear)]
+    check_plain_weight(model.state_dict())
+    layers = [module for module in model.modules() if isinstance(module, torch.nn.Linear)]
     if len(layers) > 1:
         raise InputError(
             f"the model has {len(layers)} linear layers: hidden layers make an objective that is not convex"
         )
-    for module in leaves:
-        is_idle_dropout = isinstance(module, torch.nn.Dropout) and module.p == 0
-        if module not in layers and type(module).__name__ not in WITHOUT_EFFECT and not is_idle_dropout:
-            raise InputError(f"the model has a {type(module).__name__}: only one nn.Linear is a linear classifier")
-    if not layers or len(list(model.parameters())) != len(list(layers[0].parameters())):
+    if others := modules.other_layers(model):
+        raise InputError(f"the model has a {others[0]}: only one nn.Linear is a linear classifier")
+    if not layers or len(list(model.parameters())) != 1 + (layers[0].bias is not None):
         raise InputError("the model must hold one nn.Linear, and no other parameter")
     return layers[0]
 
 
-def _head(model: Any, layer: Any, inputs: Any) -> str:
-    """What `forward` does to the layer's scores, seen on some rows at random weights. The model is not changed."""
-    import torch
-
-    like = {"dtype": layer.weight.dtype, "device": layer.weight.device}
-    rows = inputs[:PROBE_ROWS] if isinstance(inputs, np.ndarray) else matrices.dense(as_matrix(inputs)[:PROBE_ROWS])
+def _head(model: Any, layer: Any, rows: Rows, row_shape: tuple[int, ...]) -> str:
+    """What `forward` does to the layer's scores in training, on every row and at weights of several sizes."""
+    probe = modules.Probe(model, rows, is_training=True, row_shape=row_shape)
+    names = {id(parameter): name for name, parameter in model.named_parameters()}
+    sizes = np.sqrt(rows.column_squares() / rows.n * rows.d)
     random = np.random.default_rng(0)
-    probe = torch.tensor(rows + random.standard_normal(rows.shape), **like)
-    size = float(probe.abs().max()) * layer.in_features**0.5
-    tolerance = 100 * torch.finfo(probe.dtype).eps
-    heads = list(HEADS)
+    heads = list(modules.HEADS)
     for scale in PROBE_SCORES:
-        shapes = {name: own.shape for name, own in model.named_parameters()}
-        values = {
-            name: torch.tensor(3 * scale * random.standard_normal(shapes[name]) / size, **like) for name in shapes
-        }
-        scores = torch.nn.functional.linear(probe.flatten(1), *values.values())
-        try:
-            output = torch.func.functional_call(model, values, probe).reshape(scores.shape)
-        except (RuntimeError, TypeError, AttributeError) as error:
-            raise InputError(f"the model does not turn rows of X into one tensor of scores ({error})") from error
-        heads = [name for name in heads if torch.allclose(output, HEADS[name](scores), tolerance, scale * tolerance)]
+        w = scale * random.standard_normal(layer.weight.shape) / np.where(sizes > 0, sizes, 1)
+        b = scale * random.standard_normal(len(w)) * (layer.bias is not None)
+        values = {names[id(own)]: value for own, value in ((layer.weight, w), (layer.bias, b)) if own is not None}
+        shown = probe.heads(w, b, values)
+        heads = [name for name in heads if name in shown]
     if not heads:
-        raise InputError("the model's forward does more than apply its nn.Linear: only a linear classifier is stated")
+        raise InputError(
+            "the model's forward does more than apply its nn.Linear, such as scale, clip or drop out some values",
+            advice="only a linear classifier is stated, so do any such step to X beforehand",
+        )
     return heads[0]
 
 
-def _decay_and_intercept(optimizer: Any, layer: Any) -> tuple[float, str]:
-    if (decay := _decay(optimizer, layer.weight)) is None:
-        raise InputError("the optimiser does not train this model's weights: make it from model.parameters()")
-    if layer.bias is None:
-        return decay, "none"
-    if (on_bias := _decay(optimizer, layer.bias)) is None:
-        if layer.bias.any():
+def _convention(criterion: Any, terms: Terms, decay: float, batch_size: int | None) -> Convention:
+    n = len(terms.weights)
+    updates = 1 if batch_size is None else math.ceil(n / whole_number("batch_size", batch_size, 1))
+    if criterion.reduction == "mean":
+        if updates > 1 and terms.is_divisor_by_row:
             raise InputError(
-                "the bias is frozen at a value other than zero: train it, or state Logistic with an offset"
+                "the loss divides each batch by its own rows' class weights, so what a loop over batches minimises "
+                "depends on which rows share one",
+                advice='use reduction="sum", or leave batch_size out for the objective that large batches approach',
             )
-        return decay, "none"
-    if on_bias not in (0, decay):
-        raise InputError(f"the weight decay on the bias, {on_bias:g}, is neither zero nor the weights', {decay:g}")
-    return decay, "penalized" if on_bias else "free"
-
-
-def _decay(optimizer: Any, parameter: Any) -> float | None:
-    """None if the parameter is not trained."""
-    group = next((group for group in optimizer.param_groups if any(own is parameter for own in group["params"])), None)
-    if group is None or not parameter.requires_grad:
-        return None
-    name = type(optimizer).__name__
-    decay = float(group.get("weight_decay", 0))
-    if group.get("maximize"):
-        raise InputError("the optimiser has maximize=True, so it minimises nothing")
-    if decay and (name == "AdamW" or group.get("decoupled_weight_decay")):
+        return Convention("weight_decay", decay, terms.divisor)
+    if decay and batch_size is None:
         raise InputError(
-            f"{name}'s decoupled weight decay minimises no fixed objective: use Adam or SGD with weight_decay"
+            'under reduction="sum" each update adds the whole weight decay, so the objective depends on the batches',
+            advice=f"give batch_size=, which is {n} for a loop over all the rows at once",
         )
-    if (decay and name not in COUPLED) or group.get("lambd"):
-        raise InputError(f"cannot read how {name} decays the weights: use one of {listed(COUPLED)}")
-    return decay
+    return Convention("lambda_half_sum", decay * updates)
+
+
+def _check_loss(problem: Problem, criterion: Any, head: str, targets: Any) -> None:
+    """The criterion's own value and gradient must be ours, at random scores."""
+    import torch
+
+    is_by_class = targets.size == len(targets) and not problem.is_binary
+    y = torch.tensor(targets.ravel()).long() if is_by_class else torch.tensor(targets).squeeze()
+    scores = np.random.default_rng(0).standard_normal((len(targets), *problem.shape[:-1]))
+    z = torch.tensor(scores, requires_grad=True)
+    twin = copy.deepcopy(criterion).cpu().double()
+    for factors in twin.buffers():
+        factors.data = factors.data.ravel()
+    with torch.enable_grad():
+        value = twin(modules.HEADS[head](z), y)
+        (gradient,) = torch.autograd.grad(value, z)
+
+    signs = per_row(problem.signs, scores)
+    cost = problem.scale * problem.cost
+    ours = -signs * per_row(cost, scores) * problem.loss_function.dual_weight(signs * scores)
+    has_same_value = math.isclose(value.item(), cost @ problem.loss_function.value(signs * scores), rel_tol=SAME_LOSS)
+    if not (has_same_value and np.allclose(gradient.numpy(), ours, rtol=0, atol=SAME_LOSS * np.abs(ours).max())):
+        raise InputError(
+            f"this {type(criterion).__name__} does not compute what its options say, as under a hook",
+            advice="state the problem yourself, with a Convention",
+        )

@@ -20,6 +20,8 @@ class Terms(NamedTuple):
     y: Any
     weights: Array
     divisor: float
+    is_divisor_by_row: bool = False
+    """Whether the rows count unequally in that, so that each batch has a divisor of its own."""
 
 
 def _binary_cross_entropy(criterion: Any, y: Array, outputs: int) -> Terms:
@@ -44,18 +46,18 @@ def _cross_entropy(criterion: Any, y: Array, outputs: int) -> Terms:
     if y.ndim == 2 and y.shape[1] == outputs:
         table = Probabilities.of_table(y).table
         is_used = np.ones(len(y), bool)
-        divisor = float(len(y))
+        counts = np.ones(len(y))
     else:
         is_used = y.ravel() != criterion.ignore_index
         codes = _codes(np.where(is_used, y.ravel(), 0), outputs)
         table = np.eye(outputs)[codes]
-        divisor = float(by_class[codes] @ is_used)
+        counts = by_class[codes] * is_used
     smoothing = getattr(criterion, "label_smoothing", 0.0)
     shares = ((1 - smoothing) * table + smoothing / outputs) * by_class
     _check_every_class(shares[is_used].sum(axis=0))
     weights = shares.sum(axis=1)
     targets = np.divide(shares, weights[:, None], out=table.copy(), where=weights[:, None] > 0)
-    return Terms(Softmax, Probabilities.of_table(targets), weights * is_used, divisor)
+    return Terms(Softmax, Probabilities.of_table(targets), weights * is_used, float(counts.sum()), bool(np.ptp(counts)))
 
 
 def _multi_margin(criterion: Any, y: Array, outputs: int) -> Terms:

@@ -13,6 +13,8 @@ from convexclf.rows import Array
 
 MODELS = ("Logit", "GLM", "MNLogit")
 PLAIN_RESULTS = ("LogitResults", "GLMResults", "MultinomialResults")
+POINTS = 2
+SAME_GRADIENT = 1e-7  # Of the size of its terms.
 
 
 def is_from_statsmodels(value: Any) -> bool:
@@ -22,9 +24,14 @@ def is_from_statsmodels(value: Any) -> bool:
 def claim_of(result: Any, X: Any, y: Any) -> Claim:
     """X and y need not be given. If they are, they must be the result's."""
     model = _checked_model(result)
+    claim = _read(model, result, X, y)
+    _check_gradient(model, claim.problem)
+    return claim
+
+
+def _read(model: Any, result: Any, X: Any, y: Any) -> Claim:
     exog = np.asarray(model.exog, float)
-    constants = np.flatnonzero((exog == 1).all(axis=0))[: int(exog.shape[1] > 1)]
-    features = np.setdiff1d(np.arange(exog.shape[1]), constants)
+    features, constants = _columns(exog)
     _check_same_rows(model, exog, features, X, y)
     names = [str(model.exog_names[j]) for j in features]
     intercept = "free" if len(constants) else "none"
@@ -35,13 +42,38 @@ def claim_of(result: Any, X: Any, y: Any) -> Claim:
         data = Dataset.of(exog[:, features], Probabilities.of_table(np.asarray(model.wendog, float)), features=names)
         return Claim(Softmax(data, intercept=intercept), params[:, features], params[:, constants].sum(axis=1))
     weights = np.ones(len(exog))
-    for name in ("freq_weights", "var_weights", "n_trials"):
+    # Logit keeps whatever weights it is given, and uses none.
+    for name in ("freq_weights", "var_weights", "n_trials") if type(model).__name__ == "GLM" else ():
         weights = weights * getattr(model, name, 1.0)
     data = Dataset.of(
         exog[:, features], Probabilities.of_rates(np.asarray(model.endog, float)), weights, features=names
     )
     problem = Logistic(data, intercept=intercept, offset=getattr(model, "offset", None))
     return Claim(problem, params[features], params[constants].sum())
+
+
+def _columns(exog: Array) -> tuple[Array, Array]:
+    """The places of the features, and of the column of ones if there is one."""
+    constants = np.flatnonzero((exog == 1).all(axis=0))[: int(exog.shape[1] > 1)]
+    return np.setdiff1d(np.arange(exog.shape[1]), constants), constants
+
+
+def _check_gradient(model: Any, problem: Any) -> None:
+    """The model's own score function must be minus our gradient, at a few random points."""
+    exog = np.asarray(model.exog, float)
+    order = np.concatenate(_columns(exog))
+    sizes = np.where(exog.any(axis=0), np.abs(exog).max(axis=0), 1.0)
+    options = {"scale": 1.0} if type(model).__name__ == "GLM" else {}
+    random = np.random.default_rng(0)
+    for _ in range(POINTS):
+        params = random.standard_normal((len(problem.classes) - 1, exog.shape[1])) / sizes / np.sqrt(len(sizes))
+        theirs = -np.reshape(model.score(params.ravel(), **options), params.shape)[:, order]
+        theta = np.zeros((problem.scores_per_row, problem.rows.d + 1))
+        theta[-len(params) :, : len(order)] = params[:, order]
+        gradient = problem.join(*problem.gradient(*problem.split(theta.reshape(problem.shape))))
+        ours = np.atleast_2d(gradient)[-len(params) :, : len(order)]
+        if not (np.abs(theirs - ours) <= SAME_GRADIENT * problem.sample_weight.sum() * sizes[order]).all():
+            raise refusal(model, "a likelihood whose gradient is not the one that its rows, weights and offset give")
 
 
 def _checked_model(result: Any) -> Any:

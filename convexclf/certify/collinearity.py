@@ -7,8 +7,10 @@ the label. A column counts as a combination of others only if
 
 on every row, with the left side computed in doubled precision. A whole number carries no rounding.
 
-A difference of a few last bits passes that test and may still be real. So what is left over must also be unrelated to
-the fit's residuals, as rounding is: the score test for adding it as a column must not be significant.
+A difference of a few last bits passes that test and may still be real. So what is left over must also look like
+rounding. It must be as small on average as rounding errors are, which seldom come near their bound. And it must be
+unrelated to the fit's residuals: the score test for adding it as a column must not be significant. Copying a column
+rounds nothing, so between two near copies far less counts as significant.
 """
 
 from __future__ import annotations
@@ -29,7 +31,9 @@ SHARES = (1e-7, 1e-13, 0.0)  # A relation is sought among the columns with at le
 MOST_ENTRIES = 1e8
 REFINEMENTS = 3
 DOUBLED_PRECISION = 1e-6 * EPS  # Of a typical row's terms: the most that the fit of an exact relation leaves.
+USUAL_ERROR = 0.3  # Times √k·2⁻⁵² of a row's k terms: a root mean square that ten operations in a row stay below.
 CHANCE = 18  # Noise gives a χ² statistic above this once in 45,000 times.
+CHANCE_FOR_COPIES = 4  # And above this once in 20 times.
 CENTRED = 1e-13  # A column whose mean is this share of its size has had its mean subtracted.
 FORMER_SIZE = 32  # Such a column was rounded before that, at up to this multiple of its present size.
 
@@ -53,17 +57,29 @@ def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Arra
         choices = dict.fromkeys(tuple(np.flatnonzero(shares > least).tolist()) for least in SHARES)
         fits = (_leftover(problem, [column, *others], has_intercept=width > d) for others in choices)
         leftover = next((fit for fit in fits if fit is not None), None)
-        if leftover is None or (
-            fit_residuals is not None and _predicts(leftover, fit_residuals[problem.sample_weight > 0], count)
-        ):
-            failed.update([column, *next(iter(choices))])
+        involved = [column, *next(iter(choices))]
+        if leftover is None:
+            failed.update(involved)
+        elif fit_residuals is not None and leftover.any():
+            chance = CHANCE_FOR_COPIES if _are_copies(problem, involved) else CHANCE
+            if _predicts(leftover, fit_residuals[problem.sample_weight > 0], count, chance):
+                failed.update(involved)
     return np.array(sorted(failed), int)
 
 
-def _predicts(leftover: Array, fit_residuals: Array, relations: int) -> bool:
+def _are_copies(problem: Problem, chosen: list[int]) -> bool:
+    """Whether these are two columns that differ only in their sign and their last bits, as they were computed."""
+    if len(chosen) != 2:
+        return False
+    columns = Columns.of(problem.data.as_given, np.flatnonzero(problem.sample_weight), chosen)
+    is_close = np.ptp(np.abs(columns.high), axis=1) <= 2 * columns.rounding.sum(axis=1)
+    return bool(is_close.all() and not columns.has_lost_digits)
+
+
+def _predicts(leftover: Array, fit_residuals: Array, relations: int, chance: float = CHANCE) -> bool:
     """Whether the score statistic, with its empirical variance, is beyond chance in any of so many tests."""
     terms = fit_residuals.reshape(len(leftover), -1) * (leftover / (np.abs(leftover).max() or 1.0))[:, None]
-    threshold = CHANCE + 2 * np.log(relations * terms.shape[1])
+    threshold = chance + 2 * np.log(relations * terms.shape[1])
     return bool((terms.sum(axis=0) ** 2 > threshold * (terms**2).sum(axis=0)).any())
 
 
@@ -74,6 +90,8 @@ class Columns:
     high: Array
     low: Array
     rounding: Array
+    has_lost_digits: bool
+    """Whether one was printed or shifted. Only a bound is then known of its rounding."""
 
     @classmethod
     def of(cls, given: Given, used: Array, chosen: list[int]) -> Columns:
@@ -85,7 +103,8 @@ class Columns:
             exact = given.fractions[:, chosen][used]
             low = (exact - np.frompyfunc(Fraction, 1, 1)(high)).astype(float)
             is_whole = exact % 1 == 0
-        return cls(high, low, np.where(is_whole, 0.0, _rounding(high)))
+        has_lost_digits = ((_was_shifted(high) | is_short_decimal(high).all(axis=0)) & ~is_whole.all(axis=0)).any()
+        return cls(high, low, np.where(is_whole, 0.0, _rounding(high)), bool(has_lost_digits))
 
     def residuals(self, w: Precise, b: Precise, *, as_typed: bool = False) -> Array:
         """xᵢ·w + b. With `as_typed`, a column that could have been typed is read in decimal."""
@@ -97,12 +116,17 @@ class Columns:
         return leading.plus(b.high, b.low + self.high @ w.low + low @ w.high).rounded()[0]
 
 
+def _was_shifted(values: Array) -> Array:
+    """Per column, whether it has a mean of 0 or a range of 0 to 1."""
+    is_centred = np.abs(values.sum(axis=0)) <= CENTRED * np.abs(values).sum(axis=0)
+    is_unit_range = (np.abs(values.min(axis=0)) <= CENTRED) & (np.abs(values.max(axis=0) - 1) <= CENTRED)
+    return np.asarray(is_centred | is_unit_range)
+
+
 def _rounding(values: Array) -> Array:
     """Per entry: that of a sum of so many terms, and of printing it if the whole column may have been printed."""
     sizes = np.abs(values)
-    is_centred = np.abs(values.sum(axis=0)) <= CENTRED * sizes.sum(axis=0)
-    is_unit_range = (np.abs(values.min(axis=0)) <= CENTRED) & (np.abs(values.max(axis=0) - 1) <= CENTRED)
-    former = (is_centred | is_unit_range) * FORMER_SIZE * sizes.mean(axis=0)
+    former = _was_shifted(values) * FORMER_SIZE * sizes.mean(axis=0)
     computed = (2 + np.sqrt(values.shape[1])) * EPS * (sizes + former)
     last_digit = 10.0 ** (np.floor(np.log10(np.where(sizes > 0, sizes, 1.0))) + 1 - TYPED_DIGITS)
     return np.asarray(computed + is_short_decimal(values).all(axis=0) * last_digit / 2)
@@ -140,6 +164,10 @@ def _leftover(problem: Problem, chosen: list[int], *, has_intercept: bool) -> Ar
         in_offset = EPS * abs(b.high) * (in_entries > 0)  # x/1000 − 1 was rounded at the size of the 1.
         allowed = in_entries + in_offset + DOUBLED_PRECISION * typical
         if (np.abs(residuals) <= allowed).all():
+            units = EPS * (terms + abs(b.high)) + DOUBLED_PRECISION * typical
+            errors = _unexplained(residuals / units, others / units[:, None], 0.0)
+            if not columns.has_lost_digits and np.mean(errors**2) > USUAL_ERROR**2 * len(chosen):
+                return None
             return _unexplained(columns.residuals(w, b, as_typed=True), others, DOUBLED_PRECISION * typical)
     return None
 

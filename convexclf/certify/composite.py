@@ -86,10 +86,10 @@ class FreePart:
         design = Design.of(problem)
         return cls(problem, columns, design, Identified.of(problem, design))
 
-    def flat_directions(self, features: int) -> Array:
-        """An orthonormal basis, among all the features' weights, of the directions that collinearity leaves open."""
-        directions = np.zeros((features, self.identified.null_space.shape[1]))
-        directions[self.columns] = self.design.to_user(self.identified.null_space)[0].T
+    def flat_directions(self, null_space: Array, features: int) -> Array:
+        """An orthonormal basis of these directions, among all the features' weights."""
+        directions = np.zeros((features, null_space.shape[1]))
+        directions[self.columns] = self.design.to_user(null_space)[0].T
         return np.asarray(np.linalg.qr(directions)[0])
 
     def decrement(self, candidate: Candidate, margins: Array, duals: Array, precise: bool) -> float:

@@ -7,6 +7,8 @@ from scipy import linalg, special
 
 from convexclf.certify import hessian
 from convexclf.certify.likelihood import without_negligible_rows
+from convexclf.io.dataset import Dataset
+from convexclf.io.probabilities import successes
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
@@ -41,6 +43,14 @@ def wald_columns(coefficients: Array, errors: Array) -> dict[str, Array]:
         "ci_high": coefficients + reach,
         "odds_ratio": odds,
     }
+
+
+def log_binomial_coefficients(data: Dataset) -> float:
+    """Σ log C(nᵢ, kᵢ), if each row is a whole count of successes kᵢ in nᵢ trials. Otherwise 0."""
+    if data.targets is None or len(data.classes) != 2 or (k := successes(data.targets[:, 1], data.weights)) is None:
+        return 0.0
+    n = data.weights
+    return float(np.sum(special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)))
 
 
 def coefficient_frame(problem: Problem, theta: Array, errors: Array | None) -> Any:

@@ -88,9 +88,13 @@ class Identified:
 
     @property
     def is_unidentified(self) -> Array:
-        """Which of w and b the directions that are left out can change."""
+        """Which of w and b the directions that are left out can change.
+
+        A constant column beside an intercept gets no weight, so it leaves b as certain as it is without that column.
+        """
         design = self.design
-        on_b = np.append(-design.centre / design.scale, [1.0] * design.has_intercept)
+        is_constant = (design.norms[: len(design.scale)] == 0) & design.has_intercept
+        on_b = np.append(-design.centre / design.scale * ~is_constant, [1.0] * design.has_intercept)
         on_b /= np.linalg.norm(on_b) or 1.0
         changes = np.vstack([self.null_space[: len(design.scale)], on_b @ self.null_space])
         return np.asarray(np.linalg.norm(changes, axis=1) > INVOLVED)

@@ -20,8 +20,9 @@ from convexclf.certify.inference import standard_errors
 from convexclf.certify.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.certify.likelihood import likelihood_gap
 from convexclf.certify.pairs import pair_gap, precise_shortfalls
-from convexclf.certify.rank import Identified
+from convexclf.certify.rank import INVOLVED, Identified
 from convexclf.certify.solution import Solution
+from convexclf.certify.uniqueness import open_directions
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
@@ -33,6 +34,8 @@ TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
 LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
 WORTH_REFINING = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
+NOISE = 8 * EPS
+HUGE = 1e100
 INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so pins b.
 
 
@@ -90,11 +93,21 @@ class Referee:
             return duality_gap(problem, candidate, precise=precise)
 
     def judge(self, candidate: Candidate) -> Ruling:
-        """Certify the candidate in its best form: b at the middle of its interval, and rounded to the safe side."""
-        problem = self.problem
-        precise = problem.rows.stored <= SMALL
+        """Certify the candidate in its best form: b at the middle of its interval, and rounding noise set to zero."""
         if interval := self._intercept_interval(candidate):
             candidate = replace(candidate, b=(interval[0] + interval[1]) / 2)
+        if (tidy := _without_noise(self.problem, candidate)) is None:
+            return self._on_the_safe_side(candidate, interval)
+        ruling = self._on_the_safe_side(tidy, interval)
+        if ruling.relative_gap <= min(self.tol, WORTH_REFINING):
+            return ruling
+        other = self._on_the_safe_side(candidate, interval)
+        return ruling if ruling.relative_gap <= min(self.tol, 2 * other.relative_gap) else other
+
+    def _on_the_safe_side(self, candidate: Candidate, interval: tuple[float, float] | None) -> Ruling:
+        """With the rows on the margin rounded to its outside, and in doubled precision, where either helps."""
+        problem = self.problem
+        precise = problem.rows.stored <= SMALL
 
         def ruling(form: Candidate, precise: bool) -> Ruling:
             is_b_known = not (isinstance(problem.loss_function, PairLoss) and problem.has_free_intercept)
@@ -131,8 +144,11 @@ class Referee:
             errors = standard_errors(problem, self.identified.design, certificate.margins)
             errors = np.where(self.identified.is_unidentified, np.nan, errors)
         collinear = np.zeros(0, int)
+        flat = None
         if (free := self.free_part) is not None and len(free.columns):
-            collinear = free.columns[free.identified.is_unidentified[:-1]]
+            directions = open_directions(problem, free, ruling.candidate)
+            collinear = free.columns[np.linalg.norm(directions[: len(free.columns)], axis=1) > INVOLVED]
+            flat = free.flat_directions(directions, problem.rows.d) if len(collinear) else None
         return Solution(
             w=ruling.candidate.w,
             b=ruling.candidate.b,
@@ -151,7 +167,7 @@ class Referee:
             method=method,
             standard_errors=errors,
             collinear=tuple(problem.data.features[j] for j in collinear),
-            flat_directions=free.flat_directions(problem.rows.d) if free and len(collinear) else None,
+            flat_directions=flat,
             degrees_of_freedom=None if errors is None else self.identified.design.width * (len(problem.classes) - 1),
             multipliers=ruling.candidate.prices,
         )
@@ -181,6 +197,34 @@ class Referee:
 
 def _has_interior(alpha: Array, caps: Array, cost: Array) -> bool:
     return bool((np.minimum(alpha, caps - alpha) > INTERIOR * cost).any())
+
+
+def _without_noise(problem: Problem, candidate: Candidate) -> Candidate | None:
+    """With exact zeros for the numbers that are lost in the rounding of the others. None if there is no such number.
+
+    A weight must be negligible in the scores, and also beside the terms of Σαyx. A huge column rightly has a tiny
+    weight, and so does a tiny one under a penalty.
+    """
+    if np.shape(candidate.w)[-1:] != (problem.rows.d,) or not np.abs(candidate.w).max() < HUGE:
+        return None
+    sizes = np.where(problem.data.column_sizes > 0, problem.data.column_sizes, 1.0)
+    in_scores = np.abs(candidate.w) * sizes
+    in_penalty = np.abs(candidate.w) / sizes
+    of_scores = NOISE * (in_scores.sum() + np.abs(candidate.b).sum())
+    of_penalty = NOISE * max(in_penalty.max(), 0.0 if candidate.alpha is None else np.abs(candidate.alpha).max())
+    is_noise = (in_scores <= of_scores) & (in_penalty <= of_penalty)
+    w = np.where(is_noise, 0.0, candidate.w)
+    b = np.where(np.abs(candidate.b) <= of_scores, 0.0, candidate.b)
+    alpha = candidate.alpha
+    if (
+        alpha is not None
+        and problem.loss_function.is_piecewise_linear
+        and (alpha[alpha > 0] <= NOISE * alpha.max()).any()
+    ):
+        alpha = np.where(alpha <= NOISE * np.minimum(per_row(problem.caps, alpha), alpha.max()), 0.0, alpha)
+    if alpha is candidate.alpha and np.array_equal(w, candidate.w) and np.array_equal(b, candidate.b):
+        return None
+    return replace(candidate, w=w, b=b if b.ndim else float(b), alpha=alpha)
 
 
 def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candidate | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.certify.face import multiplier_ranges
-from convexclf.certify.inference import coefficient_frame
+from convexclf.certify.inference import coefficient_frame, log_binomial_coefficients
 from convexclf.errors import listed
 from convexclf.markup import Cells
 from convexclf.problems.classifier import Classifier
@@ -104,21 +104,23 @@ class Solution(Classifier):
 
     @property
     def log_likelihood(self) -> float | None:
-        """For logistic regression and softmax, the weighted log-likelihood at the optimum."""
+        """For logistic regression and softmax, the weighted log-likelihood at the optimum.
+
+        For whole binomial counts it includes the binomial coefficients, as in R and statsmodels.
+        """
         if not self.is_likelihood:
             return None
         problem = self.problem
-        return -float(problem.sample_weight @ problem.loss_function.value(problem.margins(self.w, self.b)))
+        problem.data.check_unchanged()
+        losses = problem.sample_weight @ problem.loss_function.value(problem.margins(self.w, self.b))
+        return log_binomial_coefficients(problem.data) - float(losses)
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus its log-likelihood.
-
-        For binomial counts that is the likelihood of the single trials, which has no binomial coefficients.
-        """
+        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus twice its log-likelihood."""
         if self.degrees_of_freedom is None:
             return None
-        return 2 * (self.degrees_of_freedom + self.objective)
+        return 2 * (self.degrees_of_freedom + self.objective - log_binomial_coefficients(self.problem.data))
 
     def to_frame(self) -> Any:
         """A pandas frame with a row per coefficient, by name, the intercept last; with more classes, per class too.
@@ -144,6 +146,7 @@ class Solution(Classifier):
         given = self.problem.constraints
         if given is None or self.multipliers is None:
             return None
+        self.problem.data.check_unchanged()
         ranges = multiplier_ranges(self.problem, self.w, self.b, self.alpha, self.multipliers)
         ranges.flags.writeable = False
         return ranges

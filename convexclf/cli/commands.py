@@ -104,7 +104,9 @@ def predict(options: Namespace) -> Output:
     if model.has_offset != (found.offset is not None):
         advice = "an offset: name its column with --offset" if model.has_offset else "no offset: leave out --offset"
         raise cc.InputError(f"the model was fitted with {advice}")
-    classifier: Any = replace(model.on_encoded, classes=np.array(model.encoding.classes))  # As a file spells them.
+    # The rows have been standardised already, and the classes are to be spelt as a file spells them.
+    unscaled = replace(model.encoding, means=None, scales=None)
+    classifier: Any = replace(model, encoding=unscaled, classes=np.array(model.encoding.classes))
     predictions = classifier.predict(found.X, found.offset)
     if model.is_likelihood:
         key = "probabilities"

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import convexclf as cc
+from convexclf.analysis.verify.steps.check import WRONG
+from convexclf.analysis.verify.verdict import about_layout
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, UncertifiedError, listed
@@ -27,15 +29,19 @@ class Grade(Record):
     steps: "cc.StepCheck | None" = None
 
     @property
+    def outcome(self) -> str | None:
+        """A run whose updates were replayed must also pass that. None if the file could not be read."""
+        if self.verdict is None or self.steps is None or self.steps.ok or not self.verdict.ok:
+            return None if self.verdict is None else self.verdict.outcome
+        return NOT_OPTIMAL if self.steps.outcome == WRONG else UNDECIDED
+
+    @property
     def ok(self) -> bool:
-        """A run whose updates were replayed must also pass that."""
-        return bool(self.verdict) and (self.steps is None or self.steps.ok)
+        return self.outcome == OPTIMAL
 
     @property
     def result(self) -> str:
-        if self.verdict is None:
-            return "unreadable"
-        return RESULTS[NOT_OPTIMAL if self.verdict and not self.ok else self.verdict.outcome]
+        return "unreadable" if self.outcome is None else RESULTS[self.outcome]
 
     @property
     def reasons(self) -> str:
@@ -44,11 +50,9 @@ class Grade(Record):
         reasons = [f"breaks {listed(verdict.broken_constraints)}"] if verdict.broken_constraints else []
         if verdict.violated is not None and len(verdict.violated):
             reasons.append(f"{len(verdict.violated):,} margin constraints violated")
-        reasons += filter(None, [verdict.explanation, self.slip])
-        if self.diagnosis is not None:
-            reasons.append(self.diagnosis.summary())
-            if self.diagnosis.loss and not self.diagnosis.differences(verdict.problem):
-                reasons.append("nothing shows another objective, so run it longer")
+        layout = None if self.reading else about_layout(verdict.layout)
+        diagnosis = None if self.diagnosis is None else self.diagnosis.summary()
+        reasons += filter(None, [verdict.explanation, layout, diagnosis, self.slip])
         return "; ".join(reasons)
 
     def cells(self) -> list[str]:
@@ -74,7 +78,7 @@ class Grades(Record):
     def exit_code(self) -> int:
         if any(grade.error for grade in self.results):
             return InputError.exit_code
-        if any(grade.verdict is not None and grade.verdict.outcome in (UNDECIDED, ALARM) for grade in self.results):
+        if any(grade.outcome in (UNDECIDED, ALARM) for grade in self.results):
             return UncertifiedError.exit_code
         return int(not all(grade.ok for grade in self.results))
 

@@ -1,6 +1,7 @@
 """`convexclf verify`: one line for each file of weights."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,20 @@ import numpy as np
 
 import convexclf as cc
 from convexclf import progress
+from convexclf.analysis.verify.advice import for_weights
 from convexclf.analysis.verify.diagnosis import is_diagnosable
-from convexclf.analysis.verify.iterates import read_iterates
 from convexclf.analysis.verify.trends import FEWEST
+from convexclf.analysis.verify.weights import judged
 from convexclf.certify.judgement import NOT_OPTIMAL
 from convexclf.certify.solution import Solution
 from convexclf.cli.grades import COLUMNS, Grade, Grades
 from convexclf.cli.job import Job
 from convexclf.errors import InputError
 from convexclf.io.numbers import positive
-from convexclf.io.weights.reader import Saved, read_weights
-from convexclf.io.weights.shapes import split_saved
+from convexclf.io.weights.layouts import Written
+from convexclf.io.weights.reader import read_weights
 from convexclf.problems.problem import Problem
 from convexclf.results import plain
-from convexclf.rows import Array
 
 
 def grade(job: Job) -> Grades:
@@ -53,65 +54,62 @@ def _without_output(files: list[Path], out: str | None) -> list[Path]:
 
 
 def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
-    problem = job.problem
     saved = read_weights(file, job.table.encoding)
-    if (iterates := _as_run(problem, saved)) is not None:
-        return _grade_run(job, solution, file, iterates, dict(saved.options))
-    w, b = split_saved(saved.w, saved.b, problem.shape, has_intercept=problem.has_intercept)
-    return _grade_weights(job, solution, file, w, b)
+    if (run := _as_run(job.problem, saved)) is None:
+        return _grade_weights(job, solution, file, saved)
+    replay = dict(saved.options)
+    if job.options.step is not None:  # What the file says of its steps comes first.
+        replay = {"step": job.options.step, "momentum": job.options.momentum} | replay
+    return _grade_run(job, solution, file, run, plain(replay) if "step" in replay else {})
 
 
-def _grade_weights(job: Job, solution: Solution, file: Path, w: Array, b: Any) -> Grade:
+def _grade_weights(job: Job, solution: Solution, file: Path, weights: Written) -> Grade:
     problem = job.problem
-    verdict = cc.verify(problem, w, b, tol=job.options.tol, solution=solution)
+    verdict = cc.verify(problem, weights, tol=job.options.tol, solution=solution)
     if verdict.outcome != NOT_OPTIMAL:
         return Grade(str(file), verdict)
-    if (slip := _slip(verdict, problem.join(*problem.read_weights(w, b)))) or not is_diagnosable(problem):
-        return Grade(str(file), verdict, slip=slip)
-    return Grade(str(file), verdict, cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit))
+    w, b = problem.read_weights(weights, None)
+    if judged(problem, -problem.join(w, b), verdict.tol, solution):
+        words = "optimal with the classes swapped: see --positive" if problem.is_binary else "optimal if negated"
+        return Grade(str(file), verdict, slip=words)
+    if not is_diagnosable(problem):
+        return Grade(str(file), verdict)
+    diagnosis = cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit)
+    is_as_stated = diagnosis.loss and not diagnosis.differences(problem)
+    return Grade(str(file), verdict, diagnosis, for_weights(problem, problem.join(w, b)) if is_as_stated else None)
 
 
-def _as_run(problem: Problem, saved: Saved) -> Array | None:
+def _as_run(problem: Problem, weights: Written) -> list[Written] | None:
     """The iterates, if the file has a line of weights for each of several."""
+    w, b = weights[:2]
     sizes = {problem.scores_per_row * problem.rows.d}
-    if saved.b is None:
+    if b is None:
         sizes = {math.prod(problem.shape), *([] if problem.has_intercept else sizes)}
-    if saved.w.ndim < 2 or saved.w.size in sizes or saved.w[0].size not in sizes:
+    if w.ndim < 2 or w.size in sizes or w[0].size not in sizes:
         return None
-    if saved.b is not None and np.size(saved.b) != len(saved.w) * problem.scores_per_row:
-        raise InputError(
-            f"it has {len(saved.w):,} iterates of w and {np.size(saved.b):,} numbers for b: give b for each"
-        )
-    return read_iterates(problem, saved.w if saved.b is None else zip(saved.w, np.asarray(saved.b), strict=True))
+    if b is None:
+        return [weights._replace(w=each) for each in w]
+    if np.size(b) != len(w) * problem.scores_per_row:
+        raise InputError(f"it has {len(w):,} iterates of w and {np.size(b):,} numbers for b: give b for each")
+    return [weights._replace(w=each, b=own) for each, own in zip(w, np.reshape(b, (len(w), -1)), strict=True)]
 
 
-def _grade_run(job: Job, solution: Solution, file: Path, iterates: Array, replay: dict[str, Any]) -> Grade:
-    """The verdict is on the last iterate. What the file says of its steps comes before the command's flags."""
+def _grade_run(job: Job, solution: Solution, file: Path, run: list[Written], replay: dict[str, Any]) -> Grade:
+    """The verdict is on the last iterate."""
     problem = job.problem
-    verdict = cc.verify(problem, *problem.split(iterates[-1]), tol=job.options.tol, solution=solution)
-    if job.options.step is not None:
-        replay = {"step": job.options.step, "momentum": job.options.momentum} | replay
-    replay = {name: plain(value) for name, value in replay.items()} if "step" in replay else {}
-    if len(iterates) >= FEWEST:
-        found = cc.verify_run(problem, iterates, solution=solution, **replay)
-        return Grade(str(file), verdict, slip=found.message, reading=found.reading, steps=found.steps)
-    if replay and not (steps := cc.verify_steps(problem, iterates, **replay)):
-        return Grade(str(file), verdict, slip=steps.cause, steps=steps)
-    return _grade_weights(job, solution, file, *problem.split(iterates[-1]))
-
-
-def _slip(verdict: "cc.Verdict", theta: Any) -> str | None:
-    """Another reading of the same numbers under which they pass."""
-    problem = verdict.problem
-    readings = {
-        "optimal with the classes swapped: see --positive" if problem.is_binary else "optimal if negated": -theta
-    }
-    if problem.has_intercept:
-        readings["optimal if the first number is b: write w, then b"] = np.roll(theta, -1, axis=-1)
-    for words, other in readings.items():
-        if cc.verify(problem, *problem.split(other), tol=verdict.tol, solution=verdict.solution).ok:
-            return words
-    return None
+    verdict = partial(cc.verify, problem, tol=job.options.tol, solution=solution)
+    last = verdict(run[-1])
+    if not last and not replay and any(map(verdict, run[: 1 if len(run) >= FEWEST else -1])):
+        raise InputError(
+            f"an earlier one of its {len(run):,} lines is optimal and the last is not, so it may be no run",
+            advice="if the others are standard errors or tests, keep only the coefficients; for a run, give --step",
+        )
+    if len(run) >= FEWEST:
+        reading = cc.verify_run(problem, run, solution=solution, **replay)
+        return Grade(str(file), last, slip=reading.message, reading=reading.reading, steps=reading.steps)
+    if replay and not (steps := cc.verify_steps(problem, run, **replay)):
+        return Grade(str(file), last, slip=str(steps).replace("\n", ". "), steps=steps)
+    return _grade_weights(job, solution, file, run[-1])
 
 
 def _files(path: Path, above: tuple[Path, ...]) -> list[Path]:

@@ -42,15 +42,24 @@ def check_outputs(options: Namespace) -> None:
         if path.is_dir() or not path.absolute().parent.is_dir():
             raise InputError(f"--{flag} {name!r} is not a file in a folder that exists: give another path")
         for other in taken:
-            if path.resolve() == Path(other).resolve() or (
-                path.exists() and os.path.exists(other) and path.samefile(other)
-            ):
-                raise InputError(f"--{flag} {name} would overwrite {other}: choose another name")
+            if _is_or_holds(Path(other), path):
+                action = "write into the input folder" if os.path.isdir(other) else "overwrite"
+                raise InputError(f"--{flag} {name} would {action} {other}: choose another name")
         taken.append(name)
     if getattr(options, "plot", None):
         from convexclf.report.canvas import image_format
 
         image_format(options.plot)
+
+
+def _is_or_holds(taken: Path, path: Path) -> bool:
+    """Under any name or link. Every file in a folder of data is read as a part of it."""
+    if path.resolve().is_relative_to(taken.resolve()) or path.absolute().parent.resolve().is_relative_to(
+        taken.resolve()
+    ):
+        return True
+    files = taken.rglob("*") if taken.is_dir() else [taken]
+    return path.exists() and any(file.exists() and file.samefile(path) for file in files)
 
 
 def load(options: Namespace) -> Table:

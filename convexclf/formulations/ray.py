@@ -52,13 +52,18 @@ class Ray:
         return float(1 / high) if high > 0 else np.inf, float(1 / low) if low > 0 else np.inf
 
     def fault(self) -> InputError | None:
-        """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C."""
+        """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C.
+
+        Their duality gap is then at least ½‖w‖², which is otherwise far more than a solver leaves.
+        """
         problem = self.parts.problem
         C = self.chosen_C()
         if 0 < C < np.inf:
             alpha = C * self.unit()[1]
             dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
-            if problem.replace(C=C).objective(*self.weights()) <= (1 + NEAR_OPTIMAL) * dual:
+            w, b = self.weights()
+            gap = problem.replace(C=C).objective(w, b) - dual
+            if gap <= min(NEAR_OPTIMAL * dual, problem.penalty_value(w, b) / 2):
                 return None
         advice = "its w is 0, or lost in the solver's error. Loosen the parameter"
         return InputError("the solved program stands for no C", advice=advice)

@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from convexclf import memory
 from convexclf.errors import InputError
 from convexclf.io.encoding import Encoding
+from convexclf.io.foreign import on_host
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
+BYTES_PER_LINE = 40  # What each row and each column costs, even if it is empty.
 
 
 class Spread(NamedTuple):
@@ -24,13 +27,15 @@ class Spread(NamedTuple):
     labels: Any
 
 
-def with_dask_read(X: Any, **per_row: Any) -> tuple[Any, ...]:
-    """X and then the others. Of Dask's collections, X stays where it is and the others are computed."""
-    if is_dask(X):
-        from convexclf.io import collections
+def brought_here(X: Any, **per_row: Any) -> tuple[Any, ...]:
+    """X and then the others, brought into this process. Only an X that Dask holds stays where it is."""
+    X = on_host(X)
+    per_row = {name: on_host(values) for name, values in per_row.items()}
+    if not any(map(is_dask, [X, *per_row.values()])):
+        return X, *per_row.values()
+    from convexclf.io import collections
 
-        return tuple(collections.spread(X, per_row))
-    return X, *(values.compute() if is_dask(values) else values for values in per_row.values())
+    return tuple(collections.spread(X, per_row) if is_dask(X) else collections.beside(X, per_row))
 
 
 def is_dask(values: Any) -> bool:
@@ -51,21 +56,34 @@ def is_reordered(index: Any, reference: Any) -> bool:
     return len(index) == len(reference) and not index.equals(reference) and set(index) == set(reference)
 
 
+def is_same_key(index: Any, other: Any) -> bool:
+    """Whether two pandas indexes show that their rows belong together. One that only counts the rows shows nothing."""
+    if index is None or other is None or not (index.is_unique and index.equals(other)):
+        return False
+    return index.name is not None or not np.array_equal(index, np.arange(len(index)))
+
+
 def check_aligned(**arguments: Any) -> None:
     """Refuse two pandas objects whose indexes hold the same rows in different orders."""
     indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
     for (first, reference), (name, index) in combinations(indexes.items(), 2):
-        if is_reordered(index, reference):
-            raise InputError(
-                f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
-                f"pass {name}.loc[{first}.index] to pair them by index, or {name}.to_numpy() to pair them by position"
-            )
+        _check_same_order(name, index, first, reference)
+
+
+def _check_same_order(name: str, index: Any, first: str, reference: Any) -> None:
+    if is_reordered(index, reference):
+        raise InputError(
+            f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
+            f"pass {name}.loc[{first}.index] to pair them by index, or {name}.to_numpy() to pair them by position"
+        )
 
 
 def as_matrix(X: Any, names: Sequence[str] | None = None) -> Matrix:
     """X as a float64 ndarray or CSR array. A large X that is one already is not copied."""
+    X = on_host(X)
     if sparse.issparse(X):
         _check_real(X, "X")
+        memory.check(BYTES_PER_LINE * sum(X.shape), f"a sparse X of {' × '.join(f'{size:,}' for size in X.shape)}")
         matrix = sparse.csr_array(X, dtype=np.float64, copy=X.nnz < COPIED_ENTRIES)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
@@ -85,27 +103,21 @@ def as_stored(X: Any, names: Sequence[str] | None = None) -> Matrix | Rows:
     """The same, but that a large array in float32 stays so, and that `Rows` are taken as they are."""
     if isinstance(X, Rows):
         return X
+    X = on_host(X)
     if str(getattr(X, "dtype", "")).endswith("float32") and not sparse.issparse(X) and not np.ma.is_masked(X):
-        single = np.asarray(X.detach().cpu() if hasattr(X, "detach") else X).view()
+        single = np.asarray(X).view()
         if single.ndim == 2 and single.size >= COPIED_ENTRIES:
             single.flags.writeable = False
             return single
     return as_matrix(X, names)
 
 
-def from_tensor(values: Any) -> Any:
-    """A PyTorch tensor as an array, wherever it is and whether or not it is in a graph. Anything else is unchanged."""
-    if not hasattr(values, "detach"):
-        return values
-    tensor = values.detach().cpu()
-    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
-
-
 def as_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
     """Anything that NumPy can convert, as float64; otherwise an error that names the first bad entry."""
     if name == "X":
         check_local(values)
-    values = from_tensor(values)
+    values = on_host(values)
+    values = values.toarray() if sparse.issparse(values) else values
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries: fill them or drop their rows")
     try:
@@ -177,15 +189,39 @@ def as_offset(offset: Any, n: int) -> Array:
     return values
 
 
-def as_row_numbers(values: Any, n: int, name: str) -> Array:
-    """From row numbers, a slice, or a mask with an entry for each row."""
+def as_row_numbers(values: Any, n: int, name: str, index: Any = None) -> Array:
+    """From row numbers, a slice, a mask with an entry for each row, or a pandas Index of labels in X's `index`."""
+    if index is not None:
+        if hasattr(values, "iloc") and _is_mask(values, n):
+            _check_same_order(name, values.index, "X", index)
+        if hasattr(values, "get_indexer") and not _is_mask(values, n):
+            return _with_labels(values, name, index)
     try:
-        rows = np.arange(n)[values] if isinstance(values, slice) else np.atleast_1d(from_tensor(values))
+        rows = np.arange(n)[values] if isinstance(values, slice) else np.atleast_1d(on_host(values))
     except ValueError:  # It is ragged.
         rows = np.zeros(0)
-    rows = np.flatnonzero(rows) if rows.dtype == bool and rows.shape == (n,) else rows
+    rows = np.flatnonzero(rows) if _is_mask(rows, n) else rows
     if rows.ndim != 1 or rows.dtype.kind not in "iu":
         raise InputError(f"{name} is not a list of row numbers, counting from 0, or a mask of all {n:,} rows")
     if (is_outside := (rows < 0) | (rows >= n)).any():
         raise InputError(f"{name} holds row {rows[is_outside][0]}, and the rows are 0 to {n - 1}")
+    return rows
+
+
+def _is_mask(values: Any, n: int) -> bool:
+    """A 0 or a 1 for each of three rows or more is a mask too, since as row numbers those would only repeat."""
+    if getattr(values, "shape", None) != (n,):
+        return False
+    return bool(values.dtype.kind == "b" or (n > 2 and np.isin(values, (0, 1)).all()))
+
+
+def _with_labels(labels: Any, name: str, index: Any) -> Array:
+    if not index.is_unique:
+        raise InputError(f"{name} holds labels of X's index, in which some repeat", advice="give row numbers or a mask")
+    rows = np.asarray(index.get_indexer(labels))
+    if (rows < 0).any():
+        raise InputError(
+            f"{name} holds the label {labels[rows < 0].tolist()[0]!r}, which is not in X's index",
+            advice="if these are row numbers, pass .to_numpy()",
+        )
     return rows

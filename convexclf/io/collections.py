@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from convexclf.errors import InputError
+from convexclf.io import pairing
 from convexclf.io.arrays import Spread, as_matrix, check_aligned, is_frame
 from convexclf.io.encoding import Encoding
 from convexclf.io.features.columns import MAX_LEVELS, Column
@@ -27,7 +28,7 @@ Reading = tuple[Any, Column]
 def spread(
     X: Any, per_row: Mapping[str, Any], read: Callable[[Grid, str], Column] = read_cells, chosen: Any = ()
 ) -> Any:
-    """X as a `Spread`, and then the others in memory. All come from one computation, so their rows belong together.
+    """X as a `Spread`, and then the others in memory. All come from one computation.
 
     `read` reads the cells of a frame's columns that hold no numbers, and of those that are `chosen`.
     """
@@ -35,35 +36,37 @@ def spread(
     indexes = []
     if X.ndim != 2:
         raise InputError(f"X has {X.ndim} dimensions, not rows × features: give a frame, or use X.reshape(-1, 1)")
+    X = X.rename(columns=str) if is_frame(X) else X
+    others = pairing.in_parts({"X": X, **per_row})
+    parts = others.pop("X")
     if is_frame(X):
-        X = X.rename(columns=str)
         readings = _readings(X, read, chosen)
         levels = {name: tuple(map(str, own.levels)) for name, (_, own) in readings.items() if own.levels}
         encoding = Encoding(tuple(X.columns), None, (), levels=levels)
-        frames = X.to_delayed()
-        indexes = [dask.delayed(_index)(frame) for frame in frames]
-        tasks = [dask.delayed(partial(_encoded, readings=readings))(frame) for frame in frames]
+        indexes = [dask.delayed(_index)(frame) for frame in parts]
+        tasks = [dask.delayed(partial(_encoded, readings=readings))(frame) for frame in parts]
     else:
-        chunks = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
-        tasks = [dask.delayed(_numbers)(chunk) for chunk in chunks.to_delayed().ravel()]
+        tasks = [dask.delayed(_numbers)(chunk) for chunk in parts]
 
-    facts, indexes, per_row = _together([dask.delayed(Facts.of)(task) for task in tasks], indexes, per_row)
+    facts, indexes, others = dask.compute([dask.delayed(Facts.of)(task) for task in tasks], indexes, others)
     if not sum(own.stored or own.shape[0] for own in facts) or not facts[0].shape[1]:
         raise InputError("X is empty: it needs at least one row and one feature")
     index = indexes[0].append(indexes[1:]) if indexes else None
-    check_aligned(X=None if index is None else pd.DataFrame(index=index), **per_row)
-    return Spread(DaskRows.of(tasks, facts), encoding, index), *per_row.values()
+    computed = _paired(X, index, per_row, others)
+    return Spread(DaskRows.of(tasks, facts), encoding, index), *computed
 
 
-def _together(facts: list[Any], indexes: list[Any], per_row: Mapping[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
-    lazy = {name: values for name, values in per_row.items() if dask.is_dask_collection(values)}
-    pieces = {name: list(np.ravel(_in_rows(values).to_delayed())) for name, values in lazy.items()}
-    facts, indexes, pieces = dask.compute(facts, indexes, pieces)
-    return facts, indexes, {**per_row, **{name: _joined(own) for name, own in pieces.items()}}
+def beside(X: Any, per_row: Mapping[str, Any]) -> Any:
+    """An X that is in memory, and then the others in memory too."""
+    (others,) = dask.compute(pairing.in_parts(per_row))
+    return X, *_paired(X, X.index if hasattr(X, "iloc") else None, per_row, others)
 
 
-def _in_rows(values: Any) -> Any:
-    return values.rechunk({1: -1}) if getattr(values, "numblocks", ())[1:] not in ((), (1,)) else values
+def _paired(X: Any, index: Any, per_row: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> list[Any]:
+    computed = {**per_row, **{name: _joined(own) for name, own in pieces.items()}}
+    check_aligned(X=None if index is None else pd.DataFrame(index=index), **computed)
+    pairing.check_paired(X, index, per_row, computed)
+    return list(computed.values())
 
 
 def _joined(pieces: list[Any]) -> Any:

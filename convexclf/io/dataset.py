@@ -14,20 +14,22 @@ import numpy as np
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.arrays import (
+    COPIED_ENTRIES,
     Spread,
     as_offset,
     as_stored,
     as_weights,
+    brought_here,
     check_aligned,
     check_finite,
     is_frame,
-    with_dask_read,
 )
 from convexclf.io.encoding import Encoding
-from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
+from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, is_short_decimal, lost_in_floats
 from convexclf.io.probabilities import Probabilities
+from convexclf.io.watch import Watch
 from convexclf.results import Record, frozen
-from convexclf.rows import Array, Matrix, Rows, as_rows
+from convexclf.rows import EPS, Array, Matrix, Rows, as_rows, matrices
 
 SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
 
@@ -45,7 +47,7 @@ class Dataset:
     names: tuple[str, ...] | None
     """The features' names, if they came with any."""
     encoding: Encoding | None = None
-    """How a data frame's columns became the features."""
+    """How the columns of a file or a data frame became the features."""
     given: Given | None = None
     """The numbers before they were standardised or rounded, if X is not those."""
     weight_fractions: Array | None = None
@@ -58,6 +60,8 @@ class Dataset:
     """Whether classes such as 0.05 and 0.95 came from a file that leaves open if they are names or probabilities."""
     index: Any = None
     """The pandas index of X, or else of y."""
+    watch: Watch | None = None
+    """On a matrix that its owner may still edit."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
@@ -67,7 +71,7 @@ class Dataset:
             raise InputError(
                 f"X is a {kind}, and not rows of features", advice="for a file, give read_table(path).dataset"
             )
-        X, y, sample_weight = with_dask_read(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
         names = None if features is None else tuple(features)
         encoding = None
         index = next((each.index for each in (X, y) if hasattr(each, "iloc")), None)
@@ -98,6 +102,8 @@ class Dataset:
             if held.any():
                 column = data.features[int(np.argmax(held))]
                 raise InputError(f"column {column} is too small to square in float64: multiply it by a power of ten")
+        if not isinstance(matrix, Rows) and data.rows.stored >= COPIED_ENTRIES:
+            vars(data)["watch"] = Watch.of(matrix, squares)  # `replace` would lose what has been computed.
         if (fractions := lost_in_floats(X)) is not None:
             data = replace(data, given=Given(matrix, fractions))
         if sample_weight is not None and (fractions := lost_in_floats(sample_weight)) is not None:
@@ -138,6 +144,26 @@ class Dataset:
             raise InputError(f"class {empty} has no probability on any row of positive weight: leave it out of y")
         return data
 
+    def with_weights(self, weights: Any) -> Dataset:
+        data = replace(self, weights=as_weights(weights, len(self.codes)), weight_fractions=None)
+        data._check_classes()
+        return data
+
+    def check_unchanged(self) -> None:
+        if self.watch is not None:
+            self.watch.check()
+
+    def holds(self, rows: Rows) -> bool:
+        """Whether these are all among the rows here. A few round numbers could be so by chance, and do not count."""
+        first = matrices.dense(rows.take(np.arange(min(rows.n, 8))))
+        if rows.n < self.rows.n and is_short_decimal(first).all():
+            return False
+        direction = np.random.default_rng(0).standard_normal(rows.d)
+        own = np.sort(self.rows.times(direction))
+        given = rows.times(direction)
+        allowed = 64 * EPS * rows.absolute_times(direction)
+        return bool((np.searchsorted(own, given + allowed, side="right") > np.searchsorted(own, given - allowed)).all())
+
     def with_offset(self, offset: Any) -> Dataset:
         return replace(self, offset=frozen(as_offset(offset, len(self.codes))))
 
@@ -170,6 +196,14 @@ class Dataset:
     def class_names(self) -> list[str]:
         """The classes as messages spell them."""
         return labels.shown(self.classes)
+
+    @property
+    def file_encoding(self) -> Encoding:
+        """What a file of weights, or a saved model, is told about these features and classes."""
+        classes = tuple(labels.as_scalars(self.classes))
+        if self.encoding is not None and self.encoding.changes_columns:
+            return replace(self.encoding, classes=classes)
+        return Encoding.plain(self.features, self.classes)
 
     def row_name(self, row: int) -> str:
         """Its label in the user's index, or else its number."""
@@ -221,8 +255,8 @@ class Dataset:
         """The same rows with only the chosen features."""
         names = tuple(self.features[j] for j in chosen)
         given = self.given and self.given.with_columns(chosen)
-        return replace(self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given)
+        return replace(self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given, watch=None)
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
-        return replace(self, matrix=X, names=None, encoding=None, given=None)
+        return replace(self, matrix=X, names=None, encoding=None, given=None, watch=None)

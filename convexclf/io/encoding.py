@@ -61,6 +61,11 @@ class Encoding:
     def standardized(self) -> bool:
         return self.scales is not None
 
+    @property
+    def changes_columns(self) -> bool:
+        """Whether the features are anything but a frame's columns of numbers, as they stood."""
+        return bool(self.levels or self.standardized or self.label or self.unused)
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values."""
         values = {item.name: getattr(self, item.name) for item in fields(self)}

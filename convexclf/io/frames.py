@@ -41,6 +41,10 @@ def as_pandas(X: Any) -> Any:
     return frame
 
 
+def has_categories(frame: Any) -> bool:
+    return any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
+
+
 def read_frame(frame: Any) -> tuple[Array, Encoding]:
     """Training features. A category column's baseline is its first category that occurs."""
     frame = _with_lists_widened(frame)

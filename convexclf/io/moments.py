@@ -1,7 +1,9 @@
-"""The means and standard deviations that standardise a matrix."""
+"""The means and standard deviations of a matrix's columns, and standardising by them."""
 
 import numpy as np
+from scipy import sparse
 
+from convexclf import memory
 from convexclf.rows import Array, Matrix, Rows, as_rows, matrices
 
 CENTRED_CELLS = 2**24  # Centring fills a sparse matrix in; up to 128 MiB that does no harm.
@@ -42,3 +44,12 @@ def _squared_deviations(block: Matrix, share: Array, means: Array) -> Array:
     is_full = np.bincount(block.indices, minlength=len(means)) == block.shape[0]
     of_zeros = (share.sum() - np.bincount(block.indices, of_entries, len(means))).clip(0)
     return np.asarray(stored + np.where(is_full, 0, of_zeros) * means**2)
+
+
+def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:
+    """(X − means) / scales."""
+    if not stays_sparse(X):
+        return (matrices.dense(X) - means) / scales
+    memory.check(16.0 * X.shape[0] * np.count_nonzero(means), "centring these sparse rows")
+    X = sparse.csr_array(matrices.shift(X, means))
+    return sparse.csr_array((X.data / scales[X.indices], X.indices, X.indptr), shape=X.shape)

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError
+from convexclf.io.arrays import as_weights
+from convexclf.io.foreign import on_host
 from convexclf.rows import Array
 
 SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.
+WHOLE = 1e-6  # A rate in float32, or of six digits, is this near its count over its trials.
 MOST_STRAYS = 0.25  # The share of rates outside [0, 1] that are still taken for slips.
 FEW_RATES = 20  # Up to this many different numbers in [0, 1] may be the names of classes.
 
@@ -49,21 +52,43 @@ class Probabilities:
         return bool(np.count_nonzero(self.table) > len(self.table))
 
 
-def as_targets(y: Any, *, few_are_rates: bool, positive: Any = None) -> Any:
+def as_targets(y: Any, *, few_are_rates: bool, positive: Any = None, weights: Any = None) -> Any:
     """`Probabilities` if that is what y holds, and otherwise y.
 
-    Many different rates are never classes. A few are, unless `few_are_rates` and no label is named `positive`.
+    Many different rates are never classes. A few are, unless `few_are_rates`. Just two could be either even then, so
+    they are classes if one is named `positive`, rates if they are p and 1 − p or whole counts, and otherwise refused.
     """
     if (values := as_reals(y)) is None:
         return y
     if values.ndim == 2:
-        return Probabilities.of_table(values, getattr(y, "column_names", getattr(y, "columns", None)))
+        return of_columns(values, y)
     if values.ndim != 1 or not are_rates(values):
         return y
-    count = len(np.unique(values))
-    if count > FEW_RATES and are_mostly_rates(values):
+    distinct = np.unique(values)
+    if len(distinct) > FEW_RATES and are_mostly_rates(values):
         return Probabilities.of_rates(values)
-    return Probabilities.of_rates(values) if few_are_rates and not (positive is not None and count == 2) else y
+    if not few_are_rates or (len(distinct) == 2 and positive is not None):
+        return y
+    is_in_doubt = len(distinct) == 2 and abs(distinct.sum() - 1) > SUM_TOLERANCE
+    if is_in_doubt and (weights is None or successes(values, as_weights(weights, len(values))) is None):
+        raise InputError(
+            f"y holds only {distinct[0]:g} and {distinct[1]:g}, which may be the names of two classes or probabilities",
+            advice="for classes, pass y as text or a category (--categorical on the command line); for probabilities, "
+            "pass the two columns 1 − y and y (--probabilities)",
+        )
+    return Probabilities.of_rates(values)
+
+
+def of_columns(values: Array, y: Any) -> Probabilities:
+    """The values of the table y, whose columns' names, if it has any, are the classes."""
+    return Probabilities.of_table(values, getattr(y, "column_names", getattr(y, "columns", None)))
+
+
+def successes(rates: Array, trials: Array) -> Array | None:
+    """Each row's count, if the rates are whole counts out of whole numbers of trials."""
+    counts = np.rint(rates * trials)
+    is_whole = np.abs(rates * trials - counts) <= np.minimum(WHOLE * trials, 0.1)
+    return counts if is_whole.all() and (trials == np.rint(trials)).all() else None
 
 
 def are_rates(values: Array) -> bool:
@@ -83,6 +108,7 @@ def are_mostly_rates(values: Array) -> bool:
 
 def as_reals(y: Any) -> Array | None:
     """y's entries as floats if they are numbers that could be fractional. Text and categories are not."""
+    y = on_host(y)
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     dtypes = list(y.dtypes) if hasattr(y, "columns") else [getattr(y, "dtype", None)]
     if any(hasattr(dtype, "ordered") or hasattr(getattr(dtype, "pyarrow_dtype", None), "ordered") for dtype in dtypes):

@@ -1,7 +1,7 @@
 """Weights and the predictions that they make."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -9,6 +9,7 @@ from scipy import special
 from convexclf.errors import InputError
 from convexclf.io.arrays import as_offset, as_stored, check_aligned, check_finite, is_dask, is_frame
 from convexclf.io.encoding import Encoding
+from convexclf.io.moments import standardize
 from convexclf.markup import Cells
 from convexclf.problems.kernel_matrix import Lifted, centre_for, prepared
 from convexclf.problems.kernels import Kernel, Precomputed
@@ -16,8 +17,35 @@ from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 
+class Scaling(NamedTuple):
+    means: Array
+    scales: Array
+
+
+class Fitted(Record):
+    """What linear and kernel classifiers share."""
+
+    classes: Array
+    encoding: Encoding | None
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        raise NotImplementedError
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Each row's label. A score of exactly zero is the negative class."""
+        return np.asarray(self.classes[decide(self.decision_function(X, offset))])
+
+    def _scaling(self, rows: Rows) -> Scaling | None:
+        """What standardises these rows as the training rows were. A solution knows its own, which need none."""
+        if self.encoding is None or not self.encoding.standardized:
+            return None
+        if (data := getattr(getattr(self, "problem", None), "data", None)) is not None and data.holds(rows):
+            return None
+        return Scaling(np.array(self.encoding.means), np.array(self.encoding.scales))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Classifier(Record):
+class Classifier(Fitted):
     """A linear classifier: w of shape (d,) and a number b, or with more classes (classes, d) and (classes,)."""
 
     w: Array
@@ -34,17 +62,19 @@ class Classifier(Record):
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Each row's score w·x + b + offset; with more classes, one for each class.
 
-        A data frame's columns are matched by name, and encoded as in training. A fit with an offset needs one here too.
+        A data frame's columns are matched by name, and encoded as in training. If `read_table` standardised the
+        features, X is in the file's own units. A fit with an offset needs one here too.
         """
         check_offset_given(offset, self.has_offset)
         check_aligned(X=X, offset=offset)
         rows = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
-        scores = np.asarray(rows.times(self.w.T) + self.b)
+        w = self.w
+        b = self.b
+        if (scaling := self._scaling(rows)) is not None:
+            w = w / scaling.scales
+            b = b - w @ scaling.means
+        scores = np.asarray(rows.times(w.T) + b)
         return scores if offset is None else scores + as_offset(offset, len(scores))
-
-    def predict(self, X: Any, offset: Any = None) -> Array:
-        """Each row's label. A score of exactly zero is the negative class."""
-        return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """For logistic regression and softmax, each row's probability of each of `classes`."""
@@ -62,7 +92,7 @@ class Classifier(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelClassifier(Record):
+class KernelClassifier(Fitted):
     """The scores Σⱼ coefficientⱼ·K(vectorⱼ, x) + b."""
 
     kernel: Kernel
@@ -82,19 +112,18 @@ class KernelClassifier(Record):
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Each row's score. Under a precomputed kernel, X holds the new rows' entries with all the training rows."""
         check_offset_given(offset, False)
-        return self.scores(as_fitted(X, self.names, self.encoding, self.width).whole())
+        rows = as_fitted(X, self.names, self.encoding, self.width)
+        scaling = self._scaling(rows)
+        return self.scores(rows.whole() if scaling is None else standardize(rows.whole(), *scaling))
 
     def scores(self, X: Matrix) -> Array:
+        """Of the features as they were solved."""
         centre = centre_for(self.kernel, self.vectors)
         left = self.kernel.lifted(prepared(X, centre))[0]
         right = self.vectors
         if not isinstance(self.kernel, Precomputed):
             right = self.kernel.lifted(prepared(self.vectors, centre))[1]
         return Lifted(self.kernel, left, right).times(np.arange(len(self.coefficients)), self.coefficients) + self.b
-
-    def predict(self, X: Any, offset: Any = None) -> Array:
-        """Each row's label. A score of exactly zero is the negative class."""
-        return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
 
 def as_fitted(X: Any, names: tuple[str, ...] | None, encoding: Encoding | None, width: int) -> Rows:

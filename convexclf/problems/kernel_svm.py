@@ -13,7 +13,7 @@ from convexclf.problems.conventions import Convention
 from convexclf.problems.kernel_matrix import ComputedGram, Gram, StoredGram
 from convexclf.problems.kernels import Kernel, Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, SoftMarginSVM, dataset_of
-from convexclf.problems.precomputed import checked_kernel
+from convexclf.problems.precomputed import checked_kernel, shifted
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices
 
@@ -32,7 +32,8 @@ class KernelSVM(BaseProblem):
         y: One label for each row, of any one sortable type. There must be two classes.
         C: The price of a unit of slack, or None for the hard margin.
         kernel: ``"rbf"`` for exp(−γ‖x − z‖²), ``"poly"`` for (γx·z + coef0)^degree, ``"linear"`` or ``"precomputed"``.
-        gamma: A positive number, ``"scale"`` or ``"auto"``, as in scikit-learn.
+        gamma: A positive number, ``"scale"`` or ``"auto"``, as in scikit-learn, but that ``"scale"`` counts each
+            row by its weight.
         degree: The polynomial's degree.
         coef0: The polynomial's constant, which must not be negative.
         sample_weight: Each row's weight sᵢ. A whole number equals repeating the row, and zero leaves it out.
@@ -52,7 +53,7 @@ class KernelSVM(BaseProblem):
     C: float | None
     kernel: Kernel
     shift: float
-    """What a precomputed kernel's diagonal was raised by, since its entries' rounding had left it indefinite."""
+    """How far the rounding of a precomputed kernel's entries has left its least eigenvalue below zero."""
     points: Matrix
     """What the kernel is applied to: X, or a precomputed kernel once it is symmetric."""
 
@@ -85,7 +86,7 @@ class KernelSVM(BaseProblem):
         if data.targets is not None or data.offset is not None:
             raise InputError("the kernel SVM takes labels, and neither probabilities nor an offset")
         _check_size(data.X, kernel)
-        function = kernel_named(kernel, data.X, gamma, degree, coef0)
+        function = kernel_named(kernel, data.X, gamma, degree, coef0, data.weights)
         vars(self).update(data=data, C=None if C is None else positive_number("C", C), kernel=function)
         self._check_classes()
         points, shift = checked_kernel(data.X) if isinstance(function, Precomputed) else (data.X, 0.0)
@@ -99,8 +100,9 @@ class KernelSVM(BaseProblem):
         return self.cost
 
     def gram(self, most_stored: int = MOST_STORED) -> Gram:
+        """For the solvers, which need it positive semidefinite. The certificate reads the `points` as they are."""
         if isinstance(self.kernel, Precomputed):
-            return StoredGram(self.points)
+            return StoredGram(shifted(self.points, self.shift) if self.shift else self.points)
         computed = ComputedGram(self.kernel, self.points)
         everyone = np.arange(self.rows.n)
         return computed if self.rows.n > most_stored else StoredGram(computed.block(everyone, everyone))
@@ -130,7 +132,7 @@ class KernelSVM(BaseProblem):
 
     @property
     def about_shift(self) -> str:
-        return f" with {self.shift:.1e} added to the kernel's diagonal" if self.shift else ""
+        return f", on a kernel that rounding has left indefinite by {self.shift:.1e}" if self.shift else ""
 
     @property
     def statement(self) -> str:

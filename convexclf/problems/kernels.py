@@ -151,12 +151,12 @@ class Precomputed(Kernel):
 KERNELS: dict[str, Any] = {kind.name: kind for kind in (Linear, Polynomial, RBF, Precomputed)}
 
 
-def kernel_named(name: str, X: Matrix, gamma: Any, degree: Any, coef0: Any) -> Kernel:
+def kernel_named(name: str, X: Matrix, gamma: Any, degree: Any, coef0: Any, weights: Array | None = None) -> Kernel:
     """As scikit-learn defines them. Options that the kernel does not have are ignored, as they are there."""
     check_choice("kernel", name, KERNELS)
     kind = KERNELS[name]
     if kind is RBF:
-        return RBF(gamma_for(X, gamma))
+        return RBF(gamma_for(X, gamma, weights))
     if kind is not Polynomial:
         without_options: Kernel = kind()
         return without_options
@@ -164,7 +164,7 @@ def kernel_named(name: str, X: Matrix, gamma: Any, degree: Any, coef0: Any) -> K
         raise InputError(f"degree is {degree}: give at most {LARGEST_DEGREE}")
     if isinstance(coef0, int | float) and coef0 < 0:
         raise InputError(f"coef0 is {coef0:g}, so the kernel is not positive semidefinite: give 0 or more")
-    return Polynomial(gamma_for(X, gamma), int(degree), 0.0 if coef0 == 0 else positive("coef0", coef0))
+    return Polynomial(gamma_for(X, gamma, weights), int(degree), 0.0 if coef0 == 0 else positive("coef0", coef0))
 
 
 def kernel_from_dict(stated: Mapping[str, Any]) -> Kernel:
@@ -172,14 +172,21 @@ def kernel_from_dict(stated: Mapping[str, Any]) -> Kernel:
     return kernel_named(stated["name"], np.zeros((0, 0)), *options)
 
 
-def gamma_for(X: Matrix, gamma: Any) -> float:
-    """A number; 1/d for "auto"; or for "scale", that over the variance of all of X's entries."""
+def gamma_for(X: Matrix, gamma: Any, weights: Array | None) -> float:
+    """A number; 1/d for "auto"; or for "scale", that over the weighted variance of all of X's entries."""
     if not isinstance(gamma, str):
         return positive("gamma", gamma)
     check_choice("gamma", gamma, ("scale", "auto"))
     if gamma == "auto":
         return 1 / int(X.shape[1])
-    variance = float(X.var() if isinstance(X, np.ndarray) else X.multiply(X).mean() - X.mean() ** 2)
+    if weights is not None and not weights.all():
+        return gamma_for(X[weights > 0], gamma, weights[weights > 0])
+    if weights is None or not np.ptp(weights):
+        variance = float(X.var() if isinstance(X, np.ndarray) else X.multiply(X).mean() - X.mean() ** 2)
+    else:
+        mean = np.average(X.mean(axis=1), weights=weights)
+        by_row = ((X - mean) ** 2).mean(axis=1) if isinstance(X, np.ndarray) else X.multiply(X).mean(axis=1) - mean**2
+        variance = float(np.average(by_row, weights=weights))
     return 1 / (int(X.shape[1]) * variance) if variance > 0 else 1.0
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.errors import InputError, check_choice
-from convexclf.io.arrays import as_row_numbers, check_aligned, with_dask_read
+from convexclf.io.arrays import as_row_numbers, brought_here, check_aligned
 from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive as positive_number
 from convexclf.io.probabilities import Probabilities, as_targets
@@ -81,7 +81,7 @@ class SoftMarginSVM(Problem):
             name.
         constraints: A list of texts such as ``"age >= 0"`` or ``"b <= 1"``, or of SciPy's `Bounds` and
             `LinearConstraint` on w. ``"w >= 0"`` holds for every weight.
-        hard_rows: The rows that get no slack, as row numbers or as a mask.
+        hard_rows: The rows that get no slack, as row numbers, as a mask, or as a pandas Index of X's own labels.
         positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
 
     Raises:
@@ -115,8 +115,7 @@ class SoftMarginSVM(Problem):
         check_choice("loss", loss, SVM_LOSSES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is infinite, which is the hard margin: use HardMarginSVM")
-        X, y, sample_weight, hard_rows = with_dask_read(X, y=y, sample_weight=sample_weight, hard_rows=hard_rows)
-        check_aligned(X=X, hard_rows=hard_rows if np.shape(hard_rows) == np.shape(y) else None)
+        X, y, sample_weight, hard_rows = brought_here(X, y=y, sample_weight=sample_weight, hard_rows=hard_rows)
         data = dataset_of(X, y, sample_weight, positive)
         C = C if isinstance(C, Convention) else positive_number("C", C)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
@@ -131,8 +130,8 @@ class Logistic(Problem):
 
     Args:
         X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
-        y: Labels of two classes. Numbers in [0, 1], some of them strictly inside, are probabilities of class 1.
-            Binomial counts are proportions with their totals as `sample_weight`.
+        y: Labels of two classes. Numbers in [0, 1], some of them strictly inside, are probabilities of class 1, and so
+            is the second of two columns. Binomial counts are proportions with their totals as `sample_weight`.
         C: The weight of the losses beside the penalty, a `Convention`, or None for the MLE.
         sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints, positive: As for `SoftMarginSVM`.
         offset: For each row, a known number that is added to its score.
@@ -165,11 +164,12 @@ class Logistic(Problem):
         positive: Any = None,
         offset: Any = None,
     ) -> None:
-        X, y, sample_weight, offset = with_dask_read(X, y=y, sample_weight=sample_weight, offset=offset)
+        X, y, sample_weight, offset = brought_here(X, y=y, sample_weight=sample_weight, offset=offset)
         check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if isinstance(X, Dataset) and y is None:
             X = _with_rates(X, positive)
-        data = dataset_of(X, as_targets(y, few_are_rates=True, positive=positive), sample_weight, positive)
+        targets = as_targets(y, few_are_rates=True, positive=positive, weights=sample_weight)
+        data = dataset_of(X, targets, sample_weight, positive)
         data = data if offset is None else data.with_offset(offset)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
         super().__init__(data, "logistic", *options, Constraints.of(constraints, data))
@@ -304,7 +304,7 @@ def _hard_rows(given: Any, data: Dataset) -> Array | None:
     """A row of zero weight is absent, so it is not hard either."""
     if given is None or not np.size(given):
         return None
-    rows = np.unique(as_row_numbers(given, data.rows.n, "hard_rows"))
+    rows = np.unique(as_row_numbers(given, data.rows.n, "hard_rows", data.index))
     rows = rows[data.weights[rows] > 0]
     return frozen(rows) if len(rows) else None
 
@@ -313,7 +313,7 @@ def _with_rates(data: Dataset, positive: Any) -> Dataset:
     """A dataset whose few classes are numbers, such as 0.05 and 0.95, with those as its probabilities."""
     if not data.may_hold_rates:
         return data
-    targets = as_targets(data.classes[data.codes], few_are_rates=True, positive=positive)
+    targets = as_targets(data.classes[data.codes], few_are_rates=True, positive=positive, weights=data.weights)
     return data.with_targets(targets) if isinstance(targets, Probabilities) else replace(data, may_hold_rates=False)
 
 
@@ -322,7 +322,7 @@ def dataset_of(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Data
     if isinstance(X, Dataset) and y is None and sample_weight is None:
         data = X
     else:
-        X, y, sample_weight = with_dask_read(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         data = Dataset.of(X, as_targets(y, few_are_rates=False), sample_weight)
         data.check_floats_suffice()

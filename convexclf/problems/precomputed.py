@@ -15,7 +15,7 @@ SAMPLED = 20_000
 
 
 def checked_kernel(X: Matrix) -> tuple[Array, float]:
-    """The symmetric matrix that is solved, and what was added to its diagonal to make up for coarse entries."""
+    """The symmetric matrix that is solved, and how far coarse entries have left its least eigenvalue below zero."""
     K = matrices.dense(X)
     n = len(K)
     sample = K.ravel()[:: 1 + K.size // SAMPLED]
@@ -38,8 +38,7 @@ def checked_kernel(X: Matrix) -> tuple[Array, float]:
             advice="check how it was computed, or add that much to its diagonal",
             vector=vector,
         )
-    shift = max(-float(values[0]), 0.0)
-    return _shifted(K, shift), shift
+    return K, max(-float(values[0]), 0.0)
 
 
 def _check_symmetry(K: Array, roots: Array, printed: float) -> None:
@@ -54,10 +53,10 @@ def _check_symmetry(K: Array, roots: Array, printed: float) -> None:
 
 
 def _is_definite(K: Array, shift: float) -> bool:
-    return bool(linalg.lapack.dpotrf(_shifted(K, shift).T, overwrite_a=True, clean=False)[1] == 0)
+    return bool(linalg.lapack.dpotrf(shifted(K, shift).T, overwrite_a=True, clean=False)[1] == 0)
 
 
-def _shifted(K: Array, shift: float) -> Array:
+def shifted(K: Array, shift: float) -> Array:
     copy = K.copy()
     copy[np.diag_indices(len(K))] += shift
     return copy

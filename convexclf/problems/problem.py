@@ -13,7 +13,8 @@ import numpy as np
 from convexclf.errors import InputError, check_choice, counted
 from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
-from convexclf.io.weights.shapes import shaped
+from convexclf.io.weights.layouts import Layout, Written, layouts
+from convexclf.io.weights.shapes import one_set, run_of
 from convexclf.problems.base import BaseProblem
 from convexclf.problems.constraints import Constraints, names_by_class
 from convexclf.problems.conventions import Convention
@@ -384,21 +385,24 @@ class Problem(BaseProblem):
         """The representative of (w, b) that results report. It always has the same objective."""
         return w, b
 
-    def by_class(self, values: Array) -> Array:
-        """Weights with one row per class (one row if binary), also if they came as features × classes."""
-        classes = self.scores_per_row
-        return np.asarray(
-            (values.T if values.ndim == 2 and values.shape[0] != classes else values).reshape(classes, -1)
-        )
-
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
-        """The user's weights, checked and in this problem's shapes."""
-        theta = self.join(*shaped(w, b, self.data, self.shape, has_intercept=self.has_intercept))
-        if not np.isfinite(theta).all():
+        """The user's weights, checked and in this problem's shapes. They are read in the usual layout."""
+        return self.split(self.layouts_of_weights(w, b)[0].points[0])
+
+    def layouts_of_weights(self, w: Any, b: Any) -> list[Layout]:
+        """Every way to read one set of weights that their shape and names allow, the usual one first."""
+        written = w if isinstance(w, Written) else one_set(w, b, self.data, self.shape)
+        found = list(layouts([written], self.shape, has_intercept=self.has_intercept))
+        if not np.isfinite(found[0].points).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
-        if not self.has_intercept and theta[..., -1].any():
+        if not (found := [each for each in found if self.has_intercept or not each.points[..., -1].any()]):
             raise InputError('b is not 0 but the problem has intercept="none": state it with an intercept, or drop b')
-        return self.split(theta)
+        return found
+
+    def layouts_of_run(self, iterates: Any) -> list[Layout]:
+        """The same for the iterates of a run."""
+        run = run_of(iterates, self.data, self.shape, has_intercept=self.has_intercept)
+        return list(layouts(run, self.shape, has_intercept=self.has_intercept))
 
 
 @cache
@@ -413,3 +417,4 @@ def check_problem(value: object) -> None:
         )
     if not isinstance(value, Problem):
         raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")
+    value.data.check_unchanged()

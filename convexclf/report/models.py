@@ -1,17 +1,15 @@
 """The classifiers that saved files hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
+from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.certify.solution import Solution
 from convexclf.errors import counted, listed
 from convexclf.io import labels
 from convexclf.io.encoding import Encoding
-from convexclf.io.features.assembly import standardize
 from convexclf.problems.classifier import Classifier, KernelClassifier
-from convexclf.rows import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,19 +38,6 @@ class Model(Classifier):
         classes = f"positive class {names[1]}" if self.w.ndim == 1 else f"classes {listed(names)}"
         return f"{name} on {len(self.encoding.features):,} features, {classes}: minimised {statement}"
 
-    def decision_function(self, X: Any, offset: Any = None) -> Any:
-        means = self.encoding.means
-        scales = self.encoding.scales
-        if means is None or scales is None:
-            return super().decision_function(X, offset)
-        w = self.w / np.array(scales)
-        return replace(self.on_encoded, w=w, b=self.b - w @ np.array(means)).decision_function(X, offset)
-
-    @property
-    def on_encoded(self) -> Classifier:
-        """The classifier for rows that the encoding has standardised already."""
-        return Classifier(self.w, self.b, self.classes, self.names, self.is_likelihood, self.encoding, self.has_offset)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelModel(KernelClassifier):
@@ -77,12 +62,18 @@ class KernelModel(KernelClassifier):
         vectors = counted(len(self.coefficients), "support vector")
         return f"kernel SVM with K = {self.kernel.text} and {vectors}, positive class {positive}"
 
-    def scores(self, X: Matrix) -> Array:
-        if self.encoding.means is None or self.encoding.scales is None:
-            return super().scores(X)
-        return super().scores(standardize(X, np.array(self.encoding.means), np.array(self.encoding.scales)))
 
-    @property
-    def on_encoded(self) -> KernelClassifier:
-        """The classifier for rows that the encoding has standardised already."""
-        return KernelClassifier(*(getattr(self, field.name) for field in fields(KernelClassifier)))
+def certificate_of(solution: Solution | KernelSolution) -> dict[str, Any]:
+    return {name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")}
+
+
+def without_rows(solution: Any) -> Model | KernelModel:
+    """A solution's classifier and certificate. Only a kernel's support vectors remain of the training rows."""
+    if isinstance(solution, Model | KernelModel):
+        return solution
+    kind: Any = Model if isinstance(solution, Solution) else KernelModel
+    own = {field.name: getattr(solution, field.name) for field in fields(kind) if field.name != "certificate"}
+    problem = solution.problem
+    described = {"encoding": problem.data.file_encoding, "problem": problem.to_dict()}
+    model: Model | KernelModel = kind(**own | described, certificate=certificate_of(solution))
+    return model

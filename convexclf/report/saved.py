@@ -19,7 +19,7 @@ from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
 from convexclf.problems.kernels import Precomputed, kernel_from_dict
 from convexclf.problems.losses import LIKELIHOODS, MULTICLASS_LOSSES
-from convexclf.report.models import KernelModel, Model
+from convexclf.report.models import KernelModel, Model, certificate_of
 from convexclf.report.writing import json_text, write
 
 FORMAT = "convexclf-model"
@@ -39,7 +39,8 @@ def save_model(solution: Solution | KernelSolution, path: PathLike, encoding: En
     Args:
         solution: The optimum.
         path: The file, which is replaced in one step.
-        encoding: For data from `read_table`, the table's `encoding`. The model can then be applied to other files.
+        encoding: How a file's columns became the features. A problem on a table's `dataset` knows that already, so this
+            is only for one that was given the table's arrays.
 
     Raises:
         InputError: If the encoding is not that of the solution's features, or the file cannot be written.
@@ -50,15 +51,14 @@ def save_model(solution: Solution | KernelSolution, path: PathLike, encoding: En
         >>> cc.save_model(solution, "model.json")
     """
     check_kind(solution, Solution | KernelSolution, "save_model", "solve(problem)")
-    certificate = {
-        name: getattr(solution, name) for name in ("objective", "gap", "w_error", "b_interval", "rows", "method")
-    }
     classes = tuple(labels.as_scalars(solution.classes))
     typed = labels.to_json(solution.classes)
-    if encoding is None:
-        has_levels = solution.encoding is not None and solution.encoding.levels
-        encoding = solution.encoding if has_levels else None
-    encoding = replace(encoding or Encoding.plain(solution.features, solution.classes), classes=classes)
+    own = solution.problem.data.file_encoding
+    if encoding is not None and own.standardized and (encoding.means, encoding.scales) != (own.means, own.scales):
+        raise InputError(
+            "encoding is not that of the solution's features, which were standardised otherwise: leave it out"
+        )
+    encoding = replace(encoding or own, classes=classes)
     if not solution.has_offset:
         encoding = replace(encoding, offset=None)
     if (encoding.features != solution.features and solution.names) or len(encoding.features) != len(solution.features):
@@ -75,7 +75,7 @@ def save_model(solution: Solution | KernelSolution, path: PathLike, encoding: En
         "features": encoding.features,
         "b": solution.b,
         "encoding": encoding,
-        "certificate": certificate,
+        "certificate": certificate_of(solution),
     }
     write(path, json_text(document) + "\n")
 

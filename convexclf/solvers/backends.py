@@ -1,13 +1,18 @@
 """Running a cvxpy program with one named solver, within a budget and without touching the process's own state."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import clarabel
 import cvxpy as cp
-import numpy as np
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.errors import InputError, Stuck, check_choice
+from convexclf.solvers import highs
 
 DEFAULT = "CLARABEL"
 SOLVER_SHARE = 0.5  # Of a budget; the rest is for the polish.
@@ -16,10 +21,37 @@ WORK_PER_ITERATION = 5e3
 CONE_TOLERANCE = 1e-9  # On curved cones Clarabel stalls short of the accuracy that it reaches on a QP.
 
 
+def _clarabel(interface: Any, data: dict[str, Any], options: dict[str, Any], is_abandoned: Callable[[], bool]) -> Any:
+    """cvxpy's own call leaves no way to give the solver a callback."""
+    P = sparse.triu(data.get("P", sparse.csc_array((len(data["c"]),) * 2)), format="csc")
+    cones = dims_to_solver_cones(data["dims"])
+    solver = clarabel.DefaultSolver(
+        P, data["c"], data["A"], data["b"], cones, interface.parse_solver_opts(False, options)
+    )
+    solver.set_termination_callback(lambda _: is_abandoned())
+    return solver.solve()
+
+
+def _osqp(interface: Any, data: dict[str, Any], options: dict[str, Any], _: Callable[[], bool]) -> Any:
+    """OSQP and SCS catch Ctrl-C themselves, and report it as a status."""
+    answer = interface.solve_via_data(data, False, False, options)
+    if answer.info.status == "interrupted":
+        raise KeyboardInterrupt
+    return answer
+
+
+def _scs(interface: Any, data: dict[str, Any], options: dict[str, Any], _: Callable[[], bool]) -> Any:
+    answer = interface.solve_via_data(data, False, False, options)
+    if answer["info"]["status"].startswith("interrupted"):
+        raise KeyboardInterrupt
+    return answer
+
+
 @dataclass(frozen=True)
 class Settings:
-    """One solver's names for its options, and the values that we give them."""
+    """How one solver is called, its names for its options, and the values that we give them."""
 
+    solve: Callable[[Any, dict[str, Any], dict[str, Any], Callable[[], bool]], Any]
     time_option: str
     iteration_options: tuple[str, ...]
     iterations: int
@@ -33,6 +65,7 @@ class Settings:
 
 SOLVERS = {
     "CLARABEL": Settings(
+        _clarabel,
         "time_limit",
         ("max_iter",),
         iterations=200,
@@ -42,6 +75,7 @@ SOLVERS = {
         rough={"tol_gap_abs": 1e-6, "tol_gap_rel": 1e-6, "tol_feas": 1e-6, "iterative_refinement_enable": False},
     ),
     "OSQP": Settings(
+        _osqp,
         "time_limit",
         ("max_iter",),
         iterations=10_000,
@@ -50,6 +84,7 @@ SOLVERS = {
         is_qp_only=True,
     ),
     "HIGHS": Settings(
+        highs.solve_program,
         "time_limit",
         ("qp_iteration_limit", "simplex_iteration_limit"),
         iterations=1_000_000,
@@ -59,10 +94,10 @@ SOLVERS = {
             "dual_feasibility_tolerance": 1e-10,
             "qp_regularization_value": 1e-12,
         },
-        always={"parallel": "off"},
         is_qp_only=True,
     ),
     "SCS": Settings(
+        _scs,
         "time_limit_secs",
         ("max_iters",),
         iterations=100_000,
@@ -91,10 +126,10 @@ def run(program: Any, solver: str, budget: Budget, *, tight: bool = False, rough
         raise InputError(f"{solver} solves only QPs", advice="this program has other cones, so use CLARABEL or SCS")
     budget.spend(0)
     try:
-        with np.errstate(invalid="ignore"):  # cvxpy multiplies zeros by its variables' infinite bounds.
-            data, chain, inverse = program.get_problem_data(solver, ignore_dpp=True, solver_opts={})
+        interface = highs.WithoutInferredBounds() if solver == "HIGHS" else solver
+        data, chain, inverse = program.get_problem_data(interface, ignore_dpp=True, solver_opts={})
         options = _options(program, data, solver, budget, tight) | (SOLVERS[solver].rough if rough else {})
-        answer = chain.invert(chain.solve_via_data(program, data, solver_opts=options), inverse)
+        answer = chain.invert(budget.waiting_for(partial(SOLVERS[solver].solve, chain.solver, data, options)), inverse)
         program.unpack(answer)
     except (cp.SolverError, ValueError) as error:
         raise Stuck(f"{solver} failed") from error

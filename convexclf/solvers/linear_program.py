@@ -5,10 +5,10 @@ coefficient. The multipliers of those last constraints are θ. A constraint g·�
 """
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.certify.candidate import Candidate
@@ -17,6 +17,7 @@ from convexclf.errors import Stuck
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
+from convexclf.solvers import highs
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, l1_bounds
 from convexclf.solvers.route import Found, Request, Route
 
@@ -65,19 +66,19 @@ def _vertex(request: Request, sizes: Array, budget: Budget) -> Candidate:
     parts.append((-sparse.eye_array(len(limits)), np.zeros(len(limits)), -limits, limits))
     gains, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
 
-    found = optimize.linprog(
-        -gains,
-        **_shared_costs(problem, rows, len(gains)),
-        A_eq=sparse.vstack([part[0] for part in parts]).T,
-        b_eq=np.zeros(len(limits)),
-        bounds=np.column_stack([low, high]),
-        method="highs-ipm",
-        options=SOLVER_TOLERANCES | {"time_limit": budget.seconds_left},
+    balances = sparse.vstack([part[0] for part in parts]).T
+    shared, caps = _shared_costs(problem, rows, len(gains))
+    zeros = np.zeros(len(limits))
+    ranges = (np.append(zeros, np.full(len(caps), -np.inf)), np.append(zeros, caps))
+    options = SOLVER_TOLERANCES | {"solver": "ipm"}
+    solver = budget.waiting_for(
+        partial(highs.minimised, -gains, sparse.vstack([balances, shared]), ranges, (low, high), options)
     )
-    if found.status != 0:
+    if solver.getModelStatus().name != "kOptimal":
         raise Stuck("HiGHS found no optimum of the dual linear program")
-    values = np.clip(found.x, low, high)
-    theta = np.where(np.abs(values[-len(limits) :]) < limits, 0.0, -found.eqlin.marginals) + 0.0
+    answer = solver.getSolution()
+    values = np.clip(answer.col_value, low, high)
+    theta = np.where(np.abs(values[-len(limits) :]) < limits, 0.0, -np.array(answer.row_dual)[: len(limits)]) + 0.0
     w = theta[: len(l1)].reshape(*problem.shape[:-1], -1)
     w, b = problem.normalise(w, float(theta[-1]) if problem.is_binary else theta[len(l1) :])
     alpha = np.zeros((problem.rows.n, problem.scores_per_row))
@@ -102,10 +103,10 @@ def _margin_rows(problem: Problem) -> tuple[Array, Array, sparse.csr_array]:
     return rows, rivals, A
 
 
-def _shared_costs(problem: Problem, rows: Array, variables: int) -> dict[str, Any]:
-    """Where only the worst rival counts, a row's multipliers share its cost."""
+def _shared_costs(problem: Problem, rows: Array, variables: int) -> tuple[sparse.csr_array, Array]:
+    """Where only the worst rival counts, a row's multipliers share its cost. These are their sums, and the caps."""
     loss = problem.loss_function
     if not (isinstance(loss, PairLoss) and loss.shares_slack):
-        return {}
+        return sparse.csr_array((0, variables)), np.zeros(0)
     sums = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (problem.rows.n, variables))
-    return {"A_ub": sums, "b_ub": problem.cost}
+    return sums, problem.cost

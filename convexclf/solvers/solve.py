@@ -101,6 +101,7 @@ def solve(
 def _solve_kernel(
     problem: KernelSVM, formulation: str | None, solver: str | None, tol: float, time_limit: float | None
 ) -> KernelSolution:
+    problem.data.check_unchanged()
     if formulation is not None:
         check_kernel_formulation(formulation)
     if isinstance(problem.kernel, Linear):

@@ -65,9 +65,9 @@ def test_the_objective_and_gradient_are_autograds(name, on_weights, on_bias, red
     arguments = (model, criterion, sgd(model, on_weights, on_bias), X, y)
     if kind is nn.MultiMarginLoss and not on_weights:
         with pytest.raises(cc.InputError, match="needs a penalty"):
-            cc.torch_problem(*arguments)
+            cc.torch_problem(*arguments, batch_size=len(X))
         return
-    problem = cc.torch_problem(*arguments)
+    problem = cc.torch_problem(*arguments, batch_size=len(X))
     penalty = on_weights * model.weight.square().sum() + on_bias * model.bias.square().sum()
     objective = criterion(model(X), y) + penalty / 2
     objective.backward()

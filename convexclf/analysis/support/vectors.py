@@ -20,6 +20,7 @@ from convexclf.problems.losses.multiclass_hinge import PairLoss
 def check_svm(solution: object, what: str) -> None:
     if not isinstance(solution, Solution | KernelSolution):
         raise InputError(f"{what} need the result of solve(problem), not a {type(solution).__name__}")
+    solution.problem.data.check_unchanged()
     if isinstance(solution, Solution) and not solution.problem.loss_function.has_slack:
         loss = solution.problem.loss
         raise InputError(f"{what} cover SVMs and not the {loss} loss: use the KKT report (solve --kkt)")

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.io.features import assembly
-from convexclf.io.moments import moments
+from convexclf.io.moments import moments, standardize
 from convexclf.problems import curvature
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
@@ -24,6 +23,8 @@ STILL_ALONG = 0.9
 TIMID = 0.2  # A step below this share of 1/L can be lengthened several times over.
 CLEAR = 1e-5  # A move of this share of the weights still shows its direction.
 HIGH_FLOOR = 0.3  # A suboptimality at which a step is far too long, and not just in need of decay.
+CLOSE_FIT = 0.01  # The share of a move that may be left over, if it is to count as a step along some gradient.
+OTHER_PENALTY = 0.2  # A penalty's factor must be this far from 1, and the same to within that in every move.
 
 
 class Advice(NamedTuple):
@@ -37,6 +38,7 @@ class Advice(NamedTuple):
 HOLD_THE_STEP = Advice("decay_slower", "The step has decayed too soon: decay it more slowly, or hold it.")
 RUN_LONGER = Advice("run_longer", "Run it for longer.")
 FIX_GRADIENT = Advice("fix_gradient", "Correct the gradient, which check_gradient can test.", may_be_a_bug=True)
+NEGATE_B = Advice("negate_b", "If the loop scores w·x − b, it needs no change: give −b as the intercept.")
 SHUFFLE = Advice(
     "decay",
     "A constant step on batches in a fixed order does that: decay it to zero over the run, and shuffle. If that is "
@@ -108,6 +110,62 @@ def run_longer(moves: Moves) -> Advice:
         return RUN_LONGER
     slowly = "On the hinge the last digits come very slowly, so it is usual to stop once the weights pass verify."
     return RUN_LONGER._replace(words=f"{RUN_LONGER.words} {slowly}")
+
+
+def if_it_is_right(advice: Advice) -> Advice:
+    """For a falling objective whose moves were not seen to follow the gradient. A wrong loop's falls too, at first."""
+    return advice._replace(words=f"{advice.words} That helps only if the loop is right.", may_be_a_bug=True)
+
+
+def penalty_factor(problem: Problem, points: Array) -> float | None:
+    """The c for which the moves follow the losses' gradient plus c times the penalty's, if that is plainly not 1."""
+    is_too_few = len(points) < 4 or points[0, ..., :-1].size < 3  # Two directions span any move in a plane.
+    if is_too_few or problem.is_hard or problem.has_l1_or_constraints or not problem.is_penalised:
+        return None
+    factors = []
+    for place in np.unique(np.linspace(0, len(points) - 2, PROBES).astype(int)):
+        move = (points[place] - points[place + 1])[..., :-1].ravel()
+        pulls = (_pulls(problem, points[place]) + _pulls(problem, points[place + 1])).T
+        on_losses, on_penalty = weights = np.linalg.lstsq(pulls, move)[0]
+        length = float(np.linalg.norm(move))
+        left = np.linalg.norm(move - pulls @ weights)
+        if not (on_losses > 0 and left < CLOSE_FIT * min(length, 10 * _across(move, pulls.sum(axis=1)))):
+            return None
+        factors.append(on_penalty / on_losses)
+    factor = float(np.median(factors))
+    return factor if np.ptp(factors) < OTHER_PENALTY < abs(factor - 1) else None
+
+
+def _pulls(problem: Problem, theta: Array) -> Array:
+    """The gradients in w of the losses and of the penalty, as two rows."""
+    of_penalty = problem.penalty_function.gradient(theta)[..., :-1].ravel()
+    return np.array([problem.gradient(*problem.split(theta))[0].ravel() - of_penalty, of_penalty])
+
+
+def _across(move: Array, gradient: Array) -> float:
+    """The length of what no step down the gradient accounts for."""
+    return float(np.linalg.norm(move - max(move @ gradient, 0) / (gradient @ gradient) * gradient))
+
+
+def with_penalty(factor: float) -> str:
+    if abs(factor) < OTHER_PENALTY / 4:
+        return "that has little or no penalty"
+    return "whose penalty has the wrong sign" if factor < 0 else f"whose penalty is {factor:.2g} times the stated one"
+
+
+def for_weights(problem: Problem, theta: Array) -> str | None:
+    """What the balance of the losses' pull and the penalty's says of weights that are not optimal.
+
+    At the optimum the two cancel along w. Descent from zero lengthens w, so the losses still pull harder before that.
+    """
+    if problem.is_hard or not problem.is_penalised:
+        return None
+    of_losses, of_penalty = _pulls(problem, theta)
+    if np.linalg.norm(of_losses) < OTHER_PENALTY * np.linalg.norm(of_penalty):
+        return "they are nearly stationary for the losses alone, so check that the gradient has its penalty"
+    if (of_losses + of_penalty) @ of_penalty < 0:
+        return "they are still too short, as an unfinished run's are: if the loop is right, run it longer"
+    return "they are too long, as under a smaller penalty or too long a step"
 
 
 def moving_part(points: Array) -> Array:
@@ -193,7 +251,7 @@ def standardising(problem: Problem) -> Advice | None:
     """None if the features are standard enough."""
     if (fault := rawness(problem)) is None:
         return None
-    X = assembly.standardize(problem.X, *moments(problem.X, problem.sample_weight))
+    X = standardize(problem.X, *moments(problem.X, problem.sample_weight))
     step = 1 / (problem.scale * curvature.smoothness(problem.replace(data=problem.data.with_features(X))))
     words = (
         f"No step suits these features: {fault}. Standardise them, which changes the optimum, and step by {step:.3g}."

@@ -12,7 +12,7 @@ from convexclf.analysis.verify import theory
 from convexclf.analysis.verify.advice import rawness
 from convexclf.analysis.verify.curves import LEVELS, Run, accuracy
 from convexclf.analysis.verify.goal import Goal, pace
-from convexclf.analysis.verify.iterates import finite_part, read_iterates
+from convexclf.analysis.verify.iterates import finite_part, likeliest
 from convexclf.analysis.verify.runs import RunReading
 from convexclf.certify.solution import Solution
 from convexclf.descent.registry import METHODS, method_for, usual_methods
@@ -66,7 +66,7 @@ class Comparison(Record):
             if not run.problem.same_as(self.problem):
                 raise InputError(f"the run {label!r} was verified against another problem: give runs on one problem")
             return replace(run.run, objective=run.run.objective * self.problem.scale / run.problem.scale)
-        points = finite_part(read_iterates(self.problem, run))
+        points = finite_part(likeliest(self.goal, self.problem.layouts_of_run(run)).points)
         if not len(points):
             raise InputError(f"the run {label!r} has no finite iterate")
         return replace(self.goal.measure(points), trace=run if isinstance(run, Trace) else None)

@@ -22,7 +22,7 @@ from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Sof
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
-from convexclf.rows import matrices
+from convexclf.rows import Array, matrices
 
 CATALOGUE: dict[str, Callable[..., Problem]] = {
     "hinge": SoftMarginSVM,
@@ -171,7 +171,7 @@ def diagnose(
         >>> cc.diagnose(X, y, fit.w, fit.b).loss
         'logistic'
     """
-    targets = as_targets(y, few_are_rates=True, positive=positive)
+    targets = as_targets(y, few_are_rates=True, positive=positive, weights=sample_weight)
     if isinstance(targets, Probabilities) and targets.is_soft:
         return Diagnosis(distance=np.nan, failure="every objective in the catalogue takes labels, not probabilities")
     base: Problem = MulticlassSVM(X, y, sample_weight=sample_weight)
@@ -180,9 +180,10 @@ def diagnose(
         base = SoftMarginSVM(base.data, positive=positive)
         catalogue = CATALOGUE
     budget = Budget.of(base, time_limit)
-    w, b = base.read_weights(w, b)
-    if not 1e-100 < np.abs(w).max() < 1e100:
+    points = [each.points[0] for each in base.layouts_of_weights(w, b)]
+    if not 1e-100 < np.abs(points[0][..., :-1]).max() < 1e100:
         return Diagnosis(distance=np.nan)
+    w, b = base.split(min(points, key=lambda theta: _loss_at(base, theta)))
     try:
         with np.errstate(all="ignore"):
             fits = sorted(_fits(catalogue, base, w, b, budget), key=lambda fit: fit.distance)
@@ -196,6 +197,11 @@ def diagnose(
     except (Stuck, UncertifiedError) as failure:  # A rival that could not be measured might have won.
         return Diagnosis(distance=np.nan, failure=str(failure))
     return Diagnosis(**answers, C=C, distance=fits[0].distance, tried=tuple(catalogue))
+
+
+def _loss_at(problem: Problem, theta: Array) -> float:
+    """Trained weights have far less of it in their own layout than in any other."""
+    return float(problem.sample_weight @ problem.loss_function.value(problem.margins(*problem.split(theta))))
 
 
 def _has_two_classes(problem: Problem, w: Any, b: Any) -> bool:

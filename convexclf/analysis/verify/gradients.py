@@ -17,9 +17,9 @@ import numpy as np
 
 from convexclf.certify.ties import distances_from_tie
 from convexclf.errors import InputError, listed
-from convexclf.io.arrays import as_numbers
 from convexclf.io.numbers import positive
-from convexclf.io.weights import named
+from convexclf.io.weights.layouts import layouts
+from convexclf.io.weights.shapes import iterate_of
 from convexclf.problems.losses.base import MulticlassLoss
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
@@ -42,7 +42,7 @@ class GradientCheck(Record):
     wrong: tuple[str, ...]
     """The features, or "b", whose derivative is off."""
     factor: float
-    """The multiple of the true gradient that most coordinates agree on."""
+    """The multiple that most coordinates agree on, of the gradient in the units of the problem's `Convention`."""
     errors: Array
     """Each coordinate's relative error: w, then b."""
     is_penalty_checked: bool
@@ -59,7 +59,7 @@ class GradientCheck(Record):
             unknown = ", but at this C its rounding hides the penalty: check that in float64, or at a smaller C"
             return f"the gradient is right{multiple}{'' if self.is_penalty_checked else unknown}"
         if len(self.wrong) == self.errors.size:
-            return "every coordinate is wrong: check the loss, and C against λ (see equivalent_C)"
+            return "every coordinate is wrong: check the loss, and C against λ (see Convention)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
 
 
@@ -67,7 +67,7 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     """Compare your function for the gradient with the true one, at some random points.
 
     Args:
-        problem: The problem whose objective it differentiates.
+        problem: The problem whose objective it differentiates, in the units of its `Convention`.
         gradient: A function of w and b. It returns (∇w, ∇b), or one array with w's part and then b's.
         tol: The relative error that its arithmetic may make in a term. The default allows for float32.
 
@@ -102,7 +102,7 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
             return np.asarray((np.abs(given / factor - true) <= allowed).all(axis=0))
 
         ratios = np.einsum("ij,ij->j", given, true / lengths) / lengths
-        candidates = [1.0, *ratios[np.isfinite(ratios) & (ratios != 0)][:CANDIDATE_FACTORS]]
+        candidates = [problem.scale, 1.0, *ratios[np.isfinite(ratios) & (ratios != 0)][:CANDIDATE_FACTORS]]
         factor = float(max(candidates, key=lambda ratio: np.count_nonzero(is_close(ratio))))
         misses = given / factor - true
         is_off_nearby, is_seen_nearby = _penalty_nearby(points, true, misses, tol)
@@ -112,7 +112,9 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     names = problem.coefficient_names("b")
     wrong = tuple(names[j] for j in np.flatnonzero(is_wrong))
     is_seen = is_seen_nearby | (is_seen_far_away & (not problem.penalty_function.has_l1)) | ~points.any(axis=0).ravel()
-    return GradientCheck(not wrong and factor > 0, wrong, factor, errors.reshape(problem.shape), bool(is_seen.all()))
+    return GradientCheck(
+        not wrong and factor > 0, wrong, factor / problem.scale, errors.reshape(problem.shape), bool(is_seen.all())
+    )
 
 
 def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
@@ -182,16 +184,8 @@ def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: 
 def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:
     w, b = problem.split(theta)
     returned = gradient(w, np.copy(b)[()])
-    first, *rest = returned if isinstance(returned, tuple) else [returned]
-    parts = [
-        as_numbers(part, "the gradient")
-        for part in (named.by_name(first, problem.data, per_class=not problem.is_binary), *rest)
-    ]
-    classes = problem.scores_per_row
-    if not problem.has_intercept and parts[0].size == classes * problem.rows.d:
-        parts = [parts[0], np.zeros(classes)]
-    if sum(part.size for part in parts) != np.prod(problem.shape):
-        raise InputError(
-            f"the gradient has {sum(p.size for p in parts)} numbers, not {np.prod(problem.shape)}: return (∇w, ∇b)"
-        )
-    return np.hstack([problem.by_class(part) for part in parts]).ravel()
+    try:
+        written = iterate_of(returned, problem.data, problem.shape)
+        return next(layouts([written], problem.shape, has_intercept=problem.has_intercept)).points.ravel()
+    except InputError as error:
+        raise InputError(f"the gradient is not (∇w, ∇b), a number for each weight: {error}") from None

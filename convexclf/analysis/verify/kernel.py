@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify.verdict import Verdict, support_changes
-from convexclf.certify.judgement import outcome_of
+from convexclf.certify.judgement import ALARM, UNDECIDED, outcome_of
 from convexclf.certify.kernel.gap import margins_of, primal, squared_norm
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
 from convexclf.certify.kernel.solution import KernelSolution
@@ -23,6 +23,8 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
         raise InputError("solution belongs to another problem: pass solve(problem), or leave it out")
     solution = solve(problem) if solution is None else solution
     used = problem.cost > 0
+    problem.data.check_unchanged()
+    from_shift = problem.shift * np.sum((beta - solution.alpha * problem.signs) ** 2) / 2
     floor = solution.objective - solution.gap
     with np.errstate(all="ignore"):
         scores = bounded_scores(problem, beta)
@@ -39,10 +41,11 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
 
     violated = np.flatnonzero(used & ~(margins >= 1 - tol)) if problem.is_hard else None
     is_feasible = violated is None or not len(violated)
-    ceiling = solution.objective + solution.gap + _owed_to_shift(solution, beta)
+    ceiling = solution.objective + solution.gap
+    outcome = outcome_of(found.low, found.high, floor, ceiling, tol, is_feasible)
     missed, added = support_changes(solution.margins, margins, used)
     return Verdict(
-        outcome=outcome_of(found.low, found.high, floor, ceiling, tol, is_feasible),
+        outcome=UNDECIDED if outcome == ALARM and found.high >= floor - from_shift else outcome,
         suboptimality=found.high / floor - 1,
         distance=float(np.sqrt(between)) / (solution.norm or 1.0),
         angle=float(np.degrees(np.arccos(cosine))),
@@ -60,13 +63,6 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
         problem=problem,
         solution=solution,
     )
-
-
-def _owed_to_shift(solution: KernelSolution, beta: Array) -> float:
-    """How much of an objective's excess could come from the mended diagonal, which the classifier never saw."""
-    problem = solution.problem
-    in_losses = 0.0 if problem.is_hard else problem.cost @ (np.abs(beta) + solution.alpha)
-    return float(problem.shift * (beta @ beta / 2 + in_losses))
 
 
 def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:

@@ -13,7 +13,8 @@ from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels
 from convexclf.analysis.verify.weights import optimum_of, suboptimality
 from convexclf.certify.solution import Solution
 from convexclf.errors import ConvexClfError, InputError, listed
-from convexclf.io.arrays import as_numbers, from_tensor
+from convexclf.io.arrays import as_numbers
+from convexclf.io.foreign import on_host
 from convexclf.io.numbers import positive
 from convexclf.io.printing import decimals
 from convexclf.problems.problem import Problem, check_problem
@@ -89,38 +90,40 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
     values = _read(losses)
     solution = optimum_of(problem, solution)
     gaps = suboptimality(solution, values / problem.scale)
-    in_print = 0.5 * 10.0 ** -(decimals(values) or np.inf) / solution.your_objective
+    in_print = 0.5 * 10.0 ** -(decimals(values[np.isfinite(values)]) or np.inf) / solution.your_objective
     rounding = SINGLE + in_print
 
     def reading(name: str, message: str, other: str | None = None) -> LossReading:
         return LossReading(name, message, gaps, values, solution.your_objective, other)
 
-    if not np.isfinite(values).all():
-        first = int(np.argmin(np.isfinite(values)))
+    # A loss that overflowed, or a placeholder, says nothing of a run that went on.
+    is_lost = ~np.isfinite(values)
+    if is_lost[int(0.8 * len(values)) :].any():
+        first = int(np.argmax(is_lost & (np.arange(len(values)) >= np.argmin(is_lost))))
         return reading(
             "diverging", f"Diverging: loss {first} is {values[first]}. Shorten the step, or guard the logarithm."
         )
-    below = np.flatnonzero(gaps < -rounding)
+    below = np.flatnonzero((gaps < -rounding) & ~is_lost)
     last = gaps[int(0.8 * len(gaps)) :].max()
     if not len(below) and last <= tol and in_print <= tol:
         return reading("converged", f"Converged to within {tol:g} of the optimum.")
     if not len(below) and last <= tol + in_print:
         return reading("undecided", f"At the optimum to the digits given, which cannot show {tol:g}: print more.")
-    if other := _other_objective(solution, values, rounding):
+    if other := _other_objective(solution, values[~is_lost], rounding):
         return reading("other_objective", f"The losses settle at {other}.", other)
     if len(below):
         words = (
             f"Loss {below[0]} is below the optimum, which no weights can be, so these are another objective's values."
         )
-        return reading("other_objective", f"{words} {_below_for_what(solution, values)}")
-    return reading(*_trend(gaps))
+        return reading("other_objective", f"{words} {_below_for_what(solution, values[~is_lost])}")
+    return reading(*_trend(gaps[~is_lost]))
 
 
 def _read(losses: Any) -> Array:
     if isinstance(losses, Mapping):
         raise InputError(f"losses is a mapping ({listed(losses)}): give the one list that holds them")
     if isinstance(losses, list | tuple):
-        losses = [from_tensor(each) for each in losses]
+        losses = [on_host(each) for each in losses]
     values = as_numbers(losses, "losses").copy()
     values = values.ravel() if values.size in values.shape else values
     if values.ndim != 1 or not len(values):
@@ -136,7 +139,10 @@ def _trend(gaps: Array) -> tuple[str, str]:
     if (late > gaps[0] and (is_rising or late > 2 * early)) or (is_rising and late > 4 * early):
         return "diverging", "Diverging: the loss rises. Shorten the step, and if it still rises, check the sign."
     if late < PROGRESS * early:
-        return "converging", f"Converging{rate(gaps)}. Run it for longer."
+        return (
+            "converging",
+            f"Converging{rate(gaps)}. Run it for longer. Only the limit can show that the loop is right.",
+        )
     if is_steady(gaps, -1) and early - late > 1e-6 * late:
         return "crawling", "Crawling: the loss falls very slowly. Keep the iterates, and verify_run says why."
     if is_rising or np.ptp(gaps[len(gaps) // 2 :]) <= 1e-6 * late:

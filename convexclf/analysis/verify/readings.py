@@ -9,9 +9,9 @@ from convexclf.analysis.verify.advice import FIX_GRADIENT, RUN_LONGER, Advice, M
 from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose, is_in_catalogue
 from convexclf.analysis.verify.goal import Goal, pace
-from convexclf.analysis.verify.steps.check import StepCheck
+from convexclf.analysis.verify.steps.check import WRONG, StepCheck
 from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
-from convexclf.analysis.verify.weights import verify
+from convexclf.analysis.verify.weights import judged
 from convexclf.certify.judgement import ALARM
 from convexclf.errors import listed
 from convexclf.problems.problem import Problem
@@ -33,7 +33,9 @@ class Finding(NamedTuple):
 
 
 def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, tol: float, *, has_blown_up: bool) -> Finding:
-    if steps is not None and steps.bugs:  # A loop with a bug may end near the optimum, and that is not enough.
+    if (
+        steps is not None and steps.outcome == WRONG
+    ):  # A loop with a bug may end near the optimum, and that is not enough.
         tol = min(tol, ARRIVED)
     if has_blown_up:
         found = _blown_up(goal.problem, points, run)
@@ -58,17 +60,23 @@ def _growing(problem: Problem, points: Array, words: str = "Diverging: the objec
 
 def _with_steps(found: Finding, steps: StepCheck | None) -> Finding:
     """A slip that the replay has named takes the place of advice from the curves."""
-    if steps is None or steps.ok:
-        return _settled(advice.SHUFFLE) if steps and found.advice is FIX_GRADIENT else found
+    if steps is None:
+        return found
+    if steps.ok:
+        return _settled(advice.SHUFFLE) if found.advice is FIX_GRADIENT else found
+    if steps.first_bad is None:
+        return found._replace(words=f"Every update follows. {steps.cause} {found.words}")
     words = f"Iterate {steps.first_bad} does not follow from the one before"
     if not steps.bugs:
-        return found._replace(words=f"{words}, for no known cause. {found.words}")
+        return found._replace(words=f"{words} by a plain gradient step, for no known cause. {found.words}")
     if found.reading in ("converged", "alarm"):
         return found._replace(words=f"{found.words} {words}. {steps.cause}")
-    if set(steps.bugs) <= {"step", "schedule", "momentum"}:  # The gradient is right, so the curves' advice stands.
-        return found._replace(words=f"{steps.cause} {found.words}")
-    reading = "diverging" if found.reading == "diverging" else "other_objective"
-    return Finding(reading, f"{words}.", Advice("fix_gradient", steps.cause or ""))
+    if steps.outcome == WRONG:
+        reading = "diverging" if found.reading == "diverging" else "other_objective"
+        return Finding(reading, f"{words}.", Advice("fix_gradient", steps.cause or ""))
+    if "b_sign" in steps.bugs:
+        return Finding("other_objective", f"{words} if the scores are w·x + b.", advice.NEGATE_B)
+    return found._replace(words=f"{steps.cause} {found.words}")  # The gradient is right, so the curves' advice stands.
 
 
 def _near_the_optimum(goal: Goal, points: Array, run: Run, tol: float) -> Finding | None:
@@ -77,13 +85,12 @@ def _near_the_optimum(goal: Goal, points: Array, run: Run, tol: float) -> Findin
     gaps = np.abs(run.suboptimality)
     early, late = levels(gaps)
     stayed = max(STAYED, tol)
-    last = problem.split(points[-1])
-    verdict = verify(problem, *last, tol=max(FEASIBLE, tol), solution=goal.solution)
+    verdict = judged(problem, points[-1], max(FEASIBLE, tol), goal.solution)
     if late > 2 * max(early, gaps[0]) and late > tol:
         return _rising(problem, points, gaps)
     if verdict.outcome == ALARM:
         return Finding("alarm", f"Alarm: at the last iterate {verdict.explanation}.")
-    if late <= tol and (verdict := verify(problem, *last, tol=stayed, solution=goal.solution)):
+    if late <= tol and (verdict := judged(problem, points[-1], stayed, goal.solution)):
         if gaps[-max(1, len(gaps) // 5) :].max() > stayed:  # It has not stayed there.
             return None
         return Finding("converged", f"Converged{rate(gaps[: np.argmax(gaps <= tol)])}.")
@@ -144,18 +151,26 @@ def _away_from_it(goal: Goal, points: Array, run: Run, steps: StepCheck | None) 
     travel = Travel.of(goal, points)
     moving = advice.moving_part(points)
     first_move = Moves.of(problem, points[:2])
-    last_moves = Moves.of(problem, moving[(len(moving) - 1) // 2 :])
+    late = moving[(len(moving) - 1) // 2 :]
+    last_moves = Moves.of(problem, late)
 
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
     # Moves that are the stated gradient's, by the replay or by their direction, are no other objective's.
-    is_in_doubt = not last_moves.is_full_batch and (steps is None or not (steps.ok or steps.bugs))
+    is_replayed = steps is not None and (steps.ok or bool(steps.bugs))
+    is_in_doubt = not last_moves.is_full_batch and not is_replayed
     diagnosis = None
     if travel.has_stopped and is_in_catalogue(problem) and is_in_doubt:
         diagnosis = diagnose(problem.data, None, *travel.centre)
     if diagnosis and diagnosis.differences(problem):
         words = f"Converging to another objective's optimum: {diagnosis.summary()}."
-        return Finding("other_objective", words, FIX_GRADIENT, diagnosis)
+        is_only_the_sign = diagnosis.differences(problem) == ["intercept_sign"]
+        return Finding("other_objective", words, advice.NEGATE_B if is_only_the_sign else FIX_GRADIENT, diagnosis)
     found = _trend(points, np.abs(run.suboptimality), travel, first_move, last_moves)
+    if not is_replayed and (factor := advice.penalty_factor(problem, late)) is not None:
+        words = f"Heading for another objective's optimum: its moves follow a gradient {advice.with_penalty(factor)}."
+        found = Finding("other_objective", words, FIX_GRADIENT)
+    elif found.advice and found.advice.cure == RUN_LONGER.cure and not (is_replayed or last_moves.is_full_batch):
+        found = found._replace(advice=advice.if_it_is_right(found.advice))
     return found._replace(diagnosis=diagnosis)
 
 
@@ -211,5 +226,5 @@ def _in_direction(problem: Problem, points: Array, run: Run) -> Finding:
     if is_separating:
         lack = "its angle to the maximum-margin direction is not yet falling"
     if late < early:
-        return Finding("crawling", f"{lead} This run's loss falls, but {lack}.", RUN_LONGER)
+        return Finding("crawling", f"{lead} This run's loss falls, but {lack}.", advice.if_it_is_right(RUN_LONGER))
     return Finding("stalled", f"{lead} This run has stopped, and {lack}.", advice.HOLD_THE_STEP)

@@ -9,11 +9,12 @@ from convexclf.analysis.verify.advice import Advice
 from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis
 from convexclf.analysis.verify.goal import Goal
-from convexclf.analysis.verify.iterates import finite_part, read_iterates
+from convexclf.analysis.verify.iterates import finite_part, likeliest
 from convexclf.analysis.verify.readings import ARRIVED, finding
 from convexclf.analysis.verify.steps.check import StepCheck, checked
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.trends import FEWEST
+from convexclf.analysis.verify.verdict import about_layout
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
 from convexclf.io.numbers import positive
@@ -36,6 +37,7 @@ class RunReading(Record):
         diagnosis: The objective that the run ends at, if that was looked for.
         steps: The replay of each update, if `step` was given.
         solution: The optimum. On separated rows, it is the hard margin whose direction the run should approach.
+        layout: How the iterates were read, if that was not as a row per class of w and then b.
     """
 
     reading: str
@@ -47,6 +49,7 @@ class RunReading(Record):
     steps: StepCheck | None
     problem: Problem
     solution: Solution
+    layout: str | None
 
     _omitted = ("solution", "problem")
     _derived = ("ok", "angle")
@@ -128,9 +131,9 @@ def verify_run(
     """
     check_problem(problem)
     tol = positive("tol", tol)
-    given = read_iterates(problem, iterates)
-    points = finite_part(given)
-    if len(given) < FEWEST or not len(points):
+    layouts = problem.layouts_of_run(iterates)
+    count = len(finite_part(layouts[0].points))
+    if len(layouts[0].points) < FEWEST or not count:
         raise InputError(
             f"a trend needs at least {FEWEST} iterates and a finite start: use verify for one set of weights"
         )
@@ -138,16 +141,30 @@ def verify_run(
         raise InputError("batches and momentum serve to replay the updates, which needs their step: give step= too")
     steps = None
     if step is not None:
-        updates = Updates.of(problem, given, step, batches, momentum, nesterov, rounding)
-        steps = checked(updates.first(len(points) - 1)) if len(points) > 1 else None
+        updates = Updates.of(problem, layouts[0].points, step, batches, momentum, nesterov, rounding)
+        steps = checked(updates.first(count - 1), layouts) if count > 1 else None
     goal = Goal.of(problem, solution)
+    if steps is not None and (steps.first_bad is None or steps.bugs):  # The replay has shown the layout.
+        layouts = [each for each in layouts if each.words == steps.layout]
+    layout = likeliest(goal, layouts)
 
+    points = layout.points[:count]
     with np.errstate(all="ignore"):
         run = goal.measure(points)
-        found = finding(goal, points, run, steps, tol, has_blown_up=len(points) < len(given))
+        found = finding(goal, points, run, steps, tol, has_blown_up=count < len(layout.points))
     advice = found.advice or Advice(None, "")
     suggestion = "Give step= to have each update checked." if advice.may_be_a_bug and steps is None else ""
-    message = " ".join(filter(None, [found.words, advice.words, suggestion]))
+    of_layout = layout.words and f"The iterates were {about_layout(layout.words)}."
+    message = " ".join(filter(None, [found.words, advice.words, suggestion, of_layout]))
     return RunReading(
-        found.reading, message, advice.cure, advice.step, run, found.diagnosis, steps, problem, goal.solution
+        found.reading,
+        message,
+        advice.cure,
+        advice.step,
+        run,
+        found.diagnosis,
+        steps,
+        problem,
+        goal.solution,
+        layout.words,
     )

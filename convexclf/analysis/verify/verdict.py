@@ -37,6 +37,7 @@ class Verdict(Record):
         violated: For the hard margin, the rows whose margin is below 1 − tol.
         broken_constraints: The constraints that the weights break, as text.
         solution: The `Solution` or `KernelSolution` that they were judged against.
+        layout: How the numbers were read, if they pass only in another layout than a row per class of w and then b.
     """
 
     outcome: str
@@ -54,6 +55,7 @@ class Verdict(Record):
     broken_constraints: tuple[str, ...]
     problem: Any
     solution: Any
+    layout: str | None = None
 
     _omitted = ("solution",)
     _derived = ("ok", "your_objective", "your_loss")
@@ -98,6 +100,7 @@ class Verdict(Record):
             f"suboptimality {self.suboptimality:.2e}, distance {self.distance:.2e}, angle {self.angle:.3g}°, "
             f"{self.changed_predictions:,} predictions changed",
         ]
+        lines += filter(None, [about_layout(self.layout)])
         lines += self.problem.in_your_units(self.optimum, self.objective)
         if self.problem.convention is not None and self.problem.is_penalised:
             lines.append(f"without the penalty, those are {self.your_loss:.10g} and {self.solution.your_loss:.10g}")
@@ -110,6 +113,10 @@ class Verdict(Record):
         if self.broken_constraints:
             lines.append(f"breaks {listed(self.broken_constraints)}")
         return "\n".join(lines)
+
+
+def about_layout(layout: str | None) -> str | None:
+    return layout and f"read in the layout where {layout}"
 
 
 def support_changes(optimal: Array, margins: Array, used: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from convexclf.analysis.verify.kernel import verify_kernel
 from convexclf.analysis.verify.verdict import Verdict, support_changes
-from convexclf.certify.judgement import Judgement, lower_bound
+from convexclf.certify.judgement import NOT_OPTIMAL, Judgement, lower_bound
 from convexclf.certify.objective import evaluate
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
@@ -22,6 +22,8 @@ from convexclf.solvers.solve import solve
 
 def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Any = None) -> Verdict:
     """Judge weights against the certified optimum. They are judged by their objective, so any optimal b passes.
+
+    Where their shape and names allow several layouts, as a square w does, they fail only if they fail in each.
 
     Args:
         problem: What the weights are meant to minimise.
@@ -50,8 +52,18 @@ def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1
     if isinstance(problem, KernelSVM):
         return verify_kernel(problem, w, b, tol, solution)
     check_problem(problem)
-    w, b = problem.normalise(*problem.read_weights(w, b))
+    usual, *others = problem.layouts_of_weights(w, b)
     solution = optimum_of(problem, solution)
+    verdict = judged(problem, usual.points[0], tol, solution, usual.words)
+    if verdict.outcome != NOT_OPTIMAL:
+        return verdict
+    in_others = (judged(problem, each.points[0], tol, solution, each.words) for each in others)
+    return next((each for each in in_others if each.outcome != NOT_OPTIMAL), verdict)
+
+
+def judged(problem: Problem, theta: Array, tol: float, solution: Solution, layout: str | None = None) -> Verdict:
+    """The verdict on w and b as they stand in θ."""
+    w, b = problem.normalise(*problem.split(theta))
     found = evaluate(problem, w, b)
     with np.errstate(all="ignore"):  # Weights that overflow get an infinite objective.
         judgement = Judgement.of(solution, w, b, found, tol)
@@ -81,6 +93,7 @@ def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1
         broken_constraints=tuple(broken),
         problem=problem,
         solution=solution,
+        layout=layout,
     )
 
 
@@ -92,6 +105,8 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
         raise InputError(
             "solution is not a Solution, or belongs to another problem: pass solve(problem), or leave it out"
         )
+    if solution.problem.data.watch is not problem.data.watch:
+        solution.problem.data.check_unchanged()
     return solution if problem.convention == solution.problem.convention else replace(solution, problem=problem)
 
 

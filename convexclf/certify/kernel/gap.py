@@ -1,10 +1,12 @@
-"""Weak duality in a kernel's space. For any α in the box 0 ≤ αᵢ ≤ cᵢ, with w = Σαᵢyᵢφ(xᵢ) and any b and t ≥ 1,
+"""Weak duality in a kernel's space. For any α in the box 0 ≤ αᵢ ≤ cᵢ, with w = Σαᵢyᵢφ(xᵢ) and any b,
 
-    Σαᵢ − ½‖w‖² − |b*|·|Σαᵢyᵢ|  ≤  optimum  ≤  ½t²‖w‖² + Σ cᵢ·max(0, 1 − t·mᵢ).
+    Σαᵢ − ½‖w‖² − |b*|·|Σαᵢyᵢ|  ≤  optimum  ≤  ½‖w‖² + Σ cᵢ·max(0, 1 − mᵢ).
 
 Some optimal b* puts a row on the margin, so |b*| ≤ 1 + ‖w*‖·max √Kᵢᵢ. ‖w‖² is Σαᵢyᵢ times the scores, and both sides
-take the scores at the worse end of their errors. The factor t, which is 1 to rounding, lifts the rows on the margin
-clear of those errors, as a hard margin needs and a large C repays.
+take the scores at the worse end of their errors. The right side is the objective at the very α and b that are returned.
+
+Rounding can leave a precomputed K with an eigenvalue of −s. The left side then bounds the objective of any other
+coefficients β′ but for s·‖β′ − β‖²/2, where β = αy: that is all that they can gain from the rounding.
 """
 
 import math
@@ -18,7 +20,6 @@ from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.rows import EPS, Array
 
 INTERIOR = 1e-6  # A multiplier this far from both bounds, beside the largest, is surely free, and so pins b.
-NEAR = 1e-7
 
 
 @dataclass(frozen=True)
@@ -63,15 +64,11 @@ def margins_of(problem: KernelSVM, scores: Scores, b: float) -> tuple[Array, Arr
 
 
 def certified(problem: KernelSVM, alpha: Array, b: float, scores: Scores) -> Bounds:
-    """Of the optimum. Its `value` is the objective at a point that is (w, b) to rounding."""
+    """Of the optimum. Its `value` is the objective at α and b, and its `high` bounds that too."""
     if not ((alpha >= 0) & (alpha <= problem.cost)).all():
         return Bounds(-np.inf, np.inf, np.inf)
     beta = alpha * problem.signs
-    margins, errors = margins_of(problem, scores, b)
-    is_near = (problem.cost > 0) & (np.abs(1 - margins) <= NEAR)
-    stretches = (1.0, (1 + 4 * EPS) / float(np.min(margins - errors, where=is_near, initial=1)))
-    upper = min((primal(problem, beta, b, scores, each) for each in stretches if each > 0), key=lambda own: own.high)
-
+    upper = primal(problem, beta, b, scores)
     longest = float(np.sqrt(problem.kernel.diagonal(problem.points).max()))
     balance = Bounds.of_sum(beta).value
     of_balance = 1.01 * abs(balance) * (1 + np.sqrt(2 * upper.high) * longest)

@@ -52,10 +52,18 @@ class KernelSolution(KernelClassifier):
     _derived = ("features", "rows", "slack", "margin_width")
 
     @classmethod
-    def of(cls, problem: KernelSVM, alpha: Array, scores: Scores, method: str) -> KernelSolution:
-        """With whatever gap these multipliers have. `scores` must be their `bounded_scores`."""
-        interval = intercepts(problem.signs, problem.sample_weight, problem.cost, alpha, scores.values)
-        b = (interval[0] + interval[1]) / 2 + 0.0
+    def of(cls, problem: KernelSVM, alpha: Array, scores: Scores, method: str, lift: float = 0.0) -> KernelSolution:
+        """With whatever gap these multipliers have. `scores` must be their `bounded_scores`.
+
+        b is chosen to put the free rows at a margin of 1 + `lift`.
+        """
+        interval = intercepts(
+            problem.signs, problem.sample_weight, problem.cost, alpha, scores.values - lift * problem.signs
+        )
+        b = (interval[0] + interval[1]) / 2
+        if abs(b) <= scores.errors.min(where=alpha > 0, initial=1e-12):  # It is lost in their rounding.
+            b = 0.0
+            interval = interval if interval[0] < interval[1] else (b, b)
         bounds = certified(problem, alpha, b, scores)
         gap = float(np.nan_to_num(bounds.high - bounds.low, nan=np.inf))
         beta = alpha * problem.signs
@@ -68,7 +76,7 @@ class KernelSolution(KernelClassifier):
             problem=problem,
             objective=bounds.value,
             gap=gap,
-            w_error=float(np.sqrt(2 * abs(gap))),
+            w_error=float(np.sqrt(2 * abs(gap) + problem.shift * alpha @ alpha)),
             b_interval=interval,
             alpha=alpha,
             margins=margins,

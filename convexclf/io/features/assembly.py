@@ -1,4 +1,4 @@
-"""The design matrix: numbers and indicators side by side, standardised on request."""
+"""The design matrix: numbers and indicators side by side."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.io.features.columns import Column
-from convexclf.io.moments import stays_sparse
 from convexclf.io.tables.grid import Grid, check_size
-from convexclf.rows import Array, Matrix, matrices
+from convexclf.rows import Array, Matrix
 
 STACKED_ROWS = 2**12  # Columns are copied in runs this long, so that the rows being written stay in the cache.
 
@@ -42,12 +41,3 @@ def of_grid(grid: Grid, names: Sequence[str], columns: Mapping[str, Column], row
     for name in names:
         order += itertools.islice(following, columns[name].width) if name in columns else [grid.in_matrix[name]]
     return sparse.hstack([X, sparse.csr_array(dense)], format="csr")[:, order]
-
-
-def standardize(X: Matrix, means: Array, scales: Array) -> Matrix:
-    """(X − means) / scales."""
-    if not stays_sparse(X):
-        return (matrices.dense(X) - means) / scales
-    check_size(X.shape[0], int(np.count_nonzero(means)))
-    X = sparse.csr_array(matrices.shift(X, means))
-    return sparse.csr_array((X.data / scales[X.indices], X.indices, X.indptr), shape=X.shape)

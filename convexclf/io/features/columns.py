@@ -96,7 +96,10 @@ def _finite(grid: Grid, name: str, values: Array) -> Column:
 
 
 def read_levels(grid: Grid, name: str, *, literal: bool = True) -> Column:
-    """Sorted levels, blind to case and spaces. `NA` is a level if `literal`, or if it is one of only two."""
+    """Sorted levels, blind to case and spaces. `NA` is a level if `literal`, or if it is one of only two.
+
+    A category's levels were declared, so none of them is missing, and none is taken for another.
+    """
     if getattr(grid.cells[name].dtype, "ordered", False):
         return read_categories(grid, name)
     codes, distinct, counts = _distinct(grid, name)
@@ -104,6 +107,11 @@ def read_levels(grid: Grid, name: str, *, literal: bool = True) -> Column:
     values = [cells.tidy(cell) if x is None else cells.whole(x) for cell, x in zip(distinct, numbers, strict=True)]
     keys = [cells.key(value) for value in values]
     missing = cells.MISSING - {"na"} if literal or len(set(keys) - cells.MISSING) == 1 else cells.MISSING
+    if isinstance(grid.cells[name].dtype, pd.CategoricalDtype):
+        missing = frozenset()
+        if len(set(keys)) < len(keys) or not all(x is None or np.isfinite(x) for x in numbers):
+            values = list(map(str, distinct))
+            keys = [f"{text.casefold()}\0{text}" for text in map(str, distinct)]
     spelling: dict[str, Value] = {}
     for k in np.argsort(-counts, kind="stable"):
         if keys[k] not in missing:

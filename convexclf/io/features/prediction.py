@@ -10,6 +10,7 @@ from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
 from convexclf.io.features.columns import Column, read_categories, read_column, read_levels
 from convexclf.io.features.missing import Gaps
+from convexclf.io.moments import standardize
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, key, tidy
 from convexclf.io.tables.grid import Grid, column_names
@@ -58,7 +59,7 @@ def build_features(grid: Grid, encoding: Encoding, options: ReadOptions) -> Feat
         X = assembly.of_grid(grid, found, columns, np.flatnonzero(kept))
         notes += dropped
     if encoding.standardized:
-        X = assembly.standardize(X, np.array(encoding.means), np.array(encoding.scales))
+        X = standardize(X, np.array(encoding.means), np.array(encoding.scales))
     labels = None
     grid = grid.with_cells([label])
     if label in grid.cells:
@@ -168,6 +169,11 @@ def recoded(grid: Grid, name: str, levels: tuple[str, ...]) -> Column:
     is_category = grid.cells[name].dtype.name == "category"
     column = read_categories(grid, name) if is_category else read_levels(grid, name)
     if len(set(map(key, levels))) < len(levels) and not is_category:  # Categories can differ in case alone.
+        if grid.cells[name].dtype.kind in "iuf":
+            fault = (
+                f"{grid.title(name)} is read as numbers, which cannot tell the model's levels {listed(levels)} apart"
+            )
+            raise InputError(fault, advice="give it as a category, in ARFF, Parquet or a data frame")
         column = read_categories(replace(grid, cells={name: grid.cells[name].astype("category")}), name)
     codes = _recode(column, levels)
     for k, level in enumerate(column.levels or ()):

@@ -65,9 +65,18 @@ def roles_of(grid: Grid, options: ReadOptions) -> Roles:
 
 def _last_column(grid: Grid, unused: tuple[str, ...]) -> str:
     """The last one that could be a label."""
-    for name in reversed(grid.names):
-        if name not in (*unused, *grid.index) and not (
-            grid.cells.get(name) is not None and holds_lists(grid.cells[name])
-        ):
-            return name
-    return grid.names[-1]
+    backwards = (name for name in reversed(grid.names) if _could_be_the_label(grid, name, unused))
+    last = next(backwards, grid.names[-1])
+    if last in grid.unplaced:
+        stored = next((name for name in backwards if name not in grid.unplaced), last)
+        raise InputError(
+            f"the folder is divided by {grid.title(last)}, and does not record whether that was the last column",
+            advice=f"name the label with --label (the files end in {grid.title(stored)})",
+            mend={"label": grid.flag(stored)},
+        )
+    return last
+
+
+def _could_be_the_label(grid: Grid, name: str, unused: tuple[str, ...]) -> bool:
+    cells = grid.cells.get(name)
+    return name not in (*unused, *grid.index) and not (cells is not None and holds_lists(cells))

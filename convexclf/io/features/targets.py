@@ -10,7 +10,7 @@ from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_c
 from convexclf.io.features.roles import Roles
 from convexclf.io.options import ReadOptions
 from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
-from convexclf.io.tables.cells import LABEL_NAMES, Value, key
+from convexclf.io.tables.cells import LABEL_NAMES, Value, key, place_of
 from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array
 
@@ -157,10 +157,9 @@ def _holds(grid: Grid, name: str, label: str) -> bool:
 
 
 def _position(levels: tuple[Value, ...], wanted: str, option: str) -> int:
-    keys = [key(level) for level in levels]
-    if key(wanted) not in keys:
+    if (position := place_of(wanted, levels)) is None:
         raise InputError(f"{option} {wanted}: no row has that label; the labels are {listed(levels)}")
-    return keys.index(key(wanted))
+    return position
 
 
 def wanted_rows(labels: Column, classes: tuple[str, ...] | None) -> tuple[Array, list[str]]:

@@ -16,7 +16,7 @@ from convexclf.io.features.identifiers import is_headed_as_an_id
 from convexclf.io.features.roles import roles_of
 from convexclf.io.features.selection import select
 from convexclf.io.given import Given
-from convexclf.io.moments import moments, stays_sparse
+from convexclf.io.moments import moments, standardize, stays_sparse
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.grid import Grid, column_names
 from convexclf.io.tables.lists import entry_names
@@ -107,10 +107,11 @@ def build_table(grid: Grid, options: ReadOptions, needs: targets.Needs, *, is_st
         means, scales = moments(dataset.rows, dataset.weights)
         encoding = replace(encoding, means=tuple(means.tolist()), scales=tuple(scales.tolist()))
         typed = Given(dataset.matrix, None, means, scales, is_centred=not stays_sparse(X))
-        scaled = dataset.rows.mapped(partial(assembly.standardize, means=means, scales=scales))
+        scaled = dataset.rows.mapped(partial(standardize, means=means, scales=scales))
         dataset = replace(_dataset(scaled, found, weights, encoding.features), given=typed)
         if stays_sparse(X):
             notes.append("Scaled the features without centring them, which keeps the large matrix sparse.")
+    dataset = replace(dataset, encoding=encoding)
     if offset is not None:
         dataset = dataset.with_offset(offset)
     if dataset.targets is not None and options.positive is not None:

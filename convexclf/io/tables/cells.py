@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import TypeAlias
@@ -84,6 +84,13 @@ def key(cell: object) -> str:
     """What two spellings of one label, level or name share: `+1` and `1.0`, or `Yes` and ` yes.`."""
     value = number(cell)
     return normalize("NFKC", tidy(cell)).casefold().removesuffix(".") if value is None else str(whole(value))
+
+
+def place_of(label: object, known: Sequence[object]) -> int | None:
+    """The place of the known label that is spelt as this one is, or else of the only one that shares its key."""
+    exact = [place for place, own in enumerate(known) if isinstance(label, str) and own == label]
+    alike = exact or [place for place, own in enumerate(known) if key(own) == key(label)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def number_style(cells: Iterable[tuple[int, str]], separator: str) -> tuple[str, bool]:

@@ -18,6 +18,7 @@ from convexclf.io.tables.cells import key, tidy
 from convexclf.rows import Array, Matrix, matrices
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
+MAX_INDEX = 2**23  # Above the widest text sets in common use (3 million), and its names still fit in memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,10 @@ class Grid:
     """The columns that only tell the rows apart. They play no part unless an option names them."""
     row_names: Any = None
     """The pandas index that a Parquet file was saved with."""
+    has_order: bool = True
+    """False if nothing records the order of the rows, so that they cannot be paired with another file's by position."""
+    unplaced: tuple[str, ...] = ()
+    """The columns whose place among the others was not recorded, so that it is unknown which column is the last."""
     label_file: tuple[str, Grid] | None = None
     """The name and the contents of a second file, if the label came from one."""
 

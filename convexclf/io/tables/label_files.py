@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.arrays import is_reordered
+from convexclf.io.arrays import is_reordered, is_same_key
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, MISSING, is_word, key
 from convexclf.io.tables.detection import binary_format
@@ -34,6 +34,11 @@ def with_labels(grid: Grid, source: Source, options: ReadOptions) -> Grid:
         if _has_gaps(labels.lines) and _has_gaps(grid.lines) and np.ptp(labels.lines - grid.lines):
             raise InputError("its empty rows are not where the data's are", advice="remove or fill them in both files")
         shared = _shared_columns(grid, labels)
+        if not grid.has_order and not _has_a_key(grid, labels, shared):
+            raise InputError(
+                "the data's folder does not record the order of its rows, so these labels cannot be paired with them",
+                advice="save the labels as a column of the data, or give both an id column",
+            )
         column = _label_column(labels, shared, options.label)
     name = grid.label or (column if labels.named and column not in grid.names else LABEL)
     if name != grid.label and name in grid.names:
@@ -129,6 +134,12 @@ def _shared_columns(grid: Grid, labels: Grid) -> list[str]:
             if one != other and key(one) != key(other):
                 raise InputError(f"{labels.place(row, name)} holds {one!r}, and the data {other!r}", advice=SAME_ORDER)
     return list(shared)
+
+
+def _has_a_key(grid: Grid, labels: Grid, shared: list[str]) -> bool:
+    """Whether what both files have, and agree on, tells every row apart."""
+    keys = list(zip(*(_texts(labels.with_cells([name]).cells[name]) for name in shared), strict=True))
+    return len(set(keys)) == len(grid.lines) or is_same_key(grid.row_names, labels.row_names)
 
 
 def _texts(column: Any) -> list[str]:

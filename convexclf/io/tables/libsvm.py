@@ -10,10 +10,9 @@ from scipy import sparse
 
 from convexclf.errors import InputError
 from convexclf.io.options import ReadOptions
-from convexclf.io.tables.grid import Grid
+from convexclf.io.tables.grid import MAX_INDEX, Grid
 from convexclf.io.tables.source import Source
 
-MAX_INDEX = 2**23  # Above the widest text sets in common use (3 million), and its names still fit in memory.
 LABEL = "label"
 
 _ROW = re.compile(rb"(?:[^\s,;:]+|[\d,]+)\s+(?:qid:\d+\s+)?\d+:[^\s:,;]+(?:\s+\d+:|$)")

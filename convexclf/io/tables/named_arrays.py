@@ -13,7 +13,7 @@ from scipy import sparse
 from convexclf.errors import InputError, listed
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES
-from convexclf.io.tables.grid import Grid, check_size, frame_grid, sparse_grid
+from convexclf.io.tables.grid import MAX_INDEX, Grid, check_size, frame_grid, sparse_grid
 from convexclf.io.tables.source import Source, parsing
 from convexclf.rows import Array, matrices
 
@@ -50,6 +50,7 @@ def mat_arrays(source: Source) -> dict[str, Any]:
 def _grid(arrays: Mapping[str, Any], options: ReadOptions) -> Grid:
     features = _features_in(arrays)
     X = arrays[features]
+    _check_extent(X, features)
     if X.ndim == 1 or (len(arrays) == 1 and X.dtype.kind == "O"):  # One feature, or a file of labels.
         X = _vector(X, features)[:, None]
     if X.ndim != 2 or X.dtype.kind not in "biufOU":
@@ -67,6 +68,17 @@ def _grid(arrays: Mapping[str, Any], options: ReadOptions) -> Grid:
         raise InputError(f"{labels} has {len(y):,} labels but {features} has shape {X.shape}: save one label per row")
     label = labels if options.label in (labels, labels.lower()) else LABEL
     return replace(_of_features(X, {label: pd.Series(y)}, label), notes=tuple(notes))
+
+
+def _check_extent(array: Any, name: str) -> None:
+    """A sparse or empty array's shape costs its file nothing, and every row and column costs memory here."""
+    stored = array.nnz if sparse.issparse(array) else array.size
+    if max(array.shape, default=0) > MAX_INDEX + stored:
+        raise InputError(
+            f"{name} has the shape {array.shape} and only {stored:,} entries, "
+            f"and at most {MAX_INDEX:,} rows or columns can be empty",
+            advice="number the features 0, 1, 2, ..., and leave out the empty ones",
+        )
 
 
 def _of_features(X: Any, labels: dict[str, Any], label: str) -> Grid:
@@ -118,6 +130,7 @@ def _labels_in(arrays: Mapping[str, Any], features: str, wanted: str | None, n: 
 
 def _vector(array: Any, name: str) -> Array:
     """A row or a column, also of MATLAB's cells."""
+    _check_extent(array, name)
     if sum(size > 1 for size in array.shape) > 1:
         raise InputError(f"{name} has shape {array.shape}: save one label per row")
     values = matrices.dense(array).ravel() if sparse.issparse(array) else array.ravel()

@@ -1,8 +1,9 @@
 """A Parquet file, or a folder of them, parsed by pyarrow."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from convexclf.io.tables.source import PathLike, Source, parsing
 
 # What pandas and Dask call an index that has no name. A program that ignores their notes keeps it as a column.
 NAMELESS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+DIGITS = re.compile(r"(\d+)")
 
 
 def read_parquet(source: Source, options: ReadOptions) -> Grid:
@@ -22,38 +24,76 @@ def read_parquet(source: Source, options: ReadOptions) -> Grid:
     with parsing("Parquet"):
         file = parquet.ParquetFile(BufferReader(source.data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
-        return _grid(file.read())
+        return grid_of(file.read())
 
 
 def read_folder(path: PathLike) -> Grid:
     """The Parquet files in a folder, as one table."""
-    from pyarrow import parquet
+    import pyarrow
 
-    if not any(Path(path).rglob("*.parq*")):
-        raise InputError("this is a folder with no Parquet files", advice="name a file")
     with parsing("Parquet"):
-        files = parquet.ParquetDataset(str(path))
-        check_size(sum(part.metadata.num_rows for part in files.fragments), len(files.schema))
-        return _grid(files.read())
+        folder = Folder.of(path)
+        check_size(sum(file.metadata.num_rows for file in folder.files), len(folder.schema))
+        return folder.described(grid_of(pyarrow.concat_tables(file.to_table(folder.schema) for file in folder.files)))
 
 
-def index_names(levels: Iterable[object], columns: Iterable[object]) -> list[Any]:
-    """The index's levels that have a name of their own. After `set_index(drop=False)`, a column has that name."""
-    taken = set(columns)
-    return [name for name in levels if name not in (None, *taken) and not NAMELESS_INDEX.fullmatch(str(name))]
+@dataclass(frozen=True)
+class Folder:
+    """Files that are the parts of one table. A subfolder such as ``year=2020`` adds a column, which is its key."""
+
+    files: list[Any]
+    """In the order of their names, in which 2 comes before 10."""
+    schema: Any
+    """Every file's columns, each in a type that holds all its values."""
+    unplaced: tuple[str, ...]
+    """The keys whose place among the columns was not recorded. They come last."""
+
+    @classmethod
+    def of(cls, path: PathLike) -> Folder:
+        import pyarrow
+        from pyarrow import dataset
+
+        if Path(path).is_dir() and not any(Path(path).rglob("*.parq*")):
+            raise InputError("this is a folder with no Parquet files", advice="name a file")
+        whole = dataset.dataset(str(path), format="parquet", partitioning="hive")
+        files = sorted(whole.get_fragments(), key=lambda file: _in_natural_order(file.path))
+        stored = pyarrow.unify_schemas([file.physical_schema for file in files], promote_options="permissive")
+        keys = [field for field in whole.schema if field.name not in stored.names]
+        schema = pyarrow.schema([*stored, *keys], stored.metadata)
+
+        noted = [column["field_name"] for column in (schema.pandas_metadata or {}).get("columns", ())]
+        if set(noted) == set(schema.names):
+            return cls(files, pyarrow.schema(map(schema.field, noted), schema.metadata), ())
+        return cls(files, schema, tuple(tidy(field.name) for field in keys))
+
+    def described(self, grid: Grid) -> Grid:
+        """The rows have an order only if the files are numbered, as part.0 and part.1 are, and there is no key."""
+        are_numbered = len({DIGITS.sub("0", file.path) for file in self.files}) == 1
+        has_keys = len(self.schema) > len(self.files[0].physical_schema)
+        return replace(grid, unplaced=self.unplaced, has_order=are_numbered and not has_keys)
 
 
-def with_index(grid: Grid, named: Iterable[object]) -> Grid:
-    """Mark the columns that only tell the rows apart."""
-    return replace(grid, index=(*map(tidy, named), *filter(NAMELESS_INDEX.fullmatch, grid.names)))
+def _in_natural_order(name: str) -> list[Any]:
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(DIGITS.split(name))]
 
 
-def _grid(table: Any) -> Grid:
+def frame_of(table: Any) -> tuple[Any, list[Any]]:
+    """The columns, after those levels of the saved index that have a name of their own; and those names."""
     frame = table.to_pandas()
     # Parquet stores a category of numbers as plain numbers, and only pandas' notes say what it was.
     for column in (table.schema.pandas_metadata or {}).get("columns", ()):
         if column["pandas_type"] == "categorical" and column["name"] in frame:
             frame[column["name"]] = frame[column["name"]].astype("category")
-    named = index_names(frame.index.names, frame.columns)
-    grid = with_index(frame_grid(frame.reset_index(named) if named else frame), named)
-    return replace(grid, row_names=frame.index)
+    taken = (None, *frame.columns)  # After `set_index(drop=False)`, a column has the index's name.
+    named = [name for name in frame.index.names if name not in taken and not NAMELESS_INDEX.fullmatch(str(name))]
+    return frame.reset_index(named).set_axis(frame.index) if named else frame, named
+
+
+def grid_of(table: Any) -> Grid:
+    frame, named = frame_of(table)
+    return replace(with_index(frame_grid(frame), named), row_names=frame.index)
+
+
+def with_index(grid: Grid, named: list[Any]) -> Grid:
+    """Mark the columns that only tell the rows apart."""
+    return replace(grid, index=(*map(tidy, named), *filter(NAMELESS_INDEX.fullmatch, grid.names)))

@@ -7,53 +7,92 @@ import numpy as np
 
 from convexclf.errors import InputError, listed
 from convexclf.io import labels
-from convexclf.io.arrays import as_numbers, from_tensor
+from convexclf.io.arrays import as_numbers
 from convexclf.io.dataset import Dataset
-from convexclf.io.tables.cells import key
-from convexclf.io.weights import named
+from convexclf.io.foreign import on_host
+from convexclf.io.weights import behaviour, modules, named
+from convexclf.io.weights.layouts import Written, layouts
 from convexclf.results import Record
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
 
 WEIGHT_KEYS = ("weight", "weights", "w", "coef", "coef_", "kernel")
 BIAS_KEYS = ("b", "bias", "biases", "intercept", "intercept_")
-WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # PyTorch's layers that change no class.
+COMPUTED_WEIGHT = ("weight_orig", "weight_g", "weight_v", "bias_orig", "original", "original0")
 
 
-def weights_in(source: Any, data: Dataset, *, per_class: bool) -> tuple[Any, Any] | None:
-    """(w, b), where b is None if there is none or w names it. None if the source is not such an object."""
+def weights_in(source: Any, data: Dataset, shape: tuple[int, ...]) -> Written | None:
+    """None if the source is not such an object. `shape` is that of the problem's w and b side by side."""
+    per_class = len(shape) > 1
     if isinstance(source, Record) and hasattr(source, "w"):
         raise InputError(f"w is a {type(source).__name__}", advice="give its w and its b")
+    if modules.is_module(source):
+        return _of_module(modules.unwrapped(source), data, shape)
     if hasattr(source, "state_dict"):
-        _check_layers(source)
         return of_arrays(source.state_dict())
-    if isinstance(source, Mapping) and any(np.ndim(from_tensor(value)) for value in source.values()):
+    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in source.values()):
         is_by_feature = per_class and set(map(str, source)) >= set(data.features)
         return None if is_by_feature else of_arrays(source)
     if hasattr(source, "coef_") and hasattr(source, "classes_"):
         return _of_scikit_learn(source, data)
     if hasattr(source, "params") and hasattr(source, "model") and not hasattr(source, "iloc"):
         return _of_statsmodels(source, data, per_class)
+    if hasattr(type(source), "fit"):
+        raise InputError(
+            f"the {type(source).__name__} has no coef_ of its own",
+            advice="fit it first, or call verify_estimator, which reads pipelines, searches and kernels",
+        )
     return None
 
 
-def _check_layers(module: Any) -> None:
-    for kind in map(type, getattr(module, "modules", tuple)()):
-        is_torchs = kind.__module__.startswith("torch.nn.") and not kind.__module__.endswith(("container", "loss"))
-        if is_torchs and kind.__name__ not in ("Module", "Linear", "LazyLinear", "Dropout", *WITHOUT_EFFECT):
-            raise InputError(f"the model has a {kind.__name__}: only a linear model can be verified")
+def _of_module(module: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
+    """The layout of its parameters is the one that gives its output."""
+    written = of_arrays(module.state_dict())
+    candidates = list(layouts([written._replace(b=0.0 if written.b is None else written.b)], shape, has_intercept=True))
+    if getattr(module.forward, "__name__", "") == "_forward_unimplemented":  # It only holds the parameters.
+        return written
+    probe = modules.Probe(module, data.rows, is_training=False)
+    for candidate in candidates:
+        theta = np.atleast_2d(candidate.points[0])
+        if not np.isfinite(theta).all() or probe.heads(theta[:, :-1], theta[:, -1]):
+            return Written(theta[:, :-1], None if written.b is None else theta[:, -1], is_oriented=True)
+    others = [kind for kind in modules.other_layers(module) if kind != "Dropout"]
+    fault = f"has a {others[0]}" if others else "has a forward that does more than X·wᵀ + b on these rows"
+    raise InputError(
+        f"the model {fault}: only a linear model can be verified",
+        advice="if X is what its linear layer is given, pass its state_dict",
+    )
 
 
-def of_arrays(arrays: Mapping[str, Any]) -> tuple[Array, Array | None]:
+def of_arrays(arrays: Mapping[str, Any]) -> Written:
     weight, bias = layer_keys(arrays)
     if bias is None and (others := [name for name in arrays if name != weight]):
         raise InputError(f'no key is "b" or "bias", so {listed(others)} cannot be read: rename it, or leave it out')
-    return as_numbers(arrays[weight], weight), None if bias is None else as_numbers(arrays[bias], bias)
+    return as_keyed(
+        weight, as_numbers(arrays[weight], weight), None if bias is None else as_numbers(arrays[bias], bias)
+    )
+
+
+def as_keyed(key: str, w: Array, b: Any) -> Written:
+    """Keras and Flax call a layer's weights its kernel, and give that a column per class."""
+    is_kernel = str(key).rpartition(".")[2].lower() == "kernel" and w.ndim > 1
+    return Written(w.mT if is_kernel else w, b, is_oriented=is_kernel)
+
+
+def check_plain_weight(names: Any) -> None:
+    """Refuse a layer whose weight is worked out from other tensors, which are then what is trained and decayed."""
+    if computed := [name for name in names if str(name).rpartition(".")[2] in COMPUTED_WEIGHT]:
+        raise InputError(
+            f"the layer's weight is computed from {listed(computed)}, as under pruning, weight_norm or spectral_norm, "
+            "so its training minimises no objective of ours",
+            advice="to verify the weights as they stand, pass layer.weight and layer.bias",
+        )
 
 
 def layer_keys(arrays: Mapping[str, Any]) -> tuple[str, str | None]:
     """The keys of one linear layer's weights and bias, which end as ``fc.weight`` and ``fc.bias`` do."""
     if any(str(name).endswith("running_mean") for name in arrays):
         raise InputError("the model has a batch normalisation: only a linear model can be verified")
+    check_plain_weight(arrays)
     if "w" in arrays:
         return "w", next((name for name in BIAS_KEYS if name in arrays and not isinstance(arrays[name], str)), None)
     by_kind = [
@@ -73,28 +112,29 @@ def layer_keys(arrays: Mapping[str, Any]) -> tuple[str, str | None]:
 
 def in_class_order(w: Array, b: Array, theirs: Any, ours: Any) -> tuple[Array, Array]:
     """Weights whose classes are in another order, as ours. One row counts toward the last of two classes."""
-    given, wanted = ([key(label) for label in labels.as_scalars(np.asarray(each))] for each in (theirs, ours))
-    if sorted(given) != sorted(wanted):
+    if (order := named.class_order(theirs, labels.as_scalars(np.asarray(ours)))) is None:
         raise InputError(
             f"the model's classes are {listed(theirs)} and the data's are {listed(ours)}: give its training data"
         )
     if len(w) == 1:
-        return (w, b) if given == wanted else (-w, -b)
-    if len(w) != len(given):
-        raise InputError(f"the model has {len(w)} rows of weights for {len(given)} classes: use verify_estimator")
-    order = [given.index(label) for label in wanted]
+        return (w, b) if order[0] == 0 else (-w, -b)
+    if len(w) != len(order):
+        raise InputError(f"the model has {len(w)} rows of weights for {len(order)} classes: use verify_estimator")
     return w[order], b[order]
 
 
-def _of_scikit_learn(model: Any, data: Dataset) -> tuple[Array, Array]:
-    w = matrices.dense(model.coef_)
-    if data.names and hasattr(model, "feature_names_in_"):
-        order = named.feature_order(list(map(str, model.feature_names_in_)), data.features)
-        w = w if order is None else w[:, order]
-    return in_class_order(w, np.broadcast_to(model.intercept_, len(w)), model.classes_, data.classes)
+def _of_scikit_learn(model: Any, data: Dataset) -> Written:
+    w = np.atleast_2d(as_numbers(model.coef_, "coef_"))
+    b = np.broadcast_to(as_numbers(model.intercept_, "intercept_"), len(w))
+    names = behaviour.feature_names(model)
+    order = named.feature_order(list(map(str, names)), data.features) if data.names and names is not None else None
+    ours = in_class_order(w if order is None else w[:, order], b, model.classes_, data.classes)
+    if w.shape[1] == data.rows.d and np.isfinite(w).all():  # Anything else is refused later, for its own cause.
+        behaviour.check_estimator(model, data, w, b, order)
+    return Written(*ours, is_oriented=True)
 
 
-def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> tuple[Any, Any]:
+def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> Written:
     """Its constant may be any column. MNLogit has a column of weights for each class but the first."""
     import pandas as pd
 
@@ -104,11 +144,11 @@ def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> tuple[Any, A
         params = params[order] if per_class else params * (order[1] - order[0])
     names = list(result.model.exog_names)
     if data.names and hasattr(result.params, "iloc"):
-        return pd.DataFrame(params, columns=names), None
+        return named.by_name(pd.DataFrame(params, columns=names), data, per_class=per_class)
     if len(names) == data.rows.d:
-        return params, None
+        return Written(params, is_oriented=True)
     is_constant = np.isin(names, ("const", "Intercept"))
-    return params[:, ~is_constant], params[:, is_constant].sum(axis=1)
+    return Written(params[:, ~is_constant], params[:, is_constant].sum(axis=1), is_oriented=True)
 
 
 def _statsmodels_classes(model: Any, data: Dataset) -> Array | None:

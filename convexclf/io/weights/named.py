@@ -10,7 +10,8 @@ from convexclf.errors import InputError, listed
 from convexclf.io import labels
 from convexclf.io.arrays import as_numbers, is_frame
 from convexclf.io.dataset import Dataset
-from convexclf.io.tables.cells import key
+from convexclf.io.tables.cells import key, place_of
+from convexclf.io.weights.layouts import Written
 from convexclf.rows import Array
 
 INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias", "b")
@@ -55,66 +56,100 @@ def has_names(w: Any) -> bool:
     return isinstance(w, Mapping) or hasattr(w, "iloc") or is_frame(w)
 
 
-def by_name(w: Any, data: Dataset, *, per_class: bool) -> Any:
-    """A Series, frame or mapping of weights as an array in the features' order, with any intercept last.
+def by_name(w: Any, data: Dataset, *, per_class: bool) -> Written:
+    """A Series, frame or mapping of weights in the features' order, with any intercept last.
 
-    Anything without names is returned as it is.
+    Anything without names is taken as it is.
     """
     if not has_names(w):
-        return w
+        return Written(as_numbers(w, "w"))
     import pandas as pd
 
     from convexclf.io.frames import as_pandas
 
     table = as_pandas(w) if is_frame(w) else pd.Series(w).to_frame().T
+    classes = labels.as_scalars(data.classes) if per_class else []
+    if (found := _by_features(table, data.features, classes, may_end_in_b=False)) is not None:
+        return found
+    for names in table.axes:
+        may_be_features = len(names) - len(data.features) in (0, 1) and not _names_classes(names, classes)
+        is_a_series_name = len(names) == 1 and table.size > 1
+        if (
+            may_be_features
+            and not (_is_counting(names) or is_a_series_name)
+            and (data.names or names.dtype.kind in "iu")
+        ):
+            raise InputError(
+                f"the weights are named {listed(names)} and the features {listed(data.features)}: "
+                "use the features' names, or pass .to_numpy() to match by position"
+            )
+    return _by_position(table, classes)
+
+
+def of_file(table: Any, features: Sequence[str], classes: Sequence[Any]) -> Written:
+    """The same for a file's table, which is taken in its own order if it names no feature."""
+    found = _by_features(table, features, classes, may_end_in_b=True)
+    return _by_position(table, classes) if found is None else found
+
+
+def _by_features(table: Any, features: Sequence[str], classes: Sequence[Any], *, may_end_in_b: bool) -> Written | None:
     for frame in (table, table.T):
-        if not _is_counting(frame.columns) or set(map(str, frame.columns)) == set(data.features):
-            order = feature_order(list(map(str, frame.columns)), data.features)
-            if order is not None:
-                return _rows(frame.iloc[:, order], data, per_class)
-    has_columns = table.shape[1] - len(data.features) in (0, 1) and len(table) == (
-        len(data.classes) if per_class else 1
-    )
-    frame = table if has_columns else table.T
-    names = list(map(str, frame.columns))
-    if not _is_counting(frame.columns) and (data.names or frame.columns.dtype.kind in "iu"):
-        raise InputError(
-            f"the weights are named {listed(names)} and the features {listed(data.features)}: "
-            "use the features' names, or pass .to_numpy() to match by position"
-        )
-    return _rows(frame.iloc[:, intercept_last(names)], data, per_class)
+        names = list(map(str, frame.columns))
+        could_name_them = not _is_counting(frame.columns) or set(names) == set(features)
+        if could_name_them and (order := feature_order(names, features, may_end_in_b=may_end_in_b)) is not None:
+            return _oriented(frame.iloc[:, order], classes, is_b_last=True)
+    return None
 
 
-def names_intercept(w: Any) -> bool:
-    """Whether named weights have an entry that could be b."""
-    axes = (
-        [w] if isinstance(w, Mapping) else getattr(w, "axes", [getattr(w, "column_names", getattr(w, "columns", ()))])
-    )
-    names = [name for axis in axes for name in axis]
-    return any(key(name) in INTERCEPT_NAMES for name in names)
+def _by_position(table: Any, classes: Sequence[Any]) -> Written:
+    """The classes' names, or an intercept's, may still show which way the table lies."""
+    frames = [frame for frame in (table, table.T) if _names_classes(frame.index, classes)]
+    frames += [frame for frame in (table, table.T) if _names_b(frame.columns)]
+    if not frames:
+        return Written(as_numbers(table, "w"))
+    frame = frames[0]
+    in_order = frame.iloc[:, intercept_last(list(map(str, frame.columns)))]
+    return _oriented(in_order, classes, is_b_last=_names_b(frame.columns))
 
 
-def by_class(values: Any, data: Dataset) -> Any:
+def _oriented(frame: Any, classes: Sequence[Any], *, is_b_last: bool) -> Written:
+    return Written(as_numbers(by_class(frame, classes), "w"), None, True, is_b_last)
+
+
+def by_class(values: Any, classes: Sequence[Any]) -> Any:
     """A Series or frame in the classes' order, if its index names them."""
-    if not hasattr(values, "iloc") or _is_counting(values.index):
+    if not hasattr(values, "iloc") or not _names_classes(values.index, classes):
         return values
-    given = [key(label) for label in labels.as_scalars(np.asarray(values.index))]
-    wanted = [key(label) for label in labels.as_scalars(data.classes)]
-    if not set(given) & set(wanted):
-        return values
-    if sorted(given) != sorted(wanted):
+    if (order := class_order(values.index, classes)) is None:
         raise InputError(
-            f"the weights are for the classes {listed(values.index)}: name each of {listed(data.class_names)}"
+            f"the weights are for the classes {listed(values.index)}: name each of {listed(map(repr, classes))}"
         )
-    return values.iloc[[given.index(label) for label in wanted]]
+    return values.iloc[order]
 
 
-def _rows(frame: Any, data: Dataset, per_class: bool) -> Array:
-    return as_numbers(by_class(frame, data) if per_class else frame, "w")
+def class_order(theirs: Any, ours: Sequence[Any]) -> list[int] | None:
+    """The place among theirs of each of our classes, or None if they are not the same classes."""
+    given = labels.as_scalars(np.asarray(theirs))
+    places = [place for label in ours if (place := place_of(label, given)) is not None]
+    return places if len(set(places)) == len(ours) == len(given) else None
 
 
-def _is_counting(index: Any) -> bool:
-    return list(index) == list(range(len(index)))
+def _names_classes(names: Any, classes: Sequence[Any]) -> bool:
+    """Numbers that only count the lines, from 0 or from 1, are no names."""
+    if len(names) != len(classes) or _is_counting(names):
+        return False
+    if _is_counting(names, start=1):
+        return class_order(names, classes) is not None
+    return bool(set(map(key, labels.as_scalars(np.asarray(names)))) & set(map(key, classes)))
+
+
+def _names_b(names: Any) -> bool:
+    """A plain b may be a feature, unless it comes last."""
+    return any(key(name) in INTERCEPT_NAMES[:-1] for name in names) or key(names[-1]) == "b"
+
+
+def _is_counting(names: Any, start: int = 0) -> bool:
+    return list(map(str, names)) == [str(number + start) for number in range(len(names))]
 
 
 def _counts_from_one(names: Sequence[str], features: Sequence[str]) -> bool:

@@ -5,13 +5,13 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import safetensors.numpy
+import pandas as pd
+import safetensors
 
 from convexclf.errors import InputError, listed
 from convexclf.io.encoding import Encoding
@@ -25,28 +25,24 @@ from convexclf.io.tables.grid import Grid, unnamed
 from convexclf.io.tables.named_arrays import mat_arrays
 from convexclf.io.tables.source import PathLike, Source, as_utf8, load, parsing, reading
 from convexclf.io.weights import libsvm_models, named
-from convexclf.io.weights.fitted import layer_keys
+from convexclf.io.weights.fitted import as_keyed, layer_keys
+from convexclf.io.weights.layouts import Written
 from convexclf.rows import Array
 
 PICKLED = "it is a pickle, which could run code if it were opened: save the state_dict as safetensors, .npz or JSON"
 ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
 RUN_COLUMNS = ("epoch", "step", "iteration", "iter", "loss", "objective", "accuracy")  # A log's other columns.
 RUN_OPTIONS = ("step", "batches", "momentum", "nesterov", "rounding")
+FEATURE_KEYS = ("features", "feature_names", "feature_names_in_")
+CLASS_KEYS = ("classes", "classes_", "class_names")
+TENSOR_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8"}
 
 
-class Saved(NamedTuple):
-    """What a file holds: one set of weights, or a run with one more axis in front."""
+def read_weights(path: PathLike, encoding: Encoding | None = None) -> Written:
+    """One set of weights, or a run with one more axis in front. A single row or column of numbers is 1-D.
 
-    w: Array
-    """With no `b`, all of the file's numbers: 1-D for one row or column."""
-    b: Array | float | None = None
-    options: Mapping[str, Any] = MappingProxyType({})
-    """For a run, what a JSON file says of its steps."""
-
-
-def read_weights(path: PathLike, encoding: Encoding | None = None) -> Saved:
-    """A table's row or column that is named as the intercept is moved to the end. Weights that are named after the
-    features of `encoding` are put in its order. Nothing is ever unpickled.
+    Whatever is named after the features or classes of `encoding` is put in its order, with an intercept last. Nothing
+    is ever unpickled.
     """
     with reading(path):
         try:
@@ -64,35 +60,43 @@ def _refuse_pickles(path: PathLike) -> None:
             raise InputError(PICKLED)
 
 
-def _read(source: Source, encoding: Encoding | None) -> Saved:
-    features = encoding.features if encoding else ()
+def _read(source: Source, encoding: Encoding | None) -> Written:
     kind = binary_format(source.data)
     if kind == "npy":
         with parsing(".npy without pickles"):
-            return Saved(_checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"))
+            return Written(_checked(np.load(io.BytesIO(source.data), allow_pickle=False), "the array"))
     if kind == "npz":
         with parsing(".npz without pickles"):
-            return _of_arrays(dict(np.load(io.BytesIO(source.data), allow_pickle=False)))
+            return _of_document(dict(np.load(io.BytesIO(source.data), allow_pickle=False)), encoding)
     if source.data[4:9] == b"\0\0\0\0{":  # The length of a JSON header, in eight bytes.
-        with parsing("safetensors in float16, float32 or float64"):
-            return _of_arrays(safetensors.numpy.load(source.data))
+        with parsing("safetensors in bfloat16, float16, float32 or float64"):
+            return _of_arrays({name: _tensor(**fields) for name, fields in safetensors.deserialize(source.data)})
     if source.data.startswith(b"\x80"):
         raise InputError(PICKLED)
     if kind == "mat":
-        return _of_arrays(mat_arrays(source))
+        return _of_document(mat_arrays(source), None)
     if kind is not None:
-        return Saved(_table(read_grid(source, DEFAULTS), features))
+        return _table(read_grid(source, DEFAULTS), encoding)
     source = as_utf8(source, None)
     text = source.data.decode().strip()
     if text.startswith(("{", "[")):
         return _json(text, encoding)
     if text.startswith(libsvm_models.FIRST_WORDS) and encoding is not None:
         w, b = libsvm_models.read_model(text, encoding)
-        return _of_arrays({"w": w, "b": b})
-    return Saved(_table(_delimited(source, text.splitlines()), features))
+        return Written(_checked(w, "w", keep_column=True), _checked(b, "b"), is_oriented=True)
+    return _table(_delimited(source, text.splitlines()), encoding)
 
 
-def _json(text: str, encoding: Encoding | None) -> Saved:
+def _tensor(dtype: str, shape: list[int], data: bytes) -> Array:
+    """A bfloat16, which NumPy lacks, is the upper half of a float32."""
+    if dtype == "BF16":
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    if dtype not in TENSOR_TYPES:
+        raise ValueError(f"it holds {dtype}")
+    return np.frombuffer(data, TENSOR_TYPES[dtype]).reshape(shape)
+
+
+def _json(text: str, encoding: Encoding | None) -> Written:
     with parsing("JSON"):
         saved = json.loads(text)
     if isinstance(saved, list) and saved and all(isinstance(item, dict) for item in saved):
@@ -100,36 +104,59 @@ def _json(text: str, encoding: Encoding | None) -> Saved:
     saved = saved if isinstance(saved, dict) else {"w": saved}
     if "support_vectors" in saved:
         raise InputError("it holds a kernel model, which has no w", advice="check its multipliers with cc.verify")
-    found = _of_arrays(saved)
-    if encoding is not None:
-        _check_same_setting(saved, encoding)
-        width = found.w.shape[-1] if found.w.ndim else 0
-        if isinstance(names := saved.get("features"), list) and width - len(names) in (0, 1):
-            order = _in_order(list(map(str, names)), encoding.features)
-            found = found._replace(w=found.w[..., [*order, *range(len(names), width)]])
-    return found
+    return _of_document(saved, encoding)
 
 
-def _of_arrays(saved: Mapping[str, Any]) -> Saved:
+def _of_document(saved: dict[str, Any], encoding: Encoding | None) -> Written:
+    """Arrays by name, beside which the features and the classes may be listed."""
+    weights = _of_arrays(saved)._replace(options={name: saved[name] for name in RUN_OPTIONS if name in saved})
+    if encoding is None:
+        return weights
+    features, classes = (_listed(saved, keys) for keys in (FEATURE_KEYS, CLASS_KEYS))
+    _check_same_setting(saved, classes, encoding)
+    is_ours = "format" in saved
+    if features is not None and weights.w.ndim:
+        order = named.feature_order(list(map(str, features)), encoding.features, may_end_in_b=True)
+        order = named.intercept_last(list(map(str, features))) if order is None else order
+        weights = weights._replace(w=_with_features_in_order(weights.w, order, is_oriented=is_ours))
+    return weights._replace(is_oriented=weights.is_oriented or is_ours)
+
+
+def _listed(saved: dict[str, Any], keys: tuple[str, ...]) -> list[Any] | None:
+    lists = (saved[name] for name in keys if isinstance(saved.get(name), list | np.ndarray))
+    return next((np.ravel(values).tolist() if isinstance(values, np.ndarray) else values for values in lists), None)
+
+
+def _with_features_in_order(w: Array, order: Array, *, is_oriented: bool) -> Array:
+    """Along the axis that has an entry for each feature, and perhaps one more for b."""
+    axes = [axis for axis in range(-min(w.ndim, 2), 0) if w.shape[axis] - len(order) in (0, 1)]
+    if not axes or (np.diff(order) > 0).all():
+        return w
+    if len(axes) > 1 and not is_oriented:
+        raise InputError("w is square, so it is unclear which axis its features' names belong to: list them in order")
+    return np.take(w, [*order, *range(len(order), w.shape[axes[-1]])], axis=axes[-1])
+
+
+def _of_arrays(saved: Mapping[str, Any]) -> Written:
     """Weights and a bias by name; or `iterates`, each of which is an array or has those names; or one array."""
-    options = {name: saved[name] for name in RUN_OPTIONS if name in saved}
     if isinstance(items := saved.get("iterates"), list) and items and all(isinstance(item, dict) for item in items):
         each = [_of_arrays(item) for item in items]
         b = None if any(one.b is None for one in each) else _checked([one.b for one in each], "b")
-        return Saved(_checked([one.w for one in each], "w", keep_column=True), b, options)
+        return each[0]._replace(w=_checked([one.w for one in each], "w", keep_column=True), b=b)
     if "iterates" in saved or list(saved) == ["arr_0"]:
-        return Saved(_checked(saved.get("iterates", saved.get("arr_0")), "the array"), None, options)
+        return Written(_checked(saved.get("iterates", saved.get("arr_0")), "the array"))
     weight, bias = layer_keys(saved)
     w = _checked(saved[weight], weight, keep_column=bias is not None)
     if bias is None or saved[bias] is None:
-        return Saved(w, None, options)
+        return as_keyed(weight, w, None)
     b = _checked(saved[bias], bias)
-    return Saved(w.ravel(), float(b.item())) if b.size == 1 and 1 in (w.ndim, *w.shape) else Saved(w, b, options)
+    is_binary = b.size == 1 and 1 in (w.ndim, *w.shape)
+    return Written(w.ravel(), float(b.item())) if is_binary else as_keyed(weight, w, b)
 
 
-def _check_same_setting(saved: dict[str, Any], encoding: Encoding) -> None:
+def _check_same_setting(saved: dict[str, Any], classes: list[Any] | None, encoding: Encoding) -> None:
     """A saved model says which class was positive and whether it was standardised."""
-    if isinstance(classes := saved.get("classes"), list):
+    if classes is not None:
         theirs_in_order = list(map(key, classes))
         ours = list(map(key, encoding.classes))
         if theirs_in_order != ours and sorted(theirs_in_order) == sorted(ours):
@@ -166,7 +193,8 @@ def _delimited(source: Source, lines: list[str]) -> Grid:
     return read_delimited(source, replace(DEFAULTS, header=counting or None))
 
 
-def _table(grid: Grid, features: Sequence[str]) -> Array:
+def _table(grid: Grid, encoding: Encoding | None) -> Written:
+    features = encoding.features if encoding else ()
     logged = [name for name in grid.names if len(grid.lines) > 1 and key(name) in RUN_COLUMNS and name not in features]
     naming = [name for name in grid.names if name not in logged and len(grid.names) > 1 and _names_rows(grid, name)]
     if not (names := [name for name in grid.names if name not in naming + logged]):
@@ -174,16 +202,10 @@ def _table(grid: Grid, features: Sequence[str]) -> Array:
     values = np.column_stack([read_column(grid, name, numeric=True).values for name in names])
     if len(gaps := np.argwhere(np.isnan(values))):
         raise InputError(f"{grid.place(gaps[0, 0], names[gaps[0, 1]])} has a missing value: fill it")
-    for name in naming:
-        values = values[_in_order(list(map(str, grid.cells[name])), features)]
-    return _checked(values[:, _in_order(names, features)], "the table")
-
-
-def _in_order(names: list[str], features: Sequence[str]) -> Array:
-    """The features' order if they are named, or else the file's; the intercept is last."""
     is_unnamed = all(name == unnamed(j) for j, name in enumerate(names))
-    order = None if is_unnamed else named.feature_order(names, features, may_end_in_b=True)
-    return named.intercept_last(names) if order is None else order
+    table = pd.DataFrame(values, list(grid.cells[naming[-1]]) if naming else None, None if is_unnamed else names)
+    weights = named.of_file(table, features, encoding.classes if encoding else ())
+    return weights._replace(w=_checked(weights.w, "the table"))
 
 
 def _names_rows(grid: Grid, name: str) -> bool:

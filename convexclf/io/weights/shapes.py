@@ -1,64 +1,91 @@
-"""Weights in the shapes that people have: lists, (1, d) or (d, 1) arrays, tensors, named Series, models and files."""
+"""Weights in the forms that people have: lists, arrays, tensors, named Series, models and files; and runs of them."""
 
-import math
 import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from convexclf.errors import InputError
+from convexclf.io import labels
 from convexclf.io.arrays import as_numbers
 from convexclf.io.dataset import Dataset
-from convexclf.io.encoding import Encoding
+from convexclf.io.foreign import on_host
 from convexclf.io.weights import named
 from convexclf.io.weights.fitted import weights_in
-from convexclf.rows import Array
+from convexclf.io.weights.layouts import Written, places_of
 
 
-def shaped(w: Any, b: Any, data: Dataset, shape: tuple[int, ...], *, has_intercept: bool) -> tuple[Array, Any]:
-    """w and b such that side by side they have this shape."""
-    per_class = len(shape) > 1
-    if (inside := _weights_inside(w, data, shape, has_intercept)) is not None:
-        if inside[1] is not None and b is not None and as_numbers(b, "b").any():
-            raise InputError("the model holds its own b: leave b out")
-        w = inside[0]
-        b = b if inside[1] is None else inside[1]
-    names_b = named.names_intercept(w)
-    w = as_numbers(named.by_name(w, data, per_class=per_class), "w")
-    b = as_numbers(0.0 if b is None else named.by_class(b, data) if per_class else b, "b")
-    if names_b and w.shape[-1] == shape[-1]:
-        if b.any() and not np.array_equal(b.ravel(), w[:, -1]):
+def one_set(w: Any, b: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
+    """A call's w and b. Only a file, a model or a name can put b among the numbers of w."""
+    b = _intercept(0.0 if b is None else b, data, shape)
+    if isinstance(w, str | os.PathLike):
+        from convexclf.io.weights.reader import read_weights  # pandas is slow to import, and arrays do not need it.
+
+        written = read_weights(w, data.file_encoding)
+        holds_b = written.b is not None or written.w.size != np.prod(shape[:-1], dtype=int) * data.rows.d
+        return _without(b, written) if holds_b or not b.any() else written._replace(b=b)
+    written = _written(w, data, shape)
+    if written.is_b_last and written.w.shape[-1] == shape[-1]:
+        if b.any() and not np.array_equal(b.ravel(), written.w[:, -1]):
             raise InputError("w names an intercept and b is another: give only one of them")
-        b = w[:, -1]
-        w = w[:, :-1]
-    wanted = (*shape[:-1], data.rows.d)
-    if not per_class and w.size in (*w.shape, 1):
-        w = w.ravel()
-    w = w.T if w.shape != wanted and w.T.shape == wanted else w
-    if w.shape != wanted:
-        raise InputError(f"w has shape {w.shape}, not {wanted}: give one weight per feature, and b separately")
-    if b.size not in (1, math.prod(wanted[:-1])):
-        raise InputError(f"b has shape {b.shape}: give one number{' per class' if per_class else ''}")
-    return w, b.item() if b.size == 1 else b.ravel()
+        return written
+    return written._replace(b=b) if written.b is None else _without(b, written)
 
 
-def _weights_inside(source: Any, data: Dataset, shape: tuple[int, ...], has_intercept: bool) -> tuple[Any, Any] | None:
-    if not isinstance(source, str | os.PathLike):
-        return weights_in(source, data, per_class=len(shape) > 1)
-    from convexclf.io.weights.reader import read_weights  # pandas is slow to import, and arrays do not need it.
-
-    saved = read_weights(source, Encoding.plain(data.features, data.classes))
-    return split_saved(saved.w, saved.b, shape, has_intercept=has_intercept)
+def _without(b: Any, written: Written) -> Written:
+    if b.any():
+        raise InputError("the model holds its own b: leave b out")
+    return written
 
 
-def split_saved(numbers: Array, b: Any, shape: tuple[int, ...], *, has_intercept: bool) -> tuple[Array, Any]:
-    """A file's numbers as w and b. With no b of its own, it holds w and then any intercept."""
-    width = shape[-1] - 1
-    if b is not None or (not has_intercept and numbers.size == math.prod(shape[:-1]) * width):
-        return numbers, b
-    numbers = numbers.ravel() if len(shape) == 1 and numbers.size in numbers.shape else numbers
-    numbers = numbers.T if numbers.shape != shape else numbers
-    if numbers.shape != shape:
-        wanted = " × ".join(map(str, shape))
-        raise InputError(f"it holds {numbers.size:,} numbers, not {wanted}: give the {width:,} weights, then b")
-    return numbers[..., :-1], numbers[..., -1]
+def run_of(iterates: Any, data: Dataset, shape: tuple[int, ...], *, has_intercept: bool) -> list[Written]:
+    """A run's iterates, in whatever form a training script kept them. They need not be finite."""
+    if hasattr(iterates, "iterates") and not hasattr(iterates, "iloc"):  # Our own descent made them.
+        iterates = [Written(theta, None, True, True) for theta in iterates.iterates]
+    iterates = iterates if isinstance(iterates, list | tuple) else on_host(iterates)
+    if not isinstance(iterates, Iterable) or isinstance(iterates, str | Mapping):
+        raise InputError(f"iterates is a {type(iterates).__name__}: give a list with the weights after each update")
+    items = (row for _, row in iterates.iterrows()) if hasattr(iterates, "iterrows") else iterates
+    run = []
+    for index, item in enumerate(items):
+        try:
+            run.append(iterate_of(item, data, shape))
+            places_of(run[-1], shape, has_intercept=has_intercept)
+        except InputError as error:
+            raise InputError(f"iterate {index}: {error}") from None
+    if not run:
+        raise InputError("there are 0 iterates: give the start, and the weights after each update")
+    return run
+
+
+def iterate_of(item: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
+    """All the weights in one object, or a pair of w and b in either order."""
+    if isinstance(item, Written):
+        return item
+    if (inside := weights_in(item, data, shape)) is not None:
+        return inside._replace(b=0.0) if inside.b is None and not inside.is_b_last else inside
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        return _written(item, data, shape)
+    classes = int(np.prod(shape[:-1]))
+    sizes = list(map(_size, item))
+    # Equal parts are two numbers or the rows of two classes. With one feature, a tuple of them is still w and b.
+    if sizes[0] == sizes[1] and classes <= 2 and (data.rows.d > 1 or isinstance(item, list)):
+        return _written(item, data, shape)
+    w, b = item[::-1] if sizes == [classes, classes * data.rows.d] and data.rows.d > 1 else item
+    return _written(w, data, shape)._replace(b=_intercept(0.0 if b is None else b, data, shape))
+
+
+def _size(values: Any) -> int:
+    if values is None or isinstance(values, Mapping):
+        return 0 if values is None else sum(map(_size, values.values()))
+    return as_numbers(values, "it").size
+
+
+def _written(w: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
+    return weights_in(w, data, shape) or named.by_name(w, data, per_class=len(shape) > 1)
+
+
+def _intercept(b: Any, data: Dataset, shape: tuple[int, ...]) -> Any:
+    is_named = hasattr(b, "iloc") and len(shape) > 1
+    return as_numbers(named.by_class(b, labels.as_scalars(data.classes)) if is_named else b, "b")

@@ -148,5 +148,6 @@ def _suggested_rows(A: Matrix, budget: Budget) -> Array:
     """The rows (a, t) of a conflict that a linear program in floats finds; none if it finds none."""
     A = _equilibrated(A)
     options = linear_program.limits(A, budget)
-    found = optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=_last_unit(A.shape[1]), options=options)
+    target = _last_unit(A.shape[1])
+    found = budget.waiting_for(lambda _: optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=target, options=options))
     return cone.heaviest_first(found.x) if found.status == 0 else np.zeros(0, int)

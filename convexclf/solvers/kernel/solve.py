@@ -24,8 +24,10 @@ PASSES = 60  # Over the whole kernel, in the budget of one attempt.
 GUESSED = 1e-3  # The accuracy in the margins from which pivots finish.
 UNPOLISHED = 1e-12
 FIRST_CAP = 1e3  # A hard margin is first solved at this C, over the kernel's mean diagonal.
-PRECISE_ROUNDS = 3
-MOST_FROM_SHIFT = 0.1  # The share of a margin that may come from mending a precomputed kernel's diagonal.
+CORRECTIONS = 6
+PLAIN_CORRECTIONS = 2
+CORRECTIONS_OF_A_SHIFT = 40  # The pivots then work on a raised diagonal, so each correction gains only a few digits.
+MOST_FROM_SHIFT = 1e-4  # The share of the objective that a precomputed kernel's negative eigenvalues may be worth.
 
 
 def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: Budget) -> KernelSolution:
@@ -39,9 +41,8 @@ def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: B
     solvers = [solver] if solver else [backends.DEFAULT, None] if problem.rows.n <= SMALL else [None]
     for each in solvers:
         try:
-            for found in _candidates(problem, dual, each, budget.renewed()):
+            for found in _candidates(problem, dual, each, tol, budget.renewed()):
                 if found.is_within(tol):
-                    _check_shift(found)
                     return found
                 best = found if best is None or found.gap < best.gap else best
         except Stuck as stuck:
@@ -51,19 +52,30 @@ def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: B
     raise _uncertified(best, reasons, budget)
 
 
-def _check_shift(found: KernelSolution) -> None:
-    """A raised diagonal gives each row a feature of its own, which can separate any classes."""
-    if (from_shift := found.problem.shift * found.alpha.max()) > MOST_FROM_SHIFT:
+def _check_shift(solution: KernelSolution, tol: float) -> None:
+    """An indefinite kernel has no optimum. Its rounding must be too slight to be worth much to any classifier.
+
+    Σα is between the objective and twice that.
+    """
+    from_shift = solution.problem.shift * (solution.alpha @ solution.alpha) / (solution.alpha.sum() or 1.0) / 2
+    if from_shift > max(tol, MOST_FROM_SHIFT):
         raise UncertifiedError(
-            f"the kernel's entries are too coarse for this problem: their rounding moves a margin by {from_shift:.2g}",
+            f"the kernel's entries are too coarse for this problem: "
+            f"their rounding is worth {from_shift:.1e} of the objective",
             advice="give the kernel in float64, or use a smaller C",
-            candidate=found,
+            candidate=solution,
             gap=np.inf,
         )
 
 
-def _candidates(problem: KernelSVM, dual: Dual, solver: str | None, budget: Budget) -> Iterator[KernelSolution]:
-    """The polished guess, and then its corrections from margins that were evaluated precisely."""
+def _candidates(
+    problem: KernelSVM, dual: Dual, solver: str | None, tol: float, budget: Budget
+) -> Iterator[KernelSolution]:
+    """The polished guess, and then its corrections from the margins that the certificate computed.
+
+    A margin that may be below 1 costs C times that much. So each correction aims the free rows at 1 + `lift`, which is
+    clear of their errors. The later ones are evaluated in extended precision.
+    """
     if solver is None:
         point = _by_decomposition(problem, dual, budget)
         method = "decomposition by SMO"
@@ -75,15 +87,20 @@ def _candidates(problem: KernelSVM, dual: Dual, solver: str | None, budget: Budg
         point = polished(dual, point, budget)
     method += ", polished" if is_polished else ", not polished"
 
-    for round_ in range(PRECISE_ROUNDS):
+    lift = 0.0
+    for correction in range(CORRECTIONS_OF_A_SHIFT if problem.shift else CORRECTIONS):
         beta = point.alpha * problem.signs
         scores = bounded_scores(problem, beta)
-        if not round_:
-            yield KernelSolution.of(problem, point.alpha, scores, method)
-        budget.spend(np.count_nonzero(beta) ** 2 * 20 * dual.gram.work)
-        scores = sharpened(problem, beta, scores, dual.usual_intercept(point))
-        yield KernelSolution.of(problem, point.alpha, scores, method)
-        point = polished(dual, Point(point.alpha, scores.values), budget)
+        if (correction >= PLAIN_CORRECTIONS and not problem.shift) or not is_polished:
+            budget.spend(np.count_nonzero(beta) ** 2 * 20 * dual.gram.work)
+            scores = sharpened(problem, beta, scores, dual.usual_intercept(point))
+        candidate = KernelSolution.of(problem, point.alpha, scores, method, lift)
+        _check_shift(candidate, tol)
+        yield candidate
+        is_free = dual.is_free(point)
+        misses = np.abs(candidate.margins - 1 - lift) * (not problem.shift) + candidate.margin_errors
+        lift = 2 * float(misses.max(where=is_free, initial=0))
+        point = polished(dual, Point(point.alpha, scores.values - lift * problem.signs), budget)
 
 
 def _by_decomposition(problem: KernelSVM, dual: Dual, budget: Budget) -> Point:

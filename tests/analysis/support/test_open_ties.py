@@ -48,13 +48,13 @@ def test_the_classical_bound_counts_a_row_that_ends_the_interval_of_b():
     assert held_out.error_rate == held_out.bound == 1
 
 
-def test_a_mended_diagonal_gives_no_hard_margin_and_no_accusation():
+def test_a_coarse_kernel_gives_no_hard_margin_and_no_accusation():
     X, y = MOONS
     with pytest.raises(cc.UncertifiedError, match="too coarse"):
         cc.solve(cc.KernelSVM((X @ X.T).astype(np.float32), y, None, "precomputed"))
     K = rbf_kernel(X, gamma=0.5).round(4)
-    verdict = cc.verify_estimator(SVC(kernel="precomputed", C=100, tol=1e-9).fit(K, y), K, y)
-    assert verdict.outcome == "undecided" and "diagonal" in str(verdict)
+    with pytest.raises(cc.UncertifiedError, match="too coarse"):
+        cc.verify_estimator(SVC(kernel="precomputed", C=100, tol=1e-9).fit(K, y), K, y)
 
 
 @pytest.mark.parametrize("empty_columns", [0, 500])

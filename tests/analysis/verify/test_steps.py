@@ -50,7 +50,7 @@ def test_a_planted_bug_is_named_at_its_first_effect(name, bug):
         max(np.abs(p - q).max() for p, q in zip(*pair, strict=True))
         for pair in zip(loop.run(), loop.run(bug), strict=True)
     ]
-    assert not found and found.bugs == (BUGS[bug],)
+    assert found.bugs == (BUGS[bug],) and found.outcome == ("undecided" if bug == "scores with minus b" else "wrong")
     assert found.first_bad == np.flatnonzero(changes)[0]
 
 
@@ -93,7 +93,9 @@ def test_what_no_slip_explains_is_unknown():
     adam = cc.descend(problem, "adam", epochs=20, batch_size=100, step=0.2)
     for iterates, batches in ((noise, None), (adam, None), (loop.run(), loop.batches[::-1]), (loop.run(), None)):
         found = cc.verify_steps(problem, iterates, 0.2, batches)
-        assert not found and found.cause.startswith("unknown") and found.bugs == () and found.C is None
+        assert (
+            found.outcome == "undecided" and found.cause.startswith("unknown") and (found.bugs, found.C) == ((), None)
+        )
 
 
 def test_one_spoilt_iterate_is_found():
@@ -114,8 +116,9 @@ def test_our_own_descent_passes(name, penalty):
     weights = 1 + np.arange(150) % 3
     problem = problem_with(name, cc.Convention("lambda_half", 0.05), penalty=penalty, sample_weight=weights)
     trace = cc.descend(problem, epochs=12, step=0.1)
-    assert cc.verify_steps(problem, trace, 0.1)
-    assert not cc.verify_steps(problem, trace, 0.1001)
+    check = cc.verify_steps(problem, trace, 0.1)
+    assert check.first_bad is None and check.ok == (name != "modified_huber")  # No row gets onto its linear piece.
+    assert cc.verify_steps(problem, trace, 0.1001).first_bad in (1, 2)
 
 
 def test_sparse_rows_and_bounds_are_replayed():
@@ -141,7 +144,7 @@ def test_a_row_at_the_kink_may_count_or_not(counts_the_kink):
 
 def test_a_penalty_that_float32_hides_is_not_called_checked():
     found = check(loop_of(dtype=np.float32, strength=1e-9), "factor of 2 lost")
-    assert found.ok and not found.is_penalty_checked and "too small" in str(found)
+    assert found.outcome == "undecided" and not found.is_penalty_checked and "too small" in str(found)
     assert check(loop_of(strength=1e-9), "factor of 2 lost").bugs == ("factor_of_2",)
 
 
@@ -221,15 +224,3 @@ def test_a_number_whose_stated_value_is_zero_is_fitted(momentum):
     assert cc.verify_steps(problem_of(loop), replace(loop, momentum=momentum).run(), 0.2).bugs == ("momentum",)
     mle = problem_of(replace(loop, strength=0))
     assert f"decayed by {momentum}·w" in cc.verify_steps(mle, replace(loop, strength=momentum / 2).run(), 0.2).cause
-
-
-def test_weights_in_another_order_are_no_bug():
-    binary = loop_of()
-    with pytest.raises(cc.InputError, match="b comes before w"):
-        cc.verify_steps(problem_of(binary), [np.append(b, w) for w, b in binary.run()], 0.2)
-    square = loop_of("softmax")
-    square = replace(square, X=square.X[:, :3])
-    with pytest.raises(cc.InputError, match="column per class"):
-        cc.verify_steps(problem_of(square), [(w.T, b) for w, b in square.run()], 0.2)
-    with pytest.raises(cc.InputError, match="all of w comes before all of b"):
-        cc.verify_steps(problem_of(square), [np.append(w, b) for w, b in square.run()], 0.2)

@@ -1,66 +1,87 @@
 """`verify_steps`: whether each iterate follows from the one before. It needs no convergence and no solve."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.iterates import read_iterates
-from convexclf.analysis.verify.steps.layouts import other_layouts
-from convexclf.analysis.verify.steps.replay import Replay, largest
-from convexclf.analysis.verify.steps.rules import Rule, Style, correct_styles
-from convexclf.analysis.verify.steps.search import ACCUSING, Account, accounts, accounts_within_rounding
+from convexclf.analysis.verify.steps.coverage import PENALTY, why_unseen
+from convexclf.analysis.verify.steps.replay import Misses, Replay, in_groups, largest
+from convexclf.analysis.verify.steps.rules import Style, correct_styles
+from convexclf.analysis.verify.steps.search import Account, accounts, accounts_within_rounding
 from convexclf.analysis.verify.steps.terms import LossTerms, Precision
 from convexclf.analysis.verify.steps.updates import Updates
+from convexclf.analysis.verify.verdict import about_layout
+from convexclf.certify.judgement import UNDECIDED
 from convexclf.errors import InputError
+from convexclf.io.weights.layouts import Layout
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
 
+RIGHT = "right"
+WRONG = "wrong"
 UNKNOWN = "unknown"
 ALL_THE_SAME = (
     "Every iterate is the same: the loop stores one array many times and not copies, or its gradient is zero, as that "
     "of a saturated sigmoid is."
 )
-AT_ONCE = 64  # Updates that are replayed together.
+NO_CAUSE = (
+    "no usual slip replays these updates. A correct loop looks like this under Adam or another adaptive method, with "
+    "clipping, or in TF32 or half precision. Otherwise check that the steps, batches and data are the loop's own."
+)
 CLEARLY = 30.0  # An inexact account of float64 iterates must shrink the misses by this factor.
-EXAMINED = 40  # The most updates on which a cause is sought.
+EXAMINED = 40  # The most updates on which a cause is first sought.
 EXAMINED_WORK = 2e8  # Entries of X that those may hold, though six are always examined.
+SEARCHES = 4  # Each adds the updates at which the last one's causes failed.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepCheck(Record):
-    """The replay of a loop's updates, as `verify_steps` returns it. It is true only if `ok` is.
+    """The replay of a loop's updates, as `verify_steps` returns it. It is true only if the loop is right.
 
     Attributes:
-        ok: Whether every update is a gradient step on the problem, to rounding.
+        outcome: "right" if every update follows, and together they showed every part of the objective. "wrong" if a bug
+            replays every update. Otherwise "undecided", which is neither a pass nor an accusation.
         first_bad: The index of the first iterate that does not follow from the one before.
-        cause: A sentence for each bug, in which the intercept is b. It starts with "unknown" if no one cause fits.
-        bugs: A short name for each of those bugs.
+        cause: A sentence for each bug, in which the intercept is b, or why the outcome is undecided. It starts with
+            "unknown" if no one cause fits.
+        bugs: A short name for each way in which the loop differs from what was declared. Some, such as another step,
+            leave the outcome undecided.
         C: Our C that the steps really follow. It is None if they follow no penalty, another loss, or nothing known.
         updates: How many updates were replayed.
         is_penalty_checked: False if the updates would also pass with half the penalty, which is then lost in their
             rounding.
+        layout: How the iterates were read, if that was not as a row per class of w and then b.
     """
 
-    ok: bool
+    outcome: str
     first_bad: int | None
     cause: str | None
     bugs: tuple[str, ...]
     C: float | None
     updates: int
     is_penalty_checked: bool = True
+    layout: str | None = None
+
+    _derived = ("ok",)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the loop is right."""
+        return self.outcome == RIGHT
 
     def __bool__(self) -> bool:
         return self.ok
 
     def summary(self) -> str:
-        if self.ok:
-            passed = f"all {self.updates:,} updates follow from the stated objective"
-            hidden = "the penalty is too small beside their rounding to be checked: raise it for this check"
-            return passed if self.is_penalty_checked else f"{passed}, but {hidden}"
-        follows = "" if self.C is None else f"\nthe steps follow our C = {self.C:.6g}"
-        return f"iterate {self.first_bad} does not follow from the one before\n{self.cause}{follows}"
+        if self.first_bad is not None:
+            lines = [f"{self.outcome}: iterate {self.first_bad} does not follow from the one before", self.cause]
+            lines += [] if self.C is None else [f"the steps follow our C = {self.C:.6g}"]
+        else:
+            lines = [f"{self.outcome}: all {self.updates:,} updates follow from the stated objective", self.cause]
+        return "\n".join(filter(None, [*lines, about_layout(self.layout)]))
 
 
 def verify_steps(
@@ -86,7 +107,7 @@ def verify_steps(
         rounding: What each number lost in print, if its digits do not show that.
 
     Returns:
-        A `StepCheck`, which is true only if every update follows.
+        A `StepCheck`, whose outcome is right, wrong or undecided.
 
     Raises:
         InputError: If the iterates, steps or batches do not fit the problem, or it has a hard margin or constraints
@@ -100,21 +121,37 @@ def verify_steps(
         (True, 1)
     """
     check_problem(problem)
-    points = read_iterates(problem, iterates)
+    layouts = problem.layouts_of_run(iterates)
+    points = layouts[0].points
     if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=tuple(range(1, points.ndim))))):
         raise InputError(f"iterate {bad[0]} holds NaN or infinity: give only the iterates before it")
-    return checked(Updates.of(problem, points, step, batches, momentum, nesterov, rounding))
+    return checked(Updates.of(problem, points, step, batches, momentum, nesterov, rounding), layouts)
 
 
-def checked(updates: Updates) -> StepCheck:
+def checked(updates: Updates, layouts: Sequence[Layout]) -> StepCheck:
+    """In a layout where every update follows, or else in the first where they have a cause, or in the usual one."""
+    terms = {each.words: LossTerms(replace(updates, iterates=each.points[: updates.count + 1])) for each in layouts}
     with np.errstate(all="ignore"):  # A rule that overflows does not fit.
-        found = _replayed(LossTerms(updates))
-        if not found and not found.bugs:
-            _check_layout(updates.first(min(updates.count, EXAMINED)))
-    if len(beyond := updates.beyond_bounds()) and beyond[0] < (found.first_bad or np.inf):
+        following = [words for words, own in terms.items() if len(terms) > 1 and _follows(own)]
+        checks = []
+        for words in following[:1] or terms:
+            checks.append(replace(_with_bounds(terms[words]), layout=words))
+            if checks[-1].first_bad is None or checks[-1].bugs or checks[-1].outcome == WRONG:
+                return checks[-1]
+    return checks[0]
+
+
+def _follows(terms: LossTerms) -> bool:
+    updates = terms.updates
+    return any(_first_miss(terms, style, Precision.SINGLE) == updates.count for style in correct_styles(updates))
+
+
+def _with_bounds(terms: LossTerms) -> StepCheck:
+    check = _replayed(terms)
+    if len(beyond := terms.updates.beyond_bounds()) and beyond[0] < (check.first_bad or np.inf):
         cause = "The update leaves the bounds on w: clip the weights to them after each step."
-        return StepCheck(False, int(beyond[0]) + 1, cause, ("not_clipped",), found.C, updates.count)
-    return found
+        return StepCheck(WRONG, int(beyond[0]) + 1, cause, ("not_clipped",), check.C, check.updates)
+    return check
 
 
 def _replayed(terms: LossTerms) -> StepCheck:
@@ -122,73 +159,82 @@ def _replayed(terms: LossTerms) -> StepCheck:
     if terms.updates.is_single:
         return _in_precision(terms, Precision.SINGLE)
     exact = _in_precision(terms, Precision.DOUBLE)
-    return exact if exact.ok or exact.bugs else _in_precision(terms, Precision.SINGLE)
+    return exact if exact.first_bad is None or exact.bugs else _in_precision(terms, Precision.SINGLE)
 
 
 def _in_precision(terms: LossTerms, precision: Precision) -> StepCheck:
     updates = terms.updates
-    styles = correct_styles(updates)
     firsts = {}
-    for style in styles:
+    for style in correct_styles(updates):
         firsts[style] = _first_miss(terms, style, precision)
         if firsts[style] == updates.count:
             return _within_rounding(terms, style, precision)
 
     first = max(firsts.values())
-    if not np.diff(updates.iterates, axis=0).any() and updates.iterates.any():
-        return StepCheck(False, first + 1, ALL_THE_SAME, ("no_copies",), None, updates.count)
-    replays = [Replay(terms, style, precision, _examined(updates, first)) for style in styles]
-    found = accounts(replays)
-    if precision is Precision.SINGLE and not updates.is_single:
-        found = [own for own in found if all(each.of_stated.are_worse_than(own.misses, CLEARLY) for each in replays)]
-    return _failed(updates, firsts[found[0].style] if found else first, found)
+    is_still = not np.diff(updates.iterates, axis=0).any()
+    search = _clearly_better if precision is Precision.SINGLE and not updates.is_single else accounts
+    causes = [] if is_still and updates.iterates.any() else _causes(terms, precision, search, first)
+    if is_still and not causes:
+        return StepCheck(WRONG, first + 1, ALL_THE_SAME, ("no_copies",), None, updates.count)
+    return _failed(updates, firsts[causes[0].style] if causes else first, causes)
+
+
+def _clearly_better(replays: Sequence[Replay]) -> list[Account]:
+    return [
+        own for own in accounts(replays) if all(each.of_stated.are_worse_than(own.misses, CLEARLY) for each in replays)
+    ]
+
+
+def _causes(
+    terms: LossTerms, precision: Precision, search: Callable[[list[Replay]], list[Account]], first: int
+) -> list[Account]:
+    """What the search finds on some of the updates, if it then replays every one."""
+    updates = terms.updates
+    chosen = _examined(updates, first)
+    for _ in range(SEARCHES):
+        causes = search([Replay(terms, style, precision, chosen) for style in correct_styles(updates)])
+        failures = {_first_miss(terms, cause.style, precision, cause.misses_in) for cause in causes} - {updates.count}
+        if not failures:
+            return causes
+        chosen = np.union1d(chosen, list(failures))
+    return []
 
 
 def _within_rounding(terms: LossTerms, style: Style, precision: Precision) -> StepCheck:
     """Every update passes. In float32, a slip may still replay them far more closely than the stated rule does."""
     updates = terms.updates
-    problem = updates.problem
-    replays = {each: Replay(terms, each, precision, _examined(updates, 0)) for each in correct_styles(updates)}
-    if updates.is_single and (found := accounts_within_rounding(list(replays.values()))):
-        replay = replays[found[0].style]
-        is_affected = largest(replay.of_stated.ratios - found[0].misses.ratios) > 0
-        return _failed(updates, int(replay.chosen[np.argmax(is_affected)]), found)
-    stated = Rule.stated(problem)
-    replay = Replay(terms, style, precision, _examined(updates, updates.count))
-    halved = replay.misses(replace(stated, on_penalty=stated.on_penalty / 2))
-    is_checked = not problem.is_penalised or halved.are_worse_than(replay.of_stated, ACCUSING)
-    return StepCheck(True, None, None, (), problem.C, updates.count, bool(is_checked))
+    if updates.is_single and (causes := _causes(terms, precision, accounts_within_rounding, 0)):
+        replay = Replay(terms, causes[0].style, precision, _examined(updates, 0))
+        is_affected = largest(replay.of_stated.ratios - causes[0].misses_in(replay).ratios) > 0
+        return _failed(updates, int(replay.chosen[np.argmax(is_affected)]), causes)
+    if (why := why_unseen(terms, style, precision)) is None:
+        return StepCheck(RIGHT, None, None, (), updates.problem.C, updates.count)
+    return StepCheck(UNDECIDED, None, f"But {why}.", (), updates.problem.C, updates.count, why != PENALTY)
 
 
-def _failed(updates: Updates, first: int, found: list[Account]) -> StepCheck:
-    if len(found) == 1:
-        C = found[0].rule.C(updates.problem, int(updates.sizes.max()))
-        return StepCheck(False, first + 1, " ".join(found[0].sentences), found[0].names, C, updates.count)
-    if found:
-        either = " Or: ".join(" ".join(account.sentences) for account in found[:3])
+def _failed(updates: Updates, first: int, causes: list[Account]) -> StepCheck:
+    """The loop is wrong only if something replays its updates, and nothing that does is harmless."""
+    outcome = WRONG if causes and not any(cause.is_harmless for cause in causes) else UNDECIDED
+    if len(causes) == 1:
+        C = causes[0].rule.C(updates.problem, int(updates.sizes.max()))
+        return StepCheck(outcome, first + 1, " ".join(causes[0].sentences), causes[0].names, C, updates.count)
+    if causes:
+        either = " Or: ".join(" ".join(cause.sentences) for cause in causes[:3])
         why = f"these updates cannot tell some causes apart, so give more, or start from random weights. {either}"
     else:
-        why = "no usual slip replays these updates. Check that the steps, batches and data are the loop's own."
-        why += " With momentum, the first iterate must be the loop's start." if updates.momentum else ""
-    return StepCheck(False, first + 1, f"{UNKNOWN}: {why}", (), None, updates.count)
+        why = NO_CAUSE + " With momentum, the first iterate must be the loop's start." * bool(updates.momentum)
+    return StepCheck(outcome, first + 1, f"{UNKNOWN}: {why}", (), None, updates.count)
 
 
-def _check_layout(updates: Updates) -> None:
-    """A correct loop whose weights were read in the wrong order gets an error, and no verdict."""
-    for words, points in other_layouts(updates.problem, updates.iterates):
-        terms = LossTerms(replace(updates, iterates=points))
-        is_right = any(_first_miss(terms, each, Precision.SINGLE) == updates.count for each in correct_styles(updates))
-        if is_right and not np.array_equal(points, updates.iterates):
-            raise InputError(f"the updates follow if {words}: give each iterate as (w, b), with a row of w per class")
-
-
-def _first_miss(terms: LossTerms, style: Style, precision: Precision) -> int:
+def _first_miss(
+    terms: LossTerms, style: Style, precision: Precision, misses_in: Callable[[Replay], Misses] | None = None
+) -> int:
     """The first update that misses by more than rounding allows, or the number of updates if none does."""
-    count = terms.updates.count
-    for chosen in np.split(np.arange(count), range(2, count, AT_ONCE)):
-        if len(bad := chosen[largest(Replay(terms, style, precision, chosen).of_stated.ratios) > 1]):
+    for replay in in_groups(terms, style, precision):
+        misses = replay.of_stated if misses_in is None else misses_in(replay)
+        if len(bad := replay.chosen[largest(misses.ratios) > 1]):
             return int(bad[0])
-    return count
+    return terms.updates.count
 
 
 def _examined(updates: Updates, first: int) -> Array:

@@ -5,6 +5,7 @@ Each is replayed from the user's own iterate before it, so errors do not build u
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from convexclf.problems.penalties.options import mixture_of
 from convexclf.rows import Array
 
 SCREEN = 2  # Updates on which an account is tried first.
+AT_ONCE = 64
 
 
 class Misses(NamedTuple):
@@ -81,7 +83,7 @@ class Replay:
 
     def against(self, expected: Term) -> Misses:
         missed = self.shown.gradients - expected.values
-        low, high = self._at_bounds
+        low, high = self.at_bounds
         # A weight that was clipped to its bound shows less of a gradient that points beyond it.
         missed = np.where((low & (missed < 0)) | (high & (missed > 0)), 0.0, missed)
         return Misses(missed / self.allowed(expected), missed / (self.shown.errors / ROUNDINGS))
@@ -106,7 +108,7 @@ class Replay:
         return values.reshape(-1, *[1] * len(self.problem.shape))
 
     @cached_property
-    def _at_bounds(self) -> tuple[Array, Array]:
+    def at_bounds(self) -> tuple[Array, Array]:
         reached = self.updates.iterates[self.chosen + 1]
         if (box := self.updates.box) is None:
             return np.zeros(reached.shape, bool), np.zeros(reached.shape, bool)
@@ -139,6 +141,8 @@ class Replay:
         factor = problem.scale * np.ones(len(chosen))
         if self.style.batch == "incremental":
             factor *= self.updates.sizes[chosen] / problem.rows.n
+        if self.style.batch == "equal":
+            factor /= np.ceil(problem.rows.n / self.updates.sizes.max())
         return Term(self._by_update(factor) * values, self._by_update(factor) * errors)
 
     def _of_losses(self, gradient: Gradient) -> Term:
@@ -146,3 +150,10 @@ class Replay:
             values, errors = zip(*(self.terms.of(gradient, self.style, t) for t in self.chosen.tolist()), strict=True)
             self._losses[gradient] = Term(np.array(values), np.stack(errors, axis=1))
         return self._losses[gradient]
+
+
+def in_groups(terms: LossTerms, style: Style, precision: Precision) -> Iterator[Replay]:
+    """Every update, some at a time. The first group is short, since most questions are settled at once."""
+    count = terms.updates.count
+    for chosen in np.split(np.arange(count), range(SCREEN, count, AT_ONCE)):
+        yield Replay(terms, style, precision, chosen)

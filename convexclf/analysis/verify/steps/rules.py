@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -14,6 +14,10 @@ from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+
+SAME = 1e-6  # A fitted number this near the stated one is that, rounded to float32.
+COARSE = 2.0**-7  # One this near may be that, rounded to bfloat16.
+OWN_SUMS = ("incremental", "equal")
 
 Slopes = Callable[[Loss, Array, Array], Array]
 """From the rows' loss, labels ±1 and scores to minus the derivative in each score."""
@@ -46,6 +50,15 @@ def hinge_at_zero(loss: Loss, y: Array, scores: Array) -> Array:
     if scores.ndim == 2:
         return loss.dual_weight(scores + (loss.improving_signs(scores) > 0))
     return np.asarray(y * loss.dual_weight(y * scores + 1))
+
+
+def without_test(loss: Loss, y: Array, scores: Array) -> Array:
+    """Rows beyond the margin count too."""
+    if scores.ndim == 2:
+        return loss.dual_weight(
+            scores - (np.ptp(scores, axis=1, keepdims=True) + 1) * (loss.improving_signs(scores) > 0)
+        )
+    return np.asarray(y * loss.dual_weight(1 - np.abs(1 - y * scores)))
 
 
 def hinge_reversed(loss: Loss, y: Array, scores: Array) -> Array:
@@ -101,6 +114,19 @@ class Rule:
         of_penalty = self.on_penalty * sizes**self.penalty_power
         return np.concatenate([of_losses, of_penalty, self.on_b * of_losses, self.b_decay * of_penalty, [self.carry]])
 
+    def has_same_minimiser(self, problem: Problem, sizes: Array) -> bool:
+        """Whether this is the stated gradient under another step, momentum or sign of b, to a coarse precision."""
+        stated = Rule.stated(problem)
+        on_b = self.on_b * self.gradient.b_in_scores
+        on_loss = self.on_loss * sizes**self.loss_power
+        on_penalty = self.on_penalty * sizes**self.penalty_power
+        ratios = [(on_penalty / on_loss, stated.on_penalty)]
+        if problem.is_penalised:
+            ratios.append((np.asarray(self.b_decay), stated.b_decay * on_b))
+        is_in_proportion = all(np.allclose(own, wanted, rtol=COARSE, atol=0) for own, wanted in ratios)
+        is_downhill = self.on_loss > 0 and np.sign(on_b) == stated.on_b and self.carry < 1 - SAME
+        return replace(self.gradient, b_in_scores=1) == stated.gradient and is_in_proportion and bool(is_downhill)
+
     def C(self, problem: Problem, size: int) -> float | None:
         """Our C that batches of this size follow. None if there is no penalty, or the losses are not the problem's."""
         on_loss = self.on_loss * float(size) ** self.loss_power
@@ -115,8 +141,8 @@ class Style:
     """One of the ways to write a correct update."""
 
     batch: str = "unbiased"
-    """"unbiased" is n/|B| times the batch's sum, and each of `row_counts` weighs the rows in that. "incremental" is
-    the batch's own share of the objective: its sum, and |B|/n of the penalty."""
+    """"unbiased" is n/|B| times the batch's sum, and each of `row_counts` weighs the rows in that. The others take the
+    batch's own sum: "incremental" with |B|/n of the penalty, and "equal" with one of an epoch's equal shares of it."""
     ridge_at: int = 0
     l1_at: int = 0
     """1 if that part of the penalty is taken at the next iterate, as a proximal step takes it."""
@@ -132,7 +158,8 @@ def correct_styles(updates: Updates) -> list[Style]:
     batches = ["unbiased"]
     if updates.batches is not None:
         batches += row_counts(problem)
-        batches += [] if is_mean(problem) else ["incremental"]
+    if updates.batches is not None and not is_mean(problem):
+        batches += OWN_SUMS if problem.rows.n % updates.sizes.max() else ["incremental"]
     places = [(0, 0)]
     if penalty.has_l1:
         places.append((0, 1))

@@ -7,21 +7,20 @@ only if it replays every update to rounding, and no other that is as simple does
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations, product
 
 import numpy as np
 
 from convexclf.analysis.verify.steps.replay import Misses, Replay, largest
-from convexclf.analysis.verify.steps.rules import Rule, Style
+from convexclf.analysis.verify.steps.rules import COARSE, SAME, Rule, Style
 from convexclf.analysis.verify.steps.slips import Number, Slip, numbers_for, slips_for
 from convexclf.analysis.verify.steps.terms import Term
 from convexclf.rows import Array
 
 ACCUSING = 3.0  # Misses within rounding are a slip's only if it shrinks them by this factor. Chance reaches about 1.5.
 REFINED = 2.0  # A fitted number takes the place of a slip if it shrinks the misses by this factor.
-SAME = 1e-6  # A fitted number this near the stated one is that, rounded to float32.
 DECISIVE = 150.0  # The excess of squared misses, over their variance, by which a rival is ruled out: about 12σ.
 ROUNDS = 3
 EVIDENCE = 4  # The fewest numbers in the updates for each that is fitted.
@@ -36,7 +35,13 @@ class Account:
     rule: Rule
     style: Style
     misses: Misses
+    is_harmless: bool
+    """Whether the loop may be right all the same, with another optimiser than the one that was declared."""
     also_says: tuple[str, ...] = ()
+    has_own_steps: bool = False
+
+    def misses_in(self, replay: Replay) -> Misses:
+        return _along_the_gradient(replay)[0] if self.has_own_steps else replay.misses(self.rule)
 
 
 def accounts(replays: Sequence[Replay]) -> list[Account]:
@@ -85,10 +90,10 @@ def _best(found: Sequence[Account]) -> list[Account]:
     factor = np.sqrt(1 + DECISIVE / least.ratios.size)
     close = [account for account in found if not account.misses.are_worse_than(least, factor)]
     said = {account.also_says for account in close}
-    by_names: dict[tuple[str, ...], Account] = {}
+    by_names: dict[tuple[object, ...], Account] = {}
     for account in close:
         if account.names not in said:
-            by_names.setdefault(account.names, account)
+            by_names.setdefault((account.names, account.is_harmless), account)
     return list(by_names.values())
 
 
@@ -107,14 +112,28 @@ def _tried(replay: Replay, slips: Sequence[Slip], numbers: Sequence[Number]) -> 
     if not found.are_within_rounding:
         return None
     if numbers and _is_stated(replay, rule_at(values)):
-        return Account((), (), base, replay.style, found)
+        return Account((), (), base, replay.style, found, True)
     if np.isclose(values, stated, rtol=SAME, atol=0).any():
         return None
     fitted = (number.sentence.format(value) for number, value in zip(numbers, values, strict=True))
     names = (*(slip.name for slip in slips), *(number.name for number in numbers))
     sentences = (*(slip.sentence for slip in slips), *fitted)
     also_says = tuple(slip.also_says for slip in slips if slip.also_says)
-    return Account(names, sentences, rule_at(values), replay.style, found, also_says)
+    rule = rule_at(values)
+    is_harmless = rule.has_same_minimiser(replay.problem, replay.sizes.ravel()) or (
+        not slips and _may_be_clipped(replay, rule)
+    )
+    return Account(names, sentences, rule, replay.style, found, is_harmless, also_says)
+
+
+def _may_be_clipped(replay: Replay, rule: Rule) -> bool:
+    """Clipping a gradient whose length never changes is the same as giving the losses less weight."""
+    stated = Rule.stated(replay.problem)
+    if not 0 < rule.on_loss < 1 or rule != replace(stated, on_loss=rule.on_loss):
+        return False
+    of_losses = replay.expected(replace(stated, on_penalty=0.0)).values
+    lengths = np.linalg.norm(of_losses.reshape(len(of_losses), -1), axis=1)
+    return bool(np.ptp(lengths) <= COARSE * lengths.max())
 
 
 def _is_stated(replay: Replay, rule: Rule) -> bool:
@@ -137,22 +156,28 @@ def _fitted(replay: Replay, rule_at: Callable[[Array], Rule], values: Array) -> 
     return values
 
 
-def _with_other_steps(replay: Replay) -> Iterator[Account]:
-    """Every update may be along the stated gradient, by a step of its own."""
-    stated = Rule.stated(replay.problem)
-    expected = replay.expected(stated)
+def _along_the_gradient(replay: Replay) -> tuple[Misses, Array]:
+    """The misses if each update takes the stated gradient by a positive factor of its own, and those factors."""
+    expected = replay.expected(Rule.stated(replay.problem))
     allowed = replay.allowed(expected)
     by_update = partial(np.sum, axis=tuple(range(1, allowed.ndim)), keepdims=True)
     unit = expected.values / allowed
-    factors = np.nan_to_num(by_update(unit * replay.shown.gradients / allowed) / by_update(unit**2), nan=1.0)
-    found = replay.against(Term(factors * expected.values, np.abs(factors) * expected.errors))
-    is_other = (largest(replay.of_stated.ratios) > 1) & (np.abs(factors.ravel() - 1) > SAME)
-    if allowed[0].size > 2 and found.are_within_rounding and (factors > 0).all():
+    factors = np.nan_to_num(by_update(unit * replay.shown.gradients / allowed) / by_update(unit**2), nan=1.0).clip(0)
+    return replay.against(Term(factors * expected.values, factors * expected.errors)), factors.ravel()
+
+
+def _with_other_steps(replay: Replay) -> Iterator[Account]:
+    stated = Rule.stated(replay.problem)
+    found, factors = _along_the_gradient(replay)
+    is_other = (largest(replay.of_stated.ratios) > 1) & (np.abs(factors - 1) > SAME)
+    if found.ratios[0].size > 2 and found.are_within_rounding and factors.all():
         if not is_other.any():
-            yield Account((), (), stated, replay.style, found)
+            yield Account((), (), stated, replay.style, found, True)
         place = int(np.argmax(is_other))
         t = int(replay.chosen[place])
         given = replay.updates.steps[t]
-        taken = given * factors.flat[place]
-        words = f"The gradient is right, but the steps are not those given: step {t} is {taken:.4g}, not {given:.4g}."
-        yield Account(("schedule",), (words,), stated, replay.style, found)
+        words = (
+            "The gradient is right, but the steps are not those given, as under clipping or a schedule: "
+            f"step {t} is {given * factors[place]:.4g}, not {given:.4g}."
+        )
+        yield Account(("schedule",), (words,), stated, replay.style, found, True, has_own_steps=True)

@@ -144,7 +144,8 @@ def _of_b(problem: Problem) -> Iterator[Slip]:
     yield Slip("b_frozen", "b is frozen: it is never updated.", setting(on_b=0.0, b_decay=0.0))
     minus = computing(b_in_scores=-1)
     yield Slip("b_sign", "b is updated with the wrong sign.", setting(on_b=-1.0))
-    yield Slip("b_sign", "b has the other sign: the loop scores w·x − b.", lambda rule: replace(minus(rule), on_b=-1.0))
+    negated = "b has the other sign: the loop scores w·x − b. That needs no change, so give −b as the intercept."
+    yield Slip("b_sign", negated, lambda rule: replace(minus(rule), on_b=-1.0))
     yield Slip("b_sign", "b has the other sign in the scores, w·x − b, but is updated as if it were added.", minus)
     order = "{} is updated from the new {}: compute both gradients before changing either."
     yield Slip("b_from_new_w", order.format("b", "w"), computing(is_b_from_new_w=True))

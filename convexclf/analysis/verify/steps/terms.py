@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.steps.rules import Gradient, Style, row_counts
+from convexclf.analysis.verify.steps.rules import OWN_SUMS, Gradient, Style, row_counts
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -49,7 +49,7 @@ class LossTerms:
     def _batch_factor(self, style: Style, t: int) -> float:
         if (every := self._counts.get(style.batch)) is not None:
             return float(every.sum() / (every[self.updates.batch(t)].sum() or 1.0))
-        return 1.0 if style.batch == "incremental" else float(self.problem.rows.n / self.updates.sizes[t])
+        return 1.0 if style.batch in OWN_SUMS else float(self.problem.rows.n / self.updates.sizes[t])
 
     def _in_order(self, gradient: Gradient, t: int, point: Array) -> Term:
         """One of w and b may have been updated before the other's gradient was taken."""

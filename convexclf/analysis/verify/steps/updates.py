@@ -11,6 +11,7 @@ import numpy as np
 from convexclf.descent.task import box_of
 from convexclf.errors import InputError
 from convexclf.io.arrays import as_numbers, as_row_numbers
+from convexclf.io.dataset import Dataset
 from convexclf.io.numbers import positive, share
 from convexclf.io.printing import evident_rounding
 from convexclf.problems.problem import Problem
@@ -52,7 +53,7 @@ class Updates:
         if len(points) < 2:
             raise InputError(f"there are {len(points)} iterates: give the start, and the weights after each update")
         steps = _checked_steps(step, len(points) - 1)
-        rows = None if batches is None else _checked_batches(batches, len(steps), problem.rows.n)
+        rows = None if batches is None else _checked_batches(batches, len(steps), problem.data)
         distinct = np.unique(_sample(points[1:]))  # A run that has converged repeats its digits.
         lost = evident_rounding(distinct) if rounding is None else positive("rounding", rounding)
         return cls(problem, points, steps, rows, share("momentum", momentum), bool(nesterov), lost)
@@ -162,14 +163,14 @@ def _checked_steps(step: Any, count: int) -> Array:
     return steps
 
 
-def _checked_batches(batches: Any, count: int, n: int) -> list[Array]:
+def _checked_batches(batches: Any, count: int, data: Dataset) -> list[Array]:
     if not np.iterable(batches):
         raise InputError(f"batches is {batches!r}: give the rows of each update, not their number")
     given = list(batches)
     if len(given) != count:
         lacking = f"batch {len(given)} is missing" if len(given) < count else f"batch {count} has no update"
         raise InputError(f"there are {len(given)} batches for {count} updates, so {lacking}: give one per update")
-    checked = [as_row_numbers(batch, n, f"batch {index}") for index, batch in enumerate(given)]
+    checked = [as_row_numbers(batch, data.rows.n, f"batch {t}", data.index) for t, batch in enumerate(given)]
     if (empty := next((index for index, rows in enumerate(checked) if not len(rows)), None)) is not None:
         raise InputError(f"batch {empty} has no rows: give at least one")
     return checked

@@ -1,0 +1,159 @@
+"""What our scikit-learn estimators share: reading the rows as scikit-learn does, and keeping none in a pickle."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
+
+from convexclf.adapters.schemes import Part
+from convexclf.certify.solution import Solution
+from convexclf.errors import InputError, NotSeparableError
+from convexclf.io import frames
+from convexclf.io.arrays import as_weights, check_aligned, check_local, is_frame
+from convexclf.io.dataset import Dataset
+from convexclf.io.encoding import Encoding
+from convexclf.io.foreign import on_host
+from convexclf.io.weights.behaviour import feature_names
+from convexclf.problems.classifier import as_fitted
+from convexclf.report.models import without_rows
+from convexclf.rows import Array, matrices
+from convexclf.solvers.solve import solve
+
+FLOATS = (np.float64, np.float32)
+
+
+class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    penalty: str
+    l1_ratio: float | None
+    penalty_factor: Any
+    constraints: Any
+    intercept: str
+    class_weight: Any
+    solver: str | None
+    _encoding: Encoding | None
+    features_: tuple[str, ...] | None
+    _keeps_rows = False
+    """Whether the rows are read again after the fit, so that the caller's later edits must not reach them."""
+
+    def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
+        """The problems that a fit to these rows solves, in the order of `coef_`."""
+        raise NotImplementedError
+
+    def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
+        """The rows as a fit takes them. The classes' weights are not yet in the rows'."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        are_declared = getattr(getattr(y, "dtype", None), "name", None) == "category"
+        X = self._features(X, is_fitting=is_fitting)
+        X, y = check_X_y(X, on_host(y), accept_sparse="csr", ensure_all_finite=False, estimator=self)
+        if not are_declared:
+            check_classification_targets(y)
+        weights = as_weights(sample_weight, len(y))
+        if not weights.any():
+            raise InputError("sample_weight is all zero: give some rows a positive weight")
+        classes = np.unique(y[weights > 0])
+        y = np.where(np.isin(y, classes), y, classes[0])  # A class of zero weight is absent, as if its rows were.
+        return self._dataset(X, y, weights)
+
+    def _dataset(self, X: Any, y: Any, weights: Any) -> Dataset:
+        return replace(Dataset.of(X, y, weights, features=feature_names(self)), encoding=self._encoding)
+
+    def _features(self, X: Any, *, is_fitting: bool) -> Any:
+        """A frame's category columns become indicators, as they do in a problem."""
+        check_local(X)
+        X = on_host(X)
+        if is_fitting:
+            self._encoding = None
+            self.features_ = None
+        if is_fitting and is_frame(X) and frames.has_categories(frame := frames.as_pandas(X)):
+            validate_data(self, X, skip_check_array=True)
+            X, self._encoding = frames.read_frame(frame)
+            self.features_ = self._encoding.features
+            return X
+        if self._encoding is None:
+            copy = is_fitting and self._keeps_rows
+            return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=is_fitting, copy=copy)
+        if not is_frame(X):
+            raise InputError("the model was fitted on a frame with category columns: give X as such a frame")
+        return as_fitted(X, self.features_, self._encoding, len(self._encoding.features)).whole()
+
+    def _with_class_weights(self, data: Dataset) -> Dataset:
+        if self.class_weight is None:
+            return data
+        if data.targets is not None:
+            raise InputError("class_weight needs labels, and y holds probabilities: give sample_weight instead")
+        labels = data.classes[data.codes]
+        by_class = compute_class_weight(
+            self.class_weight, classes=data.classes, y=labels, sample_weight=data.weights.copy()
+        )
+        return data.with_weights(data.weights * by_class[data.codes])
+
+    def _fit(self, data: Dataset) -> list[Part]:
+        stated = list(self.stated_parts(data))
+        solutions = [self._solve(data, part, problem, is_alone=len(stated) == 1) for part, problem in stated]
+        self.classes_ = data.classes
+        self.solution_ = solutions[0] if len(solutions) == 1 else solutions
+        if isinstance(solutions[0], Solution):
+            self.coef_ = np.vstack([solution.w for solution in solutions])
+        elif hasattr(self, "coef_"):
+            del self.coef_
+        self.intercept_ = np.hstack([solution.b for solution in solutions])
+        return [part for part, _ in stated]
+
+    def _solve(self, data: Dataset, part: Part, problem: Any, *, is_alone: bool) -> Any:
+        """A witness names its part, and counts the rows as the user does."""
+        try:
+            return solve(problem, solver=self.solver)
+        except NotSeparableError as error:
+            if is_alone:
+                raise
+            if len(part.rows) < len(data.codes):
+                everyone = part.on_all_rows(data)
+                return self._solve(data, everyone, problem.replace(data=everyone.data), is_alone=False)
+            raise NotSeparableError(f"for {part.name}, {error.fault}", **vars(error)) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A solution holds its problem, and so every training row. A pickle has its classifier and certificate."""
+        state = dict(super().__getstate__())
+        if isinstance(solutions := state.get("solution_"), list):
+            state["solution_"] = list(map(without_rows, solutions))
+        elif solutions is not None:
+            state["solution_"] = without_rows(solutions)
+        return state
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """An `l1_ratio` may repeat what the penalty's name says, but not contradict it."""
+        penalty = "elastic_net" if self.penalty == "elasticnet" else self.penalty
+        l1_ratio = None if (penalty, self.l1_ratio) in (("l2", 0), ("l1", 1)) else self.l1_ratio
+        return {
+            "penalty": penalty,
+            "l1_ratio": l1_ratio,
+            "penalty_factor": self.penalty_factor,
+            "constraints": self.constraints,
+            "intercept": self.intercept,
+        }
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        scores = matrices.dense(self._features(X, is_fitting=False) @ self.coef_.T + self.intercept_)
+        if len(self.classes_) > 2:
+            return scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+
+    def _accuracy(self, predictions: Array, y: Any, sample_weight: Any) -> float:
+        """scikit-learn's own would refuse classes such as 0.25 and 0.5."""
+        y = column_or_1d(on_host(y))
+        if self.classes_.dtype.kind == "f":
+            return float(np.average(predictions == y, weights=as_weights(sample_weight, len(y))))
+        return float(accuracy_score(y, predictions, sample_weight=on_host(sample_weight)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,111 @@
+"""The ways in which some numbers can be a classifier's weights, as far as their shape and names leave that open.
+
+Weights, runs and steps are all read here. None of them is called wrong until it has failed in every layout.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexclf.errors import InputError
+from convexclf.rows import Array
+
+TRANSPOSED = "w is transposed, with a column per class"
+B_FIRST = "the first number is b, so that b comes before w"
+
+
+class Written(NamedTuple):
+    """One set of weights as its owner wrote it down."""
+
+    w: Array
+    b: Any = None
+    """None if w holds all the numbers."""
+    is_oriented: bool = False
+    """Whether it is known that the features run along the last axis."""
+    is_b_last: bool = False
+    """Whether it is known that a b among the numbers of w comes last."""
+    options: Mapping[str, Any] = MappingProxyType({})
+    """What a file that holds a run says of its steps."""
+
+
+class Layout(NamedTuple):
+    words: str | None
+    """How the numbers were read. It is None for the usual way: a row per class, of w and then b."""
+    points: Array
+    """Each set of weights, with w and then b in the problem's shape."""
+
+
+def layouts(run: Sequence[Written], shape: tuple[int, ...], *, has_intercept: bool) -> Iterator[Layout]:
+    """Every layout that all the weights of a run can have, the usual one first."""
+    places = [places_of(each, shape, has_intercept=has_intercept) for each in run]
+    numbers = [_in_one_line(each, shape) for each in run]
+    for position, words in enumerate(places[-1]):
+        points = [own[at.get(words, next(iter(at.values())))] for own, at in zip(numbers, places, strict=True)]
+        yield Layout(words if position else None, np.array(points))
+
+
+def places_of(weights: Written, shape: tuple[int, ...], *, has_intercept: bool) -> dict[str, Array]:
+    """For each layout, where each coefficient stands among the numbers of w and then b."""
+    classes = math.prod(shape[:-1])
+    features = shape[-1] - 1
+    if weights.b is not None and np.size(weights.b) not in (1, classes):
+        raise InputError(f"b has shape {np.shape(weights.b)}: give one number{' per class' * (classes > 1)}")
+    holds_b = weights.b is None and (has_intercept or weights.w.size != classes * features)
+    may_move_b = holds_b and has_intercept and not weights.is_b_last
+    if places := _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b):
+        return places
+    if holds_b:
+        raise InputError(f"it has shape {weights.w.shape}, not {shape}: give the {features:,} weights, then b")
+    wanted = (*shape[:-1], features)
+    raise InputError(f"w has shape {weights.w.shape}, not {wanted}: give one weight per feature, and b separately")
+
+
+def _in_one_line(weights: Written, shape: tuple[int, ...]) -> Array:
+    b = np.zeros(math.prod(shape[:-1])) + np.ravel(0.0 if weights.b is None else weights.b)
+    return np.append(weights.w, b)
+
+
+@cache
+def _places(
+    given: tuple[int, ...], shape: tuple[int, ...], holds_b: bool, is_oriented: bool, may_move_b: bool
+) -> dict[str, Array]:
+    classes = math.prod(shape[:-1])
+    features = shape[-1] - 1
+    numbers = np.arange(math.prod(given)).reshape(given)
+    found = {}
+
+    def add(w: Array, b: Array, *words: str) -> None:
+        for transposed, table in _tables(w, classes, features, is_oriented):
+            found[_joined(*words, transposed)] = np.column_stack([table, b])
+
+    if not holds_b:
+        add(numbers, numbers.size + np.arange(classes))
+        return {words: table.reshape(shape) for words, table in found.items()}
+    for transposed, table in _tables(numbers, classes, features + 1, is_oriented):
+        found[transposed] = table
+        if may_move_b:
+            found[_joined(transposed, B_FIRST)] = np.roll(table, -1, axis=1)
+    if found and may_move_b and classes > 1 and numbers.size in given:
+        line = numbers.ravel()
+        add(line[:-classes], line[-classes:], "all of w comes before all of b")
+        add(line[classes:], line[:classes], "all of b comes before all of w")
+    return {words: table.reshape(shape) for words, table in found.items()}
+
+
+def _tables(numbers: Array, classes: int, width: int, is_oriented: bool) -> Iterator[tuple[str, Array]]:
+    """The numbers with a row per class. One line of them may run through the rows or through the columns."""
+    if numbers.size != classes * width:
+        return
+    axes = numbers.squeeze().shape
+    if len(axes) < 2 or axes == (classes, width):
+        yield "", numbers.reshape(classes, width)
+    if min(classes, width) > 1 and (len(axes) < 2 or (axes == (width, classes) and not is_oriented)):
+        yield TRANSPOSED, numbers.reshape(width, classes).T
+
+
+def _joined(*words: str) -> str:
+    return ", and ".join(filter(None, words))
