@@ -2,8 +2,8 @@
 
 Every bug is planted in batch, mini-batch and stochastic loops, for three losses and both precisions, on real data.
 The penalty, step, schedule, momentum, start and scaling of the features are drawn at random. A bug is *right* if it
-alone is named, *wrong* if anything else is, *unknown* if the loop is failed with no cause, and *passed* if it is not
-failed. One that changes no iterate is not counted.
+alone is named, *wrong* if anything else is, *unknown* if nothing is named and the loop does not pass, and *passed* if
+it does. One that changes no iterate is not counted.
 """
 
 import argparse
@@ -74,7 +74,7 @@ def checks(loop):
 
 def outcome(bug, check):
     if bug is None:
-        return "right" if check.ok else "wrong"
+        return {"right": "passed", "undecided": "unknown", "wrong": "wrong"}[check.outcome]
     if not check.bugs:
         return "passed" if check.ok else "unknown"
     return "right" if check.bugs == (BUGS[bug],) else "wrong"

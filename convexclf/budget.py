@@ -10,7 +10,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -93,14 +93,14 @@ class Budget:
         thread = threading.Thread(target=work, name="convexclf", daemon=True)
         try:
             thread.start()
-            while thread.is_alive() and not self.is_out_of_time:
-                thread.join(GLANCE)
+            while not answer.done() and not self.is_out_of_time:
+                wait([answer], GLANCE)
         finally:
             is_abandoned.set()
-            if thread.is_alive():
-                thread.join(GRACE)
+            wait([answer], GRACE)
         if not answer.done():
             raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
+        thread.join()
         return answer.result()
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import dask
 import numpy as np
 from dask.core import get_dependencies
+from dask.task_spec import Alias
 
 from convexclf.errors import InputError
 from convexclf.io.arrays import is_same_key
@@ -55,9 +56,13 @@ def _needs_care(values: Any) -> bool:
 
 
 def _reorderings(values: Any) -> set[str]:
-    """The names of such steps that are still to be run. One that has been persisted depends on nothing."""
+    """The names of such steps that are still to be run. One that has been persisted is only its data."""
     if not dask.is_dask_collection(values):
         return set()
     graph = dict(values.__dask_graph__())
     steps = {str(key[0] if isinstance(key, tuple) else key): key for key in graph}
-    return {name for name, key in steps.items() if REORDERINGS.search(name) and get_dependencies(graph, key) - {key}}
+    return {name for name, key in steps.items() if REORDERINGS.search(name) and _is_to_be_run(graph, key)}
+
+
+def _is_to_be_run(graph: Mapping[Any, Any], key: Any) -> bool:
+    return not isinstance(graph[key], Alias) and bool(get_dependencies(graph, key) - {key})

@@ -55,6 +55,7 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
         ['1', '2']
     """
     check_kind(result, Support | Solution | KernelSolution, "plot_support", "solve or support_vectors")
+    (result.solution if isinstance(result, Support) else result).problem.data.check_unchanged()
     support, solution = (result, result.solution) if isinstance(result, Support) else (None, result)
     solution = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution
     problem = solution.problem

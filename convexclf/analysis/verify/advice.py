@@ -39,6 +39,9 @@ HOLD_THE_STEP = Advice("decay_slower", "The step has decayed too soon: decay it 
 RUN_LONGER = Advice("run_longer", "Run it for longer.")
 FIX_GRADIENT = Advice("fix_gradient", "Correct the gradient, which check_gradient can test.", may_be_a_bug=True)
 NEGATE_B = Advice("negate_b", "If the loop scores w·x − b, it needs no change: give −b as the intercept.")
+WAIT_AND_SEE = Advice(
+    None, "Momentum that overshoots does that and then turns back, and a wrong gradient does not.", may_be_a_bug=True
+)
 SHUFFLE = Advice(
     "decay",
     "A constant step on batches in a fixed order does that: decay it to zero over the run, and shuffle. If that is "

@@ -22,6 +22,7 @@ ARRIVED = 1e-9
 STAYED = 1e-6  # The last iterate of a converged run passes `verify` at this tolerance, unless its own is looser.
 WANDERING = 0.3  # Iterates whose net move is under this share of their path are going nowhere.
 SETTLED = 0.05  # A run whose second half moved by this share of its distance from the optimum will not get there.
+AT_REST = 0.01  # Moves of this share of the longest have come to rest.
 FAR = 1e-2  # A run that would still be this far off at eight times its length needs more than patience.
 
 
@@ -107,13 +108,19 @@ def _near_the_optimum(goal: Goal, points: Array, run: Run, tol: float) -> Findin
 
 
 def _rising(problem: Problem, points: Array, gaps: Array) -> Finding:
-    """A smooth rise against neither the gradient nor a limit of stability is a drift toward another resting place."""
+    """A smooth rise against neither the gradient nor a limit of stability is a drift toward another resting place.
+
+    Momentum that overshoots looks the same until it turns, so the drift must have come to rest.
+    """
     early = Moves.of(problem, points[:FEWEST])
     moves = np.diff(points, axis=0).reshape(len(points) - 1, -1)
     is_drifting = np.linalg.norm(moves[-1]) < np.linalg.norm(moves[0]) and np.vdot(moves[-1], moves[-2]) >= 0
-    if is_drifting and is_steady(gaps, 1) and early.cosine > -advice.PARALLEL:
-        return _settled(FIX_GRADIENT if Moves.of(problem, points[:2]).is_one_step else advice.SHUFFLE)
-    return _growing(problem, points)
+    if not (is_drifting and is_steady(gaps, 1) and early.cosine > -advice.PARALLEL):
+        return _growing(problem, points)
+    lengths = np.linalg.norm(moves, axis=1)
+    if lengths[-max(2, len(moves) // 4) :].max() > AT_REST * lengths.max():
+        return Finding("stalled", "The objective is rising slowly.", advice.WAIT_AND_SEE)
+    return _settled(FIX_GRADIENT if Moves.of(problem, points[:2]).is_one_step else advice.SHUFFLE)
 
 
 class Travel(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from convexclf.analysis.verify.steps import rules
-from convexclf.analysis.verify.steps.replay import in_groups
+from convexclf.analysis.verify.steps.replay import Replay, in_groups
 from convexclf.analysis.verify.steps.rules import Gradient, Rule, Style
 from convexclf.analysis.verify.steps.search import ACCUSING
 from convexclf.analysis.verify.steps.terms import LossTerms, Precision
@@ -34,15 +34,17 @@ def why_unseen(terms: LossTerms, style: Style, precision: Precision) -> str | No
     has_reached_a_bound = terms.updates.box is None
     for replay in in_groups(terms, style, precision):
         has_reached_a_bound |= any(side.any() for side in replay.at_bounds)
-        by_rival = [(replay.misses(rule), (part, rule)) for part, rule in unrefuted]
-        unrefuted = [
-            rival
-            for misses, rival in by_rival
-            if misses.are_within_rounding and not misses.are_worse_than(replay.of_stated, ACCUSING)
-        ]
+        unrefuted = [(why, rule) for why, rule in unrefuted if not _is_refuted(rule, replay)]
         if has_reached_a_bound and not unrefuted:
             return None
     return unrefuted[0][0] if unrefuted else BOUNDS
+
+
+def _is_refuted(rule: Rule, replay: Replay) -> bool:
+    """Single precision allows far more than it usually takes, so there it is enough to do clearly worse."""
+    misses = replay.misses(rule)
+    is_worse = replay.precision is Precision.SINGLE and misses.are_worse_than(replay.of_stated, ACCUSING)
+    return is_worse or not misses.are_within_rounding
 
 
 def _rivals(problem: Problem) -> Iterator[tuple[str, Rule]]:
@@ -56,6 +58,6 @@ def _rivals(problem: Problem) -> Iterator[tuple[str, Rule]]:
     if (lookalike := LOOKALIKES.get(problem.loss)) and problem.scores_per_row != 2:
         yield LOSS, replace(stated, gradient=Gradient(loss=lookalike))
     if problem.has_intercept:
-        yield B, replace(stated, on_b=0.0)
+        yield B, replace(stated, on_b=0.5)
     if problem.has_intercept and problem.is_penalised:
         yield B_DECAY, replace(stated, b_decay=1 - stated.b_decay)

@@ -58,7 +58,9 @@ def without_test(loss: Loss, y: Array, scores: Array) -> Array:
         return loss.dual_weight(
             scores - (np.ptp(scores, axis=1, keepdims=True) + 1) * (loss.improving_signs(scores) > 0)
         )
-    return np.asarray(y * loss.dual_weight(1 - np.abs(1 - y * scores)))
+    if loss.is_piecewise_linear:
+        return np.asarray(y * loss.max_slope)
+    return np.asarray(y * (loss.dual_weight(y * scores) - loss.dual_weight(2 - y * scores)))
 
 
 def hinge_reversed(loss: Loss, y: Array, scores: Array) -> Array:

@@ -159,6 +159,8 @@ def _of_rows(problem: Problem) -> Iterator[Slip]:
     if loss.has_slack:
         at_zero = "The hinge's test is at 0 where it should be at 1, so only misclassified rows count."
         yield Slip("hinge_at_zero", at_zero, computing(slopes=rules.hinge_at_zero))
+        no_test = "The hinge's test is missing, so the rows beyond the margin count too."
+        yield Slip("no_hinge_test", no_test, computing(slopes=rules.without_test))
     for other in [*SVM_LOSSES, "logistic"] if problem.is_binary else [*MULTICLASS_LOSSES, "cross_entropy"]:
         if other != problem.loss:
             words = f"The gradient is that of another loss, {other.replace('_', ' ')}."

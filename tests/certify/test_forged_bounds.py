@@ -1,0 +1,66 @@
+"""For each of these terms of a bound, an answer that is not optimal and would pass without it."""
+
+import numpy as np
+import pytest
+from samples import blobs
+
+import convexclf as cc
+from convexclf.certify.candidate import Candidate
+from convexclf.certify.kernel.gap import certified
+from convexclf.certify.kernel.scores import Scores
+from convexclf.certify.referee import Referee
+
+# Two orthonormal rows. The optimum is 1, at α = (1, 1), and the scores are αy.
+TWO_ROWS = cc.KernelSVM(np.eye(2), [0, 1], 10, "precomputed")
+SIGNS = np.array([-1.0, 1.0])
+
+
+def test_scores_that_came_out_too_small_do_not_raise_the_lower_bound():
+    assert certified(TWO_ROWS, np.ones(2), 0.0, Scores(0.9 * SIGNS, np.full(2, 0.1))).low <= 1
+
+
+def test_scores_that_came_out_too_large_do_not_hide_a_slack():
+    assert certified(TWO_ROWS, np.full(2, 0.9), 0.0, Scores(SIGNS, np.full(2, 0.1))).high >= 0.81 + 10 * 0.2
+
+
+def assert_is_seen(problem, forged):
+    """The answer is clearly worse than the optimum, or is infeasible, and its gap says at least that."""
+    optimum = cc.solve(problem).objective
+    for precise in (False, True):
+        certificate = Referee(problem).certify(forged, precise)
+        assert abs(certificate.objective / optimum - 1) > 1e-7
+        assert certificate.gap >= abs(certificate.objective - optimum)
+
+
+def test_moving_the_free_weights_moves_the_gradient_in_the_others():
+    """Two columns nearly agree. The penalised one is stationary, so a step in the free one alone gains very little."""
+    rows, y = blobs(200, 2)
+    problem = cc.Logistic(rows @ [[1, 1], [0, 0.05]], y, 100.0, penalty_factor=[0, 1], intercept="none")
+    held = cc.solve(problem.replace(constraints=[f"x0 = {cc.solve(problem).w[0] + 0.5}"]))
+    assert_is_seen(problem, Candidate(held.w, 0.0))
+
+
+def test_a_constraint_on_b_is_not_one_on_the_centred_intercept():
+    """These weights are optimal if the score at the centre is held, where the problem holds the score at zero."""
+    x = np.linspace(-1, 1, 61)[:, None]
+    y = (x[:, 0] + np.sin(40 * x[:, 0]) > 0).astype(int)
+    options = {"penalty": "elastic_net", "offset": np.zeros(61)}
+    centred = cc.solve(cc.Logistic(x, y, 1.0, constraints=["b = 1"], **options))
+    b = 1 - 10 * centred.w[0]
+    problem = cc.Logistic(x + 10, y, 1.0, constraints=[f"b = {b}"], **options)
+    assert_is_seen(problem, Candidate(centred.w, b, prices=centred.multipliers))
+
+
+ROWS, LABELS = [[-2.0], [-1], [1], [2], [0.25]], [0, 0, 1, 1, 1]
+INSISTING = cc.SoftMarginSVM(ROWS, LABELS, hard_rows=[4], intercept="none")
+
+
+def test_a_hard_row_must_be_met():
+    without = cc.solve(cc.SoftMarginSVM(ROWS, LABELS, sample_weight=[1, 1, 1, 1, 0], intercept="none"))
+    assert cc.solve(INSISTING).w == pytest.approx([4]) and without.w == pytest.approx([1])
+    certificate = Referee(INSISTING).certify(Candidate(without.w, 0.0, without.alpha), True)
+    assert certificate.gap == np.inf
+
+
+def test_a_hard_row_beyond_its_margin_has_no_multiplier():
+    assert_is_seen(INSISTING, Candidate(np.array([5.0]), 0.0, np.array([0, 0, 0, 0, 20.0])))
