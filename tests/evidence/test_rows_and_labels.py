@@ -63,7 +63,7 @@ def test_they_do_on_a_cluster_too(stored, client):
     ],
 )
 def test_what_was_shuffled_apart_is_refused_until_it_is_persisted(stored, apart):
-    with pytest.raises(cc.InputError, match="different orders.*persist"):
+    with pytest.raises(cc.InputError, match=r"different orders.*persist"):
         cc.Logistic(*apart(merged(stored)), 1.0)
     assert cc.solve(cc.Logistic(*apart(merged(stored).persist()), 1.0)).objective == pytest.approx(OPTIMUM)
 
