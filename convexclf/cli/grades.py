@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import convexclf as cc
-from convexclf.analysis.verify.steps.check import WRONG
-from convexclf.analysis.verify.verdict import about_layout
+from convexclf.analysis.verify.verdict import WRONG, about_layout
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, UncertifiedError, listed

@@ -47,7 +47,7 @@ def test_the_classes_names_alone_show_which_way_a_table_lies():
 def test_a_file_is_read_by_its_names(tmp_path):
     two = cc.solve(cc.Softmax(pd.DataFrame(ROWS[:, :2], columns=FEATURES[:2]), CLASSES[CODES], 1.0))
     by_feature = pd.DataFrame(np.vstack([two.w.T, two.b]), [*FEATURES[:2], "const"], CLASSES)
-    by_feature.iloc[::-1, [1, 2, 0]].to_csv(tmp_path / "square.csv")
+    by_feature.iloc[::-1, [1, 2, 0]].assign(note="checked").to_csv(tmp_path / "square.csv")
     assert cc.verify(two.problem, tmp_path / "square.csv", tol=1e-9)
     (tmp_path / "keras.json").write_text(json.dumps({"kernel": NAMED.w.T.tolist(), "bias": NAMED.b.tolist()}))
     assert cc.verify(NAMED.problem, tmp_path / "keras.json", tol=1e-9).layout is None

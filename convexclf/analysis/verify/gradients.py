@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.analysis.verify.verdict import RIGHT, WRONG
+from convexclf.certify.judgement import UNDECIDED
 from convexclf.certify.ties import distances_from_tie
 from convexclf.errors import InputError, listed
 from convexclf.io.numbers import positive
@@ -37,8 +39,9 @@ Gradient = Callable[[Array, Any], Any]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GradientCheck(Record):
-    ok: bool
-    """Whether the function is the gradient, or one positive multiple of it, which has the same minimiser."""
+    outcome: str
+    """"right" if the function is the gradient, or one positive multiple of it, which has the same minimiser. It is
+    "undecided" if the penalty could not be checked, and otherwise "wrong"."""
     wrong: tuple[str, ...]
     """The features, or "b", whose derivative is off."""
     factor: float
@@ -48,6 +51,12 @@ class GradientCheck(Record):
     is_penalty_checked: bool
     """False if the function's own rounding is so large beside the penalty that a wrong penalty could have passed."""
 
+    _derived = ("ok",)
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == RIGHT
+
     def __bool__(self) -> bool:
         return self.ok
 
@@ -55,9 +64,11 @@ class GradientCheck(Record):
         if self.factor < 0 and not self.wrong:
             return "wrong sign: this is the direction of descent, not the gradient"
         multiple = "" if self.factor == 1 else f" up to the factor {self.factor:.6g} (1/{1 / self.factor:.6g})"
+        if self.outcome == UNDECIDED:
+            advice = "check it in float64, or at a smaller C"
+            return f"undecided: the losses' part is right{multiple}, but its rounding hides the penalty: {advice}"
         if self.ok:
-            unknown = ", but at this C its rounding hides the penalty: check that in float64, or at a smaller C"
-            return f"the gradient is right{multiple}{'' if self.is_penalty_checked else unknown}"
+            return f"the gradient is right{multiple}"
         if len(self.wrong) == self.errors.size:
             return "every coordinate is wrong: check the loss, and C against λ (see Convention)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
@@ -112,9 +123,9 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     names = problem.coefficient_names("b")
     wrong = tuple(names[j] for j in np.flatnonzero(is_wrong))
     is_seen = is_seen_nearby | (is_seen_far_away & (not problem.penalty_function.has_l1)) | ~points.any(axis=0).ravel()
-    return GradientCheck(
-        not wrong and factor > 0, wrong, factor / problem.scale, errors.reshape(problem.shape), bool(is_seen.all())
-    )
+    is_checked = bool(is_seen.all()) or not problem.is_penalised
+    outcome = WRONG if wrong or factor < 0 else RIGHT if is_checked else UNDECIDED
+    return GradientCheck(outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked)
 
 
 def _rounding(problem: Problem, theta: Array, tol: float) -> Array:

@@ -9,8 +9,9 @@ from convexclf.analysis.verify.advice import FIX_GRADIENT, RUN_LONGER, Advice, M
 from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.diagnosis import Diagnosis, diagnose, is_in_catalogue
 from convexclf.analysis.verify.goal import Goal, pace
-from convexclf.analysis.verify.steps.check import WRONG, StepCheck
+from convexclf.analysis.verify.steps.check import StepCheck
 from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
+from convexclf.analysis.verify.verdict import WRONG
 from convexclf.analysis.verify.weights import judged
 from convexclf.certify.judgement import ALARM
 from convexclf.errors import listed

@@ -13,6 +13,10 @@ from convexclf.rows import Array
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
 CLEARLY = 0.01  # A candidate is approximate: only a row this far across its margin counts as missed or added.
 
+# The outcomes of a check of code, beside UNDECIDED.
+RIGHT = "right"
+WRONG = "wrong"
+
 HEADLINES = {OPTIMAL: "optimal", NOT_OPTIMAL: "NOT optimal", UNDECIDED: "UNDECIDED", ALARM: "ALARM, no verdict"}
 
 

@@ -203,8 +203,13 @@ def _table(grid: Grid, encoding: Encoding | None) -> Written:
     if len(gaps := np.argwhere(np.isnan(values))):
         raise InputError(f"{grid.place(gaps[0, 0], names[gaps[0, 1]])} has a missing value: fill it")
     is_unnamed = all(name == unnamed(j) for j, name in enumerate(names))
-    table = pd.DataFrame(values, list(grid.cells[naming[-1]]) if naming else None, None if is_unnamed else names)
-    weights = named.of_file(table, features, encoding.classes if encoding else ())
+    classes = encoding.classes if encoding else ()
+    known = set(map(key, (*features, *classes)))
+    # Of several columns of text, the one that names the rows has the most names that mean something here.
+    rows = max(
+        (list(grid.cells[name]) for name in naming[::-1]), key=lambda own: len(known & set(map(key, own))), default=None
+    )
+    weights = named.of_file(pd.DataFrame(values, rows, None if is_unnamed else names), features, classes)
     return weights._replace(w=_checked(weights.w, "the table"))
 
 

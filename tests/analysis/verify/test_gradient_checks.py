@@ -43,7 +43,10 @@ KINDS = {
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_a_right_gradient_passes_at_any_C(precision, name, C):
     problem = KINDS[name](C)
-    assert cc.check_gradient(problem, gradient_in(precision, problem))
+    is_hidden = name == "squared hinge" and precision is np.float32 and C > 1
+    assert cc.check_gradient(problem, gradient_in(precision, problem)).outcome == (
+        "undecided" if is_hidden else "right"
+    )
 
 
 @pytest.mark.parametrize("C", [1, 1e4, 1e7])
@@ -54,7 +57,7 @@ def test_a_wrong_penalty_fails_at_any_C(precision, name, C):
     on_b = cc.check_gradient(problem, gradient_in(precision, problem, on_b=1))
     if name == "squared hinge" and precision is np.float32 and C > 1:
         # Its slope is unbounded, so in single precision the penalty is below the rounding at every point.
-        assert not on_b or (not on_b.is_penalty_checked and "hides the penalty" in str(on_b))
+        assert on_b.outcome == "wrong" or (not on_b and "hides the penalty" in str(on_b))
         return
     assert cc.check_gradient(problem, gradient_in(precision, problem)).is_penalty_checked
     assert not on_b and {name.split()[0] for name in on_b.wrong} == {"b"}

@@ -12,7 +12,7 @@ from convexclf.analysis.verify.steps.rules import Style, correct_styles
 from convexclf.analysis.verify.steps.search import Account, accounts, accounts_within_rounding
 from convexclf.analysis.verify.steps.terms import LossTerms, Precision
 from convexclf.analysis.verify.steps.updates import Updates
-from convexclf.analysis.verify.verdict import about_layout
+from convexclf.analysis.verify.verdict import RIGHT, WRONG, about_layout
 from convexclf.certify.judgement import UNDECIDED
 from convexclf.errors import InputError
 from convexclf.io.weights.layouts import Layout
@@ -20,8 +20,6 @@ from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
 
-RIGHT = "right"
-WRONG = "wrong"
 UNKNOWN = "unknown"
 ALL_THE_SAME = (
     "Every iterate is the same: the loop stores one array many times and not copies, or its gradient is zero, as that "
