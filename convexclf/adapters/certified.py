@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils import assert_all_finite
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
@@ -15,7 +16,7 @@ from convexclf.adapters.schemes import Part
 from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, NotSeparableError
 from convexclf.io import frames
-from convexclf.io.arrays import as_weights, check_aligned, check_local, is_frame
+from convexclf.io.arrays import as_numbers, as_weights, check_aligned, check_local, is_frame
 from convexclf.io.dataset import Dataset
 from convexclf.io.encoding import Encoding
 from convexclf.io.foreign import on_host
@@ -72,9 +73,8 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.features_ = None
         if is_fitting and is_frame(X) and frames.has_categories(frame := frames.as_pandas(X)):
             validate_data(self, X, skip_check_array=True)
-            X, self._encoding = frames.read_frame(frame)
+            self._encoding = frames.with_declared_levels(frames.read_frame(frame)[1], frame)
             self.features_ = self._encoding.features
-            return X
         if self._encoding is None:
             copy = is_fitting and self._keeps_rows
             return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=is_fitting, copy=copy)
@@ -150,7 +150,9 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """scikit-learn's own would refuse classes such as 0.25 and 0.5."""
         y = column_or_1d(on_host(y))
         if self.classes_.dtype.kind == "f":
-            return float(np.average(predictions == y, weights=as_weights(sample_weight, len(y))))
+            assert_all_finite(y := as_numbers(y, "y"), input_name="y")
+            codes = np.unique(np.append(y, predictions), return_inverse=True)[1]
+            y, predictions = np.split(codes, [len(y)])
         return float(accuracy_score(y, predictions, sample_weight=on_host(sample_weight)))
 
     def __sklearn_tags__(self) -> Any:

@@ -12,7 +12,7 @@ from convexclf.adapters.schemes import Part
 from convexclf.adapters.support_vectors import KernelFit, SupportVectors
 from convexclf.errors import InputError, check_choice, listed
 from convexclf.io import labels, probabilities
-from convexclf.io.arrays import as_matrix, as_offset, check_aligned, is_frame
+from convexclf.io.arrays import as_matrix, as_offset, brought_here, check_aligned, check_local, is_frame
 from convexclf.io.dataset import Dataset
 from convexclf.io.foreign import on_host
 from convexclf.io.weights.named import class_order
@@ -119,7 +119,8 @@ class SVMClassifier(Certified):
         rows = [part.rows for part in self._fit(data)]
         solutions = self.solution_ if isinstance(self.solution_, list) else [self.solution_]
         self._is_by_pairs = self.multi_class == "ovo" and len(data.classes) > 2
-        self._support = SupportVectors(data, rows, solutions, self._is_by_pairs)
+        is_like_svc = self.loss == "hinge" and self.penalty == "l2" and self.multi_class in SCHEMES
+        self._support = SupportVectors(data, rows, solutions, self._is_by_pairs, may_keep_rows=is_like_svc)
         self.kernel_fits_ = [] if self.kernel == "linear" else list(map(KernelFit.of, solutions, rows))
         return self
 
@@ -166,7 +167,9 @@ class SVMClassifier(Certified):
     def support_vectors_(self) -> Matrix:
         """Those rows of X. Under a precomputed kernel there are none."""
         check_is_fitted(self)
-        return self._support.settled.vectors
+        if (vectors := self._support.settled.vectors) is None:
+            raise AttributeError("a pickle of this model, as of a LinearSVC, holds no rows: use X[model.support_]")
+        return vectors
 
     @property
     def n_support_(self) -> Array:
@@ -231,6 +234,8 @@ class LogisticClassifier(Certified):
         yield part, kind(part.data, C=None if np.inf == self.C else self.C, **self._options)
 
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
+        check_local(X)
+        X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
         targets = probabilities.as_targets(y, few_are_rates=True, weights=sample_weight) if _may_be_rates(y) else y
         if not isinstance(targets, probabilities.Probabilities):
             return super().read(X, y, sample_weight, is_fitting=is_fitting)

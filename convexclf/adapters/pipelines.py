@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone
 
 from convexclf.errors import InputError, listed
-from convexclf.io.arrays import as_matrix
+from convexclf.io import frames
+from convexclf.io.arrays import as_matrix, is_frame
+from convexclf.rows import as_rows
 
 
 def training_rows(pipeline: Any, X: Any, y: Any) -> Any:
@@ -26,7 +26,7 @@ def training_rows(pipeline: Any, X: Any, y: Any) -> Any:
     try:
         with _same_random_state():
             applied = front.transform(copy.deepcopy(X))
-            refitted = clone(front).set_params(memory=None, verbose=False)
+            refitted = copy.deepcopy(front).set_params(memory=None, verbose=False)
             trained_on = refitted.fit_transform(copy.deepcopy(X), y)
             applied_again = refitted.transform(copy.deepcopy(X))
             if _are_same(trained_on, applied_again):
@@ -39,16 +39,22 @@ def training_rows(pipeline: Any, X: Any, y: Any) -> Any:
     raise InputError(
         f"the pipeline's steps ({listed(type(step).__name__ for step in steps)}) gave the classifier other rows in "
         "training than they give now, and those cannot be made again",
-        advice="give them a random_state and fit again, or verify the last step on the rows that it saw",
+        advice="give them a whole number as random_state and fit again, or verify the last step on its own rows",
     )
 
 
 def _are_same(first: Any, second: Any) -> bool:
-    """To half the digits of the type that they are held in."""
-    is_single = str(getattr(first, "dtype", getattr(first, "dtypes", ""))).count("float32") > 0
-    A, B = (as_matrix(each if sparse.issparse(each) else np.asarray(each)) for each in (first, second))
-    allowed = np.sqrt(np.finfo(np.float32 if is_single else float).eps) * abs(A).max()
-    return A.shape == B.shape and bool(abs(A - B).max() <= allowed)
+    """Each column to half the digits of its type, or to the rounding of the largest one."""
+    is_single = "float32" in str(set(first.dtypes) if is_frame(first) else getattr(first, "dtype", ""))
+    precision = np.finfo(np.float32 if is_single else float).eps
+    A, B = (
+        as_matrix(frames.read_frame(frames.as_pandas(each))[0] if is_frame(each) else each) for each in (first, second)
+    )
+    if A.shape != B.shape:
+        return False
+    sizes = as_rows(A).column_maxima()
+    allowed = np.sqrt(precision) * sizes + 4 * precision * sizes.max()
+    return bool((as_rows(A - B).column_maxima() <= allowed).all())
 
 
 @contextlib.contextmanager

@@ -22,7 +22,7 @@ from convexclf.problems.problem import Problem
 from convexclf.rows import Rows, as_rows
 from convexclf.rows.matrices import per_row
 
-PROBE_SCORES = (1, 1000)  # Small ones tell the heads apart, and large ones meet any clamp.
+PROBE_SCORES = (1000, 1)  # Large ones meet any clamp, and small ones tell the heads apart.
 SAME_LOSS = 1e-4  # Probabilities that were kept in float32 are scaled here to sum to 1, and PyTorch leaves them.
 
 
@@ -60,6 +60,8 @@ def torch_problem(
     """
     if not modules.is_module(model):
         raise InputError(f"the model is a {type(model).__name__}: give a torch.nn.Module")
+    import torch
+
     model = modules.unwrapped(model)
     layer = _only_layer(model)
     if (kind := type(criterion).__name__) not in CRITERIA or not type(criterion).__module__.startswith("torch."):
@@ -74,7 +76,8 @@ def torch_problem(
         raise InputError(f"X has {rows.d} features and the layer takes {layer.in_features}: give its training data")
 
     needed, read = CRITERIA[kind]
-    head = _head(model, layer, rows, inputs.shape[1:])
+    with torch.inference_mode(False):
+        head = _head(model, layer, rows, inputs.shape[1:])
     if head != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
         raise InputError(f"the model ends in {head}, and {kind} takes {needed}: together they are no objective of ours")
     if (targets := as_numbers(y, "y")).shape[:1] != (rows.n,):
@@ -83,7 +86,8 @@ def torch_problem(
     decay, intercept = decay_and_intercept(optimizer, layer)
     convention = _convention(criterion, terms, decay, batch_size)
     problem = terms.kind(features, terms.y, convention, sample_weight=terms.weights, intercept=intercept)
-    _check_loss(problem, criterion, head, targets)
+    with torch.inference_mode(False):
+        _check_loss(problem, criterion, head, targets)
     return problem
 
 
@@ -121,6 +125,8 @@ def _head(model: Any, layer: Any, rows: Rows, row_shape: tuple[int, ...]) -> str
             "the model's forward does more than apply its nn.Linear, such as scale, clip or drop out some values",
             advice="only a linear classifier is stated, so do any such step to X beforehand",
         )
+    if not probe.has_gradient_of(heads[0]):
+        raise InputError("the model's forward does more than apply its nn.Linear: it detaches or changes a gradient")
     return heads[0]
 
 

@@ -5,12 +5,20 @@ from typing import Any
 from convexclf.errors import InputError, listed
 
 COUPLED = ("SGD", "Adam", "Adamax", "Adagrad", "Adadelta", "NAdam", "RAdam", "RMSprop")  # They add λθ to the gradient.
+STEP_HOOKS = ("_optimizer_step_pre_hooks", "_optimizer_step_post_hooks")
+GRADIENT_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 def decay_and_intercept(optimizer: Any, layer: Any) -> tuple[float, str]:
     """The weight decay, and how it treats b."""
     if not hasattr(optimizer, "param_groups"):
         raise InputError(f"the optimiser is a {type(optimizer).__name__}: give a torch.optim.Optimizer")
+    hooked = [(optimizer, STEP_HOOKS), *((parameter, GRADIENT_HOOKS) for parameter in layer.parameters())]
+    if any(getattr(owner, name, None) for owner, names in hooked for name in names):
+        raise InputError(
+            "the optimiser or a parameter has a hook, which may change each update",
+            advice="if it only watches, call torch_problem before you register it",
+        )
     if (decay := _decay(optimizer, layer.weight)) is None:
         raise InputError("the optimiser does not train this model's weights: make it from model.parameters()")
     if layer.bias is None:

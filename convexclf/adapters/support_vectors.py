@@ -23,7 +23,7 @@ class Settled(NamedTuple):
     """What SVC calls `support_`, `support_vectors_`, `n_support_` and `dual_coef_`."""
 
     rows: Array
-    vectors: Matrix
+    vectors: Matrix | None
     counts: Array
     coefficients: Array
 
@@ -31,14 +31,18 @@ class Settled(NamedTuple):
 class SupportVectors:
     """They are settled when they are first asked for, which can take longer than the fit. A pickle holds only them."""
 
-    def __init__(self, data: Dataset, parts: list[Array], solutions: list[Any], is_by_pairs: bool) -> None:
+    def __init__(
+        self, data: Dataset, parts: list[Array], solutions: list[Any], is_by_pairs: bool, *, may_keep_rows: bool
+    ) -> None:
         self.data = data
         self.parts = parts
         self.solutions = solutions
         self.is_by_pairs = is_by_pairs
+        self.may_keep_rows = may_keep_rows
 
-    def __getstate__(self) -> dict[str, Settled]:
-        return {"settled": self.settled}
+    def __getstate__(self) -> dict[str, Any]:
+        settled = self.settled if self.may_keep_rows else self.settled._replace(vectors=None)
+        return {"settled": settled, "may_keep_rows": self.may_keep_rows}
 
     @cached_property
     def settled(self) -> Settled:

@@ -9,8 +9,8 @@ on every row, with the left side computed in doubled precision. A whole number c
 
 A difference of a few last bits passes that test and may still be real. So what is left over must also look like
 rounding. It must be as small on average as rounding errors are, which seldom come near their bound. And it must be
-unrelated to the fit's residuals: the score test for adding it as a column must not be significant. Copying a column
-rounds nothing, so between two near copies far less counts as significant.
+unrelated to the fit's residuals: the score test for adding it as a column must not be significant. Rounding goes both
+ways, so where one of two near copies is never the smaller, far less counts as significant.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ REFINEMENTS = 3
 DOUBLED_PRECISION = 1e-6 * EPS  # Of a typical row's terms: the most that the fit of an exact relation leaves.
 USUAL_ERROR = 0.3  # Times √k·2⁻⁵² of a row's k terms: a root mean square that ten operations in a row stay below.
 CHANCE = 18  # Noise gives a χ² statistic above this once in 45,000 times.
-CHANCE_FOR_COPIES = 4  # And above this once in 20 times.
+CHANCE_IF_ONE_SIDED = 4  # And above this once in 20 times.
 CENTRED = 1e-13  # A column whose mean is this share of its size has had its mean subtracted.
 FORMER_SIZE = 32  # Such a column was rounded before that, at up to this multiple of its present size.
 
@@ -61,19 +61,21 @@ def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Arra
         if leftover is None:
             failed.update(involved)
         elif fit_residuals is not None and leftover.any():
-            chance = CHANCE_FOR_COPIES if _are_copies(problem, involved) else CHANCE
+            chance = CHANCE_IF_ONE_SIDED if _is_one_sided(problem, involved) else CHANCE
             if _predicts(leftover, fit_residuals[problem.sample_weight > 0], count, chance):
                 failed.update(involved)
     return np.array(sorted(failed), int)
 
 
-def _are_copies(problem: Problem, chosen: list[int]) -> bool:
-    """Whether these are two columns that differ only in their sign and their last bits, as they were computed."""
+def _is_one_sided(problem: Problem, chosen: list[int]) -> bool:
+    """Whether these are two columns that differ only in their last bits, and always in the same direction."""
     if len(chosen) != 2:
         return False
     columns = Columns.of(problem.data.as_given, np.flatnonzero(problem.sample_weight), chosen)
-    is_close = np.ptp(np.abs(columns.high), axis=1) <= 2 * columns.rounding.sum(axis=1)
-    return bool(is_close.all() and not columns.has_lost_digits)
+    first, second = columns.high.T
+    differences = first - np.sign(first @ second) * second
+    is_close = (np.abs(differences) <= 2 * columns.rounding.sum(axis=1)).all()
+    return bool(is_close and (differences.min() >= 0 or differences.max() <= 0))
 
 
 def _predicts(leftover: Array, fit_residuals: Array, relations: int, chance: float = CHANCE) -> bool:

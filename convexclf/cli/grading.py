@@ -24,6 +24,8 @@ from convexclf.io.weights.reader import read_weights
 from convexclf.problems.problem import Problem
 from convexclf.results import plain
 
+MOST_STATISTICS = 12  # Lines that a table of coefficients and their tests may have.
+
 
 def grade(job: Job) -> Grades:
     options = job.options
@@ -99,7 +101,7 @@ def _grade_run(job: Job, solution: Solution, file: Path, run: list[Written], rep
     problem = job.problem
     verdict = partial(cc.verify, problem, tol=job.options.tol, solution=solution)
     last = verdict(run[-1])
-    if not last and not replay and any(map(verdict, run[: 1 if len(run) >= FEWEST else -1])):
+    if not last and not replay and len(run) <= MOST_STATISTICS and any(map(verdict, run[:-1])):
         raise InputError(
             f"an earlier one of its {len(run):,} lines is optimal and the last is not, so it may be no run",
             advice="if the others are standard errors or tests, keep only the coefficients; for a run, give --step",

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from convexclf.errors import InputError
 from convexclf.io import pairing
-from convexclf.io.arrays import Spread, as_matrix, check_aligned, is_frame
+from convexclf.io.arrays import Spread, as_matrix, check_aligned, is_frame, is_same_key
 from convexclf.io.encoding import Encoding
 from convexclf.io.features.columns import MAX_LEVELS, Column
 from convexclf.io.frames import is_numbers, read_cells
@@ -52,20 +52,25 @@ def spread(
     if not sum(own.stored or own.shape[0] for own in facts) or not facts[0].shape[1]:
         raise InputError("X is empty: it needs at least one row and one feature")
     index = indexes[0].append(indexes[1:]) if indexes else None
-    computed = _paired(X, index, per_row, others)
+    computed = _paired(X, index, [own.shape[0] for own in facts], per_row, others)
     return Spread(DaskRows.of(tasks, facts), encoding, index), *computed
 
 
 def beside(X: Any, per_row: Mapping[str, Any]) -> Any:
     """An X that is in memory, and then the others in memory too."""
     (others,) = dask.compute(pairing.in_parts(per_row))
-    return X, *_paired(X, X.index if hasattr(X, "iloc") else None, per_row, others)
+    return X, *_paired(X, X.index if hasattr(X, "iloc") else None, [], per_row, others)
 
 
-def _paired(X: Any, index: Any, per_row: Mapping[str, Any], pieces: Mapping[str, list[Any]]) -> list[Any]:
+def _paired(
+    X: Any, index: Any, lengths: list[int], per_row: Mapping[str, Any], pieces: Mapping[str, list[Any]]
+) -> list[Any]:
     computed = {**per_row, **{name: _joined(own) for name, own in pieces.items()}}
     check_aligned(X=None if index is None else pd.DataFrame(index=index), **computed)
-    pairing.check_paired(X, index, per_row, computed)
+    for name, values in computed.items():
+        if values is not None and not (hasattr(values, "iloc") and is_same_key(index, values.index)):
+            is_cut_alike = name in pieces and list(map(len, pieces[name])) == lengths
+            pairing.check_paired(name, X, per_row[name], is_cut_alike=is_cut_alike)
     return list(computed.values())
 
 

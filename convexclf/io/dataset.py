@@ -25,11 +25,11 @@ from convexclf.io.arrays import (
     is_frame,
 )
 from convexclf.io.encoding import Encoding
-from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, is_short_decimal, lost_in_floats
+from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.io.probabilities import Probabilities
 from convexclf.io.watch import Watch
 from convexclf.results import Record, frozen
-from convexclf.rows import EPS, Array, Matrix, Rows, as_rows, matrices
+from convexclf.rows import Array, Matrix, Rows, as_rows
 
 SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
 
@@ -152,17 +152,6 @@ class Dataset:
     def check_unchanged(self) -> None:
         if self.watch is not None:
             self.watch.check()
-
-    def holds(self, rows: Rows) -> bool:
-        """Whether these are all among the rows here. A few round numbers could be so by chance, and do not count."""
-        first = matrices.dense(rows.take(np.arange(min(rows.n, 8))))
-        if rows.n < self.rows.n and is_short_decimal(first).all():
-            return False
-        direction = np.random.default_rng(0).standard_normal(rows.d)
-        own = np.sort(self.rows.times(direction))
-        given = rows.times(direction)
-        allowed = 64 * EPS * rows.absolute_times(direction)
-        return bool((np.searchsorted(own, given + allowed, side="right") > np.searchsorted(own, given - allowed)).all())
 
     def with_offset(self, offset: Any) -> Dataset:
         return replace(self, offset=frozen(as_offset(offset, len(self.codes))))

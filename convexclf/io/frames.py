@@ -1,5 +1,6 @@
 """A data frame is read as a file is: numbers stay numbers, and text and categories become indicator columns."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,16 @@ def read_frame(frame: Any) -> tuple[Array, Encoding]:
         twice = next(name for name in encoding.features if encoding.features.count(name) > 1)
         raise InputError(f"two features would be named {twice!r}: rename a column or a level")
     return _assemble(grid, columns, encoding), encoding
+
+
+def with_declared_levels(encoding: Encoding, frame: Any) -> Encoding:
+    """With an indicator also for each category that no row has, since another fold of the same frame may."""
+    levels = dict(encoding.levels)
+    grid = _grid(frame)
+    for name, cells in grid.cells.items():
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            levels[name] = tuple(dict.fromkeys([*levels[name], *map(str, read_categories(grid, name).levels or ())]))
+    return replace(encoding, levels=levels)
 
 
 def read_like(frame: Any, features: tuple[str, ...], encoding: Encoding | None) -> Array:

@@ -14,7 +14,7 @@ from convexclf.io.foreign import on_host
 from convexclf.rows import Array
 
 SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.
-WHOLE = 1e-6  # A rate in float32, or of six digits, is this near its count over its trials.
+WHOLE = 1e-4  # A rate of four digits is this near its count over its trials.
 MOST_STRAYS = 0.25  # The share of rates outside [0, 1] that are still taken for slips.
 FEW_RATES = 20  # Up to this many different numbers in [0, 1] may be the names of classes.
 

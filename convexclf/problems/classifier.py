@@ -35,13 +35,23 @@ class Fitted(Record):
         """Each row's label. A score of exactly zero is the negative class."""
         return np.asarray(self.classes[decide(self.decision_function(X, offset))])
 
-    def _scaling(self, rows: Rows) -> Scaling | None:
-        """What standardises these rows as the training rows were. A solution knows its own, which need none."""
+    def _scaling(self, X: Any) -> Scaling | None:
+        """What standardises these rows as the training rows were.
+
+        A frame is in the file's units, and so is any X of a saved model. But a solution's user also has the
+        standardised matrix. So that matrix is taken as it is, and any other array could be in either units.
+        """
         if self.encoding is None or not self.encoding.standardized:
             return None
-        if (data := getattr(getattr(self, "problem", None), "data", None)) is not None and data.holds(rows):
+        own = getattr(getattr(self, "problem", None), "rows", None)
+        if own is None or is_frame(X):
+            return Scaling(np.array(self.encoding.means), np.array(self.encoding.scales))
+        if own.is_local and _is_part_of(X, own.whole()):
             return None
-        return Scaling(np.array(self.encoding.means), np.array(self.encoding.scales))
+        raise InputError(
+            "the features were standardised, and an array does not say whether it has been",
+            advice="give a data frame in the file's own units, or save the model, whose copy takes arrays in those",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,14 +73,14 @@ class Classifier(Fitted):
         """Each row's score w·x + b + offset; with more classes, one for each class.
 
         A data frame's columns are matched by name, and encoded as in training. If `read_table` standardised the
-        features, X is in the file's own units. A fit with an offset needs one here too.
+        features, give a frame in the file's own units. A fit with an offset needs one here too.
         """
         check_offset_given(offset, self.has_offset)
         check_aligned(X=X, offset=offset)
         rows = as_fitted(X, self.names, self.encoding, self.w.shape[-1])
         w = self.w
         b = self.b
-        if (scaling := self._scaling(rows)) is not None:
+        if (scaling := self._scaling(X)) is not None:
             w = w / scaling.scales
             b = b - w @ scaling.means
         scores = np.asarray(rows.times(w.T) + b)
@@ -113,7 +123,7 @@ class KernelClassifier(Fitted):
         """Each row's score. Under a precomputed kernel, X holds the new rows' entries with all the training rows."""
         check_offset_given(offset, False)
         rows = as_fitted(X, self.names, self.encoding, self.width)
-        scaling = self._scaling(rows)
+        scaling = self._scaling(X)
         return self.scores(rows.whole() if scaling is None else standardize(rows.whole(), *scaling))
 
     def scores(self, X: Matrix) -> Array:
@@ -124,6 +134,12 @@ class KernelClassifier(Fitted):
         if not isinstance(self.kernel, Precomputed):
             right = self.kernel.lifted(prepared(self.vectors, centre))[1]
         return Lifted(self.kernel, left, right).times(np.arange(len(self.coefficients)), self.coefficients) + self.b
+
+
+def _is_part_of(X: Any, matrix: Matrix) -> bool:
+    return X is matrix or (
+        isinstance(X, np.ndarray) and isinstance(matrix, np.ndarray) and np.may_share_memory(X, matrix)
+    )
 
 
 def as_fitted(X: Any, names: tuple[str, ...] | None, encoding: Encoding | None, width: int) -> Rows:

@@ -26,18 +26,14 @@ def test_a_solution_and_its_model_keep_the_standardising(kind, tmp_path):
     cc.save_model(solution, tmp_path / "model.json")
     right = pytest.approx(solution.margins * (2 * Y - 1))
     as_an_array = RAW.assign(site=RAW.site == "west").to_numpy(float)
-    for classifier in (solution, cc.load_model(tmp_path / "model.json")):
-        assert classifier.decision_function(RAW) == right and classifier.decision_function(as_an_array) == right
-    assert solution.decision_function(table.dataset.X) == right
-    assert solution.decision_function(table.dataset.X[[7, 3]]) == pytest.approx(right.expected[[7, 3]])
+    model = cc.load_model(tmp_path / "model.json")
+    assert solution.decision_function(RAW) == right and solution.decision_function(table.dataset.X) == right
+    assert model.decision_function(RAW) == right and model.decision_function(as_an_array) == right
+    for in_either_units in (as_an_array, table.dataset.X.copy()):
+        with pytest.raises(cc.InputError, match="does not say whether"):
+            solution.predict(in_either_units)
     if kind is cc.Logistic:
         assert cc.verify(solution.problem, tmp_path / "model.json", tol=1e-9)
-
-
-def test_a_round_number_is_not_taken_for_a_standardised_row(tmp_path):
-    (tmp_path / "t.csv").write_text("x,y\n1,0\n2,1\n3,1\n")
-    solution = cc.solve(cc.Logistic(cc.read_table(tmp_path / "t.csv", cc.ReadOptions(standardize=True)).dataset, C=9))
-    assert solution.predict([[0]]).tolist() == [0]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -115,6 +111,7 @@ def test_an_estimators_support_vectors_outlive_an_edit():
         cc.LogisticClassifier(),
         cc.SVMClassifier(),
         cc.SVMClassifier(kernel="rbf"),
+        cc.SVMClassifier(loss="squared_hinge"),
         cc.SVMClassifier(multi_class="crammer_singer"),
     ],
 )
@@ -122,7 +119,8 @@ def test_a_pickle_holds_no_row_but_the_support_vectors(model, classes):
     rows, labels = clusters(150, 3, classes, spacing=4)
     packed = pickle.dumps(model.fit(rows, labels))
     held = [number for number, row in enumerate(rows) if row[0].tobytes() in packed]
-    assert held == sorted(getattr(model, "support_", [])) and len(held) < 100
+    is_like_svc = getattr(model, "multi_class", None) == "ovo" and model.loss == "hinge"
+    assert held == (sorted(model.support_) if is_like_svc else []) and len(held) < 100
     again = pickle.loads(pickle.dumps(pickle.loads(packed)))
     assert np.array_equal(again.decision_function(rows), model.decision_function(rows))
     assert cc.verify_estimator(again, rows, labels, tol=1e-8)

@@ -102,3 +102,28 @@ def test_a_bug_is_named_in_the_loops_own_layout():
     run = np.roll(cc.descend(BINARY.replace(C=2.0), epochs=20, step=0.005).iterates, 1, axis=1)
     check = cc.verify_steps(BINARY, run, 0.01)
     assert (check.outcome, check.bugs) == ("wrong", ("factor_of_2",)) and "b comes before w" in check.layout
+
+
+def test_the_part_that_names_no_class_may_follow_the_other():
+    order = [2, 0, 1]
+    w, b = NAMED.w[order], NAMED.b[order]
+    named_w = pd.DataFrame(w, CLASSES[order], FEATURES)
+    for pair in ((named_w, b), (named_w, NAMED.b), (w, pd.Series(b, CLASSES[order]))):
+        assert cc.verify(NAMED.problem, *pair, tol=1e-9)
+
+
+def test_one_feature_may_come_after_b():
+    problem = cc.Logistic(*blobs(60, 1, share=0.2), 1.0)
+    assert cc.verify_run(problem, [(b, w) for w, b in cc.descend(problem, epochs=300).iterates])
+
+
+def test_a_gradient_in_one_array_may_be_packed_in_any_order_but_a_table_may_not():
+    problem = SQUARE.problem
+    assert cc.check_gradient(problem, lambda w, b: np.append(*problem.gradient(w, b)))
+    assert not cc.check_gradient(problem, lambda w, b: (problem.gradient(w, b)[0].T, problem.gradient(w, b)[1]))
+
+
+@pytest.mark.parametrize("empty", [{}, pd.Series([], dtype=float), pd.DataFrame()])
+def test_no_weights_are_bad_input(empty):
+    with pytest.raises(cc.InputError, match="shape"):
+        cc.verify(BINARY, empty)

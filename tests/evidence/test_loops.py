@@ -173,3 +173,38 @@ def test_a_gradient_is_checked_in_the_units_of_the_convention():
     check = cc.check_gradient(LOGISTIC, lambda w, b: logistic_gradient(np.append(w, b)))
     assert check.ok and check.factor == 1 and str(check) == "the gradient is right"
     assert cc.check_gradient(LOGISTIC, lambda w, b: N * logistic_gradient(np.append(w, b))).factor == pytest.approx(N)
+
+
+def test_projected_adam_is_not_accused_in_a_layout_that_nothing_bears_out():
+    update = adam()
+    run = run_of(lambda theta, t: np.where(IS_W, np.maximum(update(theta, t), 0), theta - 0.1))
+    assert cc.verify_steps(LOGISTIC.replace(constraints=["w >= 0"]), run, 0.1).outcome == "undecided"
+
+
+def test_each_side_of_a_box_and_of_an_l1_term_must_be_seen():
+    run = run_of(lambda theta, t: (theta - 0.1 * logistic_gradient(theta)).clip(np.where(IS_W, -0.05, -np.inf)))
+    assert cc.verify_steps(LOGISTIC.replace(constraints=["w >= -0.05"]), run, 0.1)
+    assert "on one side" in cc.verify_steps(LOGISTIC.replace(constraints=["w >= -0.05", "w <= 9"]), run, 0.1).cause
+    unsigned = run_of(lambda theta, t: theta - 0.01 * (logistic_gradient(theta, 0) + 0.01 * IS_W), start=1.0)
+    assert "both signs" in cc.verify_steps(LOGISTIC.replace(penalty="l1"), unsigned, 0.01).cause
+
+
+@pytest.mark.parametrize(
+    ("batches", "words"),
+    [([[0, 1, 19, 20]] * 50, "the same rows"), ([[row] for row in range(15)], "all have one class")],
+)
+def test_batches_must_show_the_rows(batches, words):
+    def update(theta, t):
+        rows = batches[t]
+        return theta - 0.1 * (0.02 * IS_W * theta + (expit(A[rows] @ theta) - Y[rows]) @ A[rows] / len(rows))
+
+    assert words in cc.verify_steps(LOGISTIC, run_of(update, len(batches)), 0.1, batches).cause
+
+
+def test_the_decay_may_follow_the_step():
+    run = run_of(lambda theta, t: (theta - 0.5 * logistic_gradient(theta, 0)) * (1 - 0.5 * 0.02 * IS_W))
+    assert cc.verify_steps(LOGISTIC, run, 0.5)
+
+
+def test_a_rule_that_allows_any_update_accuses_nobody():
+    assert cc.verify_steps(SVM, [np.zeros(D + 1), np.full(D + 1, 1e-3)], 0.1).outcome == "undecided"

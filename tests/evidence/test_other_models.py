@@ -8,13 +8,15 @@ import pytest
 import statsmodels.api as sm
 from samples import blobs, clusters
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 import convexclf as cc
@@ -162,3 +164,16 @@ def test_bfloat16_in_safetensors_widens_exactly(tmp_path):
     header = json.dumps(tensors).encode()
     (tmp_path / "model").write_bytes(struct.pack("<Q", len(header)) + header + struct.pack("<2H", 0x3F80, 0xC000))
     assert cc.verify(cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1]), tmp_path / "model").objective == 0.5
+
+
+def test_a_large_column_does_not_hide_a_cross_fitted_one():
+    rows = np.column_stack([np.arange(120) % 9, 1e8 * X[:, 0]])
+    front = make_column_transformer((TargetEncoder(), [0]), remainder="passthrough")
+    model = make_pipeline(front, cc.LogisticClassifier()).fit(rows, Y)
+    with pytest.raises(cc.InputError, match="cannot be made again"):
+        cc.verify_estimator(model, rows, Y)
+
+
+def test_a_step_that_was_fitted_beforehand_is_kept():
+    model = make_pipeline(SelectFromModel(converged().fit(X, Y), prefit=True), converged()).fit(X, Y)
+    assert cc.verify_estimator(model, X, Y, tol=1e-9)

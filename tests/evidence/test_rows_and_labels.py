@@ -200,3 +200,39 @@ def test_numbers_cannot_stand_for_levels_that_differ_only_in_spelling():
     frame = pd.DataFrame({"version": pd.Categorical(["1.1", "1.10"] * 2)})
     with pytest.raises(cc.InputError, match="cannot tell the model's levels"):
         cc.solve(cc.Logistic(frame, [0, 1] * 2, 1.0)).predict(frame.astype(float))
+
+
+def test_columns_that_were_persisted_apart_are_refused(stored):
+    frame = merged(stored)
+    with pytest.raises(cc.InputError, match="different orders"):
+        cc.Logistic(frame[COLUMNS].persist(), frame.y.persist(), 1.0)
+
+
+def test_arrays_from_one_seeded_split_stay_together():
+    train = dd.from_pandas(TABLE, 4).random_split([0.8, 0.2], random_state=0)[0]
+    arrays = (each.to_dask_array(lengths=True) for each in (train[COLUMNS], train.y))
+    whole = train.compute()
+    right = cc.solve(cc.Logistic(whole[COLUMNS], whole.y, 1.0)).objective
+    assert cc.solve(cc.Logistic(*arrays, 1.0)).objective == pytest.approx(right)
+
+
+def test_a_folders_own_index_must_agree_with_the_labels(tmp_path):
+    (tmp_path / "X").mkdir()
+    for number, part in enumerate([TABLE[200:], TABLE[:200]]):
+        part[COLUMNS].to_parquet(tmp_path / "X" / f"part.{number}.parquet")
+    TABLE[["y"]].to_parquet(tmp_path / "y.parquet")
+    with pytest.raises(cc.InputError, match="in another order"):
+        cc.read_table(tmp_path / "X", cc.ReadOptions(labels=tmp_path / "y.parquet"))
+
+
+@pytest.mark.parametrize("narrow", ["Float32", "float[pyarrow]", "Int8"])
+def test_the_first_files_pandas_type_rounds_nothing(tmp_path, narrow):
+    TABLE[:200][["a", "y"]].round().astype({"a": narrow}).to_parquet(tmp_path / "0.parquet")
+    TABLE[200:][["a", "y"]].to_parquet(tmp_path / "1.parquet")
+    assert np.array_equal(cc.read_table(tmp_path).dataset.X[200:, 0], TABLE.a[200:])
+
+
+def test_a_keys_declared_levels_stay_apart(tmp_path):
+    codes = pd.Categorical(np.resize(["01", "1", "2"], 400))
+    BY_YEAR.assign(year=codes).to_parquet(tmp_path / "t", partition_cols=["year"], index=False)
+    assert cc.read_table(tmp_path / "t").encoding.levels["year"] == ("01", "1", "2")

@@ -129,6 +129,7 @@ def test_the_estimators_make_indicators_of_categories(kind):
     assert cc.verify_estimator(model, X, y) and cc.verify(model.solution_.problem, model)
     with pytest.raises(cc.InputError, match="category columns"):
         model.predict(X.to_numpy())
+    assert kind().fit(X[X.site != 3], y[X.site != 3]).predict(X).shape == (60,)
     assert model.fit(X.astype(float), y).coef_.shape == (1, 2)
 
 
@@ -138,7 +139,7 @@ def test_multi_class_holds_on_two_classes(loss):
     model = cc.SVMClassifier(C=0.05, multi_class=loss).fit(X, y)
     binary = cc.solve(cc.SoftMarginSVM(X, y, 0.1))
     assert model.coef_[1] - model.coef_[0] == pytest.approx(binary.w) and model.decision_function(X).shape == (100,)
-    assert cc.verify_estimator(model, X, y, tol=1e-9)
+    assert cc.verify_estimator(model, X, y, tol=1e-9) and cc.verify(model.solution_.problem, model)
 
 
 DOSES = np.arange(8.0)[:, None], np.repeat([0.25, 0.5], 4)
@@ -151,6 +152,8 @@ def test_two_numbers_may_be_classes_or_probabilities(cli):
             call(X, y)
     model = cc.LogisticClassifier().fit(X, pd.Categorical(y))
     assert np.array_equal(model.predict(X), y) and model.score(X, y) == 1
+    with pytest.raises(ValueError, match="not a number"):
+        model.score(X, ["low"] * 8)
     assert cc.solve(cc.Logistic(X, y, 1.0, positive=0.5)).classes.tolist() == [0.25, 0.5]
     as_rates = cc.solve(cc.Logistic(X, np.column_stack([1 - y, y])))
     assert as_rates.predict_proba(X)[:, 1].mean() == pytest.approx(0.375)
@@ -178,3 +181,10 @@ def test_highs_solves_the_program_that_was_written(monkeypatch, penalty):
     cc.register_formulation("by hand", by_hand, applies=lambda problem: True)
     problem = cc.SoftMarginSVM(*blobs(120, 4, share=0.2), penalty=penalty)
     assert cc.solve(problem, "by hand", solver="HIGHS").objective == pytest.approx(cc.solve(problem).objective)
+
+
+def test_a_round_trip_through_other_units_stays_collinear():
+    for seed in range(30):
+        X, y = blobs(100, 2, noise=3, seed=seed)
+        angles = 40 + 10 * X[:, 0]
+        assert cc.solve(cc.Logistic(np.column_stack([angles, np.degrees(np.radians(angles)), X[:, 1]]), y)).collinear

@@ -1,6 +1,7 @@
 """A PyTorch model, loss and optimiser are read only as far as their own behaviour bears that out."""
 
 import copy
+import threading
 
 import numpy as np
 import pytest
@@ -187,3 +188,34 @@ def test_a_correct_loop_that_is_no_plain_sgd_is_undecided(name):
         optimizer.step()
         states.append(copy.deepcopy(model.state_dict()))
     assert cc.verify_steps(problem_of(model), states, 0.01).outcome == "undecided"
+
+
+def test_what_changes_only_the_gradient_is_refused():
+    with pytest.raises(cc.InputError, match="detaches"):
+        problem_of(Net(lambda net, rows: rows @ net.fc.weight.T + net.fc.bias.detach()))
+    masked, plain = nn.Linear(3, 1), nn.Linear(3, 1)
+    masked.weight.register_hook(lambda gradient: gradient * torch.tensor([1.0, 0, 1]))
+    projecting = sgd(plain)
+    projecting.register_step_post_hook(lambda *given: plain.weight.data.clamp_(min=0))
+    for model, optimizer in ((masked, None), (plain, projecting)):
+        with pytest.raises(cc.InputError, match="has a hook"):
+            problem_of(model, optimizer=optimizer)
+
+
+def test_a_softmax_of_one_score_is_no_classifier():
+    with pytest.raises(cc.InputError, match="only a linear model"):
+        cc.verify(cc.Logistic(X, Y, 1.0), nn.Sequential(nn.Linear(3, 1), nn.Softmax(dim=1)))
+
+
+def test_a_module_may_take_images_check_its_input_and_keep_a_log():
+    def forward(net, images):
+        assert images.dtype == torch.float32
+        net.log.append(net.fc(images.flatten(-2)))
+        return net.log[-1]
+
+    model = Net(forward)
+    model.log, model.lock = [], threading.Lock()
+    model(X[:, :, None])
+    with torch.inference_mode():
+        problem = problem_of(model, X[:, :, None])
+    assert cc.verify(problem, model).outcome == "not optimal" and len(model.log) == 1

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.analysis.verify.advice import PARALLEL
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED
 from convexclf.certify.ties import distances_from_tie
@@ -103,7 +104,9 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     sizes[-1] = 1.0 if problem.has_intercept else np.inf
     points = np.array([size * random.standard_normal(problem.shape) / sizes / np.sqrt(len(sizes)) for size in SIZES])
     true = np.array([problem.join(*problem.gradient(*problem.split(theta))).ravel() for theta in points])
-    given = np.array([_call(problem, gradient, theta) for theta in points])
+    by_layout = np.stack([_call(problem, gradient, theta) for theta in points], axis=1)
+    layout = _best_agreeing(by_layout, true)
+    given = by_layout[layout]
     allowed = np.array([_rounding(problem, theta, tol).ravel() for theta in points])
     lengths = np.maximum(np.linalg.norm(true, axis=0), 1e-300)
 
@@ -117,7 +120,7 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
         factor = float(max(candidates, key=lambda ratio: np.count_nonzero(is_close(ratio))))
         misses = given / factor - true
         is_off_nearby, is_seen_nearby = _penalty_nearby(points, true, misses, tol)
-        is_off_far_away, is_seen_far_away = _penalty_far_away(problem, gradient, factor, tol)
+        is_off_far_away, is_seen_far_away = _penalty_far_away(problem, gradient, layout, factor, tol)
         is_wrong = ~is_close(factor) | is_off_nearby | is_off_far_away
         errors = np.nan_to_num(np.linalg.norm(misses, axis=0) / lengths, nan=np.inf)
     names = problem.coefficient_names("b")
@@ -126,6 +129,13 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     is_checked = bool(is_seen.all()) or not problem.is_penalised
     outcome = WRONG if wrong or factor < 0 else RIGHT if is_checked else UNDECIDED
     return GradientCheck(outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked)
+
+
+def _best_agreeing(by_layout: Array, true: Array) -> int:
+    """The layout in which the most coordinates rise and fall with the true ones, from point to point."""
+    with np.errstate(all="ignore"):
+        cosines = np.sum(by_layout * true, axis=1) / np.linalg.norm(by_layout, axis=1) / np.linalg.norm(true, axis=0)
+    return int(np.argmax(np.count_nonzero(np.abs(cosines) > PARALLEL, axis=1)))
 
 
 def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
@@ -176,7 +186,9 @@ def _penalty_nearby(points: Array, true: Array, misses: Array, tol: float) -> tu
     return is_wrong, is_seen
 
 
-def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: float) -> tuple[Array, Array]:
+def _penalty_far_away(
+    problem: Problem, gradient: Gradient, layout: int, factor: float, tol: float
+) -> tuple[Array, Array]:
     """The same. Any loss of bounded slope is let pass there, and so is overflow: only the penalty is under test."""
     misses = np.full(np.prod(problem.shape), np.nan)
     if problem.loss_function.max_slope == np.inf:
@@ -187,16 +199,20 @@ def _penalty_far_away(problem: Problem, gradient: Gradient, factor: float, tol: 
     theta = FAR * largest
     theta[..., -1] *= problem.has_intercept
     with contextlib.suppress(Exception):  # Code that also computes its loss may refuse a probability of 1.
-        misses = np.abs(_call(problem, gradient, theta) / factor - problem.penalty_function.gradient(theta).ravel())
+        misses = np.abs(
+            _call(problem, gradient, theta)[layout] / factor - problem.penalty_function.gradient(theta).ravel()
+        )
     is_seen = np.isfinite(misses)
     return is_seen & (misses > (2 * largest + tol * theta).ravel()), is_seen
 
 
 def _call(problem: Problem, gradient: Gradient, theta: Array) -> Array:
+    """A line for each layout. One array may be packed in any order, but a ∇w of its own must lie as w does."""
     w, b = problem.split(theta)
     returned = gradient(w, np.copy(b)[()])
     try:
         written = iterate_of(returned, problem.data, problem.shape)
-        return next(layouts([written], problem.shape, has_intercept=problem.has_intercept)).points.ravel()
+        lines = [each.points.ravel() for each in layouts([written], problem.shape, has_intercept=problem.has_intercept)]
+        return np.array(lines if written.b is None and written.w.ndim == 1 else lines[:1])
     except InputError as error:
         raise InputError(f"the gradient is not (∇w, ∇b), a number for each weight: {error}") from None

@@ -97,7 +97,7 @@ def verify_losses(problem: Problem, losses: Any, *, tol: float = 1e-3, solution:
         return LossReading(name, message, gaps, values, solution.your_objective, other)
 
     # A loss that overflowed, or a placeholder, says nothing of a run that went on.
-    is_lost = ~np.isfinite(values)
+    is_lost = ~(values < np.inf)
     if is_lost[int(0.8 * len(values)) :].any():
         first = int(np.argmax(is_lost & (np.arange(len(values)) >= np.argmin(is_lost))))
         return reading(

@@ -164,7 +164,7 @@ def _away_from_it(goal: Goal, points: Array, run: Run, steps: StepCheck | None) 
 
     # An unfinished run looks like the optimum at a smaller C, so only one that has nearly stopped is diagnosed.
     # Moves that are the stated gradient's, by the replay or by their direction, are no other objective's.
-    is_replayed = steps is not None and (steps.ok or bool(steps.bugs))
+    is_replayed = steps is not None and steps.is_explained and steps.is_penalty_checked
     is_in_doubt = not last_moves.is_full_batch and not is_replayed
     diagnosis = None
     if travel.has_stopped and is_in_catalogue(problem) and is_in_doubt:

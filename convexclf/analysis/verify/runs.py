@@ -144,7 +144,7 @@ def verify_run(
         updates = Updates.of(problem, layouts[0].points, step, batches, momentum, nesterov, rounding)
         steps = checked(updates.first(count - 1), layouts) if count > 1 else None
     goal = Goal.of(problem, solution)
-    if steps is not None and (steps.first_bad is None or steps.bugs):  # The replay has shown the layout.
+    if steps is not None and steps.is_explained:  # The replay has shown the layout.
         layouts = [each for each in layouts if each.words == steps.layout]
     layout = likeliest(goal, layouts)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,10 +57,15 @@ class Folder:
         if Path(path).is_dir() and not any(Path(path).rglob("*.parq*")):
             raise InputError("this is a folder with no Parquet files", advice="name a file")
         whole = dataset.dataset(str(path), format="parquet", partitioning="hive")
+        schemas = [file.physical_schema for file in whole.get_fragments()]
+        stored = pyarrow.unify_schemas(schemas, promote_options="permissive")
+        # A key is text, like a cell of a text table.
+        keys = [pyarrow.field(name, pyarrow.string()) for name in whole.schema.names if name not in stored.names]
+        if keys:
+            partitioning = dataset.partitioning(pyarrow.schema(keys), flavor="hive")
+            whole = dataset.dataset(str(path), format="parquet", partitioning=partitioning)
         files = sorted(whole.get_fragments(), key=lambda file: _in_natural_order(file.path))
-        stored = pyarrow.unify_schemas([file.physical_schema for file in files], promote_options="permissive")
-        keys = [field for field in whole.schema if field.name not in stored.names]
-        schema = pyarrow.schema([*stored, *keys], stored.metadata)
+        schema = pyarrow.schema([*stored, *keys], _without_narrow_types(stored))
 
         noted = [column["field_name"] for column in (schema.pandas_metadata or {}).get("columns", ())]
         if set(noted) == set(schema.names):
@@ -70,7 +76,30 @@ class Folder:
         """The rows have an order only if the files are numbered, as part.0 and part.1 are, and there is no key."""
         are_numbered = len({DIGITS.sub("0", file.path) for file in self.files}) == 1
         has_keys = len(self.schema) > len(self.files[0].physical_schema)
+        first, *others = indexes = list(map(_index_of, self.files))
+        if all(index is not None for index in indexes) and sum(map(len, indexes)) == len(grid.lines):
+            grid = replace(grid, row_names=first.append(others))
         return replace(grid, unplaced=self.unplaced, has_order=are_numbered and not has_keys)
+
+
+def _without_narrow_types(schema: Any) -> dict[bytes, bytes] | None:
+    """The first file's notes for pandas, which would cast each column back to that file's type."""
+    if (notes := schema.pandas_metadata) is None:
+        return None
+    for column in notes["columns"]:
+        if re.match(r"u?int|float|double", column["numpy_type"], re.IGNORECASE):
+            column["numpy_type"] = "object"
+    return {b"pandas": json.dumps(notes).encode()}
+
+
+def _index_of(file: Any) -> Any:
+    """A part's own pandas index. One that only counts is kept in the notes, and is lost when the parts are joined."""
+    import pandas as pd
+
+    levels = (file.physical_schema.pandas_metadata or {}).get("index_columns") or [None]
+    if isinstance(level := levels[0], dict):
+        return pd.RangeIndex(level["start"], level["stop"], level["step"], name=level["name"])
+    return None
 
 
 def _in_natural_order(name: str) -> list[Any]:

@@ -39,7 +39,9 @@ def check_estimator(model: Any, data: Dataset, w: Array, b: Array, order: Array 
         ours = X @ w.T + b
         allowed = AGREEMENT * term_sizes(X, w, b)
         if hasattr(model, "decision_function"):
-            check_scores(model, called(model, "decision_function", X), ours, allowed, start)
+            theirs = called(model, "decision_function", X)
+            is_difference = theirs.ndim == 1 and len(w) == 2
+            check_scores(model, theirs, np.diff(ours) if is_difference else ours, allowed, start)
         if hasattr(model, "predict"):
             _check_classes(model, called(model, "predict", X), ours, allowed, start)
 

@@ -16,6 +16,7 @@ from convexclf.rows import Array
 
 TRANSPOSED = "w is transposed, with a column per class"
 B_FIRST = "the first number is b, so that b comes before w"
+SAME_ORDER = "w and b have their classes in one order"
 
 
 class Written(NamedTuple):
@@ -28,6 +29,9 @@ class Written(NamedTuple):
     """Whether it is known that the features run along the last axis."""
     is_b_last: bool = False
     """Whether it is known that a b among the numbers of w comes last."""
+    w_order: tuple[int, ...] | None = None
+    b_order: tuple[int, ...] | None = None
+    """Where each class stood before the names of that part put it in order. None if the part names no class."""
     options: Mapping[str, Any] = MappingProxyType({})
     """What a file that holds a run says of its steps."""
 
@@ -57,11 +61,21 @@ def places_of(weights: Written, shape: tuple[int, ...], *, has_intercept: bool) 
     holds_b = weights.b is None and (has_intercept or weights.w.size != classes * features)
     may_move_b = holds_b and has_intercept and not weights.is_b_last
     if places := _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b):
-        return places
+        return places | _in_the_others_order(weights, places)
     if holds_b:
         raise InputError(f"it has shape {weights.w.shape}, not {shape}: give the {features:,} weights, then b")
     wanted = (*shape[:-1], features)
     raise InputError(f"w has shape {weights.w.shape}, not {wanted}: give one weight per feature, and b separately")
+
+
+def _in_the_others_order(weights: Written, places: dict[str, Array]) -> dict[str, Array]:
+    """If only one of w and b names the classes, the other may have been kept in the same order."""
+    if weights.b is None or (weights.w_order is None) == (weights.b_order is None):
+        return {}
+    order = list(weights.w_order or weights.b_order or ())
+    is_w = np.append(np.ones(weights.w.size // len(order), bool), False)
+    is_unnamed = is_w if weights.w_order is None else ~is_w
+    return {_joined(words, SAME_ORDER): np.where(is_unnamed, table[order], table) for words, table in places.items()}
 
 
 def _in_one_line(weights: Written, shape: tuple[int, ...]) -> Array:

@@ -1,6 +1,7 @@
 """What a PyTorch module computes, seen by running a copy of it. PyTorch is imported only by someone who has it."""
 
 import copy
+import itertools
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -19,6 +20,7 @@ HEADS: dict[str, Callable[[Any], Any]] = {
 }
 """What a linear classifier may do to its scores."""
 ROUNDINGS = 100
+SAME_GRADIENT = 1e-3
 WITHOUT_EFFECT = ("Identity", "Flatten", "Sigmoid", "LogSoftmax", "Softmax")  # The layers that change no class.
 
 
@@ -45,22 +47,27 @@ def other_layers(module: Any) -> list[str]:
 class Probe:
     """A module's forward on every row. It runs in float64 if it can, so that rounding excuses next to nothing."""
 
-    def __init__(self, module: Any, rows: Rows, *, is_training: bool, row_shape: tuple[int, ...] = (-1,)) -> None:
+    def __init__(self, module: Any, rows: Rows, *, is_training: bool, row_shape: tuple[int, ...] | None = None) -> None:
+        """With no `row_shape`, a row that the module will not take flat is tried as an image that is one line high."""
         import torch
 
         self.rows = rows
-        self.row_shape = row_shape
         self.device = next(iter(module.state_dict().values())).device
-        first = next(in_runs(rows, is_dense=True))[1]
-        for dtype in (torch.float64, torch.float32):
+        self.first = next(in_runs(rows, is_dense=True))[1]
+        shapes = [row_shape] if row_shape else [(-1,), (1, -1), (1, 1, -1)]
+        failures = []
+        for shape, dtype in itertools.product(shapes, (torch.float64, torch.float32)):
+            self.row_shape = shape
             self.dtype = dtype
             try:
-                self.module = _copied(module).to(self.dtype).train(is_training)
-                self._output(first).reshape(len(first), -1)
+                self.module = _copied(module).to(dtype).train(is_training)
+                self._output(self.first).reshape(len(self.first), -1)
                 return
-            except (RuntimeError, TypeError, AttributeError, ValueError, IndexError) as error:
-                failure = error
-        raise InputError(f"the model does not turn rows of X into one tensor of scores ({failure})") from failure
+            except Exception as error:  # It is the user's own code, which may raise anything.
+                failures.append(error)
+        raise InputError(
+            f"the model does not turn rows of X into one tensor of scores ({failures[1]!r})"
+        ) from failures[1]
 
     def heads(self, w: Array, b: Array, parameters: Mapping[str, Array] | None = None) -> list[str]:
         """Those of `HEADS` that give the module's output from X·wᵀ + b. `parameters` replace the copy's own first."""
@@ -68,9 +75,9 @@ class Probe:
 
         if parameters is not None:
             self.module.load_state_dict({name: torch.tensor(own) for name, own in parameters.items()}, strict=False)
-        heads = list(HEADS)
+        heads = [name for name in HEADS if len(w) > 1 or "softmax" not in name]  # That of one score is constant.
         for _, X in in_runs(self.rows, is_dense=True):
-            output = self._output(X)
+            output = self._output(X).detach()
             scores = torch.tensor(X @ w.T + b)
             if output.numel() != scores.numel() or not output.is_floating_point():
                 return []
@@ -80,18 +87,40 @@ class Probe:
             heads = [name for name in heads if ((output - HEADS[name](scores)).abs() <= allowed).all()]
         return heads
 
-    def _output(self, X: Any) -> Any:
+    def has_gradient_of(self, head: str) -> bool:
+        """Whether autograd differentiates the module as it does that head of its one linear layer."""
+        import torch
+
+        trained = [own for own in self.module.parameters() if own.requires_grad]
+        layer = next(each for each in self.module.modules() if isinstance(each, torch.nn.Linear))
+        X = torch.tensor(self.first, dtype=self.dtype).to(self.device)
+        with torch.enable_grad():
+            ours = HEADS[head](torch.nn.functional.linear(X, layer.weight, layer.bias))
+            theirs = self._output(self.first, has_graph=True).reshape(ours.shape).to(ours.dtype)
+            if not (trained and theirs.requires_grad):
+                return not trained
+            direction = torch.tensor(np.random.default_rng(0).standard_normal(ours.shape)).to(ours)
+            gradients = [
+                torch.autograd.grad(each, trained, direction, materialize_grads=True) for each in (ours, theirs)
+            ]
+        return all((one - other).norm() <= SAME_GRADIENT * one.norm() for one, other in zip(*gradients, strict=True))
+
+    def _output(self, X: Any, *, has_graph: bool = False) -> Any:
         """The user's random numbers are left as they were, though a dropout may draw some."""
         import torch
 
         devices = [self.device] if self.device.type == "cuda" else []
-        with torch.no_grad(), torch.random.fork_rng(devices):
+        with torch.set_grad_enabled(has_graph), torch.random.fork_rng(devices):
             return self.module(torch.tensor(np.reshape(X, (len(X), *self.row_shape)), dtype=self.dtype).to(self.device))
 
 
 def _copied(module: Any) -> Any:
-    """A tensor that a forward has left in an attribute cannot be copied with its graph."""
-    import torch
-
-    held = (value for part in module.modules() for value in vars(part).values())
-    return copy.deepcopy(module, {id(value): value.detach().clone() for value in held if torch.is_tensor(value)})
+    """What cannot be copied, such as a lock or a list of earlier outputs with their graphs, is shared."""
+    shared = {}
+    for part in module.modules():
+        for value in (value for name, value in vars(part).items() if name != "_modules"):
+            try:
+                copy.deepcopy(value)
+            except (RuntimeError, TypeError):
+                shared[id(value)] = value.copy() if isinstance(value, list | dict) else value
+    return copy.deepcopy(module, shared)

@@ -113,18 +113,19 @@ def _by_position(table: Any, classes: Sequence[Any]) -> Written:
 
 
 def _oriented(frame: Any, classes: Sequence[Any], *, is_b_last: bool) -> Written:
-    return Written(as_numbers(by_class(frame, classes), "w"), None, True, is_b_last)
+    values, order = by_class(frame, classes)
+    return Written(as_numbers(values, "w"), is_oriented=True, is_b_last=is_b_last, w_order=order)
 
 
-def by_class(values: Any, classes: Sequence[Any]) -> Any:
-    """A Series or frame in the classes' order, if its index names them."""
+def by_class(values: Any, classes: Sequence[Any]) -> tuple[Any, tuple[int, ...] | None]:
+    """A Series or frame in the classes' order, if its index names them; and where each class stood."""
     if not hasattr(values, "iloc") or not _names_classes(values.index, classes):
-        return values
+        return values, None
     if (order := class_order(values.index, classes)) is None:
         raise InputError(
             f"the weights are for the classes {listed(values.index)}: name each of {listed(map(repr, classes))}"
         )
-    return values.iloc[order]
+    return values.iloc[order], tuple(order)
 
 
 def class_order(theirs: Any, ours: Sequence[Any]) -> list[int] | None:
@@ -145,7 +146,7 @@ def _names_classes(names: Any, classes: Sequence[Any]) -> bool:
 
 def _names_b(names: Any) -> bool:
     """A plain b may be a feature, unless it comes last."""
-    return any(key(name) in INTERCEPT_NAMES[:-1] for name in names) or key(names[-1]) == "b"
+    return any(key(name) in INTERCEPT_NAMES[:-1] for name in names) or list(map(key, names[-1:])) == ["b"]
 
 
 def _is_counting(names: Any, start: int = 0) -> bool:

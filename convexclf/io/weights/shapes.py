@@ -14,11 +14,12 @@ from convexclf.io.foreign import on_host
 from convexclf.io.weights import named
 from convexclf.io.weights.fitted import weights_in
 from convexclf.io.weights.layouts import Written, places_of
+from convexclf.rows import Array
 
 
 def one_set(w: Any, b: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     """A call's w and b. Only a file, a model or a name can put b among the numbers of w."""
-    b = _intercept(0.0 if b is None else b, data, shape)
+    b, b_order = _intercept(b, data, shape)
     if isinstance(w, str | os.PathLike):
         from convexclf.io.weights.reader import read_weights  # pandas is slow to import, and arrays do not need it.
 
@@ -30,7 +31,7 @@ def one_set(w: Any, b: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
         if b.any() and not np.array_equal(b.ravel(), written.w[:, -1]):
             raise InputError("w names an intercept and b is another: give only one of them")
         return written
-    return written._replace(b=b) if written.b is None else _without(b, written)
+    return written._replace(b=b, b_order=b_order) if written.b is None else _without(b, written)
 
 
 def _without(b: Any, written: Written) -> Written:
@@ -42,7 +43,7 @@ def _without(b: Any, written: Written) -> Written:
 def run_of(iterates: Any, data: Dataset, shape: tuple[int, ...], *, has_intercept: bool) -> list[Written]:
     """A run's iterates, in whatever form a training script kept them. They need not be finite."""
     if hasattr(iterates, "iterates") and not hasattr(iterates, "iloc"):  # Our own descent made them.
-        iterates = [Written(theta, None, True, True) for theta in iterates.iterates]
+        iterates = [Written(theta, is_oriented=True, is_b_last=True) for theta in iterates.iterates]
     iterates = iterates if isinstance(iterates, list | tuple) else on_host(iterates)
     if not isinstance(iterates, Iterable) or isinstance(iterates, str | Mapping):
         raise InputError(f"iterates is a {type(iterates).__name__}: give a list with the weights after each update")
@@ -69,11 +70,13 @@ def iterate_of(item: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
         return _written(item, data, shape)
     classes = int(np.prod(shape[:-1]))
     sizes = list(map(_size, item))
-    # Equal parts are two numbers or the rows of two classes. With one feature, a tuple of them is still w and b.
-    if sizes[0] == sizes[1] and classes <= 2 and (data.rows.d > 1 or isinstance(item, list)):
+    if sizes == [classes, classes] and data.rows.d == 1 and (classes != 2 or isinstance(item, tuple)):
+        return Written(np.column_stack([as_numbers(part, "it").ravel() for part in item]), is_oriented=True)
+    if sizes[0] == sizes[1] and classes <= 2:  # These are two numbers, or the rows of two classes.
         return _written(item, data, shape)
-    w, b = item[::-1] if sizes == [classes, classes * data.rows.d] and data.rows.d > 1 else item
-    return _written(w, data, shape)._replace(b=_intercept(0.0 if b is None else b, data, shape))
+    w, b = item[::-1] if sizes == [classes, classes * data.rows.d] else item
+    b, b_order = _intercept(b, data, shape)
+    return _written(w, data, shape)._replace(b=b, b_order=b_order)
 
 
 def _size(values: Any) -> int:
@@ -86,6 +89,8 @@ def _written(w: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     return weights_in(w, data, shape) or named.by_name(w, data, per_class=len(shape) > 1)
 
 
-def _intercept(b: Any, data: Dataset, shape: tuple[int, ...]) -> Any:
-    is_named = hasattr(b, "iloc") and len(shape) > 1
-    return as_numbers(named.by_class(b, labels.as_scalars(data.classes)) if is_named else b, "b")
+def _intercept(b: Any, data: Dataset, shape: tuple[int, ...]) -> tuple[Array, tuple[int, ...] | None]:
+    b, order = (
+        named.by_class(b, labels.as_scalars(data.classes)) if hasattr(b, "iloc") and len(shape) > 1 else (b, None)
+    )
+    return as_numbers(0.0 if b is None else b, "b"), order

@@ -24,7 +24,8 @@ PASSES = 60  # Over the whole kernel, in the budget of one attempt.
 GUESSED = 1e-3  # The accuracy in the margins from which pivots finish.
 UNPOLISHED = 1e-12
 FIRST_CAP = 1e3  # A hard margin is first solved at this C, over the kernel's mean diagonal.
-CORRECTIONS = 6
+LIFT = 1.25
+CORRECTIONS = 10
 PLAIN_CORRECTIONS = 2
 CORRECTIONS_OF_A_SHIFT = 40  # The pivots then work on a raised diagonal, so each correction gains only a few digits.
 MOST_FROM_SHIFT = 1e-4  # The share of the objective that a precomputed kernel's negative eigenvalues may be worth.
@@ -99,7 +100,7 @@ def _candidates(
         yield candidate
         is_free = dual.is_free(point)
         misses = np.abs(candidate.margins - 1 - lift) * (not problem.shift) + candidate.margin_errors
-        lift = 2 * float(misses.max(where=is_free, initial=0))
+        lift = LIFT * float(misses.max(where=is_free, initial=0))
         point = polished(dual, Point(point.alpha, scores.values - lift * problem.signs), budget)
 
 

@@ -70,6 +70,11 @@ class StepCheck(Record):
         """Whether the loop is right."""
         return self.outcome == RIGHT
 
+    @property
+    def is_explained(self) -> bool:
+        """Whether the stated rule, or one with the named bugs, replays every update."""
+        return self.first_bad is None or bool(self.bugs)
+
     def __bool__(self) -> bool:
         return self.ok
 
@@ -133,10 +138,10 @@ def checked(updates: Updates, layouts: Sequence[Layout]) -> StepCheck:
         following = [words for words, own in terms.items() if len(terms) > 1 and _follows(own)]
         checks = []
         for words in following[:1] or terms:
-            checks.append(replace(_with_bounds(terms[words]), layout=words))
-            if checks[-1].first_bad is None or checks[-1].bugs or checks[-1].outcome == WRONG:
-                return checks[-1]
-    return checks[0]
+            checks.append(replace(_replayed(terms[words]), layout=words))
+            if checks[-1].is_explained:
+                return _with_bounds(checks[-1], [terms[words].updates])
+    return _with_bounds(checks[0], [own.updates for own in terms.values()])
 
 
 def _follows(terms: LossTerms) -> bool:
@@ -144,12 +149,13 @@ def _follows(terms: LossTerms) -> bool:
     return any(_first_miss(terms, style, Precision.SINGLE) == updates.count for style in correct_styles(updates))
 
 
-def _with_bounds(terms: LossTerms) -> StepCheck:
-    check = _replayed(terms)
-    if len(beyond := terms.updates.beyond_bounds()) and beyond[0] < (check.first_bad or np.inf):
-        cause = "The update leaves the bounds on w: clip the weights to them after each step."
-        return StepCheck(WRONG, int(beyond[0]) + 1, cause, ("not_clipped",), check.C, check.updates)
-    return check
+def _with_bounds(check: StepCheck, in_each_layout: Sequence[Updates]) -> StepCheck:
+    """Leaving the bounds is a bug under any optimiser, if it happens in every layout that is still open."""
+    beyond = [updates.beyond_bounds() for updates in in_each_layout]
+    if not all(map(len, beyond)) or beyond[0][0] >= (check.first_bad or np.inf):
+        return check
+    cause = "The update leaves the bounds on w: clip the weights to them after each step."
+    return replace(check, outcome=WRONG, first_bad=int(beyond[0][0]) + 1, cause=cause, bugs=("not_clipped",))
 
 
 def _replayed(terms: LossTerms) -> StepCheck:
@@ -157,7 +163,7 @@ def _replayed(terms: LossTerms) -> StepCheck:
     if terms.updates.is_single:
         return _in_precision(terms, Precision.SINGLE)
     exact = _in_precision(terms, Precision.DOUBLE)
-    return exact if exact.first_bad is None or exact.bugs else _in_precision(terms, Precision.SINGLE)
+    return exact if exact.is_explained else _in_precision(terms, Precision.SINGLE)
 
 
 def _in_precision(terms: LossTerms, precision: Precision) -> StepCheck:

@@ -1,17 +1,20 @@
 """Updates that all follow show only those parts of the objective that they depended on.
 
-A part was shown if some update would have come out otherwise without it. So each part has a rival rule, which differs
+A part was shown if some update would have come out otherwise without it. So most parts have a rival rule, which differs
 from the stated one in that part alone, and which the updates must refute.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from convexclf.analysis.verify.steps import rules
 from convexclf.analysis.verify.steps.replay import Replay, in_groups
 from convexclf.analysis.verify.steps.rules import Gradient, Rule, Style
 from convexclf.analysis.verify.steps.search import ACCUSING
 from convexclf.analysis.verify.steps.terms import LossTerms, Precision
+from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.problems.problem import Problem
 
 # Why each part may not have been shown.
@@ -22,7 +25,12 @@ B_DECAY = "b is too small in them to show whether it is penalised: start from a 
 HINGE_TEST = "no margin in them has passed 1, so the hinge's test was never used: give more updates"
 INSIDE = "no margin in them lies between 0 and 1, so the hinge's test could be at 0: give more updates"
 LOSS = "their margins do not tell this loss from another: start from larger, random weights"
-BOUNDS = "no weight in them has reached its bound, so none was clipped: give more updates"
+BOUNDS = "no weight in them has reached its bound on one side, so none was clipped there: give more updates"
+SIGNS = "their weights never had both signs, so the L1 term was seen on one side only: start from random weights"
+ALIKE = "the rows in their batches all have one class, or one weight: give more updates, or shuffle the rows"
+FEW_ROWS = "their batches keep returning to the same rows, and leave others out: check how the batches are drawn"
+
+BEYOND_CHANCE = 6  # Standard deviations.
 
 LOOKALIKES = {"modified_huber": "squared_hinge", "crammer_singer": "weston_watkins", "weston_watkins": "crammer_singer"}
 """The loss that each equals until some row is badly wrong, or has two rivals inside its margin."""
@@ -31,13 +39,40 @@ LOOKALIKES = {"modified_huber": "squared_hinge", "crammer_singer": "weston_watki
 def why_unseen(terms: LossTerms, style: Style, precision: Precision) -> str | None:
     """Why the updates did not show some part of the objective, or None if they showed them all."""
     unrefuted = list(_rivals(terms.problem))
-    has_reached_a_bound = terms.updates.box is None
     for replay in in_groups(terms, style, precision):
-        has_reached_a_bound |= any(side.any() for side in replay.at_bounds)
         unrefuted = [(why, rule) for why, rule in unrefuted if not _is_refuted(rule, replay)]
-        if has_reached_a_bound and not unrefuted:
-            return None
-    return unrefuted[0][0] if unrefuted else BOUNDS
+        if not unrefuted:
+            return _of_weights(terms.updates) or _of_rows(terms.updates)
+    return unrefuted[0][0]
+
+
+def _of_weights(updates: Updates) -> str | None:
+    """A bound acts only on a weight that reaches it, and an L1 term is another on each side of zero."""
+    problem = updates.problem
+    low, high = updates.box or (np.full(problem.shape, -np.inf), np.full(problem.shape, np.inf))
+    if any(
+        np.isfinite(bounds).any() and not reached.any()
+        for bounds, reached in zip((low, high), updates.at_bounds, strict=True)
+    ):
+        return BOUNDS
+    has_l1 = problem.penalty_function.l1 > 0
+    sides = ((low < 0, updates.iterates < 0), (high > 0, updates.iterates > 0))
+    return SIGNS if any((has_l1 & is_open).any() and not (has_l1 & seen).any() for is_open, seen in sides) else None
+
+
+def _of_rows(updates: Updates) -> str | None:
+    """A few batches need not hold every row, but they must vary as the rows do, and hold as many as chance gives."""
+    if updates.batches is None:
+        return None
+    data = updates.problem.data
+    drawn = np.unique(np.concatenate(updates.batches))
+    if any(np.ptp(values) and not np.ptp(values[drawn]) for values in (data.codes, data.weights)):
+        return ALIKE
+    n = np.count_nonzero(data.weights)
+    draws = float(updates.sizes.sum())
+    undrawn = n * np.exp(-draws / data.rows.n)
+    deviation = np.sqrt(min(undrawn, draws**2 / n))
+    return FEW_ROWS if n - np.count_nonzero(data.weights[drawn]) > undrawn + BEYOND_CHANCE * (deviation + 0.5) else None
 
 
 def _is_refuted(rule: Rule, replay: Replay) -> bool:

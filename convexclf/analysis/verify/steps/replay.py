@@ -83,7 +83,7 @@ class Replay:
 
     def against(self, expected: Term) -> Misses:
         missed = self.shown.gradients - expected.values
-        low, high = self.at_bounds
+        low, high = (side[self.chosen] for side in self.updates.at_bounds)
         # A weight that was clipped to its bound shows less of a gradient that points beyond it.
         missed = np.where((low & (missed < 0)) | (high & (missed > 0)), 0.0, missed)
         return Misses(missed / self.allowed(expected), missed / (self.shown.errors / ROUNDINGS))
@@ -108,14 +108,6 @@ class Replay:
         return values.reshape(-1, *[1] * len(self.problem.shape))
 
     @cached_property
-    def at_bounds(self) -> tuple[Array, Array]:
-        reached = self.updates.iterates[self.chosen + 1]
-        if (box := self.updates.box) is None:
-            return np.zeros(reached.shape, bool), np.zeros(reached.shape, bool)
-        near = self.updates.precision * np.abs(reached) + self.updates.rounding
-        return np.abs(reached - box[0]) <= near, np.abs(reached - box[1]) <= near
-
-    @cached_property
     def _penalty(self) -> Term:
         return self._of_penalty(self.chosen)
 
@@ -136,13 +128,15 @@ class Replay:
         for_ridge = points[self.style.ridge_at]
         for_l1 = points[self.style.l1_at]
         is_at_kink = np.abs(for_l1) <= self.updates.rounding
-        values = ridge * for_ridge + l1 * np.sign(for_l1) * ~is_at_kink
-        errors = np.multiply.outer(TOLERANCES, np.abs(values) + l1) + l1 * is_at_kink + ridge * self.updates.rounding
         factor = problem.scale * np.ones(len(chosen))
         if self.style.batch == "incremental":
             factor *= self.updates.sizes[chosen] / problem.rows.n
         if self.style.batch == "equal":
             factor /= np.ceil(problem.rows.n / self.updates.sizes.max())
+        if self.style.shrinks_last:
+            for_ridge = for_ridge / (1 - self._by_update(self.updates.steps[chosen] * factor) * ridge)
+        values = ridge * for_ridge + l1 * np.sign(for_l1) * ~is_at_kink
+        errors = np.multiply.outer(TOLERANCES, np.abs(values) + l1) + l1 * is_at_kink + ridge * self.updates.rounding
         return Term(self._by_update(factor) * values, self._by_update(factor) * errors)
 
     def _of_losses(self, gradient: Gradient) -> Term:

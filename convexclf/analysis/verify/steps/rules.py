@@ -151,6 +151,8 @@ class Style:
     is_step_in_velocity: bool = False
     looks_ahead: bool = False
     """Nesterov's own form, whose gradient is taken where the momentum alone would lead."""
+    shrinks_last: bool = False
+    """The losses' step is taken first, and its result is multiplied by 1 − ηλ."""
 
 
 def correct_styles(updates: Updates) -> list[Style]:
@@ -170,7 +172,10 @@ def correct_styles(updates: Updates) -> list[Style]:
     velocities = [False, True] if updates.momentum and np.ptp(updates.steps) else [False]
     ahead = [False, True] if updates.momentum and updates.is_nesterov else [False]
     choices = product(places, batches, velocities, ahead)
-    return [Style(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
+    styles = [Style(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
+    if penalty.ridge.any() and not penalty.has_l1 and not updates.momentum:
+        styles += [Style(batch, ridge_at=1, shrinks_last=True) for batch in batches]
+    return styles
 
 
 def row_counts(problem: Problem) -> dict[str, Array]:

@@ -22,6 +22,7 @@ from convexclf.rows import Array
 ACCUSING = 3.0  # Misses within rounding are a slip's only if it shrinks them by this factor. Chance reaches about 1.5.
 REFINED = 2.0  # A fitted number takes the place of a slip if it shrinks the misses by this factor.
 DECISIVE = 150.0  # The excess of squared misses, over their variance, by which a rival is ruled out: about 12σ.
+SHARP = 0.1  # Of an update's gradient: what a rule may leave open in it.
 ROUNDS = 3
 EVIDENCE = 4  # The fewest numbers in the updates for each that is fitted.
 SHAPES = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (0, 3))  # How many slips and fitted numbers an account has.
@@ -78,10 +79,18 @@ def _or_fitted(replay: Replay, found: list[Account]) -> list[Account]:
 def _of_shape(replay: Replay, slip_count: int, number_count: int) -> list[Account]:
     slips = combinations(slips_for(replay.updates), slip_count)
     numbers = combinations(numbers_for(replay.problem), number_count)
-    if replay.shown.gradients.size < EVIDENCE * number_count:
+    # From a start at zero, a fitted proximal penalty replays any one update.
+    if replay.shown.gradients.size < EVIDENCE * number_count or replay.updates.count < number_count:
         return []
     screened = (choice for choice in product(slips, numbers) if _tried(replay.screen, *choice) is not None)
-    return [account for choice in screened if (account := _tried(replay, *choice)) is not None]
+    fitting = [account for choice in screened if (account := _tried(replay, *choice)) is not None]
+    return [account for account in fitting if _is_sharp(replay, account.rule)]
+
+
+def _is_sharp(replay: Replay, rule: Rule) -> bool:
+    """A rule that has every row at a kink allows nearly any update, so it is no evidence that it fits."""
+    leeway = largest(replay.expected(rule).errors[replay.precision])
+    return bool((leeway <= SHARP * largest(replay.shown.gradients)).any())
 
 
 def _best(found: Sequence[Account]) -> list[Account]:

@@ -85,6 +85,14 @@ class Updates:
     def box(self) -> tuple[Array, Array] | None:
         return box_of(self.problem)
 
+    @cached_property
+    def at_bounds(self) -> tuple[Array, Array]:
+        """Per update, which weights end on their lower bound, and which on their upper."""
+        reached = self.iterates[1:]
+        low, high = self.box or (-np.inf, np.inf)
+        near = self.precision * np.abs(reached) + self.rounding
+        return np.abs(reached - low) <= near, np.abs(reached - high) <= near
+
     def beyond_bounds(self) -> Array:
         """The updates that end outside the problem's bounds on w."""
         if self.box is None:
