@@ -12,7 +12,9 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 
 import convexclf as cc
+from convexclf.errors import Stuck
 from convexclf.formulations import registry
+from convexclf.solvers.cvxpy_program import custom
 
 
 @pytest.mark.parametrize(("delay", "unit"), [(1e-6, 1), (2.4e-7, 1), (1e-6, 1000)])
@@ -171,16 +173,37 @@ def test_aic_on_whole_counts_is_that_of_the_binomial():
     assert (solution.aic, solution.log_likelihood) == pytest.approx((right.aic, right.llf))
 
 
-@pytest.mark.parametrize("penalty", ["l2", "l1"])
-def test_highs_solves_the_program_that_was_written(monkeypatch, penalty):
+def register_hinge(monkeypatch, margin=1):
     def by_hand(parts, parameter):
         margins = cp.multiply(parts.problem.signs, parts.X @ parts.w + parts.b)
-        return cc.Formulation.of(parts, cp.Minimize(parts.penalty + parts.s @ cp.pos(1 - margins)))
+        return cc.Formulation.of(parts, cp.Minimize(parts.penalty + parts.s @ cp.pos(margin - margins)))
 
     monkeypatch.setattr(registry, "FORMULATIONS", dict(registry.FORMULATIONS))
     cc.register_formulation("by hand", by_hand, applies=lambda problem: True)
+
+
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_highs_solves_the_program_that_was_written(monkeypatch, penalty):
+    register_hinge(monkeypatch)
     problem = cc.SoftMarginSVM(*blobs(120, 4, share=0.2), penalty=penalty)
     assert cc.solve(problem, "by hand", solver="HIGHS").objective == pytest.approx(cc.solve(problem).objective)
+
+
+def test_a_solver_that_fails_at_tight_tolerances_can_confirm_a_program_but_not_accuse_one(monkeypatch):
+    def loose_only(*arguments, tight, **options):
+        if tight:
+            raise Stuck("HIGHS failed")
+        return solve_program(*arguments, tight=tight, **options)
+
+    solve_program = custom.solve_program
+    monkeypatch.setattr(custom, "solve_program", loose_only)
+    problem = cc.SoftMarginSVM(*blobs(120, 4, share=0.2))
+    register_hinge(monkeypatch)
+    assert cc.solve(problem, "by hand", solver="HIGHS").objective == pytest.approx(cc.solve(problem).objective)
+    del registry.FORMULATIONS["by hand"]
+    register_hinge(monkeypatch, margin=2)
+    with pytest.raises(cc.UncertifiedError, match="usual tolerances"):
+        cc.solve(problem, "by hand", solver="HIGHS")
 
 
 def test_a_round_trip_through_other_units_stays_collinear():

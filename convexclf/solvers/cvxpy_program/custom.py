@@ -28,12 +28,15 @@ CONTROL = 100  # The miss must be this many times that of the textbook program u
 
 
 def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, budget: Budget) -> Solution:
-    """Solve the program as it was written, and centred and scaled only if the solver cannot resolve that."""
+    """Solve the program as it was written, and centred and scaled only if the solver cannot resolve that.
+
+    A solver may fail outright at tight tolerances, so its usual ones come last. Those cannot accuse a program.
+    """
     problem = referee.problem
     reasons = []
-    for is_transformed in (False, True):
+    for is_transformed, is_tight in ((False, True), (True, True), (False, False)):
 
-        def guess(formulation: str, *, tight: bool = True, is_transformed: bool = is_transformed) -> Guess:
+        def guess(formulation: str, *, tight: bool = is_tight, is_transformed: bool = is_transformed) -> Guess:
             options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
             return solve_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
 
@@ -42,6 +45,8 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
             miss = _miss(optimum, own.candidate)
             same = np.array([SAME_RECOVERED if own.is_recovered else SAME_VALUE, SAME_W])
             if (miss > same).any():
+                if not is_tight:
+                    raise Stuck(f"at its usual tolerances {solver} misses the optimum by {miss.max():.1e}")
                 excused = np.maximum(same, CONTROL * _miss(optimum, guess("primal").candidate))
                 # A solver that stalls short of tight tolerances often settles at its usual ones.
                 settled = own if own.status == cp.OPTIMAL else guess(name, tight=False)
