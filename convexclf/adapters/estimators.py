@@ -91,7 +91,7 @@ class SVMClassifier(Certified):
         is_joint = self.multi_class in MULTICLASS_LOSSES
         if is_joint and self.loss != "hinge":
             raise InputError(f"multi_class={self.multi_class!r} is a hinge, so it takes no loss={self.loss!r}")
-        is_hard = np.inf == self.C
+        C = None if np.inf == self.C else self.C
         scheme = schemes.whole if is_joint or len(data.classes) == 2 else SCHEMES[self.multi_class]
         weighted = self._with_class_weights(data)
         if self.kernel != "linear":
@@ -100,15 +100,12 @@ class SVMClassifier(Certified):
                     "a kernel takes only the hinge, ½‖w‖², a free b and multi_class ovo or ovr, and no constraint"
                 )
             kernel = kernel_named(self.kernel, data.X, self.gamma, self.degree, self.coef0, data.weights)
-            yield from schemes.with_kernel(scheme(weighted), None if is_hard else self.C, kernel)
+            yield from schemes.with_kernel(scheme(weighted), C, kernel)
             return
         for part in scheme(weighted):
             if is_joint:
-                yield (
-                    part,
-                    MulticlassSVM(part.data, C=None if is_hard else self.C, loss=self.multi_class, **self._options),
-                )
-            elif is_hard:
+                yield part, MulticlassSVM(part.data, C=C, loss=self.multi_class, **self._options)
+            elif np.inf == self.C:
                 yield part, HardMarginSVM(part.data, **self._options)
             else:
                 yield part, SoftMarginSVM(part.data, C=self.C, loss=self.loss, **self._options)

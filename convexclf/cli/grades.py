@@ -30,8 +30,10 @@ class Grade(Record):
     @property
     def outcome(self) -> str | None:
         """A run whose updates were replayed must also pass that. None if the file could not be read."""
-        if self.verdict is None or self.steps is None or self.steps.ok or not self.verdict.ok:
-            return None if self.verdict is None else self.verdict.outcome
+        if self.verdict is None:
+            return None
+        if self.steps is None or self.steps.ok or not self.verdict.ok:
+            return self.verdict.outcome
         return NOT_OPTIMAL if self.steps.outcome == WRONG else UNDECIDED
 
     @property

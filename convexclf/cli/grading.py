@@ -71,14 +71,15 @@ def _grade_weights(job: Job, solution: Solution, file: Path, weights: Written) -
     if verdict.outcome != NOT_OPTIMAL:
         return Grade(str(file), verdict)
     w, b = problem.read_weights(weights, None)
-    if judged(problem, -problem.join(w, b), verdict.tol, solution):
+    theta = problem.join(w, b)
+    if judged(problem, -theta, verdict.tol, solution):
         words = "optimal with the classes swapped: see --positive" if problem.is_binary else "optimal if negated"
         return Grade(str(file), verdict, slip=words)
     if not is_diagnosable(problem):
         return Grade(str(file), verdict)
     diagnosis = cc.diagnose(problem.data, None, w, b, time_limit=job.options.time_limit)
     is_as_stated = diagnosis.loss and not diagnosis.differences(problem)
-    return Grade(str(file), verdict, diagnosis, for_weights(problem, problem.join(w, b)) if is_as_stated else None)
+    return Grade(str(file), verdict, diagnosis, for_weights(problem, theta) if is_as_stated else None)
 
 
 def _as_run(problem: Problem, weights: Written) -> list[Written] | None:

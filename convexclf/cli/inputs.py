@@ -54,9 +54,7 @@ def check_outputs(options: Namespace) -> None:
 
 def _is_or_holds(taken: Path, path: Path) -> bool:
     """Under any name or link. Every file in a folder of data is read as a part of it."""
-    if path.resolve().is_relative_to(taken.resolve()) or path.absolute().parent.resolve().is_relative_to(
-        taken.resolve()
-    ):
+    if any(place.resolve().is_relative_to(taken.resolve()) for place in (path, path.absolute().parent)):
         return True
     files = taken.rglob("*") if taken.is_dir() else [taken]
     return path.exists() and any(file.exists() and file.samefile(path) for file in files)

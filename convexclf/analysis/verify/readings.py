@@ -35,9 +35,8 @@ class Finding(NamedTuple):
 
 
 def finding(goal: Goal, points: Array, run: Run, steps: StepCheck | None, tol: float, *, has_blown_up: bool) -> Finding:
-    if (
-        steps is not None and steps.outcome == WRONG
-    ):  # A loop with a bug may end near the optimum, and that is not enough.
+    # A loop with a bug may end near the optimum, and that is not enough.
+    if steps is not None and steps.outcome == WRONG:
         tol = min(tol, ARRIVED)
     if has_blown_up:
         found = _blown_up(goal.problem, points, run)

@@ -25,7 +25,7 @@ def read_parquet(source: Source, options: ReadOptions) -> Grid:
     with parsing("Parquet"):
         file = parquet.ParquetFile(BufferReader(source.data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
-        return grid_of(file.read())
+        return _grid(file.read())
 
 
 def read_folder(path: PathLike) -> Grid:
@@ -35,7 +35,7 @@ def read_folder(path: PathLike) -> Grid:
     with parsing("Parquet"):
         folder = Folder.of(path)
         check_size(sum(file.metadata.num_rows for file in folder.files), len(folder.schema))
-        return folder.described(grid_of(pyarrow.concat_tables(file.to_table(folder.schema) for file in folder.files)))
+        return folder.described(_grid(pyarrow.concat_tables(file.to_table(folder.schema) for file in folder.files)))
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def frame_of(table: Any) -> tuple[Any, list[Any]]:
     return frame.reset_index(named).set_axis(frame.index) if named else frame, named
 
 
-def grid_of(table: Any) -> Grid:
+def _grid(table: Any) -> Grid:
     frame, named = frame_of(table)
     return replace(with_index(frame_grid(frame), named), row_names=frame.index)
 

@@ -67,13 +67,13 @@ def iterate_of(item: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     if (inside := weights_in(item, data, shape)) is not None:
         return inside._replace(b=0.0) if inside.b is None and not inside.is_b_last else inside
     if not isinstance(item, tuple | list) or len(item) != 2:
-        return _written(item, data, shape)
+        return named.by_name(item, data, per_class=len(shape) > 1)
     classes = int(np.prod(shape[:-1]))
     sizes = list(map(_size, item))
     if sizes == [classes, classes] and data.rows.d == 1 and (classes != 2 or isinstance(item, tuple)):
         return Written(np.column_stack([as_numbers(part, "it").ravel() for part in item]), is_oriented=True)
     if sizes[0] == sizes[1] and classes <= 2:  # These are two numbers, or the rows of two classes.
-        return _written(item, data, shape)
+        return Written(as_numbers(item, "w"))
     w, b = item[::-1] if sizes == [classes, classes * data.rows.d] else item
     b, b_order = _intercept(b, data, shape)
     return _written(w, data, shape)._replace(b=b, b_order=b_order)
