@@ -6,13 +6,13 @@ from itertools import count
 import numpy as np
 
 from convexclf.descent.line_searches import accelerated, backtracking, gradient_moves, proximal_moves
+from convexclf.descent.optimisers import MOMENTUM, Average, Now, Optimiser, Step, heavy_ball
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
 from convexclf.problems import curvature
 from convexclf.rows import Array
 
-MOMENTUM = 0.9
 NEWTON_UNKNOWNS = 3000
 # The hinge's default steps, before annealing: in all they may shrink w by e⁻⁵ and travel 33 times its length.
 SHRINKAGE = 16.0
@@ -36,20 +36,22 @@ def momentum(task: Task) -> Iterator[Array]:
 def _heavy_ball(task: Task, decay: float) -> Iterator[Array]:
     rule = task.rule(task.n) if task.step is not None else lambda t: t * 0 + task.safe_step(task.n)
     theta = task.start
-    velocity = np.zeros_like(task.start)
+    optimiser = heavy_ball(decay)
+    memories = None
     for t in count(1):
-        velocity = decay * velocity + task.gradient(theta)
-        theta = theta - rule(np.array([t]))[0] * velocity
+        move, memories = optimiser.advance(task.gradient(theta), memories, Now(t, theta, rule(np.array([t]))[0]))
+        theta = theta - move
         yield theta
 
 
 def _subgradient(task: Task, decay: float) -> Iterator[Array]:
     theta = average = task.start
-    velocity = np.zeros_like(theta)
+    optimiser = Optimiser((Step(), Average(decay)))
+    memories = None
     steps = _HingeSteps(task)
     for t in count(1):
         gradient = task.gradient(theta)
-        velocity = decay * velocity + (1 - decay) * steps.at(theta, gradient) * gradient
+        velocity, memories = optimiser.advance(gradient, memories, Now(t, theta, steps.at(theta, gradient)))
         theta = theta - anneal(t - 1, task.epochs) * velocity
         average = average + (RECENCY + 1) / (t + RECENCY) * (theta - average)
         yield average

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.descent.full import SHRINKAGE
+from convexclf.descent.optimisers import ADAM, Now
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.problems.problem import Problem
@@ -15,9 +16,6 @@ from convexclf.rows.matrices import per_row
 
 RECENCY = 8  # Averages weigh update t by t to this power.
 ADAM_STEP = 0.05
-ADAM_MEAN = 0.9
-ADAM_SQUARE = 0.999
-ADAM_FLOOR = 1e-8
 
 Schedule = Callable[[Array], tuple[Array, Array | None]]
 """From update numbers to their steps, and their weights in the average if there is one."""
@@ -153,7 +151,7 @@ def svrg(task: Task) -> Iterator[Array]:
 def adam(task: Task) -> Iterator[Array]:
     """Mini-batch steps divided, weight by weight, by the root of the gradient's running mean square."""
     theta = task.start
-    mean = square = np.zeros_like(theta)
+    memories = None
     t = 0
     starts = range(task.batch_size, task.n, task.batch_size)
     total = task.epochs * (len(starts) + 1)
@@ -162,11 +160,10 @@ def adam(task: Task) -> Iterator[Array]:
         for chosen in np.split(task.random.permutation(task.n), starts):
             t += 1
             gradient = _batch_gradient(task.problem, theta, chosen)
-            mean = mean + (1 - ADAM_MEAN) * (gradient - mean)
-            square = square + (1 - ADAM_SQUARE) * (gradient**2 - square)
             default = ADAM_STEP * anneal(t - 1, total) * len(chosen) / task.batch_size
             step = default if rule is None else rule(np.array([t]))[0]
-            theta = theta - step * mean / (1 - ADAM_MEAN**t) / (np.sqrt(square / (1 - ADAM_SQUARE**t)) + ADAM_FLOOR)
+            move, memories = ADAM.advance(gradient, memories, Now(t, theta, step))
+            theta = theta - move
         yield theta
 
 

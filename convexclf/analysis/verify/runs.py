@@ -12,6 +12,7 @@ from convexclf.analysis.verify.goal import Goal
 from convexclf.analysis.verify.iterates import finite_part, likeliest
 from convexclf.analysis.verify.readings import ARRIVED, finding
 from convexclf.analysis.verify.steps.check import StepCheck, checked
+from convexclf.analysis.verify.steps.declared import declared, declared_step
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.analysis.verify.verdict import about_layout
@@ -96,6 +97,7 @@ def verify_run(
     solution: Solution | None = None,
     step: Any = None,
     batches: Any = None,
+    optimizer: Any = None,
     momentum: float = 0.0,
     nesterov: bool = False,
     rounding: float | None = None,
@@ -113,7 +115,7 @@ def verify_run(
             this or 1e-6. Descent on the hinge seldom reaches the default of 1e-9, so give about 1e-3 there.
         solution: The optimum, if you have it already. Otherwise the problem is solved.
         step: If it is given, the iterates must be those after every update, and `verify_steps` replays them too.
-        batches, momentum, nesterov, rounding: As for `verify_steps`.
+        batches, optimizer, momentum, nesterov, rounding: As for `verify_steps`.
 
     Returns:
         A `RunReading`, which is true only if the run converged to the optimum.
@@ -137,11 +139,14 @@ def verify_run(
         raise InputError(
             f"a trend needs at least {FEWEST} iterates and a finite start: use verify for one set of weights"
         )
-    if step is None and (batches is not None or momentum):
+    step = declared_step(step, optimizer)
+    if step is None and (batches is not None or momentum or optimizer):
         raise InputError("batches and momentum serve to replay the updates, which needs their step: give step= too")
     steps = None
     if step is not None:
-        updates = Updates.of(problem, layouts[0].points, step, batches, momentum, nesterov, rounding)
+        updates = Updates.of(
+            problem, layouts[0].points, step, batches, declared(optimizer, momentum, nesterov), rounding
+        )
         steps = checked(updates.first(count - 1), layouts) if count > 1 else None
     goal = Goal.of(problem, solution)
     if steps is not None and steps.is_explained:  # The replay has shown the layout.

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify.steps.coverage import PENALTY, why_unseen
-from convexclf.analysis.verify.steps.replay import Misses, Replay, in_groups, largest
+from convexclf.analysis.verify.steps.declared import declared, declared_step
+from convexclf.analysis.verify.steps.replay import Replay, first_miss, largest
 from convexclf.analysis.verify.steps.rules import Style, correct_styles
 from convexclf.analysis.verify.steps.search import Account, accounts, accounts_within_rounding
-from convexclf.analysis.verify.steps.terms import LossTerms, Precision
+from convexclf.analysis.verify.steps.terms import IN_DOUBLE, IN_SINGLE, LossTerms
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.verdict import RIGHT, WRONG, about_layout
 from convexclf.certify.judgement import UNDECIDED
-from convexclf.errors import InputError
+from convexclf.errors import InputError, check_choice
+from convexclf.io.precision import BFLOAT16, TF32
 from convexclf.io.weights.layouts import Layout
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
@@ -26,9 +28,11 @@ ALL_THE_SAME = (
     "of a saturated sigmoid is."
 )
 NO_CAUSE = (
-    "no usual slip replays these updates. A correct loop looks like this under Adam or another adaptive method, with "
-    "clipping, or in TF32 or half precision. Otherwise check that the steps, batches and data are the loop's own."
+    "no usual slip replays these updates. A correct loop looks like this with clipping, or under another optimizer= or "
+    "precision= than the one given. Otherwise check that the steps, batches and data are the loop's own, or let "
+    "check_code find them."
 )
+PRECISIONS = {"tf32": TF32, "float16": TF32, "bfloat16": BFLOAT16}
 CLEARLY = 30.0  # An inexact account of float64 iterates must shrink the misses by this factor.
 EXAMINED = 40  # The most updates on which a cause is first sought.
 EXAMINED_WORK = 2e8  # Entries of X that those may hold, though six are always examined.
@@ -90,12 +94,14 @@ class StepCheck(Record):
 def verify_steps(
     problem: Problem,
     iterates: Any,
-    step: Any,
+    step: Any = None,
     batches: Any = None,
     *,
+    optimizer: Any = None,
     momentum: float = 0.0,
     nesterov: bool = False,
     rounding: float | None = None,
+    precision: str | None = None,
 ) -> StepCheck:
     """Replay each update of a gradient-descent loop. If one does not follow, name the bug that explains it.
 
@@ -103,11 +109,14 @@ def verify_steps(
         problem: What the loop is meant to minimise.
         iterates: The start, and a copy of the weights after every update, in any form that `verify_run` takes.
         step: The step size on the objective in the problem's `Convention`: a number, one for each update, or a function
-            of t = 1, 2, ...
+            of t = 1, 2, ... By default it is the rate of a PyTorch `optimizer`.
         batches: The rows of each update. By default every update uses all of them.
-        momentum: The momentum, as in PyTorch's `SGD`. The velocity starts at zero.
+        optimizer: The loop's `torch.optim` object, or ``"sgd"``, ``"momentum"``, ``"nesterov"``, ``"adam"``,
+            ``"rmsprop"``, ``"adagrad"`` or the name of a built-in method with plain steps. Its state starts at zero.
+        momentum: In place of an `optimizer`, the momentum, as in PyTorch's `SGD`. The velocity starts at zero.
         nesterov: Whether the momentum is Nesterov's.
         rounding: What each number lost in print, if its digits do not show that.
+        precision: ``"tf32"``, ``"float16"`` or ``"bfloat16"``, if the loop multiplies in that and keeps finer weights.
 
     Returns:
         A `StepCheck`, whose outcome is right, wrong or undecided.
@@ -128,12 +137,20 @@ def verify_steps(
     points = layouts[0].points
     if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=tuple(range(1, points.ndim))))):
         raise InputError(f"iterate {bad[0]} holds NaN or infinity: give only the iterates before it")
-    return checked(Updates.of(problem, points, step, batches, momentum, nesterov, rounding), layouts)
+    if precision is not None:
+        check_choice("precision", precision, PRECISIONS)
+    optimiser = declared(optimizer, momentum, nesterov)
+    updates = Updates.of(problem, points, declared_step(step, optimizer), batches, optimiser, rounding)
+    return checked(updates, layouts, PRECISIONS.get(precision or "", 0.0))
 
 
-def checked(updates: Updates, layouts: Sequence[Layout]) -> StepCheck:
+def checked(updates: Updates, layouts: Sequence[Layout], precision: float = 0.0) -> StepCheck:
     """In a layout where every update follows, or else in the first where they have a cause, or in the usual one."""
-    terms = {each.words: LossTerms(replace(updates, iterates=each.points[: updates.count + 1])) for each in layouts}
+    terms = {}
+    for layout in layouts:
+        points = layout.points[: updates.count + 1]
+        read = replace(updates, starts=points[:-1], ends=points[1:])
+        terms[layout.words] = LossTerms(read, max(IN_SINGLE, precision, read.precision.max()))
     with np.errstate(all="ignore"):  # A rule that overflows does not fit.
         following = [words for words, own in terms.items() if len(terms) > 1 and _follows(own)]
         checks = []
@@ -145,8 +162,7 @@ def checked(updates: Updates, layouts: Sequence[Layout]) -> StepCheck:
 
 
 def _follows(terms: LossTerms) -> bool:
-    updates = terms.updates
-    return any(_first_miss(terms, style, Precision.SINGLE) == updates.count for style in correct_styles(updates))
+    return any(first_miss(terms, style) == terms.updates.count for style in correct_styles(terms.updates))
 
 
 def _with_bounds(check: StepCheck, in_each_layout: Sequence[Updates]) -> StepCheck:
@@ -161,23 +177,23 @@ def _with_bounds(check: StepCheck, in_each_layout: Sequence[Updates]) -> StepChe
 def _replayed(terms: LossTerms) -> StepCheck:
     """Iterates in float64 are held to that precision first. Their gradients may still have come from float32."""
     if terms.updates.is_single:
-        return _in_precision(terms, Precision.SINGLE)
-    exact = _in_precision(terms, Precision.DOUBLE)
-    return exact if exact.is_explained else _in_precision(terms, Precision.SINGLE)
+        return _in_precision(terms)
+    exact = _in_precision(LossTerms(terms.updates, IN_DOUBLE))
+    return exact if exact.is_explained else _in_precision(terms)
 
 
-def _in_precision(terms: LossTerms, precision: Precision) -> StepCheck:
+def _in_precision(terms: LossTerms) -> StepCheck:
     updates = terms.updates
     firsts = {}
     for style in correct_styles(updates):
-        firsts[style] = _first_miss(terms, style, precision)
+        firsts[style] = first_miss(terms, style)
         if firsts[style] == updates.count:
-            return _within_rounding(terms, style, precision)
+            return _within_rounding(terms, style)
 
     first = max(firsts.values())
-    is_still = not np.diff(updates.iterates, axis=0).any()
-    search = _clearly_better if precision is Precision.SINGLE and not updates.is_single else accounts
-    causes = [] if is_still and updates.iterates.any() else _causes(terms, precision, search, first)
+    is_still = not updates.moves.any()
+    search = _clearly_better if terms.tolerance > IN_DOUBLE and not updates.is_single else accounts
+    causes = [] if is_still and updates.starts.any() else _causes(terms, search, first)
     if is_still and not causes:
         return StepCheck(WRONG, first + 1, ALL_THE_SAME, ("no_copies",), None, updates.count)
     return _failed(updates, firsts[causes[0].style] if causes else first, causes)
@@ -189,29 +205,27 @@ def _clearly_better(replays: Sequence[Replay]) -> list[Account]:
     ]
 
 
-def _causes(
-    terms: LossTerms, precision: Precision, search: Callable[[list[Replay]], list[Account]], first: int
-) -> list[Account]:
+def _causes(terms: LossTerms, search: Callable[[list[Replay]], list[Account]], first: int) -> list[Account]:
     """What the search finds on some of the updates, if it then replays every one."""
     updates = terms.updates
     chosen = _examined(updates, first)
     for _ in range(SEARCHES):
-        causes = search([Replay(terms, style, precision, chosen) for style in correct_styles(updates)])
-        failures = {_first_miss(terms, cause.style, precision, cause.misses_in) for cause in causes} - {updates.count}
+        causes = search([Replay(terms, style, chosen) for style in correct_styles(updates)])
+        failures = {first_miss(terms, cause.style, cause.rule) for cause in causes} - {updates.count}
         if not failures:
             return causes
         chosen = np.union1d(chosen, list(failures))
     return []
 
 
-def _within_rounding(terms: LossTerms, style: Style, precision: Precision) -> StepCheck:
+def _within_rounding(terms: LossTerms, style: Style) -> StepCheck:
     """Every update passes. In float32, a slip may still replay them far more closely than the stated rule does."""
     updates = terms.updates
-    if updates.is_single and (causes := _causes(terms, precision, accounts_within_rounding, 0)):
-        replay = Replay(terms, causes[0].style, precision, _examined(updates, 0))
-        is_affected = largest(replay.of_stated.ratios - causes[0].misses_in(replay).ratios) > 0
+    if updates.is_single and (causes := _causes(terms, accounts_within_rounding, 0)):
+        replay = Replay(terms, causes[0].style, _examined(updates, 0))
+        is_affected = largest(replay.of_stated.ratios - replay.misses(causes[0].rule).ratios) > 0
         return _failed(updates, int(replay.chosen[np.argmax(is_affected)]), causes)
-    if (why := why_unseen(terms, style, precision)) is None:
+    if (why := why_unseen([terms], style)) is None:
         return StepCheck(RIGHT, None, None, (), updates.problem.C, updates.count)
     return StepCheck(UNDECIDED, None, f"But {why}.", (), updates.problem.C, updates.count, why != PENALTY)
 
@@ -226,19 +240,8 @@ def _failed(updates: Updates, first: int, causes: list[Account]) -> StepCheck:
         either = " Or: ".join(" ".join(cause.sentences) for cause in causes[:3])
         why = f"these updates cannot tell some causes apart, so give more, or start from random weights. {either}"
     else:
-        why = NO_CAUSE + " With momentum, the first iterate must be the loop's start." * bool(updates.momentum)
+        why = NO_CAUSE + " The first iterate must be the loop's start." * updates.optimiser.has_memory
     return StepCheck(outcome, first + 1, f"{UNKNOWN}: {why}", (), None, updates.count)
-
-
-def _first_miss(
-    terms: LossTerms, style: Style, precision: Precision, misses_in: Callable[[Replay], Misses] | None = None
-) -> int:
-    """The first update that misses by more than rounding allows, or the number of updates if none does."""
-    for replay in in_groups(terms, style, precision):
-        misses = replay.of_stated if misses_in is None else misses_in(replay)
-        if len(bad := replay.chosen[largest(misses.ratios) > 1]):
-            return int(bad[0])
-    return terms.updates.count
 
 
 def _examined(updates: Updates, first: int) -> Array:

@@ -4,7 +4,7 @@ A part was shown if some update would have come out otherwise without it. So mos
 from the stated one in that part alone, and which the updates must refute.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +13,9 @@ from convexclf.analysis.verify.steps import rules
 from convexclf.analysis.verify.steps.replay import Replay, in_groups
 from convexclf.analysis.verify.steps.rules import Gradient, Rule, Style
 from convexclf.analysis.verify.steps.search import ACCUSING
-from convexclf.analysis.verify.steps.terms import LossTerms, Precision
+from convexclf.analysis.verify.steps.terms import IN_SINGLE, LossTerms
 from convexclf.analysis.verify.steps.updates import Updates
-from convexclf.problems.problem import Problem
+from convexclf.descent.optimisers import Adaptive, Clip
 
 # Why each part may not have been shown.
 LOSSES = "the losses' part is lost in their rounding, or is zero: take longer steps, or start elsewhere"
@@ -36,27 +36,26 @@ LOOKALIKES = {"modified_huber": "squared_hinge", "crammer_singer": "weston_watki
 """The loss that each equals until some row is badly wrong, or has two rivals inside its margin."""
 
 
-def why_unseen(terms: LossTerms, style: Style, precision: Precision) -> str | None:
-    """Why the updates did not show some part of the objective, or None if they showed them all."""
-    unrefuted = list(_rivals(terms.problem))
-    for replay in in_groups(terms, style, precision):
+def why_unseen(runs: Sequence[LossTerms], style: Style) -> str | None:
+    """Why the updates of these runs did not show some part of the objective, or None if they showed them all."""
+    unrefuted = list(_rivals(runs[0].updates, style))
+    for replay in (replay for terms in runs for replay in in_groups(terms, style)):
         unrefuted = [(why, rule) for why, rule in unrefuted if not _is_refuted(rule, replay)]
         if not unrefuted:
-            return _of_weights(terms.updates) or _of_rows(terms.updates)
+            return _of_weights([terms.updates for terms in runs]) or _of_rows(runs[0].updates)
     return unrefuted[0][0]
 
 
-def _of_weights(updates: Updates) -> str | None:
+def _of_weights(runs: Sequence[Updates]) -> str | None:
     """A bound acts only on a weight that reaches it, and an L1 term is another on each side of zero."""
-    problem = updates.problem
-    low, high = updates.box or (np.full(problem.shape, -np.inf), np.full(problem.shape, np.inf))
-    if any(
-        np.isfinite(bounds).any() and not reached.any()
-        for bounds, reached in zip((low, high), updates.at_bounds, strict=True)
-    ):
-        return BOUNDS
+    problem = runs[0].problem
+    low, high = runs[0].box or (np.full(problem.shape, -np.inf), np.full(problem.shape, np.inf))
+    for side, bounds in enumerate((low, high)):
+        if np.isfinite(bounds).any() and not any(run.at_bounds[side].any() for run in runs):
+            return BOUNDS
     has_l1 = problem.penalty_function.l1 > 0
-    sides = ((low < 0, updates.iterates < 0), (high > 0, updates.iterates > 0))
+    weights = np.concatenate([part for run in runs for part in (run.starts, run.ends)])
+    sides = ((low < 0, weights < 0), (high > 0, weights > 0))
     return SIGNS if any((has_l1 & is_open).any() and not (has_l1 & seen).any() for is_open, seen in sides) else None
 
 
@@ -78,21 +77,25 @@ def _of_rows(updates: Updates) -> str | None:
 def _is_refuted(rule: Rule, replay: Replay) -> bool:
     """Single precision allows far more than it usually takes, so there it is enough to do clearly worse."""
     misses = replay.misses(rule)
-    is_worse = replay.precision is Precision.SINGLE and misses.are_worse_than(replay.of_stated, ACCUSING)
+    is_worse = replay.terms.tolerance >= IN_SINGLE and misses.are_worse_than(replay.of_stated, ACCUSING)
     return is_worse or not misses.are_within_rounding
 
 
-def _rivals(problem: Problem) -> Iterator[tuple[str, Rule]]:
+def _rivals(updates: Updates, style: Style) -> Iterator[tuple[str, Rule]]:
+    """Where the moves do not show a part's size, they must show its sign."""
+    problem = updates.problem
+    is_scale_free = updates.steps is None or style.optimiser.stage(Adaptive) or style.optimiser.stage(Clip)
+    other = -1.0 if is_scale_free else 0.5
     stated = Rule.stated(problem)
     if problem.is_penalised:
         yield PENALTY, replace(stated, on_penalty=0.5)
-    yield LOSSES, replace(stated, on_loss=0.5)
+    yield LOSSES, replace(stated, on_loss=other)
     if problem.loss_function.has_slack:
         yield HINGE_TEST, replace(stated, gradient=Gradient(rules.without_test))
         yield INSIDE, replace(stated, gradient=Gradient(rules.hinge_at_zero))
     if (lookalike := LOOKALIKES.get(problem.loss)) and problem.scores_per_row != 2:
         yield LOSS, replace(stated, gradient=Gradient(loss=lookalike))
     if problem.has_intercept:
-        yield B, replace(stated, on_b=0.5)
+        yield B, replace(stated, on_b=other)
     if problem.has_intercept and problem.is_penalised:
         yield B_DECAY, replace(stated, b_decay=1 - stated.b_decay)

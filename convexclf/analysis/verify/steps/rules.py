@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from convexclf.analysis.verify.steps.updates import Updates
+from convexclf.descent.optimisers import Momentum, Optimiser, Step
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.problem import Problem
@@ -99,8 +100,10 @@ class Rule:
     carry: float = 0.0
     """The share of the last gradient that is kept."""
     carries_penalty: bool = True
-    may_reset: bool = False
-    """Whether some updates keep nothing."""
+    zeroed_every: int = 0
+    """After how many updates nothing is kept, if ever."""
+    has_own_steps: bool = False
+    """Whether each update's step is fitted, in place of the one that was given."""
 
     @classmethod
     def stated(cls, problem: Problem) -> Rule:
@@ -142,15 +145,15 @@ class Rule:
 class Style:
     """One of the ways to write a correct update."""
 
+    optimiser: Optimiser
     batch: str = "unbiased"
     """"unbiased" is n/|B| times the batch's sum, and each of `row_counts` weighs the rows in that. The others take the
     batch's own sum: "incremental" with |B|/n of the penalty, and "equal" with one of an epoch's equal shares of it."""
     ridge_at: int = 0
     l1_at: int = 0
     """1 if that part of the penalty is taken at the next iterate, as a proximal step takes it."""
-    is_step_in_velocity: bool = False
-    looks_ahead: bool = False
-    """Nesterov's own form, whose gradient is taken where the momentum alone would lead."""
+    ahead: float = 0.0
+    """The momentum, in Nesterov's own form, whose gradient is taken where the momentum alone would lead."""
     shrinks_last: bool = False
     """The losses' step is taken first, and its result is multiplied by 1 − ηλ."""
 
@@ -169,13 +172,23 @@ def correct_styles(updates: Updates) -> list[Style]:
         places.append((0, 1))
     if penalty.ridge.any():
         places.append((1, 1))
-    velocities = [False, True] if updates.momentum and np.ptp(updates.steps) else [False]
-    ahead = [False, True] if updates.momentum and updates.is_nesterov else [False]
-    choices = product(places, batches, velocities, ahead)
-    styles = [Style(batch, *at, in_velocity, looks_ahead) for at, batch, in_velocity, looks_ahead in choices]
-    if penalty.ridge.any() and not penalty.has_l1 and not updates.momentum:
-        styles += [Style(batch, ridge_at=1, shrinks_last=True) for batch in batches]
+    choices = product(places, batches, _forms(updates))
+    styles = [Style(optimiser, batch, *at, ahead) for at, batch, (optimiser, ahead) in choices]
+    if penalty.ridge.any() and not penalty.has_l1 and updates.optimiser == Optimiser():
+        styles += [Style(updates.optimiser, batch, ridge_at=1, shrinks_last=True) for batch in batches]
     return styles
+
+
+def _forms(updates: Updates) -> list[tuple[Optimiser, float]]:
+    """A bare momentum may have its step outside the velocity or inside, and Nesterov's may look ahead."""
+    stages = updates.optimiser.stages
+    if len(stages) != 2 or not isinstance(momentum := stages[0], Momentum) or isinstance(momentum.decay, tuple):
+        return [(updates.optimiser, 0.0)]
+    kinds = [(momentum, 0.0), *[(Momentum(momentum.decay), momentum.decay)] * momentum.is_nesterov]
+    forms = [(Optimiser((kind, Step())), ahead) for kind, ahead in kinds]
+    if updates.steps is None or np.ptp(updates.steps):
+        forms += [(Optimiser((Step(), kind)), ahead) for kind, ahead in kinds]
+    return forms
 
 
 def row_counts(problem: Problem) -> dict[str, Array]:

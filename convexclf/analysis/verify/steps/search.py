@@ -8,22 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import combinations, product
 
 import numpy as np
 
+from convexclf.analysis.verify.steps.forward import SHARP
 from convexclf.analysis.verify.steps.replay import Misses, Replay, largest
 from convexclf.analysis.verify.steps.rules import COARSE, SAME, Rule, Style
 from convexclf.analysis.verify.steps.slips import Number, Slip, numbers_for, slips_for
-from convexclf.analysis.verify.steps.terms import Term
 from convexclf.rows import Array
 
 ACCUSING = 3.0  # Misses within rounding are a slip's only if it shrinks them by this factor. Chance reaches about 1.5.
 REFINED = 2.0  # A fitted number takes the place of a slip if it shrinks the misses by this factor.
 DECISIVE = 150.0  # The excess of squared misses, over their variance, by which a rival is ruled out: about 12σ.
-SHARP = 0.1  # Of an update's gradient: what a rule may leave open in it.
-ROUNDS = 3
+ROUNDS = 12
+STALLED = 0.05
+NUDGE = 1e-4  # By which a number is changed, to find the moves' slope in it.
 EVIDENCE = 4  # The fewest numbers in the updates for each that is fitted.
 SHAPES = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (0, 3))  # How many slips and fitted numbers an account has.
 
@@ -39,15 +40,11 @@ class Account:
     is_harmless: bool
     """Whether the loop may be right all the same, with another optimiser than the one that was declared."""
     also_says: tuple[str, ...] = ()
-    has_own_steps: bool = False
-
-    def misses_in(self, replay: Replay) -> Misses:
-        return _along_the_gradient(replay)[0] if self.has_own_steps else replay.misses(self.rule)
 
 
-def accounts(replays: Sequence[Replay]) -> list[Account]:
+def accounts(replays: Sequence[Replay], most_parts: int = 3) -> list[Account]:
     """Those that fit and are the simplest: one if the cause is known, and several if they cannot be told apart."""
-    for shape, replay in product(SHAPES, replays):
+    for shape, replay in product([shape for shape in SHAPES if sum(shape) <= most_parts], replays):
         found = _of_shape(replay, *shape)
         if shape == (0, 1) and not found:
             found = list(_with_other_steps(replay))
@@ -80,17 +77,15 @@ def _of_shape(replay: Replay, slip_count: int, number_count: int) -> list[Accoun
     slips = combinations(slips_for(replay.updates), slip_count)
     numbers = combinations(numbers_for(replay.problem), number_count)
     # From a start at zero, a fitted proximal penalty replays any one update.
-    if replay.shown.gradients.size < EVIDENCE * number_count or replay.updates.count < number_count:
+    if replay.moves.size < EVIDENCE * number_count or replay.updates.count < number_count:
         return []
-    screened = (choice for choice in product(slips, numbers) if _tried(replay.screen, *choice) is not None)
-    fitting = [account for choice in screened if (account := _tried(replay, *choice)) is not None]
+    fitting = [account for choice in product(slips, numbers) if (account := _tried(replay, *choice)) is not None]
     return [account for account in fitting if _is_sharp(replay, account.rule)]
 
 
 def _is_sharp(replay: Replay, rule: Rule) -> bool:
     """A rule that has every row at a kink allows nearly any update, so it is no evidence that it fits."""
-    leeway = largest(replay.expected(rule).errors[replay.precision])
-    return bool((leeway <= SHARP * largest(replay.shown.gradients)).any())
+    return bool((largest(replay.predicted(rule).errors) <= SHARP * largest(replay.moves)).any())
 
 
 def _best(found: Sequence[Account]) -> list[Account]:
@@ -116,10 +111,11 @@ def _tried(replay: Replay, slips: Sequence[Slip], numbers: Sequence[Number]) -> 
         return reduce(lambda rule, change: change(rule), changes, base)
 
     stated = np.array([number.stated for number in numbers])
-    values = _fitted(replay, rule_at, stated) if numbers else stated
-    found = replay.misses(rule_at(values))
-    if not found.are_within_rounding:
-        return None
+    values = stated
+    for each in (replay.screen, replay):
+        values = _fitted(each, rule_at, values) if numbers else stated
+        if not (found := each.misses(rule_at(values))).are_within_rounding:
+            return None
     if numbers and _is_stated(replay, rule_at(values)):
         return Account((), (), base, replay.style, found, True)
     if np.isclose(values, stated, rtol=SAME, atol=0).any():
@@ -140,7 +136,7 @@ def _may_be_clipped(replay: Replay, rule: Rule) -> bool:
     stated = Rule.stated(replay.problem)
     if not 0 < rule.on_loss < 1 or rule != replace(stated, on_loss=rule.on_loss):
         return False
-    of_losses = replay.expected(replace(stated, on_penalty=0.0)).values
+    of_losses = replay.gradients(replace(stated, on_penalty=0.0))[0].values
     lengths = np.linalg.norm(of_losses.reshape(len(of_losses), -1), axis=1)
     return bool(np.ptp(lengths) <= COARSE * lengths.max())
 
@@ -152,41 +148,38 @@ def _is_stated(replay: Replay, rule: Rule) -> bool:
 
 
 def _fitted(replay: Replay, rule_at: Callable[[Array], Rule], values: Array) -> Array:
-    """By Gauss–Newton. The gradient is linear in each number, so a difference over 1 is its exact derivative."""
+    """By Gauss–Newton, until a round leaves the misses as they were."""
+    before = np.inf
     for _ in range(ROUNDS):
-        expected = replay.expected(rule_at(values))
-        allowed = replay.allowed(expected)
-        moved = (replay.expected(rule_at(values + unit)).values for unit in np.eye(len(values)))
-        J = np.column_stack([np.ravel((each - expected.values) / allowed) for each in moved])
-        misses = np.ravel((replay.shown.gradients - expected.values) / allowed)
-        if not (np.isfinite(J).all() and np.isfinite(misses).all()):
+        prediction = replay.predicted(rule_at(values))
+        misses = replay.against(prediction)
+        if not abs(misses.size - before) > STALLED * misses.size:
             break
-        values = values + np.linalg.lstsq(J, misses)[0]
+        before = misses.size
+        moved = (replay.predicted(rule_at(values + NUDGE * unit)).moves for unit in np.eye(len(values)))
+        J = np.column_stack([np.ravel((each - prediction.moves) / replay.allowed(prediction)) for each in moved])
+        if not np.isfinite(J).all():
+            break
+        J *= (misses.ratios != 0).reshape(-1, 1) if replay.updates.box else 1  # A clipped weight shows no number.
+        values = values + NUDGE * np.linalg.lstsq(J, misses.ratios.ravel())[0]
     return values
 
 
-def _along_the_gradient(replay: Replay) -> tuple[Misses, Array]:
-    """The misses if each update takes the stated gradient by a positive factor of its own, and those factors."""
-    expected = replay.expected(Rule.stated(replay.problem))
-    allowed = replay.allowed(expected)
-    by_update = partial(np.sum, axis=tuple(range(1, allowed.ndim)), keepdims=True)
-    unit = expected.values / allowed
-    factors = np.nan_to_num(by_update(unit * replay.shown.gradients / allowed) / by_update(unit**2), nan=1.0).clip(0)
-    return replay.against(Term(factors * expected.values, factors * expected.errors)), factors.ravel()
-
-
 def _with_other_steps(replay: Replay) -> Iterator[Account]:
-    stated = Rule.stated(replay.problem)
-    found, factors = _along_the_gradient(replay)
+    """If each update takes the stated direction, by a positive step of its own."""
+    stated = replace(Rule.stated(replay.problem), has_own_steps=True)
+    prediction = replay.predicted(stated)
+    found = replay.against(prediction)
+    factors = np.nan_to_num(prediction.steps / replay.stated.steps, nan=1.0)
     is_other = (largest(replay.of_stated.ratios) > 1) & (np.abs(factors - 1) > SAME)
     if found.ratios[0].size > 2 and found.are_within_rounding and factors.all():
         if not is_other.any():
             yield Account((), (), stated, replay.style, found, True)
         place = int(np.argmax(is_other))
         t = int(replay.chosen[place])
-        given = replay.updates.steps[t]
+        given = replay.stated.steps[place]
         words = (
             "The gradient is right, but the steps are not those given, as under clipping or a schedule: "
-            f"step {t} is {given * factors[place]:.4g}, not {given:.4g}."
+            f"step {t} is {prediction.steps[place]:.4g}, not {given:.4g}."
         )
-        yield Account(("schedule",), (words,), stated, replay.style, found, True, has_own_steps=True)
+        yield Account(("schedule",), (words,), stated, replay.style, found, True)

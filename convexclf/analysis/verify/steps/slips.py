@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -64,8 +65,11 @@ def slips_for(updates: Updates) -> list[Slip]:
     if problem.is_penalised:
         slips += _of_penalty(updates)
     kept = "The gradients are never zeroed, or not before every update, so each adds to the earlier ones."
+    per_epoch = problem.rows.n / updates.sizes.max()
+    periods = {0, math.floor(per_epoch), math.ceil(per_epoch), 2} - {1}
     return slips + [
-        Slip("not_zeroed", kept, setting(carry=1.0, may_reset=True, carries_penalty=is_whole))
+        Slip("not_zeroed", kept, setting(carry=1.0, zeroed_every=period, carries_penalty=is_whole))
+        for period in sorted(periods)
         for is_whole in (True, False)
     ]
 
