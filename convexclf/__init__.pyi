@@ -14,6 +14,8 @@ from .analysis.support.leave_one_out import leave_one_out as leave_one_out
 from .analysis.support.result import Support as Support
 from .analysis.support.vectors import prove as prove
 from .analysis.support.vectors import support_vectors as support_vectors
+from .analysis.verify.code.check import check_code as check_code
+from .analysis.verify.code.result import CodeCheck as CodeCheck
 from .analysis.verify.comparison import Comparison as Comparison
 from .analysis.verify.comparison import compare as compare
 from .analysis.verify.diagnosis import Diagnosis as Diagnosis

@@ -34,7 +34,7 @@ class Now(NamedTuple):
 
     @property
     def is_w(self) -> Array:
-        return np.arange(self.theta.shape[-1]) < self.theta.shape[-1] - 1
+        return np.append(np.ones(self.theta.shape[-1] - 1, bool), False)
 
 
 class Stage(ABC):

@@ -29,7 +29,7 @@ class Prediction(NamedTuple):
 def forward(
     optimiser: Optimiser, updates: Updates, chosen: Array, gradients: Term, penalties: Array, steps: Array | None
 ) -> Prediction:
-    """For the chosen updates, which are the first ones if the optimiser has a memory. Steps that are None are fitted."""
+    """The chosen updates are the first ones, if the optimiser has a memory. Steps that are None are fitted."""
     if optimiser == Optimiser():
         if steps is None:
             steps = _fitted_steps(updates, chosen, updates.moves[chosen], gradients)
@@ -91,13 +91,16 @@ def _fitted_step(optimiser: Optimiser, updates: Updates, nudged: Array, memories
 
 def _fitted_steps(updates: Updates, chosen: Array, moves: Array, directions: Term) -> Array:
     """By weighted least squares, and never negative. Where a kink leaves the direction open, by their lengths."""
-    moves, units = (_along_the_face(updates, chosen, each) for each in (moves, directions.values))
-    squares = dots(units, units)
-    rough = np.nan_to_num(np.sqrt(dots(moves, moves) / squares), posinf=0.0)
+    units = _along_the_face(updates, chosen, directions.values)
+    is_hidden = by_update(dots(units, units) < 1e-12 * dots(directions.values, directions.values), units)
+    moves = np.where(is_hidden, moves, _along_the_face(updates, chosen, moves))  # Else a projection took it all back.
+    units = np.where(is_hidden, directions.values, units)
+    rough = np.nan_to_num(np.sqrt(dots(moves, moves) / dots(units, units)), posinf=0.0)
     allowed = updates.storage_errors[chosen] + by_update(rough, units) * directions.errors
     weighted = units / allowed**2
     fitted = np.nan_to_num(dots(weighted, moves) / dots(weighted, units)).clip(0)
-    return np.where(dots(directions.errors, directions.errors) < SHARP**2 * squares, fitted, rough)
+    is_sharp = (directions.errors < SHARP * np.abs(units)).reshape(len(units), -1).any(axis=1)
+    return np.where(is_sharp, fitted, rough)
 
 
 def _along_the_face(updates: Updates, chosen: Array, vectors: Array) -> Array:

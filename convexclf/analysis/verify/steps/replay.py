@@ -65,6 +65,12 @@ class Replay:
         return Replay(self.terms, self.style, np.sort(self.chosen[early[np.argsort(misses[early])[-SCREEN:]]]))
 
     @cached_property
+    def earliest(self) -> Replay:
+        """The first update that is missed. A number has not yet compounded there, so it can be fitted at once."""
+        whole = self._from_the_start if self.chosen[-1] < 3 * SCREEN + 1 else self
+        return Replay(self.terms, self.style, whole.chosen[[np.argmax(largest(whole.of_stated.ratios) > 1)]])
+
+    @cached_property
     def stated(self) -> Prediction:
         return self.predicted(Rule.stated(self.problem))
 

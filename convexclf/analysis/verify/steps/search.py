@@ -23,7 +23,7 @@ ACCUSING = 3.0  # Misses within rounding are a slip's only if it shrinks them by
 REFINED = 2.0  # A fitted number takes the place of a slip if it shrinks the misses by this factor.
 DECISIVE = 150.0  # The excess of squared misses, over their variance, by which a rival is ruled out: about 12σ.
 ROUNDS = 12
-STALLED = 0.05
+STALLED = 0.01
 NUDGE = 1e-4  # By which a number is changed, to find the moves' slope in it.
 EVIDENCE = 4  # The fewest numbers in the updates for each that is fitted.
 SHAPES = ((1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (0, 3))  # How many slips and fitted numbers an account has.
@@ -111,7 +111,7 @@ def _tried(replay: Replay, slips: Sequence[Slip], numbers: Sequence[Number]) -> 
         return reduce(lambda rule, change: change(rule), changes, base)
 
     stated = np.array([number.stated for number in numbers])
-    values = stated
+    values = _fitted(replay.screen.earliest, rule_at, stated) if len(numbers) == 1 else stated
     for each in (replay.screen, replay):
         values = _fitted(each, rule_at, values) if numbers else stated
         if not (found := each.misses(rule_at(values))).are_within_rounding:
@@ -148,17 +148,17 @@ def _is_stated(replay: Replay, rule: Rule) -> bool:
 
 
 def _fitted(replay: Replay, rule_at: Callable[[Array], Rule], values: Array) -> Array:
-    """By Gauss–Newton, until a round leaves the misses as they were."""
-    before = np.inf
+    """By Gauss–Newton, until a round neither moves the numbers nor halves the misses."""
+    before, earlier = np.inf, values
     for _ in range(ROUNDS):
         prediction = replay.predicted(rule_at(values))
         misses = replay.against(prediction)
-        if not abs(misses.size - before) > STALLED * misses.size:
+        if np.allclose(values, earlier, rtol=STALLED, atol=0) and misses.size >= before / 2:
             break
-        before = misses.size
+        before, earlier = misses.size, values
         moved = (replay.predicted(rule_at(values + NUDGE * unit)).moves for unit in np.eye(len(values)))
         J = np.column_stack([np.ravel((each - prediction.moves) / replay.allowed(prediction)) for each in moved])
-        if not np.isfinite(J).all():
+        if not (np.isfinite(J).all() and np.isfinite(before)):
             break
         J *= (misses.ratios != 0).reshape(-1, 1) if replay.updates.box else 1  # A clipped weight shows no number.
         values = values + NUDGE * np.linalg.lstsq(J, misses.ratios.ravel())[0]

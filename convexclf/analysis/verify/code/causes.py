@@ -1,0 +1,98 @@
+"""What is wrong, as a sentence in the code's own names, and the line where there is no fix."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from convexclf.analysis.verify.code.bench import Bench, Reading
+from convexclf.analysis.verify.code.counterexamples import Fault, name_of
+from convexclf.analysis.verify.code.judge import Finding
+from convexclf.analysis.verify.code.placement import Inspection, Result
+from convexclf.analysis.verify.code.repair import Fix
+from convexclf.analysis.verify.steps.replay import Replay
+from convexclf.analysis.verify.steps.search import Account, accounts
+from convexclf.analysis.verify.steps.terms import LossTerms
+from convexclf.rows import Array
+from convexclf.running.hooks import changed_name
+from convexclf.running.source import Site
+
+OF_THE_GRADIENT = ("uphill", "not_computed")  # The faults that do not say by themselves what is wrong.
+EXPLAINED = 12  # Updates that a slip must replay.
+RESEMBLES = 0.6  # The most of a value that may differ from the quantity which it is said to resemble.
+
+
+def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix: Fix | None) -> str:
+    fault = finding.fault
+    assert fault is not None
+    if fault.kind not in OF_THE_GRADIENT or fix is None or inspection is None:
+        return fault.words
+    statement = fix.edit.site.statement
+    if (account := _slip(bench, finding, fix)) is not None:
+        return _in_the_codes_names(bench, finding.reading, account, statement)
+    mended = Inspection.of(replace(bench, edit=fix.edit), finding.reading, *where_to_inspect(fault))
+    for each in (
+        inspection.statements[inspection.statements.index(statement) :]
+        if statement in inspection.statements and mended
+        else ()
+    ):
+        before, after = inspection.results.get(each), mended and mended.results.get(each)
+        if before and after and after.is_right and not (before.is_right and before.quantity == after.quantity):
+            instead = f", and not {before.quantity}" if before.is_right else ", and is not"
+            return f"{_subject(each, statement)} should be {after.quantity}{instead}."
+    return fault.words
+
+
+def where_to_inspect(fault: Fault) -> tuple[Array | None, int]:
+    is_fresh = fault.update is not None and fault.kind == "uphill"
+    return fault.chosen_start, fault.update.t if fault.update and is_fresh else 0
+
+
+def _subject(statement: Site, edited: Site) -> str:
+    name = changed_name(statement.node)
+    if name is None and isinstance(statement.node, ast.Return):
+        return f"What `{getattr(statement.scope.node, 'name', '')}` returns"
+    where = "" if statement is edited else f" on line {statement.line}"
+    return f"`{name}`{where}" if name else f"What `{statement.text}` computes"
+
+
+def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
+    """The one that replays the code's own updates, with the optimiser and the steps of the fixed code."""
+    mended, choice = fix.finding.own_run, fix.finding.choice
+    if finding.own_run is None or mended is None or choice is None:
+        return None
+    count = min(EXPLAINED, finding.own_run.updates.count, mended.updates.count)
+    updates = replace(finding.own_run.updates.first(count), steps=choice.replay(mended, count).stated.steps)
+    terms = LossTerms(updates, finding.own_run.tolerance, finding.own_run.guard)
+    found = accounts([Replay(terms, choice.as_style, np.arange(count))], most_parts=1)
+    return found[0] if len(found) == 1 and not found[0].is_harmless else None
+
+
+def _in_the_codes_names(bench: Bench, reading: Reading, account: Account, statement: Site) -> str:
+    is_b = bench.problem.join(np.zeros(1), 1.0) > 0
+    b = f"`{bench.loop.b.place}`" if bench.loop.b else name_of(bench, reading, is_b)
+    if account.names == ("b_decayed",):
+        name = changed_name(statement.node)
+        return f"{f'`{name}`' if name else 'The code'} penalises {b}, which is the intercept."
+    sentence = " ".join(account.sentences)
+    return re.sub(r"(?<![\w−] )\bb\b|(?<=[a-z] )b\b", lambda _: b, sentence) if bench.loop.has_b else sentence
+
+
+def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set[Site]) -> tuple[Site, Result] | None:
+    """The first statement that turns right quantities into something like another, if nothing after it is right again."""
+    if inspection is None or fault.kind not in (*OF_THE_GRADIENT, "lost"):
+        return None
+    first = next((each for each in inspection.frontier if each in feeding), None)
+    if first is None or (result := inspection.results[first]).quantity is None:
+        return None
+    later = [
+        inspection.results[each]
+        for each in inspection.statements[inspection.statements.index(first) :]
+        if each in inspection.results
+    ]
+    is_mended_later = any(each.is_right and each.quantity == result.quantity for each in later)
+    resembles = np.linalg.norm(result.value - result.nearest) <= RESEMBLES * np.linalg.norm(result.value)
+    return (first, result) if resembles and not is_mended_later else None

@@ -1,0 +1,153 @@
+"""`check_code`: from the user's callable to the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from convexclf.analysis.verify.code.bench import Bench
+from convexclf.analysis.verify.code.causes import cause_of, line_without_a_fix, where_to_inspect
+from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.inference import Inferred, inferred
+from convexclf.analysis.verify.code.judge import Finding
+from convexclf.analysis.verify.code.locate import Table, located
+from convexclf.analysis.verify.code.placement import Inspection
+from convexclf.analysis.verify.code.repair import Fix, feeds_the_update, repaired
+from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
+from convexclf.analysis.verify.code.rows import RowFinder
+from convexclf.analysis.verify.code.verdicts import finding_of, prepared, reaches_the_optimum, why_open
+from convexclf.analysis.verify.steps.updates import check_replayable
+from convexclf.analysis.verify.verdict import RIGHT, WRONG
+from convexclf.certify.judgement import UNDECIDED
+from convexclf.errors import InputError
+from convexclf.io.dataset import Dataset
+from convexclf.problems.problem import Problem, check_problem
+from convexclf.running.program import Call, Program, Unwatchable
+from convexclf.running.source import Source
+
+Stating = Problem | Callable[[Dataset], Problem] | None
+"""The problem; or its objective, for data that is still to be found; or nothing."""
+
+
+def check_code(problem: Problem | None, train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> CodeCheck:
+    """Run your training code as it is, and say whether it minimises the problem. If not, find the line and a fix.
+
+    The code is run many times, for a few updates each, on copies of everything that it can reach. Your arrays, models,
+    random state and files stay as they are. It runs with your rights, so check only code that you would run yourself.
+
+    Args:
+        problem: What the code is meant to minimise, up to a positive multiple. With None, the data and the objective
+            are found from the code.
+        train: A function, a method such as ``model.fit``, or another callable whose source is in a file or a notebook.
+        *args: Its arguments.
+        **kwargs: Its keyword arguments.
+
+    Returns:
+        A `CodeCheck`, whose outcome is right, wrong or undecided. Code that crashes is undecided.
+
+    Raises:
+        InputError: If `train` cannot be called, or the problem has a hard margin or constraints other than bounds.
+
+    Example:
+        >>> import convexclf as cc
+        >>> import numpy as np
+        >>> def train(X, y):
+        ...     w = np.zeros(2)
+        ...     for _ in range(100):
+        ...         w -= 0.1 * (w + X.T @ (1 / (1 + np.exp(-X @ w)) - y))
+        ...     return w
+        >>> X, y = np.array([[0.0, 1], [1, -1], [2, 1], [-1, 2]]), np.array([0, 1, 1, 0])
+        >>> cc.check_code(cc.Logistic(X, y, C=1, intercept="none"), train, X, y).outcome
+        'right'
+    """
+    if problem is not None:
+        check_problem(problem)
+    if not callable(train):
+        raise InputError(f"train is a {type(train).__name__}: give the function itself, and then its arguments")
+    *_, last = checks((train, args, kwargs), problem)
+    return last
+
+
+def checks(code: Call | Source, stating: Stating) -> Iterator[CodeCheck]:
+    """The verdict as soon as it is known, and then again with the line and the fix."""
+    try:
+        with np.errstate(all="ignore"):
+            found = _found(Program(code), stating)
+    except Unwatchable as reason:
+        problem = stating if isinstance(stating, Problem) else None
+        yield CodeCheck(UNDECIDED, f"The code cannot be judged: {reason}.", problem=problem)
+        return
+    with np.errstate(all="ignore"):
+        bench, finding, remark = found
+        weights = tuple(str(each.place) for each in (bench.loop.w, bench.loop.b) if each)
+        facts = CodeCheck(UNDECIDED, problem=bench.problem, weights=weights, remark=remark)
+        fault = finding.fault
+        is_excused = fault is not None and reaches_the_optimum(bench, finding.reading, fault)
+    if finding.is_right:
+        yield _following(replace(facts, outcome=RIGHT), finding)
+    elif fault is None or is_excused:
+        with np.errstate(all="ignore"):
+            cause = why_open(bench, finding)
+        yield replace(facts, cause=cause)
+    else:
+        yield from _refutations(facts, bench, finding, fault)
+
+
+def _found(program: Program, stating: Stating) -> Inferred:
+    if not isinstance(stating, Problem):
+        return inferred(program, stating)
+    check_replayable(stating)
+    stating.rows.check_local()
+    loop = located(program, Table(RowFinder(stating.rows), stating.scores_per_row))
+    bench, readings = prepared(program, stating, loop)
+    return Inferred(bench, finding_of(bench, readings))
+
+
+def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault) -> Iterator[CodeCheck]:
+    wrong = replace(facts, outcome=WRONG, cause=fault.words, counterexample=_counterexample(fault))
+    if not fault.needs_a_fix:
+        yield wrong
+    with np.errstate(all="ignore"):
+        inspection = None if bench.loop.is_compiled else Inspection.of(bench, finding.reading, *where_to_inspect(fault))
+        fix = inspection and repaired(bench, finding.reading, fault, inspection)
+        if fix is not None:
+            last = _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
+        elif fault.needs_a_fix:
+            last = replace(facts, cause=why_open(bench, finding))
+        else:
+            last = _with_line(wrong, bench, finding, fault, inspection)
+    yield last
+
+
+def _following(check: CodeCheck, finding: Finding) -> CodeCheck:
+    assert finding.choice is not None and finding.own_run is not None
+    return replace(check, optimiser=finding.choice.as_style.optimiser.words, updates=finding.own_run.updates.count)
+
+
+def _with_fix(check: CodeCheck, fix: Fix) -> CodeCheck:
+    edit = fix.edit
+    file = edit.site.source.file
+    return _following(
+        replace(check, file=file, line=edit.line, fix=edit.diff(file), fixed_source=edit.edited_source), fix.finding
+    )
+
+
+def _with_line(
+    check: CodeCheck, bench: Bench, finding: Finding, fault: Fault, inspection: Inspection | None
+) -> CodeCheck:
+    frontier = [] if inspection is None else inspection.frontier
+    feeding = {each for each in frontier if feeds_the_update(bench, finding.reading, each)}
+    if check.counterexample is None or (placed := line_without_a_fix(fault, inspection, feeding)) is None:
+        return check
+    statement, result = placed
+    shown = replace(check.counterexample, value=result.value, right_value=result.nearest, quantity=result.quantity)
+    return replace(check, file=statement.source.file, line=statement.line, counterexample=shown)
+
+
+def _counterexample(fault: Fault) -> Counterexample | None:
+    if (update := fault.update) is None:
+        return None
+    return Counterexample(update.start.copy(), update.rows, 0.0 - update.move, update.right.values.copy())

@@ -1,0 +1,254 @@
+"""Evidence that a loop is wrong, which does not rest on knowing its optimiser."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+from scipy import special, stats
+
+from convexclf.analysis.verify.code.bench import Bench, Reading
+from convexclf.analysis.verify.code.experiments import (
+    CLEAR,
+    Update,
+    fresh_update,
+    gradients_of,
+    has_no_memory,
+    points_near_the_optimum,
+    telling_points,
+)
+from convexclf.analysis.verify.code.identify import Choice
+from convexclf.analysis.verify.code.quantities import holds_the_gradient, kept_gradient
+from convexclf.analysis.verify.steps.rules import Rule
+from convexclf.analysis.verify.steps.terms import LossTerms
+from convexclf.errors import listed
+from convexclf.rows import Array
+
+HELD = 40  # Updates, in the first three quarters of which any momentum has turned.
+STILL = 1e-4  # Of the move that a weight's derivative calls for: what rounding may leave in place of none.
+BY_CHANCE = 1e-7
+MIXES_WEIGHTS = re.compile(r"\b(solve|cho_solve|solve_triangular|inv|inverse|pinv|lstsq|cg)\(|LBFGS")
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    kind: str
+    words: str
+    update: Update | None = None
+    chosen_start: Array | None = None
+    """The weights that the run began with, unless they were the code's own."""
+    persists: Callable[[Bench], bool] | None = None
+    """A quick way to see that a variant of the code still has it."""
+    needs_a_fix: bool = False
+    """Whether an unusual optimiser could look the same, so that only an edit which mends it settles the matter."""
+
+
+def name_of(bench: Bench, reading: Reading, entries: Array) -> str:
+    """Of the code's variable that holds the first of these entries of θ."""
+    return f"`{bench.loop.name_of(int(reading.layout.index[entries].flat[0]))}`"
+
+
+def in_the_run(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None:
+    """What the code's own run shows at once."""
+    updates = terms.updates
+    problem = bench.problem
+    if len(beyond := updates.beyond_bounds()):
+        return Fault("bounds", "An update leaves the bounds on w.", Update(terms, int(beyond[0])))
+    if not problem.has_intercept and len(
+        moved := np.flatnonzero(updates.moves[..., -1].reshape(updates.count, -1).any(axis=1))
+    ):
+        name = name_of(bench, reading, problem.join(np.zeros(1), 1.0) > 0)
+        return Fault(
+            "b_updated", f"{name} is trained as an intercept, and the problem has none.", Update(terms, int(moved[0]))
+        )
+    return _stays_put(bench, reading, terms)
+
+
+def _stays_put(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None:
+    """Over the later half of the run. An L1 term may hold a weight at zero, and a bound anywhere."""
+    updates = terms.updates
+    problem = bench.problem
+    later = np.arange(updates.count // 2, updates.count)[:60]
+    gradients = gradients_of(terms, later)
+    is_pulled = np.abs(gradients.values.sum(axis=0)) > CLEAR * gradients.errors.sum(axis=0)
+    moved, pulled = np.abs(updates.moves[later]).sum(axis=0), np.abs(gradients.values).sum(axis=0)
+    is_still = (moved <= STILL * pulled * moved.max() / pulled.max()) & ~np.logical_or(*updates.at_bounds)[-1]
+    is_b = problem.join(np.zeros(1), 1.0) > 0
+    if len(later) < 3 * is_b.size:  # Coordinate descent may not have come round yet.
+        is_still = np.where(is_b, is_still[is_b].all(), is_still[~is_b].all()) & (len(later) >= 4)
+    if not (is_stuck := is_still & is_pulled).any():
+        return None
+    if not bench.loop.has_b and not is_stuck[~is_b].any():
+        return Fault("no_b", "The code has no intercept, and the problem has one.", Update(terms, int(later[0])))
+    name = name_of(bench, reading, is_stuck)
+    when = (
+        "stops moving"
+        if np.abs(updates.moves[:, is_stuck]).max() > STILL * np.abs(updates.moves).max()
+        else "never moves"
+    )
+    name = f"`{bench.loop.w.place}`" if is_stuck[~is_b].all() else name
+
+    def persists(variant: Bench) -> bool:
+        again = variant.terms(reading, variant.started_at(reading, updates.starts[0], 4).passes)
+        if again is None:
+            return True
+        moves = np.abs(again.updates.moves).max(axis=0)
+        return when == "never moves" and not (moves[is_stuck] > STILL * moves.max()).all()
+
+    return Fault(
+        "stays_put", f"{name} {when}, though its gradient is not zero.", Update(terms, int(later[0])), None, persists
+    )
+
+
+def in_the_batches(bench: Bench, batches: list[Array] | None) -> Fault | None:
+    """Rows that are never drawn, or classes that are drawn out of proportion, beyond all chance."""
+    if batches is None:
+        return None
+    data = bench.problem.data
+    n = data.rows.n
+    twins = bench.loop.finder.first_twins
+    keys = [batch.tobytes() for batch in batches]
+    draws = np.concatenate([batch for t, batch in enumerate(batches) if not t or keys[t] != keys[t - 1]])
+    missing = np.flatnonzero(~np.isin(twins, twins[draws]) & (data.weights > 0))
+    is_periodic = any(
+        keys[period:] == keys[:-period] for period in range(1, len(keys) // 3 + 1) if keys[period] == keys[0]
+    )
+    is_periodic &= len(keys) >= 10 and sum(map(len, batches)) >= n
+    ways = special.gammaln(n + 1) - special.gammaln(len(missing) + 1) - special.gammaln(n - len(missing) + 1)
+    if len(missing) and (is_periodic or ways + len(draws) * np.log1p(-len(missing) / n) < np.log(BY_CHANCE)):
+        words = f"{len(missing):,} of the {n:,} rows are never drawn in {len(batches):,} updates, such as {listed(missing, 4)}."
+        return Fault("rows", words)
+    for code, label in enumerate(data.class_names if len(draws) >= 3 * n and np.ptp(data.weights) == 0 else ()):
+        share, drawn = np.mean(data.codes == code), int(np.sum(data.codes[draws] == code))
+        is_uneven = np.ptp(np.bincount(twins[draws], minlength=n)[twins] / np.bincount(twins)[twins]) > 1.5
+        if is_uneven and stats.binom.sf(drawn - 1, len(draws), share) < BY_CHANCE:
+            return Fault(
+                "rows", f"Class {label} makes up {drawn / len(draws):.0%} of the batches, and {share:.0%} of the rows."
+            )
+    return None
+
+
+def in_the_momentum(choice: Choice, terms: LossTerms) -> Fault | None:
+    decay = 0.0 if choice.momentum is None else np.min(choice.momentum.decay)
+    words = f"Each update keeps {decay:g} times the one before, so the moves never die down."
+    return Fault("momentum", words, Update(terms, terms.updates.count - 1)) if decay >= 1 else None
+
+
+def by_experiment(bench: Bench, reading: Reading, suspects: Iterable[int]) -> Fault | None:
+    """`suspects` are updates that do not follow, whose batches may show what the first one's does not."""
+    theta = bench.subject.point(1.0, 0)
+    if (first := fresh_update(bench, reading, theta)) is None:
+        return None
+    if fault := _in_a_fresh_update(bench, reading, first) or _in_later_updates(bench, reading, first):
+        return fault
+    for t in sorted(set(suspects) - {0}) or [1]:
+        later = fresh_update(bench, reading, theta, t) if has_no_memory(bench, reading, t) else None
+        if later is not None and (fault := _in_a_fresh_update(bench, reading, later)):
+            return fault
+    return None
+
+
+def may_mix_weights(bench: Bench, update: Update) -> bool:
+    """Newton's method and its kin need a smooth objective on all the rows, or else a linear solver."""
+    is_smooth = bench.problem.loss_function.smoothness is not None and not bench.problem.has_l1_or_constraints
+    sources = bench.subject.program.sources.values()
+    return (is_smooth and update.rows is None) or any(MIXES_WEIGHTS.search(source.text) for source in sources)
+
+
+def _in_a_fresh_update(bench: Bench, reading: Reading, first: Update) -> Fault | None:
+    may_mix = may_mix_weights(bench, first)
+    points = telling_points(bench, first)
+    if may_mix and first.rows is None:
+        points = chain(islice(points, 4), points_near_the_optimum(bench, reading, first.t))
+    which = f"Update {first.t + 1:,}" if first.t else "The first update"
+    updates = []
+    for theta in points:
+        if (update := fresh_update(bench, reading, theta, first.t)) is None:
+            continue
+        updates.append(update)
+        persists = partial(fails_at, reading, theta, first.t)
+        if update.is_lost and len(updates) <= 2:  # Further out, a correct exponential may overflow.
+            return Fault("lost", f"{which} gives NaN or infinity, from ordinary weights.", update, theta, persists)
+        if update.is_uphill if may_mix else update.against.any():
+            against = update.against if update.against.any() else update.move * update.right.values < 0
+            words = f"{which} moves {name_of(bench, reading, against)} uphill."
+            return Fault("uphill", words, update, theta, persists)
+    return None if may_mix else _with_two_steps(bench, reading, updates)
+
+
+def fails_at(reading: Reading, theta: Array, t: int, bench: Bench) -> bool:
+    update = fresh_update(bench, reading, theta, t)
+    return update is None or not update.is_like_a_first_move
+
+
+def _with_two_steps(bench: Bench, reading: Reading, updates: list[Update]) -> Fault | None:
+    """Plain steps whose length depends on whether the row is inside the margin weigh the rows unequally."""
+    steps: dict[bool, list[tuple[float, Update]]] = {True: [], False: []}
+    for update in updates:
+        replay = update.as_a_plain_step
+        if update.rows is None or not replay.of_stated.are_within_rounding:
+            return None
+        losses = replay.gradients(replace(Rule.stated(bench.problem), on_penalty=0.0))[0].values
+        if update.is_clear.any():
+            steps[bool(losses.any())].append((float(replay.stated.steps[0]), update))
+    inside, outside = (np.array([step for step, _ in steps[key]]) for key in (True, False))
+    if min(len(inside), len(outside)) < 2 or max(np.ptp(inside), np.ptp(outside)) > 1e-3 * inside[0]:
+        return None
+    if np.isclose(inside[0], outside[0], rtol=0.01, atol=0):
+        return None
+    ratio = outside[0] / inside[0]
+    words = f"For a row beyond the margin the penalty's step is {ratio:.3g} times that for a row inside it."
+    pair = [steps[key][0][1].start for key in (True, False)]
+
+    def persists(variant: Bench) -> bool:
+        again = [fresh_update(variant, reading, theta, updates[0].t) for theta in pair]
+        if not all(each and each.is_like_a_first_move for each in again):
+            return True
+        first, second = (each.as_a_plain_step.stated.steps[0] for each in again if each)
+        return not np.isclose(first, second, rtol=0.01, atol=0)
+
+    return Fault("two_steps", words, steps[False][0][1], pair[1], persists)
+
+
+def _in_later_updates(bench: Bench, reading: Reading, first: Update) -> Fault | None:
+    theta = first.start
+    if (kept := kept_gradient(bench, reading, theta)) is not None:
+        place, update = kept
+        words = f"`{place}` is not zeroed between updates, so each gradient is added to all the earlier ones."
+        return Fault(
+            "not_zeroed", words, update, theta, lambda variant: kept_gradient(variant, reading, theta) is not None
+        )
+    if (update := _while_held(bench, reading, theta)) is not None:
+        words = (
+            f"With the weights held still for {HELD} updates, the moves keep going uphill, as if for earlier weights."
+        )
+        return Fault("stale", words, update, None, lambda variant: _while_held(variant, reading, theta) is not None)
+    return None
+
+
+def _while_held(bench: Bench, reading: Reading, theta: Array) -> Update | None:
+    """One update is made on one side of the optimum, and all the others on the other."""
+    if reading.idle != "counted" or bench.subject.optimum is None:
+        return None
+    centre = bench.problem.join(bench.subject.optimum.w, bench.subject.optimum.b)
+    start_of = lambda t: bench.subject.allowed(centre + (theta if t else -theta))
+    terms = bench.terms(reading, bench.run([reading], start_of, lambda _: False, HELD).passes)
+    if terms is None or terms.updates.count < HELD:
+        return None
+    return Update(terms, HELD - 1) if all(Update(terms, t).is_uphill for t in range(HELD * 3 // 4, HELD)) else None
+
+
+def not_computed(bench: Bench, reading: Reading, theta: Array | None, terms: LossTerms, t: int) -> Fault | None:
+    """An update that no optimiser of ours explains, and in which no value at all is the gradient.
+
+    Methods that look ahead take their first few gradients where they stand, so those in between show nothing.
+    """
+    if 0 < t < 4 or reading.idle != "counted" or holds_the_gradient(bench, reading, theta, t):
+        return None
+    words = f"In update {t + 1:,}, nothing that the code computes is the gradient on that update's rows."
+    persists = None if t or theta is None else partial(fails_at, reading, theta, 0)
+    return Fault("not_computed", words, Update(terms, t), theta, persists, needs_a_fix=True)

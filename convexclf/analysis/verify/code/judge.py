@@ -1,0 +1,249 @@
+"""The verdict on one version of the code, edited or not.
+
+It is right if an optimiser replays its own run and runs from weights of ours, and those showed the whole objective.
+It is wrong if it has a fault in every reading.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from convexclf.analysis.verify.code import counterexamples
+from convexclf.analysis.verify.code.bench import Bench, Reading
+from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.identify import Choice, Numbers, clips, identified
+from convexclf.analysis.verify.code.recorder import Pass
+from convexclf.analysis.verify.steps.coverage import why_unseen
+from convexclf.analysis.verify.steps.forward import SHARP
+from convexclf.analysis.verify.steps.replay import Replay, largest
+from convexclf.analysis.verify.steps.terms import IN_DOUBLE, LossTerms
+from convexclf.errors import counted
+from convexclf.io.torch_optimisers import DECOUPLED
+from convexclf.rows import Array
+
+WATCHED = 40  # The fewest updates of the code's own run, if it makes so many.
+REPLAYED = 300  # The most.
+FOR_THE_ROWS = 3000  # The most passes that are watched for their batches alone.
+EPOCHS = 2.2  # Which show a short batch, a new order of the rows, and a schedule's first change.
+DRAWS = 25  # For each row, after which one that was never drawn cannot be.
+ENTRIES = 3e7  # Of X, after which a run on large data is cut short.
+PROBES = ((1.0, 0), (-3.0, 0), (2.0, 1))  # The sizes and seeds of the weights that runs are started from.
+FAR = (10.0, -100.0, 1e3, -1e5)  # For a penalty that is too small to show nearer.
+PROBED = 6  # Updates from each.
+UNEVEN = 0.02  # A change of step that rounding does not explain.
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """With a `choice`, every update follows. It is right if there is also no `doubt` and no `fault`."""
+
+    reading: Reading
+    own_run: LossTerms | None = None
+    choice: Choice | None = None
+    doubt: str | None = None
+    fault: Fault | None = None
+
+    @property
+    def is_right(self) -> bool:
+        return self.choice is not None and self.doubt is None and self.fault is None
+
+
+class Judge:
+    def __init__(self, bench: Bench, reading: Reading) -> None:
+        self.bench = bench
+        self.reading = reading
+        self.recorded = bench.run([reading], lambda _: None, self._has_shown_enough(), FOR_THE_ROWS)
+        self.passes = _without_idle_end(self.recorded.passes)
+        self.whole_run = bench.terms(reading, self.passes)
+
+    def _has_shown_enough(self) -> Callable[[list[Pass]], bool]:
+        rows = self.bench.problem.rows
+        twins = self.bench.loop.finder.first_twins if self.reading.site else None
+        counts = np.zeros(rows.n, int)
+        draws = 0
+
+        def is_enough(passes: list[Pass]) -> bool:
+            nonlocal draws
+            batch = self.bench.batch(self.reading, passes[-1])
+            draws += 0 if batch is None else len(batch)
+            is_large = draws * rows.stored / rows.n > ENTRIES
+            if twins is None or batch is None or len(batch) == rows.n:
+                return len(passes) >= (PROBED * 2 if is_large else WATCHED)
+            np.add.at(counts, twins[batch], 1)
+            if len(passes) < WATCHED or (draws < EPOCHS * rows.n and not is_large):
+                return False
+            is_by_epochs = len(passes) % 8 == 0 and np.ptp(counts[twins] / np.bincount(twins)[twins]) <= 1
+            return is_large or is_by_epochs or draws >= DRAWS * rows.n
+
+        return is_enough
+
+    @cached_property
+    def own_run(self) -> LossTerms:
+        """As much as is replayed. Weights that have overflowed are not."""
+        assert self.whole_run is not None
+        updates = self.whole_run.updates
+        is_tame = largest(updates.ends) < 1e12
+        count = min(REPLAYED, updates.count if is_tame.all() else int(np.argmin(is_tame)) + 1)
+        return LossTerms(updates.first(count), self.whole_run.tolerance, self.whole_run.guard)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers.of(self.bench, self.passes[:REPLAYED])
+
+    @cached_property
+    def on_its_own(self) -> tuple[Choice, bool]:
+        """The optimiser of the code's own run, and whether it replays that."""
+        return identified([self.own_run], self.numbers)
+
+    def probe(self, theta: Array) -> LossTerms | None:
+        terms = self.bench.terms(
+            self.reading, _without_idle_end(self.bench.started_at(self.reading, theta, PROBED).passes)
+        )
+        return terms if terms is not None and np.isfinite(terms.updates.ends).all() else None
+
+    @cached_property
+    def probes(self) -> list[tuple[Array, LossTerms]]:
+        starts = [self.bench.subject.point(*probe) for probe in PROBES]
+        return [(theta, terms) for theta in starts if (terms := self.probe(theta)) is not None]
+
+    @cached_property
+    def takes_our_weights(self) -> bool:
+        """Some loops keep their weights twice, or rebuild them from other state. Setting them then proves nothing.
+
+        That shows where the code's own run follows, and a fresh run from where that had got to does not.
+        """
+        choice, follows = self.on_its_own
+        if not follows or np.mean(_is_sharp(choice.replay(self.own_run), SHARP / 10)) < 0.5:
+            return True
+        again = self.probe(self.own_run.updates.ends[min(2, self.own_run.updates.count - 1)])
+        return again is not None and identified([again], self.numbers, choice)[1]
+
+    def followed(self) -> Finding | None:
+        """None unless an optimiser replays every update."""
+        if self.whole_run is None or not self.on_its_own[1]:
+            return None
+        runs = [self.own_run, *(terms for _, terms in self.probes)]
+        choice, follows = identified(runs, self.numbers, self.on_its_own[0])
+        if not follows and self.takes_our_weights:
+            return None
+        if not follows:
+            runs, choice = runs[:1], self.on_its_own[0]
+        fault = self._in_its_own_run() or counterexamples.in_the_momentum(choice, self.own_run)
+        doubt = (
+            None
+            if fault
+            else self._about_the_run(choice) or self._about_the_steps(choice, runs) or self._unseen(choice, runs)
+        )
+        return Finding(self.reading, self.own_run, choice, doubt, fault)
+
+    def refuted(self) -> Finding:
+        if self.whole_run is None:
+            return Finding(self.reading)
+        fault = self._in_its_own_run()
+        if fault is None and self.takes_our_weights:
+            fault = (
+                counterexamples.by_experiment(self.bench, self.reading, (t for *_, t in self._misses()))
+                or self._not_computed()
+            )
+        return Finding(self.reading, self.own_run, fault=fault)
+
+    def _in_its_own_run(self) -> Fault | None:
+        assert self.whole_run is not None
+        if self.recorded.reshaped:
+            persists = partial(counterexamples.fails_at, self.reading, self.bench.subject.point(1.0, 0), 0)
+            return Fault("reshaped", self.recorded.reshaped, persists=persists)
+        of_rows = counterexamples.in_the_batches(self.bench, self.whole_run.updates.batches)
+        is_finite = np.isfinite(self.own_run.updates.ends).all()
+        return of_rows or (counterexamples.in_the_run(self.bench, self.reading, self.own_run) if is_finite else None)
+
+    def _misses(self) -> Iterator[tuple[Array | None, LossTerms, int]]:
+        """Each run's start, and the first update in it that the likeliest optimiser does not explain."""
+        for theta, terms in (*self.probes, (None, self.own_run)):
+            if len(missed := np.flatnonzero(self.on_its_own[0].misses(terms) > 1)):
+                yield theta, terms, int(missed[0])
+
+    def _not_computed(self) -> Fault | None:
+        faults = (counterexamples.not_computed(self.bench, self.reading, *miss) for miss in self._misses())
+        return next(filter(None, faults), None)
+
+    def _about_the_run(self, choice: Choice) -> str | None:
+        updates = self.own_run.updates
+        if self.recorded.crash:
+            return f"the code crashed after {len(self.passes):,} passes, with {self.recorded.crash}"
+        if choice.decay is not None:
+            return f"the gradients are right, but {DECOUPLED}: put the penalty in the loss, or use Adam's weight_decay"
+        if any(not np.array_equal(one.end, following.start) for one, following in pairwise(self.passes[:REPLAYED])):
+            return "something outside the loop changes the weights between two of its passes"
+        if updates.count < 3:
+            return f"the loop makes only {counted(updates.count, 'update')}"
+        steps = choice.replay(self.own_run).stated.steps
+        first, last = self.objectives[0], min(self.objectives[1:])
+        is_cooling = steps[-max(1, len(steps) // 4) :].max() < 0.5 * steps.max()
+        if not largest(updates.ends).max() < 1e12 or (last > 1.5 * first and not is_cooling):
+            return "the gradients are right, but the run climbs or overflows: shorten the step"
+        if 0 < steps[-max(1, len(steps) // 4) :].max() < 1e-5 * steps.max():
+            return "the gradients are right, but the step falls to almost nothing within the first updates"
+        return None
+
+    @cached_property
+    def objectives(self) -> list[float]:
+        """At the start, and at a few late updates."""
+        updates = self.own_run.updates
+        points = [updates.starts[0], *updates.ends[-max(1, updates.count // 8) :][::-1][:: max(1, updates.count // 32)]]
+        return [self.bench.problem.objective(*self.bench.problem.split(theta)) for theta in points]
+
+    def _about_the_steps(self, choice: Choice, runs: list[LossTerms]) -> str | None:
+        """On all the rows any step will do. On batches it must follow a schedule, or some rows count for more."""
+        if self.own_run.updates.batches is None or all(_is_scheduled(choice, terms) for terms in runs):
+            return None
+        for other in clips(choice, runs[-1], self.numbers):
+            if all(_is_scheduled(other, terms) and other.misses(terms).max() <= 1 for terms in runs[::-1]):
+                return None
+        return "each move follows its gradient, but the steps rise and fall as no schedule does, so some rows may count for more"
+
+    def _unseen(self, choice: Choice, runs: list[LossTerms]) -> str | None:
+        style = choice.as_style
+        if (why := why_unseen(runs, style)) is None:
+            return None
+        exact = [LossTerms(terms.updates, IN_DOUBLE) for terms in runs]
+        if all(choice.misses(terms).max() <= 1 for terms in exact) and why_unseen(exact, style) is None:
+            return None
+        for size in FAR if len(runs) > 1 else ():
+            if (terms := self.probe(self.bench.subject.point(size, 2))) is None:
+                continue
+            runs = [*runs, terms]
+            choice, follows = identified(runs, self.numbers, choice)
+            if not follows:
+                break
+            if why_unseen(runs, choice.as_style) is None:
+                return None
+        return why.partition(":")[0]
+
+
+def _without_idle_end(passes: list[Pass]) -> list[Pass]:
+    """A loop may test for convergence and leave before its update."""
+    return passes[:-1] if len(passes) > 1 and passes[-1].is_idle and not passes[-2].is_idle else passes
+
+
+def _is_sharp(replay: Replay, share: float) -> Array:
+    """Per update, whether rounding and kinks leave less than this share of it open."""
+    return np.asarray(largest(replay.allowed(replay.stated)) < share * largest(replay.moves))
+
+
+def _is_scheduled(choice: Choice, terms: LossTerms) -> bool:
+    """A schedule may start again, but not in every epoch. A short batch's sum may take the same step as the others."""
+    updates = terms.updates
+    replay = choice.replay(terms)
+    is_shown = _is_sharp(replay, SHARP * UNEVEN) & (updates.sizes == updates.sizes.max())
+    if updates.normals is not None:
+        is_shown &= largest(updates.normals) == 0
+    steps = replay.stated.steps[is_shown]
+    changes = np.diff(np.log(steps))
+    directions = np.sign(changes[np.abs(changes) > UNEVEN])
+    valleys = np.count_nonzero(np.diff(directions) > 0)
+    return bool(valleys <= updates.sizes.sum() / terms.problem.rows.n // 2)

@@ -1,0 +1,255 @@
+"""The search for one small edit under which the code is right.
+
+Edits are tried in order of their cost, and of their statement's distance from where the values go wrong. Most fail a
+single update from the counterexample's weights. The few that get through are judged as the code itself was.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+
+import numpy as np
+
+from convexclf.analysis.verify.code.bench import Bench, Reading
+from convexclf.analysis.verify.code.counterexamples import Fault, fails_at
+from convexclf.analysis.verify.code.edits import CLOSE, OPEN, Editor
+from convexclf.analysis.verify.code.experiments import fresh_update, telling_points
+from convexclf.analysis.verify.code.identify import Numbers, identified, units_of
+from convexclf.analysis.verify.code.judge import PROBED, Finding, Judge
+from convexclf.analysis.verify.code.objective import strengths_in
+from convexclf.analysis.verify.code.placement import Inspection
+from convexclf.analysis.verify.code.quantities import GRADIENT
+from convexclf.analysis.verify.code.statements import SIMPLE, statement_options
+from convexclf.analysis.verify.code.vocabulary import Vocabulary, read_only_in, unused_names
+from convexclf.running.source import FUNCTIONS, Edit, Site
+
+MOST_VARIANTS = 8000
+MOST_SECONDS = 25.0  # This decides only whether a fix is found.
+RIVALS = 0.9  # How much more than the first fix another may cost, and still be compared with it.
+MOST_RIVALS = 400  # Variants that are tried for that.
+NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
+DISUSE = 0.8  # The cost of leaving a variable unused.
+FARTHEST = 1.6
+SAYS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*\.append\()")  # A statement that only reports.
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    edit: Edit
+    finding: Finding
+    cost: float
+
+
+def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Fix | None:
+    trial = _Trial(bench, reading, fault)
+    deadline = time.monotonic() + MOST_SECONDS
+    fixes: list[Fix] = []
+    last = MOST_VARIANTS
+    for tried, (cost, part, text) in enumerate(_options(bench, reading, fault, inspection)):
+        if tried >= last or (fixes and cost > fixes[0].cost + RIVALS) or time.monotonic() > deadline:
+            break
+        if (finding := trial.passed(Edit(part, _bracketed(text)))) is not None:
+            last = last if fixes else tried + MOST_RIVALS
+            fixes.append(Fix(Edit(part, _tidy(text)), finding, cost))
+    if len(fixes) > 1:
+        return min(fixes, key=partial(_drawbacks, bench, reading))
+    return fixes[0] if fixes else None
+
+
+class _Trial:
+    def __init__(self, bench: Bench, reading: Reading, fault: Fault) -> None:
+        self.bench = bench
+        self.reading = reading
+        self.late = 0 if fault.update is None or fault.persists else fault.update.t
+        self.tests: list[Callable[[Bench], bool]] = [fault.persists] if fault.persists else []
+        """Each is true of a variant that is still wrong. The last to catch one goes first."""
+        self.findings: dict[bytes, Finding | None] = {self._behaviour(bench): None}
+        first = fresh_update(bench, reading, bench.subject.point(1.0, 0))
+        points = list(islice(telling_points(bench, first), 4)) if first else []
+        self.tests += [partial(fails_at, reading, theta, 0) for theta in points]
+
+    def passed(self, edit: Edit) -> Finding | None:
+        variant = replace(self.bench, edit=edit)
+        for test in self.tests:
+            if test(variant):
+                self.tests.insert(0, self.tests.pop(self.tests.index(test)))
+                return None
+        if (behaviour := self._behaviour(variant)) not in self.findings:
+            self.findings[behaviour] = self._judged(variant)
+        elif self.findings[behaviour] is not None:  # It may differ from the other in what that run did not show.
+            return self._judged(variant)
+        return self.findings[behaviour]
+
+    def _behaviour(self, variant: Bench) -> bytes:
+        passes = variant.started_at(self.reading, variant.subject.point(2.0, 1), max(2 * PROBED, self.late + 1)).passes
+        batches = [variant.batch(self.reading, each) for each in passes]
+        return b"".join(part.tobytes() for part in (*(each.end for each in passes), *batches) if part is not None)
+
+    def _judged(self, variant: Bench) -> Finding | None:
+        passes = variant.started_at(self.reading, variant.subject.point(2.0, 1), PROBED).passes
+        if (terms := variant.terms(self.reading, passes)) is None or not np.isfinite(terms.updates.ends).all():
+            return None
+        if not identified([terms], Numbers.of(variant, passes))[1]:
+            return None
+        finding = Judge(variant, self.reading).followed()
+        return finding if finding is not None and finding.is_right else None
+
+
+def _options(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> list[tuple[float, Site, str]]:
+    vocabulary = _vocabularies(bench, reading, inspection)
+    options: dict[tuple[Site, str], float] = {}
+
+    def add(part: Site, base: float, found: Iterator[tuple[float, str]]) -> None:
+        needed = [re.compile(rf"\b{name}\b") for name in read_only_in(part)]
+        for cost, text in found:
+            cost += DISUSE * any(not pattern.search(text) for pattern in needed)
+            if text != part.text:
+                options[part, text] = min(base + cost, options.get((part, text), np.inf))
+
+    for statement, base in _suspicion(reading, fault, inspection).items():
+        node = statement.node
+        if isinstance(node, SIMPLE):
+            add(statement, base, statement_options(Editor(statement, vocabulary(statement.scope))))
+        elif header := getattr(node, "test", None) or getattr(node, "iter", None):
+            part = statement.source.sites[header]
+            add(part, base, Editor(part, vocabulary(statement.scope)).options())
+    for part in bench.subject.program.constants() if bench.subject.program.script is None else ():
+        found = Editor(part, vocabulary(part.scope)).constants(part.node)  # type: ignore[arg-type]
+        add(part, FARTHEST, (pair for pair in found if re.fullmatch(r"[\d.e-]+", pair[1])))
+    return sorted(((cost, part, text) for (part, text), cost in options.items()), key=lambda option: option[0])
+
+
+def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Callable[[Site], Vocabulary]:
+    problem = bench.problem
+    loop = bench.loop
+    penalty = problem.penalty_function
+    stated = problem.scale * float(max(penalty.ridge.max(), penalty.l1.max()))
+    update = fresh_update(bench, reading, bench.subject.point(1.0, 0))
+    strengths = [stated * unit for unit in (units_of(update.terms) if update else [1.0]) if stated]
+    of_mean = stated / (problem.scale * (problem.C or 1.0) * problem.rows.n)
+    ratios = [of_mean / each.ridge for each in strengths_in(bench, reading, problem.loss)[:1] if each.ridge and stated]
+    factors = [float(f"{each:.5g}") for ratio in ratios for each in (ratio, 1 / ratio) if abs(ratio - 1) > 1e-3]
+    known = {str(each.place): np.zeros(each.shape) for each in (loop.w, loop.b) if each}
+    return cache(lambda scope: Vocabulary(scope, inspection, strengths, known, factors, penalty.has_l1))
+
+
+def _suspicion(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Site, float]:
+    """Each statement's cost: by how many steps it lies upstream of the first values that are wrong."""
+    executed = [
+        each for each in inspection.statements if not SAYS.match(each.text) and not isinstance(each.node, FUNCTIONS)
+    ]
+    for statement in list(executed):  # With the branches that these runs did not take.
+        nodes = ast.walk(statement.node) if isinstance(statement.node, ast.If) else ()
+        branches = [statement.source.sites[node] for node in nodes if isinstance(node, SIMPLE)]
+        executed += [each for each in branches if each not in executed and not SAYS.match(each.text)]
+    costs = dict.fromkeys(executed, FARTHEST)
+    if fault.kind == "rows" and reading.site is not None:
+        front = [reading.site.statement]
+    else:
+        front = inspection.frontier[:3]
+        costs |= {
+            each: 2 * NEAR for each in executed if each in inspection.results and not inspection.results[each].is_right
+        }
+    for rank, start in enumerate(front):
+        reached = [start]
+        for steps in range(4):
+            costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}
+            reached = [each for each in executed if any(_feeds(each, other) for other in reached)]
+    is_lost = lambda each: (
+        isinstance(each.node, ast.Pass)
+        or isinstance(getattr(each.node, "value", None), ast.Attribute)
+        and isinstance(each.node, ast.Expr)
+    )
+    return costs | {each: 0.0 for each in executed if is_lost(each)}
+
+
+def _feeds(statement: Site, other: Site) -> bool:
+    """Whether it sets a name that the other reads, decides whether the other runs, or passes a value to it."""
+    node = statement.node
+    header = getattr(other.node, "test", None) or getattr(other.node, "iter", None) or other.node
+    read = set(re.findall(r"\w+", other.source.sites[header].text))
+    if isinstance(node, ast.Return):
+        return getattr(statement.scope.node, "name", None) in read | {"forward"}
+    if isinstance(function := other.scope.node, FUNCTIONS) and f"{function.name}(" in statement.text.partition("\n")[0]:
+        return not read.isdisjoint(arg.arg for arg in function.args.args)
+    if statement in other.ancestors() and isinstance(node, ast.If):
+        return True
+    targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
+    names = {
+        word
+        for target in targets
+        if target
+        for word in re.findall(r"\w+", statement.source.sites[target].text.partition("[")[0])
+    }
+    return not read.isdisjoint(names - {"self"})
+
+
+def _drawbacks(bench: Bench, reading: Reading, fix: Fix) -> tuple[float, ...]:
+    """Of fixes that all pass, the best leaves the step as written, uses what was set, and makes the most values right."""
+    variant = replace(bench, edit=fix.edit)
+    terms, choice = fix.finding.own_run, fix.finding.choice
+    assert terms is not None and choice is not None
+    inspection = Inspection.of(variant, reading)
+    results = list(inspection.results.values()) if inspection else []
+    steps = choice.replay(terms).stated.steps
+    written = np.array(
+        [*Numbers.of(bench, []).fixed, *(value[0] for value in bench.loop.seen.values() if len(value) == 1)]
+    )
+    gradient = inspection and [
+        each[0] for name, each in inspection.quantities if name.startswith(GRADIENT) and "square" not in name
+    ]
+
+    def is_in(unit: float) -> bool:
+        is_held = any(
+            np.isclose(np.linalg.norm(result.value), unit * np.linalg.norm(each), 1e-4, 0)
+            for result in results
+            if result.is_right
+            for each in gradient or ()
+        )
+        return is_held or bool(np.isclose(steps[:, None] / unit, written, 1e-4, 0).any())
+
+    units = units_of(terms)[:2]
+    rank = next((k for k, unit in enumerate(units) if is_in(unit)), len(units))
+    objectives = [
+        bench.problem.objective(*bench.problem.split(theta))
+        for theta in (terms.updates.starts[0], terms.updates.ends[-1])
+    ]
+    unused = len(unused_names(ast.parse(fix.edit.edited_source)))
+    right = sum(each.is_right and each.varies for each in results)
+    return (
+        objectives[1] > objectives[0],
+        rank,
+        unused,
+        fix.cost - 0.5 * right + len(fix.edit.text) / 25 - len(fix.edit.site.text) / 25,
+    )
+
+
+def _bracketed(text: str, left: str = "(", right: str = ")") -> str:
+    return text.replace(OPEN, left).replace(CLOSE, right)
+
+
+def _tidy(text: str) -> str:
+    """With only the brackets that are needed."""
+    meaning = ast.dump(ast.parse(_bracketed(text)))
+    while match := re.search(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}", text):
+        bare, kept = (text[: match.start()] + each + text[match.end() :] for each in (match[1], f"({match[1]})"))
+        try:
+            text = bare if ast.dump(ast.parse(_bracketed(bare))) == meaning else kept
+        except SyntaxError:
+            text = kept
+    return text
+
+
+def feeds_the_update(bench: Bench, reading: Reading, statement: Site) -> bool:
+    """Whether the first update changes when the statement's value does."""
+    if (value := statement.source.sites.get(getattr(statement.node, "value", None))) is None:  # type: ignore[arg-type]
+        return False
+    variant = replace(bench, edit=Edit(value, f"1.5 * ({value.text}) + 0.25"))
+    own, other = (fresh_update(each, reading, bench.subject.point(1.0, 0)) for each in (bench, variant))
+    return own is not None and other is not None and not np.array_equal(own.move, other.move)
