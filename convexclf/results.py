@@ -86,6 +86,22 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
+class Judged:
+    """A result that people assert. pytest shows a `repr` on one line and cuts it, so that is only the gist."""
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def gist(self) -> str:
+        return ". ".join(line.removesuffix(".") for line in self.summary().split("\n"))
+
+    def __repr__(self) -> str:
+        return self.gist()
+
+    def __str__(self) -> str:
+        return self.summary()
+
+
 class Record:
     """Base of the frozen results: read-only arrays, a summary as `repr`, a table in a notebook, and `to_dict`."""
 

@@ -10,8 +10,8 @@ from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 
 DATA = "a text table, a workbook, or a Parquet, ARFF, LIBSVM, NumPy or MATLAB file, compressed or not"
 CODES = (
-    "Exit codes: 0 done; 1 weights not optimal; 2 bad input, or output that cannot be written; 3 no optimum exists; "
-    "4 nothing could be certified; 5 convexclf failed."
+    "Exit codes: 0 done; 1 weights not optimal, or code wrong; 2 bad input, or output that cannot be written; 3 no optimum exists; "
+    "4 nothing could be certified or decided; 5 convexclf failed."
 )
 
 
@@ -32,6 +32,15 @@ def parser() -> ArgumentParser:
         own = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", epilog=CODES)
         own.add_argument("--json", action="store_true", help="print the whole result as JSON")
         return own
+
+    add = (check := command("check", "run training code, and say where it is wrong and how to fix it")).add_argument
+    check.description = f"{check.description} It runs the code with your rights, and is no sandbox."
+    add("code", metavar="CODE", help="a script, a notebook, or a folder of them")
+    add("--data", metavar="FILE", help="the rows that it is to train on (default: those found in the code)")
+    add("--entry", metavar="NAME", help="call NAME(X, y) in each file, or NAME().fit(X, y), on the rows of --data")
+    add("--timeout", type=float, default=120.0, metavar="SECONDS", help="for each file (default: 120)")
+    add("--memory", type=float, default=4.0, metavar="GB", help="for each file (default: 4)")
+    add("--out", metavar="FILE", help="write one row for each file, as CSV")
 
     add = (compare := command("compare", "measure gradient descent against the certified optimum")).add_argument
     add("data", nargs="?", metavar="DATA", help=f"{DATA} (default: scikit-learn's breast-cancer set, standardised)")
@@ -104,11 +113,12 @@ def parser() -> ArgumentParser:
         _add_kernel_options(own)
     for own in (solve, support, explain, path):
         own.add_argument("--all", action="store_true", help="print every line of a long table")
-    for own in (compare, solve, support, explain, verify, formulations, path):
+    for own in (check, compare, solve, support, explain, verify, formulations, path):
         _add_problem_options(own)
         add_column_options(own)
-    for own in (compare, solve, predict, support, explain, verify, formulations, path):
+    for own in (check, compare, solve, predict, support, explain, verify, formulations, path):
         add_file_options(own)
+    check.set_defaults(model=None)  # The objective is then inferred.
     return top
 
 

@@ -28,6 +28,10 @@ def run(options: Namespace) -> Output:
     inputs.check_outputs(options)
     if options.command == "predict":
         return predict(options)
+    if options.command == "check":
+        from convexclf.cli.checking import check
+
+        return check(options)
     table = inputs.load(options)
     problem = inputs.state(options, table)
     job = Job(options, inputs.as_stated(table, problem), problem)

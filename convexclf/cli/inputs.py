@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from convexclf.errors import InputError
+from convexclf.io.dataset import Dataset
 from convexclf.io.features.targets import Needs
 from convexclf.io.features.training import Table
 from convexclf.io.files import read_for_model, table_from_frame
@@ -79,9 +80,9 @@ def load(options: Namespace) -> Table:
     )
 
 
-def state(options: Namespace, table: Table) -> Any:
+def state(options: Namespace, table: Table | Dataset) -> Any:
     """A linear problem, or a `KernelSVM` for the commands that take a kernel."""
-    data = table.dataset
+    data = table if isinstance(table, Dataset) else table.dataset
     kind = MODELS[options.model]
     if data.offset is not None and kind is not Logistic:
         raise InputError(f"--model {options.model} takes no --offset: leave it out, or use --model logistic")
@@ -119,8 +120,8 @@ def _kernel_options(options: Namespace) -> dict[str, Any]:
     return given
 
 
-def _row_on(table: Table, line: int) -> int:
-    if line not in table.lines:
+def _row_on(table: Table | Dataset, line: int) -> int:
+    if isinstance(table, Dataset) or line not in table.lines:
         raise InputError(f"--hard-line {line}: no row that is used lies on that line of the file")
     return int(table.lines.tolist().index(line))
 

@@ -72,9 +72,9 @@ class Hooks:
         self.watcher.saw(self.sites[site], value)
         return value
 
-    def retire(self) -> None:
-        """A generator that the run left unfinished may still call."""
-        self.watcher = Watcher()
+    def restart(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self.turns = 0
         self.is_stopped = False
 
     def _tell(self, listener: Any, site: int) -> None:

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from convexclf.running.hooks import HOOKS, Compiler, Hooks, Stop, Watcher, compiled, nested
 from convexclf.running.source import Edit, Site, Source, is_users, source_of
 from convexclf.running.state import State
+from convexclf.running.submissions import Entry, importing
 from convexclf.running.surroundings import Surroundings
 
 ONE_AT_A_TIME = threading.RLock()  # A run patches what the whole process shares.
@@ -39,11 +40,14 @@ class Ending(NamedTuple):
 
 
 class Program:
-    def __init__(self, call: Call | Source) -> None:
+    def __init__(self, call: Call | Source, entry: Entry | None = None) -> None:
+        self.entry = entry
         self.script = call if isinstance(call, Source) else None
         self.sources = {} if self.script is None else {self.script.file: self.script}
         self._compiler = cache(Compiler)
         self._definitions: dict[FunctionType, Site] = {}
+        if self.script is not None:
+            _check_syntax(self.script)
         modules: list[ModuleType] = []
         known = None
         while known != set(self.sources):  # The files that it reaches may import more.
@@ -66,14 +70,15 @@ class Program:
                 if self.script is None:
                     call[0](*call[1], **call[2])
                 else:
-                    self._run_script(self.script, compiler, edit)
+                    self._run_script(self.script, compiler, edit, hooks)
             except (Stop, SystemExit):
                 pass
             except Exception as error:
                 return Ending(hooks.turns, self._describe(error))
             finally:
-                hooks.retire()
-        return Ending(hooks.turns)
+                turns = hooks.turns
+                hooks.restart(Watcher())  # A generator that the run left unfinished may still call.
+        return Ending(turns)
 
     def roots(self, frame: FrameType) -> dict[str, Any]:
         """The frame's variables, and those globals that are copies, so that setting any of them does no harm."""
@@ -128,14 +133,20 @@ class Program:
             if edit is not None and edit.site.source is definition.source:
                 _set_constant(function, definition, edit)
 
-    def _run_script(self, script: Source, compiler: Compiler, edit: Edit | None) -> None:
-        main = ModuleType("__main__")
-        main.__file__ = script.file
+    def _run_script(self, script: Source, compiler: Compiler, edit: Edit | None, hooks: Hooks) -> None:
+        """A submission is imported unwatched, and then its entry is called."""
+        module = ModuleType("__main__" if self.entry is None else "submission")
+        module.__file__ = script.file
+        watcher = hooks.watcher
         before = sys.modules["__main__"], sys.argv
-        sys.modules["__main__"], sys.argv = main, [script.file]
+        sys.modules[module.__name__], sys.argv = module, [script.file]
         try:
             for statement in script.tree.body:
-                exec(compiler.code(script, statement, edit), vars(main))
+                with contextlib.nullcontext() if self.entry is None else importing(statement, hooks):
+                    exec(compiler.code(script, statement, edit), vars(module))
+            if self.entry is not None:
+                hooks.restart(watcher)
+                self.entry.call(vars(module))
         finally:
             sys.modules["__main__"], sys.argv = before
 
@@ -145,6 +156,14 @@ class Program:
         ]
         words = str(error).strip().partition("\n")[0]
         return f"{type(error).__name__}{f' on line {lines[-1]}' if lines else ''}{f': {words}' if words else ''}"
+
+
+def _check_syntax(script: Source) -> None:
+    try:
+        compiled(script, script.tree.body)
+    except (SyntaxError, ValueError) as error:
+        line = getattr(error, "lineno", None)
+        raise Unwatchable(f"line {line or 1} is not valid Python: {getattr(error, 'msg', error)}") from None
 
 
 def _imports(source: Source) -> Iterator[str]:

@@ -10,36 +10,45 @@ first can exceed all of the second. So three questions are asked of each coordin
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from convexclf.analysis.verify.advice import PARALLEL
+from convexclf.analysis.verify.code.check import checks
+from convexclf.analysis.verify.code.driver import DRIVER, driver
+from convexclf.analysis.verify.code.result import changed_lines, in_brief, place_of
+from convexclf.analysis.verify.signatures import as_homework
+from convexclf.analysis.verify.steps.replay import Replay
+from convexclf.analysis.verify.steps.rules import Rule, Style
+from convexclf.analysis.verify.steps.terms import LossTerms
+from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED
-from convexclf.certify.ties import distances_from_tie
+from convexclf.descent.optimisers import Optimiser
 from convexclf.errors import InputError, listed
 from convexclf.io.numbers import positive
 from convexclf.io.weights.layouts import layouts
 from convexclf.io.weights.shapes import iterate_of
 from convexclf.problems.losses.base import MulticlassLoss
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.results import Record
+from convexclf.results import Judged, Record
 from convexclf.rows import EPS, Array
-from convexclf.rows.matrices import per_row
 
 SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that every part of the loss is visited.
 CANDIDATE_FACTORS = 20
 SIGNIFICANT = 15  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
 SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
+FIX_SECONDS = 5.0
 FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
 
-Gradient = Callable[[Array, Any], Any]
+Gradient = Callable[..., Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GradientCheck(Record):
+class GradientCheck(Judged, Record):
     outcome: str
     """"right" if the function is the gradient, or one positive multiple of it, which has the same minimiser. It is
     "undecided" if the penalty could not be checked, and otherwise "wrong"."""
@@ -51,6 +60,14 @@ class GradientCheck(Record):
     """Each coordinate's relative error: w, then b."""
     is_penalty_checked: bool
     """False if the function's own rounding is so large beside the penalty that a wrong penalty could have passed."""
+    called_with: str | None = None
+    """The layout in which a function that takes the rows was given them."""
+    cause: str | None = None
+    """With `file`, `line`, `fix` and `fixed_source`, as in a `CodeCheck`, where there is evidence for a line."""
+    file: str | None = None
+    line: int | None = None
+    fix: str | None = None
+    fixed_source: str | None = None
 
     _derived = ("ok",)
 
@@ -62,6 +79,14 @@ class GradientCheck(Record):
         return self.ok
 
     def summary(self) -> str:
+        lines = [self._headline(), self.called_with and f"called with {self.called_with}"]
+        lines += [f"{place_of(self.file, self.line)}{self.cause}"] if self.line else []
+        return "\n".join(filter(None, [*lines, *changed_lines(self.fix or "")]))
+
+    def gist(self) -> str:
+        return f"{WRONG}: {in_brief(self)}" if self.line else self._headline()
+
+    def _headline(self) -> str:
         if self.factor < 0 and not self.wrong:
             return "wrong sign: this is the direction of descent, not the gradient"
         multiple = "" if self.factor == 1 else f" up to the factor {self.factor:.6g} (1/{1 / self.factor:.6g})"
@@ -80,13 +105,15 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
 
     Args:
         problem: The problem whose objective it differentiates, in the units of its `Convention`.
-        gradient: A function of w and b. It returns (∇w, ∇b), or one array with w's part and then b's.
+        gradient: A function of w and b. It returns (∇w, ∇b), or one array with w's part and then b's. Or it takes
+            the rows too, as ``loss(W, X, y, reg)`` does, and returns the gradient with or without the loss. It is then
+            given the problem's rows and labels, and the value of its `Convention`.
         tol: The relative error that its arithmetic may make in a term. The default allows for float32.
 
     Returns:
         A result that is true if the function is the gradient, or one positive multiple of it. Its `wrong` names the
         coordinates that are off, `factor` is the multiple that most agree on, and `errors` holds each one's relative
-        error.
+        error. If it is wrong, `line` and `fix` are found as `check_code` finds them.
 
     Raises:
         InputError: If the problem has no gradient, or the function returns the wrong shape.
@@ -104,10 +131,13 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     sizes[-1] = 1.0 if problem.has_intercept else np.inf
     points = np.array([size * random.standard_normal(problem.shape) / sizes / np.sqrt(len(sizes)) for size in SIZES])
     true = np.array([problem.join(*problem.gradient(*problem.split(theta))).ravel() for theta in points])
+    with np.errstate(all="ignore"):
+        homework = as_homework(problem, gradient, points[:3])
+    gradient = homework or gradient
     by_layout = np.stack([_call(problem, gradient, theta) for theta in points], axis=1)
     layout = _best_agreeing(by_layout, true)
     given = by_layout[layout]
-    allowed = np.array([_rounding(problem, theta, tol).ravel() for theta in points])
+    allowed = _rounding(problem, points, tol)
     lengths = np.maximum(np.linalg.norm(true, axis=0), 1e-300)
 
     with np.errstate(all="ignore"):
@@ -128,7 +158,11 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     is_seen = is_seen_nearby | (is_seen_far_away & (not problem.penalty_function.has_l1)) | ~points.any(axis=0).ravel()
     is_checked = bool(is_seen.all()) or not problem.is_penalised
     outcome = WRONG if wrong or factor < 0 else RIGHT if is_checked else UNDECIDED
-    return GradientCheck(outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked)
+    called_with = homework and homework.words
+    check = GradientCheck(
+        outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked, called_with
+    )
+    return _with_a_fix(check, problem, gradient, layout, points[1]) if outcome == WRONG else check
 
 
 def _best_agreeing(by_layout: Array, true: Array) -> int:
@@ -138,24 +172,30 @@ def _best_agreeing(by_layout: Array, true: Array) -> int:
     return int(np.argmax(np.count_nonzero(np.abs(cosines) > PARALLEL, axis=1)))
 
 
-def _rounding(problem: Problem, theta: Array, tol: float) -> Array:
-    """What a relative error of `tol` in each product and sum can do to the gradient."""
-    w, b = problem.split(theta)
-    loss = problem.loss_function
-    margins = problem.margins(w, b)
-    score_error = tol * (problem.rows.absolute_times(w.T) + np.abs(b) + 1)
-    if problem.is_binary:
-        from_scores = loss.dual_weight(margins - score_error) - loss.dual_weight(margins + score_error)
-    elif loss.is_piecewise_linear:
-        is_in_doubt = distances_from_tie(problem, margins).min(axis=1) <= 2 * score_error.max(axis=1)
-        from_scores = np.outer(is_in_doubt, np.full(problem.scores_per_row, problem.scores_per_row - 1.0))
-    else:
-        from_scores = 2 * loss.curvature(margins) * score_error.max(axis=1, keepdims=True)
-    in_sum = tol * (1 + np.sqrt(len(margins)) / 4)
-    # A probability that is subtracted from 1 keeps only its absolute precision.
-    by_row = from_scores + in_sum * np.abs(loss.dual_weight(margins)) + tol * loss.is_likelihood
-    on_penalty = problem.penalty_function.ridge * np.abs(theta) + problem.penalty_function.l1
-    return np.asarray(_absolute_sum(problem, per_row(problem.cost, by_row) * by_row) + in_sum * on_penalty)
+def _rounding(problem: Problem, points: Array, tol: float) -> Array:
+    """What a relative error of `tol` in each product and sum can do to the gradient, as the replay allows for it."""
+    terms = LossTerms(Updates(problem, points, points, None, None, Optimiser()), tol)
+    errors = Replay(terms, Style(Optimiser()), np.arange(len(points))).gradients(Rule.stated(problem))[0].errors
+    return np.asarray(errors.reshape(len(points), -1) / problem.scale + tol * np.abs(points).reshape(len(points), -1))
+
+
+def _with_a_fix(check: GradientCheck, problem: Problem, gradient: Gradient, layout: int, start: Array) -> GradientCheck:
+    if problem.constraints is not None or problem.hard_rows is not None or not problem.rows.is_local:
+        return check
+    gradient_at = partial(_in_theta, problem, gradient, layout)
+    *_, code = checks(
+        (driver(), (gradient_at, start, float(np.linalg.norm(start)) / 10), {}), problem, seconds=FIX_SECONDS
+    )
+    if code.outcome != WRONG or code.file in (None, DRIVER):
+        return check
+    return replace(
+        check, cause=code.cause, file=code.file, line=code.line, fix=code.fix, fixed_source=code.fixed_source
+    )
+
+
+def _in_theta(problem: Problem, gradient: Gradient, layout: int, theta: Array) -> Array:
+    in_theta = _call(problem, gradient, theta)[layout].reshape(problem.shape)
+    return problem.join(in_theta[..., :-1], in_theta[..., -1] * problem.has_intercept)
 
 
 def _absolute_sum(problem: Problem, weights: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
 from convexclf.errors import listed
-from convexclf.results import Record
+from convexclf.results import Judged, Record
 from convexclf.rows import Array
 
 ON_MARGIN = 1e-9  # The optimum is polished to rounding, so its margin rows are this near 1.
@@ -21,7 +21,7 @@ HEADLINES = {OPTIMAL: "optimal", NOT_OPTIMAL: "NOT optimal", UNDECIDED: "UNDECID
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict(Record):
+class Verdict(Judged, Record):
     """The judgement of some weights, as `verify` returns it. It is true only if they are optimal.
 
     Attributes:
@@ -97,6 +97,11 @@ class Verdict(Record):
         if self.suboptimality < 0:
             return "the objective is below the optimum only because a constraint is broken"
         return None
+
+    def gist(self) -> str:
+        figures = f"the objective is {self.your_objective:.6g} and the optimum {self.problem.scale * self.optimum:.6g}"
+        broken = f", and the weights break {listed(self.broken_constraints, 2)}" if self.broken_constraints else ""
+        return f"{HEADLINES[self.outcome]}: {figures}, so the suboptimality is {self.suboptimality:.2g} (tol={self.tol:g}){broken}"
 
     def summary(self) -> str:
         lines = [

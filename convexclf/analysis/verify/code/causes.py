@@ -10,15 +10,15 @@ import numpy as np
 
 from convexclf.analysis.verify.code.bench import Bench, Reading
 from convexclf.analysis.verify.code.counterexamples import Fault, name_of
+from convexclf.analysis.verify.code.fixes import Fix
 from convexclf.analysis.verify.code.judge import Finding
 from convexclf.analysis.verify.code.placement import Inspection, Result
-from convexclf.analysis.verify.code.repair import Fix
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.search import Account, accounts
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.rows import Array
 from convexclf.running.hooks import changed_name
-from convexclf.running.source import Site
+from convexclf.running.source import FUNCTIONS, Site
 
 OF_THE_GRADIENT = ("uphill", "not_computed")  # The faults that do not say by themselves what is wrong.
 EXPLAINED = 12  # Updates that a slip must replay.
@@ -41,8 +41,8 @@ def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix:
     ):
         before, after = inspection.results.get(each), mended and mended.results.get(each)
         if before and after and after.is_right and not (before.is_right and before.quantity == after.quantity):
-            instead = f", and not {before.quantity}" if before.is_right else ", and is not"
-            return f"{_subject(each, statement)} should be {after.quantity}{instead}."
+            instead = f"gives {before.quantity} in place of" if before.is_right else "does not give"
+            return f"{_subject(each, statement)} {instead} {after.quantity}."
     return fault.words
 
 
@@ -53,10 +53,14 @@ def where_to_inspect(fault: Fault) -> tuple[Array | None, int]:
 
 def _subject(statement: Site, edited: Site) -> str:
     name = changed_name(statement.node)
-    if name is None and isinstance(statement.node, ast.Return):
-        return f"What `{getattr(statement.scope.node, 'name', '')}` returns"
-    where = "" if statement is edited else f" on line {statement.line}"
-    return f"`{name}`{where}" if name else f"What `{statement.text}` computes"
+    if isinstance(statement.node, ast.Return):
+        name = getattr(statement.scope.node, "name", None)
+    return f"`{name or statement.text}`" + ("" if statement is edited else f", on line {statement.line},")
+
+
+def _calls_own_code(statement: Site) -> bool:
+    own = {getattr(node, "name", "") for node in statement.source.sites if isinstance(node, FUNCTIONS)}
+    return "forward" in own or not own.isdisjoint(re.findall(r"(\w+)\(", statement.text))
 
 
 def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
@@ -73,12 +77,14 @@ def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
 
 def _in_the_codes_names(bench: Bench, reading: Reading, account: Account, statement: Site) -> str:
     is_b = bench.problem.join(np.zeros(1), 1.0) > 0
+    sentence = " ".join(account.sentences)
+    if not bench.loop.has_b:
+        return sentence
     b = f"`{bench.loop.b.place}`" if bench.loop.b else name_of(bench, reading, is_b)
     if account.names == ("b_decayed",):
         name = changed_name(statement.node)
         return f"{f'`{name}`' if name else 'The code'} penalises {b}, which is the intercept."
-    sentence = " ".join(account.sentences)
-    return re.sub(r"(?<![\w−] )\bb\b|(?<=[a-z] )b\b", lambda _: b, sentence) if bench.loop.has_b else sentence
+    return re.sub(r"(?<!− )\bb\b", lambda _: b, sentence)
 
 
 def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set[Site]) -> tuple[Site, Result] | None:
@@ -86,6 +92,8 @@ def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set
     if inspection is None or fault.kind not in (*OF_THE_GRADIENT, "lost"):
         return None
     first = next((each for each in inspection.frontier if each in feeding), None)
+    if first is not None and _calls_own_code(first):  # The fault is somewhere in there.
+        return None
     if first is None or (result := inspection.results[first]).quantity is None:
         return None
     later = [

@@ -11,11 +11,12 @@ import numpy as np
 from convexclf.analysis.verify.code.bench import Bench
 from convexclf.analysis.verify.code.causes import cause_of, line_without_a_fix, where_to_inspect
 from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.fixes import Fix
 from convexclf.analysis.verify.code.inference import Inferred, inferred
 from convexclf.analysis.verify.code.judge import Finding
 from convexclf.analysis.verify.code.locate import Table, located
 from convexclf.analysis.verify.code.placement import Inspection
-from convexclf.analysis.verify.code.repair import Fix, feeds_the_update, repaired
+from convexclf.analysis.verify.code.repair import feeds_the_update, repaired
 from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
 from convexclf.analysis.verify.code.rows import RowFinder
 from convexclf.analysis.verify.code.verdicts import finding_of, prepared, reaches_the_optimum, why_open
@@ -27,6 +28,9 @@ from convexclf.io.dataset import Dataset
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.running.program import Call, Program, Unwatchable
 from convexclf.running.source import Source
+from convexclf.running.submissions import Entry
+
+FIX_SECONDS = 25.0  # For the search. This decides only whether a fix is found.
 
 Stating = Problem | Callable[[Dataset], Problem] | None
 """The problem; or its objective, for data that is still to be found; or nothing."""
@@ -71,11 +75,13 @@ def check_code(problem: Problem | None, train: Callable[..., Any], /, *args: Any
     return last
 
 
-def checks(code: Call | Source, stating: Stating) -> Iterator[CodeCheck]:
+def checks(
+    code: Call | Source, stating: Stating, entry: Entry | None = None, seconds: float = FIX_SECONDS
+) -> Iterator[CodeCheck]:
     """The verdict as soon as it is known, and then again with the line and the fix."""
     try:
         with np.errstate(all="ignore"):
-            found = _found(Program(code), stating)
+            found = _found(Program(code, entry), stating)
     except Unwatchable as reason:
         problem = stating if isinstance(stating, Problem) else None
         yield CodeCheck(UNDECIDED, f"The code cannot be judged: {reason}.", problem=problem)
@@ -93,7 +99,7 @@ def checks(code: Call | Source, stating: Stating) -> Iterator[CodeCheck]:
             cause = why_open(bench, finding)
         yield replace(facts, cause=cause)
     else:
-        yield from _refutations(facts, bench, finding, fault)
+        yield from _refutations(facts, bench, finding, fault, seconds)
 
 
 def _found(program: Program, stating: Stating) -> Inferred:
@@ -106,13 +112,13 @@ def _found(program: Program, stating: Stating) -> Inferred:
     return Inferred(bench, finding_of(bench, readings))
 
 
-def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault) -> Iterator[CodeCheck]:
+def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault, seconds: float) -> Iterator[CodeCheck]:
     wrong = replace(facts, outcome=WRONG, cause=fault.words, counterexample=_counterexample(fault))
     if not fault.needs_a_fix:
         yield wrong
     with np.errstate(all="ignore"):
         inspection = None if bench.loop.is_compiled else Inspection.of(bench, finding.reading, *where_to_inspect(fault))
-        fix = inspection and repaired(bench, finding.reading, fault, inspection)
+        fix = inspection and repaired(bench, finding.reading, fault, inspection, seconds)
         if fix is not None:
             last = _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
         elif fault.needs_a_fix:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from convexclf.analysis.verify.code.experiments import (
 )
 from convexclf.analysis.verify.code.identify import Choice
 from convexclf.analysis.verify.code.quantities import holds_the_gradient, kept_gradient
+from convexclf.analysis.verify.code.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.errors import listed
@@ -90,7 +92,8 @@ def _stays_put(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None
         if np.abs(updates.moves[:, is_stuck]).max() > STILL * np.abs(updates.moves).max()
         else "never moves"
     )
-    name = f"`{bench.loop.w.place}`" if is_stuck[~is_b].all() else name
+    if is_stuck[~is_b].all() or (bench.loop.b and not is_stuck[~is_b].any()):
+        name = f"`{(bench.loop.w if is_stuck[~is_b].all() or not bench.loop.b else bench.loop.b).place}`"
 
     def persists(variant: Bench) -> bool:
         again = variant.terms(reading, variant.started_at(reading, updates.starts[0], 4).passes)
@@ -104,7 +107,7 @@ def _stays_put(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None
     )
 
 
-def in_the_batches(bench: Bench, batches: list[Array] | None) -> Fault | None:
+def in_the_batches(bench: Bench, reading: Reading, batches: list[Array] | None) -> Fault | None:
     """Rows that are never drawn, or classes that are drawn out of proportion, beyond all chance."""
     if batches is None:
         return None
@@ -113,7 +116,8 @@ def in_the_batches(bench: Bench, batches: list[Array] | None) -> Fault | None:
     twins = bench.loop.finder.first_twins
     keys = [batch.tobytes() for batch in batches]
     draws = np.concatenate([batch for t, batch in enumerate(batches) if not t or keys[t] != keys[t - 1]])
-    missing = np.flatnonzero(~np.isin(twins, twins[draws]) & (data.weights > 0))
+    is_missing = ~np.isin(twins, twins[draws]) & (data.weights > 0)
+    missing = np.flatnonzero(is_missing)
     is_periodic = any(
         keys[period:] == keys[:-period] for period in range(1, len(keys) // 3 + 1) if keys[period] == keys[0]
     )
@@ -121,7 +125,16 @@ def in_the_batches(bench: Bench, batches: list[Array] | None) -> Fault | None:
     ways = special.gammaln(n + 1) - special.gammaln(len(missing) + 1) - special.gammaln(n - len(missing) + 1)
     if len(missing) and (is_periodic or ways + len(draws) * np.log1p(-len(missing) / n) < np.log(BY_CHANCE)):
         words = f"{len(missing):,} of the {n:,} rows are never drawn in {len(batches):,} updates, such as {listed(missing, 4)}."
-        return Fault("rows", words)
+        passes = min(len(batches), math.ceil(20 * n / len(missing) / len(batches[0])) + n // len(batches[0]))
+
+        def persists(variant: Bench) -> bool:
+            run = variant.run([reading], lambda _: None, lambda done: draws_one(variant, done[-1]), passes)
+            return not (run.passes and draws_one(variant, run.passes[-1]))
+
+        def draws_one(variant: Bench, one: Pass) -> bool:
+            return (batch := variant.batch(reading, one)) is not None and bool(is_missing[batch].any())
+
+        return Fault("rows", words, persists=persists)
     for code, label in enumerate(data.class_names if len(draws) >= 3 * n and np.ptp(data.weights) == 0 else ()):
         share, drawn = np.mean(data.codes == code), int(np.sum(data.codes[draws] == code))
         is_uneven = np.ptp(np.bincount(twins[draws], minlength=n)[twins] / np.bincount(twins)[twins]) > 1.5
@@ -202,6 +215,7 @@ def _with_two_steps(bench: Bench, reading: Reading, updates: list[Update]) -> Fa
         return None
     ratio = outside[0] / inside[0]
     words = f"For a row beyond the margin the penalty's step is {ratio:.3g} times that for a row inside it."
+    words = words if ratio else "For a row beyond the margin, the penalty is missing from the update."
     pair = [steps[key][0][1].start for key in (True, False)]
 
     def persists(variant: Bench) -> bool:

@@ -328,7 +328,8 @@ class Editor:
             return
         is_factor = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Mult | ast.Div | ast.MatMult)
         if not is_factor and not isinstance(parent, ast.Attribute):
-            yield from self._factors(held(text), value)
+            is_product = isinstance(getattr(node, "op", None), ast.Mult | ast.Div | ast.MatMult)
+            yield from self._factors(text if is_product else held(text), value)
         yield from ((cost + is_factor, new) for cost, new in self._terms(held(text), value))
         yield from self._wrapped(text, value)
 
@@ -399,3 +400,20 @@ class Editor:
             for index in self._indices
             if text in self.words.variables
         )
+
+
+def bracketed(text: str) -> str:
+    return text.replace(OPEN, "(").replace(CLOSE, ")")
+
+
+def tidy(text: str) -> str:
+    """With only the brackets that are needed."""
+    meaning = ast.dump(ast.parse(bracketed(text)))
+    text = re.sub(rf"(?<![\w\])])\({OPEN}?(\w+){CLOSE}?\)", rf"{OPEN}\1{CLOSE}", text)
+    while match := re.search(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}", text):
+        bare, kept = (text[: match.start()] + each + text[match.end() :] for each in (match[1], f"({match[1]})"))
+        try:
+            text = bare if ast.dump(ast.parse(bracketed(bare))) == meaning else kept
+        except SyntaxError:
+            text = kept
+    return text

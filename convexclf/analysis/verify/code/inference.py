@@ -37,6 +37,9 @@ from convexclf.running.program import Program, Unwatchable
 FEWEST_ROWS = 4
 MOST_TABLES = 4
 MOST_LABELS = 3
+MOST_GUESSES = 4
+LATER = 9  # An update whose step is no longer extreme, as Pegasos's first is.
+OF_ANY_OBJECTIVE = ("reshaped", "lost", "not_zeroed", "momentum")
 NO_OBJECTIVE = (
     "its gradient is that of no objective that we know, and it prints no loss that is one. State the objective, and "
     "the check can say whether it is wrong"
@@ -56,6 +59,9 @@ def inferred(program: Program, state: Callable[[Dataset], Problem] | None) -> In
     for data in _datasets(program, loop):
         on_these = replace(loop, finder=RowFinder(data.rows))
         attempt = _guessed(program, on_these, data) if state is None else _stated(program, on_these, state(data))
+        if attempt is not None and (fault := attempt.finding.fault) is not None and fault.kind == "rows":
+            doubt = f"the data was found and not given, and may hold rows that are kept for testing. {fault.words[:-1]}"
+            attempt = attempt._replace(finding=replace(attempt.finding, fault=None, doubt=doubt, choice=None))
         if attempt is not None and attempt.finding.choice is not None and attempt.finding.fault is None:
             return attempt
         attempts += filter(None, [attempt])
@@ -79,7 +85,8 @@ def _tables(scope: dict[Place, Any]) -> list[tuple[Any, Array | None]]:
             if X.shape[0] < FEWEST_ROWS or not np.isfinite(abs(X).sum()):
                 continue
             labels = _as_labels(matrices.dense(X[:, -1:])) if X.shape[1] > 1 else None
-            forms = [(_without_ones(X), None), *[(_without_ones(X[:, :-1]), labels)] * (labels is not None)]
+            forms = [(_without_ones(X), None)]
+            forms += [] if labels is None else [(_without_ones(X[:, :-1]), labels)]
             tables += [
                 form
                 for form in forms
@@ -155,9 +162,11 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     for reading in readings[:3]:
         passes = first_passes(bench, reading)
         printed = printed or printed_loss(bench, passes)
-        if followed := [
-            each for loss in losses_like(bench.problem) for each in strengths_in(bench, reading, loss, passes)
-        ]:
+        for some_passes in (passes, first_passes(bench, reading, LATER)):
+            followed += [
+                each for loss in losses_like(bench.problem) for each in strengths_in(bench, reading, loss, some_passes)
+            ]
+        if followed:
             break
     printed = printed and printed._replace(objective=rounded(printed.objective, numbers, data.rows.n))
     guesses = [
@@ -166,7 +175,9 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     guesses.sort(key=lambda each: not (each.ridge or each.l1))
     intercepts = ("free", "penalized") if loop.has_b else ("none",)
     objectives = [
-        replace(each, intercept=intercept) for each in list(dict.fromkeys(guesses))[:3] for intercept in intercepts
+        replace(each, intercept=intercept)
+        for each in list(dict.fromkeys(guesses))[:MOST_GUESSES]
+        for intercept in intercepts
     ]
 
     attempts = {}
@@ -180,7 +191,11 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
         return attempt and attempt._replace(remark=_meant(printed))
     if not all(each.finding.fault for each in attempts.values()):
         return next(each for each in attempts.values() if not each.finding.fault)
-    return next(iter(attempts.values()), None)
+    if (first := next(iter(attempts.values()), None)) is None or first.finding.fault is None:
+        return None
+    # The guess may be what is wrong, unless an edit makes the code follow it.
+    fault = replace(first.finding.fault, needs_a_fix=first.finding.fault.kind not in OF_ANY_OBJECTIVE)
+    return first._replace(finding=replace(first.finding, fault=fault))
 
 
 def _attempted(program: Program, loop: Loop, data: Dataset, objective: Objective) -> Inferred | None:

@@ -35,6 +35,7 @@ ENTRIES = 3e7  # Of X, after which a run on large data is cut short.
 PROBES = ((1.0, 0), (-3.0, 0), (2.0, 1))  # The sizes and seeds of the weights that runs are started from.
 FAR = (10.0, -100.0, 1e3, -1e5)  # For a penalty that is too small to show nearer.
 PROBED = 6  # Updates from each.
+CLIMBING = 1.25  # Times the first objective: more than the noise of small batches adds.
 UNEVEN = 0.02  # A change of step that rounding does not explain.
 
 
@@ -109,6 +110,8 @@ class Judge:
     @cached_property
     def probes(self) -> list[tuple[Array, LossTerms]]:
         starts = [self.bench.subject.point(*probe) for probe in PROBES]
+        if self.bench.problem.has_intercept:  # Random weights leave b the smaller part.
+            starts.append(self.bench.problem.join(starts[0][..., :-1] / 5, 2 * np.sign(starts[1][..., -1])))
         return [(theta, terms) for theta in starts if (terms := self.probe(theta)) is not None]
 
     @cached_property
@@ -157,7 +160,7 @@ class Judge:
         if self.recorded.reshaped:
             persists = partial(counterexamples.fails_at, self.reading, self.bench.subject.point(1.0, 0), 0)
             return Fault("reshaped", self.recorded.reshaped, persists=persists)
-        of_rows = counterexamples.in_the_batches(self.bench, self.whole_run.updates.batches)
+        of_rows = counterexamples.in_the_batches(self.bench, self.reading, self.whole_run.updates.batches)
         is_finite = np.isfinite(self.own_run.updates.ends).all()
         return of_rows or (counterexamples.in_the_run(self.bench, self.reading, self.own_run) if is_finite else None)
 
@@ -182,9 +185,9 @@ class Judge:
         if updates.count < 3:
             return f"the loop makes only {counted(updates.count, 'update')}"
         steps = choice.replay(self.own_run).stated.steps
-        first, last = self.objectives[0], min(self.objectives[1:])
+        first, last = self.objectives[0], np.median(self.objectives[1:])
         is_cooling = steps[-max(1, len(steps) // 4) :].max() < 0.5 * steps.max()
-        if not largest(updates.ends).max() < 1e12 or (last > 1.5 * first and not is_cooling):
+        if not largest(updates.ends).max() < 1e12 or (last > CLIMBING * first and not is_cooling):
             return "the gradients are right, but the run climbs or overflows: shorten the step"
         if 0 < steps[-max(1, len(steps) // 4) :].max() < 1e-5 * steps.max():
             return "the gradients are right, but the step falls to almost nothing within the first updates"

@@ -45,7 +45,10 @@ class Table(NamedTuple):
         """Of θ, if a variable of this size holds its w, or all of it."""
         width = self.finder.d + 1
         counts = [size // each for each in (width - 1, width) if size % each == 0]
-        return [(width,) if count == 1 else (count, width) for count in counts if self.scores in (None, count)]
+        fitting = [
+            count for count in counts if count == self.scores or (not self.scores and count <= self.finder.n // 2)
+        ]
+        return [(width,) if count == 1 else (count, width) for count in fitting]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +100,8 @@ class Loop:
 
     def name_of(self, position: int) -> str:
         """Of one of the code's numbers."""
+        if position >= self.w.size and self.b is None:
+            return "b"
         variable = self.w if position < self.w.size or self.b is None else self.b
         entry = np.unravel_index(position - self.w.size * (variable is self.b), variable.shape)
         return f"{variable.place}[{', '.join(map(str, entry))}]" if variable.size > 1 else str(variable.place)
@@ -220,7 +225,9 @@ def located(program: Program, tables: Table | Callable[[dict[Place, Any]], Itera
         if site not in tried:
             each_table = [tables] if isinstance(tables, Table) else tables(survey.scope)
             loops = [_weights_in(program, site, history, table) for table in each_table]
-            tried[site] = max(filter(None, loops), key=lambda loop: loop.is_scored, default=None)
+            tried[site] = max(
+                filter(None, loops), key=lambda loop: (loop.is_scored, loop.w.place in history.moving), default=None
+            )
         if (loop := tried[site]) is not None:
             tried[site] = loop = replace(loop, scope=survey.scope)
             if loop.w.place in history.moving and (loop.is_scored or loop.is_compiled):

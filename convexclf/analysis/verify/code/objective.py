@@ -53,10 +53,10 @@ def losses_like(problem: Problem) -> list[str]:
     return ["logistic", *SVM_LOSSES] if problem.is_binary else ["cross_entropy", *MULTICLASS_LOSSES]
 
 
-def first_passes(bench: Bench, reading: Reading) -> list[tuple[Pass, Update]]:
-    """From several weights, with every value."""
-    seen = (magnified(bench, reading, {0: bench.subject.point(size, k // 2)}, 0) for k, size in enumerate(SIZES))
-    return [(run.passes[0], update) for run, update in filter(None, seen) if np.isfinite(run.passes[0].end).all()]
+def first_passes(bench: Bench, reading: Reading, t: int = 0) -> list[tuple[Pass, Update]]:
+    """Pass t from several weights, with every value."""
+    seen = (magnified(bench, reading, {t: bench.subject.point(size, k // 2)}, t) for k, size in enumerate(SIZES))
+    return [(run.passes[t], update) for run, update in filter(None, seen) if np.isfinite(run.passes[t].end).all()]
 
 
 def strengths_in(

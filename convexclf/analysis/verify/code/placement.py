@@ -73,16 +73,11 @@ class Inspection:
     @cached_property
     def results(self) -> dict[Site, Result]:
         """By statement: of the value that it assigns or returns, or of the variable that it changes."""
+        values = {site.parent: site for site in self.values if isinstance(site.statement.node, ast.Assign | ast.Return)}
         results = {}
         for statement in self.statements:
-            value = statement.source.sites.get(getattr(statement.node, "value", None))  # type: ignore[arg-type]
-            is_whole = isinstance(statement.node, ast.Assign | ast.Return) and value is not None
-            result = (
-                self.result(statement)
-                or (self.result(value) if is_whole and value else None)
-                or self._change(statement)
-            )
-            if result is not None:
+            result = self.result(statement) or (statement in values and self.result(values[statement]))
+            if result := result or self._change(statement):
                 results[statement] = result
         return results
 

@@ -10,7 +10,7 @@ import ast
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 
@@ -18,48 +18,48 @@ import numpy as np
 
 from convexclf.analysis.verify.code.bench import Bench, Reading
 from convexclf.analysis.verify.code.counterexamples import Fault, fails_at
-from convexclf.analysis.verify.code.edits import CLOSE, OPEN, Editor
+from convexclf.analysis.verify.code.driver import DRIVER
+from convexclf.analysis.verify.code.edits import Editor, bracketed, tidy
 from convexclf.analysis.verify.code.experiments import fresh_update, telling_points
+from convexclf.analysis.verify.code.fixes import Fix, drawbacks_of
 from convexclf.analysis.verify.code.identify import Numbers, identified, units_of
 from convexclf.analysis.verify.code.judge import PROBED, Finding, Judge
 from convexclf.analysis.verify.code.objective import strengths_in
 from convexclf.analysis.verify.code.placement import Inspection
-from convexclf.analysis.verify.code.quantities import GRADIENT
 from convexclf.analysis.verify.code.statements import SIMPLE, statement_options
-from convexclf.analysis.verify.code.vocabulary import Vocabulary, read_only_in, unused_names
+from convexclf.analysis.verify.code.vocabulary import Vocabulary, read_only_in
 from convexclf.running.source import FUNCTIONS, Edit, Site
 
 MOST_VARIANTS = 8000
-MOST_SECONDS = 25.0  # This decides only whether a fix is found.
-RIVALS = 0.9  # How much more than the first fix another may cost, and still be compared with it.
-MOST_RIVALS = 400  # Variants that are tried for that.
+RIVALS = 0.7  # How much more than the first fix another may cost, and still be compared with it.
+MOST_RIVALS = 200  # Variants that are tried for that.
+HARMFUL = 3  # Times as far, where the best fix so far does harm.
 NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
 DISUSE = 0.8  # The cost of leaving a variable unused.
 FARTHEST = 1.6
 SAYS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*\.append\()")  # A statement that only reports.
 
 
-@dataclass(frozen=True, eq=False)
-class Fix:
-    edit: Edit
-    finding: Finding
-    cost: float
-
-
-def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Fix | None:
+def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection, seconds: float) -> Fix | None:
+    """The search goes on for a little after the first fix, and for longer while the best does some harm."""
     trial = _Trial(bench, reading, fault)
-    deadline = time.monotonic() + MOST_SECONDS
-    fixes: list[Fix] = []
-    last = MOST_VARIANTS
-    for tried, (cost, part, text) in enumerate(_options(bench, reading, fault, inspection)):
-        if tried >= last or (fixes and cost > fixes[0].cost + RIVALS) or time.monotonic() > deadline:
+    drawbacks = cache(partial(drawbacks_of, bench, reading, fault))
+    deadline = time.monotonic() + seconds
+    best: Fix | None = None
+    first_cost, first_tried = np.inf, MOST_VARIANTS
+    for tried, (cost, part, text) in enumerate(_options(bench, reading, fault, inspection)[:MOST_VARIANTS]):
+        patience = 1 if best is None or not drawbacks(best).harm else HARMFUL
+        if (
+            cost > first_cost + patience * RIVALS
+            or tried > first_tried + patience**2 * MOST_RIVALS
+            or time.monotonic() > deadline
+        ):
             break
-        if (finding := trial.passed(Edit(part, _bracketed(text)))) is not None:
-            last = last if fixes else tried + MOST_RIVALS
-            fixes.append(Fix(Edit(part, _tidy(text)), finding, cost))
-    if len(fixes) > 1:
-        return min(fixes, key=partial(_drawbacks, bench, reading))
-    return fixes[0] if fixes else None
+        if (finding := trial.passed(Edit(part, bracketed(text)))) is not None:
+            fix = Fix(Edit(part, tidy(text)), finding, cost)
+            best = min(best or fix, fix, key=drawbacks)
+            first_cost, first_tried = min(first_cost, cost), min(first_tried, tried)
+    return best
 
 
 class _Trial:
@@ -144,6 +144,7 @@ def _suspicion(reading: Reading, fault: Fault, inspection: Inspection) -> dict[S
     executed = [
         each for each in inspection.statements if not SAYS.match(each.text) and not isinstance(each.node, FUNCTIONS)
     ]
+    executed = [each for each in executed if each.source.file != DRIVER]
     for statement in list(executed):  # With the branches that these runs did not take.
         nodes = ast.walk(statement.node) if isinstance(statement.node, ast.If) else ()
         branches = [statement.source.sites[node] for node in nodes if isinstance(node, SIMPLE)]
@@ -188,62 +189,6 @@ def _feeds(statement: Site, other: Site) -> bool:
         for word in re.findall(r"\w+", statement.source.sites[target].text.partition("[")[0])
     }
     return not read.isdisjoint(names - {"self"})
-
-
-def _drawbacks(bench: Bench, reading: Reading, fix: Fix) -> tuple[float, ...]:
-    """Of fixes that all pass, the best leaves the step as written, uses what was set, and makes the most values right."""
-    variant = replace(bench, edit=fix.edit)
-    terms, choice = fix.finding.own_run, fix.finding.choice
-    assert terms is not None and choice is not None
-    inspection = Inspection.of(variant, reading)
-    results = list(inspection.results.values()) if inspection else []
-    steps = choice.replay(terms).stated.steps
-    written = np.array(
-        [*Numbers.of(bench, []).fixed, *(value[0] for value in bench.loop.seen.values() if len(value) == 1)]
-    )
-    gradient = inspection and [
-        each[0] for name, each in inspection.quantities if name.startswith(GRADIENT) and "square" not in name
-    ]
-
-    def is_in(unit: float) -> bool:
-        is_held = any(
-            np.isclose(np.linalg.norm(result.value), unit * np.linalg.norm(each), 1e-4, 0)
-            for result in results
-            if result.is_right
-            for each in gradient or ()
-        )
-        return is_held or bool(np.isclose(steps[:, None] / unit, written, 1e-4, 0).any())
-
-    units = units_of(terms)[:2]
-    rank = next((k for k, unit in enumerate(units) if is_in(unit)), len(units))
-    objectives = [
-        bench.problem.objective(*bench.problem.split(theta))
-        for theta in (terms.updates.starts[0], terms.updates.ends[-1])
-    ]
-    unused = len(unused_names(ast.parse(fix.edit.edited_source)))
-    right = sum(each.is_right and each.varies for each in results)
-    return (
-        objectives[1] > objectives[0],
-        rank,
-        unused,
-        fix.cost - 0.5 * right + len(fix.edit.text) / 25 - len(fix.edit.site.text) / 25,
-    )
-
-
-def _bracketed(text: str, left: str = "(", right: str = ")") -> str:
-    return text.replace(OPEN, left).replace(CLOSE, right)
-
-
-def _tidy(text: str) -> str:
-    """With only the brackets that are needed."""
-    meaning = ast.dump(ast.parse(_bracketed(text)))
-    while match := re.search(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}", text):
-        bare, kept = (text[: match.start()] + each + text[match.end() :] for each in (match[1], f"({match[1]})"))
-        try:
-            text = bare if ast.dump(ast.parse(_bracketed(bare))) == meaning else kept
-        except SyntaxError:
-            text = kept
-    return text
 
 
 def feeds_the_update(bench: Bench, reading: Reading, statement: Site) -> bool:

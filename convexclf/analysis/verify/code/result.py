@@ -8,7 +8,7 @@ from typing import Any
 
 from convexclf.analysis.verify.verdict import RIGHT
 from convexclf.errors import listed
-from convexclf.results import Record, short
+from convexclf.results import Judged, Record, short
 from convexclf.rows import Array
 
 
@@ -47,7 +47,7 @@ class Counterexample(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CodeCheck(Record):
+class CodeCheck(Judged, Record):
     """The verdict on some training code, as `check_code` returns it. It is true only if the code is right.
 
     Attributes:
@@ -89,6 +89,9 @@ class CodeCheck(Record):
     def __bool__(self) -> bool:
         return self.ok
 
+    def gist(self) -> str:
+        return super().gist() if self.ok else f"{self.outcome}: {in_brief(self)}"
+
     def summary(self) -> str:
         following = self.problem and f"all {self.updates:,} watched updates follow {self.problem.statement}"
         if self.ok:
@@ -101,6 +104,12 @@ class CodeCheck(Record):
         if self.fix is None and self.problem is not None:
             lines.append(f"The objective is {self.problem.statement}.")
         return "\n".join(filter(None, [*lines, self.remark]))
+
+
+def in_brief(check: Any) -> str:
+    """The place, the cause and the fixed line."""
+    added = [line[1:].strip() for line in changed_lines(check.fix or "") if line.startswith("+")]
+    return f"{place_of(check.file, check.line)}{check.cause}" + f" Fix: {'; '.join(added)}" * bool(added)
 
 
 def place_of(file: str | None, line: int | None) -> str:

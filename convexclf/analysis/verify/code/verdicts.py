@@ -113,7 +113,11 @@ def _size(fault: Fault | None, problem: Problem) -> int:
 def why_open(bench: Bench, finding: Finding) -> str:
     loop = bench.loop
     if finding.doubt is not None:
-        return f"Every update follows, but {finding.doubt}."
+        return (
+            f"Every update follows, but {finding.doubt}."
+            if finding.choice
+            else f"It is left open, since {finding.doubt}."
+        )
     if not loop.is_scored and not loop.is_compiled:
         return (
             f"No value in the loop is the scores of the problem's rows under `{loop.w.place}`. If the code standardises "

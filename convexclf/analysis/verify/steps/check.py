@@ -19,7 +19,7 @@ from convexclf.errors import InputError, check_choice
 from convexclf.io.precision import BFLOAT16, TF32
 from convexclf.io.weights.layouts import Layout
 from convexclf.problems.problem import Problem, check_problem
-from convexclf.results import Record
+from convexclf.results import Judged, Record
 from convexclf.rows import Array
 
 UNKNOWN = "unknown"
@@ -40,7 +40,7 @@ SEARCHES = 4  # Each adds the updates at which the last one's causes failed.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StepCheck(Record):
+class StepCheck(Judged, Record):
     """The replay of a loop's updates, as `verify_steps` returns it. It is true only if the loop is right.
 
     Attributes:
