@@ -1,6 +1,7 @@
 """The manual's examples run, and it names everything that is public."""
 
 import ast
+import linecache
 import re
 import shlex
 import shutil
@@ -33,7 +34,9 @@ def test_examples_give_their_output_and_links_resolve(page, cli, capsys, monkeyp
     text, namespace = page.read_text(encoding="utf-8"), {}
     for language, code, shown in EXAMPLE.findall(text):
         if language == "python":
-            exec(code, namespace)
+            name = f"<{page.name} {hash(code)}>"  # As in a notebook, where the source of a cell can be read.
+            monkeypatch.setitem(linecache.cache, name, (len(code), None, code.splitlines(keepends=True), name))
+            exec(compile(code, name, "exec"), namespace)
         printed = capsys.readouterr().out
         for line in code.splitlines() if language == "sh" else ():
             exit_code, out, err = cli(*shlex.split(line)[1:])

@@ -10,8 +10,8 @@ from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 
 DATA = "a text table, a workbook, or a Parquet, ARFF, LIBSVM, NumPy or MATLAB file, compressed or not"
 CODES = (
-    "Exit codes: 0 done; 1 weights not optimal, or code wrong; 2 bad input, or output that cannot be written; 3 no optimum exists; "
-    "4 nothing could be certified or decided; 5 convexclf failed."
+    "Exit codes: 0 done; 1 weights not optimal, or code wrong; 2 bad input, or output that cannot be written; "
+    "3 no optimum exists; 4 nothing could be certified or decided; 5 convexclf failed."
 )
 
 

@@ -122,7 +122,8 @@ class Adaptive(Stage):
         mean, _ = Average(self.mean_decay)(direction, mean, now)
         square = self.square_decay * square + ((1 - self.square_decay) or 1.0) * direction**2
         largest = np.maximum(largest, square) if self.keeps_largest else square
-        top, bottom = mean, largest
+        top = mean
+        bottom = largest
         if self.is_debiased:
             top = top / (1 - now.value_of(self.mean_decay) ** now.t)
             bottom = bottom / (1 - self.square_decay**now.t)

@@ -159,7 +159,7 @@ def adam(task: Task) -> Iterator[Array]:
     while True:
         for chosen in np.split(task.random.permutation(task.n), starts):
             t += 1
-            gradient = _batch_gradient(task.problem, theta, chosen)
+            gradient = task.problem.scale * _batch_gradient(task.problem, theta, chosen)
             default = ADAM_STEP * anneal(t - 1, total) * len(chosen) / task.batch_size
             step = default if rule is None else rule(np.array([t]))[0]
             move, memories = ADAM.advance(gradient, memories, Now(t, theta, step))

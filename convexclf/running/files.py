@@ -78,7 +78,8 @@ class Drafts:
                 given = list(args)
                 if not given or function.__module__ not in ("posix", "nt", "io", "_io", "_sqlite3"):
                     bound = inspect.signature(function).bind(*args, **kwargs)
-                    given, kwargs = list(bound.args), bound.kwargs
+                    given = list(bound.args)
+                    kwargs = bound.kwargs
                 redirect(given, kwargs)
                 return function(*given, **kwargs)
             finally:

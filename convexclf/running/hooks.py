@@ -159,7 +159,7 @@ class _Build:
             return node
         if self.edit is not None and node is self.edit.site.node:
             node = self._parsed(self.edit.site, "eval").body
-        built = type(node).__new__(type(node))
+        built = ast.AST.__new__(type(node))
         vars(built).update(vars(node))
         for field, value in ast.iter_fields(node):
             if field not in UNTOUCHED:
@@ -215,7 +215,8 @@ def _located(tree: Any, like: ast.AST) -> Any:
 
 def compiled(source: Source, statements: list[ast.stmt]) -> CodeType:
     flags = __future__.annotations.compiler_flag if "import annotations" in source.text else 0
-    return compile(ast.Module(statements, []), source.file, "exec", flags, dont_inherit=True)
+    code: CodeType = compile(ast.Module(statements, []), source.file, "exec", flags, dont_inherit=True)
+    return code
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:

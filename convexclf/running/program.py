@@ -23,6 +23,7 @@ from convexclf.running.submissions import Entry, importing
 from convexclf.running.surroundings import Surroundings
 
 ONE_AT_A_TIME = threading.RLock()  # A run patches what the whole process shares.
+SLOW_TO_IMPORT = {"matplotlib", "safetensors"}  # Of these, only the parts that the code names are imported.
 TELLING = ("LOAD_CONST", "LOAD_SMALL_INT", "BINARY_", "COMPARE_OP", "UNARY_", "STORE_", "LOAD_FAST", "LOAD_GLOBAL")
 
 
@@ -103,10 +104,10 @@ class Program:
         names = {name for source in self.sources.values() for name in _imports(source)}
         packages = {name.split(".")[0] for name in names}
         own = {name for name in names if _is_users_package(name.split(".")[0])}
-        is_needed = lambda name: name in names or name.split(".")[0] in packages - {"matplotlib", "safetensors"}
-        for name in sorted(filter(is_needed, Surroundings.modules())):
-            with contextlib.suppress(ImportError):
-                importlib.import_module(name)
+        for name in sorted(Surroundings.modules()):
+            if name in names or name.split(".")[0] in packages - SLOW_TO_IMPORT:
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(name)
         for name in sorted(own - sys.modules.keys()):
             with Surroundings().kept(), contextlib.suppress(Exception):  # The run itself will report it.
                 importlib.import_module(name)
@@ -139,7 +140,8 @@ class Program:
         module.__file__ = script.file
         watcher = hooks.watcher
         before = sys.modules["__main__"], sys.argv
-        sys.modules[module.__name__], sys.argv = module, [script.file]
+        sys.modules[module.__name__] = module
+        sys.argv = [script.file]
         try:
             for statement in script.tree.body:
                 with contextlib.nullcontext() if self.entry is None else importing(statement, hooks):
@@ -186,12 +188,16 @@ def _definition(source: Source, code: CodeType) -> Site:
     """The function in the file, which must still be the one that was loaded."""
     with contextlib.suppress(SyntaxError):
         for node, site in source.sites.items():
-            if isinstance(node, ast.FunctionDef) and _key(code) == (node.name, [*node.decorator_list, node][0].lineno):
+            if isinstance(node, ast.FunctionDef) and _key(code) == (node.name, _first_line(node)):
                 written = _same_function(compiled(source, [site.outermost]), code)
                 has_asserts = any(isinstance(each, ast.Assert) for each in ast.walk(node))  # pytest rewrites them.
                 if written is not None and (has_asserts or _operations(written) == _operations(code)):
                     return site
     raise Unwatchable(f"{source.file} has changed since `{code.co_name}` was loaded from it, so load it again")
+
+
+def _first_line(function: ast.FunctionDef) -> int:
+    return function.decorator_list[0].lineno if function.decorator_list else function.lineno
 
 
 def _key(code: CodeType) -> tuple[str, int]:

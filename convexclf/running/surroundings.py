@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import psutil
 
 from convexclf.running.files import Drafts
 from convexclf.running.state import Sink
@@ -103,3 +104,19 @@ def _set_aside(pyplot: Any) -> dict[int, Any]:
 def _bring_back(pyplot: Any, figures: dict[int, Any]) -> None:
     pyplot.close("all")
     pyplot._pylab_helpers.Gcf.figs.update(figures)
+
+
+@contextlib.contextmanager
+def at_most_more(size: int) -> Iterator[None]:
+    """On Linux, an allocation beyond so many more bytes fails. An edit that broadcasts can ask for n × n numbers."""
+    if sys.platform != "linux":
+        yield
+        return
+    process = psutil.Process()
+    soft, hard = process.rlimit(psutil.RLIMIT_AS)
+    limit = process.memory_info().vms + size
+    process.rlimit(psutil.RLIMIT_AS, (limit if soft == psutil.RLIM_INFINITY else min(soft, limit), hard))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, (soft, hard))

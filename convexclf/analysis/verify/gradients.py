@@ -11,7 +11,7 @@ first can exceed all of the second. So three questions are asked of each coordin
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from convexclf.analysis.verify.advice import PARALLEL
 from convexclf.analysis.verify.code.check import checks
 from convexclf.analysis.verify.code.driver import DRIVER, driver
-from convexclf.analysis.verify.code.result import changed_lines, in_brief, place_of
+from convexclf.analysis.verify.code.result import CodeCheck, changed_lines, in_brief, place_of
 from convexclf.analysis.verify.signatures import as_homework
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.rules import Rule, Style
@@ -41,7 +41,6 @@ SIZES = (0.3, 1.0, 2.0, 4.0) * 4  # Typical scores at the points tried, so that 
 CANDIDATE_FACTORS = 20
 SIGNIFICANT = 15  # Standard errors by which a penalty's fitted weight must be off. Rounding gives a few.
 SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
-FIX_SECONDS = 5.0
 FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
 
 Gradient = Callable[..., Any]
@@ -62,14 +61,28 @@ class GradientCheck(Judged, Record):
     """False if the function's own rounding is so large beside the penalty that a wrong penalty could have passed."""
     called_with: str | None = None
     """The layout in which a function that takes the rows was given them."""
-    cause: str | None = None
-    """With `file`, `line`, `fix` and `fixed_source`, as in a `CodeCheck`, where there is evidence for a line."""
-    file: str | None = None
-    line: int | None = None
-    fix: str | None = None
-    fixed_source: str | None = None
+    search: Callable[[], CodeCheck] | None = None
+    """For the line and the fix. It takes seconds, so it waits until they are asked for or printed."""
 
-    _derived = ("ok",)
+    _omitted = ("search",)
+    _derived = ("ok", "cause", "file", "line", "fix", "fixed_source")
+
+    @cached_property
+    def _code(self) -> CodeCheck:
+        code = None if self.search is None else self.search()
+        is_placed = code is not None and code.outcome == WRONG and code.file not in (None, DRIVER)
+        return replace(code, problem=None) if code is not None and is_placed else CodeCheck(UNDECIDED)
+
+    # As in a `CodeCheck`, where there is evidence for a line.
+    cause = property(lambda self: self._code.cause)
+    file = property(lambda self: self._code.file)
+    line = property(lambda self: self._code.line)
+    fix = property(lambda self: self._code.fix)
+    fixed_source = property(lambda self: self._code.fixed_source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The user's function need not be picklable."""
+        return {"_code": self._code, **vars(self), "search": None}
 
     @property
     def ok(self) -> bool:
@@ -158,11 +171,14 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
     is_seen = is_seen_nearby | (is_seen_far_away & (not problem.penalty_function.has_l1)) | ~points.any(axis=0).ravel()
     is_checked = bool(is_seen.all()) or not problem.is_penalised
     outcome = WRONG if wrong or factor < 0 else RIGHT if is_checked else UNDECIDED
-    called_with = homework and homework.words
-    check = GradientCheck(
-        outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked, called_with
+    called_with = None if homework is None else homework.words
+    can_be_descended = problem.constraints is None and problem.hard_rows is None and problem.rows.is_local
+    search = (
+        partial(_descended, problem, gradient, layout, points[1]) if outcome == WRONG and can_be_descended else None
     )
-    return _with_a_fix(check, problem, gradient, layout, points[1]) if outcome == WRONG else check
+    return GradientCheck(
+        outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked, called_with, search
+    )
 
 
 def _best_agreeing(by_layout: Array, true: Array) -> int:
@@ -179,18 +195,10 @@ def _rounding(problem: Problem, points: Array, tol: float) -> Array:
     return np.asarray(errors.reshape(len(points), -1) / problem.scale + tol * np.abs(points).reshape(len(points), -1))
 
 
-def _with_a_fix(check: GradientCheck, problem: Problem, gradient: Gradient, layout: int, start: Array) -> GradientCheck:
-    if problem.constraints is not None or problem.hard_rows is not None or not problem.rows.is_local:
-        return check
+def _descended(problem: Problem, gradient: Gradient, layout: int, start: Array) -> CodeCheck:
     gradient_at = partial(_in_theta, problem, gradient, layout)
-    *_, code = checks(
-        (driver(), (gradient_at, start, float(np.linalg.norm(start)) / 10), {}), problem, seconds=FIX_SECONDS
-    )
-    if code.outcome != WRONG or code.file in (None, DRIVER):
-        return check
-    return replace(
-        check, cause=code.cause, file=code.file, line=code.line, fix=code.fix, fixed_source=code.fixed_source
-    )
+    *_, last = checks((driver(), (gradient_at, start, float(np.linalg.norm(start)) / 10), {}), problem)
+    return last
 
 
 def _in_theta(problem: Problem, gradient: Gradient, layout: int, theta: Array) -> Array:

@@ -125,7 +125,7 @@ def _forms(problem: Problem, function: Callable[..., Any], roles: dict[str, str]
     """The commonest first."""
     X = np.array(matrices.dense(problem.X), float)
     codes = problem.data.codes.astype(int)
-    labels = {"0, 1, ...": codes, "one-hot": np.eye(len(problem.classes))[codes]}
+    labels = {"numbers from 0": codes, "one-hot": np.eye(len(problem.classes))[codes]}
     if problem.is_binary:
         labels = {
             "0 and 1": codes,
@@ -135,7 +135,8 @@ def _forms(problem: Problem, function: Callable[..., Any], roles: dict[str, str]
         }
     holds_b = problem.has_intercept and "b" not in roles.values()
     places = {"a last column of ones": problem.rows.d, "a first column of ones": 0} if holds_b else {"": None}
-    strength = {"reg": _strength(problem, name) for name, role in roles.items() if role == "reg"}
+    name = next((name for name, role in roles.items() if role == "reg"), None)
+    strength = {} if name is None else {"reg": _strength(problem, name)}
     orientations = (False, True) if problem.is_binary else (True, False)
     for by_columns, (ones, b_at), (coding, y), is_transposed in product(
         (False, True), places.items(), labels.items(), orientations
@@ -144,7 +145,7 @@ def _forms(problem: Problem, function: Callable[..., Any], roles: dict[str, str]
         fixed = {"X": rows.T, "y": y.T} if by_columns else {"X": rows, "y": y}
         notes = [f"labels that are {coding}", ones, "a column for each row of X" * by_columns]
         notes += [f"weights with a {'column' if is_transposed else 'row'} for each class" * (not problem.is_binary)]
-        notes += [f"{name} = {strength['reg']:g}" for name, role in roles.items() if role == "reg"]
+        notes += [f"{name} = {value:g}" for value in strength.values()]
         yield Homework(function, roles, fixed | strength, b_at, is_transposed, ", ".join(filter(None, notes)))
 
 
@@ -155,5 +156,5 @@ def _strength(problem: Problem, name: str) -> float:
         return problem.C or 0.0
     raise InputError(
         f"the function takes {name}, and the problem has only a C",
-        advice=f'state it with C=Convention("lambda", value) or another convention, or set {name} with functools.partial',
+        advice=f'state it with C=Convention("lambda", value) or the like, or set {name} with functools.partial',
     )

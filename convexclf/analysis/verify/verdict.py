@@ -101,7 +101,8 @@ class Verdict(Judged, Record):
     def gist(self) -> str:
         figures = f"the objective is {self.your_objective:.6g} and the optimum {self.problem.scale * self.optimum:.6g}"
         broken = f", and the weights break {listed(self.broken_constraints, 2)}" if self.broken_constraints else ""
-        return f"{HEADLINES[self.outcome]}: {figures}, so the suboptimality is {self.suboptimality:.2g} (tol={self.tol:g}){broken}"
+        excess = f"the suboptimality is {self.suboptimality:.2g} at tol={self.tol:g}"
+        return f"{HEADLINES[self.outcome]}: {figures}, so {excess}{broken}"
 
     def summary(self) -> str:
         lines = [

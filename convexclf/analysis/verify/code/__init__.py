@@ -1,1 +1,1 @@
-"""`check_code`: run the user's training code, watch it, experiment on it, and offer only a fix that has been checked."""
+"""`check_code`: run the user's training code, watch it, experiment on it, and offer only a fix that was checked."""

@@ -1,4 +1,4 @@
-"""The user's loop on the bench: runs of it from chosen weights, and each way to read a run as updates of the problem."""
+"""The user's loop on the bench: runs of it from chosen weights, read as updates of the problem."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,8 @@ LONGEST_WAIT = 64  # Passes for one update, as in accumulation.
 SLACK = 5  # How many times the unedited code's work a variant may do.
 SOLVE_SECONDS = 20.0
 ON_THE_SPHERE = 1e-6
+
+Recording = TypeVar("Recording", bound=Recorder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +97,9 @@ class Subject:
         """Random weights whose scores are about this large."""
         problem = self.problem
         columns = np.append(np.where(problem.data.column_norms > 0, problem.data.column_sizes, 1.0), 1.0)
-        theta = size * np.random.default_rng(seed).standard_normal(problem.shape) / columns / np.sqrt(len(columns))
-        return self.allowed(theta)
+        random = np.random.default_rng(seed)
+        directions = random.uniform(0.4, 1.5, problem.shape) * random.choice([-1, 1], problem.shape)
+        return self.allowed(size * directions / columns / np.sqrt(len(columns)))
 
     def allowed(self, theta: Array) -> Array:
         theta = self.problem.join(theta[..., :-1], theta[..., -1] * self.problem.has_intercept)
@@ -125,13 +128,15 @@ class Bench:
     ) -> Recorder:
         """`start_of` gives θ, which is set in the first reading's layout."""
 
+        def has_ended(passes: list[Pass]) -> bool:
+            return len(passes) >= most_passes or is_enough(passes)
+
         def numbers_of(t: int) -> Array | None:
             theta = start_of(t)
             return None if theta is None else readings[0].layout.numbers(theta, self.loop.size)
 
         row_sites = frozenset(filter(None, (each.site for each in readings)))
         labels = frozenset(filter(None, (each.labels for each in readings)))
-        has_ended = lambda passes: len(passes) >= most_passes or is_enough(passes)
         return self._ran(
             Recorder(self.loop, row_sites, numbers_of, has_ended, labels, self.subject.settings), most_passes
         )
@@ -151,20 +156,19 @@ class Bench:
         row_sites = frozenset(filter(None, [reading.site]))
         return self._ran(Microscope(self.loop, row_sites, numbers.get, chosen), chosen + 1)
 
-    def _ran(self, recorder: Any, passes: int) -> Any:
-        recorder.most_turns = (
-            min(recorder.most_turns, self.subject.most_turns(passes)) if self.edit else recorder.most_turns
-        )
+    def _ran(self, recorder: Recording, passes: int) -> Recording:
+        if self.edit is not None:
+            recorder.most_turns = self.subject.most_turns(passes)
         recorder.turns, recorder.crash = self.subject.program.run(recorder, self.edit)
         return recorder
 
     def terms(self, reading: Reading, passes: list[Pass]) -> LossTerms | None:
         """None if the reading does not fit the passes."""
         groups = list(_updates(passes, reading.idle))
-        parts = [[self.batch(reading, each) for each in group] for group in groups]
+        parts: list[list[Any]] = [[self.batch(reading, each) for each in group] for group in groups]
         if not groups or any(batch is None for group in parts for batch in group):
             return None
-        batches: Any = [group[0] if len(group) == 1 else np.concatenate(group) for group in parts]
+        batches = [group[0] if len(group) == 1 else np.concatenate(group) for group in parts]
         theta = reading.layout.theta
         starts = theta(np.array([group[0].start for group in groups]))
         ends = theta(np.array([group[-1].end for group in groups]))

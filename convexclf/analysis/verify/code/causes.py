@@ -39,7 +39,8 @@ def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix:
         if statement in inspection.statements and mended
         else ()
     ):
-        before, after = inspection.results.get(each), mended and mended.results.get(each)
+        before = inspection.results.get(each)
+        after = mended and mended.results.get(each)
         if before and after and after.is_right and not (before.is_right and before.quantity == after.quantity):
             instead = f"gives {before.quantity} in place of" if before.is_right else "does not give"
             return f"{_subject(each, statement)} {instead} {after.quantity}."
@@ -65,7 +66,8 @@ def _calls_own_code(statement: Site) -> bool:
 
 def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
     """The one that replays the code's own updates, with the optimiser and the steps of the fixed code."""
-    mended, choice = fix.finding.own_run, fix.finding.choice
+    mended = fix.finding.own_run
+    choice = fix.finding.choice
     if finding.own_run is None or mended is None or choice is None:
         return None
     count = min(EXPLAINED, finding.own_run.updates.count, mended.updates.count)
@@ -88,7 +90,7 @@ def _in_the_codes_names(bench: Bench, reading: Reading, account: Account, statem
 
 
 def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set[Site]) -> tuple[Site, Result] | None:
-    """The first statement that turns right quantities into something like another, if nothing after it is right again."""
+    """The first statement that turns right quantities into something like another, if no later one mends that."""
     if inspection is None or fault.kind not in (*OF_THE_GRADIENT, "lost"):
         return None
     first = next((each for each in inspection.frontier if each in feeding), None)

@@ -30,8 +30,6 @@ from convexclf.running.program import Call, Program, Unwatchable
 from convexclf.running.source import Source
 from convexclf.running.submissions import Entry
 
-FIX_SECONDS = 25.0  # For the search. This decides only whether a fix is found.
-
 Stating = Problem | Callable[[Dataset], Problem] | None
 """The problem; or its objective, for data that is still to be found; or nothing."""
 
@@ -46,8 +44,8 @@ def check_code(problem: Problem | None, train: Callable[..., Any], /, *args: Any
         problem: What the code is meant to minimise, up to a positive multiple. With None, the data and the objective
             are found from the code.
         train: A function, a method such as ``model.fit``, or another callable whose source is in a file or a notebook.
-        *args: Its arguments.
-        **kwargs: Its keyword arguments.
+        args: Its arguments.
+        kwargs: Its keyword arguments.
 
     Returns:
         A `CodeCheck`, whose outcome is right, wrong or undecided. Code that crashes is undecided.
@@ -69,15 +67,15 @@ def check_code(problem: Problem | None, train: Callable[..., Any], /, *args: Any
     """
     if problem is not None:
         check_problem(problem)
+        check_replayable(problem)
+        problem.rows.check_local()
     if not callable(train):
         raise InputError(f"train is a {type(train).__name__}: give the function itself, and then its arguments")
     *_, last = checks((train, args, kwargs), problem)
     return last
 
 
-def checks(
-    code: Call | Source, stating: Stating, entry: Entry | None = None, seconds: float = FIX_SECONDS
-) -> Iterator[CodeCheck]:
+def checks(code: Call | Source, stating: Stating, entry: Entry | None = None) -> Iterator[CodeCheck]:
     """The verdict as soon as it is known, and then again with the line and the fix."""
     try:
         with np.errstate(all="ignore"):
@@ -99,26 +97,24 @@ def checks(
             cause = why_open(bench, finding)
         yield replace(facts, cause=cause)
     else:
-        yield from _refutations(facts, bench, finding, fault, seconds)
+        yield from _refutations(facts, bench, finding, fault)
 
 
 def _found(program: Program, stating: Stating) -> Inferred:
     if not isinstance(stating, Problem):
         return inferred(program, stating)
-    check_replayable(stating)
-    stating.rows.check_local()
     loop = located(program, Table(RowFinder(stating.rows), stating.scores_per_row))
     bench, readings = prepared(program, stating, loop)
     return Inferred(bench, finding_of(bench, readings))
 
 
-def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault, seconds: float) -> Iterator[CodeCheck]:
+def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault) -> Iterator[CodeCheck]:
     wrong = replace(facts, outcome=WRONG, cause=fault.words, counterexample=_counterexample(fault))
     if not fault.needs_a_fix:
         yield wrong
     with np.errstate(all="ignore"):
         inspection = None if bench.loop.is_compiled else Inspection.of(bench, finding.reading, *where_to_inspect(fault))
-        fix = inspection and repaired(bench, finding.reading, fault, inspection, seconds)
+        fix = None if inspection is None else repaired(bench, finding.reading, fault, inspection)
         if fix is not None:
             last = _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
         elif fault.needs_a_fix:

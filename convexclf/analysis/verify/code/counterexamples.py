@@ -24,7 +24,6 @@ from convexclf.analysis.verify.code.experiments import (
 )
 from convexclf.analysis.verify.code.identify import Choice
 from convexclf.analysis.verify.code.quantities import holds_the_gradient, kept_gradient
-from convexclf.analysis.verify.code.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.errors import listed
@@ -77,7 +76,8 @@ def _stays_put(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None
     later = np.arange(updates.count // 2, updates.count)[:60]
     gradients = gradients_of(terms, later)
     is_pulled = np.abs(gradients.values.sum(axis=0)) > CLEAR * gradients.errors.sum(axis=0)
-    moved, pulled = np.abs(updates.moves[later]).sum(axis=0), np.abs(gradients.values).sum(axis=0)
+    moved = np.abs(updates.moves[later]).sum(axis=0)
+    pulled = np.abs(gradients.values).sum(axis=0)
     is_still = (moved <= STILL * pulled * moved.max() / pulled.max()) & ~np.logical_or(*updates.at_bounds)[-1]
     is_b = problem.join(np.zeros(1), 1.0) > 0
     if len(later) < 3 * is_b.size:  # Coordinate descent may not have come round yet.
@@ -116,27 +116,31 @@ def in_the_batches(bench: Bench, reading: Reading, batches: list[Array] | None) 
     twins = bench.loop.finder.first_twins
     keys = [batch.tobytes() for batch in batches]
     draws = np.concatenate([batch for t, batch in enumerate(batches) if not t or keys[t] != keys[t - 1]])
-    is_missing = ~np.isin(twins, twins[draws]) & (data.weights > 0)
-    missing = np.flatnonzero(is_missing)
+    missing = np.flatnonzero(~np.isin(twins, twins[draws]) & (data.weights > 0))
     is_periodic = any(
         keys[period:] == keys[:-period] for period in range(1, len(keys) // 3 + 1) if keys[period] == keys[0]
     )
     is_periodic &= len(keys) >= 10 and sum(map(len, batches)) >= n
     ways = special.gammaln(n + 1) - special.gammaln(len(missing) + 1) - special.gammaln(n - len(missing) + 1)
     if len(missing) and (is_periodic or ways + len(draws) * np.log1p(-len(missing) / n) < np.log(BY_CHANCE)):
-        words = f"{len(missing):,} of the {n:,} rows are never drawn in {len(batches):,} updates, such as {listed(missing, 4)}."
-        passes = min(len(batches), math.ceil(20 * n / len(missing) / len(batches[0])) + n // len(batches[0]))
+        words = (
+            f"In {len(batches):,} updates, {len(missing):,} of the {n:,} rows are never drawn: {listed(missing, 4)}."
+        )
+        passes = math.ceil((3 if len(missing) > 20 else 12) * n / len(batches[0]))
 
         def persists(variant: Bench) -> bool:
-            run = variant.run([reading], lambda _: None, lambda done: draws_one(variant, done[-1]), passes)
-            return not (run.passes and draws_one(variant, run.passes[-1]))
-
-        def draws_one(variant: Bench, one: Pass) -> bool:
-            return (batch := variant.batch(reading, one)) is not None and bool(is_missing[batch].any())
+            """In so many draws, a loop that is right all but surely gets to most of them."""
+            drawn = [
+                variant.batch(reading, each)
+                for each in variant.run([reading], lambda _: None, lambda _: False, passes).passes
+            ]
+            seen = np.concatenate([np.zeros(0, int), *(batch for batch in drawn if batch is not None)])
+            return bool(np.isin(twins[missing], twins[seen]).mean() < 0.7)
 
         return Fault("rows", words, persists=persists)
     for code, label in enumerate(data.class_names if len(draws) >= 3 * n and np.ptp(data.weights) == 0 else ()):
-        share, drawn = np.mean(data.codes == code), int(np.sum(data.codes[draws] == code))
+        share = np.mean(data.codes == code)
+        drawn = int(np.sum(data.codes[draws] == code))
         is_uneven = np.ptp(np.bincount(twins[draws], minlength=n)[twins] / np.bincount(twins)[twins]) > 1.5
         if is_uneven and stats.binom.sf(drawn - 1, len(draws), share) < BY_CHANCE:
             return Fault(
@@ -236,11 +240,11 @@ def _in_later_updates(bench: Bench, reading: Reading, first: Update) -> Fault | 
         return Fault(
             "not_zeroed", words, update, theta, lambda variant: kept_gradient(variant, reading, theta) is not None
         )
-    if (update := _while_held(bench, reading, theta)) is not None:
+    if (held := _while_held(bench, reading, theta)) is not None:
         words = (
             f"With the weights held still for {HELD} updates, the moves keep going uphill, as if for earlier weights."
         )
-        return Fault("stale", words, update, None, lambda variant: _while_held(variant, reading, theta) is not None)
+        return Fault("stale", words, held, None, lambda variant: _while_held(variant, reading, theta) is not None)
     return None
 
 
@@ -249,8 +253,8 @@ def _while_held(bench: Bench, reading: Reading, theta: Array) -> Update | None:
     if reading.idle != "counted" or bench.subject.optimum is None:
         return None
     centre = bench.problem.join(bench.subject.optimum.w, bench.subject.optimum.b)
-    start_of = lambda t: bench.subject.allowed(centre + (theta if t else -theta))
-    terms = bench.terms(reading, bench.run([reading], start_of, lambda _: False, HELD).passes)
+    first, later = (bench.subject.allowed(centre + side * theta) for side in (-1, 1))
+    terms = bench.terms(reading, bench.run([reading], lambda t: later if t else first, lambda _: False, HELD).passes)
     if terms is None or terms.updates.count < HELD:
         return None
     return Update(terms, HELD - 1) if all(Update(terms, t).is_uphill for t in range(HELD * 3 // 4, HELD)) else None

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from convexclf.analysis.verify.code.vocabulary import Vocabulary, is_variable
 from convexclf.rows import Array
 from convexclf.running.source import Site
 
-OPEN, CLOSE = "\x02", "\x03"
+OPEN = "\x02"
+CLOSE = "\x03"
 Options = Iterator[tuple[float, str]]
 
 OPERATORS = {
@@ -179,6 +181,10 @@ class Editor:
             yield from ((1.0, held(repr(each)) if each < 0 else repr(each)) for each in usual if each != value)
             scaled = [0.5, 0.9, 1e-8, *(value * factor for factor in (2, 0.5, 10, 0.1, *self.words.factors))]
             yield from ((2.0, f"{each:.12g}") for each in scaled if each != value)
+            # A factor of 2, or of the number of rows, was more likely lost in a formula.
+            counts = [2, *self.words.scalars.values()]
+            odd = [each for each in self.words.factors if not np.isclose(max(each, 1 / each), counts, rtol=1e-3).any()]
+            yield from ((0.3 + 1.7 * (value in (0, 1, 2)), f"{value * each:.5g}") for each in odd)
             yield from ((2.5 - self.words.is_unused(text), text) for text in self.words.scalars)
 
     def _slices(self, node: ast.Slice) -> Options:
@@ -217,14 +223,20 @@ class Editor:
                     held(self.text(each)) for each in node.values
                 ),
             )
+        operator: Any
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
-            left, operator, right = node.left, node.ops[0], node.comparators[0]
+            left = node.left
+            operator = node.ops[0]
+            right = node.comparators[0]
         elif isinstance(node, ast.BinOp):
-            left, operator, right = node.left, node.op, node.right
+            left = node.left
+            operator = node.op
+            right = node.right
         else:
             return
         sign, *others = OPERATORS.get(type(operator), "?").split()
-        first, second = held(self.text(left)), held(self.text(right))
+        first = held(self.text(left))
+        second = held(self.text(right))
         yield from (
             (0.5 if not rank else 1.5 + rank / 4, f"{first} {other} {second}") for rank, other in enumerate(others)
         )
@@ -264,7 +276,7 @@ class Editor:
         )
         if isinstance(node.func, ast.Attribute) and self.value(node.func.value) is not None:
             yield 1.2, self.text(node.func.value)
-        for k, argument in enumerate(arguments):
+        for k in range(len(arguments)):
             yield 1.0 if k >= len(node.args) else 2.5, call(*arguments[:k], *arguments[k + 1 :])
         for first, second in combinations(node.args[:4], 2):
             yield 1.2, self.spliced({first: self.text(second), second: self.text(first)}, node)
@@ -297,7 +309,7 @@ class Editor:
             )
         yield from ((1.5, text) for text in mirrored(self.text(node)) if not is_variable(node))
         shape = getattr(self.value(node), "shape", None)
-        if shape is None and not isinstance(node, ast.Name) or self.text(node) in self.words.libraries.values():
+        if (shape is None and not isinstance(node, ast.Name)) or self.text(node) in self.words.libraries.values():
             return
         is_simple = is_variable(node) or isinstance(node, ast.Subscript)
         for text, value in self.words.variables.items():
@@ -319,11 +331,8 @@ class Editor:
             yield 2.0, f"not {held(text)}"
             return
         parent = self.parent(node)
-        if (
-            isinstance(parent, ast.Subscript | ast.Slice)
-            and getattr(parent, "value", None) is not node
-            or "range" in str(getattr(getattr(parent, "func", None), "id", ""))
-        ):
+        is_index = isinstance(parent, ast.Subscript | ast.Slice) and getattr(parent, "value", None) is not node
+        if is_index or (isinstance(parent, ast.Call) and "range" in self.text(parent.func)):
             yield from ((1.7, f"{held(text)} {sign} 1") for sign in "+-")
             return
         is_factor = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Mult | ast.Div | ast.MatMult)

@@ -107,7 +107,8 @@ class Update:
         updates = self.terms.updates
         if self.is_lost or self.against.any():
             return False
-        move, gradient = self.move[..., :-1], self.right.values[..., :-1]
+        move = self.move[..., :-1]
+        gradient = self.right.values[..., :-1]
         sizes = np.sort(np.abs(self.move).ravel())
         if (
             sizes[-2] > 0.9 * sizes[-1]
@@ -143,7 +144,7 @@ def has_no_memory(bench: Bench, reading: Reading, t: int) -> bool:
             return bench.subject.point(1.0, 0) if k == t else bench.subject.point(size, k + 1)
 
         ends += [each.end for each in bench.run([reading], start_of, lambda _: False, t + 1).passes[t:]]
-    return reading.idle == "counted" and len(ends) == 2 and np.array_equal(*ends)
+    return reading.idle == "counted" and len(ends) == 2 and np.array_equal(ends[0], ends[1])
 
 
 def telling_points(bench: Bench, first: Update) -> Iterator[Array]:
@@ -172,19 +173,23 @@ def _gradient_at(like: Update, theta: Array) -> Term:
 
 
 def _sides(first: Update, base: Array, entry: int, subject: Subject) -> Iterator[Array]:
-    """A derivative rises with its own weight. These are the nearest points at which it is clearly below zero and above."""
+    """A derivative rises with its own weight. These are the nearest points where it is clearly below 0 and above."""
     unit = np.zeros(base.shape)
     unit.flat[entry] = np.abs(subject.point(1.0, 0)).flat[entry] + np.abs(subject.point(1.0, 1)).flat[entry] or 1.0
 
     @cache
     def sign_at(distance: float) -> int:
         gradient = _gradient_at(first, base + distance * unit)
-        value, error = gradient.values.flat[entry], gradient.errors.flat[entry]
+        value = gradient.values.flat[entry]
+        error = gradient.errors.flat[entry]
         return int(np.sign(value)) if abs(value) > 2 * CLEAR * error else 0
 
     reach = next((4.0**k for k in range(1, 8) if (sign_at(-(4.0**k)), sign_at(4.0**k)) == (-1, 1)), None)
-    for side in (-1, 1) if reach else ():
-        inside, outside = -side * reach, side * reach
+    if reach is None:
+        return
+    for side in (-1, 1):
+        inside = -side * reach
+        outside = side * reach
         for _ in range(HALVINGS):
             middle = (inside + outside) / 2
             inside, outside = (inside, middle) if sign_at(middle) == side else (middle, outside)
@@ -192,7 +197,7 @@ def _sides(first: Update, base: Array, entry: int, subject: Subject) -> Iterator
 
 
 def points_near_the_optimum(bench: Bench, reading: Reading, t: int) -> Iterator[Array]:
-    """Code that moves from the optimum goes uphill a little way on. Then come points where only one derivative is not zero."""
+    """Code that leaves the optimum goes uphill a little way on. Then come points where one derivative is not 0."""
     problem = bench.problem
     if (optimum := bench.subject.optimum) is None:
         return

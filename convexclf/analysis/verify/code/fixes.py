@@ -65,8 +65,13 @@ def drawbacks_of(bench: Bench, reading: Reading, fault: Fault, fix: Fix) -> Draw
     right = sum(each.is_right and each.varies for each in after.results.values())
     numbers = set(re.findall(r"\b\d[\d.e-]*", fix.edit.text)) - set(re.findall(r"\b\d[\d.e-]*", fix.edit.site.text))
     cost = fix.cost - PER_RIGHT_VALUE * right + PER_CHARACTER * (len(fix.edit.text) - len(fix.edit.site.text))
-    cost += PER_NEW_NUMBER * len(numbers - {"0", "1", "2", "0.5", "1.0"})
+    cost += PER_NEW_NUMBER * (len(numbers - {"0", "1", "2", "0.5", "1.0"}) - _is_a_setting(fix.edit))
     return Drawbacks(sum(harms), _units(bench, fix, after), len(unused), cost)
+
+
+def _is_a_setting(edit: Edit) -> bool:
+    """Such as ``lam = 0.1``, where another number is no new one."""
+    return re.fullmatch(r"([\w.]+ = )?[\d.e-]+", edit.site.text) is not None
 
 
 def _varying(inspection: Inspection) -> int:
@@ -82,7 +87,8 @@ def _loses_its_optimiser(fix: Fix) -> bool:
 
 def _units(bench: Bench, fix: Fix, inspection: Inspection) -> int:
     """Either a value is the gradient in those units, or a step in them is one of the code's numbers."""
-    terms, choice = fix.finding.own_run, fix.finding.choice
+    terms = fix.finding.own_run
+    choice = fix.finding.choice
     assert terms is not None and choice is not None
     steps = choice.replay(terms).stated.steps
     written = [*Numbers.of(bench, []).fixed, *(value[0] for value in bench.loop.seen.values() if len(value) == 1)]

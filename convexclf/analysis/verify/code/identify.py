@@ -36,6 +36,9 @@ LARGEST_FLOOR = 1e-3
 VISIBLE = 100  # Times the weights' rounding: a move that could not have been lost in it.
 
 
+PLAIN = Style(Optimiser())
+
+
 @dataclass(frozen=True)
 class Choice:
     clip: Clip | None = None
@@ -44,7 +47,7 @@ class Choice:
     is_step_in_velocity: bool = False
     decay: DecoupledDecay | None = None
     on_b: float = 1.0
-    style: Style = Style(Optimiser())
+    style: Style = PLAIN
     has_penalty: bool = True
     """False where decoupled decay stands in for it."""
 
@@ -79,6 +82,7 @@ class Numbers(NamedTuple):
     """Of the variables that change from pass to pass, and could be a momentum."""
     limits: list[float]
     """Those that stand near a word for clipping."""
+    dampenings: list[float]
 
     @classmethod
     def of(cls, bench: Bench, passes: list[Pass]) -> Numbers:
@@ -102,6 +106,7 @@ class Numbers(NamedTuple):
                 [number for words, number in named if LIKE_CLIPPING.search(words) and number >= LARGEST_FLOOR],
                 MOST_LIMITS,
             ),
+            _roundest([number for words, number in named if words.endswith("['dampening']")], 1),
         )
 
 
@@ -152,13 +157,21 @@ class _Search:
         """Clipping can pass for another optimiser, so each way to clip is also a place to begin."""
         if self.window > LONG_WINDOW:
             return self._improved(start, [_forms, clips, _steps_of_b])
-        aspects = [_kinds, _floors, _forms, _steps_of_b]
+        aspects: list[Aspect] = [_kinds, _floors, _forms, _steps_of_b]
         best = self._improved(start, [*aspects, clips])
+        if self.misfit(best) and self.runs[0].problem.penalty_function.has_l1:  # A proximal step can, too.
+            best = min(best, self._improved(Choice(style=replace(PLAIN, l1_at=1)), aspects), key=self.misfit)
         for clipped in islice(clips(Choice(), self.runs[-1], self.numbers), 1, 1 + MOST_LIMITS):
             if self.misfit(best):
                 best = min(best, self._improved(clipped, aspects[:3], rounds=1), key=self.misfit)
         best = self._improved(best, [*aspects, clips])
-        decayed = self._improved(best, [_decays, *aspects]) if best.adaptive else best
+        if not self.misfit(best) or best.adaptive is None:
+            return best
+        # The first updates show a decoupled decay, nearly whatever the other constants are.
+        decays = _decays(Choice(adaptive=Adaptive()), self.runs[-1], self.numbers)
+        decayed = self._improved(
+            min(decays, key=_Search(self.runs, self.numbers, 2).misfit), [*aspects, _decays, clips]
+        )
         return best if self.misfit(decayed) else decayed
 
     def _improved(self, choice: Choice, aspects: list[Aspect], rounds: int = 3) -> Choice:
@@ -177,7 +190,7 @@ def _kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choic
     """A running mean needs no kind of its own, since it is heavy ball with another step."""
     fixed = [each for each in numbers.fixed if 0.1 <= each < 2]
     decays: list[Constant] = [*fixed, *numbers.courses]
-    momenta = [None, *(Momentum(decay, is_nesterov) for decay in decays for is_nesterov in (False, True))]
+    momenta = [None, *(Momentum(*each) for each in product(decays, (False, True), (0.0, *numbers.dampenings)))]
     plain = replace(choice, style=replace(choice.style, ahead=0.0))
     yield from (replace(plain, adaptive=None, decay=None, momentum=momentum) for momentum in momenta)
     for decay in fixed:
@@ -190,7 +203,7 @@ def _kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choic
         return
     base = choice.adaptive or Adaptive()
     squares = [each for each in fixed if 0.5 <= each < 1]
-    kinds = [(0.0, square) for square in (*squares, 1.0)]
+    kinds: list[tuple[Constant, float]] = [(0.0, square) for square in (*squares, 1.0)]
     kinds += [
         (mean, square) for mean, square in product(decays, squares) if isinstance(mean, tuple) or 0.5 <= mean <= square
     ]
@@ -222,9 +235,10 @@ def _forms(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choic
         yield replace(choice, momentum=None, style=replace(style, ridge_at=1, shrinks_last=True))
     if (momentum := choice.momentum) is not None:
         yield replace(choice, is_step_in_velocity=not choice.is_step_in_velocity)
-        yield from (
-            replace(choice, momentum=replace(momentum, dampening=each)) for each in numbers.fixed if 0.1 <= each < 1
-        )
+        if (
+            isinstance(momentum.decay, float) and momentum.decay < 1
+        ):  # A running mean that starts at the first gradient.
+            yield replace(choice, momentum=replace(momentum, dampening=momentum.decay))
     if (adaptive := choice.adaptive) is not None:
         yield replace(choice, adaptive=replace(adaptive, keeps_largest=not adaptive.keeps_largest))
 
@@ -254,7 +268,8 @@ def clips(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice
 def _steps_of_b(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     """As the first move shows it, if that is a ratio of two numbers that could be rates."""
     replay = replace(choice, on_b=1.0).replay(terms, _first_moving(terms) + 1)
-    moves, predicted = replay.moves[-1], replay.stated.moves[-1]
+    moves = replay.moves[-1]
+    predicted = replay.stated.moves[-1]
     of_b, of_w = (
         np.sum((moves * predicted)[..., part]) / np.sum(predicted[..., part] ** 2) for part in (-1, slice(-1))
     )

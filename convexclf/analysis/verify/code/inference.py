@@ -55,7 +55,7 @@ class Inferred(NamedTuple):
 def inferred(program: Program, state: Callable[[Dataset], Problem] | None) -> Inferred:
     """`state` gives the objective, if only the data is to be found."""
     loop = located(program, lambda scope: (Table(RowFinder(as_rows(X)), None) for X, _ in _tables(scope)[::-1]))
-    attempts = []
+    attempts: list[Inferred] = []
     for data in _datasets(program, loop):
         on_these = replace(loop, finder=RowFinder(data.rows))
         attempt = _guessed(program, on_these, data) if state is None else _stated(program, on_these, state(data))
@@ -75,7 +75,7 @@ def inferred(program: Program, state: Callable[[Dataset], Problem] | None) -> In
 
 
 def _tables(scope: dict[Place, Any]) -> list[tuple[Any, Array | None]]:
-    """The features that a scope may hold, the fewest rows first, each with the labels in its last column if it has any."""
+    """The features that a scope may hold, the fewest rows first, with any labels that their last column holds."""
     tables: list[tuple[Any, Array | None]] = []
     for value in scope.values():
         array = as_array(value) if size_of(value) >= FEWEST_ROWS else None
@@ -85,7 +85,7 @@ def _tables(scope: dict[Place, Any]) -> list[tuple[Any, Array | None]]:
             if X.shape[0] < FEWEST_ROWS or not np.isfinite(abs(X).sum()):
                 continue
             labels = _as_labels(matrices.dense(X[:, -1:])) if X.shape[1] > 1 else None
-            forms = [(_without_ones(X), None)]
+            forms: list[tuple[Any, Array | None]] = [(_without_ones(X), None)]
             forms += [] if labels is None else [(_without_ones(X[:, :-1]), labels)]
             tables += [
                 form
@@ -111,7 +111,7 @@ def _as_labels(array: Array) -> Array | None:
 
 
 def _datasets(program: Program, loop: Loop) -> Iterator[Dataset]:
-    """A batch holds too few rows to be followed, and a test set other ones, so the first that is followed is the one."""
+    """Each pair of features and labels that the loop may train on."""
     classes = max(2, int(np.prod(loop.shape[:-1])))
     named = sorted(loop.scope.items(), key=lambda item: not LIKE_LABELS.search(str(item[0]).rpartition(":")[2]))
     arrays = [
@@ -172,7 +172,7 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     guesses = [
         rounded(replace(each, ridge=abs(each.ridge), l1=abs(each.l1)), numbers, data.rows.n) for each in followed
     ]
-    guesses.sort(key=lambda each: not (each.ridge or each.l1))
+    guesses.sort(key=lambda each: not each.is_penalised)
     intercepts = ("free", "penalized") if loop.has_b else ("none",)
     objectives = [
         replace(each, intercept=intercept)
@@ -186,7 +186,7 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
             attempts[objective] = attempt
             if attempt.finding.choice is not None:
                 return _beside_the_printed(program, loop, objective, attempt, printed)
-    if printed is not None and (printed.objective.ridge or printed.objective.l1 or not attempts):
+    if printed is not None and (printed.objective.is_penalised or not attempts):
         attempt = _attempted(program, loop, data, printed.objective)
         return attempt and attempt._replace(remark=_meant(printed))
     if not all(each.finding.fault for each in attempts.values()):
@@ -209,19 +209,19 @@ def _attempted(program: Program, loop: Loop, data: Dataset, objective: Objective
 def _beside_the_printed(
     program: Program, loop: Loop, followed: Objective, attempt: Inferred, printed: Printed | None
 ) -> Inferred:
-    """Another strength leaves it open which was meant. Another treatment of b shows that the code contradicts itself."""
+    """Another strength leaves open which was meant. A loss that leaves b out on purpose shows the intent."""
     if printed is None:
         return attempt
     shown = printed.objective
     where = f"The loss on line {printed.site.line}"
-    if not (shown.ridge or shown.l1) and shown.loss == followed.loss:
-        return attempt._replace(remark=f"{where} leaves the penalty out." if followed.ridge or followed.l1 else None)
+    if not shown.is_penalised and shown.loss == followed.loss:
+        return attempt._replace(remark=f"{where} leaves the penalty out." if followed.is_penalised else None)
     if shown == followed:
         return attempt
     data = attempt.bench.problem.data
-    if shown.intercept == "free" and followed.intercept == "penalized":
-        if (other := _attempted(program, loop, data, shown)) is not None and other.finding.fault is not None:
-            return other._replace(remark=_meant(printed))
+    is_b_left_out = followed.penalises_b and not shown.penalises_b
+    if is_b_left_out and (other := _attempted(program, loop, data, shown)) and other.finding.fault:
+        return other._replace(remark=_meant(printed))
     try:
         return attempt._replace(remark=f"{where} is another objective: {shown.on(data).statement}.")
     except InputError:

@@ -18,7 +18,7 @@ from convexclf.analysis.verify.code.bench import Bench, Reading
 from convexclf.analysis.verify.code.counterexamples import Fault
 from convexclf.analysis.verify.code.identify import Choice, Numbers, clips, identified
 from convexclf.analysis.verify.code.recorder import Pass
-from convexclf.analysis.verify.steps.coverage import why_unseen
+from convexclf.analysis.verify.steps.coverage import FEW_ROWS, why_unseen
 from convexclf.analysis.verify.steps.forward import SHARP
 from convexclf.analysis.verify.steps.replay import Replay, largest
 from convexclf.analysis.verify.steps.terms import IN_DOUBLE, LossTerms
@@ -79,7 +79,7 @@ class Judge:
             if len(passes) < WATCHED or (draws < EPOCHS * rows.n and not is_large):
                 return False
             is_by_epochs = len(passes) % 8 == 0 and np.ptp(counts[twins] / np.bincount(twins)[twins]) <= 1
-            return is_large or is_by_epochs or draws >= DRAWS * rows.n
+            return bool(is_large or is_by_epochs or draws >= DRAWS * rows.n)
 
         return is_enough
 
@@ -135,7 +135,8 @@ class Judge:
         if not follows and self.takes_our_weights:
             return None
         if not follows:
-            runs, choice = runs[:1], self.on_its_own[0]
+            runs = runs[:1]
+            choice = self.on_its_own[0]
         fault = self._in_its_own_run() or counterexamples.in_the_momentum(choice, self.own_run)
         doubt = (
             None
@@ -179,18 +180,19 @@ class Judge:
         if self.recorded.crash:
             return f"the code crashed after {len(self.passes):,} passes, with {self.recorded.crash}"
         if choice.decay is not None:
-            return f"the gradients are right, but {DECOUPLED}: put the penalty in the loss, or use Adam's weight_decay"
+            return f"{DECOUPLED}, though the gradients are right: put the penalty in the loss"
         if any(not np.array_equal(one.end, following.start) for one, following in pairwise(self.passes[:REPLAYED])):
             return "something outside the loop changes the weights between two of its passes"
         if updates.count < 3:
             return f"the loop makes only {counted(updates.count, 'update')}"
         steps = choice.replay(self.own_run).stated.steps
-        first, last = self.objectives[0], np.median(self.objectives[1:])
+        first = self.objectives[0]
+        last = np.median(self.objectives[1:])
         is_cooling = steps[-max(1, len(steps) // 4) :].max() < 0.5 * steps.max()
         if not largest(updates.ends).max() < 1e12 or (last > CLIMBING * first and not is_cooling):
-            return "the gradients are right, but the run climbs or overflows: shorten the step"
+            return "the run climbs or overflows: shorten the step"
         if 0 < steps[-max(1, len(steps) // 4) :].max() < 1e-5 * steps.max():
-            return "the gradients are right, but the step falls to almost nothing within the first updates"
+            return "the step falls to almost nothing within the first updates"
         return None
 
     @cached_property
@@ -207,11 +209,15 @@ class Judge:
         for other in clips(choice, runs[-1], self.numbers):
             if all(_is_scheduled(other, terms) and other.misses(terms).max() <= 1 for terms in runs[::-1]):
                 return None
-        return "each move follows its gradient, but the steps rise and fall as no schedule does, so some rows may count for more"
+        return "the steps rise and fall as no schedule does, so some rows may count for more than others"
 
     def _unseen(self, choice: Choice, runs: list[LossTerms]) -> str | None:
         style = choice.as_style
-        if (why := why_unseen(runs, style)) is None:
+        has_twins = (
+            self.reading.site is not None
+            and (self.bench.loop.finder.first_twins < self.bench.loop.finder.everything).any()
+        )
+        if (why := why_unseen(runs, style)) is None or (why == FEW_ROWS and has_twins):  # One row stands for its twins.
             return None
         exact = [LossTerms(terms.updates, IN_DOUBLE) for terms in runs]
         if all(choice.misses(terms).max() <= 1 for terms in exact) and why_unseen(exact, style) is None:

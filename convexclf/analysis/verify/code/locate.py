@@ -1,7 +1,7 @@
 """Finding the training loop, and its weights.
 
-A survey runs the code until some loop has variables of the right size. Each is then tried as the weights, in a run of its
-own. The training loop is the innermost in which those that feed the scores change again and again.
+A survey runs the code until some loop has variables of the right size. Each is then tried as the weights, in a run of
+its own. The training loop is the innermost in which those that feed the scores change again and again.
 """
 
 from __future__ import annotations
@@ -140,7 +140,8 @@ class _History:
         self.turns += 1
 
     def end(self) -> None:
-        self._last, self._changes = {}, {}
+        self._last = {}
+        self._changes = {}
 
 
 class _Survey(Watcher):
@@ -303,7 +304,9 @@ def _tried(
         with_b = Scramble(site, finder, [w, candidate], [])
         program.run(with_b)
         if any((whole := {layout: list(matches(with_b, layout.theta)) for layout in layouts}).values()):
-            b, found, scramble = candidate, whole, with_b
+            b = candidate
+            found = whole
+            scramble = with_b
             break
     if b is None and possible_b and (LIKE_B.search(str(possible_b[0].place)) or not is_scored):
         b = possible_b[0]

@@ -1,11 +1,12 @@
-"""With no problem given: the data that the code trains on, the objective that it follows, and the loss that it prints.
+"""The objective that the code follows, and the loss that it prints.
 
-Each is a guess, by least squares on the code's values at weights of ours. Only the check of the guessed problem decides.
+Each is a guess, by least squares on the code's values at weights of ours. Only a check of the guess decides.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any, NamedTuple
@@ -21,10 +22,12 @@ from convexclf.io.dataset import Dataset
 from convexclf.problems.conventions import Convention
 from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES, loss_named
+from convexclf.problems.losses.base import MulticlassLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.running.source import Site
 
+PENALISED = "penalized"
 SIZES = (1.0, -1.0, 3.0, -3.0, 2.0, -0.5, 4.0)  # Of the weights. A printed loss has up to four numbers to fit.
 FITS = 10  # Times the tolerance of a term: the share of a value that a fit may leave.
 LIKE_A_LOSS = re.compile(r"loss|cost|objective|\bJ\b", re.IGNORECASE)
@@ -39,13 +42,21 @@ class Objective:
     l1: float
     intercept: str | None = None
 
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.ridge or self.l1)
+
+    @property
+    def penalises_b(self) -> bool:
+        return self.intercept == PENALISED
+
     def on(self, data: Dataset) -> Problem:
         strength = self.ridge + self.l1
         options: dict[str, Any] = {"C": Convention("lambda_half", strength), "intercept": self.intercept}
         if self.l1:
             options |= {"penalty": "elastic_net", "l1_ratio": self.l1 / strength} if self.ridge else {"penalty": "l1"}
         if loss_named(self.loss).is_likelihood:
-            return (Logistic if self.loss == "logistic" else Softmax)(data, **options)
+            return (Softmax if issubclass(loss_named(self.loss), MulticlassLoss) else Logistic)(data, **options)
         return (SoftMarginSVM if self.loss in SVM_LOSSES else MulticlassSVM)(data, loss=self.loss, **options)
 
 
@@ -62,7 +73,7 @@ def first_passes(bench: Bench, reading: Reading, t: int = 0) -> list[tuple[Pass,
 def strengths_in(
     bench: Bench, reading: Reading, loss: str, passes: list[tuple[Pass, Update]] | None = None
 ) -> list[Objective]:
-    """The penalties with which this loss gives the first move in w, or else some value on the way there, the last first."""
+    """The penalties with which this loss gives the move in w, or some value on the way there, the last first."""
     passes = first_passes(bench, reading) if passes is None else passes
     problem = bench.problem
     size = bench.loop.w.size
@@ -106,7 +117,7 @@ def strengths_in(
             if fit is not None and fit[0]:
                 added = decay if key == bench.loop.w.place.grad else 0.0
                 found.append(Objective(loss, (fit[1] + added) / fit[0], fit[2] / fit[0]))
-    return sorted(found, key=lambda each: not (each.ridge or each.l1))
+    return sorted(found, key=lambda each: not each.is_penalised)
 
 
 def _fitted(columns: Array, target: Array, tolerance: float) -> Array | None:
@@ -145,21 +156,28 @@ def printed_loss(bench: Bench, passes: list[tuple[Pass, Update]]) -> Printed | N
         if LIKE_A_LOSS.search(site.statement.text.partition("=")[0]) and site.parent is site.statement
     ]
     tables = {
-        (loss, *where): _terms_of_a_loss(bench.problem, loss, passes, *where)
+        (loss, where): _terms_of_a_loss(bench.problem, loss, passes, *where)
         for loss in losses_like(bench.problem)
         for where in product((False, True), repeat=2)
     }
-    for site in (*shown, *named):
-        target = np.array([one.values[site][-1].item() for one, _ in passes])
-        for (loss, *_), columns in tables.items():
-            if (fit := _fitted(columns, target, passes[0][1].terms.tolerance)) is not None and fit.min() >= 0:
-                ridge, on_b, l1 = fit[1:] / fit[0]
-                if not on_b or np.isclose(on_b, ridge, rtol=0.01):
-                    return Printed(
-                        site,
-                        Objective(loss, ridge, l1, "penalized" if on_b else "free" if bench.loop.has_b else "none"),
-                    )
+    for sites in (shown[::-1], named):
+        losses = [each for site in sites for each in _as_losses(bench, site, passes, tables)]
+        if losses:  # A part of the printed loss is a loss too.
+            return max(losses, key=lambda each: each.objective.is_penalised)
     return None
+
+
+def _as_losses(
+    bench: Bench, site: Site, passes: list[tuple[Pass, Update]], tables: dict[Any, Array]
+) -> Iterator[Printed]:
+    target = np.array([one.values[site][-1].item() for one, _ in passes])
+    for (loss, _), columns in tables.items():
+        if (fit := _fitted(columns, target, passes[0][1].terms.tolerance)) is None or fit.min() < 0:
+            continue
+        ridge, on_b, l1 = fit[1:] / fit[0]
+        if not on_b or np.isclose(on_b, ridge, rtol=0.01):
+            intercept = PENALISED if on_b else "free" if bench.loop.has_b else "none"
+            yield Printed(site, Objective(loss, ridge, l1, intercept))
 
 
 def _terms_of_a_loss(

@@ -46,7 +46,8 @@ def in_the_codes_order(bench: Bench, reading: Reading, name: str, theta: Array) 
 
 def of_weights(bench: Bench, reading: Reading, update: Update) -> Iterator[tuple[str, Array]]:
     gradients, penalties = update.as_a_plain_step.gradients(Rule.stated(bench.problem))
-    gradient, penalty = gradients.values[-1], penalties[-1]
+    gradient = gradients.values[-1]
+    penalty = penalties[-1]
     named = {GRADIENT: gradient, OF_LOSSES: gradient - penalty, "the penalty's gradient": penalty}
     named |= {"the weights": update.start, "the gradient's square": gradient**2}
     for name, theta in named.items():
@@ -132,7 +133,8 @@ def kept_gradient(bench: Bench, reading: Reading, theta: Array) -> tuple[Place, 
         or (seen := magnified(bench, reading, {0: theta, t: bench.subject.point(1.0, 1)}, t)) is None
     ):
         return None
-    one, second = seen[0].passes[t], seen[1]
+    one = seen[0].passes[t]
+    second = seen[1]
     before, now = (_gradients(bench, reading, Update(second.terms, t)) for t in (second.t - 1, second.t))
     left = {place: value for statement, place, value in one.changes if statement is None}
     for statement, place, value in one.changes:

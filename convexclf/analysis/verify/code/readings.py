@@ -34,7 +34,8 @@ def readings_of(bench: Bench, first: list[Pass]) -> tuple[list[Reading], int]:
     warm_up = pattern.index(False) if is_by_the_clock and not all(pattern) else 0
     meanings = ["counted"]
     if is_by_the_clock and any(pattern[warm_up:]) and not all(pattern):
-        meanings, warm_up = ["averaged", "merged", "skipped", "counted"], 0
+        meanings = ["averaged", "merged", "skipped", "counted"]
+        warm_up = 0
 
     readings = []
     for layout in loop.layouts:
@@ -97,9 +98,10 @@ def _ball(bench: Bench, ends: Array) -> tuple[float, bool] | None:
         sizes = lengths(ends, counts_b)
         outermost = np.abs(ends[sizes >= sizes.max() * (1 - ON_THE_SPHERE)][..., :-1])
         is_spread = np.ptp(outermost, axis=0).max() > 1e-3 * sizes.max()
-        if is_spread and (optimum := bench.subject.optimum) is not None:
-            if lengths(bench.problem.join(optimum.w, optimum.b)[None], counts_b)[0] <= sizes.max():
-                return float(sizes.max()), counts_b
+        if not is_spread or (optimum := bench.subject.optimum) is None:
+            continue
+        if lengths(bench.problem.join(optimum.w, optimum.b)[None], counts_b)[0] <= sizes.max():
+            return float(sizes.max()), counts_b
     return None
 
 

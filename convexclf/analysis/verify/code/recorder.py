@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FrameType
@@ -57,6 +58,7 @@ class Recorder(Watcher):
         self.reshaped: str | None = None
         self.turns = 0
         self._start_of = start_of
+        self._first = start_of(0)
         self._is_enough = is_enough
         self._kept = kept
         self._settings = settings
@@ -79,10 +81,8 @@ class Recorder(Watcher):
     def done(self, statement: Site, frame: FrameType) -> None:
         if statement is self.loop.site:
             self._close()
-        elif self._frame is None and statement.scope is self.loop.site.scope:
-            # The first weights are set as soon as they exist, since the code may compute from them before its loop.
-            if (numbers := self._start_of(0)) is not None:
-                self.loop.write(frame, numbers)
+        elif self._frame is None and self._first is not None and statement.scope is self.loop.site.scope:
+            self.loop.write(frame, self._first)  # As soon as they exist, since the code may use them before its loop.
 
     def saw(self, site: Site, value: Any) -> None:
         if (current := self._open) is None:
@@ -154,7 +154,8 @@ class Microscope(Recorder):
             keep(self.before, site, value, most=1)
         elif self._open is not None and len(self.passes) == self._chosen:
             keep(self._open.values, site, value)
-        if site in self._row_sites or site is self.loop.scored_at:
+        is_edits = site.node not in site.source.sites and isinstance(site.node, ast.Name | ast.Subscript)
+        if site in self._row_sites or site is self.loop.scored_at or is_edits:
             super().saw(site, value)
 
     def _note_changes(self, statement: Site | None) -> None:
@@ -169,6 +170,6 @@ class Microscope(Recorder):
 
 def keep(values: dict[Site, list[Array]], site: Site, value: Any, most: int = EXECUTIONS) -> None:
     kept = values.get(site, ())
-    if len(kept) < most and isinstance(array := as_array(value), np.ndarray):
-        if 0 < array.size * (len(kept) + 1) <= LARGEST_VALUE:
-            values.setdefault(site, []).append(np.array(array))
+    array = as_array(value) if len(kept) < most else None
+    if isinstance(array, np.ndarray) and 0 < array.size * (len(kept) + 1) <= LARGEST_VALUE:
+        values.setdefault(site, []).append(np.array(array))

@@ -29,37 +29,43 @@ from convexclf.analysis.verify.code.placement import Inspection
 from convexclf.analysis.verify.code.statements import SIMPLE, statement_options
 from convexclf.analysis.verify.code.vocabulary import Vocabulary, read_only_in
 from convexclf.running.source import FUNCTIONS, Edit, Site
+from convexclf.running.surroundings import at_most_more
 
 MOST_VARIANTS = 8000
+MOST_SECONDS = 25.0  # A verdict rests on this only where it needs a fix, and is then undecided.
 RIVALS = 0.7  # How much more than the first fix another may cost, and still be compared with it.
 MOST_RIVALS = 200  # Variants that are tried for that.
+MOST_FIXES = 5
 HARMFUL = 3  # Times as far, where the best fix so far does harm.
+SPARE_BYTES = 2**29  # That a variant may take, beside so many copies of X.
+COPIES = 20
 NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
 DISUSE = 0.8  # The cost of leaving a variable unused.
 FARTHEST = 1.6
 SAYS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*\.append\()")  # A statement that only reports.
 
 
-def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection, seconds: float) -> Fix | None:
+def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Fix | None:
     """The search goes on for a little after the first fix, and for longer while the best does some harm."""
     trial = _Trial(bench, reading, fault)
     drawbacks = cache(partial(drawbacks_of, bench, reading, fault))
-    deadline = time.monotonic() + seconds
-    best: Fix | None = None
-    first_cost, first_tried = np.inf, MOST_VARIANTS
+    deadline = time.monotonic() + MOST_SECONDS
+    fixes: list[Fix] = []
+    first_tried = MOST_VARIANTS
     for tried, (cost, part, text) in enumerate(_options(bench, reading, fault, inspection)[:MOST_VARIANTS]):
-        patience = 1 if best is None or not drawbacks(best).harm else HARMFUL
-        if (
-            cost > first_cost + patience * RIVALS
-            or tried > first_tried + patience**2 * MOST_RIVALS
-            or time.monotonic() > deadline
-        ):
+        if fixes:
+            patience = HARMFUL if drawbacks(min(fixes, key=drawbacks)).harm else 1
+            is_too_dear = cost > fixes[0].cost + patience * RIVALS
+            if is_too_dear or tried > first_tried + patience**2 * MOST_RIVALS or len(fixes) >= patience * MOST_FIXES:
+                break
+        if time.monotonic() > deadline:
             break
-        if (finding := trial.passed(Edit(part, bracketed(text)))) is not None:
-            fix = Fix(Edit(part, tidy(text)), finding, cost)
-            best = min(best or fix, fix, key=drawbacks)
-            first_cost, first_tried = min(first_cost, cost), min(first_tried, tried)
-    return best
+        with at_most_more(SPARE_BYTES + COPIES * 8 * bench.problem.rows.stored):
+            finding = trial.passed(Edit(part, bracketed(text)))
+        if finding is not None:
+            fixes.append(Fix(Edit(part, tidy(text)), finding, cost))
+            first_tried = min(first_tried, tried)
+    return min(fixes, key=drawbacks, default=None)
 
 
 class _Trial:
@@ -162,12 +168,12 @@ def _suspicion(reading: Reading, fault: Fault, inspection: Inspection) -> dict[S
         for steps in range(4):
             costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}
             reached = [each for each in executed if any(_feeds(each, other) for other in reached)]
-    is_lost = lambda each: (
-        isinstance(each.node, ast.Pass)
-        or isinstance(getattr(each.node, "value", None), ast.Attribute)
-        and isinstance(each.node, ast.Expr)
-    )
-    return costs | {each: 0.0 for each in executed if is_lost(each)}
+    return costs | {each: 0.0 for each in executed if _does_nothing(each.node)}
+
+
+def _does_nothing(node: ast.AST) -> bool:
+    """Such as a method that is named and not called."""
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Attribute))
 
 
 def _feeds(statement: Site, other: Site) -> bool:

@@ -60,7 +60,7 @@ class CodeCheck(Judged, Record):
         fixed_source: The whole file with that edit.
         counterexample: An update that goes wrong, with its weights and its batch.
         problem: What the code was checked against, whether it was given or found.
-        optimiser: What the updates were replayed with, such as "clipping and Adam". Under a fix, those of the fixed code.
+        optimiser: What the updates were replayed with, such as "clipping and Adam". With a fix, the fixed code's.
         updates: How many of the code's own updates that replayed.
         weights: The variables that hold w and b.
         remark: Where the loss that the code prints is not the objective that it follows.

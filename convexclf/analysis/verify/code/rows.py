@@ -32,7 +32,7 @@ class RowFinder:
         self._known: dict[Any, Array | None] = {}
 
     def find(self, value: Any) -> Array | None:
-        """The rows' numbers in the value's order, or None. Of equal rows it gives the first, unless it holds them all."""
+        """The rows' numbers in the value's order, or None. Equal rows get the first one's, except in all of X."""
         array = as_array(value)
         if array is None or array.ndim > 3:
             return None

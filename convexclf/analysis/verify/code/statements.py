@@ -102,9 +102,9 @@ def _lost(editor: Editor) -> Options:
         yield from ((cost, f"{name} += {term}") for cost, term in editor.penalty_terms(value))
         if value.ndim:
             yield from ((1.8, f"{name}[{end}] = 0") for end in ("0", "-1"))
-        for rate, (other, alike) in product(words.rates, words.variables.items()) if name in words.weights else ():
-            if alike is not None and alike.size == value.size and other not in words.weights:
-                yield 1.8 - words.is_unused(other), f"{name} -= {rate} * {other}"
+        for rate, (direction, alike) in product(words.rates, words.variables.items()) if name in words.weights else ():
+            if alike is not None and alike.size == value.size and direction not in words.weights:
+                yield 1.8 - words.is_unused(direction), f"{name} -= {rate} * {direction}"
         for rate, (whole, _) in product(words.rates, words.coefficients) if name in words.weights else ():
             yield 1.2, f"{name} -= {rate} * {whole} * {name}"
 

@@ -56,7 +56,8 @@ def finding_of(bench: Bench, readings: list[Reading]) -> Finding:
             return finding if finding.doubt or not findings else replace(findings[0], fault=None, choice=None)
         findings.append(finding)
     loop = bench.loop
-    is_certain = (loop.is_scored and loop.is_moving) or (
+    can_move = loop.is_moving or any(terms.updates.moves.any() for _, terms in judges[0].probes)
+    is_certain = (loop.is_scored and can_move) or (
         loop.is_compiled and loop.row_sites and LIKE_W.search(str(loop.w.place))
     )
     is_certain = is_certain and not (
@@ -94,7 +95,8 @@ def reaches_the_optimum(bench: Bench, reading: Reading, fault: Fault | None = No
         nonlocal suboptimality
         if len(passes) < 64 or len(passes) & (len(passes) - 1):
             return False
-        before, suboptimality = suboptimality, at(passes[-1])
+        before = suboptimality
+        suboptimality = at(passes[-1])
         return not ARRIVED < suboptimality < 0.9 * before and len(passes) * _size(fault, problem) > 10 * problem.rows.n
 
     def at(last: Pass) -> float:
@@ -120,8 +122,8 @@ def why_open(bench: Bench, finding: Finding) -> str:
         )
     if not loop.is_scored and not loop.is_compiled:
         return (
-            f"No value in the loop is the scores of the problem's rows under `{loop.w.place}`. If the code standardises "
-            "or transforms X, state the problem on the rows that it trains on, or give no problem."
+            f"No value in the loop is the scores of the problem's rows under `{loop.w.place}`. If the code "
+            "standardises or transforms X, state the problem on the rows that it trains on, or give no problem."
         )
     sentences = ["No optimiser that we know replays its updates, and no counterexample was found."]
     if bench.subject.has_rival_twins and finding.reading.labels is None and loop.row_sites:

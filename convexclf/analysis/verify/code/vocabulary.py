@@ -197,7 +197,9 @@ def read_only_in(part: Site) -> set[str]:
     """The variables that nothing else reads, apart from what updates them."""
     sites = part.source.sites
     inside = set(ast.walk(part.node))
-    assigned, here, elsewhere = set(), set(), set()
+    assigned: set[str] = set()
+    here: set[str] = set()
+    elsewhere: set[str] = set()
     for node in sites:
         if isinstance(node, ast.Name | ast.Attribute) and (
             isinstance(node, ast.Attribute) or sites[node].scope is part.scope

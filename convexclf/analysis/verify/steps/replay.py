@@ -148,7 +148,8 @@ class Replay:
         stated = Rule.stated(self.problem)
         ridge = ridge * self.problem.join(np.array(stated.on_penalty), stated.b_decay)
         losses = self._of_losses(stated.gradient).values * self.problem.join(np.ones(1), stated.on_b)
-        starts, ends = self.updates.starts[self.chosen], self.updates.ends[self.chosen]
+        starts = self.updates.starts[self.chosen]
+        ends = self.updates.ends[self.chosen]
         steps = np.zeros_like(self.sizes)
         for _ in range(NEWTON_ROUNDS):
             stepped = starts - steps * losses
@@ -165,10 +166,12 @@ class Replay:
 
 def in_groups(terms: LossTerms, style: Style) -> Iterator[Replay]:
     """Every update, some at a time. The first group is short, since most questions are settled at once."""
-    start, stop = 0, SCREEN
+    start = 0
+    stop = SCREEN
     while start < terms.updates.count:
         yield Replay(terms, style, np.arange(start, min(stop, terms.updates.count)))
-        start, stop = stop, GROWTH * stop
+        start = stop
+        stop = GROWTH * stop
 
 
 def first_miss(terms: LossTerms, style: Style, rule: Rule | None = None) -> int:

@@ -149,13 +149,15 @@ def _is_stated(replay: Replay, rule: Rule) -> bool:
 
 def _fitted(replay: Replay, rule_at: Callable[[Array], Rule], values: Array) -> Array:
     """By Gauss–Newton, until a round neither moves the numbers nor halves the misses."""
-    before, earlier = np.inf, values
+    before = np.inf
+    earlier = values
     for _ in range(ROUNDS):
         prediction = replay.predicted(rule_at(values))
         misses = replay.against(prediction)
         if np.allclose(values, earlier, rtol=STALLED, atol=0) and misses.size >= before / 2:
             break
-        before, earlier = misses.size, values
+        before = misses.size
+        earlier = values
         moved = (replay.predicted(rule_at(values + NUDGE * unit)).moves for unit in np.eye(len(values)))
         J = np.column_stack([np.ravel((each - prediction.moves) / replay.allowed(prediction)) for each in moved])
         if not (np.isfinite(J).all() and np.isfinite(before)):
