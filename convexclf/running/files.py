@@ -16,7 +16,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-OPENERS = ("builtins.open", "io.open", "os.open", "bz2._builtin_open", "tarfile.bltn_open")
+OPENERS = (
+    "builtins.open",
+    "io.open",
+    "os.open",
+    "bz2._builtin_open",
+    "tarfile.bltn_open",
+    "numpy.lib._datasource.open",
+)
 READERS = ("os.stat", "os.lstat", "os.listdir", "os.scandir", "os.access")
 WRITERS = {
     **dict.fromkeys(("os.mkdir", "os.remove", "os.unlink", "os.rmdir", "os.chmod", "os.utime", "shutil.rmtree"), (0,)),
@@ -25,11 +32,15 @@ WRITERS = {
         ("torch.save", "torch.jit.save", "pyarrow.parquet.write_table", "pyarrow.feather.write_feather"), (1,)
     ),
     **dict.fromkeys((f"safetensors.{each}.save_file" for each in ("numpy", "torch", "flax")), (1,)),
+    **dict.fromkeys(
+        ("os.symlink", "os.link", "torch.serialization.save", "torch.jit.RecursiveScriptModule.save"), (1,)
+    ),
     **dict.fromkeys(("sqlite3.connect", "h5py._hl.files.make_fid"), (0,)),
 }
 """With the positions of their paths."""
 CHANGES = {f"os.{name}" for name in ("mkdir", "remove", "rmdir", "rename", "truncate", "chmod", "link", "symlink")}
 PROGRAMS = {"os.system", "os.exec", "os.posix_spawn", "os.spawn", "subprocess.Popen"}
+THREAD_SECONDS = 2.0
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
@@ -38,6 +49,7 @@ class Drafts:
     _is_audited: ClassVar[bool] = False
 
     def __init__(self) -> None:
+        self._folder = tempfile.gettempdir()  # Finding it holds a lock while it opens files, so that is done first.
         self._scratch: Path | None = None
         self._drafted: set[str] = set()
         self._exempt: set[int | None] = set()
@@ -58,6 +70,9 @@ class Drafts:
         try:
             yield
         finally:
+            for thread in threading.enumerate():  # Such as one that saves a checkpoint.
+                if thread.ident not in self._exempt and thread is not threading.current_thread() and not thread.daemon:
+                    thread.join(THREAD_SECONDS)
             Drafts._active = None
             if self._scratch is not None:
                 shutil.rmtree(self._scratch, ignore_errors=True)
@@ -72,6 +87,8 @@ class Drafts:
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if not self.applies or any(kwargs.get(name) is not None for name in ("dir_fd", "src_dir_fd")):
+                return function(*args, **kwargs)
+            if "opener" in kwargs and args and os.path.isdir(args[0]):  # As `tempfile` does. The opener names the file.
                 return function(*args, **kwargs)
             self._exempt.add(threading.get_ident())
             try:
@@ -98,7 +115,7 @@ class Drafts:
         def redirect(args: list[Any], kwargs: dict[str, Any]) -> None:
             mode = args[1] if len(args) > 1 else kwargs.get("flags", kwargs.get("mode", "r"))
             writes = mode & WRITING if isinstance(mode, int) else not set(mode).isdisjoint("wax+")
-            if writes and "opener" not in kwargs:
+            if writes:
                 args[0] = self._draft(args[0], is_replaced="w" in str(mode))
             else:
                 args[0] = self._latest(args[0])
@@ -118,7 +135,7 @@ class Drafts:
         """A path in the scratch folder, which at first holds what the user's does."""
         if (name := _absolute(path)) is None or name == os.devnull:
             return path
-        self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="convexclf-"))
+        self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="convexclf-", dir=self._folder))
         real = Path(name)
         if real.is_relative_to(self._scratch):
             return path
@@ -144,6 +161,7 @@ def _audit(event: str, details: tuple[Any, ...]) -> None:
     if (drafts := Drafts._active) is None:
         return
     is_write = event == "open" and details[2] & WRITING and _absolute(details[0]) not in (None, os.devnull)
+    is_write = is_write and not os.path.isdir(details[0])
     if (is_write or event in CHANGES) and drafts.applies:
         raise PermissionError(f"a check does not let the code change {details[0]} in this way")
     if event in PROGRAMS and drafts.applies:

@@ -38,6 +38,8 @@ class Ending(NamedTuple):
     turns: int
     """How many passes all its loops made."""
     crash: str | None = None
+    is_finished: bool = False
+    returned: Any = None
 
 
 class Program:
@@ -64,22 +66,21 @@ class Program:
         """Until the code ends or crashes, or the watcher stops it."""
         compiler = self._compiler(watcher.sites)
         hooks = Hooks(watcher, compiler.sites)
-        with ONE_AT_A_TIME, self._state.fresh() as (call, _), self._surroundings.kept():
+        with ONE_AT_A_TIME, self._surroundings.kept(), self._state.fresh() as (call, _):
             setattr(builtins, HOOKS, hooks)
             try:
                 self._install(compiler, edit)
                 if self.script is None:
-                    call[0](*call[1], **call[2])
+                    returned = call[0](*call[1], **call[2])
                 else:
-                    self._run_script(self.script, compiler, edit, hooks)
+                    returned = self._run_script(self.script, compiler, edit, hooks)
+                return Ending(hooks.turns, is_finished=True, returned=returned)
             except (Stop, SystemExit):
-                pass
+                return Ending(hooks.turns)
             except Exception as error:
                 return Ending(hooks.turns, self._describe(error))
             finally:
-                turns = hooks.turns
                 hooks.restart(Watcher())  # A generator that the run left unfinished may still call.
-        return Ending(turns)
 
     def roots(self, frame: FrameType) -> dict[str, Any]:
         """The frame's variables, and those globals that are copies, so that setting any of them does no harm."""
@@ -134,7 +135,7 @@ class Program:
             if edit is not None and edit.site.source is definition.source:
                 _set_constant(function, definition, edit)
 
-    def _run_script(self, script: Source, compiler: Compiler, edit: Edit | None, hooks: Hooks) -> None:
+    def _run_script(self, script: Source, compiler: Compiler, edit: Edit | None, hooks: Hooks) -> Any:
         """A submission is imported unwatched, and then its entry is called."""
         module = ModuleType("__main__" if self.entry is None else "submission")
         module.__file__ = script.file
@@ -146,9 +147,10 @@ class Program:
             for statement in script.tree.body:
                 with contextlib.nullcontext() if self.entry is None else importing(statement, hooks):
                     exec(compiler.code(script, statement, edit), vars(module))
-            if self.entry is not None:
-                hooks.restart(watcher)
-                self.entry.call(vars(module))
+            if self.entry is None:
+                return None
+            hooks.restart(watcher)
+            return self.entry.call(vars(module))
         finally:
             sys.modules["__main__"], sys.argv = before
 

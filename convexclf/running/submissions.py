@@ -15,11 +15,11 @@ class Entry:
     X: Any
     y: Any
 
-    def call(self, namespace: dict[str, Any]) -> None:
+    def call(self, namespace: dict[str, Any]) -> Any:
         """``NAME(X, y)``, or ``NAME().fit(X, y)`` for a class."""
         if not callable(entry := namespace.get(self.name)):
             raise LookupError(f"the file has no function or class called {self.name}")
-        (entry().fit if isinstance(entry, type) else entry)(self.X.copy(), self.y.copy())
+        return (entry().fit if isinstance(entry, type) else entry)(self.X.copy(), self.y.copy())
 
 
 class _Impatient(Watcher):

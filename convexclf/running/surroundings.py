@@ -31,9 +31,11 @@ class Surroundings:
         makers[ENTROPY] = lambda _: self._entropy.getrandbits
         self._patches = []
         for dotted, make in makers.items():
-            module, name = dotted.rsplit(".", 1)
-            if (original := getattr(sys.modules.get(module), name, None)) is not None:
-                self._patches.append((sys.modules[module], name, original, make(original)))
+            path, name = dotted.rsplit(".", 1)
+            module, _, kind = path.rpartition(".")
+            owner = sys.modules.get(path) or getattr(sys.modules.get(module), kind, None)
+            if (original := getattr(owner, name, None)) is not None:
+                self._patches.append((owner, name, original, make(original)))
 
     @staticmethod
     def modules() -> set[str]:
@@ -50,7 +52,7 @@ class Surroundings:
     def kept(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             for get, put in _settings():
-                stack.callback(put, get())
+                stack.callback(_put_back, get, put, get())
             stack.enter_context(warnings.catch_warnings(action="ignore"))
             stack.enter_context(np.errstate(all="ignore"))
             stack.enter_context(self._drafts.active())
@@ -74,15 +76,44 @@ def _settings() -> Iterator[tuple[Callable[[], Any], Callable[[Any], Any]]]:
     yield os.getcwd, os.chdir
     yield _streams, _put_streams
     yield lambda: logging.root.manager.disable, logging.disable
-    yield logging.root.handlers.copy, lambda handlers: setattr(logging.root, "handlers", handlers)
+    yield _loggers, _put_loggers
+    yield lambda: vars(os.environ)["_data"].copy(), _put_environment
     if (torch := sys.modules.get("torch")) is not None:
         yield torch.get_rng_state, torch.set_rng_state
         yield torch.get_default_dtype, torch.set_default_dtype
         yield torch.is_grad_enabled, torch.set_grad_enabled
+        yield torch.get_float32_matmul_precision, torch.set_float32_matmul_precision
+        yield torch.is_anomaly_enabled, torch.set_anomaly_enabled
+        yield torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms
         if torch.cuda.is_initialized():
             yield torch.cuda.get_rng_state_all, torch.cuda.set_rng_state_all
     if (pyplot := sys.modules.get("matplotlib.pyplot")) is not None:
         yield lambda: _set_aside(pyplot), lambda figures: _bring_back(pyplot, figures)
+
+
+def _put_back(get: Callable[[], Any], put: Callable[[Any], Any], before: Any) -> None:
+    """Setting a flag can be slow, so only one that has changed is set."""
+    if not isinstance(before, bool | str) or get() != before:
+        put(before)
+
+
+def _loggers() -> dict[logging.Logger, tuple[int, list[logging.Handler]]]:
+    loggers = (logging.root, *logging.root.manager.loggerDict.values())
+    return {each: (each.level, each.handlers.copy()) for each in loggers if isinstance(each, logging.Logger)}
+
+
+def _put_loggers(before: dict[logging.Logger, tuple[int, list[logging.Handler]]]) -> None:
+    for logger, (level, handlers) in before.items():
+        logger.handlers = handlers
+        if logger.level != level:
+            logger.setLevel(level)
+
+
+def _put_environment(before: dict[Any, Any]) -> None:
+    """It is kept as Python holds it, since decoding it for every run would be slow."""
+    if vars(os.environ)["_data"] != before:
+        os.environ.clear()
+        os.environ.update({os.fsdecode(name): os.fsdecode(value) for name, value in before.items()})
 
 
 def _streams() -> tuple[Any, ...]:

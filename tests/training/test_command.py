@@ -19,6 +19,7 @@ def folder(cli):
     return Path()
 
 
+@pytest.mark.slow
 def test_a_script_saved_on_windows_is_checked_with_no_flags(cli, folder):
     Path("train.py").write_bytes(f"# λ{DECAYED}{LOADING}".replace("\n", "\r\n").encode("utf-8-sig"))
     code, out, _ = cli("check", "train.py")
@@ -48,6 +49,7 @@ SUBMISSIONS = {
 }
 
 
+@pytest.mark.slow
 def test_each_submission_costs_only_its_own_row(cli, folder):
     Path("class/mine").mkdir(parents=True)
     for name, (text, *_) in SUBMISSIONS.items():

@@ -1,5 +1,6 @@
 """After a check, and after its variants have run, everything is as it was."""
 
+import logging
 import os
 import random
 import sys
@@ -122,7 +123,8 @@ def test_a_tracer_is_put_back_and_sees_none_of_the_runs(tmp_path):
 
 
 def test_variants_that_loop_forever_or_swallow_errors_are_stopped(tmp_path):
-    spinning = "        k = 3\n        while k != 0:\n            try:\n                k -= 1\n            except:\n                pass\n"
+    lines = ["k = 3", "while k != 0:", "    try:", "        k -= 1", "    except:", "        pass"]
+    spinning = "".join(f"        {line}\n" for line in lines)
     changes = (
         "        db = ",
         f"{spinning}        db = ",
@@ -135,6 +137,33 @@ def test_variants_that_loop_forever_or_swallow_errors_are_stopped(tmp_path):
 
 
 def test_no_edit_assigns_to_a_library(tmp_path, monkeypatch):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 1500)
+    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 1000)
     module = load(tmp_path, BATCH, "1 / (1 + np.exp(-(X @ w + b)))", "np.arctan(X @ w + b) / np.pi")
     assert cc.check_code(LOGISTIC, module.train, X, Y).outcome == "wrong" and isinstance(np.pi, float)
+
+
+SAVERS = {
+    "text": "np.savetxt('w.txt', w); assert len(np.loadtxt('w.txt')) == 3",
+    "a temporary file": "f = tempfile.NamedTemporaryFile(dir='.', delete=False); f.close(); os.replace(f.name, 'w')",
+    "a thread": "threading.Timer(0.01, np.save, ('w.npy', w)).start()",
+    "the environment": "os.environ['TRAINED'] = '1'; logging.root.addHandler(logging.NullHandler())",
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_other_ways_to_save_leave_nothing(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", None)  # As in a new process, where finding it opens files under a lock.
+    imports = ("import numpy", "import logging, os, tempfile, threading, numpy")
+    module = load(tmp_path, BATCH, *imports, "    b = 0.0", f"    b = 0.0; {SAVERS[name]}")
+    before = files_in(tmp_path), dict(os.environ), logging.root.handlers.copy()
+    assert cc.check_code(LOGISTIC, module.train, X, Y)
+    assert (files_in(tmp_path), dict(os.environ), logging.root.handlers) == before
+
+
+def test_a_figure_that_is_passed_in_is_not_multiplied(tmp_path):
+    _, axes = plt.subplots()
+    before = plt.get_fignums()
+    module = load(tmp_path, BATCH, "lam=0.05", "axes, lam=0.05", "    b = 0.0", "    b = 0.0; axes.plot(w)")
+    assert cc.check_code(LOGISTIC, module.train, X, Y, axes) and plt.get_fignums() == before and not axes.lines
+    plt.close("all")

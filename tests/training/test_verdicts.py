@@ -20,12 +20,13 @@ OPTIMISERS = {
     "momentum, with the step inside": "v, u = 0.9 * v + rate * g, 0.9 * u + rate * h; dW, db = v / rate, u / rate",
     "Nesterov momentum": "v, u = 0.9 * v + g, 0.9 * u + h; dW, db = g + 0.9 * v, h + 0.9 * u",
     "Adagrad": "s, r = s + g**2, r + h**2; dW, db = g / np.sqrt(s + 1e-6), h / np.sqrt(r + 1e-6)",
-    "RMSprop": "s, r = 0.95 * s + 0.05 * g**2, 0.95 * r + 0.05 * h**2; dW, db = g / (s**0.5 + 1e-7), h / (r**0.5 + 1e-7)",
+    "RMSprop": "s, r = 0.95 * s + 0.05 * g**2, 0.95 * r + 0.05 * h**2; "
+    "dW, db = g / (s**0.5 + 1e-7), h / (r**0.5 + 1e-7)",
     "Adam": "v, u, s, r = 0.8 * v + 0.2 * g, 0.8 * u + 0.2 * h, 0.99 * s + 0.01 * g**2, 0.99 * r + 0.01 * h**2; "
     "dW, db = [m / (1 - 0.8**t) / (np.sqrt(q / (1 - 0.99**t)) + 1e-8) for m, q in ((v, s), (u, r))]",
     "clipping": "dW, db = np.clip(g, -0.1, 0.1), np.clip(h, -0.1, 0.1)",
-    "clipping and momentum": "c = min(1, 0.3 / np.sqrt((g**2).sum() + h @ h)); v, u = 0.5 * v + c * g, 0.5 * u + c * h; "
-    "dW, db = v, u",
+    "clipping and momentum": "c = min(1, 0.3 / np.sqrt((g**2).sum() + h @ h)); "
+    "v, u = 0.5 * v + c * g, 0.5 * u + c * h; dW, db = v, u",
 }
 
 
@@ -187,6 +188,15 @@ HIDDEN = {
         "rate * lam * w[j]",
         "rate * lam * w[j] / (1 + (margin >= 1))",
     ),
+    "batches that overlap": (SOFTMAX, MINIBATCH, "order[start : start + 20]", "np.arange(90)[: start + 20]"),
+    "a row is left out of a short run": (
+        SVM,
+        BY_ROWS,
+        "randrange(len(rows))",
+        "randrange(len(rows) - 1)",
+        "3000",
+        "700",
+    ),
     "a momentum of 1": (SOFTMAX, MINIBATCH, PLAIN, "v, u = v + g, u + h; dW, db = v, u"),
     "no intercept": (LOGISTIC, BATCH, " + b)", ")", "b -= 0.5 * db", "pass"),
     "an intercept too many": (LOGISTIC.replace(intercept="none"), BATCH),
@@ -218,6 +228,7 @@ OTHER_METHODS = {
     "b from the new w": (LOGISTIC, BATCH, "b -= 0.5 * db", "b -= 0.5 * np.mean(1 / (1 + np.exp(-X @ w - b)) - y)"),
     "dual coordinate ascent": (cc.SoftMarginSVM(X, Y, 0.1, intercept="none"), DUAL),
     "other rows": (LOGISTIC, BATCH, "    b = 0.0", "    b, X = 0.0, (X - X.mean(0)) / X.std(0)"),
+    "centred rows": (LOGISTIC, BATCH, "    b = 0.0", "    b = 0.0\n    X = X - X.mean(0)"),
     "too long a step": (LOGISTIC, BATCH, "w -= 0.5", "w -= 50", "b -= 0.5", "b -= 50"),
 }
 
@@ -228,6 +239,13 @@ def test_what_we_cannot_replay_is_not_accused(tmp_path, monkeypatch, name):
     problem, *source = OTHER_METHODS[name]
     check = cc.check_code(problem, load(tmp_path, *source).train, X, Y)
     assert check.outcome == "undecided" and check.cause and check.line is None
+
+
+def test_a_run_that_ends_far_from_the_optimum_gets_a_remark(tmp_path):
+    assert (
+        "above the optimum"
+        in cc.check_code(LOGISTIC, load(tmp_path, BATCH, "return w, b", "return 0 * w, 0").train, X, Y).remark
+    )
 
 
 def test_rows_in_other_forms_are_known(tmp_path):
@@ -243,7 +261,8 @@ def test_rows_in_other_forms_are_known(tmp_path):
 
 @pytest.mark.parametrize(("bits", "shown"), [(13, 0.05), (16, 0.2)])
 def test_products_in_tf32_and_bfloat16_are_allowed_for(tmp_path, bits, shown):
-    rounding = f"import numpy as np\n\ndef r(a):\n    return (a.astype('f4').view('u4') + {2 ** (bits - 1)} >> {bits} << {bits}).view('f4')\n"
+    rounded = f"(a.astype('f4').view('u4') + {2 ** (bits - 1)} >> {bits} << {bits}).view('f4')"
+    rounding = f"import numpy as np\n\ndef r(a):\n    return {rounded}\n"
     changes = (
         "import numpy as np\n",
         rounding,

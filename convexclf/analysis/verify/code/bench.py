@@ -159,7 +159,7 @@ class Bench:
     def _ran(self, recorder: Recording, passes: int) -> Recording:
         if self.edit is not None:
             recorder.most_turns = self.subject.most_turns(passes)
-        recorder.turns, recorder.crash = self.subject.program.run(recorder, self.edit)
+        recorder.ending = self.subject.program.run(recorder, self.edit)
         return recorder
 
     def terms(self, reading: Reading, passes: list[Pass]) -> LossTerms | None:

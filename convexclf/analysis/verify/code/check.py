@@ -11,6 +11,7 @@ import numpy as np
 from convexclf.analysis.verify.code.bench import Bench
 from convexclf.analysis.verify.code.causes import cause_of, line_without_a_fix, where_to_inspect
 from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.ends import end_of
 from convexclf.analysis.verify.code.fixes import Fix
 from convexclf.analysis.verify.code.inference import Inferred, inferred
 from convexclf.analysis.verify.code.judge import Finding
@@ -19,7 +20,7 @@ from convexclf.analysis.verify.code.placement import Inspection
 from convexclf.analysis.verify.code.repair import feeds_the_update, repaired
 from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
 from convexclf.analysis.verify.code.rows import RowFinder
-from convexclf.analysis.verify.code.verdicts import finding_of, prepared, reaches_the_optimum, why_open
+from convexclf.analysis.verify.code.verdicts import finding_of, prepared, why_open
 from convexclf.analysis.verify.steps.updates import check_replayable
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED
@@ -29,6 +30,14 @@ from convexclf.problems.problem import Problem, check_problem
 from convexclf.running.program import Call, Program, Unwatchable
 from convexclf.running.source import Source
 from convexclf.running.submissions import Entry
+
+OF_ANY_METHOD = (
+    "bounds",
+    "b_updated",
+    "no_b",
+    "reshaped",
+    "rows",
+)  # Faults that ending at the optimum does not excuse.
 
 Stating = Problem | Callable[[Dataset], Problem] | None
 """The problem; or its objective, for data that is still to be found; or nothing."""
@@ -84,18 +93,27 @@ def checks(code: Call | Source, stating: Stating, entry: Entry | None = None) ->
         problem = stating if isinstance(stating, Problem) else None
         yield CodeCheck(UNDECIDED, f"The code cannot be judged: {reason}.", problem=problem)
         return
+    bench, finding, remark = found
+    weights = tuple(str(each.place) for each in (bench.loop.w, bench.loop.b) if each)
+    facts = CodeCheck(UNDECIDED, problem=bench.problem, weights=weights, remark=remark)
+    fault = finding.fault
     with np.errstate(all="ignore"):
-        bench, finding, remark = found
-        weights = tuple(str(each.place) for each in (bench.loop.w, bench.loop.b) if each)
-        facts = CodeCheck(UNDECIDED, problem=bench.problem, weights=weights, remark=remark)
-        fault = finding.fault
-        is_excused = fault is not None and reaches_the_optimum(bench, finding.reading, fault)
+        sizes = finding.own_run.updates.sizes if finding.own_run else [bench.problem.rows.n]
+        end = end_of(bench, finding.reading, float(np.mean(sizes)))
+        if (
+            end is not None
+            and fault is not None
+            and fault.kind not in OF_ANY_METHOD
+            and (end.is_optimal or end.is_rescaled)
+        ):
+            fault = None
+        if not finding.is_right and (fault is None or fault.needs_a_fix):
+            facts = replace(facts, cause=why_open(bench, finding, end))
     if finding.is_right:
-        yield _following(replace(facts, outcome=RIGHT), finding)
-    elif fault is None or is_excused:
-        with np.errstate(all="ignore"):
-            cause = why_open(bench, finding)
-        yield replace(facts, cause=cause)
+        remarks = filter(None, [remark, end and end.remark])
+        yield _following(replace(facts, outcome=RIGHT, remark=" ".join(remarks) or None), finding)
+    elif fault is None:
+        yield facts
     else:
         yield from _refutations(facts, bench, finding, fault)
 
@@ -118,7 +136,7 @@ def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault)
         if fix is not None:
             last = _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
         elif fault.needs_a_fix:
-            last = replace(facts, cause=why_open(bench, finding))
+            last = facts
         else:
             last = _with_line(wrong, bench, finding, fault, inspection)
     yield last

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +9,6 @@ from functools import partial
 from itertools import chain, islice
 
 import numpy as np
-from scipy import special, stats
 
 from convexclf.analysis.verify.code.bench import Bench, Reading
 from convexclf.analysis.verify.code.experiments import (
@@ -26,12 +24,10 @@ from convexclf.analysis.verify.code.identify import Choice
 from convexclf.analysis.verify.code.quantities import holds_the_gradient, kept_gradient
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.analysis.verify.steps.terms import LossTerms
-from convexclf.errors import listed
 from convexclf.rows import Array
 
 HELD = 40  # Updates, in the first three quarters of which any momentum has turned.
 STILL = 1e-4  # Of the move that a weight's derivative calls for: what rounding may leave in place of none.
-BY_CHANCE = 1e-7
 MIXES_WEIGHTS = re.compile(r"\b(solve|cho_solve|solve_triangular|inv|inverse|pinv|lstsq|cg)\(|LBFGS")
 
 
@@ -105,48 +101,6 @@ def _stays_put(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None
     return Fault(
         "stays_put", f"{name} {when}, though its gradient is not zero.", Update(terms, int(later[0])), None, persists
     )
-
-
-def in_the_batches(bench: Bench, reading: Reading, batches: list[Array] | None) -> Fault | None:
-    """Rows that are never drawn, or classes that are drawn out of proportion, beyond all chance."""
-    if batches is None:
-        return None
-    data = bench.problem.data
-    n = data.rows.n
-    twins = bench.loop.finder.first_twins
-    keys = [batch.tobytes() for batch in batches]
-    draws = np.concatenate([batch for t, batch in enumerate(batches) if not t or keys[t] != keys[t - 1]])
-    missing = np.flatnonzero(~np.isin(twins, twins[draws]) & (data.weights > 0))
-    is_periodic = any(
-        keys[period:] == keys[:-period] for period in range(1, len(keys) // 3 + 1) if keys[period] == keys[0]
-    )
-    is_periodic &= len(keys) >= 10 and sum(map(len, batches)) >= n
-    ways = special.gammaln(n + 1) - special.gammaln(len(missing) + 1) - special.gammaln(n - len(missing) + 1)
-    if len(missing) and (is_periodic or ways + len(draws) * np.log1p(-len(missing) / n) < np.log(BY_CHANCE)):
-        words = (
-            f"In {len(batches):,} updates, {len(missing):,} of the {n:,} rows are never drawn: {listed(missing, 4)}."
-        )
-        passes = math.ceil((3 if len(missing) > 20 else 12) * n / len(batches[0]))
-
-        def persists(variant: Bench) -> bool:
-            """In so many draws, a loop that is right all but surely gets to most of them."""
-            drawn = [
-                variant.batch(reading, each)
-                for each in variant.run([reading], lambda _: None, lambda _: False, passes).passes
-            ]
-            seen = np.concatenate([np.zeros(0, int), *(batch for batch in drawn if batch is not None)])
-            return bool(np.isin(twins[missing], twins[seen]).mean() < 0.7)
-
-        return Fault("rows", words, persists=persists)
-    for code, label in enumerate(data.class_names if len(draws) >= 3 * n and np.ptp(data.weights) == 0 else ()):
-        share = np.mean(data.codes == code)
-        drawn = int(np.sum(data.codes[draws] == code))
-        is_uneven = np.ptp(np.bincount(twins[draws], minlength=n)[twins] / np.bincount(twins)[twins]) > 1.5
-        if is_uneven and stats.binom.sf(drawn - 1, len(draws), share) < BY_CHANCE:
-            return Fault(
-                "rows", f"Class {label} makes up {drawn / len(draws):.0%} of the batches, and {share:.0%} of the rows."
-            )
-    return None
 
 
 def in_the_momentum(choice: Choice, terms: LossTerms) -> Fault | None:

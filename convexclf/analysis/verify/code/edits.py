@@ -144,6 +144,11 @@ class Editor:
         assert parent is not None
         return parent.node
 
+    def _is_measured(self, node: ast.AST) -> bool:
+        """Whether only its length or its shape is used."""
+        parent = self.parent(node)
+        return getattr(parent, "attr", None) == "shape" or getattr(getattr(parent, "func", None), "id", None) == "len"
+
     def _for(self, node: ast.AST) -> Options:
         if isinstance(node, ast.keyword):
             yield from ((1.0, f"{name}={self.text(node.value)}") for name in confused_with(node.arg))
@@ -295,7 +300,7 @@ class Editor:
         if isinstance(node, ast.Attribute):
             yield from [(1.2, self.text(node.value))] * (self.value(node.value) is not None)
             yield from ((1.5, f"{self.text(node.value)}.{other}") for other in confused_with(node.attr))
-        if isinstance(node, ast.Subscript):
+        if isinstance(node, ast.Subscript) and self.value(node.value) is not None:  # Never `np.r_`, which is endless.
             yield 1.2, self.text(node.value)
         if isinstance(node, ast.List | ast.Tuple) and 0 < len(node.elts) < 4:
             entries = [self.text(each) for each in node.elts]
@@ -313,7 +318,7 @@ class Editor:
             return
         is_simple = is_variable(node) or isinstance(node, ast.Subscript)
         for text, value in self.words.variables.items():
-            is_alike = shape is None or value is None or value.shape == shape
+            is_alike = shape is None or value is None or value.shape == shape or self._is_measured(node)
             cost = (1.3 if is_alike else 2.5) + (not is_simple) + (value is None) * 0.7
             yield cost - 0.8 * self.words.is_unused(text), text
         for text, value in self.words.terms.items():
@@ -331,6 +336,8 @@ class Editor:
             yield 2.0, f"not {held(text)}"
             return
         parent = self.parent(node)
+        if self._is_measured(node):
+            return
         is_index = isinstance(parent, ast.Subscript | ast.Slice) and getattr(parent, "value", None) is not node
         if is_index or (isinstance(parent, ast.Call) and "range" in self.text(parent.func)):
             yield from ((1.7, f"{held(text)} {sign} 1") for sign in "+-")
@@ -350,7 +357,7 @@ class Editor:
             yield 2.2 - self.words.is_unused(name), f"{name} * {text}"
         for name, other in self.words.terms.items():
             if (
-                set(np.unique(other)) <= {-1, 0, 1}
+                set(np.unique(other.flat[:1000])) <= {-1, 0, 1}
                 and other.size in (1, value.size, *value.shape[:1])
                 and name not in self.words.scalars
             ):

@@ -66,7 +66,15 @@ def drawbacks_of(bench: Bench, reading: Reading, fault: Fault, fix: Fix) -> Draw
     numbers = set(re.findall(r"\b\d[\d.e-]*", fix.edit.text)) - set(re.findall(r"\b\d[\d.e-]*", fix.edit.site.text))
     cost = fix.cost - PER_RIGHT_VALUE * right + PER_CHARACTER * (len(fix.edit.text) - len(fix.edit.site.text))
     cost += PER_NEW_NUMBER * (len(numbers - {"0", "1", "2", "0.5", "1.0"}) - _is_a_setting(fix.edit))
+    cost -= PER_NEW_NUMBER * _has_steady_steps(fix)
     return Drawbacks(sum(harms), _units(bench, fix, after), len(unused), cost)
+
+
+def _has_steady_steps(fix: Fix) -> bool:
+    """Any positive steps pass, so a wrong correction of Adam's bias can hide in them."""
+    assert fix.finding.choice is not None and fix.finding.own_run is not None
+    steps = fix.finding.choice.replay(fix.finding.own_run, 3).stated.steps
+    return bool(np.ptp(steps) <= 1e-3 * steps.max())
 
 
 def _is_a_setting(edit: Edit) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 from convexclf.analysis.verify.code import counterexamples
 from convexclf.analysis.verify.code.bench import Bench, Reading
 from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.draws import Draws
 from convexclf.analysis.verify.code.identify import Choice, Numbers, clips, identified
 from convexclf.analysis.verify.code.recorder import Pass
 from convexclf.analysis.verify.steps.coverage import FEW_ROWS, why_unseen
@@ -93,6 +94,11 @@ class Judge:
         return LossTerms(updates.first(count), self.whole_run.tolerance, self.whole_run.guard)
 
     @cached_property
+    def draws(self) -> Draws | None:
+        batches = self.whole_run and self.whole_run.updates.batches
+        return Draws(self.bench, self.reading, batches) if batches else None
+
+    @cached_property
     def numbers(self) -> Numbers:
         return Numbers.of(self.bench, self.passes[:REPLAYED])
 
@@ -138,6 +144,7 @@ class Judge:
             runs = runs[:1]
             choice = self.on_its_own[0]
         fault = self._in_its_own_run() or counterexamples.in_the_momentum(choice, self.own_run)
+        fault = fault or (self.draws.unequally_drawn() if self.draws else None)
         doubt = (
             None
             if fault
@@ -148,6 +155,10 @@ class Judge:
     def refuted(self) -> Finding:
         if self.whole_run is None:
             return Finding(self.reading)
+        if self.draws and self.draws.is_uneven and len(self.draws.missing) < self.bench.problem.rows.n / 10:
+            return Finding(
+                self.reading, doubt="it draws some rows more often than others, and may weigh them to make up for that"
+            )
         fault = self._in_its_own_run()
         if fault is None and self.takes_our_weights:
             fault = (
@@ -161,7 +172,7 @@ class Judge:
         if self.recorded.reshaped:
             persists = partial(counterexamples.fails_at, self.reading, self.bench.subject.point(1.0, 0), 0)
             return Fault("reshaped", self.recorded.reshaped, persists=persists)
-        of_rows = counterexamples.in_the_batches(self.bench, self.reading, self.whole_run.updates.batches)
+        of_rows = self.draws.never_drawn() if self.draws else None
         is_finite = np.isfinite(self.own_run.updates.ends).all()
         return of_rows or (counterexamples.in_the_run(self.bench, self.reading, self.own_run) if is_finite else None)
 
@@ -177,8 +188,10 @@ class Judge:
 
     def _about_the_run(self, choice: Choice) -> str | None:
         updates = self.own_run.updates
-        if self.recorded.crash:
-            return f"the code crashed after {len(self.passes):,} passes, with {self.recorded.crash}"
+        if crash := self.recorded.ending.crash:
+            return f"the code crashed after {len(self.passes):,} passes, with {crash}"
+        if self.draws and self.draws.doubt:
+            return self.draws.doubt
         if choice.decay is not None:
             return f"{DECOUPLED}, though the gradients are right: put the penalty in the loss"
         if any(not np.array_equal(one.end, following.start) for one, following in pairwise(self.passes[:REPLAYED])):

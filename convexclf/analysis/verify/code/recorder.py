@@ -14,6 +14,7 @@ from convexclf.analysis.verify.code.locate import Loop
 from convexclf.rows import Array
 from convexclf.running.hooks import Stop, Watcher
 from convexclf.running.places import Place, as_array, size_of
+from convexclf.running.program import Ending
 from convexclf.running.source import Site
 
 LARGEST_VALUE = 10**6  # Entries that are kept of one expression in a pass.
@@ -54,9 +55,8 @@ class Recorder(Watcher):
         self.loop = loop
         self.sites = row_sites | kept | frozenset(filter(None, [loop.scored_at]))
         self.passes: list[Pass] = []
-        self.crash: str | None = None
+        self.ending = Ending(0)
         self.reshaped: str | None = None
-        self.turns = 0
         self._start_of = start_of
         self._first = start_of(0)
         self._is_enough = is_enough

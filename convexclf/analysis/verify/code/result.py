@@ -63,7 +63,7 @@ class CodeCheck(Judged, Record):
         optimiser: What the updates were replayed with, such as "clipping and Adam". With a fix, the fixed code's.
         updates: How many of the code's own updates that replayed.
         weights: The variables that hold w and b.
-        remark: Where the loss that the code prints is not the objective that it follows.
+        remark: Whether the code prints another loss than it follows, or ends far from the optimum.
     """
 
     outcome: str

@@ -16,7 +16,8 @@ from convexclf.running.places import as_array
 
 PROJECTIONS = 6
 CLOSE = 1e-5  # Of a row's length: float32's rounding, with room for some arithmetic.
-REMEMBERED = 2**17  # The most entries of a value that is known again by its bytes.
+REMEMBERED = 2**17  # The most entries of a value that is known again by all its bytes, and not by a sample.
+SAMPLED = 200  # Rows and columns.
 EXTRA_COLUMNS = 2  # Ones at either end, and a label.
 
 
@@ -36,9 +37,14 @@ class RowFinder:
         array = as_array(value)
         if array is None or array.ndim > 3:
             return None
-        if sparse.issparse(array) or array.size > REMEMBERED:
+        if sparse.issparse(array):
             return self._in_any_form(array)
-        if (key := (array.shape, array.tobytes())) not in self._known:
+        sample = (
+            array
+            if array.size <= REMEMBERED
+            else array[:: 1 + len(array) // SAMPLED, ..., :: 1 + array.shape[-1] // SAMPLED]
+        )
+        if (key := (array.shape, sample.tobytes())) not in self._known:
             self._known[key] = self._in_any_form(array)
         return self._known[key]
 
@@ -65,18 +71,19 @@ class RowFinder:
         return None
 
     def _nearest(self, table: Any) -> Array | None:
-        keys = np.asarray(table @ self._directions)
-        if not np.isfinite(keys).all():
-            return None
-        entries = table.data if sparse.issparse(table) else table[:32]
-        allowed = max(CLOSE, format_of(entries.ravel()[:256])) * np.asarray(abs(table) @ np.abs(self._directions))
-        if len(keys) == self.n and (np.abs(keys - self._keys) <= allowed).all():
+        if table.shape[0] == self.n and self._are(
+            table[:: 1 + self.n // SAMPLED], self.everything[:: 1 + self.n // SAMPLED]
+        ):
             return self.everything
-        for count in (1, len(keys)):  # Most values are no rows, which the first shows.
-            nearest = self._tree.query(keys[:count])[1]
-            if not (np.abs(keys[:count] - self._keys[nearest]) <= allowed[:count]).all():
+        for part in (table[:1], table):  # Most values are no rows, which the first shows.
+            keys = np.asarray(part @ self._directions)
+            if not np.isfinite(keys).all() or not self._are(part, nearest := self._tree.query(keys)[1], _format(table)):
                 return None
         return np.asarray(self.first_twins[nearest])
+
+    def _are(self, table: Any, rows: Array, precision: float | None = None) -> bool:
+        allowed = max(CLOSE, precision or _format(table)) * np.asarray(abs(table) @ np.abs(self._directions))
+        return bool((np.abs(table @ self._directions - self._keys[rows]) <= allowed).all())
 
     def batch_of(self, parts: list[Array]) -> Array:
         """The rows that one expression gave in a pass. A loop over the columns gives each row once for every column."""
@@ -94,3 +101,8 @@ class RowFinder:
 
     def _is_everything(self, drawn: Array) -> bool:
         return len(drawn) == self.n and np.array_equal(np.sort(drawn), np.sort(self.first_twins))
+
+
+def _format(table: Any) -> float:
+    entries = table.data if sparse.issparse(table) else table[:32]
+    return format_of(entries.ravel()[:256])
