@@ -95,16 +95,18 @@ class Compiler:
         self.sites: list[Site] = []
         self._built: dict[ast.AST, list[ast.stmt]] = {}
         self._compiled: dict[ast.AST, CodeType] = {}
+        self._latest: tuple[Edit, CodeType] | None = None
 
     def code(self, source: Source, statement: ast.stmt, edit: Edit | None) -> CodeType:
-        """A top-level statement as a module of its own."""
-        path = set() if edit is None else {edit.site.node, *(each.node for each in edit.site.ancestors())}
-        if statement not in path and statement in self._compiled:
+        """A top-level statement as a module of its own. An edit keeps its sites for as long as it is the latest."""
+        if edit is None or edit.site.outermost is not statement:
+            if statement not in self._compiled:
+                self._compiled[statement] = compiled(source, _Build(self, source, None, set()).block([statement]))
             return self._compiled[statement]
-        code = compiled(source, _Build(self, source, edit, path).block([statement]))
-        if statement not in path:
-            self._compiled[statement] = code
-        return code
+        if self._latest is None or self._latest[0] != edit:
+            path = {edit.site.node, *(each.node for each in edit.site.ancestors())}
+            self._latest = edit, compiled(source, _Build(self, source, edit, path).block([statement]))
+        return self._latest[1]
 
 
 class _Build:

@@ -229,6 +229,12 @@ OTHER_METHODS = {
     "dual coordinate ascent": (cc.SoftMarginSVM(X, Y, 0.1, intercept="none"), DUAL),
     "other rows": (LOGISTIC, BATCH, "    b = 0.0", "    b, X = 0.0, (X - X.mean(0)) / X.std(0)"),
     "centred rows": (LOGISTIC, BATCH, "    b = 0.0", "    b = 0.0\n    X = X - X.mean(0)"),
+    "a scale that is kept apart": (
+        LOGISTIC,
+        BATCH,
+        *("    b = 0.0", "    b, a = 0.0, 1.0", "(X @ w + b)", "(a * (X @ w) + b)", " + lam * w", ""),
+        *("w -= 0.5 * dw", "a *= 1 - 0.5 * lam; w -= 0.5 * dw / a"),
+    ),
     "too long a step": (LOGISTIC, BATCH, "w -= 0.5", "w -= 50", "b -= 0.5", "b -= 50"),
 }
 

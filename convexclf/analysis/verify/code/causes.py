@@ -42,7 +42,9 @@ def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix:
         before = inspection.results.get(each)
         after = mended and mended.results.get(each)
         if before and after and after.is_right and not (before.is_right and before.quantity == after.quantity):
-            instead = f"gives {before.quantity} in place of" if before.is_right else "does not give"
+            instead = (
+                f"gives {before.quantity} in place of" if before.is_right and before.value.size > 1 else "does not give"
+            )
             return f"{_subject(each, statement)} {instead} {after.quantity}."
     return fault.words
 

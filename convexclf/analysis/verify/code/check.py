@@ -100,12 +100,7 @@ def checks(code: Call | Source, stating: Stating, entry: Entry | None = None) ->
     with np.errstate(all="ignore"):
         sizes = finding.own_run.updates.sizes if finding.own_run else [bench.problem.rows.n]
         end = end_of(bench, finding.reading, float(np.mean(sizes)))
-        if (
-            end is not None
-            and fault is not None
-            and fault.kind not in OF_ANY_METHOD
-            and (end.is_optimal or end.is_rescaled)
-        ):
+        if end is not None and fault is not None and fault.kind not in OF_ANY_METHOD and end.is_optimal:
             fault = None
         if not finding.is_right and (fault is None or fault.needs_a_fix):
             facts = replace(facts, cause=why_open(bench, finding, end))

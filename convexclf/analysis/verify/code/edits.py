@@ -144,6 +144,13 @@ class Editor:
         assert parent is not None
         return parent.node
 
+    def _is_handed_on(self, node: ast.AST) -> bool:
+        """What a variable or an argument lacks was more likely lost where it is set, or in the callee."""
+        calls = [each.node for each in self.sites[node].ancestors() if isinstance(each.node, ast.Call)]
+        return self.text(node) in self.words.set_here or any(
+            self.text(each.func) in self.words.functions for each in calls
+        )
+
     def _is_measured(self, node: ast.AST) -> bool:
         """Whether only its length or its shape is used."""
         parent = self.parent(node)
@@ -160,10 +167,7 @@ class Editor:
             yield from self._callees(node)
         elif not isinstance(getattr(node, "ctx", None), ast.Store):
             options = [*self._operations(node), *self._calls(node), *self._others(node)]
-            # What a variable lacks was more likely lost where it is set.
-            options += [
-                (cost + 0.5 * (self.text(node) in self.words.set_here), text) for cost, text in self._extended(node)
-            ]
+            options += [(cost + 0.5 * self._is_handed_on(node), text) for cost, text in self._extended(node)]
             yield from ((cost, held(text)) for cost, text in options)
         elif is_variable(node):
             yield from ((1.5 - self.words.is_unused(self.text(node)), text) for text in self.words.variables)
@@ -308,10 +312,7 @@ class Editor:
         if isinstance(node, ast.List) or "parameters" in self.text(node)[-14:]:
             models = dict.fromkeys(text.partition(".")[0] for text in self.words.weights if "." in text)
             yield from ((1.5, f"{model}.parameters()") for model in models)
-            yield from (
-                (1.5, f"[{', '.join(each)}]")
-                for each in (self.words.weights[:1], self.words.weights[:2], [*self.words.known])
-            )
+            yield from ((1.5, f"[{', '.join(each)}]") for each in ([*self.words.known][:1], [*self.words.known]))
         yield from ((1.5, text) for text in mirrored(self.text(node)) if not is_variable(node))
         shape = getattr(self.value(node), "shape", None)
         if (shape is None and not isinstance(node, ast.Name)) or self.text(node) in self.words.libraries.values():
@@ -398,7 +399,7 @@ class Editor:
     def _wrapped(self, text: str, value: Array) -> Options:
         inner = held(text)
         yield from ((1.8 - self.words.is_unused(name), f"{name}({text})") for name in self.words.functions)
-        yield 2.0, f"{inner} ** 2"
+        yield 1.4, f"{inner} ** 2"
         for module, name in self.words.libraries.items():
             forms = {
                 "numpy": ["{0}.maximum(0, {1})", "{0}.zeros_like({1})", "1 / (1 + {0}.exp(-{2}))", "{0}.sign({1})"],

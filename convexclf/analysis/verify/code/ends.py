@@ -28,8 +28,6 @@ class End(NamedTuple):
     """Of what the code returns, or else of the loop's last weights."""
     is_finished: bool
     is_optimal: bool
-    is_rescaled: bool
-    """Whether it returns a multiple of the loop's weights, as when their scale is kept apart."""
 
     @property
     def remark(self) -> str | None:
@@ -54,14 +52,9 @@ def end_of(bench: Bench, reading: Reading, batch_size: float) -> End | None:
     excess = [problem.objective(*problem.split(reading.layout.theta(each))) / optimum.objective - 1 for each in results]
     is_exact = problem.loss_function.smoothness is not None and batch_size == problem.rows.n
     is_optimal = any(each <= (ARRIVED if is_exact else ARRIVED_WITH_NOISE) for each in excess)
-    w, returned_w = (each[: bench.loop.w.size] for each in (last, results[-1]))
-    factor = returned_w @ w / (w @ w)
-    is_rescaled = 0 < factor < 0.99 and np.allclose(returned_w, factor * w, rtol=1e-6, atol=0)
     # What it returns may be laid out otherwise, so that counts only if it is better, or is where the run began.
     is_untrained = returned is not None and np.array_equal(returned, run.passes[0].start)
-    return End(
-        float(excess[-1] if is_untrained else min(excess)), run.ending.is_finished, is_optimal, bool(is_rescaled)
-    )
+    return End(float(excess[-1] if is_untrained else min(excess)), run.ending.is_finished, is_optimal)
 
 
 def _numbers_in(returned: Any, size: int) -> Array | None:

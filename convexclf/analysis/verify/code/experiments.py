@@ -107,6 +107,8 @@ class Update:
         updates = self.terms.updates
         if self.is_lost or self.against.any():
             return False
+        if np.count_nonzero(self.is_clear[..., :-1]) < 2:  # An adaptive method makes much of their rounding.
+            return True
         move = self.move[..., :-1]
         gradient = self.right.values[..., :-1]
         sizes = np.sort(np.abs(self.move).ravel())

@@ -94,11 +94,11 @@ def _loses_its_optimiser(fix: Fix) -> bool:
 
 
 def _units(bench: Bench, fix: Fix, inspection: Inspection) -> int:
-    """Either a value is the gradient in those units, or a step in them is one of the code's numbers."""
+    """Either a value is the gradient in those units, or the first step in them is one of the code's numbers."""
     terms = fix.finding.own_run
     choice = fix.finding.choice
     assert terms is not None and choice is not None
-    steps = choice.replay(terms).stated.steps
+    steps = choice.replay(terms, 1).stated.steps
     written = [*Numbers.of(bench, []).fixed, *(value[0] for value in bench.loop.seen.values() if len(value) == 1)]
     lengths = [np.linalg.norm(each[0]) for name, each in inspection.quantities if name.partition(" in ")[0] == GRADIENT]
     held = [np.linalg.norm(each.value) for each in inspection.results.values() if each.is_right and each.value.size > 1]

@@ -152,10 +152,16 @@ class Judge:
         )
         return Finding(self.reading, self.own_run, choice, doubt, fault)
 
-    def refuted(self) -> Finding:
+    def refuted(self, *, is_likeliest: bool) -> Finding:
+        """A less likely reading may have uneven batches only because they are not the batches."""
         if self.whole_run is None:
             return Finding(self.reading)
-        if self.draws and self.draws.is_uneven and len(self.draws.missing) < self.bench.problem.rows.n / 10:
+        if (
+            is_likeliest
+            and self.draws
+            and self.draws.is_uneven
+            and len(self.draws.missing) < self.bench.problem.rows.n / 10
+        ):
             return Finding(
                 self.reading, doubt="it draws some rows more often than others, and may weigh them to make up for that"
             )

@@ -299,6 +299,7 @@ def _tried(
         whole = {layout: list(matches(scramble, layout.theta)) for layout in layouts}
         found = whole if any(whole.values()) else found
     is_scored = any(found.values())
+    scramble_of_w = scramble
     b = None
     for candidate in possible_b if is_scored else ():
         with_b = Scramble(site, finder, [w, candidate], [])
@@ -308,6 +309,7 @@ def _tried(
             found = whole
             scramble = with_b
             break
+    is_scored = is_scored and not _has_a_scale_apart(program, scramble_of_w, layouts)
     if b is None and possible_b and (LIKE_B.search(str(possible_b[0].place)) or not is_scored):
         b = possible_b[0]
 
@@ -325,6 +327,24 @@ def _tried(
         precision = max(match.precision for match in found[borne_out[0]])
         loop = replace(loop, precision=precision, scored_at=first.sighting.site if is_shrunk else None)
     return loop, is_at_once
+
+
+def _has_a_scale_apart(program: Program, scramble: Scramble, layouts: list[Layout]) -> bool:
+    """Whether the weights are this variable times a number that starts at 1, as in SGD on sparse rows."""
+    w = scramble.scrambled[0]
+    assert scramble.first is not None
+    ones = [
+        each for each, value in zip(scramble.others, scramble.first[w.size :], strict=False) if each.size == value == 1
+    ]
+
+    def theta_of(numbers: Array) -> Array:
+        return layouts[0].theta(np.append(numbers[-1] * numbers[:-1], 0.0))
+
+    for scale in ones:
+        program.run(scaled := Scramble(scramble.loop, scramble.finder, [w, scale], []))
+        if any(matches(scaled, theta_of)):
+            return True
+    return False
 
 
 def _is_multiple(shrunk: Array, weights: Array) -> bool:

@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
 
 import numpy as np
 
@@ -35,7 +34,7 @@ MOST_VARIANTS = 8000
 MOST_SECONDS = 25.0  # A verdict rests on this only where it needs a fix, and is then undecided.
 RIVALS = 0.7  # How much more than the first fix another may cost, and still be compared with it.
 MOST_RIVALS = 200  # Variants that are tried for that.
-MOST_FIXES = 5
+MOST_FIXES = 4  # Of one statement.
 HARMFUL = 3  # Times as far, where the best fix so far does harm.
 SPARE_BYTES = 2**29  # That a variant may take, beside so many copies of X.
 COPIES = 20
@@ -56,10 +55,12 @@ def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspectio
         if fixes:
             patience = HARMFUL if drawbacks(min(fixes, key=drawbacks)).harm else 1
             is_too_dear = cost > fixes[0].cost + patience * RIVALS
-            if is_too_dear or tried > first_tried + patience**2 * MOST_RIVALS or len(fixes) >= patience * MOST_FIXES:
+            if is_too_dear or tried > first_tried + patience**2 * MOST_RIVALS:
                 break
         if time.monotonic() > deadline:
             break
+        if sum(fix.edit.site is part for fix in fixes) >= MOST_FIXES:
+            continue
         with at_most_more(SPARE_BYTES + COPIES * 8 * bench.problem.rows.stored):
             finding = trial.passed(Edit(part, bracketed(text)))
         if finding is not None:
@@ -77,7 +78,7 @@ class _Trial:
         """Each is true of a variant that is still wrong. The last to catch one goes first."""
         self.findings: dict[bytes, Finding | None] = {self._behaviour(bench): None}
         first = fresh_update(bench, reading, bench.subject.point(1.0, 0))
-        points = list(islice(telling_points(bench, first), 4)) if first else []
+        points = list(telling_points(bench, first)) if first else []
         self.tests += [partial(fails_at, reading, theta, 0) for theta in points]
 
     def passed(self, edit: Edit) -> Finding | None:
@@ -139,7 +140,9 @@ def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Cal
     update = fresh_update(bench, reading, bench.subject.point(1.0, 0))
     strengths = [stated * unit for unit in (units_of(update.terms) if update else [1.0]) if stated]
     of_mean = stated / (problem.scale * (problem.C or 1.0) * problem.rows.n)
-    ratios = [of_mean / each.ridge for each in strengths_in(bench, reading, problem.loss)[:1] if each.ridge and stated]
+    ratios = [
+        of_mean / each.ridge for each in strengths_in(bench, reading, problem.loss)[:1] if each.ridge > 0 and stated
+    ]
     factors = [float(f"{each:.5g}") for ratio in ratios for each in (ratio, 1 / ratio) if abs(ratio - 1) > 1e-3]
     known = {str(each.place): np.zeros(each.shape) for each in (loop.w, loop.b) if each}
     return cache(lambda scope: Vocabulary(scope, inspection, strengths, known, factors, penalty.has_l1))

@@ -44,7 +44,7 @@ def finding_of(bench: Bench, readings: list[Reading]) -> Finding:
     for judge in chain(judges, (Judge(bench, reading) for reading in readings[MOST_FOLLOWED:])):
         finding = followed.get(judge.reading)
         if finding is None or finding.fault is None:
-            refuted = judge.refuted()
+            refuted = judge.refuted(is_likeliest=judge is judges[0])
             finding = refuted if finding is None or (refuted.fault and not refuted.fault.needs_a_fix) else finding
         if finding.fault is None:
             return finding if finding.doubt or not findings else replace(findings[0], fault=None, choice=None)
