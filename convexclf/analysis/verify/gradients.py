@@ -70,8 +70,10 @@ class GradientCheck(Judged, Record):
     @cached_property
     def _code(self) -> CodeCheck:
         code = None if self.search is None else self.search()
-        is_placed = code is not None and code.outcome == WRONG and code.file not in (None, DRIVER)
-        return replace(code, problem=None) if code is not None and is_placed else CodeCheck(UNDECIDED)
+        if code is None or code.outcome != WRONG or code.file in (None, DRIVER):
+            return CodeCheck(UNDECIDED)
+        is_about_our_loop = "update" in str(code.cause)
+        return replace(code, problem=None, cause="The gradient goes wrong here." if is_about_our_loop else code.cause)
 
     # As in a `CodeCheck`, where there is evidence for a line.
     cause = property(lambda self: self._code.cause)

@@ -38,6 +38,7 @@ MOST_FIXES = 4  # Of one statement.
 HARMFUL = 3  # Times as far, where the best fix so far does harm.
 SPARE_BYTES = 2**29  # That a variant may take, beside so many copies of X.
 COPIES = 20
+LARGEST_SCORE = 50.0
 NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
 DISUSE = 0.8  # The cost of leaving a variable unused.
 FARTHEST = 1.6
@@ -79,7 +80,10 @@ class _Trial:
         self.findings: dict[bytes, Finding | None] = {self._behaviour(bench): None}
         first = fresh_update(bench, reading, bench.subject.point(1.0, 0))
         points = list(telling_points(bench, first)) if first else []
-        self.tests += [partial(fails_at, reading, theta, 0) for theta in points]
+        problem = bench.problem
+        for theta in points:  # Far out, a correct exponential overflows. A hinge has none.
+            if problem.loss_function.has_slack or np.abs(problem.scores(*problem.split(theta))).max() < LARGEST_SCORE:
+                self.tests.append(partial(fails_at, reading, theta, 0))
 
     def passed(self, edit: Edit) -> Finding | None:
         variant = replace(self.bench, edit=edit)
