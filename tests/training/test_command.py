@@ -27,6 +27,7 @@ def test_a_script_saved_on_windows_is_checked_with_no_flags(cli, folder):
     assert sorted(path.name for path in folder.iterdir()) == ["data.csv", "train.py"]
 
 
+@pytest.mark.slow
 def test_a_notebook_names_its_cell_and_flags_state_the_objective(cli, folder):
     sources = [("markdown", "# Mine"), ("code", "%matplotlib inline\n!ls"), ("code", BATCH.replace("+ lam", "- lam"))]
     cells = [{"cell_type": kind, "source": text.splitlines(True)} for kind, text in (*sources, ("code", LOADING))]
@@ -62,6 +63,7 @@ def test_each_submission_costs_only_its_own_row(cli, folder):
         assert row["outcome"] == outcome and words in row["cause"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "flags", "words"),
     [

@@ -126,7 +126,10 @@ BUGS = {
 }
 
 
-@pytest.mark.parametrize("name", BUGS)
+QUICK = ("a decayed b", "a lost sign", "a frozen b")
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in BUGS])
 def test_a_bug_gets_its_line_and_a_fix_that_passes(tmp_path, name):
     problem, source, right, wrong, words = BUGS[name]
     rows, labels = problem.X, problem.data.codes

@@ -78,7 +78,8 @@ class Draws:
         if not self.is_uneven or np.ptp(self.bench.problem.sample_weight):
             return None
         shares = self._counts[self._twins] / np.bincount(self._twins)[self._twins]
-        most, least = int(shares.argmax()), int(shares.argmin())
+        most = int(shares.argmax())
+        least = int(shares.argmin())
         words = (
             f"Some rows count for more: row {most} is drawn {shares[most]:g} times, and row {least} {shares[least]:g}."
         )
