@@ -54,7 +54,7 @@ def test_gradients_that_are_never_zeroed_are_found(tmp_path):
 
 
 def test_decoupled_decay_is_named_and_its_gradients_are_checked(tmp_path, monkeypatch):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 0)
+    monkeypatch.setattr("convexclf.analysis.verify.code.mending.repair.MOST_VARIANTS", 0)
     check = cc.check_code(DECAYED, load(tmp_path, TORCH, "SGD", "AdamW").train, X3, Y3)
     assert check.outcome == "undecided" and "decoupled weight decay" in check.cause
     broken = load(tmp_path, TORCH, "SGD", "AdamW", "model(inputs)", "model(inputs).softmax(1)")

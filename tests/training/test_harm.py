@@ -138,7 +138,7 @@ def test_variants_that_loop_forever_or_swallow_errors_are_stopped(tmp_path):
 
 @pytest.mark.slow
 def test_no_edit_assigns_to_a_library(tmp_path, monkeypatch):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 1000)
+    monkeypatch.setattr("convexclf.analysis.verify.code.mending.repair.MOST_VARIANTS", 1000)
     module = load(tmp_path, BATCH, "1 / (1 + np.exp(-(X @ w + b)))", "np.arctan(X @ w + b) / np.pi")
     assert cc.check_code(LOGISTIC, module.train, X, Y).outcome == "wrong" and isinstance(np.pi, float)
 

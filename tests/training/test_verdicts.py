@@ -160,7 +160,7 @@ def test_the_verdict_reads_as_the_manual_shows_it(tmp_path):
 
 
 def test_without_a_fix_the_counterexample_is_shown(tmp_path, monkeypatch):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 300)
+    monkeypatch.setattr("convexclf.analysis.verify.code.mending.repair.MOST_VARIANTS", 300)
     module = load(tmp_path, BATCH, "1 / (1 + np.exp(-(X @ w + b)))", "0.5 + np.arctan(X @ w + b) / np.pi")
     check = cc.check_code(LOGISTIC, module.train, X, Y)
     assert (check.outcome, check.fix, check.line) == ("wrong", None, line_of(module, "arctan"))
@@ -208,7 +208,7 @@ HIDDEN = {
 
 @pytest.mark.parametrize("name", HIDDEN)
 def test_a_bug_that_most_updates_hide_is_not_passed(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 0)
+    monkeypatch.setattr("convexclf.analysis.verify.code.mending.repair.MOST_VARIANTS", 0)
     problem, *source = HIDDEN[name]
     assert not cc.check_code(problem, load(tmp_path, *source).train, problem.X, problem.data.codes)
 
@@ -244,7 +244,7 @@ OTHER_METHODS = {
 
 @pytest.mark.parametrize("name", OTHER_METHODS)
 def test_what_we_cannot_replay_is_not_accused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("convexclf.analysis.verify.code.repair.MOST_VARIANTS", 300)
+    monkeypatch.setattr("convexclf.analysis.verify.code.mending.repair.MOST_VARIANTS", 300)
     problem, *source = OTHER_METHODS[name]
     check = cc.check_code(problem, load(tmp_path, *source).train, X, Y)
     assert check.outcome == "undecided" and check.cause and check.line is None

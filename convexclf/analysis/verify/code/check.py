@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench
-from convexclf.analysis.verify.code.causes import cause_of, line_without_a_fix, where_to_inspect
-from convexclf.analysis.verify.code.counterexamples import Fault
-from convexclf.analysis.verify.code.ends import end_of
-from convexclf.analysis.verify.code.fixes import Fix
-from convexclf.analysis.verify.code.inference import Inferred, inferred
-from convexclf.analysis.verify.code.judge import Finding
-from convexclf.analysis.verify.code.locate import Table, located
-from convexclf.analysis.verify.code.placement import Inspection
-from convexclf.analysis.verify.code.repair import feeds_the_update, repaired
+from convexclf.analysis.verify.code.inferring.inference import Inferred, inferred
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.judging.ends import end_of
+from convexclf.analysis.verify.code.judging.judge import Finding
+from convexclf.analysis.verify.code.judging.verdicts import finding_of, prepared, why_open
+from convexclf.analysis.verify.code.mending.causes import cause_of, line_without_a_fix, where_to_inspect
+from convexclf.analysis.verify.code.mending.fixes import Fix
+from convexclf.analysis.verify.code.mending.placement import Inspection
+from convexclf.analysis.verify.code.mending.repair import feeds_the_update, repaired
 from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
-from convexclf.analysis.verify.code.rows import RowFinder
-from convexclf.analysis.verify.code.verdicts import finding_of, prepared, why_open
+from convexclf.analysis.verify.code.watching.bench import Bench
+from convexclf.analysis.verify.code.watching.locate import located
+from convexclf.analysis.verify.code.watching.loop import Table
+from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.analysis.verify.steps.updates import check_replayable
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED

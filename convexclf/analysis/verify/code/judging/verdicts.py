@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import chain
 
-from convexclf.analysis.verify.code.bench import Bench, Reading, Subject
-from convexclf.analysis.verify.code.ends import End
-from convexclf.analysis.verify.code.judge import Finding, Judge
-from convexclf.analysis.verify.code.locate import LIKE_W, Loop
-from convexclf.analysis.verify.code.quantities import holds_the_gradient
-from convexclf.analysis.verify.code.readings import every_site, readings_of
+from convexclf.analysis.verify.code.judging.ends import End
+from convexclf.analysis.verify.code.judging.judge import Finding, Judge
+from convexclf.analysis.verify.code.judging.quantities import holds_the_gradient
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading, Subject
+from convexclf.analysis.verify.code.watching.loop import Loop
+from convexclf.analysis.verify.code.watching.names import LIKE_W
+from convexclf.analysis.verify.code.watching.readings import every_site, readings_of
 from convexclf.problems.problem import Problem
 from convexclf.running.program import Program, Unwatchable
 

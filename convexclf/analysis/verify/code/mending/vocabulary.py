@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from convexclf.analysis.verify.code.placement import Inspection
+from convexclf.analysis.verify.code.mending.placement import Inspection
 from convexclf.rows import Array
 from convexclf.running.hooks import changed_name
 from convexclf.running.source import FUNCTIONS, Site

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading, Subject
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading, Subject
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.rules import OWN_SUMS, Rule, Style, row_counts
 from convexclf.analysis.verify.steps.terms import LossTerms, Term

@@ -6,7 +6,7 @@ import ast
 import re
 from itertools import product
 
-from convexclf.analysis.verify.code.edits import PARTS, Editor, Options, held, mirrored
+from convexclf.analysis.verify.code.mending.edits import PARTS, Editor, Options, held, mirrored
 from convexclf.running.source import NEXT, Site
 
 SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr, ast.Return, ast.Pass, ast.Continue, ast.Break, ast.AnnAssign)

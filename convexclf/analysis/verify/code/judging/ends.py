@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.rows import Array
 from convexclf.running.places import as_array
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.experiments import Update
-from convexclf.analysis.verify.code.quantities import CLOSE, distance, joined, magnified, of_rows, of_weights
-from convexclf.analysis.verify.code.recorder import Microscope
+from convexclf.analysis.verify.code.judging.experiments import Update
+from convexclf.analysis.verify.code.judging.quantities import CLOSE, distance, joined, magnified, of_rows, of_weights
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.recorder import Microscope
 from convexclf.rows import Array
 from convexclf.running.hooks import changed_name
 from convexclf.running.source import Site

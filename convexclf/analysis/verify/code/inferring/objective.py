@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.experiments import Update
-from convexclf.analysis.verify.code.quantities import joined, magnified
-from convexclf.analysis.verify.code.recorder import Pass
+from convexclf.analysis.verify.code.judging.experiments import Update
+from convexclf.analysis.verify.code.judging.quantities import joined, magnified
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Gradient, Rule
 from convexclf.io.dataset import Dataset
 from convexclf.problems.conventions import Convention

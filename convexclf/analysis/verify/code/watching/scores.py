@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from convexclf.analysis.verify.code.rows import RowFinder
+from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.errors import InputError
 from convexclf.io.precision import SINGLE, TF32, format_of
 from convexclf.io.weights.layouts import Written, places_of
@@ -33,7 +34,7 @@ class Variable(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     def read(self, frame: FrameType) -> Array | None:
         array = as_array(self.place.get(frame))

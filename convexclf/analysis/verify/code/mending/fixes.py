@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.counterexamples import Fault
-from convexclf.analysis.verify.code.identify import Numbers, units_of
-from convexclf.analysis.verify.code.judge import Finding
-from convexclf.analysis.verify.code.placement import Inspection
-from convexclf.analysis.verify.code.quantities import GRADIENT
-from convexclf.analysis.verify.code.vocabulary import unused_names
+from convexclf.analysis.verify.code.judging.choices import units_of
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.judging.judge import Finding
+from convexclf.analysis.verify.code.judging.numbers import Numbers
+from convexclf.analysis.verify.code.judging.quantities import GRADIENT
+from convexclf.analysis.verify.code.mending.placement import Inspection
+from convexclf.analysis.verify.code.mending.vocabulary import unused_names
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.descent.optimisers import Adaptive
 from convexclf.running.source import Edit
 

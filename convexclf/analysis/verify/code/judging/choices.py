@@ -1,41 +1,22 @@
-"""Which optimiser a loop takes, if it is one that we know and its gradients are right.
-
-Each update's step is fitted, and every other constant is one of the numbers in the code. The search changes one
-`Choice` at a time, for as long as the misses shrink. It only guesses: the answer must replay every update.
-"""
+"""An optimiser as a `Choice` of its parts, and the other choices that differ from one in a single aspect."""
 
 from __future__ import annotations
 
-import ast
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice, product
-from typing import Any, NamedTuple, TypeGuard
+from itertools import product
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench
-from convexclf.analysis.verify.code.recorder import Pass
+from convexclf.analysis.verify.code.judging.numbers import LARGEST_FLOOR, Numbers
 from convexclf.analysis.verify.steps.forward import dots
 from convexclf.analysis.verify.steps.replay import Replay, largest
 from convexclf.analysis.verify.steps.rules import OWN_SUMS, Rule, Style, row_counts
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.descent.optimisers import Adaptive, Clip, Constant, DecoupledDecay, Momentum, Optimiser, Stage, Step
 from convexclf.rows import Array
-from convexclf.running.source import Site
 
-FIRST_WINDOW = 4  # Updates on which the search begins.
-LONG_WINDOW = 24  # A miss after so many updates is not one of the optimiser's kind.
-USUAL = (0.9, 0.99, 0.999, 1e-7, 1e-8, 1e-10)  # The libraries' defaults, which the code need not spell out.
-MOST_NUMBERS = 40
-MOST_LIMITS = 6
-LIKE_CLIPPING = re.compile(r"clip|clamp|norm\b|norm_|limit|thresh|max_|min\(|minimum", re.IGNORECASE)
-LARGEST_FLOOR = 1e-3
 VISIBLE = 100  # Times the weights' rounding: a move that could not have been lost in it.
-
-
 PLAIN = Style(Optimiser())
 
 
@@ -74,123 +55,14 @@ class Choice:
         return misses
 
 
-class Numbers(NamedTuple):
-    """Those in the code's text and variables."""
-
-    fixed: list[float]
-    courses: list[tuple[float, ...]]
-    """Of the variables that change from pass to pass, and could be a momentum."""
-    limits: list[float]
-    """Those that stand near a word for clipping."""
-    dampenings: list[float]
-
-    @classmethod
-    def of(cls, bench: Bench, passes: list[Pass]) -> Numbers:
-        loop = bench.loop
-        named = [(str(place), value) for place, value in loop.scope.items() if isinstance(value, float)]
-        for site, value in loop.seen.items():
-            if len(value) == 1 and isinstance(site.node, ast.Name | ast.Attribute | ast.Subscript):
-                named.append((_line_of(site), float(value[0])))
-        for source in bench.subject.program.sources.values():
-            named += [(_line_of(site), node.value) for node, site in source.sites.items() if _is_number(node)]
-        if bench.edit is not None:
-            named += [
-                (bench.edit.text, node.value) for node in ast.walk(ast.parse(bench.edit.text)) if _is_number(node)
-            ]
-        named = [(words, float(number)) for words, number in named if 0 < number < 1e6]
-        courses = {tuple(each.settings.get(place, 0.0) for each in passes) for place in bench.subject.settings}
-        return cls(
-            _roundest([*USUAL, *(number for _, number in named)], MOST_NUMBERS),
-            sorted(each for each in courses if each and 0 < np.ptp(each) < 0.5),
-            _roundest(
-                [number for words, number in named if LIKE_CLIPPING.search(words) and number >= LARGEST_FLOOR],
-                MOST_LIMITS,
-            ),
-            _roundest([number for words, number in named if words.endswith("['dampening']")], 1),
-        )
-
-
-def _is_number(node: ast.AST) -> TypeGuard[Any]:
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
-
-
-def _line_of(site: Site) -> str:
-    return site.source.lines[site.line - 1]
-
-
-def _roundest(numbers: list[float], most: int) -> list[float]:
-    """A constant has few digits, and a result has many."""
-    return sorted(dict.fromkeys(numbers), key=lambda number: len(f"{number:.15e}".partition("e")[0].rstrip("0")))[:most]
-
-
 Aspect = Callable[[Choice, LossTerms, Numbers], Iterator[Choice]]
 
 
-def identified(runs: Sequence[LossTerms], numbers: Numbers, choice: Choice | None = None) -> tuple[Choice, bool]:
-    """The best choice that was found, and whether it replays every update."""
-    choice = choice or Choice()
-    window = FIRST_WINDOW
-    while True:
-        search = _Search(runs, numbers, window)
-        choice = search.best_from(choice)
-        if search.misfit(choice):
-            return choice, False
-        missed = [int(bad[0]) for terms in runs if len(bad := np.flatnonzero(choice.misses(terms) > 1))]
-        if not missed:
-            return choice, True
-        window = min(missed) + 2
-
-
-class _Search:
-    """On the first updates of some runs."""
-
-    def __init__(self, runs: Sequence[LossTerms], numbers: Numbers, window: int) -> None:
-        self.runs = runs
-        self.numbers = numbers
-        self.window = window
-        self.misfit = cache(self._misfit)
-
-    def _misfit(self, choice: Choice) -> float:
-        return sum(float(np.log(choice.misses(terms, self.window).clip(1, 1e12)).sum()) for terms in self.runs)
-
-    def best_from(self, start: Choice) -> Choice:
-        """Clipping can pass for another optimiser, so each way to clip is also a place to begin."""
-        if self.window > LONG_WINDOW:
-            return self._improved(start, [_forms, clips, _steps_of_b])
-        aspects: list[Aspect] = [_kinds, _floors, _forms, _steps_of_b]
-        best = self._improved(start, [*aspects, clips])
-        if self.misfit(best) and self.runs[0].problem.penalty_function.has_l1:  # A proximal step can, too.
-            best = min(best, self._improved(Choice(style=replace(PLAIN, l1_at=1)), aspects), key=self.misfit)
-        for clipped in islice(clips(Choice(), self.runs[-1], self.numbers), 1, 1 + MOST_LIMITS):
-            if self.misfit(best):
-                best = min(best, self._improved(clipped, aspects[:3], rounds=1), key=self.misfit)
-        best = self._improved(best, [*aspects, clips])
-        if not self.misfit(best) or best.adaptive is None:
-            return best
-        # The first updates show a decoupled decay, nearly whatever the other constants are.
-        decays = _decays(Choice(adaptive=Adaptive()), self.runs[-1], self.numbers)
-        decayed = self._improved(
-            min(decays, key=_Search(self.runs, self.numbers, 2).misfit), [*aspects, _decays, clips]
-        )
-        return best if self.misfit(decayed) else decayed
-
-    def _improved(self, choice: Choice, aspects: list[Aspect], rounds: int = 3) -> Choice:
-        for _ in range(rounds):
-            before = self.misfit(choice)
-            for aspect in aspects:
-                for candidate in aspect(choice, self.runs[-1], self.numbers) if self.misfit(choice) else ():
-                    if self.misfit(choice) and self.misfit(candidate) < self.misfit(choice):
-                        choice = candidate
-            if self.misfit(choice) >= 0.95 * before:
-                break
-        return choice
-
-
-def _kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
+def kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     """A running mean needs no kind of its own, since it is heavy ball with another step."""
     fixed = [each for each in numbers.fixed if 0.1 <= each < 2]
-    decays: list[Constant] = [*fixed, *numbers.courses]
-    momenta = [None, *(Momentum(*each) for each in product(decays, (False, True), (0.0, *numbers.dampenings)))]
+    memories: list[Constant] = [*fixed, *numbers.courses]
+    momenta = [None, *(Momentum(*each) for each in product(memories, (False, True), (0.0, *numbers.dampenings)))]
     plain = replace(choice, style=replace(choice.style, ahead=0.0))
     yield from (replace(plain, adaptive=None, decay=None, momentum=momentum) for momentum in momenta)
     for decay in fixed:
@@ -203,11 +75,13 @@ def _kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choic
         return
     base = choice.adaptive or Adaptive()
     squares = [each for each in fixed if 0.5 <= each < 1]
-    kinds: list[tuple[Constant, float]] = [(0.0, square) for square in (*squares, 1.0)]
-    kinds += [
-        (mean, square) for mean, square in product(decays, squares) if isinstance(mean, tuple) or 0.5 <= mean <= square
+    pairs: list[tuple[Constant, float]] = [(0.0, square) for square in (*squares, 1.0)]
+    pairs += [
+        (mean, square)
+        for mean, square in product(memories, squares)
+        if isinstance(mean, tuple) or 0.5 <= mean <= square
     ]
-    for mean, square in kinds:
+    for mean, square in pairs:
         adaptive = replace(base, mean_decay=mean, square_decay=square, is_debiased=bool(mean))
         yield replace(plain, adaptive=adaptive, momentum=None)
 
@@ -223,7 +97,7 @@ def _is_like_the_gradient(terms: LossTerms) -> bool:
     return bool(gradient.max() > 2 * gradient.min() > 0 and replay.moves.any() and replay.of_stated.are_within_rounding)
 
 
-def _forms(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
+def forms(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     problem = terms.problem
     style = choice.style
     if terms.updates.batches is not None:
@@ -235,9 +109,8 @@ def _forms(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choic
         yield replace(choice, momentum=None, style=replace(style, ridge_at=1, shrinks_last=True))
     if (momentum := choice.momentum) is not None:
         yield replace(choice, is_step_in_velocity=not choice.is_step_in_velocity)
-        if (
-            isinstance(momentum.decay, float) and momentum.decay < 1
-        ):  # A running mean that starts at the first gradient.
+        # A running mean that starts at the first gradient.
+        if isinstance(momentum.decay, float) and momentum.decay < 1:
             yield replace(choice, momentum=replace(momentum, dampening=momentum.decay))
     if (adaptive := choice.adaptive) is not None:
         yield replace(choice, adaptive=replace(adaptive, keeps_largest=not adaptive.keeps_largest))
@@ -265,7 +138,7 @@ def clips(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice
         yield replace(choice, clip=Clip(limit, measure, spares_penalty=True))
 
 
-def _steps_of_b(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
+def steps_of_b(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     """As the first move shows it, if that is a ratio of two numbers that could be rates."""
     replay = replace(choice, on_b=1.0).replay(terms, _first_moving(terms) + 1)
     moves = replay.moves[-1]
@@ -281,7 +154,7 @@ def _steps_of_b(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[
     )
 
 
-def _floors(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
+def floors(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     if (adaptive := choice.adaptive) is None:
         return
     floors = [each for each in numbers.fixed if each <= LARGEST_FLOOR]
@@ -295,7 +168,7 @@ def _floors(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choi
         yield replace(choice, adaptive=replace(adaptive, first_square=first / unit**2))
 
 
-def _decays(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
+def decays(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice]:
     for strength, on_b, has_penalty in product(numbers.fixed, (True, False), (False, True)):
         if 1e-6 <= strength <= 1:
             yield replace(choice, decay=DecoupledDecay(strength, on_b), has_penalty=has_penalty)

@@ -15,18 +15,20 @@ from functools import cache, partial
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.counterexamples import Fault, fails_at
 from convexclf.analysis.verify.code.driver import DRIVER
-from convexclf.analysis.verify.code.edits import Editor, bracketed, tidy
-from convexclf.analysis.verify.code.experiments import fresh_update, telling_points
-from convexclf.analysis.verify.code.fixes import Fix, drawbacks_of
-from convexclf.analysis.verify.code.identify import Numbers, identified, units_of
-from convexclf.analysis.verify.code.judge import PROBED, Finding, Judge
-from convexclf.analysis.verify.code.objective import strengths_in
-from convexclf.analysis.verify.code.placement import Inspection
-from convexclf.analysis.verify.code.statements import SIMPLE, statement_options
-from convexclf.analysis.verify.code.vocabulary import Vocabulary, read_only_in
+from convexclf.analysis.verify.code.inferring.objective import strengths_in
+from convexclf.analysis.verify.code.judging.choices import units_of
+from convexclf.analysis.verify.code.judging.counterexamples import Fault, fails_at
+from convexclf.analysis.verify.code.judging.experiments import fresh_update, telling_points
+from convexclf.analysis.verify.code.judging.identify import identified
+from convexclf.analysis.verify.code.judging.judge import PROBED, Finding, Judge
+from convexclf.analysis.verify.code.judging.numbers import Numbers
+from convexclf.analysis.verify.code.mending.edits import Editor, bracketed, tidy
+from convexclf.analysis.verify.code.mending.fixes import Fix, drawbacks_of
+from convexclf.analysis.verify.code.mending.placement import Inspection
+from convexclf.analysis.verify.code.mending.statements import SIMPLE, statement_options
+from convexclf.analysis.verify.code.mending.vocabulary import Vocabulary, read_only_in
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.running.source import FUNCTIONS, Edit, Site
 from convexclf.running.surroundings import at_most_more
 

@@ -1,13 +1,13 @@
 """Every way to read the loop's passes as updates: their layout, their batches, and what an idle pass means."""
 
-import re
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import ON_THE_SPHERE, Bench, Reading, lengths
-from convexclf.analysis.verify.code.recorder import Pass
+from convexclf.analysis.verify.code.watching.bench import ON_THE_SPHERE, Bench, Reading, lengths
+from convexclf.analysis.verify.code.watching.names import LIKE_LABELS
+from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.forward import dots
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.rules import Rule, Style
@@ -18,7 +18,6 @@ from convexclf.running.source import Site
 FIRST_PASSES = 6
 SHAKEN_PASSES = 24
 SHAKEN_SIZES = (3.0, -3.0, 40.0, -40.0)
-LIKE_LABELS = re.compile(r"(self\.)?(y|Y|label|target|sign)")  # These are tried first.
 EXACT = 0.999  # A cosine that no wrong reading reaches.
 
 

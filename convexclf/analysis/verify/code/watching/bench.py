@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from convexclf.analysis.verify.code.locate import Loop
-from convexclf.analysis.verify.code.recorder import Microscope, Pass, Recorder
-from convexclf.analysis.verify.code.scores import Layout
+from convexclf.analysis.verify.code.watching.loop import Loop
+from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass, Recorder
+from convexclf.analysis.verify.code.watching.scores import Layout
 from convexclf.analysis.verify.steps.terms import IN_SINGLE, LossTerms
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.certify.solution import Solution

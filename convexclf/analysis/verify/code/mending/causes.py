@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.counterexamples import Fault, name_of
-from convexclf.analysis.verify.code.fixes import Fix
-from convexclf.analysis.verify.code.judge import Finding
-from convexclf.analysis.verify.code.placement import Inspection, Result
+from convexclf.analysis.verify.code.judging.counterexamples import Fault, name_of
+from convexclf.analysis.verify.code.judging.judge import Finding
+from convexclf.analysis.verify.code.mending.fixes import Fix
+from convexclf.analysis.verify.code.mending.placement import Inspection, Result
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.search import Account, accounts
 from convexclf.analysis.verify.steps.terms import LossTerms

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.experiments import Update
-from convexclf.analysis.verify.code.recorder import Microscope, Pass
+from convexclf.analysis.verify.code.judging.experiments import Update
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array, matrices

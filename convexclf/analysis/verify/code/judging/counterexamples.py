@@ -10,8 +10,8 @@ from itertools import chain, islice
 
 import numpy as np
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.experiments import (
+from convexclf.analysis.verify.code.judging.choices import Choice
+from convexclf.analysis.verify.code.judging.experiments import (
     CLEAR,
     Update,
     fresh_update,
@@ -20,8 +20,8 @@ from convexclf.analysis.verify.code.experiments import (
     points_near_the_optimum,
     telling_points,
 )
-from convexclf.analysis.verify.code.identify import Choice
-from convexclf.analysis.verify.code.quantities import holds_the_gradient, kept_gradient
+from convexclf.analysis.verify.code.judging.quantities import holds_the_gradient, kept_gradient
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.rows import Array

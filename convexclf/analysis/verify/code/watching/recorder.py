@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.code.locate import Loop
+from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.rows import Array
 from convexclf.running.hooks import Stop, Watcher
 from convexclf.running.places import Place, as_array, size_of

@@ -13,12 +13,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from convexclf.analysis.verify.code import counterexamples
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.counterexamples import Fault
-from convexclf.analysis.verify.code.draws import Draws
-from convexclf.analysis.verify.code.identify import Choice, Numbers, clips, identified
-from convexclf.analysis.verify.code.recorder import Pass
+from convexclf.analysis.verify.code.judging import counterexamples
+from convexclf.analysis.verify.code.judging.choices import Choice, clips
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.judging.draws import Draws
+from convexclf.analysis.verify.code.judging.identify import identified
+from convexclf.analysis.verify.code.judging.numbers import Numbers
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.coverage import FEW_ROWS, why_unseen
 from convexclf.analysis.verify.steps.forward import SHARP
 from convexclf.analysis.verify.steps.replay import Replay, largest

@@ -10,11 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from convexclf.analysis.verify.code.bench import Bench
-from convexclf.analysis.verify.code.identify import Numbers
-from convexclf.analysis.verify.code.judge import Finding
-from convexclf.analysis.verify.code.locate import Loop, Table, located
-from convexclf.analysis.verify.code.objective import (
+from convexclf.analysis.verify.code.inferring.objective import (
     Objective,
     Printed,
     first_passes,
@@ -23,10 +19,15 @@ from convexclf.analysis.verify.code.objective import (
     rounded,
     strengths_in,
 )
-from convexclf.analysis.verify.code.readings import LIKE_LABELS
-from convexclf.analysis.verify.code.recorder import Recorder
-from convexclf.analysis.verify.code.rows import RowFinder
-from convexclf.analysis.verify.code.verdicts import FIRST_PASSES, finding_of, prepared
+from convexclf.analysis.verify.code.judging.judge import Finding
+from convexclf.analysis.verify.code.judging.numbers import Numbers
+from convexclf.analysis.verify.code.judging.verdicts import FIRST_PASSES, finding_of, prepared
+from convexclf.analysis.verify.code.watching.bench import Bench
+from convexclf.analysis.verify.code.watching.locate import located
+from convexclf.analysis.verify.code.watching.loop import Loop, Table
+from convexclf.analysis.verify.code.watching.names import LIKE_LABELS
+from convexclf.analysis.verify.code.watching.recorder import Recorder
+from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.errors import InputError
 from convexclf.io.dataset import Dataset
 from convexclf.problems.problem import Problem

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special, stats
 
-from convexclf.analysis.verify.code.bench import Bench, Reading
-from convexclf.analysis.verify.code.counterexamples import Fault
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.errors import listed
 from convexclf.rows import Array
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.code.vocabulary import Vocabulary, is_variable
+from convexclf.analysis.verify.code.mending.vocabulary import Vocabulary, is_variable
 from convexclf.rows import Array
 from convexclf.running.source import Site
 

@@ -1,0 +1,1 @@
+"""The data and the objective, where they are not given."""

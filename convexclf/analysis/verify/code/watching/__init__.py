@@ -1,0 +1,1 @@
+"""Finding the loop, its weights and its batches, and running it from chosen weights."""

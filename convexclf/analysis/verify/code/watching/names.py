@@ -1,0 +1,7 @@
+"""What people call things. A name only says what to try first, and never decides a verdict."""
+
+import re
+
+LIKE_W = re.compile(r"(^|[._'])(w|W|weights?|theta|beta|coefs?|coefficients|params?|kernel)_?('\])?$")
+LIKE_B = re.compile(r"(^|[.'])_?(b|B|bias|biases|intercept|offset|(w|b|theta|beta)_?0)_?('\])?$")
+LIKE_LABELS = re.compile(r"(self\.)?(y|Y|label|target|sign)")
