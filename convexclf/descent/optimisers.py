@@ -68,13 +68,17 @@ class Momentum(Stage):
     """The direction is then g + μv, which is Nesterov's method in terms of the point where it takes its gradient."""
     dampening: float = 0.0
     """The share that is left out of every gradient but the first."""
+    lead: int = 0
+    """Where μ changes, Nesterov's own method takes the next update's μ in that direction. PyTorch's lead is 0."""
 
     has_memory = True
 
     def __call__(self, direction: Array, memory: Any, now: Now) -> tuple[Array, Any]:
         decay = now.value_of(self.decay)
         velocity = direction if memory is None else decay * memory + (1 - self.dampening) * direction
-        return direction + decay * velocity if self.is_nesterov else velocity, velocity
+        if not self.is_nesterov:
+            return velocity, velocity
+        return direction + now._replace(t=now.t + self.lead).value_of(self.decay) * velocity, velocity
 
     @property
     def words(self) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 
 from convexclf.analysis.verify.code.inferring.inference import Inferred, inferred
 from convexclf.analysis.verify.code.judging.counterexamples import Fault
-from convexclf.analysis.verify.code.judging.ends import end_of
 from convexclf.analysis.verify.code.judging.judge import Finding
-from convexclf.analysis.verify.code.judging.verdicts import finding_of, prepared, why_open
+from convexclf.analysis.verify.code.judging.verdicts import end_of, finding_of, prepared, why_open, with_its_end
 from convexclf.analysis.verify.code.mending.causes import cause_of, line_without_a_fix, where_to_inspect
 from convexclf.analysis.verify.code.mending.fixes import Fix
 from convexclf.analysis.verify.code.mending.placement import Inspection
-from convexclf.analysis.verify.code.mending.repair import feeds_the_update, repaired
+from convexclf.analysis.verify.code.mending.repair import repaired
+from convexclf.analysis.verify.code.mending.trial import feeds_the_update
 from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
 from convexclf.analysis.verify.code.watching.bench import Bench
 from convexclf.analysis.verify.code.watching.locate import located
@@ -31,14 +31,6 @@ from convexclf.problems.problem import Problem, check_problem
 from convexclf.running.program import Call, Program, Unwatchable
 from convexclf.running.source import Source
 from convexclf.running.submissions import Entry
-
-OF_ANY_METHOD = (
-    "bounds",
-    "b_updated",
-    "no_b",
-    "reshaped",
-    "rows",
-)  # Faults that ending at the optimum does not excuse.
 
 Stating = Problem | Callable[[Dataset], Problem] | None
 """The problem; or its objective, for data that is still to be found; or nothing."""
@@ -97,16 +89,14 @@ def checks(code: Call | Source, stating: Stating, entry: Entry | None = None) ->
     bench, finding, remark = found
     weights = tuple(str(each.place) for each in (bench.loop.w, bench.loop.b) if each)
     facts = CodeCheck(UNDECIDED, problem=bench.problem, weights=weights, remark=remark)
-    fault = finding.fault
     with np.errstate(all="ignore"):
-        sizes = finding.own_run.updates.sizes if finding.own_run else [bench.problem.rows.n]
-        end = end_of(bench, finding.reading, float(np.mean(sizes)))
-        if end is not None and fault is not None and fault.kind not in OF_ANY_METHOD and end.is_optimal:
-            fault = None
+        end = end_of(bench, finding)
+        finding = with_its_end(finding, end)
+        fault = finding.fault
         if not finding.is_right and (fault is None or fault.needs_a_fix):
             facts = replace(facts, cause=why_open(bench, finding, end))
     if finding.is_right:
-        remarks = filter(None, [remark, end and end.remark])
+        remarks = filter(None, [remark, finding.remark])
         yield _following(replace(facts, outcome=RIGHT, remark=" ".join(remarks) or None), finding)
     elif fault is None:
         yield facts
@@ -154,6 +144,8 @@ def _with_fix(check: CodeCheck, fix: Fix) -> CodeCheck:
 def _with_line(
     check: CodeCheck, bench: Bench, finding: Finding, fault: Fault, inspection: Inspection | None
 ) -> CodeCheck:
+    if fault.site is not None:
+        return replace(check, file=fault.site.source.file, line=fault.site.line)
     frontier = [] if inspection is None else inspection.frontier
     feeding = {each for each in frontier if feeds_the_update(bench, finding.reading, each)}
     if check.counterexample is None or (placed := line_without_a_fix(fault, inspection, feeding)) is None:

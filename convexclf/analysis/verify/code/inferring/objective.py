@@ -16,6 +16,7 @@ import numpy as np
 from convexclf.analysis.verify.code.judging.experiments import Update
 from convexclf.analysis.verify.code.judging.quantities import joined, magnified
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.names import LIKE_A_LOSS
 from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Gradient, Rule
 from convexclf.io.dataset import Dataset
@@ -30,7 +31,6 @@ from convexclf.running.source import Site
 PENALISED = "penalized"
 SIZES = (1.0, -1.0, 3.0, -3.0, 2.0, -0.5, 4.0)  # Of the weights. A printed loss has up to four numbers to fit.
 FITS = 10  # Times the tolerance of a term: the share of a value that a fit may leave.
-LIKE_A_LOSS = re.compile(r"loss|cost|objective|\bJ\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

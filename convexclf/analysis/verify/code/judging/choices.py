@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cache
+from itertools import accumulate, product
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from convexclf.descent.optimisers import Adaptive, Clip, Constant, DecoupledDeca
 from convexclf.rows import Array
 
 VISIBLE = 100  # Times the weights' rounding: a move that could not have been lost in it.
+ACCELERATED = 310  # More updates than are replayed.
 PLAIN = Style(Optimiser())
 
 
@@ -69,6 +71,8 @@ def kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice
         yield replace(
             choice, adaptive=None, decay=None, momentum=Momentum(decay), style=replace(choice.style, ahead=decay)
         )
+    for course in _accelerations():
+        yield replace(plain, adaptive=None, decay=None, momentum=Momentum(course, is_nesterov=True, lead=1))
     if choice.adaptive is not None:
         yield from (replace(plain, momentum=momentum) for momentum in momenta if not choice.adaptive.mean_decay)
     if _is_like_the_gradient(terms):
@@ -84,6 +88,17 @@ def kinds(choice: Choice, terms: LossTerms, numbers: Numbers) -> Iterator[Choice
     for mean, square in pairs:
         adaptive = replace(base, mean_decay=mean, square_decay=square, is_debiased=bool(mean))
         yield replace(plain, adaptive=adaptive, momentum=None)
+    for square, unit in product(squares, units_of(terms)[:2]):  # TensorFlow's RMSprop starts its squares at 1.
+        yield replace(plain, adaptive=Adaptive(0.0, square, is_debiased=False, first_square=unit**-2), momentum=None)
+
+
+@cache
+def _accelerations() -> list[tuple[float, ...]]:
+    """The momenta of Nesterov's accelerated gradient and FISTA, however the updates are counted."""
+    k = np.arange(ACCELERATED)
+    t = np.array(list(accumulate(k[1:], lambda last, _: (1 + np.sqrt(1 + 4 * last**2)) / 2, initial=1.0)))
+    courses = [k / (k + 3), k / (k + 2), (t[:-1] - 1) / t[1:]]
+    return [(0.0, *course[first:]) for course in courses for first in (0, 1)]
 
 
 def _first_moving(terms: LossTerms) -> int:

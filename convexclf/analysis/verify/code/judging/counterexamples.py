@@ -22,12 +22,16 @@ from convexclf.analysis.verify.code.judging.experiments import (
 )
 from convexclf.analysis.verify.code.judging.quantities import holds_the_gradient, kept_gradient
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.steps.replay import largest
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.rows import Array
+from convexclf.running.source import Site
 
 HELD = 40  # Updates, in the first three quarters of which any momentum has turned.
 STILL = 1e-4  # Of the move that a weight's derivative calls for: what rounding may leave in place of none.
+GROWING = 2.0  # Times the step, over the last three quarters of the watched updates.
+CLIMBING = 1.25  # Times the first objective: more than the noise of small batches adds.
 MIXES_WEIGHTS = re.compile(r"\b(solve|cho_solve|solve_triangular|inv|inverse|pinv|lstsq|cg)\(|LBFGS")
 
 
@@ -42,6 +46,8 @@ class Fault:
     """A quick way to see that a variant of the code still has it."""
     needs_a_fix: bool = False
     """Whether an unusual optimiser could look the same, so that only an edit which mends it settles the matter."""
+    site: Site | None = None
+    """The statement at fault, where the fault itself shows that."""
 
 
 def name_of(bench: Bench, reading: Reading, entries: Array) -> str:
@@ -55,13 +61,11 @@ def in_the_run(bench: Bench, reading: Reading, terms: LossTerms) -> Fault | None
     problem = bench.problem
     if len(beyond := updates.beyond_bounds()):
         return Fault("bounds", "An update leaves the bounds on w.", Update(terms, int(beyond[0])))
-    if not problem.has_intercept and len(
-        moved := np.flatnonzero(updates.moves[..., -1].reshape(updates.count, -1).any(axis=1))
-    ):
+    moving_b = np.flatnonzero(largest(updates.moves[..., -1]))
+    if len(moving_b) and not problem.has_intercept:
         name = name_of(bench, reading, problem.join(np.zeros(1), 1.0) > 0)
-        return Fault(
-            "b_updated", f"{name} is trained as an intercept, and the problem has none.", Update(terms, int(moved[0]))
-        )
+        words = f"{name} is trained as an intercept, and the problem has none."
+        return Fault("b_updated", words, Update(terms, int(moving_b[0])))
     return _stays_put(bench, reading, terms)
 
 
@@ -107,6 +111,27 @@ def in_the_momentum(choice: Choice, terms: LossTerms) -> Fault | None:
     decay = 0.0 if choice.momentum is None else np.min(choice.momentum.decay)
     words = f"Each update keeps {decay:g} times the one before, so the moves never die down."
     return Fault("momentum", words, Update(terms, terms.updates.count - 1)) if decay >= 1 else None
+
+
+def in_the_steps(bench: Bench, reading: Reading, terms: LossTerms, steps: Array) -> Fault | None:
+    """In a run that climbs. One long step is a choice that may suit other data, but steps that only grow suit none."""
+    if not (np.diff(steps) >= -1e-3 * steps[1:]).all() or steps[-1] < GROWING * steps[len(steps) // 4]:
+        return None
+    words = f"The step grows {steps[-1] / steps[steps > 0][0]:.3g} times in {len(steps):,} updates, and the run climbs."
+
+    def persists(variant: Bench) -> bool:
+        again = variant.terms(reading, variant.own_run(reading, len(steps)).passes)
+        return again is None or climbs(again)
+
+    return Fault("steps", words, Update(terms, len(steps) - 1), None, persists, needs_a_fix=True)
+
+
+def climbs(terms: LossTerms) -> bool:
+    """Whether the objective is clearly higher over the last updates than at the start."""
+    updates = terms.updates
+    last = updates.ends[::-1][: max(1, min(8, updates.count // 8))]
+    first, *others = (terms.problem.objective(*terms.problem.split(theta)) for theta in (updates.starts[0], *last))
+    return not np.mean(others) <= CLIMBING * first
 
 
 def by_experiment(bench: Bench, reading: Reading, suspects: Iterable[int]) -> Fault | None:
@@ -215,11 +240,8 @@ def _while_held(bench: Bench, reading: Reading, theta: Array) -> Update | None:
 
 
 def not_computed(bench: Bench, reading: Reading, theta: Array | None, terms: LossTerms, t: int) -> Fault | None:
-    """An update that no optimiser of ours explains, and in which no value at all is the gradient.
-
-    Methods that look ahead take their first few gradients where they stand, so those in between show nothing.
-    """
-    if 0 < t < 4 or reading.idle != "counted" or holds_the_gradient(bench, reading, theta, t):
+    """An update that no optimiser of ours explains, and in which no value at all is the gradient."""
+    if reading.idle != "counted" or holds_the_gradient(bench, reading, theta, t):
         return None
     words = f"In update {t + 1:,}, nothing that the code computes is the gradient on that update's rows."
     persists = None if t or theta is None else partial(fails_at, reading, theta, 0)

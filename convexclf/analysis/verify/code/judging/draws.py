@@ -58,6 +58,10 @@ class Draws:
         return bool(expected.min() >= 2 and stats.chi2.sf(statistic, len(expected) - 1) < BY_CHANCE / 100)
 
     @property
+    def may_be_by_importance(self) -> bool:
+        return self.is_uneven and len(self.missing) < len(self._twins) / 10
+
+    @property
     def _log_chance_of_missing(self) -> float:
         """For one given set of so many rows."""
         return float(self._counts.sum() * np.log1p(-len(self.missing) / len(self._twins)))
@@ -96,7 +100,7 @@ class Draws:
         return f"the run never draws row {listed(self.missing, 4)}, and is too short to show whether it could"
 
     def _of(self, variant: Bench, passes: int) -> list[Array]:
-        run = variant.run([self.reading], lambda _: None, lambda _: False, passes)
+        run = variant.own_run(self.reading, passes)
         return [batch for each in run.passes if (batch := variant.batch(self.reading, each)) is not None]
 
     def _still_misses_them(self, variant: Bench) -> bool:

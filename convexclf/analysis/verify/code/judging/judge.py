@@ -7,7 +7,7 @@ It is wrong if it has a fault in every reading.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -38,7 +38,8 @@ ENTRIES = 3e7  # Of X, after which a run on large data is cut short.
 PROBES = ((1.0, 0), (-3.0, 0), (2.0, 1))  # The sizes and seeds of the weights that runs are started from.
 FAR = (10.0, -100.0, 1e3, -1e5)  # For a penalty that is too small to show nearer.
 PROBED = 6  # Updates from each.
-CLIMBING = 1.25  # Times the first objective: more than the noise of small batches adds.
+LOOKING_AHEAD = 4  # Updates in which a method that looks ahead may still take its gradients where it stands.
+OVERFLOWING = 1e12
 UNEVEN = 0.02  # A change of step that rounding does not explain.
 
 
@@ -51,6 +52,7 @@ class Finding:
     choice: Choice | None = None
     doubt: str | None = None
     fault: Fault | None = None
+    remark: str | None = None
 
     @property
     def is_right(self) -> bool:
@@ -61,7 +63,7 @@ class Judge:
     def __init__(self, bench: Bench, reading: Reading) -> None:
         self.bench = bench
         self.reading = reading
-        self.recorded = bench.run([reading], lambda _: None, self._has_shown_enough(), FOR_THE_ROWS)
+        self.recorded = bench.own_run(reading, FOR_THE_ROWS, self._has_shown_enough())
         self.passes = _without_idle_end(self.recorded.passes)
         self.whole_run = bench.terms(reading, self.passes)
 
@@ -91,7 +93,7 @@ class Judge:
         """As much as is replayed. Weights that have overflowed are not."""
         assert self.whole_run is not None
         updates = self.whole_run.updates
-        is_tame = largest(updates.ends) < 1e12
+        is_tame = largest(updates.ends) < OVERFLOWING
         count = min(REPLAYED, updates.count if is_tame.all() else int(np.argmin(is_tame)) + 1)
         return LossTerms(updates.first(count), self.whole_run.tolerance, self.whole_run.guard)
 
@@ -145,34 +147,34 @@ class Judge:
         if not follows:
             runs = runs[:1]
             choice = self.on_its_own[0]
+        finding = Finding(self.reading, self.own_run, choice)
         fault = self._in_its_own_run() or counterexamples.in_the_momentum(choice, self.own_run)
-        fault = fault or (self.draws.unequally_drawn() if self.draws else None)
-        doubt = (
-            None
-            if fault
-            else self._about_the_run(choice) or self._about_the_steps(choice, runs) or self._unseen(choice, runs)
-        )
-        return Finding(self.reading, self.own_run, choice, doubt, fault)
+        if fault := fault or (self.draws.unequally_drawn() if self.draws else None):
+            return replace(finding, fault=fault)
+        steps = choice.replay(self.own_run).stated.steps
+        if self._climbs(steps):
+            fault = counterexamples.in_the_steps(self.bench, self.reading, self.own_run, steps)
+            return replace(finding, doubt="the run climbs or overflows: shorten the step", fault=fault)
+        doubt = self._about_the_run(choice, steps) or self._about_the_steps(choice, runs) or self._unseen(choice, runs)
+        return replace(finding, doubt=doubt)
+
+    def _climbs(self, steps: Array) -> bool:
+        """Steps that start long and cool, as Pegasos's do, may climb at first."""
+        is_cooling = _last_quarter(steps).max() < 0.5 * steps.max()
+        overflows = not largest(self.own_run.updates.ends).max() < OVERFLOWING
+        return overflows or (not is_cooling and counterexamples.climbs(self.own_run))
 
     def refuted(self, *, is_likeliest: bool) -> Finding:
         """A less likely reading may have uneven batches only because they are not the batches."""
         if self.whole_run is None:
             return Finding(self.reading)
-        if (
-            is_likeliest
-            and self.draws
-            and self.draws.is_uneven
-            and len(self.draws.missing) < self.bench.problem.rows.n / 10
-        ):
-            return Finding(
-                self.reading, doubt="it draws some rows more often than others, and may weigh them to make up for that"
-            )
+        if is_likeliest and self.draws and self.draws.may_be_by_importance:
+            doubt = "it draws some rows more often than others, and may weigh them to make up for that"
+            return Finding(self.reading, doubt=doubt)
         fault = self._in_its_own_run()
         if fault is None and self.takes_our_weights:
-            fault = (
-                counterexamples.by_experiment(self.bench, self.reading, (t for *_, t in self._misses()))
-                or self._not_computed()
-            )
+            suspects = (int(missed[0]) for *_, missed in self._misses())
+            fault = counterexamples.by_experiment(self.bench, self.reading, suspects) or self._not_computed()
         return Finding(self.reading, self.own_run, fault=fault)
 
     def _in_its_own_run(self) -> Fault | None:
@@ -184,17 +186,20 @@ class Judge:
         is_finite = np.isfinite(self.own_run.updates.ends).all()
         return of_rows or (counterexamples.in_the_run(self.bench, self.reading, self.own_run) if is_finite else None)
 
-    def _misses(self) -> Iterator[tuple[Array | None, LossTerms, int]]:
-        """Each run's start, and the first update in it that the likeliest optimiser does not explain."""
-        for theta, terms in (*self.probes, (None, self.own_run)):
+    def _misses(self) -> Iterator[tuple[Array | None, LossTerms, Array]]:
+        """Each run's start, and the updates in it that the likeliest optimiser does not explain."""
+        for theta, terms in (*self.probes, (self.bench.subject.nudged_start, self.own_run)):
             if len(missed := np.flatnonzero(self.on_its_own[0].misses(terms) > 1)):
-                yield theta, terms, int(missed[0])
+                yield theta, terms, missed
 
     def _not_computed(self) -> Fault | None:
-        faults = (counterexamples.not_computed(self.bench, self.reading, *miss) for miss in self._misses())
-        return next(filter(None, faults), None)
+        for theta, terms, missed in self._misses():
+            for t in missed[(missed == 0) | (missed >= LOOKING_AHEAD)][:1].tolist():
+                if fault := counterexamples.not_computed(self.bench, self.reading, theta, terms, t):
+                    return fault
+        return None
 
-    def _about_the_run(self, choice: Choice) -> str | None:
+    def _about_the_run(self, choice: Choice, steps: Array) -> str | None:
         updates = self.own_run.updates
         if crash := self.recorded.ending.crash:
             return f"the code crashed after {len(self.passes):,} passes, with {crash}"
@@ -206,22 +211,9 @@ class Judge:
             return "something outside the loop changes the weights between two of its passes"
         if updates.count < 3:
             return f"the loop makes only {counted(updates.count, 'update')}"
-        steps = choice.replay(self.own_run).stated.steps
-        first = self.objectives[0]
-        last = np.median(self.objectives[1:])
-        is_cooling = steps[-max(1, len(steps) // 4) :].max() < 0.5 * steps.max()
-        if not largest(updates.ends).max() < 1e12 or (last > CLIMBING * first and not is_cooling):
-            return "the run climbs or overflows: shorten the step"
-        if 0 < steps[-max(1, len(steps) // 4) :].max() < 1e-5 * steps.max():
+        if 0 < _last_quarter(steps).max() < 1e-5 * steps.max():
             return "the step falls to almost nothing within the first updates"
         return None
-
-    @cached_property
-    def objectives(self) -> list[float]:
-        """At the start, and at a few late updates."""
-        updates = self.own_run.updates
-        points = [updates.starts[0], *updates.ends[-max(1, updates.count // 8) :][::-1][:: max(1, updates.count // 32)]]
-        return [self.bench.problem.objective(*self.bench.problem.split(theta)) for theta in points]
 
     def _about_the_steps(self, choice: Choice, runs: list[LossTerms]) -> str | None:
         """On all the rows any step will do. On batches it must follow a schedule, or some rows count for more."""
@@ -234,10 +226,8 @@ class Judge:
 
     def _unseen(self, choice: Choice, runs: list[LossTerms]) -> str | None:
         style = choice.as_style
-        has_twins = (
-            self.reading.site is not None
-            and (self.bench.loop.finder.first_twins < self.bench.loop.finder.everything).any()
-        )
+        finder = self.bench.loop.finder
+        has_twins = self.reading.site is not None and (finder.first_twins < finder.everything).any()
         if (why := why_unseen(runs, style)) is None or (why == FEW_ROWS and has_twins):  # One row stands for its twins.
             return None
         exact = [LossTerms(terms.updates, IN_DOUBLE) for terms in runs]
@@ -258,6 +248,10 @@ class Judge:
 def _without_idle_end(passes: list[Pass]) -> list[Pass]:
     """A loop may test for convergence and leave before its update."""
     return passes[:-1] if len(passes) > 1 and passes[-1].is_idle and not passes[-2].is_idle else passes
+
+
+def _last_quarter(steps: Array) -> Array:
+    return steps[-max(1, len(steps) // 4) :]
 
 
 def _is_sharp(replay: Replay, share: float) -> Array:

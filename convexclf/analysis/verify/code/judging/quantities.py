@@ -15,13 +15,23 @@ from convexclf.analysis.verify.code.judging.experiments import Update
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass
 from convexclf.analysis.verify.steps.rules import Rule
-from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 from convexclf.running.places import Place
 
 CLOSE = 30  # Times the tolerance of a term: the share of a value by which it may differ from its quantity.
 GRADIENT = "the gradient"
 OF_LOSSES = "the losses' gradient"
+LABELS = "the labels"
+SCORES = "the scores"
+SHIFTED = "the shifted scores"
+OWN_SCORES = "the true class's scores"
+PROBABILITIES = "the probabilities"
+MARGINS = "the margins"
+SHORTFALLS = "1 − the margins"
+SLACKS = "the slacks"
+
+Named = Iterator[tuple[str, Array]]
 
 
 def distance(value: Array, quantity: Array) -> tuple[float, Array]:
@@ -35,7 +45,7 @@ def distance(value: Array, quantity: Array) -> tuple[float, Array]:
     return best
 
 
-def in_the_codes_order(bench: Bench, reading: Reading, name: str, theta: Array) -> Iterator[tuple[str, Array]]:
+def in_the_codes_order(bench: Bench, reading: Reading, name: str, theta: Array) -> Named:
     """Something in the shape of θ, whole and in its two parts."""
     loop = bench.loop
     if loop.w.size == theta.size:
@@ -44,7 +54,7 @@ def in_the_codes_order(bench: Bench, reading: Reading, name: str, theta: Array) 
     yield f"{name} in b", theta[..., -1]
 
 
-def of_weights(bench: Bench, reading: Reading, update: Update) -> Iterator[tuple[str, Array]]:
+def of_weights(bench: Bench, reading: Reading, update: Update) -> Named:
     gradients, penalties = update.as_a_plain_step.gradients(Rule.stated(bench.problem))
     gradient = gradients.values[-1]
     penalty = penalties[-1]
@@ -54,49 +64,71 @@ def of_weights(bench: Bench, reading: Reading, update: Update) -> Iterator[tuple
         yield from in_the_codes_order(bench, reading, name, theta)
 
 
-def of_rows(bench: Bench, update: Update, rows: Array) -> Iterator[tuple[str, Array]]:
+def of_labels(problem: Problem, rows: Array) -> Named:
+    codes = problem.data.codes[rows]
+    yield LABELS, codes.astype(float)
+    if problem.is_binary:
+        yield f"{LABELS} as ±1", problem.signs[rows]
+    else:
+        is_own = codes[:, None] == np.arange(len(problem.classes))
+        yield f"{LABELS}, one-hot", 1.0 * is_own
+        yield from [("the rivals", 1.0 * ~is_own)] if problem.loss_function.has_slack else []
+
+
+def of_rows(problem: Problem, update: Update, rows: Array) -> Named:
     """In the order of a derivation."""
-    problem = bench.problem
     loss = problem.loss_function.on(rows)
     w, b = problem.split(update.start)
     product = np.asarray(problem.rows.take(rows) @ w.T)
     z = product + b + (0.0 if problem.data.offset is None else problem.data.offset[rows])
     signs = matrices.per_row(problem.signs[rows], z)
     m = signs * z
-    codes = problem.data.codes[rows]
-    yield from {"the labels": codes.astype(float), "X·w": product, "the scores": z, "the losses": loss.value(m)}.items()
-    slopes = loss.dual_weight(m)
-    yield from {"the losses' slopes": signs * slopes, "the losses' slopes in the margins": slopes}.items()
+    yield from of_labels(problem, rows)
+    yield "X·w", product
+    yield SCORES, z
+    yield "the losses", loss.value(m)
+    yield "the losses' slopes", signs * loss.dual_weight(m)
+    yield "the losses' slopes in the margins", loss.dual_weight(m)
     if problem.is_binary:
-        yield from {"the labels as ±1": signs, "the margins": m, "1 − the margins": 1 - m}.items()
-        yield from {"the rows inside the margin": 1.0 * (m < 1), "the rows beyond the margin": 1.0 * (m >= 1)}.items()
-        yield from {"the slacks": np.maximum(1 - m, 0), "the probabilities": special.expit(z)}.items()
+        yield from _of_two_classes(z, m)
     else:
-        own = z[np.arange(len(z)), codes]
-        is_own = codes[:, None] == np.arange(z.shape[1])
-        shifted = z - z.max(axis=1, keepdims=True)
-        yield from {"the labels, one-hot": 1.0 * is_own, "the true class's scores": own}.items()
-        yield from {"the shifted scores": shifted, "the largest scores": z.max(axis=1)}.items()
-        for each in (z, shifted, z - z.max()) if loss.is_likelihood else ():
-            yield from {
-                "the scores' exponentials": np.exp(each),
-                "the exponentials' sums": np.exp(each).sum(axis=1),
-            }.items()
-        yield from {
-            "the probabilities": special.softmax(z, axis=1),
-            "the log-probabilities": special.log_softmax(z, axis=1),
-        }.items()
-        if isinstance(loss, PairLoss):
-            shortfalls = 1 + z - own[:, None]
-            for each in (shortfalls, shortfalls * ~is_own, shortfalls[~is_own]):
-                yield from {
-                    "1 − the margins": each,
-                    "the slacks": each.clip(0),
-                    "the rivals inside the margin": 1.0 * (each > 0),
-                }.items()
+        is_own = problem.data.codes[rows, None] == np.arange(z.shape[1])
+        yield OWN_SCORES, z[is_own]
+        yield from _of_a_softmax(z) if loss.is_likelihood else _of_rivals(z, is_own)
     losses = np.sum(problem.cost[rows] * loss.value(m)) * problem.rows.n / len(rows)
     penalty = problem.penalty_value(w, b)
-    yield from {"the mean loss": losses, "the penalty": penalty, "the objective": losses + penalty}.items()
+    yield "the mean loss", losses
+    yield "the penalty", np.array(penalty)
+    yield "the objective", losses + penalty
+
+
+def _of_two_classes(z: Array, m: Array) -> Named:
+    yield MARGINS, m
+    yield SHORTFALLS, 1 - m
+    yield "the rows inside the margin", 1.0 * (m < 1)
+    yield "the rows beyond the margin", 1.0 * (m >= 1)
+    yield SLACKS, np.maximum(1 - m, 0)
+    yield PROBABILITIES, special.expit(z)
+
+
+def _of_a_softmax(z: Array) -> Named:
+    yield "the largest scores", z.max(axis=1)
+    for shifted in (z, z - z.max(axis=1, keepdims=True), z - z.max()):
+        yield SHIFTED, shifted
+        yield "the scores' exponentials", np.exp(shifted)
+        yield "the exponentials' sums", np.exp(shifted).sum(axis=1)
+    yield PROBABILITIES, special.softmax(z, axis=1)
+    yield "the log-probabilities", special.log_softmax(z, axis=1)
+
+
+def _of_rivals(z: Array, is_own: Array) -> Named:
+    yield "the loss-augmented scores", z + ~is_own
+    yield "the strongest rivals", np.argmax(z + ~is_own, axis=1).astype(float)
+    shortfalls = 1 + z - z[is_own][:, None]
+    for each in (shortfalls, shortfalls * ~is_own, shortfalls[~is_own]):
+        yield SHORTFALLS, each
+        yield SLACKS, each.clip(0)
+        yield "the rivals inside the margin", 1.0 * (each > 0)
 
 
 def magnified(bench: Bench, reading: Reading, starts: dict[int, Array], t: int) -> tuple[Microscope, Update] | None:
@@ -128,10 +160,8 @@ def joined(values: list[Array]) -> Array:
 def kept_gradient(bench: Bench, reading: Reading, theta: Array) -> tuple[Place, Update] | None:
     """A variable in which the first update leaves its gradient, and to which the second adds its own."""
     t = 1 + bench.subject.warm_up
-    if (
-        reading.idle != "counted"
-        or (seen := magnified(bench, reading, {0: theta, t: bench.subject.point(1.0, 1)}, t)) is None
-    ):
+    starts = {0: theta, t: bench.subject.point(1.0, 1)}
+    if reading.idle != "counted" or (seen := magnified(bench, reading, starts, t)) is None:
         return None
     one = seen[0].passes[t]
     second = seen[1]

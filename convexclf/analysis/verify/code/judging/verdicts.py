@@ -5,17 +5,26 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
 from convexclf.analysis.verify.code.judging.ends import End
+from convexclf.analysis.verify.code.judging.experiments import Update
 from convexclf.analysis.verify.code.judging.judge import Finding, Judge
 from convexclf.analysis.verify.code.judging.quantities import holds_the_gradient
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading, Subject
 from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.analysis.verify.code.watching.names import LIKE_W
 from convexclf.analysis.verify.code.watching.readings import every_site, readings_of
+from convexclf.analysis.verify.code.watching.recorder import Pass
+from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.problems.problem import Problem
+from convexclf.rows import Array
 from convexclf.running.program import Program, Unwatchable
 
 FIRST_PASSES = 24
+# The faults that ending at the optimum does not excuse.
+OF_ANY_METHOD = ("bounds", "b_updated", "no_b", "reshaped", "rows")
+NUDGE = 0.01  # The size of the scores at a start that stands in for zero.
 MOST_FOLLOWED = 6  # Readings in which an optimiser is sought.
 
 
@@ -28,7 +37,18 @@ def prepared(program: Program, problem: Problem, loop: Loop) -> tuple[Bench, lis
         )
     readings, warm_up = readings_of(bench, first.passes)
     one = bench.run(readings[:1], lambda _: None, lambda _: False, 1)
-    return Bench(replace(bench.subject, first_turns=one.ending.turns, warm_up=warm_up)), readings
+    start = _off_the_kinks(bench, readings[0], first.passes[0])
+    return Bench(replace(bench.subject, first_turns=one.ending.turns, warm_up=warm_up, nudged_start=start)), readings
+
+
+def _off_the_kinks(bench: Bench, reading: Reading, first: Pass) -> Array | None:
+    """From zero, all of a row's rivals tie. Any subgradient is right there, and an adaptive method never forgets it."""
+    theta = reading.layout.theta(first.start)
+    if first.is_idle or theta.any() or (terms := bench.terms(reading, [first])) is None:
+        return None
+    gradient = Update(terms, 0).as_a_plain_step.gradients(Rule.stated(bench.problem))[0]
+    is_open = bench.problem.loss_function.has_slack and gradient.errors.max() > np.abs(gradient.values).max() / 2
+    return bench.subject.point(NUDGE, 0) if is_open else None
 
 
 def finding_of(bench: Bench, readings: list[Reading]) -> Finding:
@@ -50,19 +70,22 @@ def finding_of(bench: Bench, readings: list[Reading]) -> Finding:
         if finding.fault is None:
             return finding if finding.doubt or not findings else replace(findings[0], fault=None, choice=None)
         findings.append(finding)
-    if not _is_understood(bench, readings):
+    if _may_be_on_other_rows(bench, readings):
         return replace(findings[0], fault=None, choice=None)
+    faults = [each.fault for each in findings if each.fault]
     can_move = bench.loop.is_moving or any(terms.updates.moves.any() for _, terms in judges[0].probes)
-    needs_a_fix = not can_move or any(each.fault and each.fault.needs_a_fix for each in findings)
-    return replace(findings[0], fault=replace(findings[0].fault, needs_a_fix=needs_a_fix))  # type: ignore[type-var]
+    is_certain = can_move and _are_the_weights(bench.loop) and not any(fault.needs_a_fix for fault in faults)
+    return replace(findings[0], fault=replace(faults[0], needs_a_fix=not is_certain))
 
 
-def _is_understood(bench: Bench, readings: list[Reading]) -> bool:
-    """Whether it is certain which numbers are the weights, and on which rows they are trained."""
-    loop = bench.loop
-    if bench.subject.has_rival_twins and all(each.labels is None for each in readings) and _draws_batches(bench):
-        return False
+def _are_the_weights(loop: Loop) -> bool:
     return loop.is_scored or bool(loop.is_compiled and loop.row_sites and LIKE_W.search(str(loop.w.place)))
+
+
+def _may_be_on_other_rows(bench: Bench, readings: list[Reading]) -> bool:
+    if bench.subject.has_rival_twins and all(each.labels is None for each in readings) and _draws_batches(bench):
+        return True
+    return not _are_the_weights(bench.loop) and bench.subject.is_rescaled
 
 
 def _draws_batches(bench: Bench) -> bool:
@@ -70,14 +93,30 @@ def _draws_batches(bench: Bench) -> bool:
     return any(len(bench.loop.finder.batch_of(parts)) < bench.problem.rows.n for parts in rows.values())
 
 
+def end_of(bench: Bench, finding: Finding) -> End | None:
+    sizes = finding.own_run.updates.sizes if finding.own_run else [bench.problem.rows.n]
+    return End.of(bench, finding.reading, float(np.mean(sizes)))
+
+
+def with_its_end(finding: Finding, end: End | None) -> Finding:
+    """The finding on the first updates, in the light of the whole run."""
+    if end is None:
+        return finding
+    if (fault := finding.fault) is not None and fault.kind not in OF_ANY_METHOD and end.is_optimal:
+        return replace(finding, fault=None, choice=None)
+    if fault is not None and not fault.needs_a_fix:
+        return finding
+    if finding.choice is None or fault is not None:
+        return replace(finding, fault=fault or (end.left_at_once() if end.bench.loop.is_scored else None))
+    fault = end.left_at_once() or (end.stalled() if finding.choice.decay is None else None)
+    doubt = finding.doubt or end.climbing() or end.mismatch()
+    return replace(finding, fault=fault, doubt=doubt, remark=end.remark)
+
+
 def why_open(bench: Bench, finding: Finding, end: End | None) -> str:
     loop = bench.loop
     if finding.doubt is not None:
-        return (
-            f"Every update follows, but {finding.doubt}."
-            if finding.choice
-            else f"It is left open, since {finding.doubt}."
-        )
+        return f"{'Every update follows, but' if finding.choice else 'It is left open, since'} {finding.doubt}."
     if not loop.is_scored and not loop.is_compiled:
         return (
             f"No value in the loop is the scores of the problem's rows under `{loop.w.place}`. If the code "

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 
 from convexclf.analysis.verify.code.judging.counterexamples import Fault, name_of
 from convexclf.analysis.verify.code.judging.judge import Finding
+from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
 from convexclf.analysis.verify.code.mending.fixes import Fix
-from convexclf.analysis.verify.code.mending.placement import Inspection, Result
+from convexclf.analysis.verify.code.mending.placement import Inspection, Result, name_set_by
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.search import Account, accounts
@@ -34,19 +35,20 @@ def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix:
     if (account := _slip(bench, finding, fix)) is not None:
         return _in_the_codes_names(bench, finding.reading, account, statement)
     mended = Inspection.of(replace(bench, edit=fix.edit), finding.reading, *where_to_inspect(fault))
-    for each in (
-        inspection.statements[inspection.statements.index(statement) :]
-        if statement in inspection.statements and mended
-        else ()
-    ):
-        before = inspection.results.get(each)
+    for each in _from(statement, inspection):
+        before = inspection.results[each]
         after = mended and mended.results.get(each)
-        if before and after and after.is_right and not (before.is_right and before.quantity == after.quantity):
-            instead = (
-                f"gives {before.quantity} in place of" if before.is_right and before.value.size > 1 else "does not give"
-            )
+        if after and after.is_right and not (before.is_right and before.quantity == after.quantity):
+            is_another = before.is_right and before.value.size > 1
+            instead = f"gives {before.quantity} in place of" if is_another else "does not give"
             return f"{_subject(each, statement)} {instead} {after.quantity}."
     return fault.words
+
+
+def _from(first: Site, inspection: Inspection) -> list[Site]:
+    """The simple statements that give a value, from this one on."""
+    onward = dropwhile(lambda each: each is not first, inspection.statements)
+    return [each for each in onward if each in inspection.results and isinstance(each.node, SIMPLE)]
 
 
 def where_to_inspect(fault: Fault) -> tuple[Array | None, int]:
@@ -55,10 +57,9 @@ def where_to_inspect(fault: Fault) -> tuple[Array | None, int]:
 
 
 def _subject(statement: Site, edited: Site) -> str:
-    name = changed_name(statement.node)
-    if isinstance(statement.node, ast.Return):
-        name = getattr(statement.scope.node, "name", None)
-    return f"`{name or statement.text}`" + ("" if statement is edited else f", on line {statement.line},")
+    return f"`{name_set_by(statement) or statement.text}`" + (
+        "" if statement is edited else f", on line {statement.line},"
+    )
 
 
 def _calls_own_code(statement: Site) -> bool:
@@ -100,11 +101,7 @@ def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set
         return None
     if first is None or (result := inspection.results[first]).quantity is None:
         return None
-    later = [
-        inspection.results[each]
-        for each in inspection.statements[inspection.statements.index(first) :]
-        if each in inspection.results
-    ]
+    later = [inspection.results[each] for each in _from(first, inspection)[1:]]
     is_mended_later = any(each.is_right and each.quantity == result.quantity for each in later)
     resembles = np.linalg.norm(result.value - result.nearest) <= RESEMBLES * np.linalg.norm(result.value)
     return (first, result) if resembles and not is_mended_later else None

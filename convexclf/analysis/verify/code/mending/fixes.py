@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,16 @@ from convexclf.analysis.verify.code.judging.judge import Finding
 from convexclf.analysis.verify.code.judging.numbers import Numbers
 from convexclf.analysis.verify.code.judging.quantities import GRADIENT
 from convexclf.analysis.verify.code.mending.placement import Inspection
-from convexclf.analysis.verify.code.mending.vocabulary import unused_names
+from convexclf.analysis.verify.code.mending.usage import unused_names
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.descent.optimisers import Adaptive
 from convexclf.running.source import Edit
 
-PER_RIGHT_VALUE = 0.5  # In the units of an edit's cost.
+PER_WRONG_VALUE = 0.5  # In the units of an edit's cost.
 PER_CHARACTER = 0.06
+SHORTER = 8  # Characters: the most by which an edit gains from being shorter.
 PER_NEW_NUMBER = 1.0
+NUMBER = re.compile(r"\b\d[\d.e-]*")
 LIKE_ADAPTIVE = re.compile(r"sqrt|\*\* ?0\.5")
 
 
@@ -37,38 +40,82 @@ class Drawbacks(NamedTuple):
     """The first that differs decides."""
 
     harm: int
-    """How much it takes from the code: its progress, its batches, a use of a variable, a branch or its optimiser."""
+    """How much it takes from the code: its progress, a use of a variable, a branch or its optimiser."""
+    misnamed: int
     units: int
     """0 if the step is as written on the stated objective, 1 if on the mean loss, and otherwise 2."""
     unused: int
     cost: float
 
+    @property
+    def flaws(self) -> int:
+        """Reasons to look further, of which two are enough."""
+        return min(2, 2 * self.harm + bool(self.misnamed) + (self.units == 2))
 
-def drawbacks_of(bench: Bench, reading: Reading, fault: Fault, fix: Fix) -> Drawbacks:
-    before, after = (Inspection.of(each, reading) for each in (bench, replace(bench, edit=fix.edit)))
-    unused, were_unused = (
-        unused_names(tree) for tree in (ast.parse(fix.edit.edited_source), fix.edit.site.source.tree)
-    )
-    if before is None or after is None or fix.finding.own_run is None:
-        return Drawbacks(1, 2, len(unused), fix.cost)
-    problem = bench.problem
+
+class Ranking:
+    def __init__(self, bench: Bench, reading: Reading, fault: Fault) -> None:
+        self.bench = bench
+        self.reading = reading
+        self.fault = fault
+        self.drawbacks = cache(self._drawbacks)
+        self._inspected = cache(lambda edit: Inspection.of(replace(bench, edit=edit), reading))
+
+    def changes_the_batches(self, fix: Fix) -> bool:
+        """A batch of one row, or of all, hides many mistakes and mends none."""
+        runs = [self._inspected(edit) for edit in (None, fix.edit)]
+        batches = [None if run is None else self.bench.batch(self.reading, run.runs[0].passes[0]) for run in runs]
+        own, mended = (0 if batch is None else len(batch) for batch in batches)
+        if self.fault.kind == "rows" and mended < self.bench.problem.rows.n:
+            return False
+        return bool(own and mended) and own != mended and mended in (1, self.bench.problem.rows.n)
+
+    def _drawbacks(self, fix: Fix) -> Drawbacks:
+        before = self._inspected(None)
+        after = self._inspected(fix.edit)
+        unused = unused_names(ast.parse(fix.edit.edited_source))
+        if before is None or after is None:
+            return Drawbacks(1, 0, 2, len(unused), fix.cost)
+        harms = [
+            _ends_higher(fix),
+            bool(unused - unused_names(fix.edit.site.source.tree)),
+            self.fault.kind != "stays_put" and _loses_a_branch(fix, before, after),
+            _loses_its_optimiser(fix),
+            re.fullmatch(r"(\S+) = \1", fix.edit.text) is not None,
+        ]
+        cost = fix.cost + _clumsiness(fix.edit) + PER_WRONG_VALUE * _wrong_values(before, after)
+        cost -= PER_NEW_NUMBER * _has_steady_steps(fix)
+        return Drawbacks(sum(harms), len(after.misnamed), _units(self.bench, fix, after), len(unused), cost)
+
+
+def _clumsiness(edit: Edit) -> float:
+    numbers = set(NUMBER.findall(edit.text)) - set(NUMBER.findall(edit.site.text)) - {"0", "1", "2", "0.5", "1.0"}
+    growth = max(len(edit.text) - len(edit.site.text), -SHORTER)
+    return PER_CHARACTER * growth + PER_NEW_NUMBER * (len(numbers) - _is_a_setting(edit))
+
+
+def _wrong_values(before: Inspection, after: Inspection) -> int:
+    """Of those that do not depend on the weights, few are quantities, so they count only if they were right."""
+    were_right = {statement for statement, result in before.results.items() if result.is_right}
+    return sum(not result.is_right and (result.varies or each in were_right) for each, result in after.results.items())
+
+
+def _ends_higher(fix: Fix) -> bool:
+    assert fix.finding.own_run is not None
+    problem = fix.finding.own_run.problem
     updates = fix.finding.own_run.updates
     first, last = (problem.objective(*problem.split(theta)) for theta in (updates.starts[0], updates.ends[-1]))
-    own, mended = (bench.batch(reading, each.runs[0].passes[0]) for each in (before, after))
-    harms = [
-        last > first and fix.finding.own_run.updates.batches is None,
-        fault.kind != "rows" and own is not None and mended is not None and len(own) != len(mended),
-        bool(unused - were_unused),
-        _varying(after) < _varying(before) - (fix.edit.text == "pass") and fault.kind != "stays_put",
-        _loses_its_optimiser(fix),
-        re.fullmatch(r"(\S+) = \1", fix.edit.text) is not None,
-    ]
-    right = sum(each.is_right and each.varies for each in after.results.values())
-    numbers = set(re.findall(r"\b\d[\d.e-]*", fix.edit.text)) - set(re.findall(r"\b\d[\d.e-]*", fix.edit.site.text))
-    cost = fix.cost - PER_RIGHT_VALUE * right + PER_CHARACTER * (len(fix.edit.text) - len(fix.edit.site.text))
-    cost += PER_NEW_NUMBER * (len(numbers - {"0", "1", "2", "0.5", "1.0"}) - _is_a_setting(fix.edit))
-    cost -= PER_NEW_NUMBER * _has_steady_steps(fix)
-    return Drawbacks(sum(harms), _units(bench, fix, after), len(unused), cost)
+    return last > first and updates.batches is None
+
+
+def _loses_a_branch(fix: Fix, before: Inspection, after: Inspection) -> bool:
+    """Whether fewer statements depend on the weights, in the functions that are still called."""
+    called = {statement.scope for statement in after.statements}
+    own, mended = (
+        sum(result.varies for statement, result in each.results.items() if statement.scope in called)
+        for each in (before, after)
+    )
+    return mended < own - (fix.edit.text == "pass")
 
 
 def _has_steady_steps(fix: Fix) -> bool:
@@ -81,10 +128,6 @@ def _has_steady_steps(fix: Fix) -> bool:
 def _is_a_setting(edit: Edit) -> bool:
     """Such as ``lam = 0.1``, where another number is no new one."""
     return re.fullmatch(r"([\w.]+ = )?[\d.e-]+", edit.site.text) is not None
-
-
-def _varying(inspection: Inspection) -> int:
-    return sum(each.varies for each in inspection.results.values())
 
 
 def _loses_its_optimiser(fix: Fix) -> bool:

@@ -13,7 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.analysis.verify.code.judging.experiments import Update
-from convexclf.analysis.verify.code.judging.quantities import CLOSE, distance, joined, magnified, of_rows, of_weights
+from convexclf.analysis.verify.code.judging.quantities import (
+    CLOSE,
+    distance,
+    joined,
+    magnified,
+    of_labels,
+    of_rows,
+    of_weights,
+)
+from convexclf.analysis.verify.code.mending.promises import breaks_its_promise
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.code.watching.recorder import Microscope
 from convexclf.rows import Array
@@ -106,18 +115,31 @@ class Inspection:
         return best
 
     @cached_property
+    def misnamed(self) -> set[tuple[Site, str]]:
+        """The variables and functions, each after its scope, that never give the quantity which their name promises."""
+        run = self.runs[0]
+        readings: dict[tuple[Site, str], list[Array]] = {}
+        for site, values in (*run.before.items(), *run.passes[self.t].values.items()):
+            if (name := _name_given_to(site)) is not None:
+                readings.setdefault((site.scope, name), []).extend([values[-1], joined(values)])
+        named = [(name, values[0]) for name, values in self.quantities]
+        return {key for key, values in readings.items() if breaks_its_promise(key[1], values, named, self.tolerance)}
+
+    @cached_property
     def frontier(self) -> list[Site]:
-        """The statements that turn right quantities into something else."""
-        return [
-            each
-            for each, result in self.results.items()
-            if result.varies and not result.is_right and self._has_right_inputs(each)
-        ]
+        """The statements that turn right quantities into something else, or into what their name does not promise."""
+        return [each for each in self.results if self._goes_wrong(each) and self._has_right_inputs(each)]
+
+    def _goes_wrong(self, statement: Site) -> bool:
+        result = self.results[statement]
+        return (result.varies and not result.is_right) or (statement.scope, name_set_by(statement)) in self.misnamed
 
     def _has_right_inputs(self, statement: Site) -> bool:
         """A variable that it changes in place is judged where it was last set."""
         sites = statement.source.sites
         operands = [sites[node] for node in ast.walk(statement.node) if isinstance(node, ast.Name | ast.Attribute)]
+        if any((site.scope, site.text) in self.misnamed for site in operands if site.text != name_set_by(statement)):
+            return False
         inputs = [result for site in operands if (result := self.result(site)) is not None and result.varies]
         earlier = self.statements[: self.statements.index(statement)]
         if isinstance(statement.node, ast.AugAssign):
@@ -126,6 +148,20 @@ class Inspection:
                 self.results[each] for each in earlier if changed_name(each.node) == name and each in self.results
             ][-1:]
         return all(each.is_right or not each.varies for each in inputs)
+
+
+def name_set_by(statement: Site) -> str | None:
+    """The variable that it sets, or the function whose value it returns."""
+    if isinstance(statement.node, ast.Return):
+        return getattr(statement.scope.node, "name", None)
+    return changed_name(statement.node)
+
+
+def _name_given_to(site: Site) -> str | None:
+    if site.parent is site.statement and isinstance(site.statement.node, ast.Assign | ast.Return):
+        targets = getattr(site.statement.node, "targets", [None])
+        return None if isinstance(targets[0], ast.Subscript) else name_set_by(site.statement)
+    return ast.unparse(site.node) if isinstance(site.node, ast.Name | ast.Attribute) else None
 
 
 def _distance(values: list[Array], quantities: list[Array]) -> tuple[float, Array]:
@@ -138,5 +174,7 @@ def _distance(values: list[Array], quantities: list[Array]) -> tuple[float, Arra
 
 def _quantities(bench: Bench, reading: Reading, run: Microscope, update: Update) -> list[tuple[str, Array]]:
     rows = bench.batch(reading, run.passes[update.t])
-    by_row = list(of_rows(bench, update, rows)) if rows is not None and len(rows) <= MOST_ROWS else []
+    everything = bench.loop.finder.everything
+    by_row = list(of_rows(bench.problem, update, rows)) if rows is not None and len(rows) <= MOST_ROWS else []
+    by_row += of_labels(bench.problem, everything) if len(everything) <= MOST_ROWS else []
     return [(name, np.asarray(value)) for name, value in (*of_weights(bench, reading, update), *by_row)]

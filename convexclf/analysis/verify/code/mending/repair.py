@@ -1,141 +1,128 @@
 """The search for one small edit under which the code is right.
 
-Edits are tried in order of their cost, and of their statement's distance from where the values go wrong. Most fail a
-single update from the counterexample's weights. The few that get through are judged as the code itself was.
+Edits are tried in order of their cost, and of their statement's distance from where the values go wrong. A mistake can
+often be made up for on another line, so after the first fix every edit that could be likelier is tried, wherever it is.
 """
 
 from __future__ import annotations
 
-import ast
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.driver import DRIVER
 from convexclf.analysis.verify.code.inferring.objective import strengths_in
 from convexclf.analysis.verify.code.judging.choices import units_of
-from convexclf.analysis.verify.code.judging.counterexamples import Fault, fails_at
-from convexclf.analysis.verify.code.judging.experiments import fresh_update, telling_points
-from convexclf.analysis.verify.code.judging.identify import identified
-from convexclf.analysis.verify.code.judging.judge import PROBED, Finding, Judge
-from convexclf.analysis.verify.code.judging.numbers import Numbers
-from convexclf.analysis.verify.code.mending.edits import Editor, bracketed, tidy
-from convexclf.analysis.verify.code.mending.fixes import Fix, drawbacks_of
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.judging.experiments import fresh_update
+from convexclf.analysis.verify.code.judging.verdicts import end_of, with_its_end
+from convexclf.analysis.verify.code.mending.edits.expressions import expression_options
+from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE, statement_options
+from convexclf.analysis.verify.code.mending.edits.swaps import other_constants
+from convexclf.analysis.verify.code.mending.edits.text import Options, Piece, bracketed, tidy
+from convexclf.analysis.verify.code.mending.edits.vocabulary import Vocabulary
+from convexclf.analysis.verify.code.mending.fixes import Fix, Ranking
 from convexclf.analysis.verify.code.mending.placement import Inspection
-from convexclf.analysis.verify.code.mending.statements import SIMPLE, statement_options
-from convexclf.analysis.verify.code.mending.vocabulary import Vocabulary, read_only_in
+from convexclf.analysis.verify.code.mending.suspicion import FARTHEST, distances, header_of
+from convexclf.analysis.verify.code.mending.trial import Trial
+from convexclf.analysis.verify.code.mending.usage import read_only_in
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
-from convexclf.running.source import FUNCTIONS, Edit, Site
+from convexclf.running.source import Edit, Site
 from convexclf.running.surroundings import at_most_more
 
 MOST_VARIANTS = 8000
 MOST_SECONDS = 25.0  # A verdict rests on this only where it needs a fix, and is then undecided.
-RIVALS = 0.7  # How much more than the first fix another may cost, and still be compared with it.
-MOST_RIVALS = 200  # Variants that are tried for that.
+MARGIN = 0.3  # How much more than the best fix another may cost, and still be compared with it.
+MOST_RIVALS = 250  # Variants that are tried for that, and as many again for each flaw of the best fix.
 MOST_FIXES = 4  # Of one statement.
-HARMFUL = 3  # Times as far, where the best fix so far does harm.
+DISUSE = 0.8  # The cost of leaving a variable unused.
+BY_DISTANCE = 0.25  # The share of its statement's distance that counts against an edit which passes.
 SPARE_BYTES = 2**29  # That a variant may take, beside so many copies of X.
 COPIES = 20
-LARGEST_SCORE = 50.0
-NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
-DISUSE = 0.8  # The cost of leaving a variable unused.
-FARTHEST = 1.6
-SAYS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*\.append\()")  # A statement that only reports.
+
+
+class Option(NamedTuple):
+    site: Site
+    text: str
+    cost: float
+    distance: float
+
+    @property
+    def as_a_rival(self) -> float:
+        return self.cost + BY_DISTANCE * self.distance
 
 
 def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Fix | None:
-    """The search goes on for a little after the first fix, and for longer while the best does some harm."""
-    trial = _Trial(bench, reading, fault)
-    drawbacks = cache(partial(drawbacks_of, bench, reading, fault))
-    deadline = time.monotonic() + MOST_SECONDS
-    fixes: list[Fix] = []
-    first_tried = MOST_VARIANTS
-    for tried, (cost, part, text) in enumerate(_options(bench, reading, fault, inspection)[:MOST_VARIANTS]):
-        if fixes:
-            patience = HARMFUL if drawbacks(min(fixes, key=drawbacks)).harm else 1
-            is_too_dear = cost > fixes[0].cost + patience * RIVALS
-            if is_too_dear or tried > first_tried + patience**2 * MOST_RIVALS:
-                break
-        if time.monotonic() > deadline:
+    search = _Search(bench, reading, fault)
+    options = sorted(_options(bench, reading, fault, inspection), key=lambda each: each.cost + each.distance)
+    untried = iter(options[:MOST_VARIANTS])
+    for option in untried:
+        search.attempt(option)
+        if search.best is not None:
             break
-        if sum(fix.edit.site is part for fix in fixes) >= MOST_FIXES:
-            continue
-        with at_most_more(SPARE_BYTES + COPIES * 8 * bench.problem.rows.stored):
-            finding = trial.passed(Edit(part, bracketed(text)))
-        if finding is not None:
-            fixes.append(Fix(Edit(part, tidy(text)), finding, cost))
-            first_tried = min(first_tried, tried)
-    return min(fixes, key=drawbacks, default=None)
+    for count, option in enumerate(sorted(untried, key=lambda each: each.as_a_rival)):
+        assert search.best is not None
+        flaws = search.ranking.drawbacks(search.best).flaws
+        if option.as_a_rival > search.best.cost + MARGIN + flaws or count > (1 + 2 * flaws) * MOST_RIVALS:
+            break
+        search.attempt(option)
+    return search.best
 
 
-class _Trial:
+class _Search:
     def __init__(self, bench: Bench, reading: Reading, fault: Fault) -> None:
         self.bench = bench
-        self.reading = reading
-        self.late = 0 if fault.update is None or fault.persists else fault.update.t
-        self.tests: list[Callable[[Bench], bool]] = [fault.persists] if fault.persists else []
-        """Each is true of a variant that is still wrong. The last to catch one goes first."""
-        self.findings: dict[bytes, Finding | None] = {self._behaviour(bench): None}
-        first = fresh_update(bench, reading, bench.subject.point(1.0, 0))
-        points = list(telling_points(bench, first)) if first else []
-        problem = bench.problem
-        for theta in points:  # Far out, a correct exponential overflows. A hinge has none.
-            if problem.loss_function.has_slack or np.abs(problem.scores(*problem.split(theta))).max() < LARGEST_SCORE:
-                self.tests.append(partial(fails_at, reading, theta, 0))
+        self.trial = Trial(bench, reading, fault)
+        self.ranking = Ranking(bench, reading, fault)
+        self.best: Fix | None = None
+        self._passed: Counter[Site] = Counter()
+        self._deadline = time.monotonic() + MOST_SECONDS
 
-    def passed(self, edit: Edit) -> Finding | None:
-        variant = replace(self.bench, edit=edit)
-        for test in self.tests:
-            if test(variant):
-                self.tests.insert(0, self.tests.pop(self.tests.index(test)))
-                return None
-        if (behaviour := self._behaviour(variant)) not in self.findings:
-            self.findings[behaviour] = self._judged(variant)
-        elif self.findings[behaviour] is not None:  # It may differ from the other in what that run did not show.
-            return self._judged(variant)
-        return self.findings[behaviour]
-
-    def _behaviour(self, variant: Bench) -> bytes:
-        passes = variant.started_at(self.reading, variant.subject.point(2.0, 1), max(2 * PROBED, self.late + 1)).passes
-        batches = [variant.batch(self.reading, each) for each in passes]
-        return b"".join(part.tobytes() for part in (*(each.end for each in passes), *batches) if part is not None)
-
-    def _judged(self, variant: Bench) -> Finding | None:
-        passes = variant.started_at(self.reading, variant.subject.point(2.0, 1), PROBED).passes
-        if (terms := variant.terms(self.reading, passes)) is None or not np.isfinite(terms.updates.ends).all():
-            return None
-        if not identified([terms], Numbers.of(variant, passes))[1]:
-            return None
-        finding = Judge(variant, self.reading).followed()
-        return finding if finding is not None and finding.is_right else None
+    def attempt(self, option: Option) -> None:
+        if time.monotonic() > self._deadline or self._passed[option.site] >= MOST_FIXES:
+            return
+        with at_most_more(SPARE_BYTES + COPIES * 8 * self.bench.problem.rows.stored):
+            if (finding := self.trial.passed(Edit(option.site, bracketed(option.text)))) is None:
+                return
+            fix = Fix(Edit(option.site, tidy(option.text)), finding, option.as_a_rival)
+            if self.ranking.changes_the_batches(fix):
+                return
+            is_better = self.best is None or self.ranking.drawbacks(fix) < self.ranking.drawbacks(self.best)
+            if is_better and not with_its_end(finding, end_of(replace(self.bench, edit=fix.edit), finding)).is_right:
+                return
+        self._passed[option.site] += 1
+        self.best = fix if is_better else self.best
 
 
-def _options(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> list[tuple[float, Site, str]]:
+def _options(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Iterator[Option]:
     vocabulary = _vocabularies(bench, reading, inspection)
-    options: dict[tuple[Site, str], float] = {}
+    for statement, distance in distances(reading, fault, inspection).items():
+        words = vocabulary(statement.scope)
+        if isinstance(statement.node, SIMPLE):
+            yield from _cheapest(statement, distance, statement_options(Piece(statement, words)))
+        elif header := header_of(statement):
+            yield from _cheapest(header, distance, expression_options(Piece(header, words)))
+    program = bench.subject.program
+    for constant in dict.fromkeys(program.constants()) if program.script is None else ():
+        others = other_constants(Piece(constant, vocabulary(constant.scope)))
+        numbers = ((cost, tidy(text)) for cost, text in others if re.fullmatch(r"\(?[\d.e-]+\)?", bracketed(text)))
+        yield from _cheapest(constant, FARTHEST, numbers)
 
-    def add(part: Site, base: float, found: Iterator[tuple[float, str]]) -> None:
-        needed = [re.compile(rf"\b{name}\b") for name in read_only_in(part)]
-        for cost, text in found:
-            cost += DISUSE * any(not pattern.search(text) for pattern in needed)
-            if text != part.text:
-                options[part, text] = min(base + cost, options.get((part, text), np.inf))
 
-    for statement, base in _suspicion(reading, fault, inspection).items():
-        node = statement.node
-        if isinstance(node, SIMPLE):
-            add(statement, base, statement_options(Editor(statement, vocabulary(statement.scope))))
-        elif header := getattr(node, "test", None) or getattr(node, "iter", None):
-            part = statement.source.sites[header]
-            add(part, base, Editor(part, vocabulary(statement.scope)).options())
-    for part in bench.subject.program.constants() if bench.subject.program.script is None else ():
-        found = Editor(part, vocabulary(part.scope)).constants(part.node)  # type: ignore[arg-type]
-        add(part, FARTHEST, (pair for pair in found if re.fullmatch(r"[\d.e-]+", pair[1])))
-    return sorted(((cost, part, text) for (part, text), cost in options.items()), key=lambda option: option[0])
+def _cheapest(site: Site, distance: float, options: Options) -> Iterator[Option]:
+    """Each text once."""
+    needed = [re.compile(rf"\b{name}\b") for name in read_only_in(site)]
+    costs: dict[str, float] = {}
+    for cost, text in options:
+        costs[text] = min(cost, costs.get(text, cost))
+    for text, cost in costs.items():
+        if text != site.text:
+            yield Option(site, text, cost + DISUSE * any(not name.search(text) for name in needed), distance)
 
 
 def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Callable[[Site], Vocabulary]:
@@ -146,70 +133,8 @@ def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Cal
     update = fresh_update(bench, reading, bench.subject.point(1.0, 0))
     strengths = [stated * unit for unit in (units_of(update.terms) if update else [1.0]) if stated]
     of_mean = stated / (problem.scale * (problem.C or 1.0) * problem.rows.n)
-    ratios = [
-        of_mean / each.ridge for each in strengths_in(bench, reading, problem.loss)[:1] if each.ridge > 0 and stated
-    ]
+    followed = strengths_in(bench, reading, problem.loss)[:1] if stated else []
+    ratios = [of_mean / each.ridge for each in followed if each.ridge > 0]
     factors = [float(f"{each:.5g}") for ratio in ratios for each in (ratio, 1 / ratio) if abs(ratio - 1) > 1e-3]
     known = {str(each.place): np.zeros(each.shape) for each in (loop.w, loop.b) if each}
     return cache(lambda scope: Vocabulary(scope, inspection, strengths, known, factors, penalty.has_l1))
-
-
-def _suspicion(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Site, float]:
-    """Each statement's cost: by how many steps it lies upstream of the first values that are wrong."""
-    executed = [
-        each for each in inspection.statements if not SAYS.match(each.text) and not isinstance(each.node, FUNCTIONS)
-    ]
-    executed = [each for each in executed if each.source.file != DRIVER]
-    for statement in list(executed):  # With the branches that these runs did not take.
-        nodes = ast.walk(statement.node) if isinstance(statement.node, ast.If) else ()
-        branches = [statement.source.sites[node] for node in nodes if isinstance(node, SIMPLE)]
-        executed += [each for each in branches if each not in executed and not SAYS.match(each.text)]
-    costs = dict.fromkeys(executed, FARTHEST)
-    if fault.kind == "rows" and reading.site is not None:
-        front = [reading.site.statement]
-    else:
-        front = inspection.frontier[:3]
-        costs |= {
-            each: 2 * NEAR for each in executed if each in inspection.results and not inspection.results[each].is_right
-        }
-    for rank, start in enumerate(front):
-        reached = [start]
-        for steps in range(4):
-            costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}
-            reached = [each for each in executed if any(_feeds(each, other) for other in reached)]
-    return costs | {each: 0.0 for each in executed if _does_nothing(each.node)}
-
-
-def _does_nothing(node: ast.AST) -> bool:
-    """Such as a method that is named and not called."""
-    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Attribute))
-
-
-def _feeds(statement: Site, other: Site) -> bool:
-    """Whether it sets a name that the other reads, decides whether the other runs, or passes a value to it."""
-    node = statement.node
-    header = getattr(other.node, "test", None) or getattr(other.node, "iter", None) or other.node
-    read = set(re.findall(r"\w+", other.source.sites[header].text))
-    if isinstance(node, ast.Return):
-        return getattr(statement.scope.node, "name", None) in read | {"forward"}
-    if isinstance(function := other.scope.node, FUNCTIONS) and f"{function.name}(" in statement.text.partition("\n")[0]:
-        return not read.isdisjoint(arg.arg for arg in function.args.args)
-    if statement in other.ancestors() and isinstance(node, ast.If):
-        return True
-    targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
-    names = {
-        word
-        for target in targets
-        if target
-        for word in re.findall(r"\w+", statement.source.sites[target].text.partition("[")[0])
-    }
-    return not read.isdisjoint(names - {"self"})
-
-
-def feeds_the_update(bench: Bench, reading: Reading, statement: Site) -> bool:
-    """Whether the first update changes when the statement's value does."""
-    if (value := statement.source.sites.get(getattr(statement.node, "value", None))) is None:  # type: ignore[arg-type]
-        return False
-    variant = replace(bench, edit=Edit(value, f"1.5 * ({value.text}) + 0.25"))
-    own, other = (fresh_update(each, reading, bench.subject.point(1.0, 0)) for each in (bench, variant))
-    return own is not None and other is not None and not np.array_equal(own.move, other.move)

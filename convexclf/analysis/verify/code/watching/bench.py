@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import stats
 
 from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass, Recorder
@@ -20,8 +21,8 @@ from convexclf.descent.optimisers import Optimiser
 from convexclf.descent.task import box_of
 from convexclf.errors import ConvexClfError
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array
-from convexclf.running.places import Place
+from convexclf.rows import Array, matrices
+from convexclf.running.places import Place, as_array, size_of
 from convexclf.running.program import Program
 from convexclf.running.source import Edit, Site
 from convexclf.solvers.solve import solve
@@ -30,6 +31,7 @@ GUARD = 1e-6  # The most that code adds to a probability under a logarithm, and 
 LONGEST_WAIT = 64  # Passes for one update, as in accumulation.
 SLACK = 5  # How many times the unedited code's work a variant may do.
 SOLVE_SECONDS = 20.0
+MOST_COMPARED = 10**7  # Entries of X. Larger data is taken to be rescaled, which accuses nobody.
 ON_THE_SPHERE = 1e-6
 
 Recording = TypeVar("Recording", bound=Recorder)
@@ -61,6 +63,9 @@ class Subject:
     warm_up: int = 0
     """The passes that move nothing at the start of every run, since their step is zero."""
 
+    nudged_start: Array | None = None
+    """What stands in for the code's own start, if that lies on so many kinks that it hides the optimiser."""
+
     def most_turns(self, passes: int) -> int:
         """A variant that needs more is taken to loop forever."""
         return sys.maxsize if self.first_turns is None else SLACK * (self.first_turns + 20) * (passes + 1)
@@ -71,6 +76,17 @@ class Subject:
             return solve(self.problem, time_limit=SOLVE_SECONDS)
         except ConvexClfError:
             return None
+
+    @cached_property
+    def is_rescaled(self) -> bool:
+        """Whether the code holds the problem's columns in other units, as after standardising them."""
+        rows = self.problem.rows
+        if rows.n * rows.d > MOST_COMPARED:
+            return True
+        columns = np.sort(matrices.dense(rows.take(np.arange(rows.n))), axis=0)
+        arrays = [as_array(value) for value in self.loop.scope.values() if size_of(value) >= columns.size]
+        tables = [each for each in arrays if isinstance(each, np.ndarray) and self.loop.finder.find(each) is None]
+        return any(_holds_in_other_units(table, columns) for each in tables for table in (each, each.T))
 
     @cached_property
     def has_rival_twins(self) -> bool:
@@ -141,6 +157,12 @@ class Bench:
             Recorder(self.loop, row_sites, numbers_of, has_ended, labels, self.subject.settings), most_passes
         )
 
+    def own_run(
+        self, reading: Reading, most_passes: int, is_enough: Callable[[list[Pass]], bool] | None = None
+    ) -> Recorder:
+        start = self.subject.nudged_start
+        return self.run([reading], lambda t: None if t else start, is_enough or (lambda _: False), most_passes)
+
     def started_at(self, reading: Reading, theta: Array, count: int) -> Recorder:
         """A fresh run from these weights, for so many updates. Any passes before the first move come on top."""
 
@@ -160,6 +182,7 @@ class Bench:
         if self.edit is not None:
             recorder.most_turns = self.subject.most_turns(passes)
         recorder.ending = self.subject.program.run(recorder, self.edit)
+        recorder.finish()
         return recorder
 
     def terms(self, reading: Reading, passes: list[Pass]) -> LossTerms | None:
@@ -218,6 +241,15 @@ class Bench:
             for pair in zip(rows.tolist(), codes.astype(int).tolist(), strict=True)
         ]
         return None if None in twins else np.array(twins)
+
+
+def _holds_in_other_units(table: Array, columns: Array) -> bool:
+    """The rows may be shuffled, so sorted columns are compared."""
+    if table.ndim != 2 or len(table) != len(columns):
+        return False
+    own, others = (stats.zscore(each[:, np.ptp(each, axis=0) > 0]) for each in (columns, np.sort(table, axis=0)))
+    correlations = own.T @ others / len(own)
+    return bool((correlations > 1 - 1e-6).any(axis=1).all())
 
 
 def _updates(passes: list[Pass], idle: str) -> Iterator[list[Pass]]:

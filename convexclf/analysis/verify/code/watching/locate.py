@@ -25,17 +25,20 @@ def located(program: Program, tables: Table | Callable[[dict[Place, Any]], Itera
     while True:
         survey = Survey(program, may_be_w, tried)
         crash = program.run(survey).crash
-        if (site := survey.stopped_at) is None:
+        site = survey.stopped_at
+        if site is None and crash is None and not any(loop and loop.is_scored for loop in tried.values()):
+            site = survey.untried()
+        if site is None:
             return _idle_or_unscored(survey, crash)
         history = survey.histories[site]
         if site not in tried:
-            each_table = [tables] if isinstance(tables, Table) else tables(survey.scope)
+            each_table = [tables] if isinstance(tables, Table) else tables(history.scope)
             loops = [weights_in(program, site, history, table) for table in each_table]
             tried[site] = max(
                 filter(None, loops), key=lambda loop: (loop.is_scored, loop.w.place in history.moving), default=None
             )
         if (loop := tried[site]) is not None:
-            tried[site] = loop = replace(loop, scope=survey.scope)
+            tried[site] = loop = replace(loop, scope=history.scope)
             if loop.w.place in history.moving and (loop.is_scored or loop.is_compiled):
                 return _as_changed(loop, history)
 
@@ -52,7 +55,7 @@ def _idle_or_unscored(survey: Survey, crash: str | None) -> Loop:
         moving = survey.histories[loop.site].moving
         moves = loop.w.place in moving or (loop.b is not None and loop.b.place in moving)
         depth = sum(each in survey.tried for each in loop.site.ancestors())
-        return moves, -survey.callers[loop.site], bool(moving), depth
+        return loop.is_scored, moves, ".backward(" in loop.site.text, -survey.callers[loop.site], bool(moving), depth
 
     loops = [loop for loop in survey.tried.values() if loop and loop.site in survey.histories]
     if loops := [loop for loop in loops if loop.is_scored or loop.w.place in survey.histories[loop.site].moving]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FrameType
@@ -57,6 +59,8 @@ class Recorder(Watcher):
         self.passes: list[Pass] = []
         self.ending = Ending(0)
         self.reshaped: str | None = None
+        self.turns: Counter[Site] = Counter()
+        """Of each loop."""
         self._start_of = start_of
         self._first = start_of(0)
         self._is_enough = is_enough
@@ -67,6 +71,7 @@ class Recorder(Watcher):
         self._frame: FrameType | None = None
 
     def turned(self, loop: Site, frame: FrameType) -> None:
+        self.turns[loop] += 1
         if loop is not self.loop.site:
             return
         self._close()
@@ -96,6 +101,12 @@ class Recorder(Watcher):
                 self._not_rows.add(site)
             else:
                 current.rows.setdefault(site, []).append(rows)
+
+    def finish(self) -> None:
+        """A `return` leaves the last pass open."""
+        with contextlib.suppress(Stop):
+            if self.ending.is_finished and not self.passes:
+                self._close()
 
     def _close(self) -> None:
         if self._open is None or self._frame is None:

@@ -29,6 +29,8 @@ class History:
 
     def __init__(self) -> None:
         self.turns = 0
+        self.scope: dict[Place, Any] = {}
+        """What the loop and its callers could reach, if it may hold the weights."""
         self.variables: dict[Place, Variable] = {}
         """Those that the first pass began with."""
         self.moving: set[Place] = set()
@@ -71,7 +73,6 @@ class Survey(Watcher):
         self.histories: dict[Site, History] = {}
         self.active: dict[Site, FrameType] = {}
         self.stopped_at: Site | None = None
-        self.scope: dict[Place, Any] = {}
         self.callers: Counter[Site] = Counter()
         self._patience = max((PATIENCE + each.finder.n for each in tried.values() if each), default=np.inf)
 
@@ -91,6 +92,12 @@ class Survey(Watcher):
             self.histories[statement].end()
             del self.active[statement]
 
+    def untried(self) -> Site | None:
+        """A loop that may hold the weights, and was left too soon to show whether they move."""
+        return next(
+            (site for site, history in self.histories.items() if history.scope and site not in self.tried), None
+        )
+
     def _record(self, loop: Site, frame: FrameType, *, is_turn: bool = True) -> None:
         history = self.histories.setdefault(loop, History())
         known = self.tried.get(loop)
@@ -104,9 +111,10 @@ class Survey(Watcher):
             is_due = (known.is_scored or known.is_compiled) and known.w.place in history.moving
         else:
             is_due = bool(possible) and (history.turns > FEW_TURNS or not history.moving.isdisjoint(possible))
+        if is_due or (possible and history.turns <= FEW_TURNS):
+            history.scope = _with_callers(self.program, frame, values)
         if is_due:
             self.stopped_at = loop
-            self.scope = _with_callers(self.program, frame, values)
             raise Stop
 
 

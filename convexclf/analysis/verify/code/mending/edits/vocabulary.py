@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -12,9 +11,11 @@ from itertools import product
 import numpy as np
 
 from convexclf.analysis.verify.code.mending.placement import Inspection
+from convexclf.analysis.verify.code.mending.usage import unused_names
+from convexclf.analysis.verify.code.watching.names import LIKE_A_STEP
 from convexclf.rows import Array
 from convexclf.running.hooks import changed_name
-from convexclf.running.source import FUNCTIONS, Site
+from convexclf.running.source import Site
 
 LONGEST_TERM = 45  # Characters.
 
@@ -35,27 +36,25 @@ class Vocabulary:
     def terms(self) -> dict[str, Array]:
         """Every short expression of the scope that has a value, and every variable, by its text."""
         terms: dict[str, Array] = {}
-        values = self.inspection.values
-        for site, value in values.items():
-            is_shared = site.text.startswith("self.") or (
-                site.text in self._globals and site.text not in self._assigned
-            )
-            if (
-                isinstance(site.node, ast.expr)
-                and len(site.text) <= LONGEST_TERM
-                and (site.scope is self.scope or is_shared)
-            ):
+        for site, value in self.inspection.values.items():
+            if isinstance(site.node, ast.expr) and len(site.text) <= LONGEST_TERM and self._can_be_said_here(site):
                 terms.setdefault(site.text, value)
-            is_assigned = isinstance(site.statement.node, ast.Assign) and site.statement.node.value is site.node
-            if is_assigned and site.scope is self.scope and (name := changed_name(site.statement.node)):
-                terms.setdefault(name, value)
+            statement = site.statement.node
+            if isinstance(statement, ast.Assign) and statement.value is site.node and site.scope is self.scope:
+                terms.setdefault(changed_name(statement) or "", value)
         for node in (*ast.walk(self.scope.node), *self.scope.source.tree.body):
-            if isinstance(node, ast.Assign) and type(getattr(node.value, "value", None)) in (int, float):
-                terms.setdefault(changed_name(node) or "0", np.array(node.value.value))  # type: ignore[attr-defined]
-        spoken = self._assigned | self._globals
-        return {
-            name: value for name, value in self.known.items() if name.partition(".")[0].partition("[")[0] in spoken
-        } | terms
+            if isinstance(node, ast.Assign) and type(number := getattr(node.value, "value", None)) in (int, float):
+                terms.setdefault(changed_name(node) or "", np.array(number))
+        terms.pop("", None)  # What was assigned to no plain variable.
+        return {name: value for name, value in self.known.items() if self._has_its_root_here(name)} | terms
+
+    def _can_be_said_here(self, site: Site) -> bool:
+        is_global = site.text in self._globals and site.text not in self._assigned
+        return site.scope is self.scope or site.text.startswith("self.") or is_global
+
+    def _has_its_root_here(self, text: str) -> bool:
+        """An edit may assign to a variable, so it must never be a library's, such as ``np.inf``."""
+        return re.split(r"\W", text)[0] in self._assigned | self._globals
 
     @cached_property
     def variables(self) -> dict[str, Array | None]:
@@ -64,9 +63,7 @@ class Vocabulary:
         return dict.fromkeys(sorted(self._assigned - {"self", "_"})) | plain
 
     def _is_own_variable(self, text: str) -> bool:
-        """An edit may assign to it, so it must never be a library's, such as ``np.inf``."""
-        root = re.split(r"\W", text)[0]
-        return root in self._assigned | self._globals and is_variable(ast.parse(f"({text})", mode="eval").body)
+        return self._has_its_root_here(text) and is_variable(ast.parse(f"({text})", mode="eval").body)
 
     @cached_property
     def set_here(self) -> set[str]:
@@ -97,9 +94,7 @@ class Vocabulary:
     @cached_property
     def rates(self) -> list[str]:
         """The numbers that could be the step."""
-        return [
-            text for text, value in self.scalars.items() if 0 < value < 1 or re.search("lr|eta|step|rate|alpha", text)
-        ]
+        return [text for text, value in self.scalars.items() if 0 < value < 1 or LIKE_A_STEP.search(text)]
 
     @cached_property
     def weights(self) -> list[str]:
@@ -138,21 +133,60 @@ class Vocabulary:
 
     @cached_property
     def functions(self) -> list[str]:
-        """The file's own functions of one argument."""
-        nodes = [node for node in self.scope.source.sites if isinstance(node, FUNCTIONS)]
-        own = [
-            node.name
-            for node in nodes
-            if len(node.args.args) - len(node.args.defaults) == 1 and node.args.args[0].arg != "self"
-        ]
-        return own + [
-            f"self.{node.name}"
-            for node in nodes
-            if [arg.arg for arg in node.args.args][:1] == ["self"]
-            and len(node.args.args) <= 2
-            and "self" in self._assigned
-            and not node.name.startswith("__")
-        ]
+        """The file's own functions and methods of one argument."""
+        functions = []
+        for node in self._definitions:
+            parameters = [arg.arg for arg in node.args.args]
+            if parameters[:1] != ["self"]:
+                functions += [node.name] if len(parameters) - len(node.args.defaults) == 1 else []
+            elif len(parameters) <= 2 and "self" in self._assigned and not node.name.startswith("__"):
+                functions.append(f"self.{node.name}")
+        return functions
+
+    @cached_property
+    def methods(self) -> list[str]:
+        return [node.name for node in self._definitions if isinstance(self._parent_of(node), ast.ClassDef)]
+
+    def _parent_of(self, node: ast.AST) -> ast.AST:
+        return next(self.scope.source.sites[node].ancestors()).node
+
+    @cached_property
+    def _definitions(self) -> list[ast.FunctionDef]:
+        return [node for node in self.scope.source.sites if isinstance(node, ast.FunctionDef)]
+
+    @cached_property
+    def indices(self) -> list[str]:
+        """Whole numbers and vectors of them, and the variables that are never read."""
+        whole = [text for text, value in self.terms.items() if value.ndim <= 1 and (value == abs(value.round())).all()]
+        return [text for text in whole if text in self.variables or "arange" in text] + sorted(self.unused)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [text for text in self.indices if text in self.terms and self.terms[text].ndim and "arange" not in text]
+
+    @cached_property
+    def counters(self) -> list[str]:
+        loops = [node for node in ast.walk(self.scope.node) if isinstance(node, ast.For | ast.comprehension)]
+        return [name.id for loop in loops for name in ast.walk(loop.target) if isinstance(name, ast.Name)]
+
+    @cached_property
+    def slices(self) -> list[str]:
+        sites = self.scope.source.sites
+        subscripts = [node for node in ast.walk(self.scope.node) if isinstance(node, ast.Subscript)]
+        return [sites[node.slice].text for node in subscripts if isinstance(node.slice, ast.Slice)]
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return [text for text, value in self.variables.items() if value is not None and value.ndim == 2]
+
+    @property
+    def axis(self) -> str:
+        return "dim" if "torch" in self.libraries else "axis"
+
+    def row_numbers(self, labels: str) -> str:
+        return (
+            f"{self.libraries['numpy']}.arange(len({labels}))" if "numpy" in self.libraries else f"range(len({labels}))"
+        )
 
     @cached_property
     def libraries(self) -> dict[str, str]:
@@ -177,36 +211,3 @@ def is_variable(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute):
         return node.attr not in ("T", "shape", "size", "data") and is_variable(node.value)
     return isinstance(node, ast.Name)
-
-
-def unused_names(tree: ast.AST) -> set[str]:
-    """Variables, parameters, attributes and functions that are set and never read. A lost term leaves one behind."""
-    unused = set()
-    for scope in (tree, *(node for node in ast.walk(tree) if isinstance(node, FUNCTIONS))):
-        uses: Counter[tuple[str, bool]] = Counter()
-        for node in ast.walk(scope):
-            if isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and scope is tree):
-                uses[getattr(node, "id", None) or node.attr, isinstance(node.ctx, ast.Load)] += 1  # type: ignore[union-attr]
-            elif isinstance(node, ast.arg) or (isinstance(node, FUNCTIONS) and node is not scope):
-                uses[getattr(node, "arg", None) or node.name, False] += 1  # type: ignore[union-attr]
-        unused |= {name for name, is_read in uses if not is_read and not uses[name, True]}
-    return {name for name in unused if not name.startswith("_") and name != "self"}
-
-
-def read_only_in(part: Site) -> set[str]:
-    """The variables that nothing else reads, apart from what updates them."""
-    sites = part.source.sites
-    inside = set(ast.walk(part.node))
-    assigned: set[str] = set()
-    here: set[str] = set()
-    elsewhere: set[str] = set()
-    for node in sites:
-        if isinstance(node, ast.Name | ast.Attribute) and (
-            isinstance(node, ast.Attribute) or sites[node].scope is part.scope
-        ):
-            name = node.id if isinstance(node, ast.Name) else node.attr
-            if isinstance(node.ctx, ast.Store):
-                assigned.add(name)
-            elif changed_name(sites[node].statement.node) != sites[node].text:
-                (here if node in inside else elsewhere).add(name)
-    return (here & assigned) - elsewhere

@@ -1,0 +1,85 @@
+"""Which statements to edit first: those where the values go wrong, and then those that feed them."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from convexclf.analysis.verify.code.driver import DRIVER
+from convexclf.analysis.verify.code.judging.counterexamples import Fault
+from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
+from convexclf.analysis.verify.code.mending.placement import Inspection, name_set_by
+from convexclf.analysis.verify.code.watching.bench import Reading
+from convexclf.analysis.verify.code.watching.names import LIKE_A_STEP
+from convexclf.running.source import FUNCTIONS, Site
+
+NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
+FARTHEST = 1.6
+REPORTS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*(loss|cost|hist|err)\w*\.append\()")
+
+
+def distances(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Site, float]:
+    """Each statement's cost: by how many steps it lies upstream of the first values that are wrong."""
+    statements = _editable(inspection)
+    costs = dict.fromkeys(statements, FARTHEST)
+    if fault.site is not None:
+        front = [fault.site]
+    elif fault.kind == "rows" and reading.site is not None:
+        front = [reading.site.statement]
+    elif fault.kind == "steps":
+        front = [each for each in statements[::-1] if LIKE_A_STEP.search(name_set_by(each) or "")]
+    else:
+        front = inspection.frontier
+        costs |= {
+            each: 2 * NEAR for each, result in inspection.results.items() if each in costs and not result.is_right
+        }
+    for rank, start in enumerate(front[:3]):
+        reached = [start]
+        for steps in range(4):
+            costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}
+            reached = [each for each in statements if any(_feeds(each, other) for other in reached)]
+    return costs | {each: 0.0 for each in statements if _does_nothing(each)}
+
+
+def _editable(inspection: Inspection) -> list[Site]:
+    """The statements that were executed, with the branches that these runs did not take."""
+    statements = dict.fromkeys(inspection.statements)
+    for statement in inspection.statements:
+        nodes = ast.walk(statement.node) if isinstance(statement.node, ast.If) else ()
+        statements |= dict.fromkeys(statement.source.sites[node] for node in nodes if isinstance(node, SIMPLE))
+    own = [each for each in statements if each.source.file != DRIVER and not isinstance(each.node, FUNCTIONS)]
+    return [each for each in own if not REPORTS.match(each.text)]
+
+
+def _does_nothing(statement: Site) -> bool:
+    """Such as a method that is named and not called, or a call that the next statement repeats."""
+    node = statement.node
+    if not isinstance(node, ast.Expr) or statement.parent is None:
+        return isinstance(node, ast.Pass)
+    block = [
+        statement.source.sites[each].text
+        for each in ast.iter_child_nodes(statement.parent.node)
+        if isinstance(each, ast.Expr)
+    ]
+    return isinstance(node.value, ast.Attribute) or block.count(statement.text) > 1
+
+
+def header_of(statement: Site) -> Site | None:
+    """The test of an `if` or a `while`, or what a `for` goes through."""
+    header = getattr(statement.node, "test", None) or getattr(statement.node, "iter", None)
+    return header and statement.source.sites[header]
+
+
+def _feeds(statement: Site, other: Site) -> bool:
+    """Whether it sets a name that the other reads, decides whether the other runs, or passes a value to it."""
+    node = statement.node
+    read = set(re.findall(r"\w+", (header_of(other) or other).text))
+    if isinstance(node, ast.Return):
+        return name_set_by(statement) in read | {"forward", "__len__", "__getitem__"}
+    if isinstance(function := other.scope.node, FUNCTIONS) and f"{function.name}(" in statement.text.partition("\n")[0]:
+        return not read.isdisjoint(arg.arg for arg in function.args.args)
+    if statement in other.ancestors() and isinstance(node, ast.If):
+        return True
+    targets = getattr(node, "targets", None) or filter(None, [getattr(node, "target", None)])
+    variables = " ".join(statement.source.sites[target].text.partition("[")[0] for target in targets)
+    return not read.isdisjoint(set(re.findall(r"\w+", variables)) - {"self"})
