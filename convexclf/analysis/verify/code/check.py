@@ -16,7 +16,7 @@ from convexclf.analysis.verify.code.mending.causes import cause_of, line_without
 from convexclf.analysis.verify.code.mending.fixes import Fix
 from convexclf.analysis.verify.code.mending.placement import Inspection
 from convexclf.analysis.verify.code.mending.repair import repaired
-from convexclf.analysis.verify.code.mending.trial import feeds_the_update
+from convexclf.analysis.verify.code.mending.trial import Trial
 from convexclf.analysis.verify.code.result import CodeCheck, Counterexample
 from convexclf.analysis.verify.code.watching.bench import Bench
 from convexclf.analysis.verify.code.watching.locate import located
@@ -117,15 +117,27 @@ def _refutations(facts: CodeCheck, bench: Bench, finding: Finding, fault: Fault)
     if not fault.needs_a_fix:
         yield wrong
     with np.errstate(all="ignore"):
-        inspection = None if bench.loop.is_compiled else Inspection.of(bench, finding.reading, *where_to_inspect(fault))
-        fix = None if inspection is None else repaired(bench, finding.reading, fault, inspection)
-        if fix is not None:
-            last = _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
-        elif fault.needs_a_fix:
-            last = facts
-        else:
-            last = _with_line(wrong, bench, finding, fault, inspection)
-    yield last
+        mended = _mended(wrong, bench, finding, fault)
+    yield facts if fault.needs_a_fix and mended.fix is None else mended
+
+
+def _mended(wrong: CodeCheck, bench: Bench, finding: Finding, fault: Fault) -> CodeCheck:
+    """With a fix, or else with a line, if one is found."""
+    if (
+        bench.loop.is_compiled
+        or (inspection := Inspection.of(bench, finding.reading, *where_to_inspect(fault))) is None
+    ):
+        return wrong
+    trial = Trial(bench, finding.reading, fault)
+    if (fix := repaired(trial, inspection)) is not None:
+        return _with_fix(replace(wrong, cause=cause_of(bench, finding, inspection, fix)), fix)
+    if fault.site is not None:
+        return replace(wrong, file=fault.site.source.file, line=fault.site.line)
+    if wrong.counterexample is None or (placed := line_without_a_fix(trial, inspection)) is None:
+        return wrong
+    statement, result = placed
+    shown = replace(wrong.counterexample, value=result.value, right_value=result.nearest, quantity=result.quantity)
+    return replace(wrong, file=statement.source.file, line=statement.line, counterexample=shown)
 
 
 def _following(check: CodeCheck, finding: Finding) -> CodeCheck:
@@ -139,20 +151,6 @@ def _with_fix(check: CodeCheck, fix: Fix) -> CodeCheck:
     return _following(
         replace(check, file=file, line=edit.line, fix=edit.diff(file), fixed_source=edit.edited_source), fix.finding
     )
-
-
-def _with_line(
-    check: CodeCheck, bench: Bench, finding: Finding, fault: Fault, inspection: Inspection | None
-) -> CodeCheck:
-    if fault.site is not None:
-        return replace(check, file=fault.site.source.file, line=fault.site.line)
-    frontier = [] if inspection is None else inspection.frontier
-    feeding = {each for each in frontier if feeds_the_update(bench, finding.reading, each)}
-    if check.counterexample is None or (placed := line_without_a_fix(fault, inspection, feeding)) is None:
-        return check
-    statement, result = placed
-    shown = replace(check.counterexample, value=result.value, right_value=result.nearest, quantity=result.quantity)
-    return replace(check, file=statement.source.file, line=statement.line, counterexample=shown)
 
 
 def _counterexample(fault: Fault) -> Counterexample | None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.analysis.verify.code.inferring.objective import (
+    LATER,
     Objective,
     Printed,
     first_passes,
@@ -39,7 +40,6 @@ FEWEST_ROWS = 4
 MOST_TABLES = 4
 MOST_LABELS = 3
 MOST_GUESSES = 4
-LATER = 9  # An update whose step is no longer extreme, as Pegasos's first is.
 OF_ANY_OBJECTIVE = ("reshaped", "lost", "not_zeroed", "momentum")
 NO_OBJECTIVE = (
     "its gradient is that of no objective that we know, and it prints no loss that is one. State the objective, and "

@@ -30,6 +30,7 @@ from convexclf.running.source import Site
 
 PENALISED = "penalized"
 SIZES = (1.0, -1.0, 3.0, -3.0, 2.0, -0.5, 4.0)  # Of the weights. A printed loss has up to four numbers to fit.
+LATER = 9  # An update whose step is no longer extreme, as Pegasos's first is.
 FITS = 10  # Times the tolerance of a term: the share of a value that a fit may leave.
 
 
@@ -70,11 +71,8 @@ def first_passes(bench: Bench, reading: Reading, t: int = 0) -> list[tuple[Pass,
     return [(run.passes[t], update) for run, update in filter(None, seen) if np.isfinite(run.passes[t].end).all()]
 
 
-def strengths_in(
-    bench: Bench, reading: Reading, loss: str, passes: list[tuple[Pass, Update]] | None = None
-) -> list[Objective]:
+def strengths_in(bench: Bench, reading: Reading, loss: str, passes: list[tuple[Pass, Update]]) -> list[Objective]:
     """The penalties with which this loss gives the move in w, or some value on the way there, the last first."""
-    passes = first_passes(bench, reading) if passes is None else passes
     problem = bench.problem
     size = bench.loop.w.size
     rule = replace(Rule.stated(problem), gradient=Gradient(loss=loss), on_penalty=0.0)

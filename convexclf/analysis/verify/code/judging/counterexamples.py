@@ -30,7 +30,7 @@ from convexclf.running.source import Site
 
 HELD = 40  # Updates, in the first three quarters of which any momentum has turned.
 STILL = 1e-4  # Of the move that a weight's derivative calls for: what rounding may leave in place of none.
-GROWING = 2.0  # Times the step, over the last three quarters of the watched updates.
+GROWING = 1.8  # Times the step, from the second quarter of the watched updates to the last.
 CLIMBING = 1.25  # Times the first objective: more than the noise of small batches adds.
 MIXES_WEIGHTS = re.compile(r"\b(solve|cho_solve|solve_triangular|inv|inverse|pinv|lstsq|cg)\(|LBFGS")
 
@@ -115,9 +115,10 @@ def in_the_momentum(choice: Choice, terms: LossTerms) -> Fault | None:
 
 def in_the_steps(bench: Bench, reading: Reading, terms: LossTerms, steps: Array) -> Fault | None:
     """In a run that climbs. One long step is a choice that may suit other data, but steps that only grow suit none."""
-    if not (np.diff(steps) >= -1e-3 * steps[1:]).all() or steps[-1] < GROWING * steps[len(steps) // 4]:
+    by_quarter = [np.median(part) for part in np.array_split(steps, 4) if len(part)]
+    if len(steps) < 4 or not (np.diff(by_quarter) > 0).all() or by_quarter[3] < GROWING * by_quarter[1]:
         return None
-    words = f"The step grows {steps[-1] / steps[steps > 0][0]:.3g} times in {len(steps):,} updates, and the run climbs."
+    words = f"The step keeps growing over the first {len(steps):,} updates, and the run climbs."
 
     def persists(variant: Bench) -> bool:
         again = variant.terms(reading, variant.own_run(reading, len(steps)).passes)

@@ -63,6 +63,8 @@ def finding_of(bench: Bench, readings: list[Reading]) -> Finding:
                 return finding
     findings: list[Finding] = []
     for judge in chain(judges, (Judge(bench, reading) for reading in readings[MOST_FOLLOWED:])):
+        if findings and judge.whole_run is None:  # Its expression gives no batch in some later pass.
+            continue
         finding = followed.get(judge.reading)
         if finding is None or finding.fault is None:
             refuted = judge.refuted(is_likeliest=judge is judges[0])

@@ -13,6 +13,7 @@ from convexclf.analysis.verify.code.judging.judge import Finding
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
 from convexclf.analysis.verify.code.mending.fixes import Fix
 from convexclf.analysis.verify.code.mending.placement import Inspection, Result, name_set_by
+from convexclf.analysis.verify.code.mending.trial import Trial
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.search import Account, accounts
@@ -26,10 +27,10 @@ EXPLAINED = 12  # Updates that a slip must replay.
 RESEMBLES = 0.6  # The most of a value that may differ from the quantity which it is said to resemble.
 
 
-def cause_of(bench: Bench, finding: Finding, inspection: Inspection | None, fix: Fix | None) -> str:
+def cause_of(bench: Bench, finding: Finding, inspection: Inspection, fix: Fix) -> str:
     fault = finding.fault
     assert fault is not None
-    if fault.kind not in OF_THE_GRADIENT or fix is None or inspection is None:
+    if fault.kind not in OF_THE_GRADIENT:
         return fault.words
     statement = fix.edit.site.statement
     if (account := _slip(bench, finding, fix)) is not None:
@@ -71,7 +72,7 @@ def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
     """The one that replays the code's own updates, with the optimiser and the steps of the fixed code."""
     mended = fix.finding.own_run
     choice = fix.finding.choice
-    if finding.own_run is None or mended is None or choice is None:
+    if finding.own_run is None or not finding.own_run.updates.moves.any() or mended is None or choice is None:
         return None
     count = min(EXPLAINED, finding.own_run.updates.count, mended.updates.count)
     updates = replace(finding.own_run.updates.first(count), steps=choice.replay(mended, count).stated.steps)
@@ -92,11 +93,11 @@ def _in_the_codes_names(bench: Bench, reading: Reading, account: Account, statem
     return re.sub(r"(?<!− )\bb\b", lambda _: b, sentence)
 
 
-def line_without_a_fix(fault: Fault, inspection: Inspection | None, feeding: set[Site]) -> tuple[Site, Result] | None:
+def line_without_a_fix(trial: Trial, inspection: Inspection) -> tuple[Site, Result] | None:
     """The first statement that turns right quantities into something like another, if no later one mends that."""
-    if inspection is None or fault.kind not in (*OF_THE_GRADIENT, "lost"):
+    if trial.fault.kind not in (*OF_THE_GRADIENT, "lost"):
         return None
-    first = next((each for each in inspection.frontier if each in feeding), None)
+    first = next(filter(trial.matters, inspection.frontier), None)
     if first is not None and _calls_own_code(first):  # The fault is somewhere in there.
         return None
     if first is None or (result := inspection.results[first]).quantity is None:

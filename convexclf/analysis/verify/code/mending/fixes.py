@@ -23,6 +23,7 @@ from convexclf.running.source import Edit
 
 PER_WRONG_VALUE = 0.5  # In the units of an edit's cost.
 PER_CHARACTER = 0.06
+INSPECTED = 2  # An update whose step does not wipe out the weights, as Pegasos's first does.
 SHORTER = 8  # Characters: the most by which an edit gains from being shorter.
 PER_NEW_NUMBER = 1.0
 NUMBER = re.compile(r"\b\d[\d.e-]*")
@@ -40,7 +41,7 @@ class Drawbacks(NamedTuple):
     """The first that differs decides."""
 
     harm: int
-    """How much it takes from the code: its progress, a use of a variable, a branch or its optimiser."""
+    """How much it takes from the code: its progress, a use of a variable, a branch, a formula or its optimiser."""
     misnamed: int
     units: int
     """0 if the step is as written on the stated objective, 1 if on the mean loss, and otherwise 2."""
@@ -59,7 +60,7 @@ class Ranking:
         self.reading = reading
         self.fault = fault
         self.drawbacks = cache(self._drawbacks)
-        self._inspected = cache(lambda edit: Inspection.of(replace(bench, edit=edit), reading))
+        self._inspected = cache(lambda edit: Inspection.of(replace(bench, edit=edit), reading, t=INSPECTED))
 
     def changes_the_batches(self, fix: Fix) -> bool:
         """A batch of one row, or of all, hides many mistakes and mends none."""
@@ -71,8 +72,8 @@ class Ranking:
         return bool(own and mended) and own != mended and mended in (1, self.bench.problem.rows.n)
 
     def _drawbacks(self, fix: Fix) -> Drawbacks:
-        before = self._inspected(None)
         after = self._inspected(fix.edit)
+        before = self._inspected(None) or after
         unused = unused_names(ast.parse(fix.edit.edited_source))
         if before is None or after is None:
             return Drawbacks(1, 0, 2, len(unused), fix.cost)
@@ -82,6 +83,7 @@ class Ranking:
             self.fault.kind != "stays_put" and _loses_a_branch(fix, before, after),
             _loses_its_optimiser(fix),
             re.fullmatch(r"(\S+) = \1", fix.edit.text) is not None,
+            _is_a_setting(fix.edit.text) and not _is_a_setting(fix.edit.site.text),
         ]
         cost = fix.cost + _clumsiness(fix.edit) + PER_WRONG_VALUE * _wrong_values(before, after)
         cost -= PER_NEW_NUMBER * _has_steady_steps(fix)
@@ -91,7 +93,7 @@ class Ranking:
 def _clumsiness(edit: Edit) -> float:
     numbers = set(NUMBER.findall(edit.text)) - set(NUMBER.findall(edit.site.text)) - {"0", "1", "2", "0.5", "1.0"}
     growth = max(len(edit.text) - len(edit.site.text), -SHORTER)
-    return PER_CHARACTER * growth + PER_NEW_NUMBER * (len(numbers) - _is_a_setting(edit))
+    return PER_CHARACTER * growth + PER_NEW_NUMBER * (len(numbers) - _is_a_setting(edit.site.text))
 
 
 def _wrong_values(before: Inspection, after: Inspection) -> int:
@@ -125,9 +127,9 @@ def _has_steady_steps(fix: Fix) -> bool:
     return bool(np.ptp(steps) <= 1e-3 * steps.max())
 
 
-def _is_a_setting(edit: Edit) -> bool:
+def _is_a_setting(text: str) -> bool:
     """Such as ``lam = 0.1``, where another number is no new one."""
-    return re.fullmatch(r"([\w.]+ = )?[\d.e-]+", edit.site.text) is not None
+    return re.fullmatch(r"([\w.]+ = )?[\d.e-]+", text) is not None
 
 
 def _loses_its_optimiser(fix: Fix) -> bool:

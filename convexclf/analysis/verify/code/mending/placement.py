@@ -6,6 +6,7 @@ The code is run from two sets of weights, and each statement's results are compa
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from convexclf.analysis.verify.code.judging.quantities import (
     of_rows,
     of_weights,
 )
-from convexclf.analysis.verify.code.mending.promises import breaks_its_promise
+from convexclf.analysis.verify.code.mending.promises import keeps_its_promise
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.code.watching.recorder import Microscope
 from convexclf.rows import Array
@@ -115,15 +116,23 @@ class Inspection:
         return best
 
     @cached_property
-    def misnamed(self) -> set[tuple[Site, str]]:
-        """The variables and functions, each after its scope, that never give the quantity which their name promises."""
+    def promises(self) -> dict[tuple[Site, str | None], bool | None]:
+        """By scope and name, whether a variable or a function ever gives the quantity that its name promises."""
         run = self.runs[0]
         readings: dict[tuple[Site, str], list[Array]] = {}
         for site, values in (*run.before.items(), *run.passes[self.t].values.items()):
             if (name := _name_given_to(site)) is not None:
                 readings.setdefault((site.scope, name), []).extend([values[-1], joined(values)])
         named = [(name, values[0]) for name, values in self.quantities]
-        return {key for key, values in readings.items() if breaks_its_promise(key[1], values, named, self.tolerance)}
+        return {key: keeps_its_promise(key[1], values, named, self.tolerance) for key, values in readings.items()}
+
+    @cached_property
+    def misnamed(self) -> set[tuple[Site, str | None]]:
+        return {key for key, is_kept in self.promises.items() if is_kept is False}
+
+    def is_as_promised(self, statement: Site) -> bool:
+        result = self.results.get(statement)
+        return bool(result and result.is_right and self.promises.get((statement.scope, name_set_by(statement))))
 
     @cached_property
     def frontier(self) -> list[Site]:
@@ -151,7 +160,9 @@ class Inspection:
 
 
 def name_set_by(statement: Site) -> str | None:
-    """The variable that it sets, or the function whose value it returns."""
+    """The variable that it sets or appends to, or the function whose value it returns."""
+    if appended := re.match(r"([\w.]+)\.append\(", statement.text):
+        return appended[1]
     if isinstance(statement.node, ast.Return):
         return getattr(statement.scope.node, "name", None)
     return changed_name(statement.node)

@@ -10,15 +10,15 @@ from convexclf.rows import Array
 PROMISES = {
     r"(class_|raw_)?(scores?|logits?)|z|linear(_\w+)?": (quantities.SCORES, quantities.SHIFTED),
     r"(predict_|class_)?prob(a|s|as|abilities)?|p|h|sigmoid|softmax": (quantities.PROBABILITIES,),
-    r"y(_(?!pred|hat|prob)\w+)?|[ts]|labels?|targets?|signs?|one_?hot": (quantities.LABELS,),
+    r"y(_(?!pred|hat|prob)\w+)?|labels?|targets?|signs?|one_?hot": (quantities.LABELS,),
     r"margins?|slacks?|xi": (quantities.MARGINS, quantities.SHORTFALLS, quantities.SLACKS),
     r"(correct|true)\w*": (quantities.OWN_SCORES,),
 }
 """By the name, how the names of those quantities begin."""
 
 
-def breaks_its_promise(name: str, values: list[Array], named: list[tuple[str, Array]], tolerance: float) -> bool:
-    """Whether it has the size of a quantity that it promises, and never the numbers. Their order is left aside."""
+def keeps_its_promise(name: str, values: list[Array], named: list[tuple[str, Array]], tolerance: float) -> bool | None:
+    """None unless it has the size of a quantity that it promises. The order of its numbers is left aside."""
     name = name.rpartition(".")[2].strip("_").lower()
     promised = next((names for pattern, names in PROMISES.items() if re.fullmatch(pattern, name)), ())
     pairs = [
@@ -28,7 +28,7 @@ def breaks_its_promise(name: str, values: list[Array], named: list[tuple[str, Ar
         for value in values
         if value.size == quantity.size
     ]
-    return bool(pairs) and not any(_have_the_same_numbers(value, quantity, tolerance) for value, quantity in pairs)
+    return any(_have_the_same_numbers(*pair, tolerance) for pair in pairs) if pairs else None
 
 
 def _have_the_same_numbers(value: Array, quantity: Array, tolerance: float) -> bool:

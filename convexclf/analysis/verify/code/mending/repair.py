@@ -10,17 +10,14 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.analysis.verify.code.inferring.objective import strengths_in
+from convexclf.analysis.verify.code.inferring.objective import LATER, first_passes, strengths_in
 from convexclf.analysis.verify.code.judging.choices import units_of
-from convexclf.analysis.verify.code.judging.counterexamples import Fault
 from convexclf.analysis.verify.code.judging.experiments import fresh_update
-from convexclf.analysis.verify.code.judging.verdicts import end_of, with_its_end
 from convexclf.analysis.verify.code.mending.edits.expressions import expression_options
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE, statement_options
 from convexclf.analysis.verify.code.mending.edits.swaps import other_constants
@@ -38,8 +35,10 @@ from convexclf.running.surroundings import at_most_more
 MOST_VARIANTS = 8000
 MOST_SECONDS = 25.0  # A verdict rests on this only where it needs a fix, and is then undecided.
 MARGIN = 0.3  # How much more than the best fix another may cost, and still be compared with it.
-MOST_RIVALS = 250  # Variants that are tried for that, and as many again for each flaw of the best fix.
+MOST_RIVALS = 900  # Variants that are tried for that, and as many again for each flaw of the best fix.
 MOST_FIXES = 4  # Of one statement.
+AS_PROMISED = 0.8  # The cost of editing a statement that gives what its variable's name promises.
+IDLE = 1.5  # That of editing a number on which no update depends, such as a loss that is only printed.
 DISUSE = 0.8  # The cost of leaving a variable unused.
 BY_DISTANCE = 0.25  # The share of its statement's distance that counts against an edit which passes.
 SPARE_BYTES = 2**29  # That a variant may take, beside so many copies of X.
@@ -57,10 +56,13 @@ class Option(NamedTuple):
         return self.cost + BY_DISTANCE * self.distance
 
 
-def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Fix | None:
-    search = _Search(bench, reading, fault)
-    options = sorted(_options(bench, reading, fault, inspection), key=lambda each: each.cost + each.distance)
-    untried = iter(options[:MOST_VARIANTS])
+def repaired(trial: Trial, inspection: Inspection) -> Fix | None:
+    options = sorted(_options(trial, inspection), key=lambda each: each.cost + each.distance)
+    with at_most_more(SPARE_BYTES + COPIES * 8 * trial.bench.problem.rows.stored):
+        return _best_of(iter(options[:MOST_VARIANTS]), _Search(trial))
+
+
+def _best_of(untried: Iterator[Option], search: _Search) -> Fix | None:
     for option in untried:
         search.attempt(option)
         if search.best is not None:
@@ -68,17 +70,16 @@ def repaired(bench: Bench, reading: Reading, fault: Fault, inspection: Inspectio
     for count, option in enumerate(sorted(untried, key=lambda each: each.as_a_rival)):
         assert search.best is not None
         flaws = search.ranking.drawbacks(search.best).flaws
-        if option.as_a_rival > search.best.cost + MARGIN + flaws or count > (1 + 2 * flaws) * MOST_RIVALS:
+        if option.as_a_rival > search.best.cost + MARGIN + flaws or count > (1 + flaws) * MOST_RIVALS:
             break
         search.attempt(option)
     return search.best
 
 
 class _Search:
-    def __init__(self, bench: Bench, reading: Reading, fault: Fault) -> None:
-        self.bench = bench
-        self.trial = Trial(bench, reading, fault)
-        self.ranking = Ranking(bench, reading, fault)
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.ranking = Ranking(trial.bench, trial.reading, trial.fault)
         self.best: Fix | None = None
         self._passed: Counter[Site] = Counter()
         self._deadline = time.monotonic() + MOST_SECONDS
@@ -86,25 +87,27 @@ class _Search:
     def attempt(self, option: Option) -> None:
         if time.monotonic() > self._deadline or self._passed[option.site] >= MOST_FIXES:
             return
-        with at_most_more(SPARE_BYTES + COPIES * 8 * self.bench.problem.rows.stored):
-            if (finding := self.trial.passed(Edit(option.site, bracketed(option.text)))) is None:
+        if (finding := self.trial.passed(Edit(option.site, bracketed(option.text)))) is None:
+            return
+        fix = Fix(Edit(option.site, tidy(option.text)), finding, option.as_a_rival)
+        if self.ranking.changes_the_batches(fix):
+            return
+        if self.best is None or self.ranking.drawbacks(fix) < self.ranking.drawbacks(self.best):
+            if not self.trial.ends_well(fix.edit, finding):
                 return
-            fix = Fix(Edit(option.site, tidy(option.text)), finding, option.as_a_rival)
-            if self.ranking.changes_the_batches(fix):
-                return
-            is_better = self.best is None or self.ranking.drawbacks(fix) < self.ranking.drawbacks(self.best)
-            if is_better and not with_its_end(finding, end_of(replace(self.bench, edit=fix.edit), finding)).is_right:
-                return
+            self.best = fix
         self._passed[option.site] += 1
-        self.best = fix if is_better else self.best
 
 
-def _options(bench: Bench, reading: Reading, fault: Fault, inspection: Inspection) -> Iterator[Option]:
-    vocabulary = _vocabularies(bench, reading, inspection)
-    for statement, distance in distances(reading, fault, inspection).items():
+def _options(trial: Trial, inspection: Inspection) -> Iterator[Option]:
+    bench = trial.bench
+    vocabulary = _vocabularies(bench, trial.reading, inspection)
+    for statement, distance in distances(trial.reading, trial.fault, inspection).items():
         words = vocabulary(statement.scope)
         if isinstance(statement.node, SIMPLE):
-            yield from _cheapest(statement, distance, statement_options(Piece(statement, words)))
+            extra = _unlikeliness(statement, trial, inspection)
+            options = ((cost + extra, text) for cost, text in statement_options(Piece(statement, words)))
+            yield from _cheapest(statement, distance, options)
         elif header := header_of(statement):
             yield from _cheapest(header, distance, expression_options(Piece(header, words)))
     program = bench.subject.program
@@ -112,6 +115,13 @@ def _options(bench: Bench, reading: Reading, fault: Fault, inspection: Inspectio
         others = other_constants(Piece(constant, vocabulary(constant.scope)))
         numbers = ((cost, tidy(text)) for cost, text in others if re.fullmatch(r"\(?[\d.e-]+\)?", bracketed(text)))
         yield from _cheapest(constant, FARTHEST, numbers)
+
+
+def _unlikeliness(statement: Site, trial: Trial, inspection: Inspection) -> float:
+    result = inspection.results.get(statement)
+    if result is not None and result.varies and result.value.size == 1 and not trial.matters(statement):
+        return IDLE
+    return AS_PROMISED if inspection.is_as_promised(statement) else 0.0
 
 
 def _cheapest(site: Site, distance: float, options: Options) -> Iterator[Option]:
@@ -133,7 +143,8 @@ def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Cal
     update = fresh_update(bench, reading, bench.subject.point(1.0, 0))
     strengths = [stated * unit for unit in (units_of(update.terms) if update else [1.0]) if stated]
     of_mean = stated / (problem.scale * (problem.C or 1.0) * problem.rows.n)
-    followed = strengths_in(bench, reading, problem.loss)[:1] if stated else []
+    by_pass = (strengths_in(bench, reading, problem.loss, first_passes(bench, reading, t)) for t in (0, LATER))
+    followed = next(filter(None, by_pass), [])[:1] if stated else []
     ratios = [of_mean / each.ridge for each in followed if each.ridge > 0]
     factors = [float(f"{each:.5g}") for ratio in ratios for each in (ratio, 1 / ratio) if abs(ratio - 1) > 1e-3]
     known = {str(each.place): np.zeros(each.shape) for each in (loop.w, loop.b) if each}

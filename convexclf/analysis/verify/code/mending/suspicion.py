@@ -29,11 +29,12 @@ def distances(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Si
     elif fault.kind == "steps":
         front = [each for each in statements[::-1] if LIKE_A_STEP.search(name_set_by(each) or "")]
     else:
-        front = inspection.frontier
+        misnamed = [each for each in statements if (each.scope, name_set_by(each)) in inspection.misnamed]
+        front = list(dict.fromkeys([*misnamed[:2], *inspection.frontier]))
         costs |= {
             each: 2 * NEAR for each, result in inspection.results.items() if each in costs and not result.is_right
         }
-    for rank, start in enumerate(front[:3]):
+    for rank, start in enumerate(front[:4]):
         reached = [start]
         for steps in range(4):
             costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}

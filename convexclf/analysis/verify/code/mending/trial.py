@@ -5,6 +5,7 @@ Most fail a single update from the counterexample's weights. The few that get th
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from convexclf.analysis.verify.code.judging.experiments import fresh_update, tel
 from convexclf.analysis.verify.code.judging.identify import identified
 from convexclf.analysis.verify.code.judging.judge import PROBED, Finding, Judge
 from convexclf.analysis.verify.code.judging.numbers import Numbers
+from convexclf.analysis.verify.code.judging.verdicts import end_of, with_its_end
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.running.source import Edit, Site
 
@@ -27,10 +29,13 @@ class Trial:
     def __init__(self, bench: Bench, reading: Reading, fault: Fault) -> None:
         self.bench = bench
         self.reading = reading
+        self.fault = fault
         self.late = 0 if fault.update is None or fault.persists else fault.update.t
         self.tests: list[Callable[[Bench], bool]] = [fault.persists] if fault.persists else []
         """Each is true of a variant that is still wrong. The last to catch one goes first."""
-        self.findings: dict[bytes, Finding | None] = {} if fault.kind in OF_THE_RUN else {self._behaviour(bench): None}
+        self.shows_late = fault.kind in OF_THE_RUN
+        self.own_behaviour = self._behaviour(bench)
+        self.findings: dict[bytes, Finding | None] = {self.own_behaviour: None}
         """By what a short run does. Many edits change nothing, or the same thing."""
         first = fresh_update(bench, reading, bench.subject.point(1.0, 0))
         points = list(telling_points(bench, first)) if first else []
@@ -45,11 +50,25 @@ class Trial:
             if test(variant):
                 self.tests.insert(0, self.tests.pop(self.tests.index(test)))
                 return None
+        if self.shows_late:
+            return self._judged(variant)
         if (behaviour := self._behaviour(variant)) not in self.findings:
             self.findings[behaviour] = self._judged(variant)
         elif self.findings[behaviour] is not None:  # It may differ from the other in what that run did not show.
             return self._judged(variant)
         return self.findings[behaviour]
+
+    def ends_well(self, edit: Edit, finding: Finding) -> bool:
+        """This is slow, so it is asked only of an edit that has passed and is the best so far."""
+        return with_its_end(finding, end_of(replace(self.bench, edit=edit), finding)).is_right
+
+    def matters(self, statement: Site) -> bool:
+        """False if the updates stay as they are when the value that it assigns or returns is changed."""
+        if not isinstance(statement.node, ast.Assign | ast.AugAssign | ast.Return) or statement.node.value is None:
+            return True
+        value = statement.source.sites[statement.node.value]
+        variant = replace(self.bench, edit=Edit(value, f"1.5 * ({value.text}) + 0.25"))
+        return self._behaviour(variant) != self.own_behaviour
 
     def _behaviour(self, variant: Bench) -> bytes:
         passes = variant.started_at(self.reading, variant.subject.point(2.0, 1), max(2 * PROBED, self.late + 1)).passes
@@ -64,12 +83,3 @@ class Trial:
             return None
         finding = Judge(variant, self.reading).followed()
         return finding if finding is not None and finding.is_right else None
-
-
-def feeds_the_update(bench: Bench, reading: Reading, statement: Site) -> bool:
-    """Whether the first update changes when the statement's value does."""
-    if (value := statement.source.sites.get(getattr(statement.node, "value", None))) is None:  # type: ignore[arg-type]
-        return False
-    variant = replace(bench, edit=Edit(value, f"1.5 * ({value.text}) + 0.25"))
-    own, other = (fresh_update(each, reading, bench.subject.point(1.0, 0)) for each in (bench, variant))
-    return own is not None and other is not None and not np.array_equal(own.move, other.move)

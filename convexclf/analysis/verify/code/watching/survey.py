@@ -35,6 +35,7 @@ class History:
         """Those that the first pass began with."""
         self.moving: set[Place] = set()
         """Those in which one entry changed twice before the loop ended. A loop over the entries changes each once."""
+        self._turns_before = 0
         self._last: dict[Place, tuple[Any, Array]] = {}
         self._changes: dict[Place, Array] = {}
 
@@ -59,6 +60,10 @@ class History:
         self.turns += 1
 
     def end(self) -> None:
+        """A loop over the batches that makes a single pass is still the one that trains."""
+        if self.turns - self._turns_before == 2:  # Its start and its end.
+            self.moving |= {place for place, changes in self._changes.items() if changes.any()}
+        self._turns_before = self.turns
         self._last = {}
         self._changes = {}
 

@@ -30,7 +30,10 @@ def additions(piece: Piece) -> Options:
 def _is_handed_on(piece: Piece) -> bool:
     """What a variable or an argument lacks was more likely lost where it is set, or in the callee."""
     callees = [piece.at(each.node.func).text for each in piece.site.ancestors() if isinstance(each.node, ast.Call)]
-    return piece.text in piece.words.set_here or any(callee in piece.words.functions for callee in callees)
+    is_open = piece.text in piece.words.set_here and not piece.words.inspection.promises.get(
+        (piece.site.scope, piece.text)
+    )
+    return is_open or any(callee in piece.words.functions for callee in callees)
 
 
 def _additions(piece: Piece) -> Options:
@@ -115,7 +118,10 @@ def _functions(piece: Piece, value: Array) -> Options:
     yield from ((1.8 - words.is_unused(name), f"{name}({piece.text})") for name in words.functions)
     yield 1.4, f"{piece.held} ** 2"
     if not value.ndim:
-        yield 2.0, f"1 / {piece.held}"
+        yield 1.6, f"1 / {piece.held}"
+    elif piece.text in words.weights and isinstance(piece.parent, ast.Assign):  # It is the weights under a second name.
+        zeros = [f"{name}.zeros_like({piece.text})" for name in words.libraries.values()]
+        yield from at_cost(0.5, f"{piece.text}.copy()", *zeros, f"[0.0] * len({piece.text})")
     for library, name in words.libraries.items():
         for rank, form in enumerate(FUNCTIONS[library] + OF_EVERY_LIBRARY):
             yield 2.3 + rank / 10, form.format(name, piece.text, piece.held)

@@ -39,11 +39,19 @@ def _assignments(statement: Piece) -> Options:
         return
     target = statement.at(node.target if isinstance(node, ast.AugAssign) else node.targets[0])
     value = statement.at(node.value)
+    if isinstance(target.node, ast.Tuple):
+        return
     yield from at_cost(0.6, *(f"{target.text} {sign} {value.text}" for sign in ("=", "-=", "+=")))
     yield from at_cost(1.5, *(f"{target.text} {sign} {value.text}" for sign in ("*=", "/=")))
     if isinstance(node, ast.AugAssign):
         yield from _of_a_change(target, SIGNS[type(node.op)], value) if type(node.op) in SIGNS else ()
         return
+    if (
+        isinstance(value.node, ast.BinOp)
+        and type(value.node.op) in SIGNS
+        and value.at(value.node.left).text == target.text
+    ):
+        yield 1.0, f"{target.text} {SIGNS[type(value.node.op)]}= {value.at(value.node.right).text}"  # In place.
     if value.text.startswith(("-", "+")):
         yield 0.5, f"{target.text} {value.text[0]}= {value.text[1:]}"
     yield from at_cost(2.5, *(f"{statement.text}{NEXT}{text}" for text in _without_b(statement.words, target.text)))

@@ -47,6 +47,8 @@ def _other_numbers(piece: Piece, value: float) -> Options:
     counts = [2, *words.scalars.values()]
     odd = [each for each in words.factors if not np.isclose(max(each, 1 / each), counts, rtol=1e-3).any()]
     yield from at_cost(2.0 if value in (0, 1, 2) else 0.3, *(f"{value * each:.5g}" for each in odd))
+    if isinstance(piece.parent, ast.Call) and "cl" in piece.at(piece.parent.func).text:  # It clips or clamps.
+        yield 1.0, "None"
     if isinstance(piece.parent, ast.Subscript | ast.Tuple):
         yield from at_cost(1.3, *words.counters)
     yield from ((2.5 - words.is_unused(text), text) for text in words.scalars)
@@ -185,6 +187,8 @@ def _other_forms(function: str, operand: Piece) -> Options:
     """What a function of a table is mistaken for."""
     if function == "reshape":
         yield 1.2, f"{operand.held}.T"
+    if function == "max" and "numpy" in operand.words.libraries:
+        yield 1.0, f"{operand.words.libraries['numpy']}.maximum(0, {operand.text})"
     if function in ("max", "amax"):
         rows = operand.words.row_numbers
         yield from at_cost(1.5, *(f"{operand.held}[{rows(labels)}, {labels}]" for labels in operand.words.labels))
@@ -209,6 +213,8 @@ def other_values(piece: Piece) -> Options:
         yield from _other_parameters(piece)
     if not is_variable(node):
         yield from at_cost(1.5, *mirrored(piece.text))
+    else:
+        yield from at_cost(1.0, *(text for text in mirrored(piece.text) if text in words.variables))
     if (piece.value is not None or isinstance(node, ast.Name)) and piece.text not in words.libraries.values():
         yield from _other_variables(piece)
 
