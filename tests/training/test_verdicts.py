@@ -24,6 +24,8 @@ OPTIMISERS = {
     "dW, db = g / (s**0.5 + 1e-7), h / (r**0.5 + 1e-7)",
     "Adam": "v, u, s, r = 0.8 * v + 0.2 * g, 0.8 * u + 0.2 * h, 0.99 * s + 0.01 * g**2, 0.99 * r + 0.01 * h**2; "
     "dW, db = [m / (1 - 0.8**t) / (np.sqrt(q / (1 - 0.99**t)) + 1e-8) for m, q in ((v, s), (u, r))]",
+    "RMSprop, from squares of 1": "s, r = 0.9 * (s + (t == 1)) + 0.1 * g**2, 0.9 * (r + (t == 1)) + 0.1 * h**2; "
+    "dW, db = g / np.sqrt(s + 1e-7), h / np.sqrt(r + 1e-7)",
     "clipping": "dW, db = np.clip(g, -0.1, 0.1), np.clip(h, -0.1, 0.1)",
     "clipping and momentum": "c = min(1, 0.3 / np.sqrt((g**2).sum() + h @ h)); "
     "v, u = 0.5 * v + c * g, 0.5 * u + c * h; dW, db = v, u",
@@ -37,6 +39,7 @@ def test_the_optimiser_and_the_batches_are_found(tmp_path, name):
     assert check.updates >= 40 and (check.cause, check.line, check.fix) == (None, None, None)
 
 
+LOOK_AHEAD = "theta, last, t = new + (t - 1) / u * (new - last), new, u"
 CORRECT = {
     "plain Python, with w·x − b": (SVM, BY_ROWS),
     "b first": (LOGISTIC, FOLDED),
@@ -85,6 +88,18 @@ CORRECT = {
             "-= 0",
         ),
     ),
+    "accelerated gradient": (
+        LOGISTIC,
+        FOLDED,
+        *("    for epoch", "    last = theta\n    for epoch"),
+        *("theta -= 0.5 * grad", "new = theta - grad; theta, last = new + epoch / (epoch + 3) * (new - last), new"),
+    ),
+    "FISTA": (
+        LOGISTIC,
+        FOLDED,
+        *("    for epoch", "    last, t = theta, 1.0\n    for epoch"),
+        *("theta -= 0.5 * grad", f"new, u = theta - grad, (1 + (1 + 4 * t * t) ** 0.5) / 2; {LOOK_AHEAD}"),
+    ),
     "the last weights for a momentum": (
         LOGISTIC,
         FOLDED,
@@ -122,6 +137,10 @@ BUGS = {
     "a broadcast": (LOGISTIC, BATCH, "np.mean(p - y)", "p - y", "the shape of `b`"),
     "the hinge's test": (SVM, BY_ROWS, "margin < 1", "margin < 0", ""),
     "rows that are never drawn": (SVM, BY_ROWS, "randrange(len(rows))", "randrange(len(w))", "87 of the 90 rows"),
+    "whole columns": (SOFTMAX, MINIBATCH, "p[np.arange(len(y)), y]", "p[:, y]", ""),
+    "a term in a returned pair": (SOFTMAX, MINIBATCH, "+ self.lam * self.W", "+ self.lam / 2 * self.W", "0.5 times"),
+    "a feature that the scores lack": (SVM, BY_ROWS, "zip(w, rows[i])", "zip(w[1:], rows[i])", ""),
+    "a bracket": (LOGISTIC, BATCH, "np.exp(-(X @ w + b))", "np.exp(-X @ w + b)", ""),
     "an axis": (SOFTMAX, MINIBATCH, "axis=1, keep", "axis=0, keep", "probabilities"),
 }
 
@@ -250,11 +269,41 @@ def test_what_we_cannot_replay_is_not_accused(tmp_path, monkeypatch, name):
     assert check.outcome == "undecided" and check.cause and check.line is None
 
 
-def test_a_run_that_ends_far_from_the_optimum_gets_a_remark(tmp_path):
-    assert (
-        "above the optimum"
-        in cc.check_code(LOGISTIC, load(tmp_path, BATCH, "return w, b", "return 0 * w, 0").train, X, Y).remark
+def test_adagrad_is_known_from_a_start_where_all_rivals_tie(tmp_path):
+    changes = (
+        *("p = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)", "p = np.eye(3)[(z - np.eye(3)[y]).argmax(axis=1)]"),
+        *(PLAIN, OPTIMISERS["Adagrad"]),
     )
+    problem = cc.MulticlassSVM(X3, Y3, HALF, loss="crammer_singer")
+    check = cc.check_code(problem, load(tmp_path, MINIBATCH, *changes).train, X3, Y3)
+    assert (check.outcome, check.optimiser) == ("right", "Adagrad")
+
+
+NAMED = """
+import numpy as np
+
+def sigmoid(t):
+    return 1 / (1 + np.exp(-t))
+
+def descend(X, y, lam):
+    w, b = np.zeros(3), 0.0
+    for epoch in range(200):
+        z = X @ w + b
+        errors = sigmoid(z) - y
+        w -= 0.5 * (X.T @ errors / len(y) + lam * w)
+        b -= 0.5 * errors.mean()
+    return w, b
+
+def train(X, y):
+    return descend(X, y, 0.05)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("right", "wrong"), [("z = X @ w + b", "z = X @ w"), ("y, 0.05)", "y, 0.005)")])
+def test_a_bug_is_mended_where_it_is_and_not_made_up_for_elsewhere(tmp_path, right, wrong):
+    check = cc.check_code(LOGISTIC, load(tmp_path, NAMED, right, wrong).train, X, Y)
+    assert check.fixed_source == NAMED.lstrip()
 
 
 def test_rows_in_other_forms_are_known(tmp_path):

@@ -31,6 +31,7 @@ from convexclf.running.source import Site
 PENALISED = "penalized"
 SIZES = (1.0, -1.0, 3.0, -3.0, 2.0, -0.5, 4.0)  # Of the weights. A printed loss has up to four numbers to fit.
 LATER = 9  # An update whose step is no longer extreme, as Pegasos's first is.
+FEW_WEIGHTS = 4  # So many would fit three strengths too easily.
 FITS = 10  # Times the tolerance of a term: the share of a value that a fit may leave.
 
 
@@ -87,35 +88,37 @@ def strengths_in(bench: Bench, reading: Reading, loss: str, passes: list[tuple[P
     def in_w(value: Array) -> Array:
         return reading.layout.theta(np.append(value.ravel(), np.zeros(bench.loop.size - size)))[..., :-1].ravel()
 
-    series: dict[Any, list[Array]] = {None: [update.move[..., :-1].ravel() for _, update in passes]}
+    series = {key: [in_w(value) for value in values] for key, values in _of_the_size(size, passes).items()}
+    objectives = []
+    for key, targets in ({None: [update.move[..., :-1].ravel() for _, update in passes]} | series).items():
+        if len(targets) != len(passes) or not passes:
+            continue
+        tolerance = passes[0][1].terms.tolerance
+        fit = _fitted(np.vstack(columns), joined(targets), tolerance)
+        if fit is None and len(targets[0]) > FEW_WEIGHTS:  # The step may differ from start to start.
+            fit = _fitted(columns[0], targets[0], tolerance)
+        if fit is not None and fit[0]:
+            added = _weight_decay(bench) if key == bench.loop.w.place.grad else 0.0
+            objectives.append(Objective(loss, (fit[1] + added) / fit[0], fit[2] / fit[0]))
+    return sorted(objectives, key=lambda each: not each.is_penalised)
+
+
+def _of_the_size(size: int, passes: list[tuple[Pass, Update]]) -> dict[Any, list[Array]]:
+    """By expression or variable, the last first: its last value in each pass."""
+    series: dict[Any, list[Array]] = {}
     for one, _ in passes:
-        values = {site: each[-1] for site, each in one.values.items()} | {
-            place: value for _, place, value in one.changes
-        }
+        values: dict[Any, Array] = {site: each[-1] for site, each in one.values.items()}
+        values |= {place: value for _, place, value in one.changes}
         for key, value in reversed(values.items()):
             if value.size == size:
-                series.setdefault(key, []).append(in_w(value))
-    decay = max(
-        (
-            value
-            for place, value in bench.loop.scope.items()
-            if "weight_decay" in str(place) and isinstance(value, float)
-        ),
-        default=0.0,
-    )
-    found = []
-    for key, targets in series.items():
-        if len(targets) == len(passes) > 0:
-            fit = _fitted(np.vstack(columns), joined(targets), passes[0][1].terms.tolerance)
-            fit = (
-                _fitted(columns[0], targets[0], passes[0][1].terms.tolerance)
-                if fit is None and len(targets[0]) > 4
-                else fit
-            )
-            if fit is not None and fit[0]:
-                added = decay if key == bench.loop.w.place.grad else 0.0
-                found.append(Objective(loss, (fit[1] + added) / fit[0], fit[2] / fit[0]))
-    return sorted(found, key=lambda each: not each.is_penalised)
+                series.setdefault(key, []).append(value)
+    return series
+
+
+def _weight_decay(bench: Bench) -> float:
+    """What a PyTorch optimiser adds to the gradient, where no value shows it."""
+    settings = [value for place, value in bench.loop.scope.items() if "weight_decay" in str(place)]
+    return max((value for value in settings if isinstance(value, float)), default=0.0)
 
 
 def _fitted(columns: Array, target: Array, tolerance: float) -> Array | None:

@@ -8,7 +8,7 @@ from itertools import dropwhile
 
 import numpy as np
 
-from convexclf.analysis.verify.code.judging.counterexamples import Fault, name_of
+from convexclf.analysis.verify.code.judging.counterexamples import STILL, Fault, name_of
 from convexclf.analysis.verify.code.judging.judge import Finding
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
 from convexclf.analysis.verify.code.mending.fixes import Fix
@@ -72,7 +72,9 @@ def _slip(bench: Bench, finding: Finding, fix: Fix) -> Account | None:
     """The one that replays the code's own updates, with the optimiser and the steps of the fixed code."""
     mended = fix.finding.own_run
     choice = fix.finding.choice
-    if finding.own_run is None or not finding.own_run.updates.moves.any() or mended is None or choice is None:
+    if finding.own_run is None or mended is None or choice is None:
+        return None
+    if np.abs(finding.own_run.updates.moves).max() < STILL * np.abs(mended.updates.moves).max():  # Any slip fits that.
         return None
     count = min(EXPLAINED, finding.own_run.updates.count, mended.updates.count)
     updates = replace(finding.own_run.updates.first(count), steps=choice.replay(mended, count).stated.steps)

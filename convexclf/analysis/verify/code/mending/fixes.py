@@ -74,15 +74,16 @@ class Ranking:
     def _drawbacks(self, fix: Fix) -> Drawbacks:
         after = self._inspected(fix.edit)
         before = self._inspected(None) or after
-        unused = unused_names(ast.parse(fix.edit.edited_source))
+        edited = ast.parse(fix.edit.edited_source)
+        unused = unused_names(edited)
         if before is None or after is None:
             return Drawbacks(1, 0, 2, len(unused), fix.cost)
         harms = [
             _ends_higher(fix),
             bool(unused - unused_names(fix.edit.site.source.tree)),
-            self.fault.kind != "stays_put" and _loses_a_branch(fix, before, after),
+            self.fault.kind not in ("stays_put", "rows") and _loses_a_branch(fix, before, after),
             _loses_its_optimiser(fix),
-            re.fullmatch(r"(\S+) = \1", fix.edit.text) is not None,
+            _vacuous_parts(edited) > _vacuous_parts(fix.edit.site.source.tree),
             _is_a_setting(fix.edit.text) and not _is_a_setting(fix.edit.site.text),
         ]
         cost = fix.cost + _clumsiness(fix.edit) + PER_WRONG_VALUE * _wrong_values(before, after)
@@ -94,6 +95,21 @@ def _clumsiness(edit: Edit) -> float:
     numbers = set(NUMBER.findall(edit.text)) - set(NUMBER.findall(edit.site.text)) - {"0", "1", "2", "0.5", "1.0"}
     growth = max(len(edit.text) - len(edit.site.text), -SHORTER)
     return PER_CHARACTER * growth + PER_NEW_NUMBER * (len(numbers) - _is_a_setting(edit.site.text))
+
+
+def _vacuous_parts(tree: ast.AST) -> int:
+    """Such as ``w = w`` or ``n / n``."""
+    pairs: list[tuple[ast.AST, ast.AST]] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            pairs.append((node.targets[0], node.value))
+        elif isinstance(node, ast.Compare):
+            pairs.append((node.left, node.comparators[0]))
+        elif isinstance(node, ast.IfExp):
+            pairs.append((node.body, node.orelse))
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div):
+            pairs.append((node.left, node.right))
+    return sum(ast.unparse(left) == ast.unparse(right) for left, right in pairs)
 
 
 def _wrong_values(before: Inspection, after: Inspection) -> int:

@@ -67,8 +67,9 @@ class Inspection:
 
     @cached_property
     def statements(self) -> list[Site]:
-        """Those that were executed, in that order."""
-        return list(dict.fromkeys(each for run in self.runs for each in run.executed))
+        """Those that were executed, in that order, and then those that were only begun."""
+        executed = [each for run in self.runs for each in run.executed]
+        return list(dict.fromkeys([*executed, *(each for run in self.runs for each in run.begun)]))
 
     @cached_property
     def values(self) -> dict[Site, Array]:

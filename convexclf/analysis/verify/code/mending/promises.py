@@ -10,7 +10,9 @@ from convexclf.rows import Array
 PROMISES = {
     r"(class_|raw_)?(scores?|logits?)|z|linear(_\w+)?": (quantities.SCORES, quantities.SHIFTED),
     r"(predict_|class_)?prob(a|s|as|abilities)?|p|h|sigmoid|softmax": (quantities.PROBABILITIES,),
-    r"y(_(?!pred|hat|prob)\w+)?|labels?|targets?|signs?|one_?hot": (quantities.LABELS,),
+    r"y(_(?!pred|hat|prob)\w+)?|labels?|targets?": (quantities.LABELS,),
+    r"signs?": (f"{quantities.LABELS} as ±1",),
+    r"one_?hot": (f"{quantities.LABELS}, one-hot",),
     r"margins?|slacks?|xi": (quantities.MARGINS, quantities.SHORTFALLS, quantities.SLACKS),
     r"(correct|true)\w*": (quantities.OWN_SCORES,),
 }

@@ -10,8 +10,8 @@ from convexclf.analysis.verify.code.judging.counterexamples import Fault
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
 from convexclf.analysis.verify.code.mending.placement import Inspection, name_set_by
 from convexclf.analysis.verify.code.watching.bench import Reading
-from convexclf.analysis.verify.code.watching.names import LIKE_A_STEP
-from convexclf.running.source import FUNCTIONS, Site
+from convexclf.analysis.verify.code.watching.names import LIKE_A_STEP, LIKE_B
+from convexclf.running.source import FUNCTIONS, LOOPS, Site
 
 NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
 FARTHEST = 1.6
@@ -43,26 +43,27 @@ def distances(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Si
 
 
 def _editable(inspection: Inspection) -> list[Site]:
-    """The statements that were executed, with the branches that these runs did not take."""
+    """The statements that were executed, with the parts of branches and loops that these runs did not reach."""
     statements = dict.fromkeys(inspection.statements)
     for statement in inspection.statements:
-        nodes = ast.walk(statement.node) if isinstance(statement.node, ast.If) else ()
-        statements |= dict.fromkeys(statement.source.sites[node] for node in nodes if isinstance(node, SIMPLE))
+        nodes = ast.walk(statement.node) if isinstance(statement.node, (ast.If, *LOOPS)) else ()
+        statements |= dict.fromkeys(
+            statement.source.sites[node] for node in nodes if isinstance(node, (*SIMPLE, ast.If))
+        )
     own = [each for each in statements if each.source.file != DRIVER and not isinstance(each.node, FUNCTIONS)]
     return [each for each in own if not REPORTS.match(each.text)]
 
 
 def _does_nothing(statement: Site) -> bool:
-    """Such as a method that is named and not called, or a call that the next statement repeats."""
+    """Such as a method that is named and not called, or a call that was copied and not changed."""
     node = statement.node
     if not isinstance(node, ast.Expr) or statement.parent is None:
         return isinstance(node, ast.Pass)
-    block = [
-        statement.source.sites[each].text
-        for each in ast.iter_child_nodes(statement.parent.node)
-        if isinstance(each, ast.Expr)
-    ]
-    return isinstance(node.value, ast.Attribute) or block.count(statement.text) > 1
+    block = [statement.source.sites[each] for each in ast.iter_child_nodes(statement.parent.node)]
+    copies = [each for each in block if isinstance(each.node, ast.Expr) and each.text == statement.text]
+    is_about_b = LIKE_B.search(statement.text.partition(".grad")[0])  # People write the line for w first.
+    is_the_copy = len(copies) > 1 and statement is copies[0 if is_about_b else -1]
+    return is_the_copy or isinstance(node.value, ast.Attribute)
 
 
 def header_of(statement: Site) -> Site | None:

@@ -137,6 +137,8 @@ class Microscope(Recorder):
         self.before: dict[Site, list[Array]] = {}
         self.executed: dict[Site, None] = {}
         """The statements, in the order in which they first gave a value or ended."""
+        self.begun: dict[Site, None] = {}
+        """Those that gave any value, such as the calls that the loop is inside."""
         self._chosen = chosen
         self._statements = 0
         self._row_sites = row_sites
@@ -159,6 +161,7 @@ class Microscope(Recorder):
         super().done(statement, frame)
 
     def saw(self, site: Site, value: Any) -> None:
+        self.begun[site.statement] = None
         if site.parent is site.statement:
             self.executed[site.statement] = None
         if self._frame is None:
