@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -28,7 +29,8 @@ from convexclf.report.writing import json_text, write
 from convexclf.results import table
 from convexclf.rows import matrices
 from convexclf.running.processes import Limits, in_a_process
-from convexclf.running.scripts import in_a_cell, script_in
+from convexclf.running.scripts import by_cells, in_a_cell, script_in
+from convexclf.running.source import Source
 from convexclf.running.submissions import Entry
 
 COLUMNS = ("file", "outcome", "line", "cause")
@@ -60,9 +62,13 @@ def check(options: Namespace) -> Output:
             raise last
         if not isinstance(last, Report):
             last = Report.of(CodeCheck(UNDECIDED, f"The code cannot be judged: {last or failure}."))
-        reports[str(file.relative_to(path) if path.is_dir() else file)] = last
+        reports[file] = last
 
-    records = [[name, *(report.fields[column] for column in COLUMNS[1:])] for name, report in reports.items()]
+    names = [
+        os.fsencode(file.relative_to(path) if path.is_dir() else file).decode(errors="backslashreplace")
+        for file in files
+    ]
+    records = [[name, *_cells(file, reports[file].fields)] for name, file in zip(names, files, strict=True)]
     if options.out:
         write(options.out, csv_text([COLUMNS, *records]))
     outcomes = {report.fields["outcome"] for report in reports.values()}
@@ -70,28 +76,39 @@ def check(options: Namespace) -> Output:
     if not path.is_dir():
         return Output(json_text(last.fields) if options.json else last.text, exit_code=exit_code)
     if options.json:
-        return Output(
-            json_text({"results": [report.fields | {"file": name} for name, report in reports.items()]}),
-            exit_code=exit_code,
-        )
+        results = [{"submission": name} | reports[file].fields for name, file in zip(names, files, strict=True)]
+        return Output(json_text({"results": results}), exit_code=exit_code)
     lines = [["" if cell is None else str(cell) for cell in record] for record in (COLUMNS, *records)]
     return Output(table(lines, left=(0, 1, 3)), exit_code=exit_code)
 
 
+def _cells(file: Path, fields: dict[str, Any]) -> list[Any]:
+    """A line in a module that the file imports is named in the cause."""
+    if fields["file"] in (None, str(file.absolute())):
+        return [fields["outcome"], fields["line"], fields["cause"]]
+    return [fields["outcome"], None, place_of(fields["file"], fields["line"]) + fields["cause"]]
+
+
 def _submissions(path: Path, options: Namespace) -> list[Path]:
-    files = [path]
-    if path.is_dir():
-        visible = (
-            each
-            for each in sorted(path.rglob("*"))
-            if not any(part.startswith((".", "__")) for part in each.relative_to(path).parts)
-        )
-        if not (files := [each for each in visible if each.suffix in SUFFIXES and each.is_file()]):
-            raise InputError(f"{path} holds no .py or .ipynb file")
-    out = Path(options.out or os.devnull)
-    if out.is_file() and any(file.exists() and file.samefile(out) for file in files):
+    if options.out and Path(options.out).suffix in SUFFIXES:
         raise InputError(f"--out {options.out} would overwrite a file of code: choose another name")
-    return files
+    if not path.is_dir():
+        if options.out and path.exists() and Path(options.out).exists() and path.samefile(options.out):
+            raise InputError(f"--out {options.out} would overwrite the code: choose another name")
+        return [path]
+    files = [each for each in sorted(path.rglob("*")) if each.suffix in SUFFIXES and each.is_file()]
+    visible = [each for each in files if not any(part.startswith((".", "__")) for part in each.relative_to(path).parts)]
+    if not visible:
+        raise InputError(f"{path} holds no .py or .ipynb file")
+    return [each for each in visible if not _is_a_helper(each, visible, options.entry)]
+
+
+def _is_a_helper(file: Path, files: list[Path], entry: str | None) -> bool:
+    """Whether it lacks the entry, and a file beside it imports it."""
+    if entry is None or os.fsencode(entry) in file.read_bytes():
+        return False
+    importing = re.compile(rb"(from|import) %s\b" % re.escape(os.fsencode(file.stem)))
+    return any(importing.search(each.read_bytes()) for each in files if each.parent == file.parent and each != file)
 
 
 def _task(options: Namespace) -> tuple[Stating, Entry | None]:
@@ -129,14 +146,17 @@ def _reports(file: Path, stating: Stating, entry: Entry | None, folder: str) -> 
     try:
         script = script_in(file)
         for each in checks(script, stating, entry):
-            report = Report.of(each)
-            if each.file == script.file and each.line and (cell := in_a_cell(script, each.line)):
-                text = report.text.replace(
-                    place_of(each.file, each.line), f"{file.name}, cell {cell[0]}, line {cell[1]}. ", 1
-                )
-                report = Report(text, report.fields | {"cell": cell[0], "line": cell[1]})
-            yield report
+            yield _report(each, script)
     except InputError as error:
         yield error
     except Exception as error:
         yield f"convexclf failed on it, with {error!r}"
+
+
+def _report(check: CodeCheck, script: Source) -> Report:
+    if check.file not in (None, script.file):
+        return Report.of(check)
+    fields = check.to_dict() | {"cause": check.cause and by_cells(script, check.cause)}
+    if cell := in_a_cell(script, check.line or 0):
+        fields |= {"cell": cell[0], "line": cell[1]}
+    return Report(by_cells(script, check.summary()), fields)

@@ -107,7 +107,10 @@ class Drafts:
     def _redirected(self, function: Any, positions: tuple[int, ...]) -> Any:
         def redirect(args: list[Any], kwargs: dict[str, Any]) -> None:
             for position in positions:
-                args[position] = self._draft(args[position])
+                path = args[position]
+                args[position] = self._draft(path)
+                if function.__name__ in ("rmtree", "rmdir") and (name := _absolute(path)):
+                    self._drafted.add(name)  # From now on the folder is looked for among the drafts.
 
         return self._calling(function, redirect)
 

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from convexclf.running.hooks import HOOKS, Compiler, Hooks, Stop, Watcher, compiled, nested
 from convexclf.running.source import Edit, Site, Source, is_users, source_of
 from convexclf.running.state import State
-from convexclf.running.submissions import Entry, importing
+from convexclf.running.submissions import Entry, Importer
 from convexclf.running.surroundings import Surroundings
 
 ONE_AT_A_TIME = threading.RLock()  # A run patches what the whole process shares.
@@ -143,14 +143,16 @@ class Program:
         before = sys.modules["__main__"], sys.argv
         sys.modules[module.__name__] = module
         sys.argv = [script.file]
+        importer = Importer(vars(module), hooks)
         try:
             for statement in script.tree.body:
-                with contextlib.nullcontext() if self.entry is None else importing(statement, hooks):
+                with contextlib.nullcontext() if self.entry is None else importer.executing(statement):
                     exec(compiler.code(script, statement, edit), vars(module))
             if self.entry is None:
                 return None
             hooks.restart(watcher)
-            return self.entry.call(vars(module))
+            with importer.explaining():
+                return self.entry.call(vars(module))
         finally:
             sys.modules["__main__"], sys.argv = before
 

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +31,15 @@ def test_a_script_saved_on_windows_is_checked_with_no_flags(cli, folder):
 
 @pytest.mark.slow
 def test_a_notebook_names_its_cell_and_flags_state_the_objective(cli, folder):
-    sources = [("markdown", "# Mine"), ("code", "%matplotlib inline\n!ls"), ("code", BATCH.replace("+ lam", "- lam"))]
-    cells = [{"cell_type": kind, "source": text.splitlines(True)} for kind, text in (*sources, ("code", LOADING))]
+    sources = [
+        ("markdown", "# Mine"),
+        ("code", "%matplotlib inline\n! ls\ndisplay(7\n%int(2))"),
+        ("code", BATCH.replace("+ lam", "- lam")),
+    ]
+    cells = [
+        {"cell_type": kind, "source": text.splitlines(True)}
+        for kind, text in (*sources, ("code", LOADING.replace("np.save", "%time np.save")))
+    ]
     Path("mine.ipynb").write_text(json.dumps({"cells": cells}))
     code, out, _ = cli("check", "mine.ipynb", *OBJECTIVE, "--json")
     result = json.loads(out)
@@ -46,6 +55,12 @@ SUBMISSIONS = {
         "no loop",
     ),
     "mine/right.py": (f"{BATCH}train(np.load('lost.npy'), 0)\nif __name__ == '__main__':\n    input()", "right", ""),
+    "pair/main.py": ("from util import fit\ndef train(X, y):\n    return fit(X, y)", "wrong", "util.py, line 11."),
+    "sum.py": (
+        f"total = 0\nfor _ in range(100):\n    total += 5e-4{BATCH.replace('0.05', 'total')}",
+        "undecided",
+        "cut short",
+    ),
     "typo.py": ("def train(X, y)\n", "undecided", "line 1 is not valid"),
 }
 
@@ -53,6 +68,8 @@ SUBMISSIONS = {
 @pytest.mark.slow
 def test_each_submission_costs_only_its_own_row(cli, folder):
     Path("class/mine").mkdir(parents=True)
+    Path("class/pair").mkdir()
+    Path("class/pair/util.py").write_text(DECAYED.replace("train", "fit"))
     for name, (text, *_) in SUBMISSIONS.items():
         Path("class", name).write_text(text)
     code, out, _ = cli("check", "class", "--data", "data.csv", "--entry", "train", *OBJECTIVE, "--out", "grades.csv")
@@ -83,6 +100,7 @@ def test_the_limits_stop_a_file(cli, text, flags, words):
         (("none.py",), "cannot read none.py"),
         (("train.py", "--entry", "train"), "--data"),
         (("train.py", "--out", "train.py"), "would overwrite"),
+        (("train.py", "--out", "helper.py"), "would overwrite"),
         (("train.py", "--timeout", 0), "--timeout"),
         (("train.ipynb",), "not a notebook"),
     ],
@@ -92,3 +110,11 @@ def test_bad_input_is_named(cli, flags, words):
     Path("train.ipynb").write_text(BATCH)
     code, _, err = cli("check", *flags)
     assert code == 2 and words in err and Path("train.py").read_text() == BATCH
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux allows such a name.")
+def test_a_name_that_is_not_utf_8_still_gets_its_row(cli):
+    Path("class").mkdir()
+    Path(os.fsdecode(b"class/m\xfcller.py")).write_text("x = 1")
+    assert cli("check", "class", "--out", "grades.csv")[0] == 4 and r"m\xfcller.py" in Path("grades.csv").read_text()

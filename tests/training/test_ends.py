@@ -26,12 +26,28 @@ def test_a_return_inside_the_loop_is_named_without_a_fix(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rate", "words"), [("0.3 ** (epoch + 1)", "die out"), ("2 * (epoch + 1)", "keeps growing")])
-def test_steps_that_die_out_or_keep_growing_are_wrong(tmp_path, rate, words):
-    module = load(tmp_path, STEPPED, "2 / (epoch + 1) ** 0.5", rate)
+def test_steps_that_keep_growing_are_wrong(tmp_path):
+    module = load(tmp_path, STEPPED, "2 / (epoch + 1) ** 0.5", "2 * (epoch + 1)")
     check = cc.check_code(LOGISTIC, module.train, X, Y)
-    assert (check.outcome, check.line) == ("wrong", line_of(module, "rate = ")) and words in check.cause
+    assert (check.outcome, check.line) == ("wrong", line_of(module, "rate = ")) and "keeps growing" in check.cause
     assert cc.check_code(LOGISTIC, load(tmp_path, check.fixed_source).train, X, Y)
+
+
+GOOD_ENOUGH = "        if np.mean((X @ w + b > 0) == y) > 0.6:\n            break\n    return"
+ON_PURPOSE = {
+    "one pass, beside a test that never fires": (BATCH, "range(200)", "range(1)", "        w -= ", STOPPING),
+    "a test of the accuracy": (BATCH, "    return", GOOD_ENOUGH),
+    "a second try that is not needed": (
+        BATCH.replace("\n    ", "\n        ").replace("0.05):\n", "0.05):\n    while True:\n"),
+        *("range(200)", "range(4)"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ON_PURPOSE)
+def test_code_that_stops_early_on_purpose_is_not_accused(tmp_path, name):
+    check = cc.check_code(LOGISTIC, load(tmp_path, *ON_PURPOSE[name]).train, X, Y)
+    assert check.outcome != "wrong" and "crash" not in str(check)
 
 
 def test_steps_that_die_out_at_the_optimum_are_right(tmp_path):
@@ -39,6 +55,9 @@ def test_steps_that_die_out_at_the_optimum_are_right(tmp_path):
 
 
 DOUBTS = {
+    "steps that die out": (STEPPED, "2 / (epoch + 1) ** 0.5", "0.3 * 0.8**epoch", "die out"),
+    "a late crash": (BATCH, "return w, b", "return w, bias", "crashes later on"),
+    "a dictionary": (BATCH, "return w, b", "return {'w': -w, 'b': b}", "what it returns is"),
     "a step that turns negative": (STEPPED, "2 / (epoch + 1) ** 0.5", "np.cos(epoch / 70)", "later on the run climbs"),
     "b from the wrong end": (FOLDED, "return theta", "return theta[:-1], theta[-1]", "what it returns is"),
     "the start": (BATCH, "return w, b", "return 0 * w, 0", "what it returns is"),

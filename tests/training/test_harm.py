@@ -33,6 +33,7 @@ def train(X, y, lam=0.05, cache={}):
     order = np.random.permutation(len(y))
     X[:], y[:] = X[order], y[order]
     shutil.rmtree("old")
+    os.makedirs("old")
     os.makedirs("new/runs")
     remove("spare.txt")
     for epoch in range(200):

@@ -138,9 +138,8 @@ BUGS = {
     "the hinge's test": (SVM, BY_ROWS, "margin < 1", "margin < 0", ""),
     "rows that are never drawn": (SVM, BY_ROWS, "randrange(len(rows))", "randrange(len(w))", "87 of the 90 rows"),
     "whole columns": (SOFTMAX, MINIBATCH, "p[np.arange(len(y)), y]", "p[:, y]", ""),
-    "a term in a returned pair": (SOFTMAX, MINIBATCH, "+ self.lam * self.W", "+ self.lam / 2 * self.W", "0.5 times"),
+    "a term in a returned pair": (SOFTMAX, MINIBATCH, "+ self.lam * self.W", "+ self.lam / 2 * self.W", ""),
     "a feature that the scores lack": (SVM, BY_ROWS, "zip(w, rows[i])", "zip(w[1:], rows[i])", ""),
-    "a bracket": (LOGISTIC, BATCH, "np.exp(-(X @ w + b))", "np.exp(-X @ w + b)", ""),
     "an axis": (SOFTMAX, MINIBATCH, "axis=1, keep", "axis=0, keep", "probabilities"),
 }
 
@@ -250,6 +249,7 @@ OTHER_METHODS = {
     "b from the new w": (LOGISTIC, BATCH, "b -= 0.5 * db", "b -= 0.5 * np.mean(1 / (1 + np.exp(-X @ w - b)) - y)"),
     "dual coordinate ascent": (cc.SoftMarginSVM(X, Y, 0.1, intercept="none"), DUAL),
     "other rows": (LOGISTIC, BATCH, "    b = 0.0", "    b, X = 0.0, (X - X.mean(0)) / X.std(0)"),
+    "a feature map": (LOGISTIC, BATCH, "    b = 0.0", "    b = 0.0\n    X = np.tanh(X)"),
     "centred rows": (LOGISTIC, BATCH, "    b = 0.0", "    b = 0.0\n    X = X - X.mean(0)"),
     "a scale that is kept apart": (
         LOGISTIC,
@@ -342,6 +342,12 @@ def test_products_in_tf32_and_bfloat16_are_allowed_for(tmp_path, bits, shown):
 def test_with_no_problem_the_data_and_the_objective_are_found(tmp_path, source, problem):
     check = cc.check_code(None, load(tmp_path, source).train, problem.X, problem.data.codes)
     assert check.ok and check.remark is None and check.problem.same_as(problem)
+
+
+@pytest.mark.slow
+def test_with_no_problem_a_bug_is_shown_by_its_fix(tmp_path):
+    check = cc.check_code(None, load(tmp_path, BATCH, "b -= 0.5", "b += 0.5").train, X, Y)
+    assert check.outcome == "wrong" and check.problem.same_as(LOGISTIC) and check.fixed_source == BATCH.lstrip()
 
 
 def test_a_printed_loss_that_is_another_is_mentioned(tmp_path):

@@ -110,7 +110,7 @@ class GradientCheck(Judged, Record):
             return f"undecided: the losses' part is right{multiple}, but its rounding hides the penalty: {advice}"
         if self.ok:
             return f"the gradient is right{multiple}"
-        if len(self.wrong) == self.errors.size:
+        if len(self.wrong) == self.errors.size or (self.errors[..., :-1] >= 1).all():
             return "every coordinate is wrong: check the loss, and C against λ (see Convention)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
 

@@ -54,7 +54,9 @@ class Homework:
         given.arguments.update({name: values[role] for name, role in self.roles.items()})
         parts = list(_arrays(self.function(*given.args, **given.kwargs)))
 
-        place = max((k for k, part in enumerate(parts) if part.size == W.size), key=lambda k: parts[k].ndim)
+        if not (places := [k for k, part in enumerate(parts) if part.size == W.size]):
+            raise InputError(f"nothing that it returns has the weights' shape, {W.shape}")
+        place = max(places, key=lambda k: parts[k].ndim)
         dW = parts[place].reshape(W.shape)
         dW = dW.T.reshape(*np.shape(w)[:-1], -1) if self.is_transposed else dW
         if self.b_at is not None:

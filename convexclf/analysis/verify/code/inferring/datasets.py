@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf.analysis.verify.code.judging.verdicts import FIRST_PASSES
 from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.analysis.verify.code.watching.names import LIKE_LABELS
+from convexclf.analysis.verify.code.watching.readings import OPENING
 from convexclf.analysis.verify.code.watching.recorder import Recorder
 from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.io.dataset import Dataset
@@ -83,6 +83,6 @@ def _labels_in(scope: dict[Place, Any]) -> list[Array]:
 
 def _is_trained_on(program: Program, loop: Loop) -> bool:
     """Whether some expression gives rows of this table in each of the first passes."""
-    recorder = Recorder(loop, frozenset(loop.row_sites), lambda _: None, lambda passes: len(passes) >= FIRST_PASSES)
+    recorder = Recorder(loop, frozenset(loop.row_sites), lambda _: None, lambda passes: len(passes) >= OPENING)
     program.run(recorder)
     return loop.is_compiled or any(all(site in each.rows for each in recorder.passes[:-1]) for site in loop.row_sites)

@@ -55,7 +55,8 @@ def inferred(program: Program, state: Callable[[Dataset], Problem] | None) -> In
         on_these = replace(loop, finder=RowFinder(data.rows))
         attempt = _guessed(program, on_these, data) if state is None else _stated(program, on_these, state(data))
         if attempt is not None and (fault := attempt.finding.fault) is not None and fault.kind == "rows":
-            doubt = f"the data was found and not given, and may hold rows that are kept for testing. {fault.words[:-1]}"
+            missed = fault.words.partition(". If")[0].rstrip(".")
+            doubt = f"the data was found and not given, and may hold rows that are kept for testing. {missed}"
             attempt = attempt._replace(finding=replace(attempt.finding, fault=None, doubt=doubt, choice=None))
         if attempt is not None and attempt.finding.choice is not None and attempt.finding.fault is None:
             return attempt
@@ -108,10 +109,8 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     if printed is not None and (printed.objective.is_penalised or not attempts):
         attempt = _attempted(program, loop, data, printed.objective)
         return attempt and attempt._replace(remark=_meant(printed))
-    if not all(each.finding.fault for each in attempts.values()):
-        return next(each for each in attempts.values() if not each.finding.fault)
     if (first := next(iter(attempts.values()), None)) is None or first.finding.fault is None:
-        return None
+        return first
     # The guess may be what is wrong, unless an edit makes the code follow it.
     fault = replace(first.finding.fault, needs_a_fix=first.finding.fault.kind not in OF_ANY_OBJECTIVE)
     return first._replace(finding=replace(first.finding, fault=fault))

@@ -30,6 +30,7 @@ from convexclf.running.source import Site
 
 HELD = 40  # Updates, in the first three quarters of which any momentum has turned.
 STILL = 1e-4  # Of the move that a weight's derivative calls for: what rounding may leave in place of none.
+OF_THE_GRADIENT = ("uphill", "not_computed", "lost")  # The faults of one update, which do not say what is wrong.
 GROWING = 1.8  # Times the step, from the second quarter of the watched updates to the last.
 CLIMBING = 1.25  # Times the first objective: more than the noise of small batches adds.
 MIXES_WEIGHTS = re.compile(r"\b(solve|cho_solve|solve_triangular|inv|inverse|pinv|lstsq|cg)\(|LBFGS")
@@ -45,7 +46,7 @@ class Fault:
     persists: Callable[[Bench], bool] | None = None
     """A quick way to see that a variant of the code still has it."""
     needs_a_fix: bool = False
-    """Whether an unusual optimiser could look the same, so that only an edit which mends it settles the matter."""
+    """Whether correct code of an unusual kind could look the same. It is then reported only if an edit mends it."""
     site: Site | None = None
     """The statement at fault, where the fault itself shows that."""
 
@@ -234,7 +235,7 @@ def _while_held(bench: Bench, reading: Reading, theta: Array) -> Update | None:
         return None
     centre = bench.problem.join(bench.subject.optimum.w, bench.subject.optimum.b)
     first, later = (bench.subject.allowed(centre + side * theta) for side in (-1, 1))
-    terms = bench.terms(reading, bench.run([reading], lambda t: later if t else first, lambda _: False, HELD).passes)
+    terms = bench.terms(reading, bench.run([reading], HELD, lambda t: later if t else first).passes)
     if terms is None or terms.updates.count < HELD:
         return None
     return Update(terms, HELD - 1) if all(Update(terms, t).is_uphill for t in range(HELD * 3 // 4, HELD)) else None

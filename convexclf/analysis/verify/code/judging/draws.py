@@ -75,6 +75,8 @@ class Draws:
         words = (
             f"In {len(self.batches):,} updates, {count:,} of the {n:,} rows are never drawn: {listed(self.missing, 4)}."
         )
+        if n / 20 <= count <= n / 2:
+            words += " If they are kept for testing, state the problem on the others."
         return Fault("rows", words, persists=self._still_misses_them)
 
     def unequally_drawn(self) -> Fault | None:

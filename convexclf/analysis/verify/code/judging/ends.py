@@ -1,6 +1,6 @@
 """Where the code's own run ends, if it is short enough to be run that far.
 
-Right updates are not enough if the loop is left at once, or its steps die out. And dual and variance-reduced methods
+Right updates are not enough if the loop is left at once, or goes astray later. And dual and variance-reduced methods
 take other directions than the gradient's: if such code gets to the optimum, an update that looks wrong is no evidence.
 """
 
@@ -11,12 +11,14 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from convexclf.analysis.verify.code.judging.counterexamples import CLIMBING, Fault
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.code.watching.recorder import Recorder
+from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
 from convexclf.io.weights.layouts import layouts
 from convexclf.io.weights.shapes import iterate_of
@@ -30,7 +32,7 @@ MOST_ENTRIES = 1e8  # Of X.
 ARRIVED = 1e-6  # A suboptimality that a wrong gradient does not reach.
 ARRIVED_WITH_NOISE = 1e-4  # The same, on batches or at a kink.
 SHORT = 0.02  # A suboptimality at which nobody means a run to end.
-FAR = 0.1  # One that is worth a remark, whatever its cause.
+REMARKABLE = 0.1  # One that is worth a remark, even where the run is only too short.
 DYING = 1e-4  # Of the way that a run has come: what its later half adds, if its steps have died out.
 OF_THE_RUN = ("left", "steps")  # The kinds of fault that the first updates do not show.
 SAMPLED = 9  # Passes whose median objective stands for a part of the run.
@@ -41,7 +43,7 @@ class End:
     bench: Bench
     reading: Reading
     run: Recorder
-    optimum: float
+    optimum: Solution
     is_noisy: bool
 
     @classmethod
@@ -54,11 +56,11 @@ class End:
         reading = replace(reading, site=None, labels=None)
         run = bench.own_run(reading, most)
         is_noisy = problem.loss_function.smoothness is None or batch_size < problem.rows.n
-        return cls(bench, reading, run, optimum.objective, is_noisy) if run.passes else None
+        return cls(bench, reading, run, optimum, is_noisy) if run.passes else None
 
     def _excess_at(self, theta: Array) -> float:
         problem = self.bench.problem
-        return float(np.nan_to_num(problem.objective(*problem.split(theta)) / self.optimum - 1, nan=np.inf))
+        return float(np.nan_to_num(problem.objective(*problem.split(theta)) / self.optimum.objective - 1, nan=np.inf))
 
     @cached_property
     def _iterates(self) -> Array:
@@ -78,9 +80,10 @@ class End:
         """What follows the weights, such as a history, is left out. b may have been kept elsewhere."""
         problem = self.bench.problem
         returned = self.run.ending.returned
-        parts = [as_array(part) for part in (returned[:2] if isinstance(returned, tuple) else [returned])]
-        arrays = tuple(part for part in parts if isinstance(part, np.ndarray))
-        for weights in (arrays, *arrays):
+        returned = list(returned.values()) if isinstance(returned, dict) else returned
+        parts = [returned, *returned[:2]] if isinstance(returned, tuple | list) else [returned]
+        arrays = [array for part in parts if isinstance(array := as_array(part), np.ndarray)]
+        for weights in (tuple(arrays[-2:]), *arrays):
             with contextlib.suppress(InputError):
                 written = iterate_of(weights, problem.data, problem.shape)
                 for layout in layouts([written], problem.shape, has_intercept=problem.has_intercept):
@@ -96,41 +99,57 @@ class End:
         return self._least_excess <= (ARRIVED_WITH_NOISE if self.is_noisy else ARRIVED)
 
     def left_at_once(self) -> Fault | None:
+        """Code may stop early on purpose. But then it has a test, and would stop at the optimum too."""
         site = self.bench.loop.site
-        loops = [each for each in (site, *site.ancestors()) if self.run.turns[each] == 1]
-        exits = [(loop, statement) for loop in loops for statement in _exits_of(loop)]
-        if not exits or not self.run.ending.is_finished or self._least_excess <= SHORT:
+        if not self.run.ending.is_finished or self._least_excess <= SHORT:
             return None
-        loop, statement = exits[0]
+        for loop in (each for each in (site, *site.ancestors()) if self.run.turns[each] == 1):
+            exits = _exits_of(loop)
+            untested = [each for each in exits if each.parent is loop and not isinstance(each.node, ast.If)]
+            if untested and isinstance(loop.node, ast.For):
+                return self._leaving(loop, untested)
+            if (
+                exits
+                and self._turns_from(self.bench, self.bench.problem.join(self.optimum.w, self.optimum.b), loop) > 1
+            ):
+                return self._leaving(loop, exits)
+        return None
 
+    def _turns_from(self, bench: Bench, theta: Array | None, loop: Site) -> int:
+        return bench.run([self.reading], len(self.run.passes) + 2, {0: theta}.get).turns[loop]
+
+    def _leaving(self, loop: Site, exits: list[Site]) -> Fault:
         def persists(variant: Bench) -> bool:
-            return variant.own_run(self.reading, len(self.run.passes) + 2).turns[loop] < 2
+            return self._turns_from(variant, None, loop) < 2
 
         words = f"The loop on line {loop.line} is left in its first pass, {self.excess:.0%} above the optimum."
-        return Fault("left", words, persists=persists, site=statement if len(exits) == 1 else None)
+        return Fault("left", words, persists=persists, site=exits[0] if len(exits) == 1 else None)
 
-    def stalled(self) -> Fault | None:
-        """For a run whose updates follow, so that only its steps can have stopped it."""
-        if self._least_excess <= SHORT or (still := _still_from(self._iterates)) is None:
+    @property
+    def doubt(self) -> str | None:
+        """About what happens after the watched updates."""
+        if crash := self.run.ending.crash:
+            return f"the code crashes later on, with {crash}"
+        return self._dying() or self._climbing() or self._mismatch()
+
+    def _dying(self) -> str | None:
+        moves = np.array([np.abs(each.end - each.start).max() for each in self.run.passes])
+        if self._least_excess <= SHORT or moves[len(moves) // 2 :].sum() >= DYING * moves.sum():
             return None
+        return f"its steps die out while it is still {self.excess:.0%} above the optimum: check its schedule"
 
-        def persists(variant: Bench) -> bool:
-            passes = variant.own_run(self.reading, 2 * still + 2).passes
-            return len(passes) < 2 or _still_from(np.array([each.end for each in passes])) is not None
-
-        words = f"The steps die out: after {still:,} passes the weights stay put, {self.excess:.0%} above the optimum."
-        return Fault("steps", words, persists=persists, needs_a_fix=not self.run.ending.is_finished)
-
-    def climbing(self) -> str | None:
-        """A doubt about what happens after the watched updates."""
-        parts = np.array_split(self._iterates, min(8, len(self._iterates)))
+    def _climbing(self) -> str | None:
+        """A search over settings starts the weights afresh, and then only its first run counts."""
+        is_fresh = [not np.array_equal(one.end, other.start) for one, other in pairwise(self.run.passes)]
+        iterates = self._iterates[: np.argmax([*is_fresh, True]) + 1]
+        parts = np.array_split(iterates, min(8, len(iterates)))
         excesses = [np.median([self._excess_at(theta) for theta in part[-SAMPLED:]]) for part in parts]
         if 1 + excesses[-1] <= CLIMBING * (1 + min(excesses)):
             return None
         return f"later on the run climbs to {excesses[-1]:.0%} above the optimum: check its schedule"
 
-    def mismatch(self) -> str | None:
-        """A doubt about what it returns. An average of the iterates lags behind them, but not by so much."""
+    def _mismatch(self) -> str | None:
+        """An average of the iterates lags behind them, so it is in doubt too if it lags far."""
         if self.returned_excess is None or self.returned_excess <= max(SHORT, 10 * self.excess):
             return None
         return (
@@ -140,17 +159,9 @@ class End:
 
     @property
     def remark(self) -> str | None:
-        if not self.run.ending.is_finished or self._least_excess <= FAR:
+        if not self.run.ending.is_finished or self._least_excess <= REMARKABLE:
             return None
         return f"But it ends {self._least_excess:.0%} above the optimum: check its steps and how many it takes."
-
-
-def _still_from(iterates: Array) -> int | None:
-    """The pass after which the weights hardly move, if that is in the first half."""
-    moves = np.abs(np.diff(iterates, axis=0)).reshape(len(iterates) - 1, iterates[0].size).max(axis=1)
-    to_come = np.cumsum(moves[::-1])[::-1]
-    still = np.flatnonzero(to_come[: len(moves) // 2 + 1] < DYING * moves.sum())
-    return int(still[0]) + 1 if len(still) else None
 
 
 def _exits_of(loop: Site) -> list[Site]:

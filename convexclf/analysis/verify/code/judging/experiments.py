@@ -129,7 +129,7 @@ class Update:
 def fresh_update(bench: Bench, reading: Reading, theta: Array, t: int = 0) -> Update | None:
     """From these weights: the first update, or a later one of a loop that has no memory. None if the code crashes."""
     if t:
-        terms = bench.terms(reading, bench.run([reading], {t: theta}.get, lambda _: False, t + 1).passes)
+        terms = bench.terms(reading, bench.run([reading], t + 1, {t: theta}.get).passes)
         return None if terms is None or terms.updates.count <= t else Update(terms, t)
     if bench.subject.warm_up:  # The weights stay where they are put, so the gradients so far are all taken there.
         reading = replace(reading, idle="merged")
@@ -145,7 +145,7 @@ def has_no_memory(bench: Bench, reading: Reading, t: int) -> bool:
         def start_of(k: int, size: float = size) -> Array:
             return bench.subject.point(1.0, 0) if k == t else bench.subject.point(size, k + 1)
 
-        ends += [each.end for each in bench.run([reading], start_of, lambda _: False, t + 1).passes[t:]]
+        ends += [each.end for each in bench.run([reading], t + 1, start_of).passes[t:]]
     return reading.idle == "counted" and len(ends) == 2 and np.array_equal(ends[0], ends[1])
 
 

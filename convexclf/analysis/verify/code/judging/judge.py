@@ -111,10 +111,9 @@ class Judge:
         """The optimiser of the code's own run, and whether it replays that."""
         return identified([self.own_run], self.numbers)
 
-    def probe(self, theta: Array) -> LossTerms | None:
-        terms = self.bench.terms(
-            self.reading, _without_idle_end(self.bench.started_at(self.reading, theta, PROBED).passes)
-        )
+    def probe(self, theta: Array, count: int = PROBED) -> LossTerms | None:
+        passes = self.bench.started_at(self.reading, theta, count).passes
+        terms = self.bench.terms(self.reading, _without_idle_end(passes))
         return terms if terms is not None and np.isfinite(terms.updates.ends).all() else None
 
     @cached_property
@@ -184,7 +183,14 @@ class Judge:
             return Fault("reshaped", self.recorded.reshaped, persists=persists)
         of_rows = self.draws.never_drawn() if self.draws else None
         is_finite = np.isfinite(self.own_run.updates.ends).all()
-        return of_rows or (counterexamples.in_the_run(self.bench, self.reading, self.own_run) if is_finite else None)
+        if of_rows or not is_finite:
+            return of_rows
+        fault = counterexamples.in_the_run(self.bench, self.reading, self.own_run)
+        if fault or self.own_run.updates.moves.any():
+            return fault
+        # Its own start may lie on a kink, where zero could be a subgradient.
+        elsewhere = self.probe(self.bench.subject.point(1.0, 0), 2 * PROBED)
+        return None if elsewhere is None else counterexamples.in_the_run(self.bench, self.reading, elsewhere)
 
     def _misses(self) -> Iterator[tuple[Array | None, LossTerms, Array]]:
         """Each run's start, and the updates in it that the likeliest optimiser does not explain."""

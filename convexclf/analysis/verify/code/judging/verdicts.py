@@ -14,14 +14,13 @@ from convexclf.analysis.verify.code.judging.quantities import holds_the_gradient
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading, Subject
 from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.analysis.verify.code.watching.names import LIKE_W
-from convexclf.analysis.verify.code.watching.readings import every_site, readings_of
+from convexclf.analysis.verify.code.watching.readings import OPENING, every_site, readings_of
 from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Rule
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.running.program import Program, Unwatchable
 
-FIRST_PASSES = 24
 # The faults that ending at the optimum does not excuse.
 OF_ANY_METHOD = ("bounds", "b_updated", "no_b", "reshaped", "rows")
 NUDGE = 0.01  # The size of the scores at a start that stands in for zero.
@@ -30,13 +29,13 @@ MOST_FOLLOWED = 6  # Readings in which an optimiser is sought.
 
 def prepared(program: Program, problem: Problem, loop: Loop) -> tuple[Bench, list[Reading]]:
     bench = Bench(Subject(program, problem, loop))
-    first = bench.run(every_site(bench), lambda _: None, lambda _: False, FIRST_PASSES)
+    first = bench.run(every_site(bench), OPENING)
     if not first.passes:
         raise Unwatchable(
             f"it crashed with {first.ending.crash}" if first.ending.crash else "its loop never finishes a pass"
         )
     readings, warm_up = readings_of(bench, first.passes)
-    one = bench.run(readings[:1], lambda _: None, lambda _: False, 1)
+    one = bench.run(readings[:1], 1)
     start = _off_the_kinks(bench, readings[0], first.passes[0])
     return Bench(replace(bench.subject, first_turns=one.ending.turns, warm_up=warm_up, nudged_start=start)), readings
 
@@ -87,11 +86,11 @@ def _are_the_weights(loop: Loop) -> bool:
 def _may_be_on_other_rows(bench: Bench, readings: list[Reading]) -> bool:
     if bench.subject.has_rival_twins and all(each.labels is None for each in readings) and _draws_batches(bench):
         return True
-    return not _are_the_weights(bench.loop) and bench.subject.is_rescaled
+    return not _are_the_weights(bench.loop) and bench.subject.holds_other_rows
 
 
 def _draws_batches(bench: Bench) -> bool:
-    rows = bench.run(every_site(bench), lambda _: None, lambda _: False, 1).passes[0].rows
+    rows = bench.run(every_site(bench), 1).passes[0].rows
     return any(len(bench.loop.finder.batch_of(parts)) < bench.problem.rows.n for parts in rows.values())
 
 
@@ -104,15 +103,12 @@ def with_its_end(finding: Finding, end: End | None) -> Finding:
     """The finding on the first updates, in the light of the whole run."""
     if end is None:
         return finding
-    if (fault := finding.fault) is not None and fault.kind not in OF_ANY_METHOD and end.is_optimal:
-        return replace(finding, fault=None, choice=None)
-    if fault is not None and not fault.needs_a_fix:
-        return finding
-    if finding.choice is None or fault is not None:
-        return replace(finding, fault=fault or (end.left_at_once() if end.bench.loop.is_scored else None))
-    fault = end.left_at_once() or (end.stalled() if finding.choice.decay is None else None)
-    doubt = finding.doubt or end.climbing() or end.mismatch()
-    return replace(finding, fault=fault, doubt=doubt, remark=end.remark)
+    if finding.fault is not None:
+        is_excused = end.is_optimal and finding.fault.kind not in OF_ANY_METHOD
+        return replace(finding, fault=None, choice=None) if is_excused else finding
+    if end.bench.loop.is_scored and (fault := end.left_at_once()):
+        return replace(finding, fault=fault)
+    return finding if finding.choice is None else replace(finding, doubt=finding.doubt or end.doubt, remark=end.remark)
 
 
 def why_open(bench: Bench, finding: Finding, end: End | None) -> str:

@@ -8,7 +8,7 @@ from itertools import dropwhile
 
 import numpy as np
 
-from convexclf.analysis.verify.code.judging.counterexamples import STILL, Fault, name_of
+from convexclf.analysis.verify.code.judging.counterexamples import OF_THE_GRADIENT, STILL, Fault, name_of
 from convexclf.analysis.verify.code.judging.judge import Finding
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE
 from convexclf.analysis.verify.code.mending.fixes import Fix
@@ -22,7 +22,6 @@ from convexclf.rows import Array
 from convexclf.running.hooks import changed_name
 from convexclf.running.source import FUNCTIONS, Site
 
-OF_THE_GRADIENT = ("uphill", "not_computed")  # The faults that do not say by themselves what is wrong.
 EXPLAINED = 12  # Updates that a slip must replay.
 RESEMBLES = 0.6  # The most of a value that may differ from the quantity which it is said to resemble.
 
@@ -97,7 +96,7 @@ def _in_the_codes_names(bench: Bench, reading: Reading, account: Account, statem
 
 def line_without_a_fix(trial: Trial, inspection: Inspection) -> tuple[Site, Result] | None:
     """The first statement that turns right quantities into something like another, if no later one mends that."""
-    if trial.fault.kind not in (*OF_THE_GRADIENT, "lost"):
+    if trial.fault.kind not in OF_THE_GRADIENT:
         return None
     first = next(filter(trial.matters, inspection.frontier), None)
     if first is not None and _calls_own_code(first):  # The fault is somewhere in there.

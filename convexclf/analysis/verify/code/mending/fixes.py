@@ -49,9 +49,9 @@ class Drawbacks(NamedTuple):
     cost: float
 
     @property
-    def flaws(self) -> int:
-        """Reasons to look further, of which two are enough."""
-        return min(2, 2 * self.harm + bool(self.misnamed) + (self.units == 2))
+    def flaws(self) -> float:
+        """How much dearer an edit may be, and still be better."""
+        return 2.0 if self.harm else 0.7 * bool(self.misnamed) + 0.3 * (self.units == 2)
 
 
 class Ranking:
@@ -62,7 +62,13 @@ class Ranking:
         self.drawbacks = cache(self._drawbacks)
         self._inspected = cache(lambda edit: Inspection.of(replace(bench, edit=edit), reading, t=INSPECTED))
 
-    def changes_the_batches(self, fix: Fix) -> bool:
+    def evades(self, fix: Fix) -> bool:
+        """Whether it passes only by putting a part of the code out of action, and so says nothing of the mistake."""
+        edit = fix.edit
+        is_vacuous = _vacuous_parts(ast.parse(edit.edited_source)) > _vacuous_parts(edit.site.source.tree)
+        return is_vacuous or _is_a_dead_store(edit) or self._changes_the_batches(fix)
+
+    def _changes_the_batches(self, fix: Fix) -> bool:
         """A batch of one row, or of all, hides many mistakes and mends none."""
         runs = [self._inspected(edit) for edit in (None, fix.edit)]
         batches = [None if run is None else self.bench.batch(self.reading, run.runs[0].passes[0]) for run in runs]
@@ -74,8 +80,7 @@ class Ranking:
     def _drawbacks(self, fix: Fix) -> Drawbacks:
         after = self._inspected(fix.edit)
         before = self._inspected(None) or after
-        edited = ast.parse(fix.edit.edited_source)
-        unused = unused_names(edited)
+        unused = unused_names(ast.parse(fix.edit.edited_source))
         if before is None or after is None:
             return Drawbacks(1, 0, 2, len(unused), fix.cost)
         harms = [
@@ -83,7 +88,6 @@ class Ranking:
             bool(unused - unused_names(fix.edit.site.source.tree)),
             self.fault.kind not in ("stays_put", "rows") and _loses_a_branch(fix, before, after),
             _loses_its_optimiser(fix),
-            _vacuous_parts(edited) > _vacuous_parts(fix.edit.site.source.tree),
             _is_a_setting(fix.edit.text) and not _is_a_setting(fix.edit.site.text),
         ]
         cost = fix.cost + _clumsiness(fix.edit) + PER_WRONG_VALUE * _wrong_values(before, after)
@@ -112,6 +116,20 @@ def _vacuous_parts(tree: ast.AST) -> int:
     return sum(ast.unparse(left) == ast.unparse(right) for left, right in pairs)
 
 
+def _is_a_dead_store(edit: Edit) -> bool:
+    """Such as ``d = project(w)`` for ``w = project(w)``, which throws the result away."""
+    if not isinstance(old := edit.site.node, ast.Assign) or not isinstance(
+        new := ast.parse(edit.text).body[0], ast.Assign
+    ):
+        return False
+    lost = _names_in(old.targets[0]) - _names_in(new.targets[0])
+    return bool(lost & _names_in(old.value)) and not isinstance(old.targets[0], ast.Subscript)
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and each.id != "self"}
+
+
 def _wrong_values(before: Inspection, after: Inspection) -> int:
     """Of those that do not depend on the weights, few are quantities, so they count only if they were right."""
     were_right = {statement for statement, result in before.results.items() if result.is_right}
@@ -127,13 +145,13 @@ def _ends_higher(fix: Fix) -> bool:
 
 
 def _loses_a_branch(fix: Fix, before: Inspection, after: Inspection) -> bool:
-    """Whether fewer statements depend on the weights, in the functions that are still called."""
-    called = {statement.scope for statement in after.statements}
-    own, mended = (
-        sum(result.varies for statement, result in each.results.items() if statement.scope in called)
-        for each in (before, after)
-    )
-    return mended < own - (fix.edit.text == "pass")
+    """Whether a statement no longer depends on the weights, or an edited test keeps it from running."""
+    edited = fix.edit.site.statement
+    varying = [each for each, result in before.results.items() if result.varies and each is not edited]
+    if any(each in after.results and not after.results[each].varies for each in varying):
+        return True
+    own, mended = (sum(edited in each.ancestors() for each in run.results) for run in (before, after))
+    return bool(own) and not mended and len(before.runs) == len(after.runs)
 
 
 def _has_steady_steps(fix: Fix) -> bool:

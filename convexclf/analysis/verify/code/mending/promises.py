@@ -13,7 +13,8 @@ PROMISES = {
     r"y(_(?!pred|hat|prob)\w+)?|labels?|targets?": (quantities.LABELS,),
     r"signs?": (f"{quantities.LABELS} as ±1",),
     r"one_?hot": (f"{quantities.LABELS}, one-hot",),
-    r"margins?|slacks?|xi": (quantities.MARGINS, quantities.SHORTFALLS, quantities.SLACKS),
+    r"margins?": (quantities.MARGINS, quantities.SHORTFALLS, quantities.SLACKS),
+    r"slacks?|xi|hinges?": (quantities.SLACKS,),
     r"(correct|true)\w*": (quantities.OWN_SCORES,),
 }
 """By the name, how the names of those quantities begin."""

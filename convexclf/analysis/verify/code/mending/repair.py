@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.analysis.verify.code.inferring.objective import LATER, first_passes, strengths_in
-from convexclf.analysis.verify.code.judging.choices import units_of
+from convexclf.analysis.verify.code.judging.choices import Choice, units_of
 from convexclf.analysis.verify.code.judging.experiments import fresh_update
 from convexclf.analysis.verify.code.mending.edits.expressions import expression_options
 from convexclf.analysis.verify.code.mending.edits.statements import SIMPLE, statement_options
@@ -25,17 +25,18 @@ from convexclf.analysis.verify.code.mending.edits.text import Options, Piece, br
 from convexclf.analysis.verify.code.mending.edits.vocabulary import Vocabulary
 from convexclf.analysis.verify.code.mending.fixes import Fix, Ranking
 from convexclf.analysis.verify.code.mending.placement import Inspection
-from convexclf.analysis.verify.code.mending.suspicion import FARTHEST, distances, header_of
+from convexclf.analysis.verify.code.mending.suspicion import FARTHEST, distances, header_of, is_detached
 from convexclf.analysis.verify.code.mending.trial import Trial
 from convexclf.analysis.verify.code.mending.usage import read_only_in
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.running.places import NUMBERS, Place
 from convexclf.running.source import Edit, Site
 from convexclf.running.surroundings import at_most_more
 
 MOST_VARIANTS = 8000
 MOST_SECONDS = 25.0  # A verdict rests on this only where it needs a fix, and is then undecided.
 MARGIN = 0.3  # How much more than the best fix another may cost, and still be compared with it.
-MOST_RIVALS = 900  # Variants that are tried for that, and as many again for each flaw of the best fix.
+MOST_RIVALS = 900  # Variants that are tried for that, and twice as many if the best fix does harm.
 MOST_FIXES = 4  # Of one statement.
 AS_PROMISED = 0.8  # The cost of editing a statement that gives what its variable's name promises.
 IDLE = 1.5  # That of editing a number on which no update depends, such as a loss that is only printed.
@@ -70,7 +71,7 @@ def _best_of(untried: Iterator[Option], search: _Search) -> Fix | None:
     for count, option in enumerate(sorted(untried, key=lambda each: each.as_a_rival)):
         assert search.best is not None
         flaws = search.ranking.drawbacks(search.best).flaws
-        if option.as_a_rival > search.best.cost + MARGIN + flaws or count > (1 + flaws) * MOST_RIVALS:
+        if option.as_a_rival > search.best.cost + MARGIN + flaws or count > max(1, flaws) * MOST_RIVALS:
             break
         search.attempt(option)
     return search.best
@@ -84,13 +85,20 @@ class _Search:
         self._passed: Counter[Site] = Counter()
         self._deadline = time.monotonic() + MOST_SECONDS
 
+    @property
+    def _optimiser(self) -> Choice | None:
+        """That of a good fix, which its rivals must share, unless its constants depend on the gradient's units."""
+        if self.best is None or self.ranking.drawbacks(self.best).harm or (choice := self.best.finding.choice) is None:
+            return None
+        return None if choice.adaptive or choice.clip else choice
+
     def attempt(self, option: Option) -> None:
         if time.monotonic() > self._deadline or self._passed[option.site] >= MOST_FIXES:
             return
-        if (finding := self.trial.passed(Edit(option.site, bracketed(option.text)))) is None:
+        if (finding := self.trial.passed(Edit(option.site, bracketed(option.text)), self._optimiser)) is None:
             return
         fix = Fix(Edit(option.site, tidy(option.text)), finding, option.as_a_rival)
-        if self.ranking.changes_the_batches(fix):
+        if self.ranking.evades(fix):
             return
         if self.best is None or self.ranking.drawbacks(fix) < self.ranking.drawbacks(self.best):
             if not self.trial.ends_well(fix.edit, finding):
@@ -118,6 +126,8 @@ def _options(trial: Trial, inspection: Inspection) -> Iterator[Option]:
 
 
 def _unlikeliness(statement: Site, trial: Trial, inspection: Inspection) -> float:
+    if is_detached(statement):
+        return 0.0
     result = inspection.results.get(statement)
     if result is not None and result.varies and result.value.size == 1 and not trial.matters(statement):
         return IDLE
@@ -148,4 +158,14 @@ def _vocabularies(bench: Bench, reading: Reading, inspection: Inspection) -> Cal
     ratios = [of_mean / each.ridge for each in followed if each.ridge > 0]
     factors = [float(f"{each:.5g}") for ratio in ratios for each in (ratio, 1 / ratio) if abs(ratio - 1) > 1e-3]
     known = {str(each.place): np.zeros(each.shape) for each in (loop.w, loop.b) if each}
-    return cache(lambda scope: Vocabulary(scope, inspection, strengths, known, factors, penalty.has_l1))
+    numbers = {place.root: np.array(value, float) for place, value in loop.scope.items() if _is_a_number(place, value)}
+
+    def of(scope: Site) -> Vocabulary:
+        at_hand = numbers if scope is loop.site.scope else {}
+        return Vocabulary(scope, inspection, strengths, known, factors, penalty.has_l1, at_hand)
+
+    return cache(of)
+
+
+def _is_a_number(place: Place, value: object) -> bool:
+    return not place.steps and place.root.isidentifier() and isinstance(value, NUMBERS)

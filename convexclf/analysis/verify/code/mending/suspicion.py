@@ -15,6 +15,7 @@ from convexclf.running.source import FUNCTIONS, LOOPS, Site
 
 NEAR = 0.4  # The cost of each step between a statement and where the values go wrong.
 FARTHEST = 1.6
+DETACHING = re.compile(r"\.(data\b|detach\(\)|item\(\))(?!.*numpy)")
 REPORTS = re.compile(r"(print|plt\.|logg|tqdm|[\w.]*(loss|cost|hist|err)\w*\.append\()")
 
 
@@ -39,7 +40,13 @@ def distances(reading: Reading, fault: Fault, inspection: Inspection) -> dict[Si
         for steps in range(4):
             costs |= {each: min(costs[each], (steps + rank / 2) * NEAR) for each in reached if each in costs}
             reached = [each for each in statements if any(_feeds(each, other) for other in reached)]
+    costs |= {each: min(costs[each], NEAR) for each in statements if is_detached(each)}
     return costs | {each: 0.0 for each in statements if _does_nothing(each)}
+
+
+def is_detached(statement: Site) -> bool:
+    """Its value may be right, while PyTorch takes no gradient through it."""
+    return isinstance(statement.node, ast.Assign | ast.Return) and DETACHING.search(statement.text) is not None
 
 
 def _editable(inspection: Inspection) -> list[Site]:

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import stats
 
 from convexclf.analysis.verify.code.watching.loop import Loop
 from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass, Recorder
@@ -31,7 +30,7 @@ GUARD = 1e-6  # The most that code adds to a probability under a logarithm, and 
 LONGEST_WAIT = 64  # Passes for one update, as in accumulation.
 SLACK = 5  # How many times the unedited code's work a variant may do.
 SOLVE_SECONDS = 20.0
-MOST_COMPARED = 10**7  # Entries of X. Larger data is taken to be rescaled, which accuses nobody.
+MOST_COMPARED = 10**7  # Entries of X. Larger data is taken to be transformed, which accuses nobody.
 ON_THE_SPHERE = 1e-6
 
 Recording = TypeVar("Recording", bound=Recorder)
@@ -78,15 +77,19 @@ class Subject:
             return None
 
     @cached_property
-    def is_rescaled(self) -> bool:
-        """Whether the code holds the problem's columns in other units, as after standardising them."""
+    def holds_other_rows(self) -> bool:
+        """Whether the code has a table like X with other numbers, as after standardising or a feature map.
+
+        Cutting X to whole numbers or jumbling it is no such choice.
+        """
         rows = self.problem.rows
         if rows.n * rows.d > MOST_COMPARED:
             return True
-        columns = np.sort(matrices.dense(rows.take(np.arange(rows.n))), axis=0)
-        arrays = [as_array(value) for value in self.loop.scope.values() if size_of(value) >= columns.size]
-        tables = [each for each in arrays if isinstance(each, np.ndarray) and self.loop.finder.find(each) is None]
-        return any(_holds_in_other_units(table, columns) for each in tables for table in (each, each.T))
+        X = matrices.dense(rows.take(np.arange(rows.n)))
+        arrays = [as_array(value) for value in self.loop.scope.values() if size_of(value) >= X.size]
+        tables = [each for each in arrays if isinstance(each, np.ndarray) and each.ndim == 2 and rows.n in each.shape]
+        others = [each for each in tables if self.loop.finder.find(each) is None]
+        return any((each % 1).any() and not np.isin(X, each).all() for each in others)
 
     @cached_property
     def has_rival_twins(self) -> bool:
@@ -138,30 +141,28 @@ class Bench:
     def run(
         self,
         readings: list[Reading],
-        start_of: Callable[[int], Array | None],
-        is_enough: Callable[[list[Pass]], bool],
         most_passes: int,
+        start_of: Callable[[int], Array | None] | None = None,
+        is_enough: Callable[[list[Pass]], bool] | None = None,
     ) -> Recorder:
-        """`start_of` gives θ, which is set in the first reading's layout."""
+        """`start_of` may give a θ for a pass, which is set in the first reading's layout."""
 
         def has_ended(passes: list[Pass]) -> bool:
-            return len(passes) >= most_passes or is_enough(passes)
+            return len(passes) >= most_passes or (is_enough is not None and is_enough(passes))
 
         def numbers_of(t: int) -> Array | None:
-            theta = start_of(t)
+            theta = None if start_of is None else start_of(t)
             return None if theta is None else readings[0].layout.numbers(theta, self.loop.size)
 
         row_sites = frozenset(filter(None, (each.site for each in readings)))
         labels = frozenset(filter(None, (each.labels for each in readings)))
-        return self._ran(
-            Recorder(self.loop, row_sites, numbers_of, has_ended, labels, self.subject.settings), most_passes
-        )
+        recorder = Recorder(self.loop, row_sites, numbers_of, has_ended, labels, self.subject.settings)
+        return self._ran(recorder, most_passes)
 
     def own_run(
         self, reading: Reading, most_passes: int, is_enough: Callable[[list[Pass]], bool] | None = None
     ) -> Recorder:
-        start = self.subject.nudged_start
-        return self.run([reading], lambda t: None if t else start, is_enough or (lambda _: False), most_passes)
+        return self.run([reading], most_passes, {0: self.subject.nudged_start}.get, is_enough)
 
     def started_at(self, reading: Reading, theta: Array, count: int) -> Recorder:
         """A fresh run from these weights, for so many updates. Any passes before the first move come on top."""
@@ -170,7 +171,7 @@ class Bench:
             return reading.idle != "counted" and sum(not each.is_idle for each in passes) >= count
 
         most = count + self.subject.warm_up if reading.idle == "counted" else count * LONGEST_WAIT
-        return self.run([reading], lambda t: None if t else theta, is_enough, most)
+        return self.run([reading], most, {0: theta}.get, is_enough)
 
     def magnified(self, reading: Reading, starts: dict[int, Array], chosen: int = 0) -> Microscope:
         """Every value of one pass, in a run that is given these weights before these passes."""
@@ -241,15 +242,6 @@ class Bench:
             for pair in zip(rows.tolist(), codes.astype(int).tolist(), strict=True)
         ]
         return None if None in twins else np.array(twins)
-
-
-def _holds_in_other_units(table: Array, columns: Array) -> bool:
-    """The rows may be shuffled, so sorted columns are compared."""
-    if table.ndim != 2 or len(table) != len(columns):
-        return False
-    own, others = (stats.zscore(each[:, np.ptp(each, axis=0) > 0]) for each in (columns, np.sort(table, axis=0)))
-    correlations = own.T @ others / len(own)
-    return bool((correlations > 1 - 1e-6).any(axis=1).all())
 
 
 def _updates(passes: list[Pass], idle: str) -> Iterator[list[Pass]]:

@@ -22,14 +22,19 @@ def located(program: Program, tables: Table | Callable[[dict[Place, Any]], Itera
     """`tables` is the data, or what finds it in a scope."""
     may_be_w = (lambda size: bool(tables.shapes(size))) if isinstance(tables, Table) else lambda size: True
     tried: dict[Site, Loop | None] = {}
+    shaken = None
     while True:
-        survey = Survey(program, may_be_w, tried)
+        survey = Survey(program, may_be_w, tried, shaken)
         crash = program.run(survey).crash
         site = survey.stopped_at
         if site is None and crash is None and not any(loop and loop.is_scored for loop in tried.values()):
             site = survey.untried()
         if site is None:
-            return _idle_or_unscored(survey, crash)
+            likeliest = _idle_or_unscored(survey, crash)
+            if likeliest.is_moving or not likeliest.is_scored or shaken is not None:
+                return likeliest
+            shaken = likeliest  # Weights that are stuck at their start may move from elsewhere.
+            continue
         history = survey.histories[site]
         if site not in tried:
             each_table = [tables] if isinstance(tables, Table) else tables(history.scope)

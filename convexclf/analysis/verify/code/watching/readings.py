@@ -15,7 +15,8 @@ from convexclf.descent.optimisers import Optimiser
 from convexclf.rows import Array
 from convexclf.running.source import Site
 
-FIRST_PASSES = 6
+OPENING = 24  # Passes of the code's own run, from which the readings are made.
+FIRST_PASSES = 6  # Of those, on which they are compared.
 SHAKEN_PASSES = 24
 SHAKEN_SIZES = (3.0, -3.0, 40.0, -40.0)
 EXACT = 0.999  # A cosine that no wrong reading reaches.
@@ -87,7 +88,7 @@ def _shaken(bench: Bench, readings: list[Reading]) -> list[Pass]:
     def start_of(t: int) -> Array:
         return bench.subject.point(SHAKEN_SIZES[t % len(SHAKEN_SIZES)], t // 2)
 
-    return bench.run(readings, start_of, lambda _: False, SHAKEN_PASSES).passes
+    return bench.run(readings, SHAKEN_PASSES, start_of).passes
 
 
 def _ball(bench: Bench, ends: Array) -> tuple[float, bool] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import Counter
 from collections.abc import Callable
 from types import FrameType
@@ -71,8 +72,12 @@ class History:
 class Survey(Watcher):
     """Stops at a loop that is still to be tried, or at one whose weights move."""
 
-    def __init__(self, program: Program, may_be_w: Callable[[int], bool], tried: dict[Site, Loop | None]) -> None:
+    def __init__(
+        self, program: Program, may_be_w: Callable[[int], bool], tried: dict[Site, Loop | None], shaken: Loop | None
+    ) -> None:
+        """The weights of `shaken` are given other values before its first pass."""
         self.program = program
+        self.shaken = shaken
         self.may_be_w = may_be_w
         self.tried = tried
         self.histories: dict[Site, History] = {}
@@ -85,6 +90,8 @@ class Survey(Watcher):
         if self.active.setdefault(loop, frame) is not frame and loop in self.histories:  # It was left by a `return`.
             self.histories[loop].end()
         self.active[loop] = frame
+        if self.shaken is not None and loop is self.shaken.site and loop not in self.histories:
+            self.shaken.w.write(frame, np.random.default_rng(0).uniform(-1, 1, self.shaken.w.size))
         self._record(loop, frame)
         if self.tried.get(loop) and all(each in self.tried for each in self.active):
             self._patience -= 1
@@ -110,7 +117,7 @@ class Survey(Watcher):
             return
         values = dict(reachable(self.program.roots(frame)))
         history.record({place: value for place, value in values.items() if _may_be_weights(place, value)})
-        self.callers[loop] = sum(each is not frame for each in self.active.values())
+        self.callers[loop] = sum(each is not frame and not _is_a_generator(each) for each in self.active.values())
         possible = [place for place, variable in history.variables.items() if self.may_be_w(variable.size)]
         if known is not None:
             is_due = (known.is_scored or known.is_compiled) and known.w.place in history.moving
@@ -121,6 +128,10 @@ class Survey(Watcher):
         if is_due:
             self.stopped_at = loop
             raise Stop
+
+
+def _is_a_generator(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & inspect.CO_GENERATOR)
 
 
 def _may_be_weights(place: Place, value: Any) -> bool:

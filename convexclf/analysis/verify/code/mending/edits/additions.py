@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from itertools import product
 
 import numpy as np
 
 from convexclf.analysis.verify.code.mending.edits.text import Options, Piece, at_cost, held
 from convexclf.analysis.verify.code.mending.edits.vocabulary import Vocabulary
+from convexclf.analysis.verify.code.watching.names import LIKE_LABELS
 from convexclf.rows import Array
 
 PARTS = ("1:", ":-1", ":, 1:", ":, :-1")  # Of weights that hold b.
@@ -68,6 +70,8 @@ def _factors(piece: Piece, value: Array) -> Options:
     yield from at_cost(1.3, f"2 * {text}", f"0.5 * {text}")
     for name, number in words.scalars.items():
         is_count = number > 1 and not number % 1
+        if LIKE_LABELS.match(name) and number in (-1, 0, 1):
+            yield 1.3, f"{name} * {text}"
         cost = 2.2 - words.is_unused(name) + 2 * (name in piece.text.split())  # It would cancel or be squared.
         yield cost - 0.9 * is_count, f"{text} / {name}"
         yield cost - 0.6 * (name in words.rates), f"{name} * {text}"
@@ -117,6 +121,8 @@ def _functions(piece: Piece, value: Array) -> Options:
     words = piece.words
     yield from ((1.8 - words.is_unused(name), f"{name}({piece.text})") for name in words.functions)
     yield 1.4, f"{piece.held} ** 2"
+    if re.match(r"(self\.)?log_?p", piece.text, re.IGNORECASE):
+        yield from at_cost(0.5, *(f"{name}.exp({piece.text})" for name in words.libraries.values()))
     if not value.ndim:
         yield 1.6, f"1 / {piece.held}"
     elif piece.text in words.weights and isinstance(piece.parent, ast.Assign):  # It is the weights under a second name.

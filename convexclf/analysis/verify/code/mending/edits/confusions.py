@@ -26,7 +26,12 @@ OPERATORS = {
 MIXED_UP = (
     "sum mean",
     "max min",
-    "max sum",
+    "max amax sum",
+    "add add_",
+    "sub sub_",
+    "mul mul_",
+    "div div_",
+    "clamp clamp_",
     "argmax argmin",
     "maximum minimum",
     "exp log",

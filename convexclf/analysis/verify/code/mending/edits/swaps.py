@@ -13,6 +13,7 @@ from convexclf.analysis.verify.code.mending.edits.text import Options, Piece, at
 from convexclf.analysis.verify.code.mending.edits.vocabulary import is_variable
 
 REDUCTIONS = ("sum", "mean", "max", "min", "argmax", "amax", "logsumexp", "softmax", "log_softmax")
+DETACHERS = ("data", "detach", "item")
 OPTIMISERS = ("SGD", "Adam", "RMSprop", "Adagrad")
 
 
@@ -24,6 +25,10 @@ def other_constants(piece: Piece) -> Options:
     elif isinstance(value, str):
         yield from at_cost(0.5, *(piece.text.replace(value, other) for other in confused_with(value) if other != "max"))
         yield from _other_subscripts(piece.text) if "->" in value else ()
+        keys = (
+            {"weight_decay", *re.findall(r"""["'](\w+)["']""", piece.site.source.text)} if value.isidentifier() else ()
+        )
+        yield from at_cost(1.0, *(piece.text.replace(value, other) for other in sorted(keys)))
     elif isinstance(value, int | float):
         yield from _other_numbers(piece, value)
 
@@ -106,6 +111,8 @@ def other_operations(piece: Piece) -> Options:
         yield from _other_signs(left, node.op, right)
         yield 1.2, left.held
         yield 1.0 if isinstance(left.node, ast.Constant) else 1.2, right.held
+        if isinstance(left.node, ast.BinOp):  # Two factors too many.
+            yield 1.8, left.at(left.node.left).held
         if sign in ("-", "/", "@"):
             yield 0.7, f"{right.held} {sign} {left.held}"
         yield from _regrouped(left, sign, right)
@@ -141,6 +148,9 @@ def _regrouped(left: Piece, sign: str, right: Piece) -> Options:
     if isinstance(left.node, ast.Call) and left.node.args:  # It belongs inside the call.
         for argument in map(left.at, left.node.args[:2]):
             yield 1.5, left.spliced({argument.node: f"{argument.held} {sign} {right.held}"})
+    if isinstance(left.node, ast.Call) and isinstance(left.node.func, ast.Attribute) and sign == "**":
+        owner = left.at(left.node.func.value)
+        yield 1.2, left.spliced({owner.node: held(f"{owner.held} ** {right.held}")})
     sums = [
         node for node in ast.walk(left.node) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
     ]
@@ -175,7 +185,7 @@ def other_calls(piece: Piece) -> Options:
         yield 1.5, call(*arguments, 'reduction="sum"')
     if isinstance(node.func, ast.Attribute) and (owner := piece.at(node.func.value)).value is not None:
         operands = [owner]
-        yield 1.2, owner.text
+        yield 0.5 if name in DETACHERS else 1.2, owner.text
         if isinstance(owner.node, ast.Call) and isinstance(owner.node.func, ast.Attribute):  # In the other order.
             first = owner.at(owner.node.func.value)
             yield 1.2, f"{first.held}.{name}({', '.join(arguments)}){owner.text.removeprefix(first.text)}"
@@ -200,7 +210,7 @@ def other_values(piece: Piece) -> Options:
     if isinstance(node, ast.Attribute | ast.Subscript):
         owner = piece.at(node.value)
         if owner.value is not None:  # Never `np.r_`, which is endless.
-            yield 1.2, owner.text
+            yield 0.5 if getattr(node, "attr", None) in DETACHERS else 1.2, owner.text
         if isinstance(node, ast.Attribute):
             yield from at_cost(1.5, *(f"{owner.text}.{other}" for other in confused_with(node.attr)))
             yield from at_cost(1.0, f"len({owner.text})") if node.attr == "size" else ()

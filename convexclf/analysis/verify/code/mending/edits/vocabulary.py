@@ -31,6 +31,8 @@ class Vocabulary:
     factors: list[float]
     """By which a constant would mend the penalty's strength, if that is all that is wrong."""
     is_l1: bool
+    at_hand: dict[str, Array]
+    """The numbers among the loop's variables, if this is its scope. The inspected passes may not have read them all."""
 
     @cached_property
     def terms(self) -> dict[str, Array]:
@@ -46,7 +48,9 @@ class Vocabulary:
             if isinstance(node, ast.Assign) and type(number := getattr(node.value, "value", None)) in (int, float):
                 terms.setdefault(changed_name(node) or "", np.array(number))
         terms.pop("", None)  # What was assigned to no plain variable.
-        return {name: value for name, value in self.known.items() if self._has_its_root_here(name)} | terms
+        return {
+            name: value for name, value in (self.at_hand | self.known).items() if self._has_its_root_here(name)
+        } | terms
 
     def _can_be_said_here(self, site: Site) -> bool:
         is_global = site.text in self._globals and site.text not in self._assigned
