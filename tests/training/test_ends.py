@@ -56,7 +56,6 @@ def test_steps_that_die_out_at_the_optimum_are_right(tmp_path):
 
 DOUBTS = {
     "steps that die out": (STEPPED, "2 / (epoch + 1) ** 0.5", "0.3 * 0.8**epoch", "die out"),
-    "a late crash": (BATCH, "return w, b", "return w, bias", "crashes later on"),
     "a dictionary": (BATCH, "return w, b", "return {'w': -w, 'b': b}", "what it returns is"),
     "a step that turns negative": (STEPPED, "2 / (epoch + 1) ** 0.5", "np.cos(epoch / 70)", "later on the run climbs"),
     "b from the wrong end": (FOLDED, "return theta", "return theta[:-1], theta[-1]", "what it returns is"),
@@ -81,3 +80,8 @@ def test_the_weights_may_be_returned_in_any_form(tmp_path, returned):
 def test_a_short_run_is_right_and_gets_a_remark(tmp_path):
     check = cc.check_code(LOGISTIC, load(tmp_path, STEPPED, "2 / (epoch + 1) ** 0.5", "1e-4").train, X, Y)
     assert check.ok and "above the optimum" in check.remark
+
+
+def test_a_crash_after_the_watched_updates_gets_a_remark(tmp_path):
+    check = cc.check_code(LOGISTIC, load(tmp_path, BATCH, "return w, b", "return w, bias").train, X, Y)
+    assert check.ok and "NameError on line 12" in check.remark

@@ -128,8 +128,6 @@ class End:
     @property
     def doubt(self) -> str | None:
         """About what happens after the watched updates."""
-        if crash := self.run.ending.crash:
-            return f"the code crashes later on, with {crash}"
         return self._dying() or self._climbing() or self._mismatch()
 
     def _dying(self) -> str | None:
@@ -159,6 +157,8 @@ class End:
 
     @property
     def remark(self) -> str | None:
+        if crash := self.run.ending.crash:
+            return f"But later on the code crashes, with {crash}."
         if not self.run.ending.is_finished or self._least_excess <= REMARKABLE:
             return None
         return f"But it ends {self._least_excess:.0%} above the optimum: check its steps and how many it takes."

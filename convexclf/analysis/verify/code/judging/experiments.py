@@ -91,11 +91,15 @@ class Update:
     def is_uphill(self) -> bool:
         """Whether the objective of its batch rises along the move, however short the step."""
         updates = self.terms.updates
-        is_projected = updates.normals is not None and updates.normals[self.t].any()
-        doubt = (
-            CLEAR * self.right.errors * np.abs(self.move) + np.abs(self.right.values) * updates.storage_errors[self.t]
-        )
-        return bool(np.sum(self.right.values * self.move) < -doubt.sum()) and not is_projected
+        in_the_gradient = CLEAR * self.right.errors * np.abs(self.move)
+        in_the_move = np.abs(self.right.values) * updates.storage_errors[self.t]
+        is_rising = np.sum(self.right.values * self.move) < -np.sum(in_the_gradient + in_the_move)
+        return bool(is_rising) and not self.is_projected
+
+    @property
+    def is_projected(self) -> bool:
+        normals = self.terms.updates.normals
+        return normals is not None and bool(normals[self.t].any())
 
     @property
     def is_lost(self) -> bool:
@@ -112,12 +116,8 @@ class Update:
         move = self.move[..., :-1]
         gradient = self.right.values[..., :-1]
         sizes = np.sort(np.abs(self.move).ravel())
-        if (
-            sizes[-2] > 0.9 * sizes[-1]
-            or updates.box
-            or updates.normals is not None
-            or self.terms.problem.penalty_function.has_l1
-        ):
+        is_adaptive = sizes[-2] > 0.9 * sizes[-1]
+        if is_adaptive or updates.box or self.is_projected or self.terms.problem.penalty_function.has_l1:
             return True
         step = np.sum(move * gradient) / np.sum(gradient**2)
         allowed = updates.storage_errors[self.t][..., :-1] + step * self.right.errors[..., :-1]

@@ -194,7 +194,7 @@ class Judge:
 
     def _misses(self) -> Iterator[tuple[Array | None, LossTerms, Array]]:
         """Each run's start, and the updates in it that the likeliest optimiser does not explain."""
-        for theta, terms in (*self.probes, (self.bench.subject.nudged_start, self.own_run)):
+        for theta, terms in (*self.probes, (self.bench.own_start(self.reading), self.own_run)):
             if len(missed := np.flatnonzero(self.on_its_own[0].misses(terms) > 1)):
                 yield theta, terms, missed
 

@@ -43,7 +43,7 @@ def prepared(program: Program, problem: Problem, loop: Loop) -> tuple[Bench, lis
 def _off_the_kinks(bench: Bench, reading: Reading, first: Pass) -> Array | None:
     """From zero, all of a row's rivals tie. Any subgradient is right there, and an adaptive method never forgets it."""
     theta = reading.layout.theta(first.start)
-    if first.is_idle or theta.any() or (terms := bench.terms(reading, [first])) is None:
+    if theta.any() or (terms := bench.terms(reading, [first])) is None:
         return None
     gradient = Update(terms, 0).as_a_plain_step.gradients(Rule.stated(bench.problem))[0]
     is_open = bench.problem.loss_function.has_slack and gradient.errors.max() > np.abs(gradient.values).max() / 2

@@ -19,11 +19,12 @@ from convexclf.analysis.verify.code.mending.placement import Inspection
 from convexclf.analysis.verify.code.mending.usage import unused_names
 from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.descent.optimisers import Adaptive
-from convexclf.running.source import Edit
+from convexclf.running.source import Edit, Site
 
 PER_WRONG_VALUE = 0.5  # In the units of an edit's cost.
 PER_CHARACTER = 0.06
 INSPECTED = 2  # An update whose step does not wipe out the weights, as Pegasos's first does.
+FAR_OUT = 40.0  # Scores at which any clipping or projection acts.
 SHORTER = 8  # Characters: the most by which an edit gains from being shorter.
 PER_NEW_NUMBER = 1.0
 NUMBER = re.compile(r"\b\d[\d.e-]*")
@@ -60,13 +61,37 @@ class Ranking:
         self.reading = reading
         self.fault = fault
         self.drawbacks = cache(self._drawbacks)
+        self._reached = cache(self._statements_reached)
         self._inspected = cache(lambda edit: Inspection.of(replace(bench, edit=edit), reading, t=INSPECTED))
 
     def evades(self, fix: Fix) -> bool:
         """Whether it passes only by putting a part of the code out of action, and so says nothing of the mistake."""
         edit = fix.edit
         is_vacuous = _vacuous_parts(ast.parse(edit.edited_source)) > _vacuous_parts(edit.site.source.tree)
-        return is_vacuous or _is_a_dead_store(edit) or self._changes_the_batches(fix)
+        if is_vacuous or _is_a_dead_store(edit):
+            return True
+        return self._changes_the_batches(fix) or self._changes_a_count(edit) or self._closes_a_branch(edit)
+
+    def _changes_a_count(self, edit: Edit) -> bool:
+        """Such as the number of batches that are accumulated."""
+        before, after = (self._inspected(each) for each in (None, edit))
+        if before is None or after is None or self.fault.kind == "rows" or not _is_a_setting(edit.site.text):
+            return False
+        return before.runs[0].turns != after.runs[0].turns
+
+    def _closes_a_branch(self, edit: Edit) -> bool:
+        """Whether an `if` that it leaves as written is no longer taken, from near weights or from far ones."""
+        lost = self._reached(None) - self._reached(edit)
+        branches = [each.parent for each in lost if each.parent and not isinstance(each.node, ast.Break | ast.Return)]
+        return any(isinstance(each.node, ast.If) and each is not edit.site.statement for each in branches)
+
+    def _statements_reached(self, edit: Edit | None) -> set[Site]:
+        variant = replace(self.bench, edit=edit)
+        starts = [self.bench.subject.point(size, 0) for size in (1.0, -1.0, FAR_OUT, -FAR_OUT)]
+        runs = [
+            variant.magnified(self.reading, dict.fromkeys(range(INSPECTED + 1), each), INSPECTED) for each in starts
+        ]
+        return {statement for run in runs for statement in run.executed}
 
     def _changes_the_batches(self, fix: Fix) -> bool:
         """A batch of one row, or of all, hides many mistakes and mends none."""
@@ -174,12 +199,13 @@ def _loses_its_optimiser(fix: Fix) -> bool:
 
 
 def _units(bench: Bench, fix: Fix, inspection: Inspection) -> int:
-    """Either a value is the gradient in those units, or the first step in them is one of the code's numbers."""
+    """Either a value is the gradient in those units, or an early step in them is one of the code's numbers."""
     terms = fix.finding.own_run
     choice = fix.finding.choice
     assert terms is not None and choice is not None
-    steps = choice.replay(terms, 1).stated.steps
+    steps = choice.replay(terms, INSPECTED + 1).stated.steps
     written = [*Numbers.of(bench, []).fixed, *(value[0] for value in bench.loop.seen.values() if len(value) == 1)]
+    written += [each.value[0] for each in inspection.results.values() if each.value.size == 1 and not each.varies]
     lengths = [np.linalg.norm(each[0]) for name, each in inspection.quantities if name.partition(" in ")[0] == GRADIENT]
     held = [np.linalg.norm(each.value) for each in inspection.results.values() if each.is_right and each.value.size > 1]
 

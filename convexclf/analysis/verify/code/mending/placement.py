@@ -133,7 +133,8 @@ class Inspection:
 
     def is_as_promised(self, statement: Site) -> bool:
         result = self.results.get(statement)
-        return bool(result and result.is_right and self.promises.get((statement.scope, name_set_by(statement))))
+        is_kept = self.promises.get((statement.scope, name_set_by(statement)))
+        return bool(result and result.is_right and result.varies and is_kept)
 
     @cached_property
     def frontier(self) -> list[Site]:

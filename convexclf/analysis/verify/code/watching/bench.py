@@ -159,10 +159,16 @@ class Bench:
         recorder = Recorder(self.loop, row_sites, numbers_of, has_ended, labels, self.subject.settings)
         return self._ran(recorder, most_passes)
 
+    def own_start(self, reading: Reading) -> Array | None:
+        """None leaves the start as it is. Code that is stuck there must be seen to be."""
+        if self.subject.nudged_start is None or all(each.is_idle for each in self.run([reading], 2).passes):
+            return None
+        return self.subject.nudged_start
+
     def own_run(
         self, reading: Reading, most_passes: int, is_enough: Callable[[list[Pass]], bool] | None = None
     ) -> Recorder:
-        return self.run([reading], most_passes, {0: self.subject.nudged_start}.get, is_enough)
+        return self.run([reading], most_passes, {0: self.own_start(reading)}.get, is_enough)
 
     def started_at(self, reading: Reading, theta: Array, count: int) -> Recorder:
         """A fresh run from these weights, for so many updates. Any passes before the first move come on top."""

@@ -12,6 +12,7 @@ from convexclf.analysis.verify.steps.forward import dots
 from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.rules import Rule, Style
 from convexclf.descent.optimisers import Optimiser
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.running.source import Site
 
@@ -40,7 +41,7 @@ def readings_of(bench: Bench, first: list[Pass]) -> tuple[list[Reading], int]:
     readings = []
     for layout in loop.layouts:
         ends = layout.theta(np.array([each.end for each in (*first, *shaken)]))
-        ball = _ball(bench, ends)
+        ball = _ball(bench, ends) or _ball_of_pegasos(bench.problem)
         readings += [replace(each, layout=layout, idle=idle, ball=ball) for each, idle in product(sources, meanings)]
 
     def likelihood(reading: Reading) -> tuple[bool, bool, bool, float]:
@@ -103,6 +104,13 @@ def _ball(bench: Bench, ends: Array) -> tuple[float, bool] | None:
         if lengths(bench.problem.join(optimum.w, optimum.b)[None], counts_b)[0] <= sizes.max():
             return float(sizes.max()), counts_b
     return None
+
+
+def _ball_of_pegasos(problem: Problem) -> tuple[float, bool] | None:
+    """It holds the optimum, and matters only to an update that ends on it, as an edit may make one do."""
+    if problem.loss != "hinge" or problem.has_intercept or problem.has_l1_or_constraints or not problem.is_penalised:
+        return None
+    return float(np.sqrt(problem.cost.sum() / problem.penalty_function.ridge.max())), False
 
 
 def _agreement(bench: Bench, reading: Reading, first: list[Pass]) -> float:

@@ -213,6 +213,7 @@ def other_values(piece: Piece) -> Options:
             yield 0.5 if getattr(node, "attr", None) in DETACHERS else 1.2, owner.text
         if isinstance(node, ast.Attribute):
             yield from at_cost(1.5, *(f"{owner.text}.{other}" for other in confused_with(node.attr)))
+            yield from at_cost(1.3, *words.attributes) if owner.text == "self" and piece.value is None else ()
             yield from at_cost(1.0, f"len({owner.text})") if node.attr == "size" else ()
     if isinstance(node, ast.List | ast.Tuple) and 0 < len(node.elts) < 4:
         entries = [piece.at(each).text for each in node.elts]

@@ -151,6 +151,11 @@ class Vocabulary:
     def methods(self) -> list[str]:
         return [node.name for node in self._definitions if isinstance(self._parent_of(node), ast.ClassDef)]
 
+    @cached_property
+    def attributes(self) -> list[str]:
+        """Those that the scope names. Some hold no single array, such as a list of each parameter's momentum."""
+        return list(dict.fromkeys(re.findall(r"\bself\.\w+\b(?!\()", self.scope.text if self.scope.parent else "")))
+
     def _parent_of(self, node: ast.AST) -> ast.AST:
         return next(self.scope.source.sites[node].ancestors()).node
 
