@@ -138,6 +138,8 @@ def _vacuous_parts(tree: ast.AST) -> int:
             pairs.append((node.body, node.orelse))
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div):
             pairs.append((node.left, node.right))
+            if isinstance(node.op, ast.Div) and isinstance(node.left, ast.BinOp) and isinstance(node.left.op, ast.Mult):
+                pairs.append((node.left.right, node.right))
     return sum(ast.unparse(left) == ast.unparse(right) for left, right in pairs)
 
 

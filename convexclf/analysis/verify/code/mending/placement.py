@@ -84,7 +84,8 @@ class Inspection:
     @cached_property
     def results(self) -> dict[Site, Result]:
         """By statement: of the value that it assigns or returns, or of the variable that it changes."""
-        values = {site.parent: site for site in self.values if isinstance(site.statement.node, ast.Assign | ast.Return)}
+        by_size = sorted(self.values, key=lambda site: self.values[site].size)
+        values = {site.statement: site for site in by_size if _is_the_value(site)}  # Of a pair, the larger.
         results = {}
         for statement in self.statements:
             result = self.result(statement) or (statement in values and self.result(values[statement]))
@@ -168,6 +169,14 @@ def name_set_by(statement: Site) -> str | None:
     if isinstance(statement.node, ast.Return):
         return getattr(statement.scope.node, "name", None)
     return changed_name(statement.node)
+
+
+def _is_the_value(site: Site) -> bool:
+    """Of an assignment or a `return`, alone or as an entry of a tuple."""
+    value = getattr(site.statement.node, "value", None)
+    is_whole = site.parent is site.statement
+    is_entry = isinstance(value, ast.Tuple) and site.node in value.elts
+    return isinstance(site.statement.node, ast.Assign | ast.Return) and (is_whole or is_entry)
 
 
 def _name_given_to(site: Site) -> str | None:

@@ -62,7 +62,7 @@ def _editable(inspection: Inspection) -> list[Site]:
 
 
 def _does_nothing(statement: Site) -> bool:
-    """Such as a method that is named and not called, or a call that was copied and not changed."""
+    """Such as a method that is not called, a result that is not kept, or a call that was copied and not changed."""
     node = statement.node
     if not isinstance(node, ast.Expr) or statement.parent is None:
         return isinstance(node, ast.Pass)
@@ -70,7 +70,7 @@ def _does_nothing(statement: Site) -> bool:
     copies = [each for each in block if isinstance(each.node, ast.Expr) and each.text == statement.text]
     is_about_b = LIKE_B.search(statement.text.partition(".grad")[0])  # People write the line for w first.
     is_the_copy = len(copies) > 1 and statement is copies[0 if is_about_b else -1]
-    return is_the_copy or isinstance(node.value, ast.Attribute)
+    return is_the_copy or isinstance(node.value, ast.Attribute | ast.BinOp | ast.Compare)
 
 
 def header_of(statement: Site) -> Site | None:

@@ -27,6 +27,9 @@ def statement_options(statement: Piece) -> Options:
     yield from _assignments(statement)
     if not isinstance(statement.node, ast.Return):
         yield 1.5, "pass"
+    if isinstance(statement.node, ast.Expr) and not statement.text.startswith("yield"):  # Its result is thrown away.
+        arguments = [each.text for each in statement.inside(ast.Name) if each.text in statement.words.variables]
+        yield from at_cost(1.0, *(f"{name} = {statement.text}" for name in arguments))
     if isinstance(statement.node, ast.Break):
         yield 1.0, "continue"
     yield from ((cost + 0.8, f"{text}{NEXT}{statement.text}") for cost, text in _calls(statement))

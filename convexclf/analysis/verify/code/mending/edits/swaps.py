@@ -49,7 +49,7 @@ def _other_numbers(piece: Piece, value: float) -> Options:
     scaled = [0.5, 0.9, 1e-8, 1 - value, *(value * factor for factor in (2, 0.5, 10, 0.1, *words.factors))]
     yield from at_cost(2.0, *(held(f"{each:.12g}") for each in scaled if each != value))
     # A factor of 2, or of the number of rows, was more likely lost in a formula.
-    counts = [2, *words.scalars.values()]
+    counts = [2, *words.scalars.values(), *words.lengths]
     odd = [each for each in words.factors if not np.isclose(max(each, 1 / each), counts, rtol=1e-3).any()]
     yield from at_cost(2.0 if value in (0, 1, 2) else 0.3, *(f"{value * each:.5g}" for each in odd))
     if isinstance(piece.parent, ast.Call) and "cl" in piece.at(piece.parent.func).text:  # It clips or clamps.

@@ -96,6 +96,11 @@ class Vocabulary:
         return scalars
 
     @cached_property
+    def lengths(self) -> set[int]:
+        """Of every axis of every value in the code."""
+        return {length for value in self.inspection.values.values() for length in value.shape}
+
+    @cached_property
     def rates(self) -> list[str]:
         """The numbers that could be the step."""
         return [text for text, value in self.scalars.items() if 0 < value < 1 or LIKE_A_STEP.search(text)]
