@@ -7,6 +7,7 @@ its value, and afterwards the original is put back.
 
 import contextlib
 import copyreg
+import functools
 import io
 import os
 import pickle
@@ -22,6 +23,7 @@ from convexclf.running.hooks import nested
 from convexclf.running.source import is_users
 
 SHARED = (FunctionType, ModuleType, type, type(threading.Lock()), type(threading.RLock()), weakref.ref)
+CACHE: Any = type(functools.cache(print))
 DESCRIPTORS = {staticmethod: "__func__", classmethod: "__func__", property: "fget"}
 
 
@@ -81,7 +83,7 @@ class State:
 
     def share(self, value: Any) -> int | None:
         """The number under which a value is kept as it is, or None if it is to be copied."""
-        is_wrapper = callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
+        is_wrapper = callable(value) and "__wrapped__" in getattr(value, "__dict__", ()) and not _is_users_cache(value)
         is_built_in = isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, ModuleType | None)
         if not (isinstance(value, SHARED) or is_wrapper or is_built_in or id(value) in self._stand_ins):
             return None
@@ -148,6 +150,8 @@ class _Pickler(pickle.Pickler):
         return None if type(value) in (float, int, str, list) else self.state.share(value)
 
     def reducer_override(self, value: Any) -> Any:
+        if _is_users_cache(value):  # What it holds is the user's, so each run gets an empty one.
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if type(value) in copyreg.dispatch_table or isinstance(value, pickle.PickleBuffer):
             return NotImplemented
         try:
@@ -164,6 +168,15 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, number: int) -> Any:
         return self.shared[number]
+
+
+def _is_users_cache(value: Any) -> bool:
+    function = value.__wrapped__ if isinstance(value, CACHE) else None
+    return isinstance(function, FunctionType) and is_users(function.__code__.co_filename)
+
+
+def _cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _is_users_module(module: ModuleType | None, *, unless_unknown: bool = False) -> bool:

@@ -169,3 +169,11 @@ def test_a_figure_that_is_passed_in_is_not_multiplied(tmp_path):
     module = load(tmp_path, BATCH, "lam=0.05", "axes, lam=0.05", "    b = 0.0", "    b = 0.0; axes.plot(w)")
     assert cc.check_code(LOGISTIC, module.train, X, Y, axes) and plt.get_fignums() == before and not axes.lines
     plt.close("all")
+
+
+def test_what_a_cache_holds_is_left_alone(tmp_path):
+    cached = "import functools\n\n@functools.cache\ndef start():\n    return np.zeros(3)\n\ndef train"
+    module = load(tmp_path, BATCH, "def train", cached, "np.zeros(X.shape[1])", "start()")
+    held = module.start()
+    assert cc.check_code(LOGISTIC, module.train, X, Y)
+    assert module.start() is held and not held.any()

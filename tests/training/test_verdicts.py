@@ -344,6 +344,21 @@ def test_with_no_problem_the_data_and_the_objective_are_found(tmp_path, source, 
     assert check.ok and check.remark is None and check.problem.same_as(problem)
 
 
+def test_with_no_problem_a_column_of_labels_is_not_taken_for_the_rows(tmp_path):
+    in_columns = ("w = np.zeros(X.shape[1])", "w, y = np.zeros((3, 1)), y.reshape(-1, 1)")
+    check = cc.check_code(None, load(tmp_path, BATCH, *in_columns).train, X, Y)
+    assert check.ok and check.problem.same_as(LOGISTIC)
+
+
+@pytest.mark.slow
+def test_with_no_problem_code_is_not_accused_because_it_could_be_cut_down(tmp_path):
+    shrunk = "new = theta - grad\n        new[1:] -= new[1:].clip(-lam, lam)\n        "
+    fista = shrunk + "theta, last = new + epoch / (epoch + 3) * (new - last), new"
+    changes = ("        grad[1:] += lam * theta[1:]\n", "", "theta -= 0.5 * grad", fista, "print(", "lambda: (")
+    train = load(tmp_path, FOLDED, "    for epoch", "    last = theta\n    for epoch", *changes, "lam / 2 *", "").train
+    assert cc.check_code(None, train, X, Y).outcome != "wrong"
+
+
 @pytest.mark.slow
 def test_with_no_problem_a_bug_is_shown_by_its_fix(tmp_path):
     check = cc.check_code(None, load(tmp_path, BATCH, "b -= 0.5", "b += 0.5").train, X, Y)

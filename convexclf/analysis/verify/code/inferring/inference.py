@@ -87,7 +87,7 @@ def _guesses(program: Program, loop: Loop, data: Dataset) -> tuple[list[Objectiv
     for reading in readings[:MOST_READINGS]:
         first = first_passes(bench, reading)
         printed = printed or printed_loss(bench, first)
-        for passes, loss in product((first, first_passes(bench, reading, LATER)), losses_like(bench.problem)):
+        for passes, loss in product((first_passes(bench, reading, LATER), first), losses_like(bench.problem)):
             followed += strengths_in(bench, reading, loss, passes)
         if followed:
             break
@@ -109,7 +109,10 @@ def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     if printed is not None and (printed.objective.is_penalised or not attempts):
         attempt = _attempted(program, loop, data, printed.objective)
         return attempt and attempt._replace(remark=_meant(printed))
-    if (first := next(iter(attempts.values()), None)) is None or first.finding.fault is None:
+    if (first := next(iter(attempts.values()), None)) is None:
+        return None
+    first = first._replace(remark="No objective was given, so this one is guessed from the code's values.")
+    if first.finding.fault is None:
         return first
     # The guess may be what is wrong, unless an edit makes the code follow it.
     fault = replace(first.finding.fault, needs_a_fix=first.finding.fault.kind not in OF_ANY_OBJECTIVE)

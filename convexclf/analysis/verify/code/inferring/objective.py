@@ -104,10 +104,12 @@ def strengths_in(bench: Bench, reading: Reading, loss: str, passes: list[tuple[P
 
 
 def _of_the_size(size: int, passes: list[tuple[Pass, Update]]) -> dict[Any, list[Array]]:
-    """By expression or variable, the last first: its last value in each pass."""
+    """By expression or variable, the last first: its last value in each pass, or all if they are single numbers."""
     series: dict[Any, list[Array]] = {}
     for one, _ in passes:
-        values: dict[Any, Array] = {site: each[-1] for site, each in one.values.items()}
+        values: dict[Any, Array] = {
+            site: each[-1] if each[-1].size > 1 else joined(each) for site, each in one.values.items()
+        }
         values |= {place: value for _, place, value in one.changes}
         for key, value in reversed(values.items()):
             if value.size == size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from dataclasses import replace
 from itertools import dropwhile
@@ -101,7 +102,9 @@ def line_without_a_fix(trial: Trial, inspection: Inspection) -> tuple[Site, Resu
     first = next(filter(trial.matters, inspection.frontier), None)
     if first is not None and _calls_own_code(first):  # The fault is somewhere in there.
         return None
-    if first is None or (result := inspection.results[first]).quantity is None:
+    if first is None or isinstance(first.node, ast.Expr) or (result := inspection.results[first]).quantity is None:
+        return None
+    if result.quantity.startswith("the weights"):  # Any short step resembles them.
         return None
     later = [inspection.results[each] for each in _from(first, inspection)[1:]]
     is_mended_later = any(each.is_right and each.quantity == result.quantity for each in later)

@@ -100,6 +100,8 @@ class _Search:
         fix = Fix(Edit(option.site, tidy(option.text)), finding, option.as_a_rival)
         if self.ranking.evades(fix):
             return
+        if self.trial.fault.needs_a_fix and self.ranking.drawbacks(fix).harm:  # Cutting a method down proves nothing.
+            return
         if self.best is None or self.ranking.drawbacks(fix) < self.ranking.drawbacks(self.best):
             if not self.trial.ends_well(fix.edit, finding):
                 return

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from convexclf.analysis.verify.code.watching.loop import Loop, Table
 from convexclf.analysis.verify.code.watching.survey import History, Survey
@@ -39,13 +42,18 @@ def located(program: Program, tables: Table | Callable[[dict[Place, Any]], Itera
         if site not in tried:
             each_table = [tables] if isinstance(tables, Table) else tables(history.scope)
             loops = [weights_in(program, site, history, table) for table in each_table]
-            tried[site] = max(
-                filter(None, loops), key=lambda loop: (loop.is_scored, loop.w.place in history.moving), default=None
-            )
+            tried[site] = max(filter(None, loops), key=partial(_likelihood, history), default=None)
         if (loop := tried[site]) is not None:
             tried[site] = loop = replace(loop, scope=history.scope)
             if loop.w.place in history.moving and (loop.is_scored or loop.is_compiled):
                 return _as_changed(loop, history)
+
+
+def _likelihood(history: History, loop: Loop) -> tuple[bool, bool, bool, int]:
+    """A column of labels, or their indicators, can pass for the rows: its scores are the weights themselves."""
+    finder = loop.finder
+    is_varied = len(np.unique(finder.first_twins)) > finder.d + 1
+    return loop.is_scored, loop.w.place in history.moving, is_varied, finder.d
 
 
 def _as_changed(loop: Loop, history: History) -> Loop:
