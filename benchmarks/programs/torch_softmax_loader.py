@@ -1,40 +1,48 @@
-"""Linear probe on precomputed features."""
+"""Linear probe: cross-entropy + l2 * |W|^2 (bias free), Adam with a cosine schedule."""
+
+from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
+from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
-EPOCHS = 100
-WEIGHT_DECAY = 0.03
+
+@dataclass
+class Config:
+    l2: float = 0.015
+    lr: float = 0.05
+    epochs: int = 70
+    batch_size: int = 40
+    seed: int = 3
 
 
-def run_epoch(model, loader, optimizer):
-    model.train()
-    total = 0.0
-    for features, labels in loader:
-        optimizer.zero_grad()
-        logits = model(features)
-        loss = F.cross_entropy(logits, labels)
+def run_epoch(head, loader, opt, cfg):
+    running = 0.0
+    for xb, yb in loader:
+        logits = head(xb)
+        data_loss = functional.cross_entropy(logits, yb)
+        penalty = head.weight.pow(2).sum()
+        loss = data_loss + cfg.l2 * penalty
+        opt.zero_grad(set_to_none=True)
         loss.backward()
-        optimizer.step()
-        total += loss.item() * len(labels)
-    return total / len(loader.dataset)
+        opt.step()
+        running += loss.item() * len(xb)
+    return running / len(loader.dataset)
 
 
 def train(X, y):
-    torch.manual_seed(7)
-    dataset = TensorDataset(torch.tensor(X, dtype=torch.float32), torch.tensor(y, dtype=torch.long))
-    loader = DataLoader(dataset, batch_size=40, shuffle=True)
-    model = torch.nn.Linear(X.shape[1], int(y.max()) + 1)
-    groups = [
-        {"params": [model.weight], "weight_decay": WEIGHT_DECAY},
-        {"params": [model.bias], "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.SGD(groups, lr=0.1, momentum=0.9)
-    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=EPOCHS)
-    for epoch in range(EPOCHS):
-        mean_loss = run_epoch(model, loader, optimizer)
-        scheduler.step()
-        if epoch % 20 == 0:
-            print(epoch, round(mean_loss, 4))
-    return model.weight.detach().numpy(), model.bias.detach().numpy()
+    cfg = Config()
+    torch.manual_seed(cfg.seed)
+    dataset = TensorDataset(torch.from_numpy(X).float(), torch.from_numpy(y).long())
+    loader = DataLoader(dataset, batch_size=cfg.batch_size, shuffle=True)
+
+    head = torch.nn.Linear(X.shape[1], int(y.max()) + 1)
+    opt = torch.optim.Adam(head.parameters(), lr=cfg.lr)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(opt, T_max=cfg.epochs)
+
+    history = []
+    for _ in range(cfg.epochs):
+        history.append(run_epoch(head, loader, opt, cfg))
+        schedule.step()
+    print("final loss", history[-1])
+    return head.weight.detach().numpy(), head.bias.detach().numpy()

@@ -306,6 +306,11 @@ def test_a_bug_is_mended_where_it_is_and_not_made_up_for_elsewhere(tmp_path, rig
     assert check.fixed_source == NAMED.lstrip()
 
 
+def test_values_too_large_to_remember_are_known_by_a_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("convexclf.analysis.verify.code.watching.rows.REMEMBERED", 50)
+    assert cc.check_code(LOGISTIC, load(tmp_path, BATCH).train, X, Y)
+
+
 def test_rows_in_other_forms_are_known(tmp_path):
     train = load(tmp_path, MINIBATCH).train
     assert cc.check_code(SOFTMAX, train, sparse.csr_array(X3), Y3)

@@ -39,11 +39,8 @@ class RowFinder:
             return None
         if sparse.issparse(array):
             return self._in_any_form(array)
-        sample = (
-            array
-            if array.size <= REMEMBERED
-            else array[:: 1 + len(array) // SAMPLED, ..., :: 1 + array.shape[-1] // SAMPLED]
-        )
+        strides = tuple(slice(None, None, 1 + length // SAMPLED) for length in array.shape)
+        sample = array if array.size <= REMEMBERED else array[strides]
         if (key := (array.shape, sample.tobytes())) not in self._known:
             self._known[key] = self._in_any_form(array)
         return self._known[key]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import time
 from collections import Counter
 from collections.abc import Callable
 from types import FrameType
@@ -22,6 +23,7 @@ from convexclf.running.source import Site
 FEW_TURNS = 3  # After which a loop is tried, though nothing in it has changed.
 WATCHED_TURNS = 200
 PATIENCE = 3000  # Turns, beside one for each row, that a better loop than an idle one is waited for.
+PATIENT_SECONDS = 5.0  # On large data, those turns could take hours.
 MOST_WEIGHTS = 10**7
 
 
@@ -84,6 +86,7 @@ class Survey(Watcher):
         self.active: dict[Site, FrameType] = {}
         self.stopped_at: Site | None = None
         self.callers: Counter[Site] = Counter()
+        self._deadline = np.inf
         self._patience = max((PATIENCE + each.finder.n for each in tried.values() if each), default=np.inf)
 
     def turned(self, loop: Site, frame: FrameType) -> None:
@@ -95,8 +98,9 @@ class Survey(Watcher):
         self._record(loop, frame)
         if self.tried.get(loop) and all(each in self.tried for each in self.active):
             self._patience -= 1
-        if self._patience < 0:
-            raise Stop
+            self._deadline = min(self._deadline, time.monotonic() + PATIENT_SECONDS)
+            if self._patience < 0 or time.monotonic() > self._deadline:
+                raise Stop
 
     def done(self, statement: Site, frame: FrameType) -> None:
         if statement in self.active:
