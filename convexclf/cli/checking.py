@@ -90,13 +90,13 @@ def _cells(file: Path, fields: dict[str, Any]) -> list[Any]:
 
 
 def _submissions(path: Path, options: Namespace) -> list[Path]:
-    if options.out and Path(options.out).suffix in SUFFIXES:
+    if options.out and Path(options.out).suffix.lower() in SUFFIXES:
         raise InputError(f"--out {options.out} would overwrite a file of code: choose another name")
     if not path.is_dir():
         if options.out and path.exists() and Path(options.out).exists() and path.samefile(options.out):
             raise InputError(f"--out {options.out} would overwrite the code: choose another name")
         return [path]
-    files = [each for each in sorted(path.rglob("*")) if each.suffix in SUFFIXES and each.is_file()]
+    files = [each for each in sorted(path.rglob("*")) if each.suffix.lower() in SUFFIXES and each.is_file()]
     visible = [each for each in files if not any(part.startswith((".", "__")) for part in each.relative_to(path).parts)]
     if not visible:
         raise InputError(f"{path} holds no .py or .ipynb file")

@@ -20,7 +20,7 @@ TIMED = ("%%time", "%%capture")  # The cell magics whose body is Python.
 def script_in(path: Path) -> Source:
     """A notebook's code cells are joined, each under a comment with its number."""
     try:
-        if path.suffix == ".ipynb":
+        if path.suffix.lower() == ".ipynb":
             text = _joined(json.loads(path.read_bytes())["cells"])
         else:
             with tokenize.open(path) as stream:
@@ -28,7 +28,11 @@ def script_in(path: Path) -> Source:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, SyntaxError, LookupError, TypeError):
-        kind = "a notebook" if path.suffix == ".ipynb" else "Python source, in UTF-8 or the encoding that it declares"
+        kind = (
+            "a notebook"
+            if path.suffix.lower() == ".ipynb"
+            else "Python source, in UTF-8 or the encoding that it declares"
+        )
         raise InputError(f"{path} is not {kind}") from None
     return Source(str(path.absolute()), text)
 
@@ -68,7 +72,7 @@ def _first_refused(lines: list[str]) -> int | None:
 def in_a_cell(source: Source, line: int) -> tuple[int, int] | None:
     """The cell that holds a line of a joined notebook, and the line's number there."""
     starts = [number for number, text in enumerate(source.lines[:line], start=1) if text.startswith(CELL)]
-    if not starts or not source.file.endswith(".ipynb"):
+    if not starts or not source.file.lower().endswith(".ipynb"):
         return None
     return int(source.lines[starts[-1] - 1].removeprefix(CELL)), line - starts[-1]
 

@@ -40,8 +40,8 @@ def test_a_notebook_names_its_cell_and_flags_state_the_objective(cli, folder):
         {"cell_type": kind, "source": text.splitlines(True)}
         for kind, text in (*sources, ("code", LOADING.replace("np.save", "%time np.save")))
     ]
-    Path("mine.ipynb").write_text(json.dumps({"cells": cells}))
-    code, out, _ = cli("check", "mine.ipynb", *OBJECTIVE, "--json")
+    Path("mine.IPYNB").write_text(json.dumps({"cells": cells}))
+    code, out, _ = cli("check", "mine.IPYNB", *OBJECTIVE, "--json")
     result = json.loads(out)
     assert (code, result["outcome"], result["cell"], result["line"]) == (1, "wrong", 3, 9)
 
