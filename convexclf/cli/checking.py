@@ -52,7 +52,9 @@ class Report(NamedTuple):
 def check(options: Namespace) -> Output:
     path = Path(options.code)
     limits = Limits(positive("--timeout", options.timeout), positive("--memory", options.memory))
-    files = _submissions(path, options)
+    files = _submissions(path, options.entry)
+    if options.out:
+        _check_out(Path(options.out), files)
     stating, entry = _task(options)
     reports = {}
     for k, file in enumerate(files):
@@ -89,18 +91,21 @@ def _cells(file: Path, fields: dict[str, Any]) -> list[Any]:
     return [fields["outcome"], None, place_of(fields["file"], fields["line"]) + fields["cause"]]
 
 
-def _submissions(path: Path, options: Namespace) -> list[Path]:
-    if options.out and Path(options.out).suffix.lower() in SUFFIXES:
-        raise InputError(f"--out {options.out} would overwrite a file of code: choose another name")
+def _check_out(out: Path, files: list[Path]) -> None:
+    """The code may import any module, and a link can hide a suffix."""
+    is_checked = out.is_file() and any(file.exists() and file.samefile(out) for file in files)
+    if is_checked or out.suffix.lower() in SUFFIXES:
+        raise InputError(f"--out {out} would overwrite a file of code: choose another name")
+
+
+def _submissions(path: Path, entry: str | None) -> list[Path]:
     if not path.is_dir():
-        if options.out and path.exists() and Path(options.out).exists() and path.samefile(options.out):
-            raise InputError(f"--out {options.out} would overwrite the code: choose another name")
         return [path]
     files = [each for each in sorted(path.rglob("*")) if each.suffix.lower() in SUFFIXES and each.is_file()]
     visible = [each for each in files if not any(part.startswith((".", "__")) for part in each.relative_to(path).parts)]
     if not visible:
         raise InputError(f"{path} holds no .py or .ipynb file")
-    return [each for each in visible if not _is_a_helper(each, visible, options.entry)]
+    return [each for each in visible if not _is_a_helper(each, visible, entry)]
 
 
 def _is_a_helper(file: Path, files: list[Path], entry: str | None) -> bool:

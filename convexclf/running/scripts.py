@@ -19,8 +19,9 @@ TIMED = ("%%time", "%%capture")  # The cell magics whose body is Python.
 
 def script_in(path: Path) -> Source:
     """A notebook's code cells are joined, each under a comment with its number."""
+    is_notebook = path.suffix.lower() == ".ipynb"
     try:
-        if path.suffix.lower() == ".ipynb":
+        if is_notebook:
             text = _joined(json.loads(path.read_bytes())["cells"])
         else:
             with tokenize.open(path) as stream:
@@ -28,11 +29,7 @@ def script_in(path: Path) -> Source:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, SyntaxError, LookupError, TypeError):
-        kind = (
-            "a notebook"
-            if path.suffix.lower() == ".ipynb"
-            else "Python source, in UTF-8 or the encoding that it declares"
-        )
+        kind = "a notebook" if is_notebook else "Python source, in UTF-8 or the encoding that it declares"
         raise InputError(f"{path} is not {kind}") from None
     return Source(str(path.absolute()), text)
 

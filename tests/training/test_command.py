@@ -118,3 +118,11 @@ def test_a_name_that_is_not_utf_8_still_gets_its_row(cli):
     Path("class").mkdir()
     Path(os.fsdecode(b"class/m\xfcller.py")).write_text("x = 1")
     assert cli("check", "class", "--out", "grades.csv")[0] == 4 and r"m\xfcller.py" in Path("grades.csv").read_text()
+
+
+def test_the_grades_do_not_overwrite_a_submission_through_a_link(cli):
+    Path("class").mkdir()
+    Path("class/train.py").write_text(BATCH)
+    Path("grades.csv").symlink_to("class/train.py")
+    code, _, err = cli("check", "class", "--out", "grades.csv")
+    assert code == 2 and "would overwrite" in err and Path("class/train.py").read_text() == BATCH

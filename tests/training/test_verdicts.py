@@ -138,7 +138,13 @@ BUGS = {
     "the hinge's test": (SVM, BY_ROWS, "margin < 1", "margin < 0", ""),
     "rows that are never drawn": (SVM, BY_ROWS, "randrange(len(rows))", "randrange(len(w))", "87 of the 90 rows"),
     "whole columns": (SOFTMAX, MINIBATCH, "p[np.arange(len(y)), y]", "p[:, y]", ""),
-    "a term in a returned pair": (SOFTMAX, MINIBATCH, "+ self.lam * self.W", "+ self.lam / 2 * self.W", ""),
+    "a term in a returned pair": (
+        SOFTMAX,
+        MINIBATCH,
+        "+ self.lam * self.W",
+        "+ self.lam / 2 * self.W",
+        "lost a factor of 2",
+    ),
     "a feature that the scores lack": (SVM, BY_ROWS, "zip(w, rows[i])", "zip(w[1:], rows[i])", ""),
     "an axis": (SOFTMAX, MINIBATCH, "axis=1, keep", "axis=0, keep", "probabilities"),
 }

@@ -70,7 +70,7 @@ def inferred(program: Program, state: Callable[[Dataset], Problem] | None) -> In
     return attempts[0]._replace(finding=replace(attempts[0].finding, fault=None))
 
 
-def _stated(program: Program, loop: Loop, problem: Problem) -> Inferred | None:
+def _stated(program: Program, loop: Loop, problem: Problem) -> Inferred:
     if problem.shape != loop.shape:
         raise Unwatchable(f"its weights have the shape {loop.w.shape}, which does not suit the {problem.name} problem")
     bench, readings = prepared(program, problem, loop)
@@ -100,18 +100,18 @@ def _guesses(program: Program, loop: Loop, data: Dataset) -> tuple[list[Objectiv
 
 def _guessed(program: Program, loop: Loop, data: Dataset) -> Inferred | None:
     objectives, printed = _guesses(program, loop, data)
-    attempts = {}
+    attempts = []
     for objective in objectives:
         if (attempt := _attempted(program, loop, data, objective)) is not None:
-            attempts[objective] = attempt
+            attempts.append(attempt)
             if attempt.finding.choice is not None:
                 return _beside_the_printed(program, loop, objective, attempt, printed)
     if printed is not None and (printed.objective.is_penalised or not attempts):
         attempt = _attempted(program, loop, data, printed.objective)
         return attempt and attempt._replace(remark=_meant(printed))
-    if (first := next(iter(attempts.values()), None)) is None:
+    if not attempts:
         return None
-    first = first._replace(remark="No objective was given, so this one is guessed from the code's values.")
+    first = attempts[0]._replace(remark="No objective was given, so this one is guessed from the code's values.")
     if first.finding.fault is None:
         return first
     # The guess may be what is wrong, unless an edit makes the code follow it.

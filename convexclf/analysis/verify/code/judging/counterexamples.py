@@ -233,7 +233,7 @@ def _while_held(bench: Bench, reading: Reading, theta: Array) -> Update | None:
     """One update is made on one side of the optimum, and all the others on the other."""
     if reading.idle != "counted" or bench.subject.optimum is None:
         return None
-    centre = bench.problem.join(bench.subject.optimum.w, bench.subject.optimum.b)
+    centre = bench.subject.optimum.theta
     first, later = (bench.subject.allowed(centre + side * theta) for side in (-1, 1))
     terms = bench.terms(reading, bench.run([reading], HELD, lambda t: later if t else first).passes)
     if terms is None or terms.updates.count < HELD:

@@ -16,9 +16,8 @@ from itertools import pairwise
 import numpy as np
 
 from convexclf.analysis.verify.code.judging.counterexamples import CLIMBING, Fault
-from convexclf.analysis.verify.code.watching.bench import Bench, Reading
+from convexclf.analysis.verify.code.watching.bench import Bench, Optimum, Reading
 from convexclf.analysis.verify.code.watching.recorder import Recorder
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError
 from convexclf.io.weights.layouts import layouts
 from convexclf.io.weights.shapes import iterate_of
@@ -43,7 +42,7 @@ class End:
     bench: Bench
     reading: Reading
     run: Recorder
-    optimum: Solution
+    optimum: Optimum
     is_noisy: bool
 
     @classmethod
@@ -108,10 +107,7 @@ class End:
             untested = [each for each in exits if each.parent is loop and not isinstance(each.node, ast.If)]
             if untested and isinstance(loop.node, ast.For):
                 return self._leaving(loop, untested)
-            if (
-                exits
-                and self._turns_from(self.bench, self.bench.problem.join(self.optimum.w, self.optimum.b), loop) > 1
-            ):
+            if exits and self._turns_from(self.bench, self.optimum.theta, loop) > 1:
                 return self._leaving(loop, exits)
         return None
 

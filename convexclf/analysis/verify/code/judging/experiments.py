@@ -203,12 +203,12 @@ def points_near_the_optimum(bench: Bench, reading: Reading, t: int) -> Iterator[
     problem = bench.problem
     if (optimum := bench.subject.optimum) is None:
         return
-    theta = problem.join(optimum.w, optimum.b)
+    theta = optimum.theta
     if (update := fresh_update(bench, reading, theta, t)) is not None and update.move.any():
         scores = np.abs(problem.scores(*problem.split(update.move))).max() or 1.0
         yield from (bench.subject.allowed(theta - 10.0**-k * update.move / scores) for k in range(5))
     if theta.size <= HESSIAN_SIZE:
-        H = curvature.hessian(problem, problem.loss_function.hessians(problem.margins(optimum.w, optimum.b)))
+        H = curvature.hessian(problem, problem.loss_function.hessians(problem.margins(*problem.split(theta))))
         for column in np.linalg.pinv(H, hermitian=True)[::-1][:CROSSINGS]:
             shift = np.zeros(theta.shape)
             shift[..., : problem.rows.d + problem.has_intercept] = column.reshape(*theta.shape[:-1], -1)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from convexclf.analysis.verify.code.watching.recorder import Microscope, Pass, R
 from convexclf.analysis.verify.code.watching.scores import Layout
 from convexclf.analysis.verify.steps.terms import IN_SINGLE, LossTerms
 from convexclf.analysis.verify.steps.updates import Updates
-from convexclf.certify.solution import Solution
 from convexclf.descent.optimisers import Optimiser
 from convexclf.descent.task import box_of
 from convexclf.errors import ConvexClfError
@@ -50,6 +49,11 @@ class Reading:
     """The radius onto which the weights are projected, and whether b counts in their length."""
 
 
+class Optimum(NamedTuple):
+    theta: Array
+    objective: float
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     """What all variants of the code share."""
@@ -70,11 +74,12 @@ class Subject:
         return sys.maxsize if self.first_turns is None else SLACK * (self.first_turns + 20) * (passes + 1)
 
     @cached_property
-    def optimum(self) -> Solution | None:
+    def optimum(self) -> Optimum | None:
         try:
-            return solve(self.problem, time_limit=SOLVE_SECONDS)
+            solution = solve(self.problem, time_limit=SOLVE_SECONDS)
         except ConvexClfError:
             return None
+        return Optimum(self.problem.join(solution.w, solution.b), solution.objective)
 
     @cached_property
     def holds_other_rows(self) -> bool:

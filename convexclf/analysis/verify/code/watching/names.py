@@ -1,4 +1,4 @@
-"""What people call things. A name only says what to try first, and never decides a verdict."""
+"""What people call things. A name says what to try first, and which variable is w or b where no scores show that."""
 
 import re
 

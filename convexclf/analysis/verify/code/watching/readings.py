@@ -101,7 +101,7 @@ def _ball(bench: Bench, ends: Array) -> tuple[float, bool] | None:
         is_spread = np.ptp(outermost, axis=0).max() > 1e-3 * sizes.max()
         if not is_spread or (optimum := bench.subject.optimum) is None:
             continue
-        if lengths(bench.problem.join(optimum.w, optimum.b)[None], counts_b)[0] <= sizes.max():
+        if lengths(optimum.theta[None], counts_b)[0] <= sizes.max():
             return float(sizes.max()), counts_b
     return None
 

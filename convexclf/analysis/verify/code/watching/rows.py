@@ -39,8 +39,7 @@ class RowFinder:
             return None
         if sparse.issparse(array):
             return self._in_any_form(array)
-        strides = tuple(slice(None, None, 1 + length // SAMPLED) for length in array.shape)
-        sample = array if array.size <= REMEMBERED else array[strides]
+        sample = array if array.size <= REMEMBERED else _thinned(array)
         if (key := (array.shape, sample.tobytes())) not in self._known:
             self._known[key] = self._in_any_form(array)
         return self._known[key]
@@ -98,6 +97,10 @@ class RowFinder:
 
     def _is_everything(self, drawn: Array) -> bool:
         return len(drawn) == self.n and np.array_equal(np.sort(drawn), np.sort(self.first_twins))
+
+
+def _thinned(array: Array) -> Array:
+    return array[tuple(slice(None, None, 1 + length // SAMPLED) for length in array.shape)]
 
 
 def _format(table: Any) -> float:

@@ -42,15 +42,15 @@ class Vocabulary:
             if isinstance(site.node, ast.expr) and len(site.text) <= LONGEST_TERM and self._can_be_said_here(site):
                 terms.setdefault(site.text, value)
             statement = site.statement.node
-            if isinstance(statement, ast.Assign) and statement.value is site.node and site.scope is self.scope:
-                terms.setdefault(changed_name(statement) or "", value)
+            is_assigned = isinstance(statement, ast.Assign) and statement.value is site.node
+            if is_assigned and site.scope is self.scope and (name := changed_name(statement)):
+                terms.setdefault(name, value)
         for node in (*ast.walk(self.scope.node), *self.scope.source.tree.body):
-            if isinstance(node, ast.Assign) and type(number := getattr(node.value, "value", None)) in (int, float):
-                terms.setdefault(changed_name(node) or "", np.array(number))
-        terms.pop("", None)  # What was assigned to no plain variable.
-        return {
-            name: value for name, value in (self.at_hand | self.known).items() if self._has_its_root_here(name)
-        } | terms
+            number = getattr(node.value, "value", None) if isinstance(node, ast.Assign) else None
+            if type(number) in (int, float) and (name := changed_name(node)):
+                terms.setdefault(name, np.array(number))
+        unread = self.at_hand | self.known
+        return {name: value for name, value in unread.items() if self._has_its_root_here(name)} | terms
 
     def _can_be_said_here(self, site: Site) -> bool:
         is_global = site.text in self._globals and site.text not in self._assigned
