@@ -30,11 +30,6 @@ from .analysis.verify.steps.check import StepCheck as StepCheck
 from .analysis.verify.steps.check import verify_steps as verify_steps
 from .analysis.verify.verdict import Verdict as Verdict
 from .analysis.verify.weights import verify as verify
-from .certify.kernel.solution import KernelSolution as KernelSolution
-from .certify.proof.checking import check_proof as check_proof
-from .certify.proof.document import Proof as Proof
-from .certify.proof.kernel_document import KernelProof as KernelProof
-from .certify.solution import Solution as Solution
 from .descent.runner import Trace as Trace
 from .descent.runner import descend as descend
 from .descent.steps import Decay as Decay
@@ -67,6 +62,11 @@ from .report.saved import load_model as load_model
 from .report.saved import load_proof as load_proof
 from .report.saved import save_model as save_model
 from .report.saved import save_proof as save_proof
+from .solutions.kernel import KernelSolution as KernelSolution
+from .solutions.proofs.checking import check_proof as check_proof
+from .solutions.proofs.document import Proof as Proof
+from .solutions.proofs.kernel_document import KernelProof as KernelProof
+from .solutions.solution import Solution as Solution
 from .solvers.solve import solve as solve
 
 __version__: str

@@ -14,8 +14,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
+from convexclf.data.numbers import positive
 from convexclf.errors import Stuck
-from convexclf.io.numbers import positive
 from convexclf.problems.base import BaseProblem
 
 BASE_WORK = 3e10

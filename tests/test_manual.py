@@ -61,7 +61,7 @@ ADDITIONS = """
 import cvxpy, convexclf as cc
 from sklearn.datasets import load_iris
 from convexclf.budget import Budget
-from convexclf.certify.referee import Referee
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.registry import LBFGS
 from convexclf.solvers.route import Request

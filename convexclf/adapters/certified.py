@@ -13,17 +13,18 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
 
 from convexclf.adapters.schemes import Part
-from convexclf.certify.solution import Solution
+from convexclf.data.arrays import as_numbers, as_weights, check_aligned, check_local, is_frame
+from convexclf.data.dataset import Dataset
+from convexclf.data.encoding import Encoding
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, NotSeparableError
 from convexclf.io import frames
-from convexclf.io.arrays import as_numbers, as_weights, check_aligned, check_local, is_frame
-from convexclf.io.dataset import Dataset
-from convexclf.io.encoding import Encoding
-from convexclf.io.foreign import on_host
+from convexclf.io.intake import as_dataset
 from convexclf.io.weights.behaviour import feature_names
-from convexclf.problems.classifier import as_fitted
 from convexclf.report.models import without_rows
 from convexclf.rows import Array, matrices
+from convexclf.solutions.classifier import as_fitted
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
 
 FLOATS = (np.float64, np.float32)
@@ -62,7 +63,7 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._dataset(X, y, weights)
 
     def _dataset(self, X: Any, y: Any, weights: Any) -> Dataset:
-        return replace(Dataset.of(X, y, weights, features=feature_names(self)), encoding=self._encoding)
+        return replace(as_dataset(X, y, weights, features=feature_names(self)), encoding=self._encoding)
 
     def _features(self, X: Any, *, is_fitting: bool) -> Any:
         """A frame's category columns become indicators, as they do in a problem."""

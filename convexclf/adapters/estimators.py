@@ -10,17 +10,18 @@ from convexclf.adapters import schemes
 from convexclf.adapters.certified import Certified
 from convexclf.adapters.schemes import Part
 from convexclf.adapters.support_vectors import KernelFit, SupportVectors
+from convexclf.data import labels, probabilities
+from convexclf.data.arrays import as_matrix, as_offset, check_aligned, check_local, is_frame
+from convexclf.data.dataset import Dataset
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, check_choice, listed
-from convexclf.io import labels, probabilities
-from convexclf.io.arrays import as_matrix, as_offset, brought_here, check_aligned, check_local, is_frame
-from convexclf.io.dataset import Dataset
-from convexclf.io.foreign import on_host
+from convexclf.io.intake import brought_here
 from convexclf.io.weights.named import class_order
-from convexclf.problems.classifier import check_offset_given, decide, log_probabilities
 from convexclf.problems.kernels import Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.rows import Array, Matrix
+from convexclf.solutions.classifier import check_offset_given, decide, log_probabilities
 
 PLAIN = {"penalty": "l2", "l1_ratio": None, "penalty_factor": None, "constraints": None, "intercept": "free"}
 SCHEMES = {"ovo": schemes.one_against_one, "ovr": schemes.one_against_rest}

@@ -18,14 +18,14 @@ from convexclf.adapters.pipelines import training_rows
 from convexclf.analysis.verify.parts import Verdicts
 from convexclf.analysis.verify.verdict import Verdict
 from convexclf.analysis.verify.weights import verify
+from convexclf.data import labels
+from convexclf.data.arrays import check_local, is_frame
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, listed
-from convexclf.io import labels
-from convexclf.io.arrays import check_local, is_frame
-from convexclf.io.dataset import Dataset
-from convexclf.io.foreign import on_host
-from convexclf.problems.classifier import check_offset_given
+from convexclf.io.intake import as_dataset
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
+from convexclf.solutions.classifier import check_offset_given
 
 WRAPPERS = (OneVsRestClassifier, OneVsOneClassifier)
 
@@ -88,7 +88,7 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     if isinstance(model, WRAPPERS):
         return _of_wrapper(model, X.tocsr() if sparse.issparse(X) else X, y, weights)
     names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
-    data = Dataset.of(np.asarray(X) if names else X, y, weights, features=names)
+    data = as_dataset(np.asarray(X) if names else X, y, weights, features=names)
     data.check_floats_suffice()
     _check_classes(model, data.classes)
     if data.names and hasattr(model, "feature_names_in_") and data.names != tuple(model.feature_names_in_):

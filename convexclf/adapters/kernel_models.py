@@ -9,12 +9,12 @@ import numpy as np
 
 from convexclf.adapters import schemes
 from convexclf.adapters.claims import Claim, refusal
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
 from convexclf.io.weights.behaviour import AGREEMENT, called, check_scores
-from convexclf.problems.classifier import KernelClassifier
 from convexclf.problems.kernels import KERNELS, Kernel, Precomputed, kernel_named
 from convexclf.rows import Array, matrices
+from convexclf.solutions.classifier import KernelClassifier
 
 
 def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:

@@ -11,7 +11,8 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from convexclf.adapters import schemes
 from convexclf.adapters.claims import Claim, refusal
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
+from convexclf.io.intake import as_dataset
 from convexclf.problems.conventions import equivalent_C
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
@@ -67,7 +68,7 @@ def _claim(found: Objective, data: Dataset, w: Array, b: Array) -> Claim:
         w = np.column_stack([w, b / found.constant_feature])
         b = np.zeros_like(b)
         intercept = "none"
-    checked = replace(Dataset.of(X, data.codes, data.weights, features=names), classes=data.classes)
+    checked = replace(as_dataset(X, data.codes, data.weights, features=names), classes=data.classes)
     return Claim(_problem(found, checked, intercept), w, b)
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.arrays import as_matrix, is_frame
 from convexclf.errors import InputError, listed
 from convexclf.io import frames
-from convexclf.io.arrays import as_matrix, is_frame
 from convexclf.rows import as_rows
 
 

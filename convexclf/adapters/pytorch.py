@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from convexclf.adapters.pytorch_losses import CRITERIA, Terms
+from convexclf.data.arrays import as_matrix, as_numbers
+from convexclf.data.foreign import on_host
+from convexclf.data.numbers import whole_number
 from convexclf.errors import InputError, listed
-from convexclf.io.arrays import as_matrix, as_numbers
-from convexclf.io.foreign import on_host
-from convexclf.io.numbers import whole_number
 from convexclf.io.torch_optimisers import decay_and_intercept
 from convexclf.io.weights import modules
 from convexclf.io.weights.fitted import check_plain_weight

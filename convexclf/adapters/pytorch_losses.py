@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convexclf.data.arrays import as_numbers
+from convexclf.data.probabilities import Probabilities
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_numbers
-from convexclf.io.probabilities import Probabilities
 from convexclf.problems.kinds import Logistic, MulticlassSVM, Softmax
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Kernel, Precomputed
 from convexclf.rows import Array

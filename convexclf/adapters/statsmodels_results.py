@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from convexclf.adapters.claims import Claim, refusal
+from convexclf.data.probabilities import Probabilities
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
-from convexclf.io.probabilities import Probabilities
+from convexclf.io.intake import as_dataset
 from convexclf.problems.kinds import Logistic, Softmax
 from convexclf.rows import Array
 
@@ -39,13 +39,13 @@ def _read(model: Any, result: Any, X: Any, y: Any) -> Claim:
 
     if params.ndim == 2:  # MNLogit leaves out the first class, which it fixes at zero as we do.
         params = np.vstack([np.zeros(exog.shape[1]), params])
-        data = Dataset.of(exog[:, features], Probabilities.of_table(np.asarray(model.wendog, float)), features=names)
+        data = as_dataset(exog[:, features], Probabilities.of_table(np.asarray(model.wendog, float)), features=names)
         return Claim(Softmax(data, intercept=intercept), params[:, features], params[:, constants].sum(axis=1))
     weights = np.ones(len(exog))
     # Logit keeps whatever weights it is given, and uses none.
     for name in ("freq_weights", "var_weights", "n_trials") if type(model).__name__ == "GLM" else ():
         weights = weights * getattr(model, name, 1.0)
-    data = Dataset.of(
+    data = as_dataset(
         exog[:, features], Probabilities.of_rates(np.asarray(model.endog, float)), weights, features=names
     )
     problem = Logistic(data, intercept=intercept, offset=getattr(model, "offset", None))

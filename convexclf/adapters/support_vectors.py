@@ -7,14 +7,14 @@ import numpy as np
 
 from convexclf.analysis.support.roles import NEVER, SOMETIMES
 from convexclf.analysis.support.vectors import support_vectors
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
-from convexclf.problems.classifier import KernelClassifier
 from convexclf.problems.kernels import Precomputed
 from convexclf.results import frozen
 from convexclf.rows import Array, Matrix
+from convexclf.solutions.classifier import KernelClassifier
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 CLEAR = 1e-6  # A margin this far from 1, or a multiplier of this share of the largest, is no rounding error.
 

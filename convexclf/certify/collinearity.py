@@ -23,7 +23,7 @@ from scipy import linalg
 
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.rounding import Precise, precise_product
-from convexclf.io.given import EXACT_INTEGER, TYPED_DIGITS, Given, is_short_decimal
+from convexclf.data.given import EXACT_INTEGER, TYPED_DIGITS, Given, is_short_decimal
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, matrices
 

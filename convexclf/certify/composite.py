@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.certify import hessian
-from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.decrement import (
     SHORT_STEP,
     bounded_combination,
@@ -28,6 +27,7 @@ from convexclf.certify.likelihood import Fit
 from convexclf.certify.penalty import constraint_gap, only_intercept, penalty_gap
 from convexclf.certify.rank import Identified
 from convexclf.certify.rounding import SUM_ERROR, gamma
+from convexclf.problems.candidate import Candidate, Certificate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array

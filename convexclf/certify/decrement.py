@@ -17,8 +17,8 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.certify import hessian, rounding
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.rounding import gamma
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows

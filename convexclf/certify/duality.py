@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.penalty import (
     PenaltyGap,
     constraint_gap,
@@ -21,6 +20,7 @@ from convexclf.certify.penalty import (
     penalty_gap,
 )
 from convexclf.certify.rounding import SUM_ERROR, Bounded
+from convexclf.problems.candidate import Candidate, Certificate
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Rows, as_rows
 from convexclf.rows.matrices import norm

@@ -8,13 +8,14 @@ between they are undecided. `ROUNDED` and `COLLINEAR` are the only allowances.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from convexclf.certify import rounding
 from convexclf.certify.objective import Evaluation
-from convexclf.certify.solution import Solution
 from convexclf.problems.design import Design
+from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 
 OPTIMAL = "optimal"
@@ -26,7 +27,24 @@ ROUNDED = 1e-6  # The share of the objective that rounding feasible weights to s
 COLLINEAR = 1e-10  # The share that an ordinary choice among collinear columns' weights can gain from their rounding.
 
 
-def lower_bound(solution: Solution) -> float:
+class Optimum(Protocol):
+    """What the gate has passed."""
+
+    @property
+    def problem(self) -> Problem: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def gap(self) -> float: ...
+    @property
+    def alpha(self) -> Array: ...
+    @property
+    def multipliers(self) -> Array | None: ...
+    @property
+    def collinear(self) -> tuple[str, ...]: ...
+
+
+def lower_bound(solution: Optimum) -> float:
     return solution.objective * (1 - COLLINEAR * bool(solution.collinear)) - solution.gap
 
 
@@ -52,7 +70,7 @@ class Judgement:
     """Rows of X that miss the hard margin, or are hard rows and miss theirs."""
 
     @classmethod
-    def of(cls, solution: Solution, w: Array, b: object, found: Evaluation, tol: float) -> Judgement:
+    def of(cls, solution: Optimum, w: Array, b: object, found: Evaluation, tol: float) -> Judgement:
         problem = solution.problem
         floor = lower_bound(solution)
         ceiling = solution.objective + solution.gap
@@ -79,7 +97,7 @@ class Judgement:
         return cls(outcome, objective, np.flatnonzero(is_broken), np.flatnonzero(is_violated))
 
 
-def _violations(solution: Solution, w: Array, b: object) -> tuple[Array, Array]:
+def _violations(solution: Optimum, w: Array, b: object) -> tuple[Array, Array]:
     """Per constraint on w: its violation as a share of its terms, and the most that this took off the objective."""
     problem = solution.problem
     if (given := problem.constraints) is None or solution.multipliers is None:

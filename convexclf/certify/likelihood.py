@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.decrement import dual_sizes, in_flat_directions, least_bound
 from convexclf.certify.penalty import constraint_gap
 from convexclf.certify.rank import Identified
 from convexclf.certify.rounding import SUM_ERROR, Bounded
+from convexclf.problems.candidate import Candidate, Certificate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array

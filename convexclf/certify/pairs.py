@@ -11,10 +11,10 @@ and moves each entry of v by at most 2δ times the largest entry of its column.
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.duality import infeasibility
 from convexclf.certify.penalty import constraint_gap, distance_bound, only_intercept, penalty_gap
 from convexclf.certify.rounding import SUM_ERROR, Precise, gamma
+from convexclf.problems.candidate import Candidate, Certificate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Matrix, as_rows

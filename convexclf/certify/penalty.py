@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.rounding import gamma
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, as_rows
 

@@ -20,9 +20,9 @@ from convexclf.analysis.verify.verdict import WRONG
 from convexclf.certify.judgement import UNDECIDED
 from convexclf.cli import inputs
 from convexclf.cli.job import Output
+from convexclf.data.dataset import Dataset
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError, UncertifiedError
-from convexclf.io.dataset import Dataset
-from convexclf.io.numbers import positive
 from convexclf.problems.problem import Problem
 from convexclf.report.text import csv_text
 from convexclf.report.writing import json_text, write

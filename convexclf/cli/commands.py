@@ -10,7 +10,6 @@ import numpy as np
 import convexclf as cc
 from convexclf import progress
 from convexclf.analysis.verify.goal import Goal
-from convexclf.certify.inference import wald_columns
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
@@ -21,6 +20,7 @@ from convexclf.io.options import ReadOptions
 from convexclf.report import text
 from convexclf.report.writing import json_text, write
 from convexclf.results import as_text, plain
+from convexclf.solutions.inference import wald_columns
 from convexclf.solvers.backends import SOLVERS
 
 

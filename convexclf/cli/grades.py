@@ -6,9 +6,9 @@ from typing import Any
 import convexclf as cc
 from convexclf.analysis.verify.verdict import WRONG, about_layout
 from convexclf.certify.judgement import ALARM, NOT_OPTIMAL, OPTIMAL, UNDECIDED
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, UncertifiedError, listed
 from convexclf.results import Record, cell, plain, table
+from convexclf.solutions.solution import Solution
 
 RESULTS = {OPTIMAL: "ok", NOT_OPTIMAL: "FAIL", UNDECIDED: "undecided", ALARM: "ALARM"}
 FIGURES = ("your_objective", "suboptimality", "distance", "angle", "changed_predictions")

@@ -14,15 +14,15 @@ from convexclf.analysis.verify.diagnosis import is_diagnosable
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.analysis.verify.weights import judged
 from convexclf.certify.judgement import NOT_OPTIMAL
-from convexclf.certify.solution import Solution
 from convexclf.cli.grades import COLUMNS, Grade, Grades
 from convexclf.cli.job import Job
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.io.numbers import positive
 from convexclf.io.weights.layouts import Written
 from convexclf.io.weights.reader import read_weights
 from convexclf.problems.problem import Problem
 from convexclf.results import plain
+from convexclf.solutions.solution import Solution
 
 MOST_STATISTICS = 12  # Lines that a table of coefficients and their tests may have.
 

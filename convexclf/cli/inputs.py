@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
 from convexclf.io.features.targets import Needs
 from convexclf.io.features.training import Table
 from convexclf.io.files import read_for_model, table_from_frame

@@ -9,11 +9,11 @@ from typing import Any
 
 import convexclf as cc
 from convexclf import progress
-from convexclf.certify.solution import Solution
 from convexclf.cli import inputs
 from convexclf.io.features.training import Table
 from convexclf.problems.problem import Problem
 from convexclf.report.writing import json_text, write
+from convexclf.solutions.solution import Solution
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from itertools import count
 
 import numpy as np
 
+from convexclf.descent import curvature
 from convexclf.descent.line_searches import accelerated, backtracking, gradient_moves, proximal_moves
 from convexclf.descent.optimisers import MOMENTUM, Average, Now, Optimiser, Step, heavy_ball
 from convexclf.descent.steps import anneal
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
-from convexclf.problems import curvature
 from convexclf.rows import Array
 
 NEWTON_UNKNOWNS = 3000

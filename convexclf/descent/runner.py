@@ -9,11 +9,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from convexclf.data.numbers import positive, whole_number
 from convexclf.descent.registry import method_for, usual_methods
 from convexclf.descent.steps import Step, scaled
 from convexclf.descent.task import Task
 from convexclf.errors import InputError
-from convexclf.io.numbers import positive, whole_number
 from convexclf.problems.kinds import softened
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, short

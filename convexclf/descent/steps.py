@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError, check_choice
-from convexclf.io.numbers import positive
 from convexclf.rows import Array
 
 BACKTRACKING = "backtracking"

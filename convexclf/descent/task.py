@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from convexclf.descent import curvature
 from convexclf.descent.steps import BACKTRACKING, Rule, Step, as_rule
 from convexclf.errors import InputError
-from convexclf.problems import curvature
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.certify.intercept import best_intercepts, weighted_quantile
 from convexclf.errors import InputError
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.rows import Array
+from convexclf.solutions.intercept import best_intercepts, weighted_quantile
 
 ACCURACY = 1e-6  # Relative accuracy that a solver's unpolished answer is trusted to have.
 NEAR_OPTIMAL = 0.02  # The relative duality gap within which recovered weights must be.

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError, check_choice
 from convexclf.formulations import dual, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
-from convexclf.io.numbers import positive
 from convexclf.problems.problem import Problem
+from convexclf.solutions.solution import Solution
 
 Statement = Callable[[Parts, float | None], Formulation]
 

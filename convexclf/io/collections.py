@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from convexclf.data.arrays import Spread, as_matrix, check_aligned, is_frame, is_same_key
+from convexclf.data.encoding import Encoding
+from convexclf.data.given import EXACT_INTEGER
 from convexclf.errors import InputError
 from convexclf.io import pairing
-from convexclf.io.arrays import Spread, as_matrix, check_aligned, is_frame, is_same_key
-from convexclf.io.encoding import Encoding
 from convexclf.io.features.columns import MAX_LEVELS, Column
 from convexclf.io.frames import is_numbers, read_cells
-from convexclf.io.given import EXACT_INTEGER
 from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array, Matrix
 from convexclf.rows.distributed import DaskRows, Facts

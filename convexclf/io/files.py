@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from convexclf.io.encoding import Encoding
+from convexclf.data.encoding import Encoding
 from convexclf.io.features.prediction import Features, build_features
 from convexclf.io.features.targets import ANY_TARGETS, Needs
 from convexclf.io.features.training import Table, build_table

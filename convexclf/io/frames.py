@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from convexclf.data import labels
+from convexclf.data.encoding import Encoding
+from convexclf.data.given import EXACT_INTEGER
 from convexclf.errors import InputError, listed
-from convexclf.io import labels
-from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
 from convexclf.io.features.columns import Column, check_levels, read_categories, read_column
 from convexclf.io.features.prediction import check_seen, recoded
-from convexclf.io.given import EXACT_INTEGER
 from convexclf.io.tables.grid import Grid
 from convexclf.io.tables.lists import holds_lists, widened
 from convexclf.io.troubles import noting, refuse_any

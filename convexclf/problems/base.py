@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, listed
-from convexclf.io.dataset import Dataset
 from convexclf.problems.conventions import Convention
 from convexclf.results import Record, frozen
 from convexclf.rows import Array, Matrix, Rows

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from convexclf.data.given import as_fraction
 from convexclf.errors import InputError, listed
-from convexclf.io.given import as_fraction
 from convexclf.rows import Array
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexclf.data import labels
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io import labels
-from convexclf.io.dataset import Dataset
 from convexclf.problems.constraint_text import parse_constraint
 from convexclf.results import frozen
 from convexclf.rows import Array, matrices

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
 
+from convexclf.data.dataset import Dataset
+from convexclf.data.given import as_float, as_fraction
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError, check_choice
-from convexclf.io.dataset import Dataset
-from convexclf.io.given import as_float, as_fraction
-from convexclf.io.numbers import positive
 from convexclf.problems.penalties import PENALTIES, Mixture
 from convexclf.results import Record
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from convexclf.data.dataset import Dataset
+from convexclf.data.numbers import positive as positive_number
 from convexclf.errors import InputError, check_choice
-from convexclf.io.dataset import Dataset
-from convexclf.io.numbers import positive as positive_number
 from convexclf.problems.base import BaseProblem
 from convexclf.problems.conventions import Convention
 from convexclf.problems.kernel_matrix import ComputedGram, Gram, StoredGram

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from convexclf.data.numbers import positive, whole_number
 from convexclf.errors import InputError, check_choice
-from convexclf.io.numbers import positive, whole_number
 from convexclf.rows import Array, Matrix, matrices
 
 LARGEST_DEGREE = 100

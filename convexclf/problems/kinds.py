@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.arrays import as_row_numbers, check_aligned
+from convexclf.data.dataset import Dataset
+from convexclf.data.numbers import positive as positive_number
+from convexclf.data.probabilities import Probabilities, as_targets
 from convexclf.errors import InputError, check_choice
-from convexclf.io.arrays import as_row_numbers, brought_here, check_aligned
-from convexclf.io.dataset import Dataset
-from convexclf.io.numbers import positive as positive_number
-from convexclf.io.probabilities import Probabilities, as_targets
+from convexclf.io.intake import as_dataset, brought_here
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
@@ -324,6 +325,6 @@ def dataset_of(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Data
     else:
         X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
-        data = Dataset.of(X, as_targets(y, few_are_rates=False), sample_weight)
+        data = as_dataset(X, as_targets(y, few_are_rates=False), sample_weight)
         data.check_floats_suffice()
     return data if positive is None else data.with_positive(positive)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+from convexclf.data.printing import evident_rounding
 from convexclf.errors import InputError
-from convexclf.io.printing import evident_rounding
 from convexclf.results import short
 from convexclf.rows import EPS, Array, Matrix, matrices
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, check_choice, counted
-from convexclf.io.dataset import Dataset
 from convexclf.io.weights import named
 from convexclf.io.weights.layouts import Layout, Written, layouts
 from convexclf.io.weights.shapes import one_set, run_of

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from convexclf.data.dataset import Dataset
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
-from convexclf.io.numbers import positive
 from convexclf.problems.conventions import Convention
 from convexclf.problems.penalties.options import ScaledFactors, checked_factors, checked_ratio, mixture_of, standardised
 from convexclf.rows import Array

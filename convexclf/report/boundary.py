@@ -7,14 +7,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from convexclf.analysis.support.result import Support
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, check_kind
-from convexclf.io.dataset import Dataset
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 from convexclf.report.tags import tag
 from convexclf.report.views import View, view_of
 from convexclf.rows import Array
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 Entry: TypeAlias = tuple[Any, str]
 """A line of the legend."""

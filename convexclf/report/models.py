@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
+from convexclf.data import labels
+from convexclf.data.encoding import Encoding
 from convexclf.errors import counted, listed
-from convexclf.io import labels
-from convexclf.io.encoding import Encoding
-from convexclf.problems.classifier import Classifier, KernelClassifier
+from convexclf.solutions.classifier import Classifier, KernelClassifier
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.proof.checking import read_proof
-from convexclf.certify.proof.document import Proof
-from convexclf.certify.proof.kernel_document import KernelProof
-from convexclf.certify.solution import Solution
+from convexclf.data import labels
+from convexclf.data.encoding import Encoding
 from convexclf.errors import InputError, check_kind
-from convexclf.io import labels
-from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import PathLike
 from convexclf.problems.kernels import Precomputed, kernel_from_dict
 from convexclf.problems.losses import LIKELIHOODS, MULTICLASS_LOSSES
 from convexclf.report.models import KernelModel, Model, certificate_of
 from convexclf.report.writing import json_text, write
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.proofs.checking import read_proof
+from convexclf.solutions.proofs.document import Proof
+from convexclf.solutions.proofs.kernel_document import KernelProof
+from convexclf.solutions.solution import Solution
 
 FORMAT = "convexclf-model"
 # A model is saved in the lowest version that holds it. Each version only adds a kind of model to the one before.

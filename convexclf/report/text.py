@@ -12,11 +12,11 @@ from scipy import special
 from convexclf.analysis.study.path import CPath
 from convexclf.analysis.support.leave_one_out import LeaveOneOut
 from convexclf.analysis.support.result import Support
-from convexclf.certify.inference import wald_columns
-from convexclf.certify.solution import Solution
 from convexclf.errors import listed
 from convexclf.results import cell, plain, short, table
 from convexclf.rows import Array
+from convexclf.solutions.inference import wald_columns
+from convexclf.solutions.solution import Solution
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
 ROLES = 'A row is "always" a support vector if α > 0 in every dual optimum, and "sometimes" if only in some.'

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import linalg as sparse_linalg
 
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
 from convexclf.problems.kernels import Precomputed
 from convexclf.rows import Array, matrices
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 
 class View(NamedTuple):

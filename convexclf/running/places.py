@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from convexclf.io.foreign import on_host
+from convexclf.data.foreign import on_host
 from convexclf.rows import Array
 from convexclf.running.source import is_users
 

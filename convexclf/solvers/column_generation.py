@@ -11,16 +11,16 @@ from itertools import count
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
-from convexclf.certify.solution import Solution
 from convexclf.errors import SeparationError, Stuck, UncertifiedError
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.kinds import softened
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
 from convexclf.solvers.driver import first_certified
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Found, Request, Route
 
 FEWEST_ADDED = 100

@@ -8,15 +8,15 @@ import numpy as np
 from convexclf import memory, progress
 from convexclf.budget import Budget
 from convexclf.certify import hessian
-from convexclf.certify.referee import Referee, Ruling
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.memory import TooLarge
 from convexclf.problems.problem import Problem
+from convexclf.solutions.solution import Solution
 from convexclf.solvers import refusals
 from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.existence.separation import check_separation
+from convexclf.solvers.referee import Referee, Ruling
 from convexclf.solvers.route import Found, Request, Route, in_order
 
 EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.

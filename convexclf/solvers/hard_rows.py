@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.constraints import Constraints
 from convexclf.rows import Array, matrices
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.driver import first_certified
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Found, Request, Route
 
 FEWEST_ADDED = 100

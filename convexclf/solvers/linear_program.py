@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.linear_program import SOLVER_TOLERANCES
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices

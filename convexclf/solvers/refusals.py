@@ -4,10 +4,10 @@ import numpy as np
 
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify.rank import Spectrum
-from convexclf.certify.referee import TOLERANCE, Referee, Ruling
 from convexclf.errors import UncertifiedError, listed
 from convexclf.problems.design import Design
 from convexclf.rows import Array
+from convexclf.solvers.referee import TOLERANCE, Referee, Ruling
 
 FAR_FROM_ZERO = 1e4  # Standard deviations. Beyond this, rounding b moves the margins by a part of the tolerance.
 NEARLY_COLLINEAR = 1e-7  # A ratio of singular values below which the columns are blamed.

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
+from convexclf.solvers.referee import Referee
 
 ARRAYS_PER_ROW = 10
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.budget import Budget, factorisation_work
-from convexclf.certify.referee import Referee
 from convexclf.rows import matrices
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Found, Request, Route, in_order
 
 MOST_ROTATED = 20_000_000  # Entries of X, which is made dense.

@@ -8,21 +8,21 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.referee import TOLERANCE, Referee
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import positive
 from convexclf.errors import Stuck
 from convexclf.formulations.kernel import check_kernel_formulation
 from convexclf.formulations.registry import entry_for, matching_parameter, parameter_of
-from convexclf.io.numbers import positive
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Linear
 from convexclf.problems.problem import Problem, check_problem
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 from convexclf.solvers import backends
 from convexclf.solvers.cvxpy_program.custom import custom_optimum
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.kernel.solve import kernel_optimum
+from convexclf.solvers.referee import TOLERANCE, Referee
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Request
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from convexclf.certify import hessian, rounding
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.rows import Rows
+from convexclf.solvers.referee import Referee
 
 
 def certify(problem, w, b=0.0, alpha=None, prices=None, tail=None, *, precise):

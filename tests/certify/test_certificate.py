@@ -11,10 +11,10 @@ from scipy.optimize import Bounds
 
 import convexclf as cc
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.solvers import backends
+from convexclf.solvers.referee import Referee
 
 PROBLEMS = {
     "soft": cc.SoftMarginSVM(*cancer()),

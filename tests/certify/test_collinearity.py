@@ -11,8 +11,8 @@ from scipy import sparse
 import convexclf as cc
 from convexclf.certify import collinearity
 from convexclf.certify.rounding import Precise
-from convexclf.io.dataset import Dataset
-from convexclf.io.given import Given
+from convexclf.data.dataset import Dataset
+from convexclf.data.given import Given
 
 EPS = 2.0**-52
 N = 24

@@ -5,10 +5,10 @@ import pytest
 from samples import blobs
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.kernel.gap import certified
 from convexclf.certify.kernel.scores import Scores
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
+from convexclf.solvers.referee import Referee
 
 # Two orthonormal rows. The optimum is 1, at α = (1, 1), and the scores are αy.
 TWO_ROWS = cc.KernelSVM(np.eye(2), [0, 1], 10, "precomputed")

@@ -8,9 +8,9 @@ from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.duality import balanced_penalty_gap
 from convexclf.certify.linear_program import checked_value
+from convexclf.problems.candidate import Candidate
 
 X1, Y, ODDS = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1], [3, 1, 3, 1]
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.intercept import best_intercepts, flat_intercepts
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
+from convexclf.solutions.intercept import best_intercepts, flat_intercepts
+from convexclf.solvers.referee import Referee
 
 W = np.ones(1)
 STEP = Fraction(1, 64)

@@ -13,10 +13,10 @@ from scipy.optimize import LinearConstraint
 
 import convexclf as cc
 from convexclf.certify import hessian, likelihood
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.decrement import bounded_gradient
 from convexclf.certify.likelihood import loss_of_uncertain_rows
 from convexclf.certify.rounding import Bounded
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 
 BOTH = (False, True)

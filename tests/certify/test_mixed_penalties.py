@@ -10,8 +10,8 @@ from bounds_harness import assert_true, blurred, certify
 from scipy import optimize, special
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.duality import balanced_penalty_gap
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.penalties import PENALTIES, Mixture
 
 D = 2.0**-10

@@ -12,8 +12,8 @@ from bounds_harness import assert_true
 from scipy.optimize import Bounds
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
+from convexclf.solvers.referee import Referee
 
 
 def judged(problem, w, b=0.0, alpha=None, prices=None, *, claims=None, **options):

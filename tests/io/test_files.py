@@ -16,8 +16,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from convexclf.data import moments
 from convexclf.errors import InputError
-from convexclf.io import moments
 from convexclf.io.files import read_table, table_from_frame
 from convexclf.io.options import ReadOptions, add_column_options, add_file_options
 from convexclf.io.tables import delimited, source
@@ -276,7 +276,7 @@ def test_flags():
 
 
 def test_options_and_encodings_load_no_parser():
-    code = "import sys, convexclf.io.options, convexclf.io.encoding; assert 'pandas' not in sys.modules"
+    code = "import sys, convexclf.io.options, convexclf.data.encoding; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from convexclf.data.encoding import Encoding
 from convexclf.errors import InputError
-from convexclf.io.encoding import Encoding
 from convexclf.io.files import read_features, read_table
 from convexclf.io.options import ReadOptions
 from convexclf.io.weights.reader import read_weights

@@ -10,11 +10,11 @@ from scipy.optimize import Bounds, LinearConstraint
 
 import convexclf as cc
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Request
 
 FACTORS = np.array([0.5, 3, 1, 2])

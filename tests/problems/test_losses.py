@@ -8,17 +8,17 @@ import pytest
 from samples import EVERY_LOSS, blobs, overlapping_iris, problem_with, relative
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
 from convexclf.descent.registry import methods_for
 from convexclf.formulations.losses import statement_of
 from convexclf.formulations.registry import FORMULATIONS
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.consistency import check_consistent
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.losses.logistic import LogLoss
 from convexclf.problems.losses.squared_hinge import SquaredHinge
+from convexclf.solvers.referee import Referee
 
 every_loss = pytest.mark.parametrize("name", EVERY_LOSS)
 every_svm_loss = pytest.mark.parametrize("name", SVM_LOSSES)

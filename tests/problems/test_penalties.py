@@ -6,9 +6,9 @@ import pytest
 from samples import blobs
 
 import convexclf as cc
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.penalties import PENALTIES, Mixture
+from convexclf.solvers.referee import Referee
 
 TRIALS = {"mixed": Mixture("mixed", ridge=0.3, l1=0.7), "weak": Mixture("weak", 1e-3, 0), "strong": Mixture("", 0, 3)}
 KINDS = {

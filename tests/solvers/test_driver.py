@@ -8,10 +8,10 @@ from samples import BOOK, blobs, clusters, iris, text
 
 import convexclf as cc
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.solvers.driver import first_certified
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Request, Route, in_order
 

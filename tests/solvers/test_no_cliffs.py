@@ -8,7 +8,6 @@ from scipy import optimize, sparse
 import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.certify import hessian
-from convexclf.certify.referee import Referee
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.dual_ascent import route as dual_route
 from convexclf.solvers.dual_ascent.ascent import Dual
@@ -21,6 +20,7 @@ from convexclf.solvers.newton.kinks import least_on_box
 from convexclf.solvers.newton.route import Newton
 from convexclf.solvers.proximal import models
 from convexclf.solvers.proximal.route import Proximal
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Request
 from convexclf.solvers.smoothed_hinge.route import SmoothedHingeNewton
 

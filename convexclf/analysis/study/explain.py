@@ -9,11 +9,11 @@ from convexclf.analysis.study.explanation import Explanation, Line, Section
 from convexclf.analysis.study.figures import Figures, written
 from convexclf.analysis.study.notation import Notation
 from convexclf.analysis.support.vectors import check_svm
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import whole_number
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.numbers import whole_number
 from convexclf.rows import Array
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 MOST_FEATURES = 8
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

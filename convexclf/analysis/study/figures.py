@@ -11,12 +11,12 @@ import numpy as np
 
 from convexclf.analysis.support.vectors import prove
 from convexclf.certify.kernel.exact import exact_block
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.proof.document import Proof
-from convexclf.certify.solution import Solution
+from convexclf.data.given import as_fraction, as_fractions
 from convexclf.errors import ConvexClfError
-from convexclf.io.given import as_fraction, as_fractions
 from convexclf.rows import Array, matrices
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.proofs.document import Proof
+from convexclf.solutions.solution import Solution
 
 MOST_PROVED = 20_000  # Entries of X.
 SHORT = 10**5  # A fraction with a longer denominator reads no better than a decimal.

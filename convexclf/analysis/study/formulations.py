@@ -10,7 +10,6 @@ import numpy as np
 
 from convexclf.analysis.verify.weights import distance, optimum_of
 from convexclf.budget import Budget
-from convexclf.certify.solution import Solution
 from convexclf.errors import ConvexClfError, Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
@@ -21,6 +20,7 @@ from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record, as_text, cell
+from convexclf.solutions.solution import Solution
 from convexclf.solvers import backends
 from convexclf.solvers.solve import solve
 

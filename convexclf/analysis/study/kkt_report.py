@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
 from convexclf.errors import check_kind, listed
 from convexclf.markup import Cells
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -14,6 +12,8 @@ from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, as_text, places
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 
 ACTIVE = 1e-9  # A solution is polished to rounding, so an active constraint is met this closely.
 

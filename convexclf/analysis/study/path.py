@@ -9,19 +9,19 @@ from scipy import sparse
 from convexclf.analysis.study.parametric import Segment, segments
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.intercept import best_intercepts
-from convexclf.certify.referee import TOLERANCE, Referee
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
-from convexclf.io.numbers import positive
 from convexclf.markup import Cells
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.kinds import HardMarginSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import EPS, Array, matrices
+from convexclf.solutions.intercept import best_intercepts
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.linear import without_noise
+from convexclf.solvers.referee import TOLERANCE, Referee
 from convexclf.solvers.solve import solve
 
 # There are about 2n breakpoints, each a pass over X.

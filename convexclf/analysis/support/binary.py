@@ -12,11 +12,11 @@ from convexclf.analysis.support.result import Support, duplicate_rows
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
 from convexclf.analysis.support.ties import TIED, ProvedTies, entry_errors
 from convexclf.budget import Budget
-from convexclf.certify.face import DualFace
-from convexclf.certify.solution import Solution
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
+from convexclf.solutions.face import DualFace
+from convexclf.solutions.solution import Solution
 
 NO_HYPERPLANE = "w = 0: every row gets the same score, so there is no hyperplane and no distance to it."
 

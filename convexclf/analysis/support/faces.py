@@ -11,8 +11,8 @@ import numpy as np
 from convexclf.analysis.support.roles import SOMETIMES, UNDECIDED, roles_to_rounding
 from convexclf.analysis.support.ties import Ties
 from convexclf.budget import Budget
-from convexclf.certify.face import DualFace
 from convexclf.rows import Array
+from convexclf.solutions.face import DualFace
 
 MOST_OPEN = 3000
 SAME_END = 1e-9

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.kernel.gap import intercepts
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.solution import Solution
 from convexclf.errors import Stuck
 from convexclf.problems.kernel_matrix import Gram, LinearGram
 from convexclf.rows import EPS, Array
+from convexclf.solutions.intercept import kernel_intercepts
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
 from convexclf.solvers.kernel.kkt import GramKKT
 from convexclf.solvers.kernel.polish import near_rows, polished
@@ -74,7 +74,7 @@ class Updater:
 
     def _along_the_path(self, row: int) -> Array:
         """A guess, which ties and rows outside the block can spoil."""
-        from convexclf.solvers.kernel.removal import follow  # numba is slow to import.
+        from convexclf.analysis.support.removal import follow  # numba is slow to import.
 
         system = self.system
         alpha = self.optimum.alpha.copy()
@@ -95,7 +95,7 @@ class Updater:
         beta = dual.signs[changed] * (alpha[changed] - self.optimum.alpha[changed])
         moves = dual.gram.times(changed, beta)
         point = Point(alpha, self.optimum.scores + moves)
-        b = sum(intercepts(dual.signs, weights, dual.caps, *point)) / 2
+        b = sum(kernel_intercepts(dual.signs, weights, dual.caps, *point)) / 2
         rounding = EPS * np.sqrt(dual.gram.diagonal.max()) * (np.sqrt(dual.gram.diagonal[changed]) @ np.abs(beta))
         is_feasible = abs(alpha @ dual.signs) <= 1e-13 * alpha.sum() and ((alpha >= 0) & (alpha <= dual.caps)).all()
         if not (is_feasible and dual.faults(point, b).max() + rounding <= ACCURACY):

@@ -11,17 +11,18 @@ from convexclf.analysis.support.binary import support_of
 from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.result import Support, duplicate_rows
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
+from convexclf.analysis.support.split import MOST_TIED, SplitErrors
 from convexclf.analysis.support.ties import TIED
 from convexclf.budget import Budget
-from convexclf.certify.face import DualFace
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.kernel.split import MOST_TIED, SplitErrors, pivoted_cholesky, signed_products
 from convexclf.errors import Stuck
 from convexclf.problems.kernel_matrix import Gram
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import RBF
 from convexclf.rows import EPS, Array
+from convexclf.solutions.face import DualFace
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solvers.kernel.kkt import pivoted_cholesky, signed_products
 
 NO_SHARE = 1e-9
 ALPHA_ROUNDINGS = 64

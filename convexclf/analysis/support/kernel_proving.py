@@ -14,19 +14,19 @@ from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import ZERO, Ratios, integer_array, integer_matrix
 from convexclf.certify.kernel.exact import exact_block
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.kernel.split import pivoted_cholesky, signed_products
-from convexclf.certify.proof.checking import check_proof
-from convexclf.certify.proof.kernel_document import KernelProof
+from convexclf.data.dataset import Dataset
+from convexclf.data.given import Given, as_fraction
 from convexclf.errors import Stuck
-from convexclf.io.dataset import Dataset
-from convexclf.io.given import Given, as_fraction
 from convexclf.problems.design import Design
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Polynomial
 from convexclf.rows import EPS, Array, as_rows
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.proofs.checking import check_proof
+from convexclf.solutions.proofs.kernel_document import KernelProof
 from convexclf.solvers.active_set.pivoting import pivot
 from convexclf.solvers.active_set.rational import RationalDual, independent
+from convexclf.solvers.kernel.kkt import pivoted_cholesky, signed_products
 from convexclf.solvers.kernel.rational import RationalGramKKT
 
 MOST_ENTRIES = 500_000  # Of the kernel, between all rows and the support vectors.

@@ -13,17 +13,17 @@ import numpy as np
 from convexclf.analysis.support.held_out import HeldOut, Updater
 from convexclf.analysis.support.vectors import check_svm
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.referee import Referee
-from convexclf.certify.solution import Solution
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, Stuck, UncertifiedError, listed
-from convexclf.io.dataset import Dataset
 from convexclf.markup import Cells
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.results import MOST_SHOWN, Record, cell
 from convexclf.rows import Array
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.solve import solve
 
 ON_HYPERPLANE = 1e-10  # A margin this near zero is zero.

@@ -10,13 +10,13 @@ from convexclf.analysis.support.result import Support, duplicate_rows
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED
 from convexclf.analysis.support.ties import TIED, entry_errors
 from convexclf.budget import Budget
-from convexclf.certify.face import DualFace
-from convexclf.certify.solution import Solution
-from convexclf.certify.ties import distances_from_tie
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array
+from convexclf.solutions.face import DualFace
+from convexclf.solutions.solution import Solution
+from convexclf.solutions.ties import distances_from_tie
 
 ABOUT_B = "Positions are at the b shown, which may be one of several. Roles are the same for every optimal b."
 SHARED = "A row's slack is its worst rival's, so a rival inside the margin is a support vector only if none is worse."

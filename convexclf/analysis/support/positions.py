@@ -5,11 +5,11 @@ from fractions import Fraction
 import numpy as np
 
 from convexclf.analysis.support.roles import UNDECIDED
-from convexclf.certify.proof.document import Proof
-from convexclf.certify.proof.kernel_document import KernelProof
-from convexclf.certify.solution import Solution
 from convexclf.results import short
 from convexclf.rows import Array
+from convexclf.solutions.proofs.document import Proof
+from convexclf.solutions.proofs.kernel_document import KernelProof
+from convexclf.solutions.solution import Solution
 
 PROVED = "Positions are proved in rational arithmetic, and the independent checker has passed the proof."
 NOT_UNIQUE = (

@@ -12,15 +12,15 @@ from convexclf.budget import Budget
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
-from convexclf.certify.proof.checking import check_proof
-from convexclf.certify.proof.document import Proof, ProvedConstraint, exact_moments, times_root
-from convexclf.certify.solution import Solution
+from convexclf.data.given import as_fraction
 from convexclf.errors import Stuck
-from convexclf.io.given import as_fraction
 from convexclf.problems.base import BaseProblem
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices
+from convexclf.solutions.proofs.checking import check_proof
+from convexclf.solutions.proofs.document import Proof, ProvedConstraint, exact_moments, times_root
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 from convexclf.solvers.existence.rays import limit_rows
 

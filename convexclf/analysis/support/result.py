@@ -10,14 +10,14 @@ from scipy import sparse
 from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED
 from convexclf.budget import Budget
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.proof.document import Proof
-from convexclf.certify.proof.kernel_document import KernelProof
-from convexclf.certify.solution import Solution
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.markup import Cells
 from convexclf.results import MOST_SHOWN, Record, cell, frozen, places
 from convexclf.rows import Array, Matrix
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.proofs.document import Proof
+from convexclf.solutions.proofs.kernel_document import KernelProof
+from convexclf.solutions.solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,12 +9,12 @@ from convexclf.analysis.support.kernel import kernel_support
 from convexclf.analysis.support.pairs import pair_support
 from convexclf.analysis.support.result import Support
 from convexclf.budget import Budget
-from convexclf.certify.kernel.solution import KernelSolution
-from convexclf.certify.proof.document import Proof
-from convexclf.certify.proof.kernel_document import KernelProof
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solutions.proofs.document import Proof
+from convexclf.solutions.proofs.kernel_document import KernelProof
+from convexclf.solutions.solution import Solution
 
 
 def check_svm(solution: object, what: str) -> None:

@@ -11,7 +11,7 @@ from scipy import optimize, sparse
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.exact.ratios import ZERO
-from convexclf.io.given import as_fractions
+from convexclf.data.given import as_fractions
 from convexclf.rows import Array
 from convexclf.solvers.active_set import kkt
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexclf.io.moments import moments, standardize
-from convexclf.problems import curvature
+from convexclf.data.moments import moments, standardize
+from convexclf.descent import curvature
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 

@@ -14,14 +14,14 @@ from convexclf.analysis.verify.curves import LEVELS, Run, accuracy
 from convexclf.analysis.verify.goal import Goal, pace
 from convexclf.analysis.verify.iterates import finite_part, likeliest
 from convexclf.analysis.verify.runs import RunReading
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import whole_number
 from convexclf.descent.registry import METHODS, method_for, usual_methods
 from convexclf.descent.runner import Trace, descend
 from convexclf.errors import InputError, check_choice
-from convexclf.io.numbers import whole_number
 from convexclf.markup import Cells
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, as_text, cell
+from convexclf.solutions.solution import Solution
 
 LEGEND = (
     "The suboptimality is (objective − optimum)/optimum, and the distance is ‖w − w*‖/‖w*‖ for the optimal weights w*.",

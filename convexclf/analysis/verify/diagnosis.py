@@ -15,9 +15,9 @@ import numpy as np
 from convexclf.analysis.verify.decoys import decoys_for
 from convexclf.analysis.verify.nearest import Path
 from convexclf.budget import Budget
+from convexclf.data.dataset import Dataset
+from convexclf.data.probabilities import Probabilities, as_targets
 from convexclf.errors import InputError, Stuck, UncertifiedError
-from convexclf.io.dataset import Dataset
-from convexclf.io.probabilities import Probabilities, as_targets
 from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem

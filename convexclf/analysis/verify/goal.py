@@ -10,11 +10,11 @@ import numpy as np
 
 from convexclf.analysis.verify.curves import Run
 from convexclf.analysis.verify.weights import optimum_of
-from convexclf.certify.solution import Solution
 from convexclf.errors import SeparationError
 from convexclf.problems.kinds import HardMarginSVM, MulticlassSVM
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
 
 

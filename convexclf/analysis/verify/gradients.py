@@ -27,9 +27,9 @@ from convexclf.analysis.verify.steps.terms import LossTerms
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED
+from convexclf.data.numbers import positive
 from convexclf.descent.optimisers import Optimiser
 from convexclf.errors import InputError, listed
-from convexclf.io.numbers import positive
 from convexclf.io.weights.layouts import layouts
 from convexclf.io.weights.shapes import iterate_of
 from convexclf.problems.losses.base import MulticlassLoss

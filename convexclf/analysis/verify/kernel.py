@@ -9,11 +9,11 @@ from convexclf.analysis.verify.verdict import Verdict, support_changes
 from convexclf.certify.judgement import ALARM, UNDECIDED, outcome_of
 from convexclf.certify.kernel.gap import margins_of, primal, squared_norm
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
-from convexclf.certify.kernel.solution import KernelSolution
+from convexclf.data.arrays import as_numbers
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_numbers
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.rows import EPS, Array
+from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers.solve import solve
 
 

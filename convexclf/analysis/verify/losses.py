@@ -11,15 +11,15 @@ import numpy as np
 from convexclf.analysis.verify.advice import HIGH_FLOOR
 from convexclf.analysis.verify.trends import FEWEST, PROGRESS, is_steady, levels, rate
 from convexclf.analysis.verify.weights import optimum_of, suboptimality
-from convexclf.certify.solution import Solution
+from convexclf.data.arrays import as_numbers
+from convexclf.data.foreign import on_host
+from convexclf.data.numbers import positive
+from convexclf.data.printing import decimals
 from convexclf.errors import ConvexClfError, InputError, listed
-from convexclf.io.arrays import as_numbers
-from convexclf.io.foreign import on_host
-from convexclf.io.numbers import positive
-from convexclf.io.printing import decimals
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
 
 SINGLE = 2e-6  # The share by which a loss that was computed in float32 may be off.

@@ -16,12 +16,12 @@ from convexclf.analysis.verify.steps.declared import declared, declared_step
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.analysis.verify.verdict import about_layout
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.io.numbers import positive
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record
 from convexclf.rows import Array
+from convexclf.solutions.solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, listed
-from convexclf.io.foreign import on_host
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 

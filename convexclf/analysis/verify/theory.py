@@ -7,15 +7,15 @@ from numbers import Real
 import numpy as np
 
 from convexclf.analysis.verify.weights import suboptimality
-from convexclf.certify.solution import Solution
+from convexclf.descent import curvature
 from convexclf.descent.runner import Trace
 from convexclf.descent.steps import BACKTRACKING
-from convexclf.problems import curvature
 from convexclf.problems.kinds import softened
 from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.problems.losses.cross_entropy import SoftmaxHessians
 from convexclf.results import Record
 from convexclf.rows import Array
+from convexclf.solutions.solution import Solution
 
 LARGEST = 1500  # Weights up to which the condition number is computed.
 

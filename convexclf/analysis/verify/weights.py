@@ -9,14 +9,14 @@ from convexclf.analysis.verify.kernel import verify_kernel
 from convexclf.analysis.verify.verdict import Verdict, support_changes
 from convexclf.certify.judgement import NOT_OPTIMAL, Judgement, lower_bound
 from convexclf.certify.objective import evaluate
-from convexclf.certify.solution import Solution
+from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.io.numbers import positive
-from convexclf.problems.classifier import decide
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solutions.classifier import decide
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
 
 

@@ -18,8 +18,8 @@ from scipy import sparse
 
 from convexclf.certify.exact.ratios import RationalRows, Ratios
 from convexclf.certify.rounding import gamma
-from convexclf.io.dataset import Dataset
-from convexclf.io.given import is_short_decimal
+from convexclf.data.dataset import Dataset
+from convexclf.data.given import is_short_decimal
 from convexclf.rows import Array, Matrix, matrices
 
 UNDERFLOW = 1e-140  # More than a weight too small for a float can add to a score.

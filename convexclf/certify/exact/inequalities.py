@@ -16,7 +16,7 @@ from scipy import sparse
 from convexclf.budget import Budget
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import RationalRows, Ratios
-from convexclf.io.given import is_short_decimal
+from convexclf.data.given import is_short_decimal
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from convexclf.certify.exact.ratios import RationalRows, Ratios, integer_array, integer_matrix
-from convexclf.io.given import as_fraction
+from convexclf.data.given import as_fraction
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Polynomial, Precomputed
 from convexclf.rows import Array

@@ -14,12 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.certify.intercept import hinge_intercepts
 from convexclf.certify.kernel.scores import Scores
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.rows import EPS, Array
-
-INTERIOR = 1e-6  # A multiplier this far from both bounds, beside the largest, is surely free, and so pins b.
 
 
 @dataclass(frozen=True)
@@ -74,14 +71,3 @@ def certified(problem: KernelSVM, alpha: Array, b: float, scores: Scores) -> Bou
     of_balance = 1.01 * abs(balance) * (1 + np.sqrt(2 * upper.high) * longest)
     low = (Bounds.of_sum(alpha).low - squared_norm(beta, scores).high / 2 - of_balance) * (1 - 4 * EPS)
     return Bounds(float(np.nan_to_num(low, nan=-np.inf)), upper.value, upper.high)
-
-
-def intercepts(signs: Array, weights: Array, caps: Array, alpha: Array, scores: Array) -> tuple[float, float]:
-    """The optimal b at an optimum's scores, which is an interval only if every multiplier is at a bound."""
-    kinks = signs - scores
-    is_free = np.minimum(alpha, caps - alpha) > INTERIOR * alpha.max()
-    if is_free.any():
-        return (b := float(np.median(kinks[is_free]))), b
-    low, high = hinge_intercepts(kinks, signs, weights)
-    is_wide = high - low > 64 * EPS * (1 + np.abs(scores).max())
-    return (low, high) if is_wide else (low, low)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from convexclf.data import labels
+from convexclf.data.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.errors import InputError
-from convexclf.io import labels
-from convexclf.io.given import BLURRED, EXACT_INTEGER, is_blurred
 from convexclf.io.tables import cells
 from convexclf.io.tables.cells import Value
 from convexclf.io.tables.grid import Grid

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from convexclf.data.encoding import Encoding
+from convexclf.data.moments import standardize
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly
 from convexclf.io.features.columns import Column, read_categories, read_column, read_levels
 from convexclf.io.features.missing import Gaps
-from convexclf.io.moments import standardize
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, key, tidy
 from convexclf.io.tables.grid import Grid, column_names

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexclf.data.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.errors import InputError, counted, listed
 from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_column, read_labels
 from convexclf.io.features.roles import Roles
 from convexclf.io.options import ReadOptions
-from convexclf.io.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.io.tables.cells import LABEL_NAMES, Value, key, place_of
 from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array

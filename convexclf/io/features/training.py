@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from convexclf.data.arrays import Spread
+from convexclf.data.dataset import Dataset
+from convexclf.data.encoding import Encoding
+from convexclf.data.given import Given
+from convexclf.data.moments import moments, standardize, stays_sparse
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.arrays import Spread
-from convexclf.io.dataset import Dataset
-from convexclf.io.encoding import Encoding
 from convexclf.io.features import assembly, targets
 from convexclf.io.features.columns import Column
 from convexclf.io.features.identifiers import is_headed_as_an_id
 from convexclf.io.features.roles import roles_of
 from convexclf.io.features.selection import select
-from convexclf.io.given import Given
-from convexclf.io.moments import moments, standardize, stays_sparse
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.grid import Grid, column_names
 from convexclf.io.tables.lists import entry_names

@@ -8,8 +8,8 @@ from numbers import Real
 from typing import TypeAlias
 from unicodedata import normalize
 
+from convexclf.data.given import EXACT_INTEGER
 from convexclf.errors import InputError
-from convexclf.io.given import EXACT_INTEGER
 
 Value: TypeAlias = int | float | str
 

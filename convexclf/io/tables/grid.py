@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from convexclf.data.arrays import Spread
 from convexclf.errors import InputError, listed
-from convexclf.io.arrays import Spread
 from convexclf.io.tables.cells import key, tidy
 from convexclf.rows import Array, Matrix, matrices
 

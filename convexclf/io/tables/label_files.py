@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from convexclf.data.arrays import is_reordered, is_same_key
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.arrays import is_reordered, is_same_key
 from convexclf.io.options import ReadOptions
 from convexclf.io.tables.cells import LABEL_NAMES, MISSING, is_word, key
 from convexclf.io.tables.detection import binary_format

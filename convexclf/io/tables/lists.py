@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from convexclf.data.given import EXACT_INTEGER
 from convexclf.errors import InputError
-from convexclf.io.given import EXACT_INTEGER
 from convexclf.rows import Array
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
 from convexclf.rows import Array, Matrix, Rows, matrices
 
 ENTRIES_AT_ONCE = 2**20

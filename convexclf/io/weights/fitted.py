@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
+from convexclf.data.arrays import as_numbers
+from convexclf.data.dataset import Dataset
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, listed
-from convexclf.io import labels
-from convexclf.io.arrays import as_numbers
-from convexclf.io.dataset import Dataset
-from convexclf.io.foreign import on_host
 from convexclf.io.weights import behaviour, modules, named
 from convexclf.io.weights.layouts import Written, layouts
 from convexclf.results import Record

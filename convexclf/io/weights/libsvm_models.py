@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from convexclf.data.encoding import Encoding
 from convexclf.errors import InputError
-from convexclf.io.encoding import Encoding
 from convexclf.io.tables.source import parsing
 from convexclf.io.weights.fitted import in_class_order
 from convexclf.rows import Array

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
+from convexclf.data.arrays import as_numbers, is_frame
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, listed
-from convexclf.io import labels
-from convexclf.io.arrays import as_numbers, is_frame
-from convexclf.io.dataset import Dataset
 from convexclf.io.tables.cells import key, place_of
 from convexclf.io.weights.layouts import Written
 from convexclf.rows import Array

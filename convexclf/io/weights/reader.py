@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import safetensors
 
+from convexclf.data.encoding import Encoding
 from convexclf.errors import InputError, listed
-from convexclf.io.encoding import Encoding
 from convexclf.io.features.columns import read_column
 from convexclf.io.options import DEFAULTS
 from convexclf.io.tables.cells import is_word, key

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
+from convexclf.data.arrays import as_numbers
+from convexclf.data.dataset import Dataset
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError
-from convexclf.io import labels
-from convexclf.io.arrays import as_numbers
-from convexclf.io.dataset import Dataset
-from convexclf.io.foreign import on_host
 from convexclf.io.weights import named
 from convexclf.io.weights.fitted import weights_in
 from convexclf.io.weights.layouts import Written, places_of

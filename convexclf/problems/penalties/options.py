@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convexclf.data.arrays import as_numbers
+from convexclf.data.dataset import Dataset
+from convexclf.data.moments import moments
+from convexclf.data.numbers import share
 from convexclf.errors import InputError, check_choice, listed
-from convexclf.io.arrays import as_numbers
-from convexclf.io.dataset import Dataset
-from convexclf.io.moments import moments
-from convexclf.io.numbers import share
 from convexclf.problems.penalties import PENALTIES, UNPENALISED, Mixture, elastic_net
 from convexclf.results import frozen
 from convexclf.rows import Array

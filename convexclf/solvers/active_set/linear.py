@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.rounding import precise_combination
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem

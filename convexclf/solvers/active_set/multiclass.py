@@ -8,13 +8,13 @@ row's hinges use more than its cap between them. A row whose hinges do gets anot
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.ties import with_remainder
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.pair_design import PairDesign
 from convexclf.rows import EPS, Array
+from convexclf.solutions.ties import with_remainder
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import INVISIBLE, PrimalDual, snap_to_bounds, usual_multiplier
 from convexclf.solvers.active_set.pivoting import Infeasible

@@ -1,7 +1,7 @@
 """From a guess that is good to a few digits to the optimum itself, by the pivots that suit the loss."""
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array

@@ -7,9 +7,9 @@ from scipy import linalg
 
 from convexclf.budget import Budget
 from convexclf.certify import hessian
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import norm, per_row

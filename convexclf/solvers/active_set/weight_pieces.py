@@ -8,9 +8,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.composite import is_composite
 from convexclf.certify.decrement import dual_sizes
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem

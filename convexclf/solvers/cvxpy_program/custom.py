@@ -11,15 +11,15 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.objective import evaluate
-from convexclf.certify.referee import Referee
-from convexclf.certify.solution import Solution
 from convexclf.errors import InputError, Stuck, UncertifiedError
+from convexclf.problems.candidate import Candidate
 from convexclf.results import short
 from convexclf.rows import Array
+from convexclf.solutions.solution import Solution
 from convexclf.solvers.cvxpy_program.guess import Guess, solve_program
 from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.referee import Referee
 
 SAME_VALUE = 1e-7  # A hundred times the tolerance to which a solver is asked for the program's value.
 SAME_RECOVERED = 1e-4  # Weights that are recovered from other variables carry the root of that tolerance.

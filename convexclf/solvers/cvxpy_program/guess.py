@@ -6,10 +6,10 @@ import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.errors import Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.parts import Parts
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import matrices

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
-from convexclf.certify.ties import distances_from_tie
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solutions.ties import distances_from_tie
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.linear import PrimalDual, polish_linear, snap_to_bounds
 from convexclf.solvers.active_set.multiclass import polish_pairs
 from convexclf.solvers.newton.route import newton_design, smooth_optimum
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.small_c import scaled_down
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
 

@@ -7,12 +7,12 @@ import numpy as np
 from convexclf import memory, progress
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify import hessian
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.intercept import best_intercepts
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 from convexclf.rows.compiled import as_flat_rows
+from convexclf.solutions.intercept import best_intercepts
 from convexclf.solvers.active_set.pivoting import disagrees
 from convexclf.solvers.dual_ascent import loops
 from convexclf.solvers.existence import overlap

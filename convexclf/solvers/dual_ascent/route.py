@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.kernel_matrix import LinearGram
 from convexclf.problems.problem import Problem

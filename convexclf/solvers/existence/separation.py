@@ -3,10 +3,10 @@
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.composite import FreePart
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.errors import SeparationError, Stuck, listed
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers.existence.limit import limiting_coefficients

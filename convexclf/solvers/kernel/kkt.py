@@ -8,13 +8,36 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from convexclf.certify.kernel.split import DEPENDENT, pivoted_cholesky, signed_products
 from convexclf.errors import Stuck
+from convexclf.problems.kernel_matrix import Gram
 from convexclf.rows import EPS, Array
 from convexclf.solvers.kernel.dual import Dual, Point
 
+DEPENDENT = 1e-13  # The share of a row's squared length within which it lies in the span of others.
 NOISE = 4
 REFINEMENTS = 3
+
+
+def signed_products(gram: Gram, signs: Array, rows: Array) -> Array:
+    """yᵢyⱼ(Kᵢⱼ + ρ). The constant ρ stands for b, and makes rows of both classes independent even where K is zero."""
+    G = gram.block(rows, rows)
+    G += np.median(gram.diagonal[rows]) or 1.0
+    G *= signs[rows]
+    G *= signs[rows, None]
+    return G
+
+
+def pivoted_cholesky(G: Array) -> tuple[Array, Array]:
+    """An order of the rows with the independent ones first, and R with RᵀR = G in that order, with a row for each."""
+    if not len(G):
+        return np.zeros(0, int), G
+    roots = np.sqrt(G.diagonal())
+    scaled = G / roots
+    scaled /= roots[:, None]
+    R, order, rank, _ = linalg.lapack.dpstrf(scaled.T, tol=DEPENDENT, overwrite_a=True)
+    R = np.triu(R[:rank])
+    R *= roots[order - 1]
+    return order - 1, R
 
 
 class GramKKT:

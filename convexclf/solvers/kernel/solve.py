@@ -8,10 +8,10 @@ import numpy as np
 
 from convexclf.budget import BASE_WORK, Budget
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
-from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.errors import Stuck, UncertifiedError
 from convexclf.formulations import kernel as formulation
 from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers import backends
 from convexclf.solvers.active_set.linear import snap_to_bounds
 from convexclf.solvers.active_set.pivoting import Infeasible

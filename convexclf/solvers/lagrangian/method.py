@@ -9,7 +9,7 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row

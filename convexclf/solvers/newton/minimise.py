@@ -10,7 +10,7 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array

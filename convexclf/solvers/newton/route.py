@@ -7,9 +7,8 @@ import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.certify import hessian
-from convexclf.certify.candidate import Candidate
-from convexclf.certify.referee import Referee
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
@@ -21,6 +20,7 @@ from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import SmoothObjective, sample_sizes
 from convexclf.solvers.newton.sweeps import settle_by_sweeps
 from convexclf.solvers.newton.systems import ALWAYS_FACTORED, FACTORED
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Found, Request, Route
 
 METHOD = "Newton's method"

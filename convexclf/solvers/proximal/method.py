@@ -10,9 +10,9 @@ from scipy import sparse
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices

@@ -8,7 +8,7 @@ import pytest
 from samples import cancer, iris, overlapping_iris, standardised
 
 import convexclf as cc
-from convexclf.problems.curvature import smoothness
+from convexclf.descent.curvature import smoothness
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.certify.proof.checker import holds
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.io.files import table_from_frame
 
 HAIR = Fraction(1, 10**30)

@@ -25,8 +25,8 @@ from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.analysis.verify.steps.updates import check_replayable
 from convexclf.analysis.verify.verdict import RIGHT, WRONG
 from convexclf.certify.judgement import UNDECIDED
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.running.program import Call, Program, Unwatchable
 from convexclf.running.source import Source

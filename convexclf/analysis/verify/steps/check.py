@@ -15,8 +15,8 @@ from convexclf.analysis.verify.steps.terms import IN_DOUBLE, IN_SINGLE, LossTerm
 from convexclf.analysis.verify.steps.updates import Updates
 from convexclf.analysis.verify.verdict import RIGHT, WRONG, about_layout
 from convexclf.certify.judgement import UNDECIDED
+from convexclf.data.precision import BFLOAT16, TF32
 from convexclf.errors import InputError, check_choice
-from convexclf.io.precision import BFLOAT16, TF32
 from convexclf.io.weights.layouts import Layout
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Judged, Record

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from convexclf.data.numbers import share
 from convexclf.descent.optimisers import ADAM, MOMENTUM, Adaptive, Momentum, Optimiser, Stage, Step, heavy_ball
 from convexclf.errors import InputError, check_choice, listed
-from convexclf.io.numbers import share
 from convexclf.io.torch_optimisers import DECOUPLED, method_of
 
 BY_NAME = {

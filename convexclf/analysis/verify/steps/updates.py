@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.arrays import as_numbers, as_row_numbers
+from convexclf.data.dataset import Dataset
+from convexclf.data.numbers import positive
+from convexclf.data.precision import DOUBLE, SINGLE, format_of
+from convexclf.data.printing import evident_rounding
 from convexclf.descent.optimisers import Optimiser
 from convexclf.descent.task import box_of
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_numbers, as_row_numbers
-from convexclf.io.dataset import Dataset
-from convexclf.io.numbers import positive
-from convexclf.io.precision import DOUBLE, SINGLE, format_of
-from convexclf.io.printing import evident_rounding
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 

@@ -15,7 +15,7 @@ from convexclf.analysis.verify.code.watching.names import LIKE_LABELS
 from convexclf.analysis.verify.code.watching.readings import OPENING
 from convexclf.analysis.verify.code.watching.recorder import Recorder
 from convexclf.analysis.verify.code.watching.rows import RowFinder
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.rows import Array, as_rows, matrices
 from convexclf.running.places import Place, as_array, size_of
 from convexclf.running.program import Program

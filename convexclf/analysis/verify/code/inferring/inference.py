@@ -26,8 +26,8 @@ from convexclf.analysis.verify.code.watching.bench import Bench
 from convexclf.analysis.verify.code.watching.locate import located
 from convexclf.analysis.verify.code.watching.loop import Loop, Table
 from convexclf.analysis.verify.code.watching.rows import RowFinder
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.io.dataset import Dataset
 from convexclf.problems.problem import Problem
 from convexclf.rows import as_rows
 from convexclf.running.program import Program, Unwatchable

@@ -19,7 +19,7 @@ from convexclf.analysis.verify.code.watching.bench import Bench, Reading
 from convexclf.analysis.verify.code.watching.names import LIKE_A_LOSS
 from convexclf.analysis.verify.code.watching.recorder import Pass
 from convexclf.analysis.verify.steps.rules import Gradient, Rule
-from convexclf.io.dataset import Dataset
+from convexclf.data.dataset import Dataset
 from convexclf.problems.conventions import Convention
 from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES, loss_named

@@ -18,8 +18,8 @@ from convexclf.analysis.verify.steps.replay import Replay
 from convexclf.analysis.verify.steps.rules import OWN_SUMS, Rule, Style, row_counts
 from convexclf.analysis.verify.steps.terms import LossTerms, Term
 from convexclf.analysis.verify.steps.updates import Updates
+from convexclf.descent import curvature
 from convexclf.descent.optimisers import Optimiser
-from convexclf.problems import curvature
 from convexclf.rows import Array
 
 CLEAR = 30  # Times its rounding: a derivative or a move whose sign is beyond doubt.

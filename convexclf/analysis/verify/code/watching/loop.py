@@ -12,7 +12,7 @@ import numpy as np
 
 from convexclf.analysis.verify.code.watching.rows import RowFinder
 from convexclf.analysis.verify.code.watching.scores import Layout, Variable
-from convexclf.io.precision import SINGLE
+from convexclf.data.precision import SINGLE
 from convexclf.rows import Array
 from convexclf.running.places import Place
 from convexclf.running.source import Site

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from convexclf.io.precision import format_of
+from convexclf.data.precision import format_of
 from convexclf.rows import Array, Rows
 from convexclf.running.places import as_array
 

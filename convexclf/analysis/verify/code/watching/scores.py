@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 
 from convexclf.analysis.verify.code.watching.rows import RowFinder
+from convexclf.data.precision import SINGLE, TF32, format_of
 from convexclf.errors import InputError
-from convexclf.io.precision import SINGLE, TF32, format_of
 from convexclf.io.weights.layouts import Written, places_of
 from convexclf.rows import Array, matrices
 from convexclf.running.hooks import Stop, Watcher

@@ -8,10 +8,10 @@ from fractions import Fraction
 from typing import Any
 
 from convexclf.certify.proof.checker import fraction
-from convexclf.certify.proof.document import FORMAT, KERNEL, as_text, reading, shared_claims
 from convexclf.errors import counted
 from convexclf.results import Record, plain, short
 from convexclf.rows import Array
+from convexclf.solutions.proofs.document import FORMAT, KERNEL, as_text, reading, shared_claims
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,8 @@ import numpy as np
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.proof.checker import fraction
+from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, counted, listed
-from convexclf.io.dataset import Dataset
 from convexclf.results import Record, plain, short
 from convexclf.rows import Array
 

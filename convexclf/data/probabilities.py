@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data.arrays import as_weights
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_weights
-from convexclf.io.foreign import on_host
 from convexclf.rows import Array
 
 SUM_TOLERANCE = 1e-5  # Rows that were held in float32, or printed to six digits, sum to 1 this closely.

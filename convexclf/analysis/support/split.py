@@ -10,34 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from convexclf.certify.kernel.solution import KernelSolution
 from convexclf.problems.kernel_matrix import Gram
 from convexclf.rows import EPS, Array
+from convexclf.solutions.kernel import KernelSolution
+from convexclf.solvers.kernel.kkt import pivoted_cholesky, signed_products
 
-DEPENDENT = 1e-13  # The share of a row's squared length within which it lies in the span of others.
 MOST_TIED = 6000
-
-
-def signed_products(gram: Gram, signs: Array, rows: Array) -> Array:
-    """yᵢyⱼ(Kᵢⱼ + ρ). The constant ρ stands for b, and makes rows of both classes independent even where K is zero."""
-    G = gram.block(rows, rows)
-    G += np.median(gram.diagonal[rows]) or 1.0
-    G *= signs[rows]
-    G *= signs[rows, None]
-    return G
-
-
-def pivoted_cholesky(G: Array) -> tuple[Array, Array]:
-    """An order of the rows with the independent ones first, and R with RᵀR = G in that order, with a row for each."""
-    if not len(G):
-        return np.zeros(0, int), G
-    roots = np.sqrt(G.diagonal())
-    scaled = G / roots
-    scaled /= roots[:, None]
-    R, order, rank, _ = linalg.lapack.dpstrf(scaled.T, tol=DEPENDENT, overwrite_a=True)
-    R = np.triu(R[:rank])
-    R *= roots[order - 1]
-    return order - 1, R
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,24 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.errors import InputError, listed
-from convexclf.io import labels
-from convexclf.io.arrays import (
+from convexclf.data import labels
+from convexclf.data.arrays import (
     COPIED_ENTRIES,
-    Spread,
     as_offset,
     as_stored,
     as_weights,
-    brought_here,
-    check_aligned,
     check_finite,
-    is_frame,
 )
-from convexclf.io.encoding import Encoding
-from convexclf.io.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
-from convexclf.io.probabilities import Probabilities
-from convexclf.io.watch import Watch
-from convexclf.results import Record, frozen
+from convexclf.data.encoding import Encoding
+from convexclf.data.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
+from convexclf.data.probabilities import Probabilities
+from convexclf.data.watch import Watch
+from convexclf.errors import InputError, listed
+from convexclf.results import frozen
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 SMALLEST_SQUARE = 1e-250  # Nearer to underflow, a column would pass for zeros.
@@ -64,26 +59,12 @@ class Dataset:
     """On a matrix that its owner may still edit."""
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None) -> Dataset:
-        """Check the input. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
-        if isinstance(X, str | os.PathLike | Record):
-            kind = type(X).__name__
-            raise InputError(
-                f"X is a {kind}, and not rows of features", advice="for a file, give read_table(path).dataset"
-            )
-        X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
+    def of(
+        cls, X: Any, y: Any, sample_weight: Any = None, *, features: Sequence[str] | None = None,
+        encoding: Encoding | None = None, index: Any = None,
+    ) -> Dataset:  # fmt: skip
+        """Check the arrays. `y` holds labels, of which the last class is the positive one, or is `Probabilities`."""
         names = None if features is None else tuple(features)
-        encoding = None
-        index = next((each.index for each in (X, y) if hasattr(each, "iloc")), None)
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        if isinstance(X, Spread):
-            X, encoding, index = X
-            names = names or (None if encoding is None else encoding.features)
-        elif is_frame(X):
-            from convexclf.io import frames  # pandas is slow to import, and arrays do not need it.
-
-            X, encoding = frames.read_frame(frames.as_pandas(X))
-            names = names or encoding.features
         matrix = as_stored(X, names)
         weights = as_weights(sample_weight, matrix.shape[0])
         if isinstance(y, Probabilities):

@@ -7,8 +7,8 @@ from scipy import linalg, special
 
 from convexclf.certify import hessian
 from convexclf.certify.likelihood import without_negligible_rows
-from convexclf.io.dataset import Dataset
-from convexclf.io.probabilities import successes
+from convexclf.data.dataset import Dataset
+from convexclf.data.probabilities import successes
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from convexclf.data.arrays import as_offset, as_stored, check_aligned, check_finite, is_dask, is_frame
+from convexclf.data.encoding import Encoding
+from convexclf.data.moments import standardize
 from convexclf.errors import InputError
-from convexclf.io.arrays import as_offset, as_stored, check_aligned, check_finite, is_dask, is_frame
-from convexclf.io.encoding import Encoding
-from convexclf.io.moments import standardize
 from convexclf.markup import Cells
 from convexclf.problems.kernel_matrix import Lifted, centre_for, prepared
 from convexclf.problems.kernels import Kernel, Precomputed

@@ -9,12 +9,13 @@ import numpy as np
 
 from convexclf.certify.proof import checker, kernel_checker
 from convexclf.certify.proof.checker import Row
-from convexclf.certify.proof.document import KERNEL, Proof, exact_moments, over_root, times_root
-from convexclf.certify.proof.kernel_document import KernelProof
-from convexclf.io.dataset import Dataset
-from convexclf.io.given import Given
+from convexclf.data.dataset import Dataset
+from convexclf.data.given import Given
+from convexclf.io.intake import as_dataset
 from convexclf.results import plain
 from convexclf.rows import Matrix
+from convexclf.solutions.proofs.document import KERNEL, Proof, exact_moments, over_root, times_root
+from convexclf.solutions.proofs.kernel_document import KernelProof
 
 
 def read_proof(document: Any) -> Proof | KernelProof:
@@ -48,7 +49,7 @@ def check_proof(
     """
     proof = proof if isinstance(proof, Proof | KernelProof) else read_proof(proof)
     claims = proof.claims()
-    data = X if isinstance(X, Dataset) else Dataset.of(X, y, sample_weight)
+    data = X if isinstance(X, Dataset) else as_dataset(X, y, sample_weight)
     labels = plain(data.classes)
     shape = (len(proof.alpha), len(proof.w) if isinstance(proof, Proof) else proof.features)
     if labels not in (claims["classes"], claims["classes"][::-1]) or data.rows.shape != shape:

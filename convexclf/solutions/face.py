@@ -15,12 +15,12 @@ from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
-from convexclf.certify.ties import TiedMultipliers, distances_from_tie
 from convexclf.errors import Stuck
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
+from convexclf.solutions.ties import TiedMultipliers, distances_from_tie
 
 TIED = 1e-9  # A solution is polished to rounding, so a tie holds this closely.
 PROGRAM_WORK = 3e6

@@ -12,23 +12,23 @@ from typing import Any
 import numpy as np
 
 from convexclf.certify import rounding
-from convexclf.certify.candidate import Candidate, Certificate
 from convexclf.certify.collinearity import unconfirmed_columns
 from convexclf.certify.composite import FreePart, composite_gap, is_composite
 from convexclf.certify.duality import duality_gap
-from convexclf.certify.inference import standard_errors
-from convexclf.certify.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.certify.likelihood import likelihood_gap
 from convexclf.certify.pairs import pair_gap, precise_shortfalls
 from convexclf.certify.rank import INVOLVED, Identified
-from convexclf.certify.solution import Solution
-from convexclf.certify.uniqueness import open_directions
+from convexclf.problems.candidate import Candidate, Certificate
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row
 from convexclf.rows.threads import of_runs
+from convexclf.solutions.inference import standard_errors
+from convexclf.solutions.intercept import allowed_intercepts, best_intercepts, flat_intercepts
+from convexclf.solutions.solution import Solution
+from convexclf.solutions.uniqueness import open_directions
 
 TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.

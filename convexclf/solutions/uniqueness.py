@@ -7,9 +7,9 @@ Those t form a cone. It spans the directions that are level along each constrain
 import numpy as np
 from scipy import linalg, optimize
 
-from convexclf.certify.candidate import Candidate
 from convexclf.certify.composite import FreePart
 from convexclf.certify.rank import INVOLVED
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
+from convexclf.data.given import as_float
 from convexclf.errors import InputError
-from convexclf.io.given import as_float
 
 
 def _is_in_range(value: Any) -> bool:

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from convexclf import memory
+from convexclf.data.encoding import Encoding
+from convexclf.data.foreign import on_host
 from convexclf.errors import InputError
-from convexclf.io.encoding import Encoding
-from convexclf.io.foreign import on_host
 from convexclf.rows import Array, Matrix, Rows, as_rows
 
 COPIED_ENTRIES = 2**17  # A smaller X is copied, so that later edits by the user cannot reach a problem.
@@ -25,17 +25,6 @@ class Spread(NamedTuple):
     rows: Rows
     encoding: Encoding | None
     labels: Any
-
-
-def brought_here(X: Any, **per_row: Any) -> tuple[Any, ...]:
-    """X and then the others, brought into this process. Only an X that Dask holds stays where it is."""
-    X = on_host(X)
-    per_row = {name: on_host(values) for name, values in per_row.items()}
-    if not any(map(is_dask, [X, *per_row.values()])):
-        return X, *per_row.values()
-    from convexclf.io import collections
-
-    return tuple(collections.spread(X, per_row) if is_dask(X) else collections.beside(X, per_row))
 
 
 def is_dask(values: Any) -> bool:

@@ -5,6 +5,8 @@ import numpy as np
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
 
+INTERIOR = 1e-6  # A multiplier this far from both bounds, beside the largest, is surely free, and so pins b.
+
 
 def weighted_quantile(values: Array, weights: Array, mass: float, tolerance: float) -> tuple[float, float]:
     """The interval of t that have weight `mass` below them; masses within `tolerance` count as equal."""
@@ -63,3 +65,14 @@ def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]
 
 def _rounding_of_sums(weights: Array) -> float:
     return float(4 * EPS * np.sqrt(len(weights)) * weights.sum())
+
+
+def kernel_intercepts(signs: Array, weights: Array, caps: Array, alpha: Array, scores: Array) -> tuple[float, float]:
+    """The optimal b at an optimum's scores, which is an interval only if every multiplier is at a bound."""
+    kinks = signs - scores
+    is_free = np.minimum(alpha, caps - alpha) > INTERIOR * alpha.max()
+    if is_free.any():
+        return (b := float(np.median(kinks[is_free]))), b
+    low, high = hinge_intercepts(kinks, signs, weights)
+    is_wide = high - low > 64 * EPS * (1 + np.abs(scores).max())
+    return (low, high) if is_wide else (low, low)

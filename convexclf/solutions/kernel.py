@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.certify.kernel.gap import certified, intercepts, margins_of, squared_norm
+from convexclf.certify.kernel.gap import certified, margins_of, squared_norm
 from convexclf.certify.kernel.scores import Scores
-from convexclf.certify.solution import Solution
-from convexclf.problems.classifier import KernelClassifier
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Precomputed
 from convexclf.results import short
 from convexclf.rows import Array
+from convexclf.solutions.classifier import KernelClassifier
+from convexclf.solutions.intercept import kernel_intercepts
+from convexclf.solutions.solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +58,7 @@ class KernelSolution(KernelClassifier):
 
         b is chosen to put the free rows at a margin of 1 + `lift`.
         """
-        interval = intercepts(
+        interval = kernel_intercepts(
             problem.signs, problem.sample_weight, problem.cost, alpha, scores.values - lift * problem.signs
         )
         b = (interval[0] + interval[1]) / 2

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from convexclf.data import labels
 from convexclf.errors import InputError
-from convexclf.io import labels
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.certify.face import multiplier_ranges
-from convexclf.certify.inference import coefficient_frame, log_binomial_coefficients
 from convexclf.errors import listed
 from convexclf.markup import Cells
-from convexclf.problems.classifier import Classifier
 from convexclf.problems.problem import Problem
 from convexclf.results import MOST_SHOWN, short
 from convexclf.rows import Array
+from convexclf.solutions.classifier import Classifier
+from convexclf.solutions.face import multiplier_ranges
+from convexclf.solutions.inference import coefficient_frame, log_binomial_coefficients
 
 
 @dataclass(frozen=True, eq=False, repr=False)

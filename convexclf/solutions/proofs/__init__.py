@@ -1,0 +1,1 @@
+"""Proofs as results and as JSON documents. `certify.proof` checks them."""
