@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import convexclf
-from convexclf.certify.rounding import SUM_ERROR
 from convexclf.report import canvas
 from convexclf.rows import EPS
+from convexclf.rows.rounding import SUM_ERROR
 
 PACKAGE = Path(convexclf.__file__).parent
 

@@ -22,10 +22,10 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.certify.exact.ratios import Ratios
-from convexclf.certify.rounding import Precise, precise_product
 from convexclf.data.given import EXACT_INTEGER, TYPED_DIGITS, Given, is_short_decimal
-from convexclf.problems.problem import Problem
+from convexclf.problems.canonical import Canonical
 from convexclf.rows import EPS, Array, matrices
+from convexclf.rows.rounding import Precise, precise_product
 
 SHARES = (1e-7, 1e-13, 0.0)  # A relation is sought among the columns with at least this share in it, the fewest first.
 MOST_ENTRIES = 1e8
@@ -38,7 +38,7 @@ CENTRED = 1e-13  # A column whose mean is this share of its size has had its mea
 FORMER_SIZE = 32  # Such a column was rounded before that, at up to this multiple of its present size.
 
 
-def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Array | None = None) -> Array:
+def unconfirmed_columns(problem: Canonical, null_space: Array, fit_residuals: Array | None = None) -> Array:
     """The features in those directions of `null_space` that are not null on every row.
 
     The directions are columns, in coordinates in which all features are of one size. `fit_residuals` holds the fit's
@@ -67,7 +67,7 @@ def unconfirmed_columns(problem: Problem, null_space: Array, fit_residuals: Arra
     return np.array(sorted(failed), int)
 
 
-def _is_one_sided(problem: Problem, chosen: list[int]) -> bool:
+def _is_one_sided(problem: Canonical, chosen: list[int]) -> bool:
     """Whether these are two columns that differ only in their last bits, and always in the same direction."""
     if len(chosen) != 2:
         return False
@@ -134,7 +134,7 @@ def _rounding(values: Array) -> Array:
     return np.asarray(computed + is_short_decimal(values).all(axis=0) * last_digit / 2)
 
 
-def _leftover(problem: Problem, chosen: list[int], *, has_intercept: bool) -> Array | None:
+def _leftover(problem: Canonical, chosen: list[int], *, has_intercept: bool) -> Array | None:
     """What the others leave of the first column, if that is within every row's rounding; all zeros if it is exact.
 
     The fit weighs each row by its own allowance.

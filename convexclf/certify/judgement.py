@@ -12,11 +12,9 @@ from typing import Protocol
 
 import numpy as np
 
-from convexclf.certify import rounding
 from convexclf.certify.objective import Evaluation
-from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, as_rows
+from convexclf.problems.canonical import Canonical
+from convexclf.rows import EPS, Array, as_rows, rounding
 
 OPTIMAL = "optimal"
 NOT_OPTIMAL = "not optimal"
@@ -31,7 +29,7 @@ class Optimum(Protocol):
     """What the gate has passed."""
 
     @property
-    def problem(self) -> Problem: ...
+    def problem(self) -> Canonical: ...
     @property
     def objective(self) -> float: ...
     @property
@@ -109,7 +107,7 @@ def _violations(solution: Optimum, w: Array, b: object) -> tuple[Array, Array]:
     # Weights that cancel can make a constraint's terms as large as they like, so a weight counts for no more than
     # would move a score by 1.
     counted = np.maximum(np.abs(w), 1 / np.maximum(problem.data.column_sizes, 1))
-    counted = np.append(np.minimum(counted, 1 / Design.of(problem).scale), 1.0)
+    counted = np.append(np.minimum(counted, 1 / problem.design.scale), 1.0)
     is_rounding = amounts <= 4 * EPS * (magnitudes @ np.abs(point))
     shares = np.where(is_rounding, 0.0, amounts / (magnitudes @ counted + np.abs(given.targets)))
     return shares, np.nan_to_num(np.abs(solution.multipliers) * amounts)

@@ -6,8 +6,8 @@ Row i's multiplier cannot fall to zero if αᵢ(aᵢ·g) is more than all the ot
 import numpy as np
 
 from convexclf.certify.exact.ratios import RationalRows, Ratios
-from convexclf.certify.rounding import gamma
 from convexclf.rows import EPS, Array, Matrix
+from convexclf.rows.rounding import gamma
 
 
 def always_positive(A: Matrix, alpha: Array, room: Array, entry_errors: Array, g: Array) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import linalg as sparse_linalg
 
 from convexclf.certify import hessian
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Matrix, matrices
 
 WELL_CONDITIONED = 1e-5  # The Gram matrix's eigenvalue ratio above which the columns need no further look.
@@ -67,17 +67,15 @@ class Identified:
     null_space: Array
 
     @classmethod
-    def whole(cls, design: Design) -> Identified:
-        return cls(design, np.zeros((design.width, 0)))
-
-    @classmethod
-    def of(cls, problem: Problem, design: Design) -> Identified:
-        if problem.is_penalised or design.width > hessian.LARGEST:
-            return cls.whole(design)
+    def of(cls, problem: Canonical) -> Identified:
+        design = problem.design
+        whole = cls(design, np.zeros((design.width, 0)))
+        if design.width > hessian.LARGEST:
+            return whole
         is_used = problem.sample_weight > 0
         eigenvalues = np.linalg.eigvalsh(design.gram(is_used * 1.0))
         if eigenvalues[0] > WELL_CONDITIONED * eigenvalues[-1]:
-            return cls.whole(design)
+            return whole
         given = problem.data.as_given
         former_centre = 0.0 if given.means is None else np.abs(given.means / given.scales)
         spectrum = Spectrum.of(design, np.flatnonzero(is_used), former_centre)

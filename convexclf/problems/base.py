@@ -66,7 +66,9 @@ class BaseProblem(Record):
 
     @cached_property
     def signs(self) -> Array:
-        """Each row's yᵢ, which is +1 for the positive class and −1 for the other."""
+        """Each row's yᵢ, which is +1 for the positive class and −1 for the other. With more classes it is 1."""
+        if not self.is_binary:
+            return frozen(np.ones(self.rows.n))
         return frozen(by_runs(lambda codes: codes * 2.0 - 1.0, self.data.codes))
 
     @cached_property

@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf.problems.problem import Problem
+from convexclf.data.dataset import Dataset
+from convexclf.problems.operator import Precision, Pull, joined
 from convexclf.results import freeze
-from convexclf.rows import Array, Matrix, Rows, as_rows, matrices
+from convexclf.rows import EPS, Array, Matrix, Rows, as_rows, matrices, rounding
 from convexclf.rows.base import add_each
 from convexclf.rows.matrices import per_row
+from convexclf.rows.rounding import Bounded, gamma
 
 PROBE_ROWS = 63  # Enough rows to see that a column sits far from zero.
 OFF_CENTRE = 3.0  # Such a column is this many standard deviations from zero, so a sparse X gains few entries.
@@ -28,6 +30,8 @@ OFF_CENTRE = 3.0  # Such a column is this many standard deviations from zero, so
 class Design:
     """The matrix A as an operator. With more classes, θ and the margins have one column per class."""
 
+    data: Any
+    """The user's own rows, on which the bounded products are taken. It is None for a part of them."""
     rows: Rows
     """xᵢ − centre."""
     signs: Array
@@ -37,6 +41,8 @@ class Design:
     ridge: Array
     norms: Array
     """The length of each column of A, over the problem's rows of positive weight, before any `basis`."""
+    classes: tuple[int, ...] = ()
+    """With more than two, their number."""
     basis: Array | None = None
     """If given, the variables are θ's coordinates in these columns."""
     offset: Array | None = None
@@ -46,28 +52,32 @@ class Design:
         freeze(*vars(self).values())  # Routes and the certificate share one design.
 
     @classmethod
-    def of(cls, problem: Problem) -> Design:
-        rows = problem.rows
-        norms = problem.data.column_norms
-        centre = _centre(problem) if problem.has_free_intercept else np.zeros(rows.d)
+    def of(cls, data: Dataset, signs: Array, ridge: Array, has_intercept: bool, classes: tuple[int, ...]) -> Design:
+        """`ridge` is in the user's units, with b's last. The columns are centred only if b is free."""
+        rows = data.rows
+        norms = data.column_norms
+        centre = _centre(data) if has_intercept and not ridge[-1] else np.zeros(rows.d)
         if centre.any():
             rows = rows.centred(centre)
-            norms = np.sqrt(rows.column_squares(problem.sample_weight))
-        sizes = norms / np.sqrt(np.count_nonzero(problem.sample_weight))
+            norms = np.sqrt(rows.column_squares(data.weights))
+        sizes = norms / np.sqrt(np.count_nonzero(data.weights))
         scale = np.ldexp(1.0, np.frexp(sizes)[1])  # Powers of two divide exactly.
-        width = rows.d + problem.has_intercept
-        ridge = problem.penalty_function.ridge / np.append(scale, 1) ** 2
-        norms = np.append(norms / scale, np.sqrt(rows.n))
-        offset = None if problem.data.offset is None else problem.signs * problem.data.offset
-        return cls(
-            rows, problem.signs, centre, scale, problem.has_intercept, ridge[:width], norms[:width], None, offset
-        )
+        width = rows.d + has_intercept
+        ridge = (ridge / np.append(scale, 1) ** 2)[:width]
+        norms = np.append(norms / scale, np.sqrt(rows.n))[:width]
+        offset = None if data.offset is None else signs * data.offset
+        return cls(data, rows, signs, centre, scale, has_intercept, ridge, norms, classes, None, offset)
 
     @classmethod
     def of_matrix(cls, A: Matrix) -> Design:
         """A given matrix behind the same operations."""
         zeros = np.zeros(A.shape[1])
-        return cls(as_rows(A), np.ones(A.shape[0]), zeros, zeros + 1, False, zeros, np.sqrt(matrices.column_squares(A)))
+        norms = np.sqrt(matrices.column_squares(A))
+        return cls(None, as_rows(A), np.ones(A.shape[0]), zeros, zeros + 1, False, zeros, norms)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.width, *self.classes)
 
     @property
     def n(self) -> int:
@@ -92,7 +102,21 @@ class Design:
 
     def _with_rows(self, rows: Rows, chosen: Array) -> Design:
         offset = None if self.offset is None else self.offset[chosen]
-        return replace(self, rows=rows, signs=self.signs[chosen], offset=offset)
+        return replace(self, data=None, rows=rows, signs=self.signs[chosen], offset=offset)
+
+    def of_columns(self, data: Dataset, chosen: Array, has_intercept: bool) -> Design:
+        """The chosen features, which `data` holds, with no ridge."""
+        centre = self.centre[chosen]
+        rows = data.rows.centred(centre) if centre.any() else data.rows
+        norms = self.norms[np.append(chosen, [-1] * has_intercept).astype(int)]
+        scale = self.scale[chosen]
+        return Design(
+            data, rows, self.signs, centre, scale, has_intercept, 0 * norms, norms, self.classes, None, self.offset
+        )
+
+    def of_intercept(self, is_kept: bool) -> Design:
+        """Its column alone, or no column at all."""
+        return replace(Design.of_matrix(np.ones((self.n, int(is_kept)))), signs=self.signs, classes=self.classes)
 
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
@@ -111,6 +135,62 @@ class Design:
     def combine(self, u: Array) -> Array:
         """Aᵀ·u."""
         return self._to_theta(*self.rows.map_reduce(_combination, self.signs, u, reduce=add_each))
+
+    def bounded_times(self, w: Array, b: Any, level: float, *, precise: bool, among: Array | None = None) -> Bounded:
+        """The margins minus `level`, from the user's own w, b and rows."""
+        data = self.data
+        chosen = slice(None) if among is None else among
+        rows = data.rows if among is None else data.rows.among(among)
+        signs = self.signs[chosen]
+        offset: Any = 0.0 if data.offset is None else data.offset[chosen]  # Only a loss of level 0 takes one.
+        if precise:
+            classes = zip(np.atleast_2d(w), np.ravel(b), strict=True)
+            by_class = [
+                rounding.precise_scores(rows, each_w, level * signs - offset, each_b) for each_w, each_b in classes
+            ]
+            values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*by_class, strict=True))
+            return Bounded.of(values * per_row(signs, values), errors)
+
+        values = rows.map(lambda block, signs: matrices.signed_scores(block, signs, w.T, b), signs)
+        values += -level if data.offset is None else signs * offset
+        if rows.is_sparse:
+            sizes = rows.absolute_times(w.T) + np.abs(b) + level + np.abs(offset)
+            return Bounded.of(values, gamma(int(rows.row_entries().max())) * sizes)
+        # The columns' norms bound |X|·|w| without another pass over X.
+        sizes = np.abs(w) @ data.column_norms + np.sqrt(rows.n) * (np.abs(b) + level) + np.linalg.norm(offset)
+        norm = gamma(rows.d) * float(np.linalg.norm(sizes))
+        return Bounded(values, np.broadcast_to(norm, values.shape), norm)
+
+    def bounded_adjoint(self, u: Array, precise: Precision) -> Pull:
+        """Σ uᵢyᵢ(xᵢ − centre, 1), in the user's units. Its last entry is always summed precisely."""
+        signed = u * per_row(self.signs, u)
+        by_class = np.atleast_2d(signed.T)
+        on_b, b_errors = np.transpose([rounding.precise_sum(each) for each in by_class])
+        lengths = np.append(self.norms[: self.rows.d] * self.scale, np.sqrt(self.n))
+        sizes = np.outer(matrices.column_norms(u), lengths)
+        errors = rounding.combine_error(self.rows) * sizes[:, :-1]
+        on_w = np.zeros_like(errors) if precise is True else np.atleast_2d(self.rows.combine(signed).T)
+        if precise is not False:
+            rows = self.data.rows
+            is_few = precise is not True and 4 * len(precise) <= rows.d and rows.is_local
+            columns = precise if is_few else slice(None)
+            rows = as_rows(rows.columns(columns)) if is_few else rows
+            centre = self.centre[columns]
+            for k, each in enumerate(by_class):
+                shift = centre * on_b[k]
+                slack = np.abs(centre) * b_errors[k] + EPS * np.abs(shift)
+                total = rounding.precise_combine(rows, each).plus(-shift, error=slack)
+                on_w[k, columns], errors[k, columns] = total.rounded()
+        shape = (*u.shape[1:], -1)
+        return Pull(*(each.reshape(shape) for each in (joined(on_w, on_b), joined(errors, b_errors), sizes)))
+
+    def on_theta(self, values: Array, errors: Any = 0.0) -> tuple[Array, Array]:
+        """A pull in this design's own variables, and its errors there."""
+        scales = np.append(self.scale, [1.0] * self.has_intercept)
+        values, errors = ((each[..., : len(scales)] / scales).T for each in np.broadcast_arrays(values, errors))
+        if self.basis is None:
+            return values, errors
+        return self.basis.T @ values, np.abs(self.basis.T) @ (errors + gamma(len(scales)) * np.abs(values))
 
     def sweep(self, theta: Array, weigh: Callable[..., tuple[Any, ...]], *per_row: Any) -> tuple[Any, ...]:
         """Aᵀ·u and then some sums, where ``weigh(A·θ, *per_row)`` gives a block's u and then its terms of those.
@@ -217,13 +297,13 @@ def _combination(block: Matrix, signs: Array, u: Array) -> tuple[Array, Array]:
     return matrices.combine(block, signed), signed.sum(axis=0)
 
 
-def _centre(problem: Problem) -> Array:
+def _centre(data: Dataset) -> Array:
     """A middle value of each column that is far from zero. It is one of the data, so subtracting it is exact."""
-    used = np.flatnonzero(problem.sample_weight) if not problem.sample_weight.all() else None
-    count = problem.rows.n if used is None else len(used)
+    used = np.flatnonzero(data.weights) if not data.weights.all() else None
+    count = data.rows.n if used is None else len(used)
     picks = np.linspace(0, count - 1, min(count, PROBE_ROWS)).astype(int)
-    probe = problem.rows.take(picks if used is None else used[picks])
-    centre = np.zeros(problem.rows.d)
+    probe = data.rows.take(picks if used is None else used[picks])
+    centre = np.zeros(data.rows.d)
     columns: Any = slice(None)
     if not isinstance(probe, np.ndarray):
         columns = np.flatnonzero(np.bincount(probe.indices, minlength=len(centre)) == len(picks))

@@ -186,20 +186,6 @@ class _Multiclass(Problem):
         if self.constraints is not None and self.is_penalised:
             self.constraints.check_contrasts(self.penalty_function.is_free[:-1], self.data.features)
 
-    @cached_property
-    def signs(self) -> Array:
-        return frozen(np.ones(self.rows.n))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.classes), self.rows.d + 1)
-
-    def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
-        """Adding one vector to every class changes no loss, but it does change whatever is penalised."""
-        theta = self.join(w, b)
-        shared = theta[0] if self.has_reference_class else theta.mean(axis=0)
-        return self.split(theta - shared * self.penalty_function.is_free)
-
 
 class Softmax(_Multiclass):
     """Logistic regression for any number of classes, with a row of w and an entry of b for each class.

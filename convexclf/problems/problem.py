@@ -16,23 +16,20 @@ from convexclf.io.weights import named
 from convexclf.io.weights.layouts import Layout, Written, layouts
 from convexclf.io.weights.shapes import one_set, run_of
 from convexclf.problems.base import BaseProblem
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.constraints import Constraints, names_by_class
 from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
-from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
 from convexclf.problems.penalties import INTERCEPTS
 from convexclf.problems.penalties.options import ScaledFactors, mixture_of
 from convexclf.problems.penalties.penalty import Penalty
-from convexclf.results import frozen
 from convexclf.rows import Array, matrices
-from convexclf.rows.matrices import per_row
-from convexclf.rows.threads import by_runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem(BaseProblem):
+class Problem(Canonical):
     """The base of the linear problems: minimise penalty(w) + C Σ sᵢ loss(mᵢ), with mᵢ = yᵢ(w·xᵢ + b + oᵢ).
 
     Build one of its kinds, such as `SoftMarginSVM`. A problem never changes, and `replace` makes a variant of it.
@@ -78,22 +75,8 @@ class Problem(BaseProblem):
             raise InputError('a constraint names b, and the problem has intercept="none": remove one or the other')
         if not self.is_penalised and not self.has_intercept and not self.data.column_norms.any():
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
-        if not self.is_penalised and self.has_penalised_intercept:
+        if not self.is_penalised and self.intercept == "penalized":
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
-
-    @cached_property
-    def caps(self) -> Array:
-        """The greatest value that each row's multiplier can have."""
-        slope = self.loss_function.max_slope
-        caps = self.cost if slope == 1 else frozen(np.where(self.cost > 0, slope, 0.0) * self.cost)
-        return caps if self.hard_rows is None else frozen(np.where(self.is_hard_row, np.inf, caps))
-
-    @cached_property
-    def is_hard_row(self) -> Array:
-        """Per row, whether mᵢ ≥ 1 is a constraint."""
-        if self.hard_rows is None:
-            return frozen((self.sample_weight > 0) & self.is_hard)
-        return frozen(np.bincount(self.hard_rows, minlength=self.rows.n) > 0)
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -105,7 +88,7 @@ class Problem(BaseProblem):
     def penalty_function(self) -> Penalty:
         factors, scales = (np.ones(self.rows.d) if values is None else values for values in self.scaled_factors)
         mixture = mixture_of(self.penalty, self.l1_ratio)
-        return Penalty.of(mixture, factors, scales, on_intercept=self.has_penalised_intercept)
+        return Penalty.of(mixture, factors, scales, on_intercept=self.intercept == "penalized")
 
     @property
     def scaled_factors(self) -> ScaledFactors:
@@ -122,10 +105,6 @@ class Problem(BaseProblem):
         return float(on_penalty or on_losses)
 
     @property
-    def is_hard(self) -> bool:
-        return self.C is None and self.is_penalised
-
-    @property
     def is_penalised(self) -> bool:
         """False for an MLE."""
         return self.penalty is not None
@@ -133,19 +112,6 @@ class Problem(BaseProblem):
     @property
     def has_intercept(self) -> bool:
         return self.intercept != "none"
-
-    @property
-    def has_free_intercept(self) -> bool:
-        return self.intercept == "free"
-
-    @property
-    def has_penalised_intercept(self) -> bool:
-        return self.intercept == "penalized"
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of w and b side by side, as `join` returns them."""
-        return (self.rows.d + 1,)
 
     @property
     def variant(self) -> str | None:
@@ -165,11 +131,6 @@ class Problem(BaseProblem):
         return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty.replace('_', '-')} penalty"
 
     @property
-    def has_l1_or_constraints(self) -> bool:
-        """Whether anything but the loss keeps the objective from being smooth."""
-        return self.penalty_function.has_l1 or self.constraints is not None or self.hard_rows is not None
-
-    @property
     def is_plain(self) -> bool:
         """Whether the penalty on w is ½‖w‖² or nothing, and there is no constraint."""
         return self.variant is None
@@ -179,11 +140,6 @@ class Problem(BaseProblem):
         """Whether this is the textbook hard or soft margin."""
         loss = self.loss_function
         return self.is_binary and self.is_plain and loss.is_piecewise_linear and loss.max_slope == 1
-
-    @property
-    def has_reference_class(self) -> bool:
-        """Whether the first class's weights are fixed at zero, as those of a softmax MLE are."""
-        return not self.is_binary and not self.is_penalised
 
     def coefficient_names(self, intercept: str) -> list[str]:
         """A name for each entry of ``join(w, b).ravel()``, with b called `intercept`."""
@@ -283,24 +239,6 @@ class Problem(BaseProblem):
         of_constraints = vars(self.constraints).values() if self.constraints else ()
         return [self.data.codes, self.data.targets, self.data.offset, self.sample_weight, *of_constraints]
 
-    def scores(self, w: Array, b: Any) -> Array:
-        """w·xᵢ + b + oᵢ, per row or per row and class."""
-        scores = self.rows.map(lambda block: block @ w.T + b)
-        return np.asarray(scores if self.data.offset is None else scores + self.data.offset)
-
-    def margins(self, w: Array, b: Any) -> Array:
-        """With more classes, these are the scores."""
-        if self.data.offset is not None:
-            return np.asarray(self.signs * self.scores(w, b))
-        return self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w.T, b), self.signs)
-
-    def least_margin(self, margins: Array) -> float:
-        """Over the rows of positive weight."""
-        return float(self.loss_function.lead(margins).min(where=self.sample_weight > 0, initial=np.inf))
-
-    def penalty_value(self, w: Array, b: Any) -> float:
-        return self.penalty_function.value(self.join(w, b))
-
     def objective(self, w: Any, b: Any = 0.0) -> float:
         """Evaluate the objective. Constraints on the weights are not checked; `verify` does that.
 
@@ -317,23 +255,6 @@ class Problem(BaseProblem):
         w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.objective_at(w, b, self.margins(w, b))
 
-    def objective_at(self, w: Array, b: Any, margins: Array) -> float:
-        """The objective, for a caller who has the margins already.
-
-        A hard margin's is the penalty once (w, b) is scaled to a least margin of 1, and is infinite if it cannot be.
-        """
-        if self.is_hard:
-            least = self.least_margin(margins)
-            return self.penalty_value(w / least, b / least) if least > 0 else np.inf
-        losses = by_runs(lambda m, loss, cost: cost * loss.value(m), margins, self.loss_function, self.cost)
-        return self.penalty_value(w, b) + float(np.sum(losses))
-
-    def dual_weights(self, margins: Array) -> Array:
-        """Each row's cost times its dual weights."""
-        return by_runs(
-            lambda m, loss, cost: per_row(cost, m) * loss.dual_weight(m), margins, self.loss_function, self.cost
-        )
-
     def gradient(self, w: Any, b: Any = 0.0) -> tuple[Array, Any]:
         """Differentiate the objective. At the hinge's kink, the subgradient that is taken is zero.
 
@@ -349,41 +270,6 @@ class Problem(BaseProblem):
         """
         w, b = self.read_weights(w, b) if named.has_names(w) else (np.asarray(w, float), b)
         return self.split(self.gradient_at(self.join(w, b), self.margins(w, b)))
-
-    def gradient_at(self, theta: Array, margins: Array) -> Array:
-        """The gradient at θ = join(w, b), for a caller who has the margins already."""
-        if self.is_hard:
-            raise InputError("the hard margin has constraints, not a loss to differentiate: give a large C instead")
-        weights = self.loss_function.dual_weight(margins)
-        weights *= per_row(self.cost, weights)
-        return np.asarray(self.penalty_function.gradient(theta) - self.combine(weights))
-
-    def duals(self, margins: Array, alpha: Array) -> Array:
-        """An optimum's weights for `combine`: an SVM's from its multipliers, and a likelihood's from its margins."""
-        loss = self.loss_function
-        if isinstance(loss, PairLoss):
-            return loss.on_scores(alpha)
-        return alpha if loss.has_slack else self.dual_weights(margins)
-
-    def combine(self, alpha: Array) -> Array:
-        """Σ αᵢyᵢ(xᵢ, 1) in the shape of θ. Its last entry is zero if there is no intercept."""
-        signed = alpha * per_row(self.signs, alpha)
-        return self.join(self.rows.combine(signed).T, signed.sum(axis=0) if self.has_intercept else 0.0)
-
-    def join(self, w: Array, b: Any) -> Array:
-        """w, then b, in one array."""
-        theta = np.empty(self.shape)
-        theta[..., :-1] = w
-        theta[..., -1] = b
-        return theta
-
-    def split(self, theta: Array) -> tuple[Array, Any]:
-        """The inverse of `join`."""
-        return theta[..., :-1].copy(), float(theta[-1]) if self.is_binary else theta[:, -1].copy()
-
-    def normalise(self, w: Array, b: Any) -> tuple[Array, Any]:
-        """The representative of (w, b) that results report. It always has the same objective."""
-        return w, b
 
     def read_weights(self, w: Any, b: Any) -> tuple[Array, Any]:
         """The user's weights, checked and in this problem's shapes. They are read in the usual layout."""

@@ -17,7 +17,6 @@ from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
 from convexclf.errors import Stuck
 from convexclf.problems.coordinates import Coordinates
-from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 from convexclf.solutions.ties import TiedMultipliers, distances_from_tie
@@ -48,7 +47,7 @@ class DualFace:
         cls, problem: Problem, w: Array, b: Any, alpha: Array, prices: Array | None, is_tied: Array | None = None
     ) -> DualFace:
         """`is_tied` marks the multipliers whose margin is 1, if the caller has settled that."""
-        design = Design.of(problem)
+        design = problem.design
         coordinates = Coordinates(problem, design)
         margins = problem.margins(w, b)
         parts = []

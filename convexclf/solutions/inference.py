@@ -6,19 +6,20 @@ import numpy as np
 from scipy import linalg, special
 
 from convexclf.certify import hessian
-from convexclf.certify.likelihood import without_negligible_rows
+from convexclf.certify.gate import Gate
 from convexclf.data.dataset import Dataset
 from convexclf.data.probabilities import successes
-from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 
 CONFIDENCE = 0.95
 
 
-def standard_errors(problem: Problem, design: Design, margins: Array) -> Array:
+def standard_errors(gate: Gate, margins: Array) -> Array:
     """Of w, then b: the roots of the inverse Hessian's diagonal. For softmax, relative to the first class."""
-    problem, design, _ = without_negligible_rows(problem, design, margins)
+    gate = gate.without_negligible_rows(margins)[0]
+    problem = gate.problem
+    design = gate.identified
     H = hessian.matrix(design, problem.loss_function, problem.cost, margins)
     classes = problem.scores_per_row
     unit = np.sqrt(np.diag(H))

@@ -17,6 +17,7 @@ from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.pair_design import PairDesign
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.rows.matrices import per_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,5 @@ def with_remainder(problem: Problem, loss: PairLoss, alpha: Array) -> Array:
 def distances_from_tie(problem: Problem, margins: Array) -> Array:
     """Per multiplier, how far its margin is from where the multiplier is free to move. Infinite where there is none."""
     loss = problem.loss_function
-    if not isinstance(loss, PairLoss):
-        return np.where(problem.cost > 0, np.abs(1 - margins), np.inf)
     shortfalls = loss.shortfalls(margins)
-    if loss.shares_slack:
-        second, first = np.sort(shortfalls, axis=1)[:, -2:].T
-        distances = np.maximum(first[:, None] - shortfalls, (first - second)[:, None])
-    else:
-        distances = np.where(loss.is_own(margins), np.inf, np.abs(shortfalls))
-    return np.where((problem.cost > 0)[:, None], distances, np.inf)
+    return np.where(per_row(problem.cost > 0, margins), loss.distances_from_kink(shortfalls), np.inf)

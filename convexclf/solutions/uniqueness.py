@@ -7,7 +7,7 @@ Those t form a cone. It spans the directions that are level along each constrain
 import numpy as np
 from scipy import linalg, optimize
 
-from convexclf.certify.composite import FreePart
+from convexclf.certify.free_part import FreePart
 from convexclf.certify.rank import INVOLVED
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
@@ -19,7 +19,7 @@ def open_directions(problem: Problem, free: FreePart, candidate: Candidate) -> A
     null_space = free.identified.null_space
     if (given := problem.constraints) is None or not null_space.size:
         return null_space
-    on_w, on_b = free.design.to_user(null_space)
+    on_w, on_b = free.problem.design.to_user(null_space)
     of_one_class = np.zeros((problem.rows.d, null_space.shape[1]))
     of_one_class[free.columns] = on_w.T
     # What all classes share is fixed by the normalisation, so the first class stays where it is.

@@ -107,7 +107,7 @@ def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, i
         elif problem.hard_rows is not None:
             overlap.check_rows(problem, problem.hard_rows, budget.renewed())
             overlap.check_constrained_margin(problem, budget.renewed())
-        elif (free := referee.free_part) is not None and len(free.columns):
+        elif (free := referee.free_part) is not None:
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
     if not budget.is_out_of_time:
         _check_coefficients(problem)

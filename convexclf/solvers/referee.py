@@ -1,41 +1,31 @@
-"""The one gate between a guess and a `Solution`: gap ≤ tol·objective, with no direction left out that matters.
-
-Only `Referee.certify` and `Referee.solution` decide. `judge` tries a few forms of a candidate, and certifies each.
-"""
+"""A candidate has several forms that are equally optimal but for rounding. The referee offers them to the gate."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from convexclf.certify import rounding
-from convexclf.certify.collinearity import unconfirmed_columns
-from convexclf.certify.composite import FreePart, composite_gap, is_composite
-from convexclf.certify.duality import duality_gap
-from convexclf.certify.likelihood import likelihood_gap
-from convexclf.certify.pairs import pair_gap, precise_shortfalls
-from convexclf.certify.rank import INVOLVED, Identified
-from convexclf.problems.candidate import Candidate, Certificate
-from convexclf.problems.design import Design
+from convexclf.certify.gap import Certificate, DualPoint
+from convexclf.certify.gate import Gate
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array
 from convexclf.rows.matrices import per_row
 from convexclf.rows.threads import of_runs
-from convexclf.solutions.inference import standard_errors
+from convexclf.solutions.assembly import solution_of
 from convexclf.solutions.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.solutions.solution import Solution
-from convexclf.solutions.uniqueness import open_directions
+from convexclf.solvers.equations import conjugate_gradients, jacobi
 
-TOLERANCE = 1e-9
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
 LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
 WORTH_REFINING = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
 NOISE = 8 * EPS
 HUGE = 1e100
+CORRECTIONS = 3
 INTERIOR = 1e-6  # A multiplier this far from both bounds is surely free, and so pins b.
 
 
@@ -47,50 +37,12 @@ class Ruling:
 
     @property
     def relative_gap(self) -> float:
-        gap = self.certificate.gap
-        objective = self.certificate.objective
-        return gap / objective if 0 < objective < np.inf and gap >= 0 else np.inf
+        return self.certificate.relative_gap
 
 
 @dataclass(frozen=True, eq=False)
-class Referee:
+class Referee(Gate):
     problem: Problem
-    tol: float = TOLERANCE
-
-    @cached_property
-    def design(self) -> Design:
-        return Design.of(self.problem)
-
-    @cached_property
-    def identified(self) -> Identified:
-        return Identified.of(self.problem, self.design)
-
-    @cached_property
-    def free_part(self) -> FreePart | None:
-        """A likelihood's unpenalised coefficients, which may be collinear or may separate the classes."""
-        problem = self.problem
-        if not problem.is_penalised:
-            return FreePart(problem, np.arange(problem.rows.d), self.design, self.identified)
-        return FreePart.of(problem) if is_composite(problem) else None
-
-    def certify(self, candidate: Candidate, precise: bool) -> Certificate:
-        """The certificate of exactly this candidate."""
-        problem = self.problem
-        if (
-            np.shape(candidate.w) != (*problem.shape[:-1], problem.rows.d)
-            or np.shape(candidate.b) != problem.shape[:-1]
-        ):
-            raise TypeError(f"a candidate's w and b must together have the shape {problem.shape}")
-        if not problem.has_intercept and np.any(candidate.b):  # Every bound takes the candidate to be feasible.
-            return replace(self.certify(replace(candidate, b=np.zeros_like(candidate.b)[()]), precise), gap=np.inf)
-        with np.errstate(all="ignore"):  # A wild guess gets an infinite gap.
-            if isinstance(problem.loss_function, PairLoss):
-                return pair_gap(problem, problem.loss_function, candidate, precise=precise)
-            if is_composite(problem):
-                return composite_gap(problem, self.design, self.free_part, candidate, precise=precise)
-            if problem.loss_function.is_likelihood and not problem.penalty_function.has_l1:
-                return likelihood_gap(problem, self.identified.design, candidate, precise=precise)
-            return duality_gap(problem, candidate, precise=precise)
 
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounding noise set to zero."""
@@ -122,55 +74,35 @@ class Referee:
             best = other if other.relative_gap < best.relative_gap + allowance else best
         if not precise and best.relative_gap > min(self.tol, WORTH_REFINING if problem.rows.stored < LARGE else 1):
             best = min(best, ruling(best.candidate, True), key=lambda each: each.relative_gap)
+        is_smooth_likelihood = problem.loss_function.is_likelihood and not problem.penalty_function.has_l1
+        if is_smooth_likelihood and problem.is_penalised and self.tol < best.relative_gap:
+            with np.errstate(all="ignore"):
+                moved = self.with_newton_multipliers(best.candidate)
+            best = min(best, ruling(moved, True), key=lambda each: each.relative_gap)
         return best
 
-    def unresolved_columns(self, ruling: Ruling) -> Array:
-        """The features that are too nearly collinear to fit, and yet not collinear on every row."""
-        if (free := self.free_part) is None or not free.identified.null_space.size:
-            return np.zeros(0, int)
-        problem = self.problem
-        weights = problem.loss_function.dual_weight(ruling.certificate.margins)
-        residuals = per_row(problem.cost * problem.signs, weights) * weights
-        return np.asarray(free.columns[unconfirmed_columns(free.problem, free.identified.null_space, residuals)])
-
     def solution(self, ruling: Ruling, method: str) -> Solution | None:
-        """The solution, if the ruling is within the tolerance and left out no direction that matters."""
-        if not ruling.relative_gap <= self.tol or len(self.unresolved_columns(ruling)):
+        """The solution, if the gate passes the ruling."""
+        if not self.passes(ruling.certificate):
             return None
+        return solution_of(self.problem, self, ruling.candidate, ruling.certificate, ruling.b_interval, method)
+
+    def with_newton_multipliers(self, candidate: Candidate) -> Candidate:
+        """With the probabilities after Newton steps that are too short to show in w's floats."""
         problem = self.problem
-        certificate = ruling.certificate
-        errors = None
-        if not problem.is_penalised and problem.constraints is None:
-            errors = standard_errors(problem, self.identified.design, certificate.margins)
-            errors = np.where(self.identified.is_unidentified, np.nan, errors)
-        collinear = np.zeros(0, int)
-        flat = None
-        if (free := self.free_part) is not None and len(free.columns):
-            directions = open_directions(problem, free, ruling.candidate)
-            collinear = free.columns[np.linalg.norm(directions[: len(free.columns)], axis=1) > INVOLVED]
-            flat = free.flat_directions(directions, problem.rows.d) if len(collinear) else None
-        return Solution(
-            w=ruling.candidate.w,
-            b=ruling.candidate.b,
-            classes=problem.classes,
-            names=problem.data.names,
-            is_likelihood=problem.loss_function.is_likelihood,
-            encoding=problem.data.encoding,
-            has_offset=problem.data.offset is not None,
-            problem=problem,
-            objective=certificate.objective,
-            gap=certificate.gap,
-            w_error=certificate.w_error,
-            b_interval=ruling.b_interval,
-            alpha=certificate.alpha,
-            margins=problem.loss_function.lead(certificate.margins),
-            method=method,
-            standard_errors=errors,
-            collinear=tuple(problem.data.features[j] for j in collinear),
-            flat_directions=flat,
-            degrees_of_freedom=None if errors is None else self.identified.design.width * (len(problem.classes) - 1),
-            multipliers=ruling.candidate.prices,
-        )
+        design = problem.design
+        point = DualPoint.of(problem.terms, replace(candidate, alpha=None), True)
+        m = point.values[0].excess.values
+        by_row = problem.loss_function.hessians(m)
+        inverse = jacobi(design, problem.loss_function, problem.cost, m)
+        slope = problem.penalty_function.ridge * point.theta - sum(pull.values for pull in point.pulls[1:])
+        alpha = point.charges[0].duals[0]
+        for _ in range(CORRECTIONS):
+            gradient = design.on_theta(slope - design.bounded_adjoint(alpha, True).values)[0]
+            limits: dict[str, Any] = {"accuracy": 1e-6, "floor": 0.0, "most": 250}
+            change = conjugate_gradients(design, by_row, problem.cost, gradient, inverse, **limits)[1]
+            alpha = alpha - per_row(problem.cost, m) * by_row.times(change)
+        return replace(candidate, alpha=alpha)
 
     def _intercept_interval(self, candidate: Candidate) -> tuple[float, float] | None:
         """All best intercepts at the candidate's w, if there is more than one."""
@@ -191,7 +123,7 @@ class Referee:
         least, greatest = allowed_intercepts(problem, candidate.w)
         low = max(low, least)
         high = min(high, greatest)
-        is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ self.design.scale)
+        is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ problem.design.scale)
         return (low, high) if is_wide else None
 
 
@@ -232,10 +164,10 @@ def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candida
 
     Inside, an error of one ulp costs C times that, which for a large C is more than the tolerance.
     """
-    loss = problem.loss_function
-    is_near = (
-        np.abs(loss.shortfalls(margins) + loss.is_own(margins) if isinstance(loss, PairLoss) else 1 - margins) < 1e-7
-    )
+    losses = problem.terms.losses
+    is_near = np.abs(losses.loss.shortfalls(margins)) < 1e-7
+    if isinstance(losses.loss, PairLoss):
+        is_near &= ~losses.loss.is_own(margins)
     near = np.flatnonzero(is_near.reshape(len(margins), -1).any(axis=1) & (problem.cost > 0))
     if not len(near) or not candidate.w.any():
         return None
@@ -245,16 +177,8 @@ def _rescaled(problem: Problem, candidate: Candidate, margins: Array) -> Candida
         b = candidate.b + stretch * candidate.b
         if problem.constraints is not None:
             w, b = problem.constraints.clip(w, b)
-        if (shortfall := float(np.max(_greatest_shortfalls(problem, w, b, near)[is_near[near]]))) <= 0:
+        excess = losses.operator.bounded_times(w, b, 1.0, precise=True, among=near)
+        if (shortfall := float(np.max((excess.errors - excess.values)[is_near[near]]))) <= 0:
             return replace(candidate, w=w, b=b) if stretch else None
         stretch = 1.5 * stretch + shortfall + EPS
     return None
-
-
-def _greatest_shortfalls(problem: Problem, w: Array, b: Any, chosen: Array) -> Array:
-    """1 − m on the chosen rows, or on their pairs, rounded up."""
-    if not problem.is_binary:
-        return np.asarray(np.add(*precise_shortfalls(problem, w, b, chosen)))
-    signs = problem.signs[chosen]
-    excess, error = rounding.precise_scores(problem.rows.among(chosen), w, signs, b)
-    return np.asarray(error - signs * excess)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from convexclf.budget import Budget, factorisation_work
+from convexclf.certify.gate import TOLERANCE
 from convexclf.certify.rank import Spectrum
 from convexclf.errors import UncertifiedError, listed
 from convexclf.problems.design import Design
 from convexclf.rows import Array
-from convexclf.solvers.referee import TOLERANCE, Referee, Ruling
+from convexclf.solvers.referee import Referee, Ruling
 
 FAR_FROM_ZERO = 1e4  # Standard deviations. Beyond this, rounding b moves the margins by a part of the tolerance.
 NEARLY_COLLINEAR = 1e-7  # A ratio of singular values below which the columns are blamed.
@@ -16,7 +17,7 @@ ADVICE_WORK = 2e9  # For finding the columns to blame.
 
 def unresolved(referee: Referee, best: Ruling) -> UncertifiedError:
     """For a candidate within the tolerance that left out a direction which is not null."""
-    names = [referee.problem.data.features[j] for j in referee.unresolved_columns(best)]
+    names = [referee.problem.data.features[j] for j in referee.unresolved_columns(best.certificate)]
     cause = f"column {names[0]} is constant" if len(names) == 1 else f"the columns {listed(names)} are collinear"
     advice = f"{cause} to nearly all of float64's digits, but what is left is more than rounding. {_replacing(names)}"
     return UncertifiedError("no answer could be certified", advice=advice, candidate=best.candidate, gap=np.inf)
@@ -37,7 +38,7 @@ def uncertified(referee: Referee, best: Ruling | None, reasons: list[str], budge
 
 def _advice(referee: Referee) -> str:
     problem = referee.problem
-    design = Design.of(problem.replace(intercept="free"))
+    design = problem.replace(intercept="free").design
     offsets = np.abs(design.centre) / design.scale
     if offsets.max() > FAR_FROM_ZERO:
         column = problem.data.features[int(np.argmax(offsets))]

@@ -35,7 +35,7 @@ class Request:
 
     @property
     def design(self) -> Design:
-        return self.referee.design
+        return self.referee.problem.design
 
     @property
     def slowdown(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
+from convexclf.certify.gate import TOLERANCE
 from convexclf.data.numbers import positive
 from convexclf.errors import Stuck
 from convexclf.formulations.kernel import check_kernel_formulation
@@ -22,7 +23,7 @@ from convexclf.solvers.cvxpy_program.custom import custom_optimum
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.kernel.solve import kernel_optimum
-from convexclf.solvers.referee import TOLERANCE, Referee
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Request
 

@@ -10,10 +10,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from convexclf.certify import hessian, rounding
+from convexclf.certify import hessian
+from convexclf.certify.gap import DualPoint
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
-from convexclf.rows import Rows
+from convexclf.rows import Rows, rounding
+from convexclf.solvers import referee
 from convexclf.solvers.referee import Referee
 
 
@@ -21,6 +23,24 @@ def certify(problem, w, b=0.0, alpha=None, prices=None, tail=None, *, precise):
     """The certificate of exactly this candidate, with no attempt to improve it."""
     w, alpha, prices, tail = (None if part is None else np.array(part, float) for part in (w, alpha, prices, tail))
     return Referee(problem).certify(Candidate(w, b, alpha, prices, tail), precise)
+
+
+def with_newton_multipliers(problem, w, b=0.0):
+    """The better precise certificate of a likelihood, with its own multipliers or with those that a solver guesses."""
+    judge, candidate = Referee(problem), Candidate(np.array(w, float), b)
+    with np.errstate(all="ignore"):
+        forms = (candidate, judge.with_newton_multipliers(candidate))
+    return min((judge.certify(form, True) for form in forms), key=lambda certificate: certificate.gap)
+
+
+def on_the_penalty(problem, w, b, alpha, tail=None, *, precise):
+    """The penalty's gap once α is repaired, and the share by which α shrinks."""
+    terms = problem.terms
+    point = DualPoint.of(terms, Candidate(np.array(w, float), b, alpha, None, tail), precise)
+    repaired = Referee(problem).repairs[0](point, np.inf)
+    with np.errstate(all="ignore"):
+        gap, shrink = terms.penalty.gap(point.theta, repaired.pull, repaired.is_open, terms.reach(len(w)))
+    return gap, shrink + repaired.shrink
 
 
 def assert_true(certificate, reached, optimum):
@@ -40,7 +60,9 @@ def without_a_hessian():
         yield
 
 
-def _margins(found, shift, *_):
+def _margins(found, shift, *_, among=None, **__):
+    if among is not None:  # These few rows are computed again, and "scores" blurs that.
+        return found
     shift = np.broadcast_to(shift, found.values.shape)
     return rounding.Bounded(found.values + shift, found.errors + abs(shift), found.norm + np.linalg.norm(shift))
 
@@ -61,10 +83,6 @@ def _plain_combination(found, share, rows, u):
     return found + share * rows.absolute_combine(u)
 
 
-def _design_combination(found, share, design, u):
-    return found + share * (abs(design.matrix()).T @ np.abs(u))
-
-
 def _hessian(found, share, *_):
     """Every entry errs in the way that most flatters the weakest direction."""
     unit = np.sqrt(np.diag(found))
@@ -73,22 +91,21 @@ def _hessian(found, share, *_):
     return found + share * np.outer(signed, signed)
 
 
-def _solver(solve, factor, *_):
-    return lambda right_side: factor * solve(right_side)
+def _solver(found, factor, *_, **__):
+    return found[0], factor * found[1], found[2]
 
 
 # Where each kind of arithmetic lives and how it is moved. The relative kinds err by a share of their terms.
 # A solve is multiplied by a factor and claims no bound, because its result has to be checked.
 ABSOLUTE = {
-    "margins": (rounding, "bounded_margins", _margins),
+    "margins": (Design, "bounded_times", _margins),
     "scores": (rounding, "precise_scores", _scores),
     "sum": (rounding, "precise_sum", _value_and_error),
     "combination": (rounding, "precise_combine", _precise_combination),
-    "solve": (hessian, "factor", _solver),
+    "solve": (referee, "conjugate_gradients", _solver),
 }
 RELATIVE = {
     "plain combination": (Rows, "combine", _plain_combination),
-    "design combination": (Design, "combine", _design_combination),
     "hessian": (hessian, "matrix", _hessian),
 }
 
@@ -98,7 +115,7 @@ def blurred(kind, shift):
     owner, name, move = (ABSOLUTE | RELATIVE)[kind]
     compute, usual_error = getattr(owner, name), rounding.combine_error
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, name, lambda *given, **named: move(compute(*given, **named), shift, *given))
+        patch.setattr(owner, name, lambda *given, **named: move(compute(*given, **named), shift, *given, **named))
         if kind in RELATIVE:
             patch.setattr(rounding, "combine_error", lambda X: usual_error(X) + abs(shift))
         yield

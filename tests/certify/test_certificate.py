@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.optimize import Bounds
 
 import convexclf as cc
-from convexclf.certify import rounding
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
+from convexclf.rows import rounding
 from convexclf.solvers import backends
 from convexclf.solvers.referee import Referee
 

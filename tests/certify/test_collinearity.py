@@ -10,9 +10,9 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.certify import collinearity
-from convexclf.certify.rounding import Precise
 from convexclf.data.dataset import Dataset
 from convexclf.data.given import Given
+from convexclf.rows.rounding import Precise
 
 EPS = 2.0**-52
 N = 24

@@ -8,7 +8,6 @@ from bounds_harness import blurred, certify
 from samples import blobs, clusters, iris, problem_with
 
 import convexclf as cc
-from convexclf.certify.composite import is_composite
 from convexclf.certify.objective import evaluate
 
 BOTH = (False, True)
@@ -26,7 +25,7 @@ PROBLEMS = {
 def test_the_bounds_hold_for_any_candidate(name):
     best, random = cc.solve(PROBLEMS[name]()), np.random.default_rng(0)
     problem = best.problem
-    assert is_composite(problem)
+    assert problem.has_l1_or_constraints or problem.penalty_function.is_free[:-1].any()
     duals = problem.duals(problem.margins(best.w, best.b), best.alpha)
     finite = 0
     for size, precise, alpha in product(np.geomspace(1e-7, 1, 8), BOTH, (None, duals, 0 * duals)):
@@ -52,7 +51,7 @@ def test_the_step_in_b_is_charged_to_a_column_that_follows_b():
     assert best.w[0] > 0
 
 
-@pytest.mark.parametrize("kind", ["margins", "combination", "design combination"])
+@pytest.mark.parametrize("kind", ["margins", "combination", "plain combination"])
 def test_no_error_within_its_bound_hides_a_forgery(kind):
     best = cc.solve(PROBLEMS["rates"]())
     for shift, move, precise in product((1e-3, -1e-3), (1.001, 0.999), BOTH):
@@ -70,7 +69,7 @@ def test_an_evaluation_brackets_the_objective_though_it_rises_with_a_margin(name
     true = problem.objective(w, b)
     for shift in (1e-3, -1e-3):
         with blurred("margins", shift * (1 if problem.is_binary else np.array([1, -1, 0]))):
-            found = evaluate(problem, w, b)
+            found = evaluate(problem.terms, w, b)
         assert found.low <= true <= found.high
 
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
 
 import convexclf as cc
+from convexclf.problems.losses.logistic import LogLoss
 
 D = 2.0**-10  # The size of each forgery, and of the errors that could hide it.
 FAR = 2.0**20
@@ -247,7 +248,10 @@ def test_a_tail_supplies_the_digits_that_alpha_lacks(intercept):
 
 
 @pytest.mark.parametrize("kind", [cc.SoftMarginSVM, Squared, Lasso, LassoLogistic])
-def test_at_feasible_multipliers_the_gap_is_the_primal_less_the_dual(kind):
+def test_at_feasible_multipliers_the_gap_is_the_primal_less_the_dual(kind, monkeypatch):
+    monkeypatch.setattr(
+        LogLoss, "is_likelihood", False
+    )  # Its term then takes any multipliers, as any other loss's does.
     random = np.random.default_rng(0)
     for intercept, form in [("free", np.asarray), ("penalized", sparse.csr_array), ("none", np.asarray)]:
         X, y = form(random.standard_normal((6, 3)) / 8), np.arange(6) % 2

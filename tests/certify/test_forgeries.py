@@ -3,14 +3,12 @@
 import bounds_oracle as oracle
 import numpy as np
 import pytest
-from bounds_harness import assert_true, certify
+from bounds_harness import assert_true, certify, on_the_penalty
 from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.certify.duality import balanced_penalty_gap
 from convexclf.certify.linear_program import checked_value
-from convexclf.problems.candidate import Candidate
 
 X1, Y, ODDS = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1], [3, 1, 3, 1]
 
@@ -40,8 +38,8 @@ def test_the_heavier_class_shrinks_with_its_tail():
     """With their tails the multipliers are ½ and ⅝. A fifth off the second balances them, and then v = 1."""
     problem, alpha, tail = cc.HardMarginSVM([[1], [-1]], [1, 0]), np.array([0.375, 0.625]), np.array([0.125, 0])
     for w in (0.5, 1.0, 1.5):
-        _, distance, shrink = balanced_penalty_gap(problem, Candidate(np.array([w]), 0.0), alpha, tail, True)
-        assert distance == pytest.approx(abs(w - 1), abs=1e-12) and shrink >= 1 / 5
+        gap, shrink = on_the_penalty(problem, [w], 0.0, alpha, tail, precise=True)
+        assert np.sqrt(2 * gap) == pytest.approx(abs(w - 1), abs=1e-12) and shrink >= 1 / 5
 
 
 def test_large_prices_that_cancel_hide_no_push_in_a_flat_direction():

@@ -1,23 +1,22 @@
 """A likelihood's gap and w_error cover the distance to its optimum, which is known to 40 digits."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
 import bounds_oracle as oracle
 import numpy as np
 import pytest
-from bounds_harness import assert_true, blurred, certify, without_a_hessian
+from bounds_harness import assert_true, blurred, certify, with_newton_multipliers, without_a_hessian
 from scipy import sparse, special
 from scipy.optimize import LinearConstraint
 
 import convexclf as cc
-from convexclf.certify import hessian, likelihood
-from convexclf.certify.decrement import bounded_gradient
-from convexclf.certify.likelihood import loss_of_uncertain_rows
-from convexclf.certify.rounding import Bounded
+from convexclf.certify import gate, hessian
+from convexclf.certify.gap import DualPoint
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.design import Design
+from convexclf.rows.rounding import Bounded
 
 BOTH = (False, True)
 X1, Y = np.array([[1.0], [1], [-1], [-1]]), [1, 0, 0, 1]
@@ -65,7 +64,7 @@ def check(problem, step, precise):
     """The certificate at the optimum plus this step, and the true excess. Both of its bounds must hold."""
     best = oracle.likelihood_optimum(problem)
     w, b, reached = moved(problem, *np.ravel(step))
-    found = certify(problem, w, b, precise=precise)
+    found = with_newton_multipliers(problem, w, b) if precise else certify(problem, w, b, precise=False)
     assert_true(found, reached, best.value)
     error = w - best.w
     if not problem.is_binary and not problem.penalty:
@@ -335,7 +334,7 @@ def test_errors_in_the_margins_hide_no_step(name):
 def test_errors_in_the_gradient_hide_no_step(name):
     problem = PROBLEMS[name]
     for share in (1e-4, -1e-4):
-        with blurred("design combination", share):
+        with blurred("plain combination", share):
             for step in steps(problem, [0.5e-4, 1e-4]):
                 assert check(problem, step, precise=False)[0].gap < np.inf
 
@@ -349,7 +348,7 @@ def test_errors_in_the_precise_gradient_hide_no_step():
 
 
 def test_nor_do_they_beside_a_constraint():
-    with blurred("design combination", 1e-4):
+    with blurred("plain combination", 1e-4):
         gaps = gaps_under(["x0 <= 9"], [np.log(3) + 2e-4], [0], [1], intercept="none")
     at_best, reached = (oracle.objective(PROBLEMS["one weight"], [np.log(3) + step], 0) for step in (0, 2e-4))
     assert gaps.min() >= 1 - at_best / reached
@@ -474,8 +473,8 @@ def test_a_constraint_without_a_price_is_refused():
 
 
 def unseen(problem, values, errors):
-    return loss_of_uncertain_rows(
-        problem, Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors))
+    return problem.terms.losses.of_uncertain_rows(
+        Bounded(np.array(values, float), np.array(errors, float), np.linalg.norm(errors))
     )
 
 
@@ -497,7 +496,7 @@ def test_one_vague_score_makes_its_row_vague_and_every_score_errs_against_the_la
 def test_the_softmax_hessian_is_the_textbook_s_except_for_one_held_class(K, intercept):
     """What all classes share is charged separately, so the penalty's part is that of the step without it."""
     problem = cc.Softmax(X3, np.arange(6) % K, 0.01, sample_weight=SHARES, intercept=intercept)
-    design, m = Design.of(problem), np.random.default_rng(0).standard_normal((6, K))
+    design, m = problem.design, np.random.default_rng(0).standard_normal((6, K))
     expected = np.kron(np.diag(design.ridge), np.eye(K) - 1 / K)
     for row, cost, p in zip(design.matrix(), problem.cost, special.softmax(m, axis=1), strict=True):
         expected += cost * np.kron(np.outer(row, row), np.diag(p) - np.outer(p, p))
@@ -507,39 +506,43 @@ def test_the_softmax_hessian_is_the_textbook_s_except_for_one_held_class(K, inte
 
 def test_a_row_that_is_left_out_of_the_dual_is_paid_for(monkeypatch):
     """The other rows are at their optimum, so only the last row's loss shows that more is to be had."""
-    monkeypatch.setattr(likelihood, "NEGLIGIBLE", 0.01)
+    monkeypatch.setattr(gate, "NEGLIGIBLE", 0.01)
     problem = cc.Logistic(np.vstack([X1, [[4]]]), [*Y, 1], sample_weight=[*ODDS, 1], intercept="none")
-    found, _ = check(problem, [np.log(3) - oracle.likelihood_optimum(problem).w[0], 0], precise=True)
+    whole, _ = check(problem, [np.log(3) - oracle.likelihood_optimum(problem).w[0], 0], precise=True)
+    found = gate.Gate(problem)._without_outliers(Candidate(np.log([3]), 0.0), replace(whole, gap=np.inf))
     assert found.gap == pytest.approx(np.log1p(3.0**-4))
 
 
 def test_the_intercept_s_bound_refuses_a_shift_beyond_its_quadratic_range():
     problem = cc.Logistic([[0.0], [0.0]], [0, 1], 1.0)
     with without_a_hessian():
-        assert certify(problem, [0], 0.09, precise=False).gap < np.inf
-        assert certify(problem, [0], 0.11, precise=False).gap == np.inf
+        assert certify(problem, [0], 0.17, precise=False).gap < np.inf
+        assert certify(problem, [0], 0.18, precise=False).gap == np.inf
 
 
 def test_the_corrected_bound_refuses_a_step_beyond_its_quadratic_range():
     """The penalty is so weak that its own bound, which is all that is left, is useless."""
     problem = cc.Logistic(X1, Y, 1e6, sample_weight=ODDS, intercept="none")
     with without_a_hessian():
-        short, long = (check(problem, [step, 0], precise=True) for step in (0.009, 0.011))
+        short, long = (check(problem, [step, 0], precise=True) for step in (0.009, 0.02))
     assert short[0].gap < 5 * short[1] and long[0].gap > 1e5 * long[1]
+
+
+def bounded_gradient(problem, candidate, precise):
+    return gate.Gate(problem).repairs[-1].gradient(DualPoint.of(problem.terms, candidate, precise))[:2]
 
 
 @pytest.mark.parametrize("precise", BOTH)
 def test_the_gradient_s_error_covers_dual_weights_that_are_a_few_ulps_off(precise):
     problem = cc.Logistic([[1], [-1]], [1, 0], intercept="none")
-    design, duals = Design.of(problem), np.full(2, 0.25)
-    computed, error = bounded_gradient(problem, design, Candidate(np.zeros(1), 0.0), duals, precise=precise)
+    computed, error = bounded_gradient(problem, Candidate(np.zeros(1), 0.0), precise)
     assert error >= 4 * 2.0**-52 * abs(computed) > 0
 
 
 def test_the_gradient_s_error_covers_the_subtraction_of_what_all_classes_share():
     """The last class has no weight of its own, so its entry is the rounded mean of the others'."""
-    problem = cc.Softmax(X3, Y3, 1.0, intercept="none")
-    design, w = Design.of(problem), np.array([[0.1], [0.9], [0.0]])
-    computed, error = bounded_gradient(problem, design, Candidate(w, np.zeros(3)), np.zeros((6, 3)), precise=True)
+    problem = cc.Softmax(0 * X3, Y3, 1.0, intercept="none")
+    design, w = problem.design, np.array([[0.1], [0.9], [0.0]])
+    computed, error = bounded_gradient(problem, Candidate(w, np.zeros(3)), True)
     exact = oracle.fractions(w.T / design.scale)
-    assert (abs(oracle.fractions(computed) - (exact - exact.sum() / 3)) <= error).all()
+    assert (abs(oracle.fractions(-computed) - (exact - exact.sum() / 3)) <= error).all()

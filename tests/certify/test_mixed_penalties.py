@@ -6,12 +6,10 @@ from itertools import product
 import bounds_oracle as oracle
 import numpy as np
 import pytest
-from bounds_harness import assert_true, blurred, certify
+from bounds_harness import assert_true, blurred, certify, on_the_penalty
 from scipy import optimize, special
 
 import convexclf as cc
-from convexclf.certify.duality import balanced_penalty_gap
-from convexclf.problems.candidate import Candidate
 from convexclf.problems.penalties import PENALTIES, Mixture
 
 D = 2.0**-10
@@ -47,13 +45,13 @@ def fenchel_young(name, w, v):
 
 
 def charged(name, w, v, precise):
-    return balanced_penalty_gap(pair(name, v), Candidate(np.array([w]), 0.0), np.full(2, 0.5), np.zeros(0), precise)
+    return on_the_penalty(pair(name, v), [w], 0.0, np.full(2, 0.5), precise=precise)
 
 
 @pytest.mark.parametrize("name", WITH_RIDGE)
 def test_the_penalty_is_charged_its_fenchel_young_gap(name):
     for w, v, precise in product((-2.5, 0.0, 0.125, 7.0), (-5.0, -0.125, 0.2, 3.5), BOTH):
-        gap, _, shrink = charged(name, w, v, precise)
+        gap, shrink = charged(name, w, v, precise)
         truth = fenchel_young(name, w, v)
         assert truth <= gap * (1 + 1e-15) <= truth * (1 + 1e-12) + 1e-24
         assert shrink == 0
@@ -63,7 +61,7 @@ def test_the_penalty_is_charged_its_fenchel_young_gap(name):
 def test_without_a_ridge_the_multipliers_shrink_until_v_is_within_the_l1_weight(name):
     l1 = TRIALS[name].l1
     for w, share, precise in product((-2.5, 0.0, 7.0), (-4, -0.5, 0.75, 1 + D), BOTH):
-        gap, _, shrink = charged(name, w, share * l1, precise)
+        gap, shrink = charged(name, w, share * l1, precise)
         assert shrink == pytest.approx(max(1 - 1 / abs(share), 0), abs=1e-13)
         assert gap == pytest.approx(max(l1 * (abs(w) - share * w), 0), abs=1e-12)
 
@@ -75,7 +73,7 @@ def test_no_error_in_v_hides_the_penalty_s_gap(name, kind):
     sizes = [l1 * (1 - 2 * D), l1 / 2] + [l1 + D / 2, l1 + 1] * bool(ridge)
     for v, side, w, shift in product(filter(None, sizes), (1, -1), (0.0, 0.5), (D, -D)):
         with blurred(kind, shift):
-            gap, _, _ = charged(name, w, side * v, kind == "combination")
+            gap, _ = charged(name, w, side * v, kind == "combination")
         assert fenchel_young(name, w, side * v) <= gap
 
 
@@ -112,9 +110,7 @@ def test_a_likelihood_s_w_error_grows_as_the_ridge_weakens(name):
 def test_a_penalised_intercept_keeps_its_own_ridge_weight_and_has_no_l1_weight(name):
     problem = cc.SoftMarginSVM([[0.0], [0.0]], [1, 0], penalty=name, intercept="penalized")
     for b, precise in product((-0.5, 0.25, 2.0), BOTH):
-        gap, _, _ = balanced_penalty_gap(
-            problem, Candidate(np.zeros(1), b), np.array([0.75, 0.5]), np.zeros(0), precise
-        )
+        gap, _ = on_the_penalty(problem, [0], b, np.array([0.75, 0.5]), precise=precise)
         assert gap == pytest.approx((b - 0.25) ** 2 / 2, abs=1e-14)
 
 

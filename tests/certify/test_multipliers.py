@@ -17,7 +17,6 @@ from convexclf.budget import Budget
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.multipliers import is_dual_optimum
 from convexclf.errors import Stuck
-from convexclf.problems.design import Design
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual
 
 HAIR = Fraction(1, 3**70)
@@ -45,7 +44,7 @@ def ties_of(case, *, proved=True):
     problem = cc.HardMarginSVM(X, y)
     if case.caps is not None:
         problem = cc.SoftMarginSVM(X, y, sample_weight=[1, *case.caps])
-    design = Design.of(problem)
+    design = problem.design
     program = _dual(problem, None, None)
     tied = np.arange(1, len(y))
     alpha = oracle.exact(case.alpha)

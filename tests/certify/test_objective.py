@@ -20,7 +20,7 @@ KINDS = {
 
 
 def assert_enclosed(problem, w, b, width=1e-10):
-    found, truth = evaluate(problem, np.asarray(w, float), b), oracle.objective(problem, w, b)
+    found, truth = evaluate(problem.terms, np.asarray(w, float), b), oracle.objective(problem, w, b)
     assert found.low <= truth <= found.high
     assert found.low <= found.objective <= found.high
     assert found.high - found.low <= width * truth
@@ -97,7 +97,7 @@ def test_the_hard_margin_lengthens_short_weights_and_keeps_long_ones():
     assert_enclosed(problem, [3.0], 0.5)
     for w in (1e-6 / 3, 1e-6 / 7, 1e-6 / 9):
         assert_enclosed(problem, [w], 0.0, width=1e-7)
-    assert evaluate(problem, np.array([-1.0]), 0.0).low == np.inf
+    assert evaluate(problem.terms, np.array([-1.0]), 0.0).low == np.inf
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -110,5 +110,5 @@ def test_a_row_of_no_weight_may_overflow(form):
 def test_an_objective_that_overflows_is_infinite():
     problem = cc.Logistic([[1e100, 1e100], [-1e100, 1e100]], [0, 1])
     with np.errstate(all="raise"):
-        found = evaluate(problem, np.array([1e300, -1e300]), 0.0)
+        found = evaluate(problem.terms, np.array([1e300, -1e300]), 0.0)
     assert found.high == found.objective == np.inf

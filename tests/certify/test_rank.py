@@ -6,12 +6,11 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.certify import rank
-from convexclf.problems.design import Design
 
 
 def identified(X, **options):
     problem = cc.Logistic(X, np.arange(len(X)) % 2, **options)
-    return rank.Identified.of(problem, Design.of(problem))
+    return rank.Identified.of(problem)
 
 
 @pytest.mark.parametrize("n", [16, 2500])

@@ -69,7 +69,9 @@ def test_a_direction_that_was_left_out_closes_the_gate():
 def unresolved(problem):
     """The columns that are blamed at w = 0 and b = 0."""
     referee = Referee(problem)
-    return referee.unresolved_columns(referee.judge(Candidate(*problem.split(np.zeros(problem.shape))))).tolist()
+    return referee.unresolved_columns(
+        referee.judge(Candidate(*problem.split(np.zeros(problem.shape)))).certificate
+    ).tolist()
 
 
 @pytest.mark.parametrize("kind", [cc.Logistic, cc.Softmax])
@@ -91,7 +93,10 @@ def test_rows_that_the_fit_already_explains_do_not_make_a_last_bit_matter():
     bit = np.where(is_far, y, np.resize([0, 0, 1, 1], 256))
     referee = Referee(cc.Logistic(np.column_stack([column, column + 2.0**-52 * bit, side]), y))
     for on_side, blamed in [(0.0, [0, 1]), (30.0, [])]:
-        assert referee.unresolved_columns(referee.judge(Candidate(np.array([0, 0, on_side]), 0.0))).tolist() == blamed
+        assert (
+            referee.unresolved_columns(referee.judge(Candidate(np.array([0, 0, on_side]), 0.0)).certificate).tolist()
+            == blamed
+        )
 
 
 def test_each_objective_is_judged_under_its_own_penalty():

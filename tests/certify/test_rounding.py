@@ -10,9 +10,7 @@ from bounds_oracle import fractions
 from scipy import sparse
 
 import convexclf as cc
-from convexclf.certify import rounding
-from convexclf.problems.design import Design
-from convexclf.rows import as_rows
+from convexclf.rows import as_rows, rounding
 from convexclf.rows.in_memory import DenseRows, SparseRows
 
 U = 2.0**-53  # The unit roundoff: 1 + U rounds to 1.
@@ -21,13 +19,13 @@ FORMS = [np.asarray, sparse.csr_array]
 
 def force_on(problem, u, basis):
     """Σ uᵢ(xᵢ, 1) in the solver's coordinates: as computed, its error bound, and the exact terms."""
-    design = Design.of(problem)
+    design = problem.design
     A = (fractions(problem.X) - fractions(design.centre)) / fractions(design.scale)
     if problem.intercept != "none":
         A = np.column_stack([A, np.ones(len(A), object)])
     if basis is not None:
         design, A = design.in_basis(basis), A @ fractions(basis)
-    return *rounding.precise_combination(problem, design, u), A.T * fractions(u)
+    return *design.on_theta(*design.bounded_adjoint(u * problem.signs, True)[:2]), A.T * fractions(u)
 
 
 def split(values):
@@ -218,7 +216,7 @@ def assert_margins_enclosed(problem, w, b, precise, **options):
     level = options.get("level", 0)
     scores = fractions(problem.X) @ fractions(w).T + fractions(b)
     exact = (scores.T * fractions(problem.signs)).T - level
-    found = rounding.bounded_margins(problem, w, b, precise=precise, **options)
+    found = problem.design.bounded_times(w, b, level, precise=precise)
     assert_encloses(found.values, found.errors, exact)
     assert np.sum((fractions(found.values) - exact) ** 2) <= Fraction(found.norm) ** 2
     sizes = np.linalg.norm(abs(problem.X) @ np.abs(w.T) + np.abs(b) + level)
@@ -262,7 +260,7 @@ def test_the_errors_of_w_and_of_b_do_not_offset_each_other():
 
 def test_a_wide_sparse_row_is_charged_only_for_its_entries():
     problem = cc.SoftMarginSVM(sparse.eye_array(2, 5000, format="csr"), [0, 1])
-    assert rounding.bounded_margins(problem, np.ones(5000), 0.0, precise=False).errors.max() < 20 * U
+    assert problem.design.bounded_times(np.ones(5000), 0.0, 0.0, precise=False).errors.max() < 20 * U
 
 
 def test_a_margin_of_one_term_is_rounded_three_times():

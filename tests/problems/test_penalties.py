@@ -7,7 +7,9 @@ from samples import blobs
 
 import convexclf as cc
 from convexclf.problems.candidate import Candidate
+from convexclf.problems.operator import Pull
 from convexclf.problems.penalties import PENALTIES, Mixture
+from convexclf.problems.penalties.penalty import Penalty
 from convexclf.solvers.referee import Referee
 
 TRIALS = {"mixed": Mixture("mixed", ridge=0.3, l1=0.7), "weak": Mixture("weak", 1e-3, 0), "strong": Mixture("", 0, 3)}
@@ -26,7 +28,7 @@ def name(request, monkeypatch):
 
 
 @pytest.mark.parametrize("intercept", ["free", "penalized"])
-def test_value_prox_and_conjugate_agree_with_cvxpy(name, intercept):
+def test_value_prox_and_gap_agree_with_cvxpy(name, intercept):
     problem = cc.SoftMarginSVM(*blobs(20, 4), penalty=name, intercept=intercept)
     penalty, parts, point = problem.penalty_function, cc.Parts(problem), np.array([2, -0.1, 0, -3, 1.5])
     theta = cp.hstack([parts.w, parts.b])
@@ -35,8 +37,19 @@ def test_value_prox_and_conjugate_agree_with_cvxpy(name, intercept):
     assert nearest == pytest.approx(theta.value, abs=1e-6)
     assert penalty.value(nearest) == pytest.approx(parts.penalty.value, abs=1e-5)
     subgradient = (1 - 1e-12) * (point - nearest) / 0.5
-    assert penalty.value(nearest) + penalty.conjugate(subgradient) == pytest.approx(subgradient @ nearest)
-    assert (penalty.conjugate(np.full(5, 9.0)) == np.inf) == (not penalty.ridge.all())
+    assert charged(penalty, nearest, subgradient) == pytest.approx((0, 0), abs=1e-9)
+    gap, shrink = charged(penalty, nearest, np.full(5, 9.0))
+    assert (gap == np.inf or shrink > 0) == (not penalty.ridge.all())
+
+
+def charged(penalty, theta, v):
+    with np.errstate(all="ignore"):
+        return penalty.gap(theta, Pull(v, 0 * v, np.abs(v)), np.ones(len(v), bool), np.full(len(v), np.inf))
+
+
+def test_a_penalty_cannot_gain_a_term_that_the_certificate_would_miss():
+    with pytest.raises(TypeError, match="add a Term"):
+        type("WithGroups", (Penalty,), {"value": lambda self, theta: np.linalg.norm(theta[:2])})
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -12,6 +12,7 @@ from convexclf.solvers.driver import first_certified
 from convexclf.solvers.dual_ascent import route as dual_route
 from convexclf.solvers.dual_ascent.ascent import Dual
 from convexclf.solvers.dual_ascent.route import LagrangianThenDual
+from convexclf.solvers.equations import factor
 from convexclf.solvers.kernel.polish import polished
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.linear_program import DualLinearProgram
@@ -91,7 +92,7 @@ def test_the_least_on_a_box(seed):
 def test_both_preconditioners_are_exact_where_the_classes_are_equally_likely(monkeypatch):
     monkeypatch.setattr(preconditioners, "ROWS_PER_UNKNOWN", 10**6)
     problem = cc.Softmax(*workloads.classes(200, 5, 4), 1.0)
-    design = Referee(problem).design
+    design = problem.design
     by_row = problem.loss_function.hessians(np.zeros((200, 4)))
     step = hessian.without_shared_part(np.random.default_rng(0).standard_normal((6, 4)))
     gradient = design.combine(by_row.times(design.margins(step))) + design.ridge[:, None] * step
@@ -103,7 +104,7 @@ def test_a_failed_factorisation_is_tried_again_on_the_same_matrix():
     A = np.random.default_rng(0).standard_normal((3, 6))
     H = A.T @ A - 1e-9 * np.eye(6)
     gradient = H @ A[0]
-    assert H @ hessian.factor(H.copy(), overwrite=True)(gradient) == pytest.approx(gradient, abs=1e-4)
+    assert H @ factor(H.copy(), overwrite=True)(gradient) == pytest.approx(gradient, abs=1e-4)
 
 
 def test_sweeps_reach_newtons_own_optimum(monkeypatch):

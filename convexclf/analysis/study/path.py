@@ -9,6 +9,7 @@ from scipy import sparse
 from convexclf.analysis.study.parametric import Segment, segments
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
+from convexclf.certify.gate import TOLERANCE
 from convexclf.data.numbers import positive
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
 from convexclf.markup import Cells
@@ -21,7 +22,7 @@ from convexclf.rows import EPS, Array, matrices
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.linear import without_noise
-from convexclf.solvers.referee import TOLERANCE, Referee
+from convexclf.solvers.referee import Referee
 from convexclf.solvers.solve import solve
 
 # There are about 2n breakpoints, each a pass over X.
@@ -170,7 +171,7 @@ def _follow(
     original: Problem, C_min: float, C_max: float, progress: Callable[[float], None] | None, budget: Budget
 ) -> CPath:
     problem, centre = _centred(original)
-    design = Design.of(problem)
+    design = problem.design
     shares = np.zeros(design.n)
     before = np.zeros(design.n, int)
     knots: list[float] = []
@@ -234,7 +235,7 @@ def _centred(problem: Problem) -> tuple[Problem, Array]:
     Far from zero no float is near enough to b for a certificate. Only columns that lie within a factor of two of their
     centre are moved, for which the subtraction is exact.
     """
-    centre = Design.of(problem).centre.copy()
+    centre = problem.design.centre.copy()
     columns = np.flatnonzero(centre)
     ratios = matrices.dense(problem.rows.columns(columns))[problem.sample_weight > 0] / centre[columns]
     centre[columns] *= ((ratios > 0.5) & (ratios < 2)).all(axis=0)
@@ -262,7 +263,7 @@ def _hard_margin_C(problem: Problem, centre: Array, budget: Budget) -> float | N
         return np.nan
     rounding = 4 * EPS * np.abs(hard.w) @ np.abs(centre)  # Far from zero, the floats break ties that were typed.
     tied = np.flatnonzero(((hard.margins < 1 + 1e-9 + rounding) | (hard.alpha > 0)) & (problem.sample_weight > 0))
-    A = sparse.csr_array(Design.of(problem).on(tied).matrix())
+    A = sparse.csr_array(problem.design.on(tied).matrix())
     weights = problem.sample_weight[tied]
     enough = float(np.max(hard.alpha[tied] / weights))
     # The variables are α/C and enough/C, which is to be as large as it can.

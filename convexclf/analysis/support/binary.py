@@ -36,7 +36,7 @@ def binary_support(solution: Solution, budget: Budget) -> Support:
 def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
     problem = solution.problem
     proof = proved.proof
-    design = Design.of(problem)
+    design = problem.design
     position = positions.by_proof(proof)
     role = np.select([position == "on", position == "outside"], [UNDECIDED, NEVER], ALWAYS)
     if len(proof.on_margin):
@@ -54,7 +54,7 @@ def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
 
 def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
     problem = solution.problem
-    design = Design.of(problem)
+    design = problem.design
     rounding = TIED * (1 + abs(solution.b) + problem.rows.absolute_times(solution.w))
     error = positions.margin_errors(solution, _reach(solution, design)) + rounding
     position = positions.by_error_bound(solution.margins, rounding, error)

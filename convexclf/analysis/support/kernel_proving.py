@@ -151,5 +151,5 @@ def _ties(problem: KernelSVM, tied: Array, alpha: Array, caps: Array) -> Ties | 
         system, system.used, 1, Ratios.zeros(system.width), caps[tied], Ratios.of([1] * system.width)
     )
     norms = np.append(data.column_norms, np.sqrt(len(tied)))
-    design = Design(as_rows(X), y, 0 * ones, ones, True, 0 * norms, norms)
+    design = Design(None, as_rows(X), y, 0 * ones, ones, True, 0 * norms, norms)
     return ProvedTies.of_program(program, design, system.used, alpha[tied], 4 * EPS * norms)

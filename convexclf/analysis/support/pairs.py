@@ -24,7 +24,7 @@ SHARED = "A row's slack is its worst rival's, so a rival inside the margin is a 
 
 def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     problem = solution.problem
-    design = Design.of(problem)
+    design = problem.design
     scores = problem.margins(solution.w, solution.b)
     margins = 1 - loss.shortfalls(scores)
     rounding, error = _errors(solution, design)
@@ -32,7 +32,7 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     position = np.where(is_unused, "unused", positions.by_error_bound(margins, rounding, error))
 
     distances = distances_from_tie(problem, scores)
-    is_steepest = loss.steepest(1 - margins) > 0
+    is_steepest = loss.slope_at_shortfall(1 - margins) > 0
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
     face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
     faces = Faces.of(face_on, distances <= rounding, (role == UNDECIDED) & (problem.cost > 0)[:, None])

@@ -172,7 +172,7 @@ def _starts(solution: Solution, program: RationalDual, budget: Budget) -> Iterat
         caps = np.append(caps, np.full(len(origins), np.inf))
         distance = np.append(distance, np.where(given.is_active(solution.w, solution.b)[origins], 0, np.inf))
     chosen, capped = near_and_capped(floats, caps, distance, distance[: problem.rows.n].min())
-    A = matrices.compact(in_floats(program.system, Design.of(problem), chosen))
+    A = matrices.compact(in_floats(program.system, problem.design, chosen))
     for values, basis in vertices(A, floats[chosen], caps[chosen], program.caps[chosen], distance[chosen], budget):
         yield Multipliers(chosen, values, capped), basis
 

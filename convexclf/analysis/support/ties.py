@@ -12,11 +12,11 @@ from convexclf.analysis.support.proving import in_floats
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify import multipliers, rank
 from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios
-from convexclf.certify.rounding import gamma
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Matrix, as_rows, matrices
+from convexclf.rows.rounding import gamma
 from convexclf.solutions.face import DualFace
 from convexclf.solvers.active_set.rational import Multipliers, RationalDual, independent_rows
 from convexclf.solvers.existence import cone

@@ -48,7 +48,7 @@ class Run(Record):
         weights = [problem.normalise(*problem.split(theta)) for theta in iterates]
         gaps = suboptimality(solution, objective)
         for k in np.flatnonzero(gaps < 0):  # Rounding can put a plain evaluation below the bound.
-            gaps[k] = suboptimality(solution, evaluate(problem, *weights[k]).high)
+            gaps[k] = suboptimality(solution, evaluate(problem.terms, *weights[k]).high)
         distances = np.array([distance(solution, w) for w, _ in weights])
         angles = np.array([angle(solution, w) for w, _ in weights])
         return cls(

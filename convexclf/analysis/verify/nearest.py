@@ -45,7 +45,7 @@ class Path:
     """By log C, the vector whose length is the distance."""
 
     def __post_init__(self) -> None:
-        self.design = Design.of(self.problem)
+        self.design = self.problem.design
         self._theta = without_shared_part(self.design.from_user(self.w, self.b))
         self._shares: Array | None = None
         # Scores are compared with their standard deviation, since a common part says nothing of the objective.

@@ -64,7 +64,7 @@ def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1
 def judged(problem: Problem, theta: Array, tol: float, solution: Solution, layout: str | None = None) -> Verdict:
     """The verdict on w and b as they stand in θ."""
     w, b = problem.normalise(*problem.split(theta))
-    found = evaluate(problem, w, b)
+    found = evaluate(problem.terms, w, b)
     with np.errstate(all="ignore"):  # Weights that overflow get an infinite objective.
         judgement = Judgement.of(solution, w, b, found, tol)
         penalty = problem.penalty_value(w, b)

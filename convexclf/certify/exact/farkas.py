@@ -12,8 +12,8 @@ from scipy import linalg
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import SMALLEST, Ratios, integer_array, integer_matrix
-from convexclf.certify.rounding import gamma
 from convexclf.rows import Array
+from convexclf.rows.rounding import gamma
 
 WHITENING_WORK = 3000  # Per entry.
 

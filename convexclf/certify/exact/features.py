@@ -17,10 +17,10 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.certify.exact.ratios import RationalRows, Ratios
-from convexclf.certify.rounding import gamma
 from convexclf.data.dataset import Dataset
 from convexclf.data.given import is_short_decimal
 from convexclf.rows import Array, Matrix, matrices
+from convexclf.rows.rounding import gamma
 
 UNDERFLOW = 1e-140  # More than a weight too small for a float can add to a score.
 FIRST_ROWS = 16

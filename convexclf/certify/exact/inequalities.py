@@ -17,7 +17,7 @@ from convexclf.budget import Budget
 from convexclf.certify.exact.features import ExactFeatures
 from convexclf.certify.exact.ratios import RationalRows, Ratios
 from convexclf.data.given import is_short_decimal
-from convexclf.problems.problem import Problem
+from convexclf.problems.canonical import Canonical
 from convexclf.rows import Array
 
 FIRST_ROWS = 500  # Rows are read exactly in runs that double from this, since the first often settles the question.
@@ -39,7 +39,7 @@ class Inequalities:
     """Whether t is a last column, and θ has a last entry for it."""
 
     @classmethod
-    def of(cls, problem: Problem, features: ExactFeatures | None = None) -> Inequalities:
+    def of(cls, problem: Canonical, features: ExactFeatures | None = None) -> Inequalities:
         """With more classes, a row's own score must beat each rival's.
 
         A row whose target is shared among classes counts once for each of them, so on a direction their scores tie.

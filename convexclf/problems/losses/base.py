@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from convexclf.rows import EPS, Array
+from convexclf.rows.matrices import per_row
 from convexclf.rows.threads import by_runs
 
 
@@ -32,6 +33,12 @@ class Derivatives(ABC):
     def linear_part(self) -> Array | None:
         """Per margin, the slope of a term that is linear in it. Probabilities as targets add one to a label's loss."""
         return None
+
+    def dual_sizes(self, duals: Array, cost: Array) -> Array:
+        """The size of the terms in each dual weight, which also bounds the row's curvature. A target cancels in it."""
+        if (slopes := self.linear_part) is None:
+            return duals
+        return np.asarray(np.abs(duals) + 2 * per_row(cost, slopes) * np.abs(slopes))
 
     def hessians(self, m: Array) -> RowHessians:
         return RowHessians(by_runs(self.curvature, m))
@@ -119,6 +126,21 @@ class Loss(Derivatives):
 
     def slope_at_shortfall(self, shortfall: Array) -> Array:
         return self.dual_weight(self.level - shortfall)
+
+    def shortfalls(self, m: Array) -> Array:
+        return np.asarray(self.level - m)
+
+    def margins_at(self, excess: Array) -> Array:
+        """The margins that are this far above the level."""
+        return np.asarray(excess + self.level if self.level else excess)
+
+    def distances_from_kink(self, shortfall: Array) -> Array:
+        """Per multiplier, how far its margin is from where the multiplier is free to move."""
+        return np.asarray(np.abs(shortfall))
+
+    def allowed(self, alpha: Array, caps: Array) -> Array:
+        """The multipliers within their bounds."""
+        return np.asarray(np.clip(alpha, 0, caps))
 
     def improving_signs(self, m: Array) -> Array:
         """For each margin, the way to move it that lowers the loss."""

@@ -4,7 +4,6 @@ Each pair of a row i and a rival class k has the margin mᵢₖ = zᵢ,yᵢ − 
 column for every class. The entry for a row's own class is zero.
 """
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -15,26 +14,20 @@ import numpy as np
 from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.rows import Array
+from convexclf.rows.rounding import gamma
 
 
 class PairLoss(MulticlassLoss):
-    """The greatest value of Σₖ pₖ(1 − mₖ) over some set of p ≥ 0."""
+    """The greatest value of Σₖ pₖ(1 − mₖ) over some set of p ≥ 0. Its slope is the p that attains that."""
 
     smoothness = None
     max_slope = 1.0
+    level = 1.0
     has_slack = True
     is_piecewise_linear = True
 
     shares_slack: ClassVar[bool]
     """Whether a row has one slack for all its rivals, so that its multipliers share one cap."""
-
-    @abstractmethod
-    def steepest(self, shortfalls: Array) -> Array:
-        """The p at which that greatest value is reached."""
-
-    @abstractmethod
-    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
-        """An upper bound on each row's Fenchel–Young gap, given each pair's shortfall to within its error."""
 
     def shortfalls(self, m: Array) -> Array:
         """1 − mᵢₖ, from the scores."""
@@ -48,15 +41,28 @@ class PairLoss(MulticlassLoss):
         weights[np.arange(len(alpha)), self.codes] = alpha @ np.ones(alpha.shape[1])
         return np.asarray(weights)
 
-    def of_shortfalls(self, shortfalls: Array) -> Array:
+    def value_at_shortfall(self, shortfalls: Array) -> Array:
         slacks = np.maximum(shortfalls, 0)
         return np.asarray(slacks.max(axis=1) if self.shares_slack else slacks.sum(axis=1))
 
+    def margins_at(self, excess: Array) -> Array:
+        """Scores whose pairs have these margins, with zero for each row's own class."""
+        return np.where(self.is_own(excess), 0.0, -1 - excess)
+
+    def allowed(self, alpha: Array, caps: Array) -> Array:
+        """Multipliers that share a cap may still pass it by the rounding of their sum."""
+        alpha = np.clip(alpha, 0, caps[:, None]) * ~self.is_own(alpha)
+        if self.shares_slack:
+            sums = alpha.sum(axis=1)
+            over = np.flatnonzero(sums > caps * (1 + gamma(alpha.shape[1])))
+            alpha[over] *= (caps[over] / sums[over])[:, None]
+        return np.asarray(alpha)
+
     def value(self, m: Array) -> Array:
-        return self.of_shortfalls(self.shortfalls(m))
+        return self.value_at_shortfall(self.shortfalls(m))
 
     def dual_weight(self, m: Array) -> Array:
-        return self.on_scores(self.steepest(self.shortfalls(m)))
+        return self.on_scores(self.slope_at_shortfall(self.shortfalls(m)))
 
     def curvature(self, m: Array) -> Array:
         return np.zeros_like(m)
@@ -70,12 +76,15 @@ class WestonWatkins(PairLoss):
     slack_text = "Σₖ ξᵢₖ"
     shares_slack = False
 
-    def steepest(self, shortfalls: Array) -> Array:
+    def slope_at_shortfall(self, shortfalls: Array) -> Array:
         return (shortfalls > 0).astype(float)
 
-    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
+    def gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
         """Each pair is a hinge of its own."""
         return np.asarray(Hinge().gap_bound(shortfalls, errors, alpha, cost[:, None]).sum(axis=1))
+
+    def distances_from_kink(self, shortfalls: Array) -> Array:
+        return np.where(self.is_own(shortfalls), np.inf, np.abs(shortfalls))
 
     def squared_slope(self, classes: int) -> float:
         return classes * (classes - 1.0)
@@ -95,11 +104,16 @@ class CrammerSinger(PairLoss):
     slack_text = "ξᵢ"
     shares_slack = True
 
-    def steepest(self, shortfalls: Array) -> Array:
+    def slope_at_shortfall(self, shortfalls: Array) -> Array:
         is_worst = shortfalls.argmax(axis=1)[:, None] == np.arange(shortfalls.shape[1])
         return np.asarray(is_worst & (shortfalls > 0), float)
 
-    def pair_gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
+    def distances_from_kink(self, shortfalls: Array) -> Array:
+        """The kinks are where two classes tie for the greatest shortfall."""
+        second, first = np.sort(shortfalls, axis=1)[:, -2:].T
+        return np.asarray(np.maximum(first[:, None] - shortfalls, (first - second)[:, None]))
+
+    def gap_bound(self, shortfalls: Array, errors: Array, alpha: Array, cost: Array) -> Array:
         """(c − Σα)·ξ + Σₖ αₖ(ξ − shortfallₖ). A rival that is clearly the worst adds nothing, whatever its error."""
         highest = shortfalls + errors
         second, slack = np.sort(highest, axis=1)[:, -2:].T

@@ -1,17 +1,29 @@
-"""The penalty Σⱼ ridgeⱼ·θⱼ²/2 + l1ⱼ·|θⱼ| on θ = (w, b). With more classes, θ has one such row per class."""
+"""The penalty Σⱼ ridgeⱼ·θⱼ²/2 + l1ⱼ·|θⱼ| on θ = (w, b). With more classes, θ has one such row per class.
+
+It is the term that closes the dual: its multipliers are not guessed, but are the sum v of the other terms' pulls.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, final
 
 import numpy as np
 
+from convexclf.problems.operator import Pull
 from convexclf.problems.penalties import Mixture
 from convexclf.results import frozen
-from convexclf.rows import Array
+from convexclf.rows import EPS, Array
 
 
+class PenaltyGap(NamedTuple):
+    gap: float
+    shrink: float
+    """The share by which all multipliers must be scaled down for the penalty to allow their pull."""
+
+
+@final
 @dataclass(frozen=True, eq=False)
 class Penalty:
     """The intercept is the last coefficient. It has no L1 weight, and a ridge weight of 1 or 0."""
@@ -19,6 +31,9 @@ class Penalty:
     ridge: Array
     l1: Array
     text: str
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError("a Penalty is only its ridge and L1 weights, which every method reads: add a Term instead")
 
     @classmethod
     def of(cls, mixture: Mixture, factors: Array, scales: Array, *, on_intercept: bool) -> Penalty:
@@ -64,12 +79,37 @@ class Penalty:
         """The point that minimises step·penalty + ½‖point − θ‖²."""
         return np.asarray(soft_threshold(theta, step * self.l1) / (1 + step * self.ridge))
 
-    def conjugate(self, v: Array) -> float:
-        """The greatest value of v·θ − penalty(θ). It is infinite where |vⱼ| > l1ⱼ and there is no ridge."""
-        excess = soft_threshold(v, self.l1)
-        if excess[..., self.ridge == 0].any():
-            return np.inf
-        return float(np.sum(excess**2 / np.where(self.ridge > 0, self.ridge, 1.0))) / 2
+    def bounded_value(self, theta: Array, stretch: float = 1.0) -> tuple[float, float]:
+        """The value at stretch·θ, and any error beyond that of a sum of positive terms."""
+        return self.value(stretch * theta), 0.0
+
+    def gap(self, theta: Array, pull: Pull, is_open: Array, reach: Array) -> PenaltyGap:
+        """The Fenchel–Young gap in the coefficients that a repair has left open.
+
+        Per coefficient, with z the part of v that the L1 weight l can take up and r the ridge weight, it is
+        (rθ − (v − z))²/2r + l|θ| − zθ. With no ridge the dual needs |v| ≤ l. With no penalty at all it needs v = 0,
+        unless another term keeps θ within some `reach`, and then the gap is |v|·reach − vθ.
+        """
+        theta, v, error = (each[..., is_open] for each in (theta, pull.values, pull.errors))
+        ridge, l1, reach = (each[is_open] for each in (self.ridge, self.l1, reach))
+        has_ridge = ridge > 0
+        z = np.clip(v, -l1, l1)
+        mismatch = np.abs(ridge * theta - (v - z)) + error + EPS * (np.abs(ridge * theta) + np.abs(v))
+        gap = float(np.sum(mismatch[..., has_ridge] ** 2 / ridge[has_ridge])) / 2
+        if has_ridge.all() and not l1.any():
+            return PenaltyGap(gap, 0.0)
+
+        unused = l1 - np.sign(theta) * np.where(has_ridge, z, v) + np.where(has_ridge, 0, error) + EPS * l1
+        gap += float(np.sum(np.abs(theta) * np.maximum(unused, 0)))
+        largest = np.abs(v) + error
+        gap += float(np.sum(largest * reach, where=~has_ridge & (l1 == 0) & (largest != 0)))
+        shrink = np.max((largest - l1) / largest, where=~has_ridge & (l1 > 0) & ~(largest <= l1), initial=0)
+        return PenaltyGap(gap, float(shrink))
+
+    def at_their_l1_weight(self, pull: Pull) -> Array:
+        """The columns with no ridge where |v| may pass its L1 weight. There an error in v would count unsquared."""
+        is_near = np.atleast_2d(np.abs(pull.values) + 10 * pull.errors > self.l1).any(axis=0)
+        return np.flatnonzero(is_near & (self.ridge == 0) & (self.l1 > 0))
 
 
 def _with_factors(mixture: Mixture) -> str:

@@ -15,10 +15,10 @@ import numpy as np
 from scipy import linalg
 
 from convexclf.budget import factorisation_work
-from convexclf.certify.rounding import precise_combine
 from convexclf.errors import Stuck
 from convexclf.results import frozen
 from convexclf.rows import EPS, Array, as_rows
+from convexclf.rows.rounding import precise_combine
 
 LARGEST = 2500  # Columns for which a dense factorisation per pivot is still affordable.
 DEPENDENT = 1e-12  # A row this close to the span of others, beside the terms that make it up, lies in it.

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.rounding import precise_combination
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
@@ -73,7 +72,8 @@ def polish_linear(
     if not problem.has_l1_or_constraints:
         theta = without_noise(design, theta, alpha)
         if found.has_summed_rows and theta[:-1].any() and system.noise.max() > SUM_NOISE * np.abs(theta).max():
-            residual = precise_combination(problem, design, alpha * design.signs)[0] - design.ridge * theta
+            pull = design.on_theta(design.bounded_adjoint(alpha, True).values)[0]
+            residual = pull - design.ridge * theta
             theta = theta + system.solver(found.basis, alpha[found.chosen])(residual, np.zeros(len(found.basis)))[0]
     tail = np.bincount(found.chosen, system.tail[: len(found.chosen)], design.n) if system.tail.any() else None
     return replace(on_w.candidate(theta, alpha, found.others), alpha_tail=tail)

@@ -7,7 +7,6 @@ from scipy import linalg
 
 from convexclf.budget import Budget
 from convexclf.certify import hessian
-from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
@@ -35,7 +34,7 @@ def polish_smooth(coordinates: Coordinates, theta: Array, budget: Budget, max_pi
     previous = np.inf
     for iteration in range(100):
         alpha = cost * loss.dual_weight(margins)
-        sizes = np.abs(dual_sizes(problem, alpha))
+        sizes = np.abs(problem.loss_function.dual_sizes(alpha, problem.cost))
         on_w = WeightPieces.of(coordinates, alpha)  # Its room for rounding shrinks as α does.
         pieces = on_w.pieces
         gradient = coordinates.ridge * theta - coordinates.flat(design.combine(alpha))

@@ -8,8 +8,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from convexclf.certify.composite import is_composite
-from convexclf.certify.decrement import dual_sizes
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
@@ -94,9 +92,10 @@ def l1_bounds(problem: Problem, design: Design, alpha: Array) -> Array:
     if not l1.any():
         return l1
     roundings = 4 * problem.scores_per_row
-    norms = problem.data.column_norms
-    if is_composite(problem):  # Its certificate centres the columns, and moves α to balance what is not penalised.
+    if problem.loss_function.is_likelihood:  # Its multipliers are rounded probabilities, which a repair moves again.
         roundings = 16 * (3 + problem.scores_per_row)
-        norms = design.norms[: len(l1)] * design.scale
-    rounding = roundings * EPS * (l1 + matrices.norm(dual_sizes(problem, alpha)) * norms)
+    norms = design.norms[: len(l1)] * design.scale
+    if problem.constraints is not None and problem.constraints.names_b:
+        norms = problem.data.column_norms
+    rounding = roundings * EPS * (l1 + matrices.norm(problem.loss_function.dual_sizes(alpha, problem.cost)) * norms)
     return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))

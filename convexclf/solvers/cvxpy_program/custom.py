@@ -38,7 +38,9 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
 
         def guess(formulation: str, *, tight: bool = is_tight, is_transformed: bool = is_transformed) -> Guess:
             options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
-            return solve_program(problem, referee.design, formulation, None, solver, budget.renewed(), **options)
+            return solve_program(
+                problem, referee.problem.design, formulation, None, solver, budget.renewed(), **options
+            )
 
         try:
             own = guess(name)
@@ -73,7 +75,7 @@ def _miss(optimum: Solution, guess: Candidate) -> Array:
 
     The objective alone is not enough, since near a smooth minimum it changes by only the square of the distance.
     """
-    in_objective = abs(evaluate(optimum.problem, guess.w, guess.b).objective / optimum.objective - 1)
+    in_objective = abs(evaluate(optimum.problem.terms, guess.w, guess.b).objective / optimum.objective - 1)
     if optimum.w_error == np.inf or optimum.collinear or not optimum.w.any():
         return np.array([in_objective, 0.0])
     w = optimum.problem.normalise(guess.w, guess.b)[0]

@@ -31,7 +31,7 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
     if not loss.is_piecewise_linear:
         return smooth_optimum(referee, newton_design(referee).from_user(guess.w, guess.b), budget)
 
-    design = referee.design
+    design = referee.problem.design
     theta = design.from_user(guess.w, guess.b)
     if isinstance(loss, PairLoss):
         coordinates = Coordinates(problem, design)
@@ -65,5 +65,5 @@ def _pair_multipliers(problem: Problem, loss: PairLoss, scores: Array) -> Array:
     """For a program that has none: the cap on each violated pair, and a share of it on each that is tied."""
     is_tied = distances_from_tie(problem, scores) < ON_MARGIN
     tied_shares = 1 / np.maximum(is_tied.sum(axis=1, keepdims=True), 1) if loss.shares_slack else 0.5
-    shares = np.where(is_tied, tied_shares, loss.steepest(loss.shortfalls(scores))) * ~loss.is_own(scores)
+    shares = np.where(is_tied, tied_shares, loss.slope_at_shortfall(loss.shortfalls(scores))) * ~loss.is_own(scores)
     return np.asarray(shares * (problem.sample_weight * (problem.C or 1.0))[:, None])

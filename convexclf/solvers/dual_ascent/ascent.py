@@ -6,7 +6,6 @@ import numpy as np
 
 from convexclf import memory, progress
 from convexclf.budget import Budget, factorisation_work
-from convexclf.certify import hessian
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
@@ -15,6 +14,7 @@ from convexclf.rows.compiled import as_flat_rows
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solvers.active_set.pivoting import disagrees
 from convexclf.solvers.dual_ascent import loops
+from convexclf.solvers.equations import factor
 from convexclf.solvers.existence import overlap
 
 FIRST_EPOCHS = 20
@@ -128,7 +128,7 @@ class Dual:
         X = problem.rows.take(free)
         self.budget.spend(factorisation_work(len(free), len(free)))
         constant = self.constant * 20 if self.is_free else self.constant
-        inverse = hessian.factor(matrices.dense(X @ X.T) + constant, overwrite=True)
+        inverse = factor(matrices.dense(X @ X.T) + constant, overwrite=True)
         of_ones = inverse(np.ones(len(free)))
         w = problem.rows.combine(alpha * signs)
         b = b if self.is_free else constant * float(signs @ alpha)

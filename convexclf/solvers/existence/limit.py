@@ -14,6 +14,7 @@ from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solvers.equations import factor
 from convexclf.solvers.newton.minimise import SmoothObjective
 
 NEAR = 1e-3  # A Newton step that moves no probability further than this is as good as the distance to the optimum.
@@ -29,7 +30,7 @@ def limiting_coefficients(problem: Problem, design: Design, witness: Separation,
     except Stuck:
         return np.full(problem.shape, np.nan)
     margins = part.margins_with_offset(theta)
-    inverse = hessian.factor(hessian.matrix(part, objective.loss, objective.cost, margins))
+    inverse = factor(hessian.matrix(part, objective.loss, objective.cost, margins))
     step = inverse(part.combine(objective.multipliers(margins)))
     limit, change = (problem.join(*problem.normalise(*design.to_user(each))) for each in (theta, step))
     is_near = np.abs(objective.loss.hessians(margins).times(part.margins(step))).max() <= NEAR

@@ -13,10 +13,10 @@ from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.exact.farkas import Combination, conflict_target
 from convexclf.certify.exact.inequalities import Inequalities
-from convexclf.certify.penalty import FEASIBLE
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
+from convexclf.problems.terms.base import FEASIBLE
 from convexclf.rows import Array, Matrix, matrices
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.existence import cone
@@ -118,7 +118,7 @@ def _smallest(
 
 def _design(problem: Problem) -> Design:
     """A penalty on b does not change which hyperplanes exist, and without it the columns can be centred."""
-    return Design.of(problem.replace(intercept="free") if problem.has_penalised_intercept else problem)
+    return (problem.replace(intercept="free") if problem.has_penalised_intercept else problem).design
 
 
 def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> Combination | None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.composite import FreePart
 from convexclf.certify.exact.inequalities import Inequalities
+from convexclf.certify.free_part import FreePart
 from convexclf.errors import SeparationError, Stuck, listed
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
@@ -25,8 +25,8 @@ def check_separation(
     Unless this `is_last`, the search is a short one where floats see no separation.
     """
     system = Inequalities.of(free.problem)
-    rays = Rays.of(system, free.design)
-    hint = None if fit is None else free.design.from_user(fit.w[..., free.columns], fit.b)
+    rays = Rays.of(system, free.problem.design)
+    hint = None if fit is None else free.problem.design.from_user(fit.w[..., free.columns], fit.b)
     if hint is not None and not np.isfinite(hint).all():
         hint = None
     if hint is not None and hint.ndim == 2:

@@ -13,6 +13,7 @@ from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
 from convexclf.rows.matrices import per_row
+from convexclf.solvers.equations import factor
 from convexclf.solvers.lagrangian.row_terms import Curved
 
 FACTORED = 1200  # Unknowns up to which the Hessian is always factored.
@@ -72,7 +73,7 @@ class Equations:
         H = of_rows.copy() if is_worth_keeping else of_rows
         entries = on_w.tocoo()
         H[entries.row, entries.col] += entries.data
-        inverse = hessian.factor(H)
+        inverse = factor(H)
         self.kept = of_rows if is_worth_keeping else None
         if is_fresh:
             return inverse(-gradient)
@@ -118,7 +119,7 @@ def _inverse_by_rows(curved: Curved, diagonal: Array) -> Any:
     """Of the diagonal plus the rows' Hessian, by Woodbury's identity, from a matrix with a line for each row."""
     roots = np.sqrt(np.maximum(diagonal, LEAST_DIAGONAL * np.median(diagonal)))
     B = matrices.rescale(curved.design.matrix(), np.sqrt(curved.weights * curved.hessians.values), 1 / roots)
-    inner = hessian.factor(matrices.dense(B @ B.T) + np.eye(B.shape[0]), overwrite=True)
+    inner = factor(matrices.dense(B @ B.T) + np.eye(B.shape[0]), overwrite=True)
 
     def solve(vector: Array) -> Array:
         scaled = vector / roots

@@ -143,7 +143,7 @@ class PairHinges(RowTerm):
         if not self.loss.shares_slack:
             return np.asarray(np.where(self.levels > 0, _leeway_of_hinges(shortfalls, alpha, caps), np.inf).min(axis=1))
         second, first = np.sort(shortfalls, axis=1)[:, -2:].T
-        is_settled = _row_sums(alpha != caps * self.loss.steepest(shortfalls)) == 0
+        is_settled = _row_sums(alpha != caps * self.loss.slope_at_shortfall(shortfalls)) == 0
         return np.asarray((first - second) * is_settled)
 
 

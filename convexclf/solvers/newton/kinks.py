@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.certify import hessian
 from convexclf.problems.coordinates import Coordinates
 from convexclf.rows import Array
 from convexclf.solvers.active_set.kkt import Pieces
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
+from convexclf.solvers.equations import factor
 
 HOLDING = 1e-2  # The share of the mean curvature that is added across a kink which θ lies on, where H may have none.
 ROUNDING = 1e-12
@@ -50,7 +50,7 @@ class Kinks:
         held = pieces.A[(self.multipliers > pieces.low) & (self.multipliers < pieces.high)]
         H = H + HOLDING * np.trace(H) / len(H) * (held.T @ held) + np.diag(self.damping)
         # A step is never lengthened, so a b with no curvature gets one that moves the margins by 1.
-        inverse = hessian.factor(H + np.diag(np.abs(gradient) * (H.diagonal() == 0)))
+        inverse = factor(H + np.diag(np.abs(gradient) * (H.diagonal() == 0)))
         moves = inverse.on_columns(np.column_stack([pieces.A.T, gradient]))
         changes = pieces.A @ moves
         linear = pieces.targets - pieces.A @ theta + changes[:, -1]
@@ -68,7 +68,7 @@ def least_on_box(Q: Array, r: Array, low: Array, high: Array, x: Array) -> Array
             break
         while True:
             step = np.zeros(len(x))
-            step[is_moving] = hessian.factor(Q[is_moving][:, is_moving])(-slope[is_moving])
+            step[is_moving] = factor(Q[is_moving][:, is_moving])(-slope[is_moving])
             is_blocked = ((x == low) & (step < 0)) | ((x == high) & (step > 0))
             is_moving &= ~is_blocked
             if not is_blocked.any() or not is_moving.any():

@@ -11,6 +11,7 @@ from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives, RowHessians
 from convexclf.rows import Array
+from convexclf.solvers.equations import Solver, factor, jacobi
 
 ROWS_PER_UNKNOWN = 15
 WIDEST_KRONECKER = 2500
@@ -29,9 +30,9 @@ class Ladder:
     """The iterations of the last step."""
     since_built: int = 0
     has_left_diagonal: bool = False
-    kept: hessian.Solver | None = None
+    kept: Solver | None = None
 
-    def at(self, margins: Array, by_row: RowHessians) -> hessian.Solver:
+    def at(self, margins: Array, by_row: RowHessians) -> Solver:
         design = self.design
         classes = margins.shape[1]
         unknowns = design.width * classes
@@ -47,7 +48,7 @@ class Ladder:
         self.has_left_diagonal |= self.last * iteration > _work(design, design.width) / 2
         if self.has_left_diagonal and design.width <= WIDEST_KRONECKER:
             return kronecker(design, by_row, self.cost)
-        return hessian.jacobi(design, self.loss, self.cost, margins)
+        return jacobi(design, self.loss, self.cost, margins)
 
     def count(self, iterations: int) -> None:
         self.last = iterations
@@ -62,7 +63,7 @@ def _work(design: Design, unknowns: int) -> float:
     return terms * per_term + factorisation_work(unknowns, unknowns) / 4 + 20 * unknowns**2
 
 
-def kronecker(design: Design, by_row: RowHessians, cost: Array) -> hessian.Solver:
+def kronecker(design: Design, by_row: RowHessians, cost: Array) -> Solver:
     """H ≈ (the columns' curvature) ⊗ (the classes' curvature) + the ridge.
 
     That is exact where every row's Hessian has one shape, as at the start, and it removes the columns' correlation.
@@ -74,7 +75,7 @@ def kronecker(design: Design, by_row: RowHessians, cost: Array) -> hessian.Solve
     of_classes = (np.diag(cost @ a) - q.T @ (cost[:, None] * q)) / total
     shares, directions = (part[..., 1:] for part in np.linalg.eigh(of_classes))  # The first is what all classes share.
     gram = design.gram(_drawn(traces, total / (ROWS_PER_UNKNOWN * design.width), np.random.default_rng(0)))
-    inverses = [hessian.factor(max(share, 0) * gram + np.diag(design.ridge)) for share in shares]
+    inverses = [factor(max(share, 0) * gram + np.diag(design.ridge)) for share in shares]
 
     def solve(gradient: Array) -> Array:
         parts = [inverse(own) for inverse, own in zip(inverses, (gradient @ directions).T, strict=True)]
@@ -83,13 +84,13 @@ def kronecker(design: Design, by_row: RowHessians, cost: Array) -> hessian.Solve
     return solve
 
 
-def thinned(design: Design, by_row: RowHessians, cost: Array) -> hessian.Solver:
+def thinned(design: Design, by_row: RowHessians, cost: Array) -> Solver:
     """The Hessian from a sample of its terms. Most rows are in doubt between only two or three classes."""
     classes = by_row.values.shape[1]
     unit = float(cost @ by_row.diagonal().sum(axis=1)) / 2 / (ROWS_PER_UNKNOWN * design.width * classes)
     terms = _Sampled(by_row.values, by_row, cost, unit)
     H = hessian.with_ridge(design, hessian.of_losses(design, terms, np.ones(design.n), classes))
-    return hessian.factor(H, overwrite=True)
+    return factor(H, overwrite=True)
 
 
 @dataclass(frozen=True)

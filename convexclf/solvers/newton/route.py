@@ -106,7 +106,7 @@ def first_point(problem: Problem, design: Design) -> Array:
 
 def newton_design(referee: Referee) -> Design:
     """Without the directions in which an MLE is flat, unless a constraint could tell them apart."""
-    return referee.design if referee.problem.has_l1_or_constraints else referee.identified.design
+    return referee.problem.design if referee.problem.has_l1_or_constraints else referee.identified
 
 
 def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:

@@ -15,6 +15,7 @@ from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
+from convexclf.solvers.equations import factor
 from convexclf.solvers.newton.minimise import SmoothObjective
 
 SETTLED = 1e-25  # The decrement that the last step is expected to leave, beside the objective.
@@ -48,7 +49,7 @@ def settle_by_sweeps(
             gradient = ridge * theta - combination
             H = _updated(H, step.ravel(), (gradient - previous).ravel())
         if objective.kinks is None:
-            step = hessian.without_shared_part(hessian.factor(H)(-gradient))
+            step = hessian.without_shared_part(factor(H)(-gradient))
         else:
             step = objective.kinks.step(H, gradient, theta)
 
@@ -68,7 +69,7 @@ def settle_by_sweeps(
 
 def _is_worth_summing(design: Design, H: Array) -> bool:
     is_narrow = len(H) == design.width <= WIDEST_SUMMED
-    return is_narrow and design.fits_float32 and bool(hessian.factor(H).cholesky.diagonal().min() > LEAST_PIVOT)
+    return is_narrow and design.fits_float32 and bool(factor(H).cholesky.diagonal().min() > LEAST_PIVOT)
 
 
 def _multipliers(margins: Array, loss: Derivatives, cost: Array, offset: Array | None = None) -> tuple[Array, float]:

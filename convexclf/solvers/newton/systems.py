@@ -9,6 +9,7 @@ from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
+from convexclf.solvers.equations import Solver, conjugate_gradients, factor, jacobi
 from convexclf.solvers.newton.preconditioners import Ladder
 
 ALWAYS_FACTORED = 300  # Unknowns.
@@ -39,7 +40,7 @@ class NewtonSystem:
         share = design.n / (SAMPLE_PER_UNKNOWN * design.width)
         self.stride = max(LEAST_STRIDE, int(share)) if share > 1 else 1
         self.is_diagonal_too_slow = False
-        self.kept: hessian.Solver | None = None
+        self.kept: Solver | None = None
         self.work = 0.0
         self.ladder = Ladder(design, loss, cost)
 
@@ -57,7 +58,7 @@ class NewtonSystem:
         if is_factored and self.stride == 1:
             self.work = one_pass * (2 + unknowns / BLAS_SPEEDUP) + factorisation_work(unknowns, unknowns)
             H = hessian.matrix(design, self.loss, self.cost, margins)
-            return hessian.without_shared_part(hessian.factor(H)(-gradient)), None
+            return hessian.without_shared_part(factor(H)(-gradient)), None
 
         by_row = self.loss.hessians(margins)
         if is_factored:
@@ -65,9 +66,9 @@ class NewtonSystem:
         elif classes > 1:
             inverse = self.ladder.at(margins, by_row)
         else:
-            inverse = hessian.jacobi(design, self.loss, self.cost, margins)
+            inverse = jacobi(design, self.loss, self.cost, margins)
         most = 3 * SLOW if is_factored else 250
-        step, change, iterations = hessian.conjugate_gradients(
+        step, change, iterations = conjugate_gradients(
             design, by_row, self.cost, gradient, inverse, accuracy=accuracy, floor=floor, most=most
         )
         self.work = 2 * one_pass * (1 + iterations)
@@ -80,12 +81,10 @@ class NewtonSystem:
         self.is_diagonal_too_slow |= classes == 1 and iterations > unknowns / 8 and unknowns <= hessian.LARGEST
         return step, change
 
-    def _from_sample(self, margins: Array) -> hessian.Solver:
+    def _from_sample(self, margins: Array) -> Solver:
         if self.kept is None:
             n = self.design.n
             sample = np.sort(np.random.default_rng(0).integers(n, size=n // self.stride))
             cost = self.stride * self.cost[sample]
-            self.kept = hessian.factor(
-                hessian.matrix(self.design.on(sample), self.loss.on(sample), cost, margins[sample])
-            )
+            self.kept = factor(hessian.matrix(self.design.on(sample), self.loss.on(sample), cost, margins[sample]))
         return self.kept

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify.decrement import dual_sizes
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
@@ -53,7 +52,7 @@ class ProximalNewton:
         for _ in range(MOST_STEPS):
             l1 = np.append(l1_bounds(problem, self.design, alpha) / self.design.scale, 0.0)[: self.design.width, None]
             slope = self.ridge * self.theta - self.design.combine(alpha).reshape(self.theta.shape)
-            size = float(np.abs(dual_sizes(problem, alpha)).sum())
+            size = float(np.abs(problem.loss_function.dual_sizes(alpha, problem.cost)).sum())
             step, change = self._step(slope, l1, min(0.1, max(share**0.25, 1e-4)), 1e-8 * SETTLED * size)
 
             moved = np.where(step == self.low - self.theta, self.low, np.minimum(self.theta + step, self.high))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from convexclf.budget import factorisation_work
-from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array, matrices
 from convexclf.rows.in_memory import DenseRows
+from convexclf.solvers.equations import factor
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import SmoothObjective
 
@@ -50,7 +50,7 @@ class BandSystem:
         self.work = 3 * design.entries + factorisation_work(design.width, design.width)
 
     def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, None]:
-        return hessian.factor(self.matrix(margins))(-gradient), None
+        return factor(self.matrix(margins))(-gradient), None
 
     def matrix(self, margins: Array) -> Array:
         design = self.design

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
 from convexclf.rows.in_memory import DenseRows
 from convexclf.rows.threads import of_runs
+from convexclf.solvers import equations
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
 
@@ -163,7 +163,7 @@ class Continuation:
         right_side = design.combine(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
         H = design.gram(cost / (2 * width)) + np.diag(design.ridge)
         if self.kinks is None:
-            return np.asarray(self.theta + hessian.factor(H)(right_side))
+            return np.asarray(self.theta + equations.factor(H)(right_side))
         return np.asarray(self.theta + self.kinks.step(H, self.kinks.pull - right_side, self.theta))
 
 

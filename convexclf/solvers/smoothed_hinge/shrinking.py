@@ -8,12 +8,12 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify import hessian
 from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.equations import factor
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import sample_sizes
 from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
@@ -112,5 +112,5 @@ def _toward_all_rows(sample: Continuation, design: Design, cost: Array) -> Array
     loss = SmoothedHinge(sample.width)
     (combination,) = design.sweep(sample.theta, lambda margins, own: (own * loss.dual_weight(margins),), cost)
     gradient = design.ridge * sample.theta - combination
-    step = hessian.factor(H)(-gradient) if sample.kinks is None else sample.kinks.step(H, gradient, sample.theta)
+    step = factor(H)(-gradient) if sample.kinks is None else sample.kinks.step(H, gradient, sample.theta)
     return step if np.abs(sample.design.among(band).margins(step)).max() < 1 else None

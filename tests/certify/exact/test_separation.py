@@ -14,7 +14,6 @@ from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import Ratios
 from convexclf.certify.exact.separation import Separation
 from convexclf.errors import Stuck
-from convexclf.problems.design import Design
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
 
@@ -40,7 +39,7 @@ def recession_of(rows, guess, overlapping, *, kind=Rays, work=AMPLE):
     y = np.arange(len(rows)) % 2
     problem = cc.Logistic(oracle.signed_rows(rows, y, intercept=False), y, intercept="none")
     system = Inequalities.of(problem)
-    rays = kind.of(system, Design.of(problem))
+    rays = kind.of(system, problem.design)
     return Recession.of(system, rays, np.array(guess) * rays.scale, np.array(overlapping, int), Budget(work))
 
 

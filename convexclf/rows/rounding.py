@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
-from convexclf.rows import EPS, Array, Matrix, Rows, matrices, threads
-from convexclf.rows.matrices import per_row
+from convexclf.rows import matrices, threads
+from convexclf.rows.base import Rows
+from convexclf.rows.matrices import EPS, Array, Matrix
 
 SUM_ERROR = 32 * EPS  # Relative error of np.sum (pairwise) over non-negative terms, each good to a few ulps.
 
@@ -109,19 +108,6 @@ def precise_combine(rows: Rows, u: Array) -> Precise:
     return rows.map_reduce(on_block, u)
 
 
-def precise_combination(problem: Problem, design: Design, u: Array) -> tuple[Array, Array]:
-    """Σ uᵢ(xᵢ, 1) in the design's coordinates, and its error."""
-    total, total_error = precise_sum(u)
-    offset = design.centre * total
-    slack = np.abs(design.centre) * total_error + EPS * np.abs(offset)
-    on_w, error = precise_combine(problem.rows, u).plus(-offset, error=slack).rounded()
-    combination = np.append(on_w / design.scale, [total] * design.has_intercept)
-    error = np.append(error / design.scale, [total_error] * design.has_intercept)
-    if design.basis is None:
-        return combination, error
-    return combination @ design.basis, (error + gamma(len(combination)) * np.abs(combination)) @ np.abs(design.basis)
-
-
 def precise_scores(rows: Rows, w: Array, offset: Any, b: float) -> tuple[Array, Array]:
     """X·w + b − offset, and each entry's error."""
     return precise_times(rows, w).plus(b).plus(-offset).rounded()
@@ -142,44 +128,26 @@ class Bounded:
     errors: Array
     norm: float
 
+    @classmethod
+    def of(cls, values: Array, errors: Array) -> "Bounded":
+        return cls(values, errors, float(np.linalg.norm(errors)))
+
+    def with_rows(self, chosen: Array, sharper: "Bounded") -> "Bounded":
+        """With other values on some rows. It takes over this one's memory."""
+        errors = self.errors if self.errors.flags.writeable else self.errors.copy()
+        self.values[chosen] = sharper.values
+        errors[chosen] = sharper.errors
+        return Bounded(self.values, errors, self.norm + sharper.norm)
+
     def weighted_error(self, weights: Array) -> float:
         """A bound on Σ |weightᵢ · errorᵢ|."""
         by_norm = matrices.norm(weights) * self.norm
-        return min(by_norm, float(np.sum(np.abs(weights) * self.errors))) if any(self.errors.strides) else by_norm
-
-
-def bounded_margins(problem: Problem, w: Array, b: Any, *, precise: bool, level: float = 0.0) -> Bounded:
-    """The margins minus `level`, on the user's own data."""
-    rows = problem.rows
-    offset: Any = 0.0 if problem.data.offset is None else problem.data.offset  # Only a loss of level 0 takes one.
-    if precise:
-        classes = zip(np.atleast_2d(w), np.ravel(b), strict=True)
-        subtracted = level * problem.signs - offset
-        by_class = [precise_scores(rows, own_w, subtracted, own_b) for own_w, own_b in classes]
-        values, errors = (np.column_stack(part).reshape(-1, *np.shape(b)) for part in zip(*by_class, strict=True))
-        return Bounded(values * per_row(problem.signs, values), errors, float(np.linalg.norm(errors)))
-    values = problem.margins(w, b)
-    values -= level
-    if rows.is_sparse:
-        errors = gamma(int(rows.row_entries().max())) * (rows.absolute_times(w.T) + np.abs(b) + level + np.abs(offset))
-        return Bounded(values, errors, float(np.linalg.norm(errors)))
-    # The columns' norms bound |X|·|w| without another pass over X.
-    sizes = np.abs(w) @ problem.data.column_norms + np.sqrt(rows.n) * (np.abs(b) + level) + np.linalg.norm(offset)
-    norm = gamma(rows.d) * float(np.linalg.norm(sizes))
-    return Bounded(values, np.broadcast_to(norm, values.shape), norm)
+        if not any(self.errors.strides):
+            return by_norm
+        by_entry = float(np.sum(np.abs(weights) * self.errors, where=weights != 0))
+        return by_norm if by_norm < by_entry else by_entry
 
 
 def in_subtraction(scores: Array) -> Array:
     """Per score, the rounding of its difference from another of its row's."""
     return np.asarray(EPS * (np.abs(scores) + np.abs(scores).max(axis=1, keepdims=True)))
-
-
-def error_in_linear_part(problem: Problem, margins: Array, errors: Array) -> float:
-    """What the margins' errors, and the rounding of its own slopes, can do to the linear part of the losses."""
-    if (slopes := problem.loss_function.linear_part) is None:
-        return 0.0
-    if not problem.is_binary:
-        errors = errors + problem.scores_per_row * in_subtraction(margins)
-    return float(
-        np.sum(per_row(problem.cost, slopes) * np.abs(slopes) * errors, where=per_row(problem.cost > 0, slopes))
-    )
