@@ -63,7 +63,7 @@ from sklearn.datasets import load_iris
 from convexclf.budget import Budget
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.driver import first_certified
-from convexclf.solvers.registry import LBFGS
+from convexclf.solvers.registry import LBFGS, always
 from convexclf.solvers.route import Request
 
 X, y = (part[50:] for part in load_iris(return_X_y=True))
@@ -71,7 +71,8 @@ for penalty in ("even", "l2"):
     problem = cc.SoftMarginSVM(X, y, loss="pseudo_huber", penalty=penalty)
     optimum = cc.formulate(problem).program.solve("CLARABEL")
     assert abs(cc.solve(problem).objective / optimum - 1) < 1e-6
-assert abs(first_certified(Request(Referee(problem)), [LBFGS()], Budget.of(problem)).objective / optimum - 1) < 1e-6
+alone = first_certified(Request(Referee(problem)), [(LBFGS(), always)], Budget.of(problem))
+assert abs(alone.objective / optimum - 1) < 1e-6
 """
 
 

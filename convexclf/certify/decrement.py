@@ -70,14 +70,15 @@ class NewtonStep:
             sizes = problem.loss_function.dual_sizes(point.charges[0].duals[0], problem.cost)
             errors += moved * np.multiply.outer(whole.norms, np.sqrt(np.abs(sizes).max(axis=0)))
         elif moved:
-            errors += moved * np.sqrt(whole.diagonal(per_row(problem.cost, m) * problem.loss_function.curvature(m)))
+            curvatures = per_row(problem.cost, m) * problem.loss_function.curvature(m)
+            errors += moved * np.sqrt(whole.diagonal(curvatures)).reshape(whole.shape)
         errors = np.pad(errors.T, [(0, 0)] * (m.ndim - 1) + [(0, not whole.has_intercept)]) * np.append(
             whole.scale, 1.0
         )
         return Repaired(pull._replace(errors=pull.errors + errors), is_open, cost)
 
     def _is_worth_taking(self, so_far: float, precise: bool) -> bool:
-        unknowns = self.design.width * self.problem.scores_per_row
+        unknowns = self.design.size
         if self.columns.tolist() in ([], [self.problem.rows.d]):  # A step in b alone takes no pass over X.
             return True
         is_quick = (self.design.entries + unknowns**2) * unknowns <= QUICK_HESSIAN

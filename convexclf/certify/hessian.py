@@ -1,6 +1,7 @@
-"""H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's coordinates."""
+"""H = diag(ridge) + Σ costᵢ·aᵢℓ″(mᵢ)aᵢᵀ, in a design's variables."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -12,32 +13,31 @@ LARGEST = 4000  # Unknowns in the largest Hessian that is ever formed: 128 MB, a
 
 
 def matrix(design: Design, loss: Derivatives, cost: Array, margins: Array) -> Array:
-    """The Hessian in θ.ravel(). Softmax is flat where all classes move together, so one class is held."""
-    classes = 1 if margins.ndim == 1 else margins.shape[1]
-    return with_ridge(design, of_losses(design, loss.hessians(margins), cost, classes))
+    """With more classes, that of the objective in which the ridge leaves out what all of them share."""
+    return with_ridge(design, of_losses(design, loss.hessians(margins), cost), design.ridge, True)
 
 
-def with_ridge(design: Design, H: Array) -> Array:
-    """`matrix` from `of_losses`, in its place."""
-    classes = H.shape[1]
-    own = np.arange(design.width)
-    H[own, :, own, :] += design.ridge[:, None, None] * (np.eye(classes) - (classes > 1) / classes)
-    if classes > 1:  # Holding the most curved class still leaves a nearly separated class its own small curvature.
-        held = np.einsum("jkjk->jk", H).argmax(axis=1)
-        H[own, held, own, held] *= 2
-    return H.reshape(design.width * classes, -1)
-
-
-def of_losses(design: Design, by_row: RowHessians, cost: Array, classes: int) -> Array:
-    """The losses' part, indexed by column and class twice over."""
+def of_losses(design: Design, by_row: RowHessians, cost: Array) -> Array:
+    classes = design.scores_per_row
     H = np.zeros((design.width, classes, design.width, classes))
     for weights, direction in by_row.rank_one_terms():
         gram = design.gram(cost * weights)
         for k, other in product(np.flatnonzero(direction), repeat=2):
             H[:, k, :, other] += direction[k] * direction[other] * gram
+    return H.reshape(design.size, design.size)
+
+
+def with_ridge(design: Design, H: Array, ridge: Array, sums_to_zero: Any) -> Array:
+    """H with the ridge added, in its place. A column that sums to zero is flat where all classes move together.
+
+    So one class is held there. Holding the most curved still leaves a nearly separated class its own small curvature.
+    """
+    H[np.diag_indices_from(H)] += ridge
+    if design.classes:
+        classes = design.scores_per_row
+        columns = np.flatnonzero(np.broadcast_to(sums_to_zero, design.width))
+        blocks = H.reshape(*design.shape, *design.shape)
+        blocks[columns, :, columns, :] -= ridge[columns * classes, None, None] / classes
+        held = np.einsum("jkjk->jk", blocks).argmax(axis=1)[columns]
+        blocks[columns, held, columns, held] *= 2
     return H
-
-
-def without_shared_part(theta: Array) -> Array:
-    """For softmax, θ without what all classes share, which changes no probability."""
-    return theta if theta.ndim == 1 else theta - theta.mean(axis=1, keepdims=True)

@@ -5,10 +5,12 @@ This is all that the certificate knows of a problem. `problem.Problem` adds the 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.errors import InputError
 from convexclf.problems.base import BaseProblem
@@ -59,7 +61,6 @@ class Canonical(BaseProblem):
     def terms(self) -> Terms:
         design = self.design
         loss = self.loss_function
-        operator = Pairs(design, loss.codes) if isinstance(loss, PairLoss) else design
         kind = HardMargins if self.is_hard else Likelihood if loss.is_likelihood else Losses
         caps = self.caps
         constraints: list[Term] = []
@@ -68,11 +69,42 @@ class Canonical(BaseProblem):
             constraints.append(HardRows(design, self.hard_rows))
         if self.constraints is not None:
             constraints.append(LinearConstraints(self.constraints, design, self.has_reference_class))
-        return Terms(kind(operator, loss, self.cost, caps), tuple(constraints), self.penalty_function)
+        return Terms(kind(self.operator, loss, self.cost, caps), tuple(constraints), self.penalty_function)
 
     @cached_property
     def design(self) -> Design:
-        return Design.of(self.data, self.signs, self.penalty_function.ridge, self.has_intercept, self.shape[:-1])
+        penalty = self.penalty_function
+        design = Design.of(self.data, self.signs, penalty.ridge, self.has_intercept, self.shape[:-1])
+        return replace(design, sums_to_zero=penalty.is_free[: design.width]) if self.has_l1_or_constraints else design
+
+    @cached_property
+    def operator(self) -> Design | Pairs:
+        """The map from θ to the margins that the loss charges."""
+        loss = self.loss_function
+        return Pairs(self.design, loss.codes) if isinstance(loss, PairLoss) else self.design
+
+    @property
+    def finite_cost(self) -> Array:
+        """Each row's cost, with 1 standing for a hard margin's."""
+        return np.asarray(1.0 * (self.cost > 0)) if self.is_hard else self.cost
+
+    def rows_on_theta(self, G: sparse.csr_array) -> sparse.csr_array:
+        """Linear functions of the user's ``w.ravel()`` and then b, as functions of the design's θ."""
+        design = self.design
+        classes = self.scores_per_row
+        on_w = sparse.coo_array(G[:, :-1])
+        of_class, column = np.divmod(on_w.col, self.rows.d)
+        values = on_w.data / design.scale[column]
+        rows = sparse.csr_array((values, (on_w.row, column * classes + of_class)), (G.shape[0], design.size))
+        if self.has_reference_class:  # The user's weights are differences from the first class.
+            rows = rows - sparse.csr_array((values, (on_w.row, column * classes)), rows.shape)
+        if (on_b := G[:, [-1]]).nnz:
+            rows = rows + on_b @ design.intercept_row()
+        return sparse.csr_array(rows)
+
+    def to_user(self, theta: Array) -> tuple[Array, Any]:
+        """The w and b that results report for the design's θ."""
+        return self.normalise(*self.design.to_user(theta))
 
     @cached_property
     def caps(self) -> Array:

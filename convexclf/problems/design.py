@@ -6,6 +6,7 @@ penalty's quadratic part is ½ Σ ridgeⱼθⱼ². A is never formed for more ro
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,7 +29,10 @@ OFF_CENTRE = 3.0  # Such a column is this many standard deviations from zero, so
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The matrix A as an operator. With more classes, θ and the margins have one column per class."""
+    """The matrix A as an operator on the vector θ.
+
+    With more classes, θ holds each column's entries side by side, and the margins are the classes' scores.
+    """
 
     data: Any
     """The user's own rows, on which the bounded products are taken. It is None for a part of them."""
@@ -39,6 +43,7 @@ class Design:
     scale: Array
     has_intercept: bool
     ridge: Array
+    """For each entry of θ."""
     norms: Array
     """The length of each column of A, over the problem's rows of positive weight, before any `basis`."""
     classes: tuple[int, ...] = ()
@@ -47,6 +52,8 @@ class Design:
     """If given, the variables are θ's coordinates in these columns."""
     offset: Array | None = None
     """What the problem's offset adds to each margin."""
+    sums_to_zero: Any = True
+    """The columns whose entries can be taken to sum to zero over the classes, since adding to all changes no loss."""
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())  # Routes and the certificate share one design.
@@ -63,7 +70,7 @@ class Design:
         sizes = norms / np.sqrt(np.count_nonzero(data.weights))
         scale = np.ldexp(1.0, np.frexp(sizes)[1])  # Powers of two divide exactly.
         width = rows.d + has_intercept
-        ridge = (ridge / np.append(scale, 1) ** 2)[:width]
+        ridge = np.repeat((ridge / np.append(scale, 1) ** 2)[:width], math.prod(classes))
         norms = np.append(norms / scale, np.sqrt(rows.n))[:width]
         offset = None if data.offset is None else signs * data.offset
         return cls(data, rows, signs, centre, scale, has_intercept, ridge, norms, classes, None, offset)
@@ -85,7 +92,15 @@ class Design:
 
     @property
     def width(self) -> int:
+        return self.size // self.scores_per_row
+
+    @property
+    def size(self) -> int:
         return len(self.ridge)
+
+    @property
+    def scores_per_row(self) -> int:
+        return math.prod(self.classes)
 
     @property
     def entries(self) -> int:
@@ -110,29 +125,31 @@ class Design:
         rows = data.rows.centred(centre) if centre.any() else data.rows
         norms = self.norms[np.append(chosen, [-1] * has_intercept).astype(int)]
         scale = self.scale[chosen]
+        ridge = np.zeros(len(norms) * self.scores_per_row)
         return Design(
-            data, rows, self.signs, centre, scale, has_intercept, 0 * norms, norms, self.classes, None, self.offset
+            data, rows, self.signs, centre, scale, has_intercept, ridge, norms, self.classes, None, self.offset
         )
 
     def of_intercept(self, is_kept: bool) -> Design:
         """Its column alone, or no column at all."""
-        return replace(Design.of_matrix(np.ones((self.n, int(is_kept)))), signs=self.signs, classes=self.classes)
+        ones = Design.of_matrix(np.ones((self.n, int(is_kept))))
+        return replace(ones, signs=self.signs, classes=self.classes, ridge=np.zeros(is_kept * self.scores_per_row))
 
     def in_basis(self, basis: Array) -> Design:
         """The unpenalised problem on the span of `basis`, whose columns make A's orthogonal and of length √n."""
-        return replace(self, basis=basis, ridge=np.zeros(basis.shape[1]))
+        return replace(self, basis=basis, ridge=np.zeros(basis.shape[1] * self.scores_per_row))
 
-    def margins(self, theta: Array) -> Array:
+    def times(self, theta: Array) -> Array:
         """A·θ."""
         w, b = self._weights(theta)
         return self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w, b), self.signs)
 
-    def margins_with_offset(self, theta: Array) -> Array:
+    def margins(self, theta: Array) -> Array:
         """The margins that the loss is given at θ."""
-        margins = self.margins(theta)
+        margins = self.times(theta)
         return margins if self.offset is None else margins + self.offset
 
-    def combine(self, u: Array) -> Array:
+    def adjoint(self, u: Array) -> Array:
         """Aᵀ·u."""
         return self._to_theta(*self.rows.map_reduce(_combination, self.signs, u, reduce=add_each))
 
@@ -237,7 +254,7 @@ class Design:
     def diagonal(self, weights: Array) -> Array:
         """The diagonal of `gram`, for one column of weights or several. In a basis it is only an estimate."""
         if self.basis is not None:
-            return np.resize(weights.sum(axis=0), (self.width, *weights.shape[1:]))
+            return np.resize(weights.sum(axis=0), self.size)
         squares = self.rows.map_reduce(lambda block, own: (block * block).T @ own, weights)
         return self._to_theta(squares / per_row(self.scale, weights), weights.sum(axis=0))
 
@@ -251,6 +268,9 @@ class Design:
         """A itself, as sparse as X."""
         return matrices.rescale(self.unsigned(self.rows.whole()), self.signs)
 
+    def sparse_rows(self, chosen: Array) -> sparse.csr_array:
+        return sparse.csr_array(self.on(chosen).matrix())
+
     def dense_rows(self, chosen: Array) -> Array:
         """The chosen rows of A as an ndarray."""
         return np.asarray(self.unsigned(matrices.dense(self.rows.take(chosen))) * self.signs[chosen, None])
@@ -260,13 +280,22 @@ class Design:
         return sparse.csr_array(np.append(-self.centre / self.scale, 1.0)[None, :])
 
     def to_user(self, theta: Array) -> tuple[Array, Any]:
+        """w and b. θ may also be a matrix with a line for each column, whose own columns are mapped one by one."""
         w, b = self._weights(theta)
         b = b - self.centre @ w
-        return w.T + 0.0, float(b) + 0.0 if theta.ndim == 1 else b
+        return w.T + 0.0, float(b) + 0.0 if w.ndim == 1 else b
 
     def from_user(self, w: Array, b: Any) -> Array:
         theta = np.concatenate([(w * self.scale).T, [b + w @ self.centre]])[: self.rows.d + self.has_intercept]
-        return np.asarray(theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0])
+        theta = theta if self.basis is None else np.linalg.lstsq(self.basis, theta)[0]
+        return np.asarray(theta.ravel())
+
+    def without_shared_part(self, theta: Array) -> Array:
+        """θ with the columns that can sum to zero over the classes doing so."""
+        if not self.classes:
+            return theta
+        theta = theta.reshape(self.shape)
+        return np.asarray((theta - (self.sums_to_zero * theta.mean(axis=1))[:, None]).ravel())
 
     @property
     def unsigned(self) -> Callable[[Matrix], Matrix]:
@@ -275,6 +304,7 @@ class Design:
 
     def _weights(self, theta: Array) -> tuple[Array, Any]:
         """The weights of the centred columns, and the intercept that goes with them."""
+        theta = theta.reshape(self.shape) if theta.ndim == 1 else theta
         theta = theta if self.basis is None else self.basis @ theta
         d = self.rows.d
         return theta[:d] / per_row(self.scale, theta), theta[d] if self.has_intercept else np.zeros(theta.shape[1:])
@@ -283,7 +313,7 @@ class Design:
         """The transpose of `_weights`."""
         total = on_w / per_row(self.scale, on_w)
         total = np.concatenate([total, [on_b]]) if self.has_intercept else total
-        return np.asarray(total if self.basis is None else self.basis.T @ total)
+        return np.asarray(total if self.basis is None else self.basis.T @ total).ravel()
 
 
 def _unsigned(block: Matrix, scale: Array, has_intercept: bool, basis: Array | None) -> Matrix:

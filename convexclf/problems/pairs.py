@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.problems.design import Design
+from convexclf.problems.losses.multiclass_hinge import WestonWatkins
 from convexclf.problems.operator import Precision, Pull
 from convexclf.rows import EPS, Array, Matrix, as_rows, rounding
 from convexclf.rows.rounding import Bounded, Precise
@@ -21,11 +23,53 @@ from convexclf.rows.rounding import Bounded, Precise
 class Pairs:
     design: Design
     codes: Array
-    """Each row's own class."""
+    """Each row's own class, or any other that its pairs are measured from."""
 
     @property
     def signs(self) -> Array:
         return self.design.signs
+
+    @property
+    def ridge(self) -> Array:
+        return self.design.ridge
+
+    @property
+    def norms(self) -> Array:
+        """At least the length of each column."""
+        classes = self.design.scores_per_row
+        return np.repeat(self.design.norms * np.sqrt(classes), classes)
+
+    @property
+    def is_own(self) -> Array:
+        return np.asarray(self.codes[:, None] == np.arange(self.design.scores_per_row))
+
+    def on(self, chosen: Array) -> Pairs:
+        """Those of the chosen rows."""
+        return Pairs(self.design.on(chosen), self.codes[chosen])
+
+    def times(self, theta: Array) -> Array:
+        scores = self.design.times(theta)
+        return np.asarray(scores[_own(self.codes)] - scores)
+
+    margins = times
+
+    def adjoint(self, u: Array) -> Array:
+        return self.design.adjoint(WestonWatkins(self.codes).on_scores(u.reshape(len(self.codes), -1)))
+
+    def sparse_rows(self, chosen: Array) -> sparse.csr_array:
+        """The rows of the chosen pairs, which are numbered row by row."""
+        classes = self.design.scores_per_row
+        rows, rivals = np.divmod(chosen, classes)
+        entries = sparse.coo_array(self.design.on(rows).matrix())
+
+        def in_class(of_pair: Array) -> sparse.csr_array:
+            columns = entries.col * classes + of_pair[entries.row]
+            return sparse.csr_array((entries.data, (entries.row, columns)), (len(chosen), self.design.size))
+
+        return in_class(self.codes[rows]) - in_class(rivals)
+
+    def dense_rows(self, chosen: Array) -> Array:
+        return np.asarray(self.sparse_rows(chosen).toarray())
 
     def bounded_times(self, w: Array, b: Any, level: float, *, precise: bool, among: Array | None = None) -> Bounded:
         if not precise:
@@ -53,7 +97,7 @@ class Pairs:
     def bounded_adjoint(self, u: Array, precise: Precision) -> Pull:
         """Each row's sum over its rivals, which is its weight on its own class, is kept in doubled precision."""
         sums = sum((Precise(by_rival, 0.0, 0.0) for by_rival in u.T[1:]), Precise(u[:, 0], 0.0, 0.0))
-        is_own = self.codes[:, None] == np.arange(u.shape[1])
+        is_own = self.is_own
         leading = self.design.bounded_adjoint(np.where(is_own, sums.high[:, None], -u), precise)
         total = leading.plus(self.design.bounded_adjoint(is_own * sums.low[:, None], False))
         return total._replace(errors=total.errors + (u.shape[1] * EPS) ** 2 * total.sizes)

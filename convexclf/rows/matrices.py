@@ -18,6 +18,11 @@ FEWEST_IN_A_BATCH = 64
 DENSE_GRAM_WORK = 2e7  # Multiplications below which BLAS on a few dense rows beats a sparse product's overhead.
 
 
+def namespace(values: Any) -> Any:
+    """The functions of the array API that go with these values: NumPy's, or those of another library or device."""
+    return values.__array_namespace__()
+
+
 def per_row(values: Array, like: Array) -> Array:
     """`values`, shaped to multiply `like` row by row whether it has one column or one per class."""
     return values if like.ndim == 1 else values[:, None]
@@ -59,6 +64,8 @@ def combine(X: Matrix, u: Array) -> Array:
 
 def dot(u: Array, v: Array) -> float:
     """Of two arrays of one shape. BLAS would share a long sum among its threads, and so round it by their number."""
+    if not isinstance(u, np.ndarray):
+        return float(namespace(u).sum(u * v))
     if u.size <= SERIAL_DOT:
         return float(np.vdot(u, v))
     return float(np.einsum("i,i", u.reshape(-1), v.reshape(-1)))

@@ -180,3 +180,8 @@ def log_probabilities(scores: Array) -> Array:
 def decide(scores: Array) -> Array:
     """The position of each row's predicted class."""
     return np.asarray((scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1))
+
+
+def without_shared_part(values: Array) -> Array:
+    """With a column for each class, the values without what all classes share, which changes no probability."""
+    return values if values.ndim == 1 else values - values.mean(axis=1, keepdims=True)

@@ -16,7 +16,6 @@ from scipy import sparse
 from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
 from convexclf.errors import Stuck
-from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 from convexclf.solutions.ties import TiedMultipliers, distances_from_tie
@@ -48,7 +47,6 @@ class DualFace:
     ) -> DualFace:
         """`is_tied` marks the multipliers whose margin is 1, if the caller has settled that."""
         design = problem.design
-        coordinates = Coordinates(problem, design)
         margins = problem.margins(w, b)
         parts = []
         places = active = np.zeros(0, int)
@@ -58,7 +56,7 @@ class DualFace:
                 is_tied = (distances_from_tie(problem, margins) <= TIED) | is_free
             if not problem.loss_function.is_piecewise_linear:
                 is_tied = is_tied & problem.is_hard_row
-            tied = TiedMultipliers.of(coordinates, alpha, is_tied)
+            tied = TiedMultipliers.of(problem, alpha, is_tied)
             places = tied.places
             parts.append((tied.A, tied.values, np.zeros(len(places)), tied.caps))
 
@@ -66,7 +64,7 @@ class DualFace:
         if (given := problem.constraints) is not None and prices is not None:
             active = np.flatnonzero(given.is_active(w, b) | (prices != 0))
             parts.append(
-                (coordinates.rows_on(given.matrix[active]), prices[active], given.low[active], given.high[active])
+                (problem.rows_on_theta(given.matrix[active]), prices[active], given.low[active], given.high[active])
             )
             v = v + prices @ given.on_w
         if problem.penalty_function.has_l1:
@@ -74,7 +72,7 @@ class DualFace:
             zeros = np.flatnonzero(sizes <= TIED * max(1.0, sizes.max()))
             l1 = problem.penalty_function.l1[zeros % problem.rows.d]
             units = sparse.eye_array(w.size, w.size + 1, format="csr")[zeros]
-            parts.append((coordinates.rows_on(units), np.clip(-v[zeros], -l1, l1), -l1, l1))
+            parts.append((problem.rows_on_theta(units), np.clip(-v[zeros], -l1, l1), -l1, l1))
         if not parts:
             return cls.of_rows((0, 1), places, *np.zeros((2, 0)))
 

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.losses.multiclass_hinge import PairLoss
-from convexclf.problems.pair_design import PairDesign
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
@@ -29,16 +28,14 @@ class TiedMultipliers:
     caps: Array
 
     @classmethod
-    def of(cls, coordinates: Coordinates, alpha: Array, is_tied: Array) -> TiedMultipliers:
-        problem = coordinates.problem
+    def of(cls, problem: Problem, alpha: Array, is_tied: Array) -> TiedMultipliers:
         loss = problem.loss_function
         places = np.flatnonzero(is_tied)
+        A = problem.operator.sparse_rows(places)
         if not isinstance(loss, PairLoss):
-            A = sparse.csr_array(coordinates.design.on(places).matrix())
             return cls(places, A, alpha[places], problem.caps[places])
 
         rows = places // problem.scores_per_row
-        A = PairDesign(coordinates, loss.codes).sparse_rows(places)
         if not loss.shares_slack:
             return cls(places, A, alpha.ravel()[places], problem.caps[rows])
         distinct, columns = np.unique(rows, return_inverse=True)
@@ -47,7 +44,7 @@ class TiedMultipliers:
         return cls(places, sparse.hstack([A, in_sums], format="csr"), values, np.full(len(rows), np.inf))
 
 
-def with_remainder(problem: Problem, loss: PairLoss, alpha: Array) -> Array:
+def with_remainder(problem: Canonical, loss: PairLoss, alpha: Array) -> Array:
     """Multipliers that share a cap, with what they leave of it in the place of the row's own class."""
     remainder = problem.cost - alpha.sum(axis=1)
     remainder[remainder <= 4 * alpha.shape[1] * np.spacing(problem.cost)] = 0

@@ -6,7 +6,6 @@ A hard margin may not exist on a few columns, so it is approached as a soft one 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
@@ -21,16 +20,17 @@ from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.referee import Referee
-from convexclf.solvers.route import Found, Request, Route
+from convexclf.solvers.route import Found, Request, Route, Table
+from convexclf.solvers.working_set import grown, worst
 
 FEWEST_ADDED = 100
 HARD_FACTORS = (1e3, 1e6)  # Each C that is tried for a hard margin, in multipliers of the usual size.
 PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ColumnGeneration(Route):
-    inner: tuple[Route, ...]
+    inner: Table
     """The routes for the problem on a few columns."""
     successor: Route
     """A route that takes little longer on all the columns than on many. Where it applies, it is left those cases."""
@@ -44,15 +44,9 @@ class ColumnGeneration(Route):
             problem.penalty_function.has_l1 and problem.constraints is None and problem.rows.d > MOST_PIVOTED_FEATURES
         )
 
-    def cost(self, request: Request) -> float:
-        """Beside a ridge, the weights that are not zero grow in number with the rows, and so do the rounds."""
-        problem = request.problem
-        passes = max(300, 10 * problem.rows.n) if problem.penalty_function.strong_convexity else 300
-        return passes * request.design.entries * problem.scores_per_row
-
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
-        if not problem.is_hard:
+        if problem.cost.max() < np.inf:
             has_successor = request.solver is None and self.successor.applies(request)
             yield self._generate(problem, request.solver, budget, MOST_PIVOTED_FEATURES if has_successor else np.inf)
             return
@@ -64,24 +58,29 @@ class ColumnGeneration(Route):
         rows = problem.rows
         is_free = problem.penalty_function.is_free[:-1]
         correlations = _correlations(problem, _balanced_duals(problem))
-        columns = np.flatnonzero(is_free)
-        violating = np.flatnonzero(~is_free)
-        for rounds in count(1):
+        rounds = 0
+
+        def solve(columns: Array) -> Solution:
+            nonlocal correlations, rounds
             budget.spend(rows.stored)
-            worst_first = violating[np.argsort(-correlations[violating])]
-            columns = np.union1d(columns, worst_first[: max(FEWEST_ADDED, len(columns))])
             if len(columns) > most:
                 raise Stuck("too many features have a weight to add them a few at a time")
             restricted = self._solve(problem, solver, columns, budget)
-            duals = restricted.alpha
-            if not problem.is_binary:
-                duals = problem.duals(restricted.problem.margins(restricted.w, restricted.b), restricted.alpha)
-            correlations = _correlations(problem, duals)
-            violating = np.setdiff1d(np.flatnonzero(correlations > 1 + 1e-13), columns)
-            if not len(violating):
-                break
-            if rounds <= PRUNED_ROUNDS:
-                columns = columns[correlations[columns] > 0.9]
+            margins = restricted.problem.margins(restricted.w, restricted.b)
+            correlations = _correlations(problem, problem.duals(margins, restricted.alpha))
+            rounds += 1
+            return restricted
+
+        def staying(_: Solution | None, columns: Array) -> Array:
+            return columns[correlations[columns] > 0.9] if rounds <= PRUNED_ROUNDS else columns
+
+        def violating(_: Solution | None, columns: Array) -> Array:
+            faults = correlations - (1 + 1e-13 if rounds else -1)
+            faults[columns] = 0
+            return worst(faults, max(FEWEST_ADDED, len(staying(None, columns))))
+
+        free = np.flatnonzero(is_free)
+        restricted, columns = grown(np.append(free, violating(None, free)), solve, violating, staying)
         w = np.zeros((*problem.shape[:-1], rows.d))
         w[..., columns] = restricted.w
         return Candidate(w, restricted.b, restricted.alpha), f"on {len(columns):,} of the features, {restricted.method}"

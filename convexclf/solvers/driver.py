@@ -1,7 +1,7 @@
 """Try routes until the referee passes a candidate, or a witness shows that there is no optimum."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,12 +17,12 @@ from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.existence.separation import check_separation
 from convexclf.solvers.referee import Referee, Ruling
-from convexclf.solvers.route import Found, Request, Route, in_order
+from convexclf.solvers.route import Found, Request, Route, Table, in_order
 
 EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
 
 
-def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -> Solution:
+def first_certified(request: Request, routes: Table, budget: Budget) -> Solution:
     referee = request.referee
     problem = request.problem
     if not (ordered := in_order(routes, request)):
@@ -33,7 +33,7 @@ def first_certified(request: Request, routes: Iterable[Route], budget: Budget) -
 
     # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
     is_quick = problem.rows.d * problem.scores_per_row <= EARLY_FEATURES
-    is_examined = is_quick and ordered[0].cost(request) > 0 and bool(problem.is_hard_row.any())
+    is_examined = is_quick and ordered[0].chases_a_hard_margin(request) and bool(problem.is_hard_row.any())
     if is_examined:
         _check_existence(referee, None, budget)
 

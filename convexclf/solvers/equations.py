@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from convexclf.certify.hessian import without_shared_part
-from convexclf.problems.design import Design
-from convexclf.problems.losses.base import Derivatives, RowHessians
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
+from convexclf.rows.matrices import dot
 
 DAMPING = 1e-13  # Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 
@@ -49,46 +46,29 @@ def factor(H: Array, *, overwrite: bool = False) -> Inverse:
         damping *= 100
 
 
-def jacobi(design: Design, loss: Derivatives, cost: Array, margins: Array) -> Solver:
-    """The inverse of the Hessian's diagonal."""
-    diagonal = design.diagonal(per_row(cost, margins) * loss.curvature(margins))
-    diagonal = diagonal + per_row(design.ridge, diagonal)
-    diagonal = np.where(diagonal > 0, diagonal, 1.0)
-    return lambda g: g / diagonal
-
-
 def conjugate_gradients(
-    design: Design, by_row: RowHessians, cost: Array, gradient: Array, precondition: Solver,
-    *, accuracy: float, floor: float, most: int,
-) -> tuple[Array, Array, int]:  # fmt: skip
-    """A guess at the Newton step, its change in the margins, and the iterations taken.
+    times: Solver, right_side: Array, precondition: Solver, *, accuracy: float, floor: float, most: int
+) -> tuple[Array, int]:
+    """The x with times(x) = right_side, and the iterations taken. The arrays may be any that follow the array API.
 
-    It stops at the relative `accuracy`, or once the decrement that is left is below `floor`.
+    It stops at the relative `accuracy`, or once the residual's size in the preconditioner's metric is below `floor`.
     """
-    cost = per_row(cost, gradient)
-    step = np.zeros_like(gradient)
-    change = np.zeros_like(by_row.values)
-    residual = -gradient
-    direction = without_shared_part(precondition(residual))
-    size = np.vdot(residual, direction)
+    x = 0 * right_side
+    residual = right_side
+    direction = precondition(residual)
+    size = dot(residual, direction)
     enough = max(accuracy**2 * size, floor)
     iterations = 0
     while size > enough and iterations < most:
-        curved, moved = design.sweep(direction, _curving, cost, by_row)
-        curved += per_row(design.ridge, direction) * direction
-        if not (curvature := np.vdot(direction, curved)) > 0:
+        curved = times(direction)
+        if not (curvature := dot(direction, curved)) > 0:
             break
         iterations += 1
         length = size / curvature
-        step = step + length * direction
-        change += length * np.concatenate(moved)
+        x = x + length * direction
         residual = residual - length * curved
-        improved = without_shared_part(precondition(residual))
+        improved = precondition(residual)
         previous = size
-        size = np.vdot(residual, improved)
+        size = dot(residual, improved)
         direction = improved + size / previous * direction
-    return step, change, iterations
-
-
-def _curving(change: Array, cost: Array, by_row: RowHessians) -> tuple[Array, list[Array]]:
-    return cost * by_row.times(change), [change]
+    return x, iterations

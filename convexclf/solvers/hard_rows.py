@@ -1,6 +1,6 @@
 """A hard row is a constraint on w and b. Few of them bind, so they are added as they are found to be broken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,42 +10,41 @@ from convexclf.budget import Budget
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.constraints import Constraints
+from convexclf.problems.terms.base import Term
 from convexclf.rows import Array, matrices
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.referee import Referee
-from convexclf.solvers.route import Found, Request, Route
+from convexclf.solvers.route import Found, Request, Route, Table
+from convexclf.solvers.working_set import grown, worst
 
 FEWEST_ADDED = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HardRows(Route):
-    inner: Sequence[Route]
+    inner: Table
 
     stage = "adding hard rows"
     takes_solver = True
     takes_formulation = True
-    takes_hard_rows = True
+    takes_terms = (Term,)
 
     def applies(self, request: Request) -> bool:
         return request.problem.hard_rows is not None
-
-    def cost(self, request: Request) -> float:
-        return request.design.entries
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         hard = np.flatnonzero(problem.is_hard_row)
         batch = max(FEWEST_ADDED, 3 * problem.rows.d)
-        held = hard if len(hard) <= batch else hard[:0]
-        while True:
-            relaxed = self._solved(request, held, budget)
-            others = np.setdiff1d(hard, held)
-            if not len(broken := others[relaxed.margins[others] < 1]):
-                break
-            held = np.append(held, broken[np.argsort(relaxed.margins[broken])[:batch]])
 
+        def broken(relaxed: Solution, held: Array) -> Array:
+            others = np.setdiff1d(hard, held)
+            return np.asarray(others[worst(1 - relaxed.margins[others], batch)])
+
+        relaxed, held = grown(
+            hard if len(hard) <= batch else hard[:0], lambda held: self._solved(request, held, budget), broken
+        )
         multipliers = np.zeros(0) if relaxed.multipliers is None else relaxed.multipliers
         prices, of_rows = np.split(multipliers, [len(multipliers) - len(held)])
         alpha = relaxed.alpha + np.bincount(held, of_rows, problem.rows.n)

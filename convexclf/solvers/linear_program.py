@@ -15,8 +15,9 @@ from convexclf.certify.linear_program import SOLVER_TOLERANCES
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.pairs import Pairs
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
 from convexclf.solvers import highs
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, l1_bounds
 from convexclf.solvers.route import Found, Request, Route
@@ -32,13 +33,10 @@ class DualLinearProgram(Route):
     def applies(self, request: Request) -> bool:
         problem = request.problem
         loss = problem.loss_function
-        is_hinge = loss.is_piecewise_linear and loss.max_slope == 1 and not problem.is_hard
+        is_hinge = loss.is_piecewise_linear and loss.max_slope == 1 and problem.cost.max() < np.inf
         is_wide = problem.rows.d * problem.scores_per_row > MOST_PIVOTED_FEATURES
         is_sparse = problem.rows.is_local and problem.rows.is_sparse
         return is_hinge and not problem.penalty_function.ridge.any() and is_sparse and is_wide
-
-    def cost(self, request: Request) -> float:
-        return PASSES * request.design.entries * request.problem.scores_per_row
 
     def memory(self, request: Request) -> float:
         return super().memory(request) + BYTES_PER_ENTRY * request.design.entries * request.problem.scores_per_row
@@ -56,13 +54,16 @@ def _vertex(request: Request, sizes: Array, budget: Budget) -> Candidate:
     """
     budget.spend(PASSES * request.design.entries)
     problem = request.problem
-    rows, rivals, A = _margin_rows(problem)
-    l1 = np.tile(l1_bounds(problem, request.design, sizes), problem.scores_per_row)
-    limits = np.append(l1, np.full(problem.scores_per_row, 0.0 if problem.has_intercept else np.inf))
-    parts = [(A, np.ones(len(rows)), np.zeros(len(rows)), problem.cost[rows])]
+    design = problem.design
+    classes = design.scores_per_row
+    places = (
+        np.flatnonzero(~operator.is_own) if isinstance(operator := problem.operator, Pairs) else np.arange(design.n)
+    )
+    rows = places // classes
+    limits = np.repeat(np.append(l1_bounds(problem, sizes) / design.scale, 0.0)[: design.width], classes)
+    parts = [(problem.operator.sparse_rows(places), np.ones(len(rows)), np.zeros(len(rows)), problem.cost[rows])]
     if (given := problem.constraints) is not None:
-        G = sparse.hstack([given.matrix, sparse.csr_array((len(given.targets), problem.scores_per_row - 1))])
-        parts.append((G, given.targets, given.low, given.high))
+        parts.append((problem.rows_on_theta(given.matrix), given.targets, given.low, given.high))
     parts.append((-sparse.eye_array(len(limits)), np.zeros(len(limits)), -limits, limits))
     gains, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
 
@@ -79,28 +80,11 @@ def _vertex(request: Request, sizes: Array, budget: Budget) -> Candidate:
     answer = solver.getSolution()
     values = np.clip(answer.col_value, low, high)
     theta = np.where(np.abs(values[-len(limits) :]) < limits, 0.0, -np.array(answer.row_dual)[: len(limits)]) + 0.0
-    w = theta[: len(l1)].reshape(*problem.shape[:-1], -1)
-    w, b = problem.normalise(w, float(theta[-1]) if problem.is_binary else theta[len(l1) :])
-    alpha = np.zeros((problem.rows.n, problem.scores_per_row))
-    alpha[rows, rivals] = values[: len(rows)]
-    alpha = alpha[:, 0] if problem.is_binary else alpha
+    w, b = problem.to_user(theta)
+    alpha = np.bincount(places, values[: len(rows)], design.n * classes).reshape(design.n, *design.classes)
     if given is None:
         return Candidate(w, b, alpha)
     return Candidate(*given.clip(w, b), alpha, values[len(rows) : -len(limits)])
-
-
-def _margin_rows(problem: Problem) -> tuple[Array, Array, sparse.csr_array]:
-    """Each margin's row and rival class, and its aᵢ over every class's w and then every b."""
-    X = problem.rows.whole()
-    if problem.is_binary:
-        n = problem.rows.n
-        return np.arange(n), np.zeros(n, int), matrices.rescale(matrices.with_ones(X), problem.signs)
-    classes = np.arange(problem.scores_per_row)
-    rows, rivals = np.nonzero(problem.data.codes[:, None] != classes)
-    signs = 1.0 * (problem.data.codes[rows, None] == classes) - (rivals[:, None] == classes)
-    repeated = X[rows]
-    A = sparse.hstack([*(sparse.diags_array(own) @ repeated for own in signs.T), sparse.csr_array(signs)], format="csr")
-    return rows, rivals, A
 
 
 def _shared_costs(problem: Problem, rows: Array, variables: int) -> tuple[sparse.csr_array, Array]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,9 @@ from convexclf.rows.threads import of_runs
 from convexclf.solutions.assembly import solution_of
 from convexclf.solutions.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.solutions.solution import Solution
-from convexclf.solvers.equations import conjugate_gradients, jacobi
+from convexclf.solvers.equations import conjugate_gradients
+from convexclf.solvers.newton import preconditioners
+from convexclf.solvers.newton.objective import Hessian
 
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
 LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
@@ -93,15 +94,16 @@ class Referee(Gate):
         design = problem.design
         point = DualPoint.of(problem.terms, replace(candidate, alpha=None), True)
         m = point.values[0].excess.values
-        by_row = problem.loss_function.hessians(m)
-        inverse = jacobi(design, problem.loss_function, problem.cost, m)
+        H = Hessian(design, problem.loss_function.hessians(m), problem.cost, design.ridge, [])
+        inverse = preconditioners.diagonal(H, False)
         slope = problem.penalty_function.ridge * point.theta - sum(pull.values for pull in point.pulls[1:])
         alpha = point.charges[0].duals[0]
         for _ in range(CORRECTIONS):
-            gradient = design.on_theta(slope - design.bounded_adjoint(alpha, True).values)[0]
-            limits: dict[str, Any] = {"accuracy": 1e-6, "floor": 0.0, "most": 250}
-            change = conjugate_gradients(design, by_row, problem.cost, gradient, inverse, **limits)[1]
-            alpha = alpha - per_row(problem.cost, m) * by_row.times(change)
+            descent = design.on_theta(design.bounded_adjoint(alpha, True).values - slope)[0].ravel()
+            step, _ = conjugate_gradients(
+                H.times, descent, lambda r: design.without_shared_part(inverse(r)), accuracy=1e-6, floor=0.0, most=250
+            )
+            alpha = alpha - per_row(problem.cost, m) * H.by_row.times(design.times(step))
         return replace(candidate, alpha=alpha)
 
     def _intercept_interval(self, candidate: Candidate) -> tuple[float, float] | None:

@@ -1,16 +1,16 @@
 """What a way to the optimum says about itself. The driver knows routes only by this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
-
-import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
+from convexclf.problems.terms.base import Term
+from convexclf.problems.terms.constraints import LinearConstraints
 from convexclf.solvers.referee import Referee
 
 ARRAYS_PER_ROW = 10
@@ -37,13 +37,6 @@ class Request:
     def design(self) -> Design:
         return self.referee.problem.design
 
-    @property
-    def slowdown(self) -> float:
-        """The factor by which a method that iterates in the user's own units is slowed by their scaling."""
-        design = self.design
-        is_uneven = design.centre.any() or design.scale.max() > 100 * np.median(design.scale)
-        return 100.0 if is_uneven and not design.rows.is_sparse else 1.0
-
 
 class Route(ABC):
     stage: ClassVar[str] = "searching"
@@ -51,15 +44,16 @@ class Route(ABC):
     takes_solver: ClassVar[bool] = False
     """Whether it can run a solver that the user named. A named solver is never swapped for another method."""
     takes_formulation: ClassVar[bool] = False
-    takes_hard_rows: ClassVar[bool] = False
+    takes_terms: ClassVar[tuple[type[Term], ...]] = (LinearConstraints,)
+    """The kinds of term that it knows, beside the losses and the penalty."""
 
     @abstractmethod
     def applies(self, request: Request) -> bool:
         """Whether the problem has what this route needs."""
 
-    @abstractmethod
-    def cost(self, request: Request) -> float:
-        """A rough estimate of the work, in the budget's unit. Infinite for a route that is only a last resort."""
+    def chases_a_hard_margin(self, request: Request) -> bool:
+        """Whether it would take long to fail where there is none."""
+        return True
 
     def memory(self, request: Request) -> float:
         """About the bytes that it takes beside X. A route that does not fit is not started."""
@@ -71,16 +65,19 @@ class Route(ABC):
         """Guesses, the best first. Raises `Stuck` to give up."""
 
 
-def in_order(routes: Iterable[Route], request: Request) -> list[Route]:
-    """The routes that can serve the request, the cheapest first."""
+Table = Sequence[tuple[Route, Callable[[Problem], bool]]]
+"""Routes in the order in which they are tried, each with the problems on which it comes that early."""
+
+
+def in_order(table: Table, request: Request) -> list[Route]:
+    """The routes that can serve the request. One whose lines all fail is a last resort, for when no other can."""
     usable = [
-        route
-        for route in routes
+        (route, is_early)
+        for route, is_early in table
         if (route.takes_solver or request.solver is None)
         and (route.takes_formulation or request.formulation is None)
-        and (route.takes_hard_rows or request.problem.hard_rows is None)
+        and all(isinstance(term, route.takes_terms) for term in request.problem.terms.others)
         and route.applies(request)
     ]
-    costs = {route: route.cost(request) for route in usable}
-    affordable = [route for route in usable if costs[route] < np.inf]
-    return sorted(affordable or usable, key=costs.__getitem__)
+    early = [route for route, is_early in usable if is_early(request.problem)]
+    return list(dict.fromkeys(early or [route for route, _ in usable]))

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from convexclf.budget import Budget, factorisation_work
+from convexclf.budget import Budget
 from convexclf.rows import matrices
 from convexclf.solvers.referee import Referee
-from convexclf.solvers.route import Found, Request, Route, in_order
+from convexclf.solvers.route import Found, Request, Route, Table, in_order
 
 MOST_ROTATED = 20_000_000  # Entries of X, which is made dense.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowSpan(Route):
-    inner: tuple[Route, ...]
+    inner: Table
     """The routes for the rotated problem."""
 
     stage = "the rows' span"
@@ -25,10 +25,6 @@ class RowSpan(Route):
         problem = request.problem
         rows = problem.rows
         return problem.is_plain and problem.is_penalised and rows.n < rows.d and rows.n * rows.d <= MOST_ROTATED
-
-    def cost(self, request: Request) -> float:
-        rows = request.problem.rows
-        return 100 * request.design.entries + 10 * factorisation_work(rows.d, rows.n)
 
     def memory(self, request: Request) -> float:
         return 40 * request.design.n * request.design.width

@@ -5,15 +5,15 @@ There w is too short to show in a solver's margins. So a guess is made at a larg
 
 import numpy as np
 
-from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.active_set.polish import PrimalDual
 
 
-def at_visible_C(problem: Problem, design: Design) -> Problem:
+def at_visible_C(problem: Problem) -> Problem:
     """The problem at a C large enough for w to show in the margins."""
     if not problem.is_plain_svm or problem.C is None:
         return problem
+    design = problem.design
     mean_square = float(np.sum((design.norms[: design.rows.d] * design.scale) ** 2)) / design.n
     total_square = float(problem.sample_weight.sum()) * (mean_square + problem.has_penalised_intercept)
     floor = 0.1 / (total_square or 1.0)

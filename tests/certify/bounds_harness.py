@@ -92,7 +92,7 @@ def _hessian(found, share, *_):
 
 
 def _solver(found, factor, *_, **__):
-    return found[0], factor * found[1], found[2]
+    return factor * found[0], found[1]
 
 
 # Where each kind of arithmetic lives and how it is moved. The relative kinds err by a share of their terms.

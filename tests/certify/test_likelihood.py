@@ -497,7 +497,7 @@ def test_the_softmax_hessian_is_the_textbook_s_except_for_one_held_class(K, inte
     """What all classes share is charged separately, so the penalty's part is that of the step without it."""
     problem = cc.Softmax(X3, np.arange(6) % K, 0.01, sample_weight=SHARES, intercept=intercept)
     design, m = problem.design, np.random.default_rng(0).standard_normal((6, K))
-    expected = np.kron(np.diag(design.ridge), np.eye(K) - 1 / K)
+    expected = np.kron(np.diag(design.ridge[::K]), np.eye(K) - 1 / K)
     for row, cost, p in zip(design.matrix(), problem.cost, special.softmax(m, axis=1), strict=True):
         expected += cost * np.kron(np.outer(row, row), np.diag(p) - np.outer(p, p))
     differs = ~np.isclose(hessian.matrix(design, problem.loss_function, problem.cost, m), expected, rtol=1e-12, atol=0)

@@ -15,6 +15,7 @@ from convexclf.problems.penalties import INTERCEPTS, PENALTIES
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.referee import Referee
+from convexclf.solvers.registry import always
 from convexclf.solvers.route import Request
 
 FACTORS = np.array([0.5, 3, 1, 2])
@@ -57,7 +58,7 @@ def reference(problem, constrain=lambda w: []):
 
 def by_multipliers(problem):
     with np.errstate(all="ignore"):
-        return first_certified(Request(Referee(problem)), [AugmentedLagrangian()], Budget.of(problem))
+        return first_certified(Request(Referee(problem)), [(AugmentedLagrangian(), always)], Budget.of(problem))
 
 
 def check(problem, optimum):

@@ -1,8 +1,7 @@
-"""The driver knows routes only by what they need, what they cost and what they guess."""
+"""The driver knows routes only by their place in a table, what they need and what they guess."""
 
 from dataclasses import dataclass
 
-import numpy as np
 import pytest
 from samples import BOOK, blobs, clusters, iris, text
 
@@ -12,7 +11,7 @@ from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.referee import Referee
-from convexclf.solvers.registry import ROUTES
+from convexclf.solvers.registry import ROUTES, always
 from convexclf.solvers.route import Request, Route, in_order
 
 PROBLEM = cc.SoftMarginSVM(*BOOK)
@@ -21,16 +20,12 @@ PROBLEM = cc.SoftMarginSVM(*BOOK)
 @dataclass(frozen=True)
 class Trial(Route):
     name: str
-    work: float
     error: float | None = 0.0
     """By which its guess misses the optimum. With None it gives up."""
     is_able: bool = True
 
     def applies(self, request):
         return self.is_able
-
-    def cost(self, request):
-        return self.work
 
     def candidates(self, request, budget):
         if self.error is None:
@@ -39,42 +34,45 @@ class Trial(Route):
         yield Candidate(best.w + self.error, best.b, best.alpha), self.name
 
 
-def winner(*routes):
-    return first_certified(Request(Referee(PROBLEM)), routes, Budget.of(PROBLEM)).method
+def winner(*early, last=()):
+    table = [*((route, lambda problem: False) for route in last), *((route, always) for route in early)]
+    return first_certified(Request(Referee(PROBLEM)), table, Budget.of(PROBLEM)).method
 
 
-def test_the_cheapest_route_whose_guess_passes_wins():
-    losers = [Trial("wrong", 1, 1e-3), Trial("stuck", 2, None), Trial("unable", 0, is_able=False)]
-    assert winner(Trial("slow", 9), *losers, Trial("quick", 3)) == "quick"
+def test_the_first_route_whose_guess_passes_wins():
+    losers = [Trial("unable", is_able=False), Trial("wrong", 1e-3), Trial("stuck", None)]
+    assert winner(*losers, Trial("quick"), Trial("slow")) == "quick"
 
 
 def test_a_last_resort_runs_only_if_nothing_else_applies():
-    assert winner(Trial("last", np.inf), Trial("unable", 0, is_able=False)) == "last"
+    assert winner(Trial("unable", is_able=False), last=[Trial("last")]) == "last"
     with pytest.raises(cc.UncertifiedError, match="stuck gave up"):
-        winner(Trial("last", np.inf), Trial("stuck", 1, None))
+        winner(Trial("stuck", None), last=[Trial("last")])
 
 
 @pytest.mark.parametrize("named", [{"solver": "OSQP"}, {"formulation": "dual"}])
 def test_what_the_user_named_is_never_left_out(named):
-    routes = in_order([Trial("quick", -1), *ROUTES], Request(Referee(PROBLEM), **named))
+    routes = in_order([(Trial("quick"), always), *ROUTES], Request(Referee(PROBLEM), **named))
     assert routes and all(getattr(route, f"takes_{name}") for route in routes for name in named)
 
 
 FIRST = {
-    "SmallSlackQP": [lambda: PROBLEM],
     "CvxpyProgram": [
+        lambda: PROBLEM,
         lambda: cc.Logistic(*BOOK),
         lambda: cc.SoftMarginSVM(*blobs(500, 9), penalty="l1"),
         lambda: cc.MulticlassSVM(*iris()),
     ],
-    "AugmentedLagrangian": [lambda: cc.MulticlassSVM(*clusters(2000, 9, 4))],
+    "AugmentedLagrangian": [
+        lambda: cc.MulticlassSVM(*clusters(2000, 9, 4)),
+        lambda: cc.SoftMarginSVM(*text(9000, 2000), 30),
+    ],
     "SmoothedHingeNewton": [
         lambda: cc.SoftMarginSVM(*blobs(5000, 9)),
         lambda: cc.SoftMarginSVM(*blobs(5000, 9), penalty="l1", constraints=["x0 - x1 = 1"]),
         lambda: cc.SoftMarginSVM(*text(3000, 900)),
     ],
     "DualAscent": [lambda: cc.SoftMarginSVM(*blobs(100, 900)), lambda: cc.SoftMarginSVM(*text(9000, 2000), 0.01)],
-    "LagrangianThenDual": [lambda: cc.SoftMarginSVM(*text(9000, 2000), 30)],
     "Proximal": [lambda: cc.Logistic(*blobs(100, 900), 1, penalty="l1")],
     "Newton": [lambda: cc.Logistic(*blobs(5000, 9)), lambda: cc.Logistic(*blobs(100, 900), 1)],
     "RowSpan": [lambda: cc.SoftMarginSVM(blobs(100, 900)[0] + 50, blobs(100, 900)[1])],
@@ -107,4 +105,4 @@ def test_a_route_cannot_change_what_the_referee_reads():
 
 def test_with_no_route_that_applies_the_error_says_so():
     with pytest.raises(cc.UncertifiedError, match="none of the solution methods applies"):
-        winner(Trial("unable", 0, is_able=False))
+        winner(Trial("unable", is_able=False))

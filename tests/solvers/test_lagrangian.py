@@ -8,7 +8,7 @@ from scipy.optimize import Bounds
 
 import convexclf as cc
 from convexclf.problems.losses.multiclass_hinge import PairHessians
-from convexclf.solvers.lagrangian.row_terms import onto_simplex
+from convexclf.solvers.newton.rounded import onto_simplex
 
 LOSSES = ["weston_watkins", "crammer_singer"]
 

@@ -7,22 +7,18 @@ from scipy import optimize, sparse
 
 import convexclf as cc
 from convexclf.budget import Budget
-from convexclf.certify import hessian
 from convexclf.solvers.driver import first_certified
-from convexclf.solvers.dual_ascent import route as dual_route
-from convexclf.solvers.dual_ascent.ascent import Dual
-from convexclf.solvers.dual_ascent.route import LagrangianThenDual
 from convexclf.solvers.equations import factor
-from convexclf.solvers.kernel.polish import polished
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.linear_program import DualLinearProgram
 from convexclf.solvers.newton import preconditioners
 from convexclf.solvers.newton.kinks import least_on_box
-from convexclf.solvers.newton.route import Newton
 from convexclf.solvers.proximal import models
 from convexclf.solvers.proximal.route import Proximal
 from convexclf.solvers.referee import Referee
+from convexclf.solvers.registry import always
 from convexclf.solvers.route import Request
+from convexclf.solvers.smooth_loss import Newton
 from convexclf.solvers.smoothed_hinge.route import SmoothedHingeNewton
 
 SEPARABLE = {
@@ -35,7 +31,7 @@ VARIANTS = SEPARABLE | {"equality": {"constraints": ["x0 >= 1", "x1 - x2 = 0", "
 
 
 def by(route, problem):
-    return first_certified(Request(Referee(problem)), [route], Budget.of(problem))
+    return first_certified(Request(Referee(problem)), [(route, always)], Budget.of(problem))
 
 
 def assert_same(found, expected):
@@ -70,12 +66,11 @@ def test_proximal_newton(monkeypatch, loss, largest, name):
 
 
 @pytest.mark.parametrize("intercept", ["free", "penalized", "none"])
-def test_a_large_C_on_sparse_rows(monkeypatch, intercept):
-    monkeypatch.setattr("convexclf.solvers.dual_ascent.route.FEWEST_FEATURES", 0)
+def test_a_large_C_on_sparse_rows(intercept):
     problem = cc.SoftMarginSVM(*workloads.noisy_sparse(800, 80, 8), 30, intercept=intercept)
-    found = by(LagrangianThenDual(), problem)
+    found = by(AugmentedLagrangian(), problem)
     assert_same(found, cc.solve(problem, "primal"))
-    assert found.method.endswith("polished in the dual")
+    assert found.method.endswith(", polished")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -94,10 +89,10 @@ def test_both_preconditioners_are_exact_where_the_classes_are_equally_likely(mon
     problem = cc.Softmax(*workloads.classes(200, 5, 4), 1.0)
     design = problem.design
     by_row = problem.loss_function.hessians(np.zeros((200, 4)))
-    step = hessian.without_shared_part(np.random.default_rng(0).standard_normal((6, 4)))
-    gradient = design.combine(by_row.times(design.margins(step))) + design.ridge[:, None] * step
+    step = design.without_shared_part(np.random.default_rng(0).standard_normal(24))
+    gradient = design.adjoint(by_row.times(design.times(step))) + design.ridge * step
     for build in (preconditioners.kronecker, preconditioners.thinned):
-        assert hessian.without_shared_part(build(design, by_row, problem.cost)(gradient)) == pytest.approx(step)
+        assert design.without_shared_part(build(design, by_row, problem.cost)(gradient)) == pytest.approx(step)
 
 
 def test_a_failed_factorisation_is_tried_again_on_the_same_matrix():
@@ -111,19 +106,17 @@ def test_sweeps_reach_newtons_own_optimum(monkeypatch):
     X, y = workloads.dense(60_000, 8)
     problem = cc.Logistic(X, y, offset=X[:, 0] ** 2 / 10)
     swept = cc.solve(problem)
-    monkeypatch.setattr("convexclf.solvers.newton.route.ROWS_FOR_SWEEPS", np.inf)
+    monkeypatch.setattr("convexclf.solvers.smooth_loss.ROWS_FOR_SWEEPS", np.inf)
     assert swept.w == pytest.approx(cc.solve(problem).w, rel=1e-11, abs=1e-12)
 
 
-def test_pivots_take_over_where_the_equations_fail(monkeypatch):
-    polish = Dual.polish
-    pivoted = []
-    monkeypatch.setattr("convexclf.solvers.dual_ascent.route.FEWEST_FEATURES", 0)
-    monkeypatch.setattr(dual_route, "polished", lambda *given: pivoted.append(polished(*given)) or pivoted[-1])
-    monkeypatch.setattr(Dual, "polish", lambda self, **options: polish(self, **options) if pivoted else None)
+def test_the_multipliers_converge_where_pivots_would_be_too_wide(monkeypatch):
     problem = cc.SoftMarginSVM(*workloads.noisy_sparse(800, 80, 8), 30)
-    assert_same(by(LagrangianThenDual(), problem), cc.solve(problem, "primal"))
-    assert len(pivoted) == 1
+    expected = cc.solve(problem, "primal")
+    monkeypatch.setattr("convexclf.solvers.active_set.kkt.LARGEST", 10)
+    found = by(AugmentedLagrangian(), problem)
+    assert_same(found, expected)
+    assert found.method.endswith("not polished")
 
 
 @pytest.mark.parametrize("C", [1e-9, 1e-6])
@@ -164,5 +157,5 @@ def test_proximal_newton_with_no_intercept_and_no_weight(kind):
 
 def test_a_kept_hessian_leads_to_the_same_optimum(monkeypatch):
     problem = cc.Softmax(*workloads.with_classes(workloads.dense(600, 8)[0], 3), 1, constraints=["x0 >= 1"])
-    monkeypatch.setattr("convexclf.solvers.lagrangian.equations.KEPT_PASSES", 0)
+    monkeypatch.setattr("convexclf.solvers.newton.systems.KEPT_PASSES", 0)
     assert_same(by(AugmentedLagrangian(), problem), cc.solve(problem, "primal"))

@@ -21,7 +21,7 @@ from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solutions.solution import Solution
-from convexclf.solvers.active_set.linear import without_noise
+from convexclf.solvers.active_set.polish import without_noise
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.solve import solve
 
@@ -217,7 +217,7 @@ def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
     """Each row's place in `POSITIONS` within the segment, with b at the middle of its interval."""
     C = (segment.start + segment.end) / 2
     theta, alpha = segment.point(C)
-    shortfall = 1 - design.margins(theta)
+    shortfall = 1 - design.times(theta)
     own = alpha[segment.basis]
     if (
         problem.has_free_intercept

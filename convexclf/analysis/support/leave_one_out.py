@@ -73,7 +73,8 @@ class LeaveOneOut(Record):
         return int(np.count_nonzero(self.solution.problem.sample_weight))
 
     def _most_influential(self, count: int) -> Array:
-        return np.argsort(-np.nan_to_num(self.influence), kind="stable")[:count]
+        """Rows that tie but for rounding come in their own order."""
+        return np.argsort(-np.nan_to_num(self.influence).astype(np.float32), kind="stable")[:count]
 
     def _blocks(self) -> list[str | Cells]:
         order = self._most_influential(MOST_SHOWN)

@@ -10,7 +10,6 @@ from convexclf.analysis.support.result import Support, duplicate_rows
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED
 from convexclf.analysis.support.ties import TIED, entry_errors
 from convexclf.budget import Budget
-from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array
@@ -36,7 +35,7 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
     face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
     faces = Faces.of(face_on, distances <= rounding, (role == UNDECIDED) & (problem.cost > 0)[:, None])
-    errors = entry_errors(problem, design)[Coordinates(problem, design).columns]
+    errors = np.repeat(entry_errors(problem, design), problem.scores_per_row)
     role.flat[faces.narrow.places] = faces.roles(errors, solution.alpha.max(), budget)
     role[is_unused] = "unused"
 

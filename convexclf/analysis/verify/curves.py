@@ -7,13 +7,12 @@ import numpy as np
 
 from convexclf.analysis.verify import theory
 from convexclf.analysis.verify.weights import angle, angle_between, distance, suboptimality
-from convexclf.certify.hessian import without_shared_part
 from convexclf.certify.objective import evaluate
 from convexclf.descent.runner import Trace
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
 from convexclf.rows import Array
-from convexclf.solutions.classifier import decide
+from convexclf.solutions.classifier import decide, without_shared_part
 from convexclf.solutions.solution import Solution
 
 LEVELS = (1e-2, 1e-4, 1e-6)

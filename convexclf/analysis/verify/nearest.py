@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from convexclf.budget import Budget
-from convexclf.certify.hessian import without_shared_part
-from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
-from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solutions.classifier import without_shared_part
+from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.lagrangian.method import MethodOfMultipliers
 from convexclf.solvers.lagrangian.route import MOST_STAGES
-from convexclf.solvers.newton.minimise import SmoothObjective
+from convexclf.solvers.newton.kinks import Kinks
+from convexclf.solvers.newton.minimise import minimise
+from convexclf.solvers.newton.objective import Objective
+from convexclf.solvers.newton.systems import Equations
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
 from convexclf.solvers.solve import solve
 
@@ -46,7 +48,7 @@ class Path:
 
     def __post_init__(self) -> None:
         self.design = self.problem.design
-        self._theta = without_shared_part(self.design.from_user(self.w, self.b))
+        self._theta = self.design.without_shared_part(self.design.from_user(self.w, self.b))
         self._shares: Array | None = None
         # Scores are compared with their standard deviation, since a common part says nothing of the objective.
         scores = without_shared_part(self.design.rows.times(self.w.T))
@@ -127,25 +129,24 @@ class Path:
         if is_hinge and not problem.is_binary:
             return self._of_multiclass_hinge(C)
         if is_hinge:
-            continuation = Continuation(design, cost, self._theta, self.budget)
+            continuation = Continuation(design, cost, self._theta, self.budget, Kinks.none(design.size))
             for width in WIDTHS:
                 continuation.minimise(width, 1.0)
             self._theta = continuation.theta
         else:
-            self._theta = SmoothObjective(design, self.decoy or problem.loss_function, cost).minimise(
-                self._theta, self.budget, tolerance=1e-9
-            )
+            objective = Objective(design, self.decoy or problem.loss_function, cost)
+            self._theta = minimise(objective, self._theta, Equations(), self.budget, tolerance=1e-9).theta
         return design.to_user(self._theta)
 
     def _of_multiclass_hinge(self, C: float) -> tuple[Array, Any]:
         """From the last optimum, with its multipliers in proportion to C."""
-        coordinates = Coordinates(self.problem.replace(C=C), self.design)
-        start = None if self._shares is None else PrimalDual(coordinates.gauged(self._theta), C * self._shares)
-        method = MethodOfMultipliers(coordinates, self.budget, start)
+        problem = self.problem.with_parts(C=C, design=self.design)
+        start = None if self._shares is None else PrimalDual(self._theta, C * self._shares)
+        method = MethodOfMultipliers(problem, self.budget, start)
         for _ in range(MOST_STAGES):
             method.advance()
             if method.residual <= RESIDUAL:
                 break
-        self._theta = coordinates.shaped(method.theta)
+        self._theta = method.theta
         self._shares = method.alpha / C
-        return coordinates.to_user(method.theta)
+        return problem.to_user(method.theta)

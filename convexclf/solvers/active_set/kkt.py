@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from convexclf.budget import factorisation_work
+from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
 from convexclf.results import frozen
 from convexclf.rows import EPS, Array, as_rows
 from convexclf.rows.rounding import precise_combine
+from convexclf.solvers.active_set.pivoting import pivot
 
 LARGEST = 2500  # Columns for which a dense factorisation per pivot is still affordable.
 DEPENDENT = 1e-12  # A row this close to the span of others, beside the terms that make it up, lies in it.
@@ -88,10 +89,16 @@ class FloatKKT:
         self.noise = np.zeros_like(theta)
         self.tolerance = np.zeros_like(self.targets)
         self.widening = 1.0
+        self.basis: list[int] = []
         # Eliminating the least penalised variables first keeps the small curvatures from drowning in the large.
         self._order = np.argsort(np.diag(P), kind="stable")
         self._signs = _random_signs(2 * len(q) + 1)
         self._factored: tuple[list[int], Callable[[Array, Array], tuple[Array, Array]]] | None = None
+
+    def optimum(self, alpha: Array, budget: Budget, max_pivots: int | None = None) -> tuple[Array, Array]:
+        """θ and α, by pivots from these multipliers."""
+        alpha, self.basis = pivot(self, alpha, self.first_basis(alpha), budget, max_pivots)
+        return self.finish(self.basis, alpha)
 
     def first_basis(self, alpha: Array) -> list[int]:
         return independent_rows(self.A, np.minimum(alpha - self.low, self.high - alpha))

@@ -22,6 +22,7 @@ from convexclf.certify.exact.inequalities import Inequalities
 from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios, integer_array, integer_matrix
 from convexclf.rows import Array
 from convexclf.solvers.active_set.pivoting import pivot
+from convexclf.solvers.working_set import grown, worst
 
 PRIME = 2**61 - 1
 FEWEST_ADDED = 10
@@ -50,24 +51,27 @@ class RationalDual:
 
     def solve(self, start: Multipliers, basis: Array, budget: Budget) -> tuple[Ratios, Multipliers]:
         """θ and α at the optimum. `basis` holds places in ``start.rows`` that are thought to be on the margin."""
-        chosen = start.rows
         alpha = start.values
         capped = start.capped
         linear = self.offset + self._at_caps(capped, budget)
-        A = self.system.exact(chosen, budget)
-        held = independent_rows(A, basis.tolist())
-        while True:
-            equations = RationalKKT(A, self.system.levels(chosen, self.level), self.caps[chosen], linear, self.metric)
-            alpha, held = pivot(equations, alpha, held, budget)
-            wrong = self._disagreeing(equations.theta, chosen, capped, budget)
-            if not len(wrong):
-                return equations.theta, Multipliers(chosen, alpha, capped)
-            is_capped = np.isin(wrong, capped)
-            linear += -self._at_caps(wrong[is_capped], budget)
-            capped = np.setdiff1d(capped, wrong)
-            chosen = np.append(chosen, wrong)
-            alpha = np.append(alpha, np.where(is_capped, self.caps[wrong], ZERO))
+        held: list[int] | None = None
+
+        def on_rows(chosen: Array) -> Ratios:
+            nonlocal alpha, capped, linear, held
+            joined = chosen[len(alpha) :]
+            is_capped = np.isin(joined, capped)
+            linear += -self._at_caps(joined[is_capped], budget)
+            capped = np.setdiff1d(capped, joined)
+            alpha = np.append(alpha, np.where(is_capped, self.caps[joined], ZERO))
             A = self.system.exact(chosen, budget)
+            equations = RationalKKT(A, self.system.levels(chosen, self.level), self.caps[chosen], linear, self.metric)
+            alpha, held = pivot(equations, alpha, independent_rows(A, basis.tolist()) if held is None else held, budget)
+            return equations.theta
+
+        theta, chosen = grown(
+            start.rows, on_rows, lambda theta, chosen: self._disagreeing(theta, chosen, capped, budget)
+        )
+        return theta, Multipliers(chosen, alpha, capped)
 
     def _at_caps(self, rows: Array, budget: Budget) -> Ratios:
         """Σ capᵢ·aᵢ."""
@@ -85,10 +89,8 @@ class RationalDual:
         others = self.among[~np.isin(self.among, chosen)]
         sides = np.where(np.isin(others, capped), 1, -1)
         for places, excess in self.system.excesses(theta, self.level, others, budget):
-            faults = sides[places] * excess
-            if len(wrong := np.flatnonzero(faults > 0)):
-                worst = wrong[np.argsort(-faults[wrong], kind="stable")]
-                return np.asarray(others[places[worst[: max(FEWEST_ADDED, len(chosen))]]])
+            if len(wrong := worst(sides[places] * excess, max(FEWEST_ADDED, len(chosen)))):
+                return np.asarray(others[places[wrong]])
         return chosen[:0]
 
 

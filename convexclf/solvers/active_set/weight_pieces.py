@@ -9,9 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.coordinates import Coordinates
-from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
+from convexclf.problems.canonical import Canonical
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solvers.active_set.kkt import Pieces
 
@@ -23,7 +21,7 @@ MOST_PIVOTED_FEATURES = 350  # From here, pivots over a piece for every feature 
 class WeightPieces:
     """The constraints' pieces, then one for each |wⱼ| that is penalised."""
 
-    coordinates: Coordinates
+    problem: Canonical
     A: sparse.csr_array
     targets: Array
     low: Array
@@ -32,28 +30,25 @@ class WeightPieces:
     """What each row was divided by to be of unit length."""
 
     @classmethod
-    def of(cls, coordinates: Coordinates, alpha: Array) -> WeightPieces:
-        problem = coordinates.problem
+    def of(cls, problem: Canonical, alpha: Array) -> WeightPieces:
         if not problem.has_l1_or_constraints:
-            return cls(coordinates, _no_rows(coordinates.size), *np.zeros((4, 0)))
+            return cls(problem, _no_rows(problem.design.size), *np.zeros((4, 0)))
         size = problem.scores_per_row * problem.rows.d
-        l1 = np.resize(l1_bounds(problem, coordinates.design, alpha), size)
+        l1 = np.resize(l1_bounds(problem, alpha), size)
         weights = np.flatnonzero(l1)
         parts = [
             (sparse.eye_array(size, size + 1, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])
         ]
         if (given := problem.constraints) is not None:
             parts.insert(0, (given.matrix, given.targets, given.low, given.high))
-        A = coordinates.rows_on(sparse.vstack([part[0] for part in parts], format="csr"))
+        A = problem.rows_on_theta(sparse.vstack([part[0] for part in parts], format="csr"))
         targets, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
         lengths = matrices.dense(abs(A).max(axis=1)).ravel()
         lengths[lengths == 0] = 1
-        return cls(
-            coordinates, matrices.rescale(A, 1 / lengths), targets / lengths, low * lengths, high * lengths, lengths
-        )
+        return cls(problem, matrices.rescale(A, 1 / lengths), targets / lengths, low * lengths, high * lengths, lengths)
 
     @staticmethod
-    def count(problem: Problem) -> int:
+    def count(problem: Canonical) -> int:
         of_l1 = int(np.count_nonzero(problem.penalty_function.l1)) * problem.scores_per_row
         return of_l1 + (0 if problem.constraints is None else len(problem.constraints.targets))
 
@@ -75,8 +70,8 @@ class WeightPieces:
         return np.asarray(np.clip(multipliers, pieces.low, pieces.high))
 
     def candidate(self, theta: Array, alpha: Array, multipliers: Array) -> Candidate:
-        w, b = self.coordinates.to_user(theta)
-        if (given := self.coordinates.problem.constraints) is None:
+        w, b = self.problem.to_user(theta)
+        if (given := self.problem.constraints) is None:
             return Candidate(w, b, alpha)
         return Candidate(*given.clip(w, b), alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
 
@@ -86,7 +81,7 @@ def _no_rows(width: int) -> sparse.csr_array:
     return sparse.csr_array((0, width))
 
 
-def l1_bounds(problem: Problem, design: Design, alpha: Array) -> Array:
+def l1_bounds(problem: Canonical, alpha: Array) -> Array:
     """With no ridge the dual needs |vⱼ| ≤ l1ⱼ. Aiming just inside keeps that true when α is rounded."""
     l1 = problem.penalty_function.l1[:-1]
     if not l1.any():
@@ -94,7 +89,7 @@ def l1_bounds(problem: Problem, design: Design, alpha: Array) -> Array:
     roundings = 4 * problem.scores_per_row
     if problem.loss_function.is_likelihood:  # Its multipliers are rounded probabilities, which a repair moves again.
         roundings = 16 * (3 + problem.scores_per_row)
-    norms = design.norms[: len(l1)] * design.scale
+    norms = problem.design.norms[: len(l1)] * problem.design.scale
     if problem.constraints is not None and problem.constraints.names_b:
         norms = problem.data.column_norms
     rounding = roundings * EPS * (l1 + matrices.norm(problem.loss_function.dual_sizes(alpha, problem.cost)) * norms)

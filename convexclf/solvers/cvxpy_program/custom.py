@@ -38,9 +38,7 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
 
         def guess(formulation: str, *, tight: bool = is_tight, is_transformed: bool = is_transformed) -> Guess:
             options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
-            return solve_program(
-                problem, referee.problem.design, formulation, None, solver, budget.renewed(), **options
-            )
+            return solve_program(problem, formulation, None, solver, budget.renewed(), **options)
 
         try:
             own = guess(name)

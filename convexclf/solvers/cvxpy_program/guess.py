@@ -10,7 +10,6 @@ from convexclf.errors import Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.parts import Parts
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import matrices
 from convexclf.solvers import backends
@@ -28,7 +27,6 @@ class Guess:
 
 def solve_program(
     problem: Problem,
-    design: Design,
     name: str,
     parameter: float | None,
     solver: str,
@@ -39,11 +37,12 @@ def solve_program(
     centred: bool = True,
 ) -> Guess:
     """Solve the formulation, at the solver's default tolerances or at tight ones."""
+    design = problem.design
     centre = design.centre * (centred and not (problem.constraints and problem.constraints.names_b))
     stated = problem
     if centre.any():
         stated = problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre)))
-    weight = 1.0 if problem.is_hard else float(problem.cost.max())
+    weight = float(problem.finite_cost.max())
     # A column so small that the penalty alone holds its weight is scaled by that penalty.
     scale = np.maximum(
         design.scale, 0.0 if problem.is_hard or not problem.is_penalised else (weight * design.n) ** -0.5

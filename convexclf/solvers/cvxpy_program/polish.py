@@ -6,18 +6,17 @@ import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solutions.ties import distances_from_tie
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.linear import PrimalDual, polish_linear, snap_to_bounds
-from convexclf.solvers.active_set.multiclass import polish_pairs
-from convexclf.solvers.newton.route import newton_design, smooth_optimum
+from convexclf.solvers.active_set.polish import PrimalDual, polish_hinge, snap_to_bounds
+from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.small_c import scaled_down
+from convexclf.solvers.smooth_loss import newton_design, smooth_optimum
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
 
 ON_MARGIN = 1e-5  # In a guess that came without multipliers.
@@ -34,11 +33,10 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
     design = referee.problem.design
     theta = design.from_user(guess.w, guess.b)
     if isinstance(loss, PairLoss):
-        coordinates = Coordinates(problem, design)
-        alpha = _pair_multipliers(problem, loss, design.margins(theta)) if guess.alpha is None else guess.alpha
-        return polish_pairs(coordinates, loss, PrimalDual(coordinates.gauged(theta), alpha), budget, is_interior=True)
+        alpha = _pair_multipliers(problem, loss, design.times(theta)) if guess.alpha is None else guess.alpha
+        return polish_hinge(problem, PrimalDual(theta, alpha), budget, is_interior=True)
     start = _with_multipliers(stated, design, theta, budget) if guess.alpha is None else PrimalDual(theta, guess.alpha)
-    start = replace(start, alpha=snap_to_bounds(start.alpha, 1 - design.margins(start.theta), stated.caps))
+    start = replace(start, alpha=snap_to_bounds(start.alpha, 1 - design.times(start.theta), stated.caps))
     start = scaled_down(start, stated, problem)
     if design.width > kkt.LARGEST and problem.is_plain_svm:
         from convexclf.solvers.dual_ascent.ascent import (
@@ -46,18 +44,19 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
         )
 
         return dual_optimum(problem, budget, replace(guess, alpha=start.alpha))
-    return polish_linear(problem, design, start, budget)
+    return polish_hinge(problem, start, budget)
 
 
 def _with_multipliers(problem: Problem, design: Design, theta: Array, budget: Budget) -> PrimalDual:
     """Multipliers for a program that has none. Where many rows tie, a smoothed hinge finds far better ones."""
-    if not problem.has_l1_or_constraints and not problem.is_hard and design.width <= kkt.LARGEST and theta.any():
-        continuation = Continuation(design, problem.caps, theta, budget)
+    is_capped = problem.caps.max() < np.inf
+    if not problem.has_l1_or_constraints and is_capped and design.width <= kkt.LARGEST and theta.any():
+        continuation = Continuation(design, problem.caps, theta, budget, Kinks.of(problem))
         for width in WIDTHS:
             continuation.minimise(width, 1.0)
         return PrimalDual(continuation.theta, continuation.multipliers())
-    shortfall = 1 - design.margins(theta)
-    typical = np.minimum(problem.caps, design.ridge @ theta**2 / design.n if problem.is_hard else np.inf)
+    shortfall = 1 - design.times(theta)
+    typical = np.minimum(problem.caps, np.inf if is_capped else design.ridge @ theta**2 / design.n)
     return PrimalDual(theta, typical * np.where(np.abs(shortfall) < ON_MARGIN, 0.5, shortfall > 0))
 
 

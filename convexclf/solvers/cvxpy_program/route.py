@@ -2,18 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.budget import Budget, factorisation_work
+from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.formulations import parts
-from convexclf.problems.coordinates import Coordinates
 from convexclf.problems.problem import Problem
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.cvxpy_program.guess import solve_program
 from convexclf.solvers.cvxpy_program.polish import polished
@@ -24,13 +22,16 @@ from convexclf.solvers.small_c import at_visible_C
 SMALL = 25_000  # Entries of the program up to which it takes milliseconds.
 SMALL_MULTICLASS = 8_000  # Softmax's cones, and the rows that tie classes together, are far more work.
 MOST_FACTORED = 5000  # With more rows and more features than this, each of a solver's iterations takes seconds.
-WORK_PER_PROGRAM_ENTRY = 2e4
 
 
 def is_small(problem: Problem) -> bool:
     """The polish takes a pivot for each piece on w, so a problem with many of those is never small."""
-    has_few_entries = _entries(problem) <= (SMALL if problem.is_binary else SMALL_MULTICLASS)
+    has_few_entries = _entries(problem) <= (SMALL if problem.scores_per_row == 1 else SMALL_MULTICLASS)
     return problem.rows.is_local and has_few_entries and WeightPieces.count(problem) <= MOST_PIVOTED_FEATURES
+
+
+def is_affordable(problem: Problem) -> bool:
+    return _entries(problem) <= parts.MOST_ENTRIES / 4 and min(problem.rows.shape) <= MOST_FACTORED
 
 
 def _entries(problem: Problem) -> int:
@@ -38,11 +39,7 @@ def _entries(problem: Problem) -> int:
     return (max(rows.stored, 2 * rows.d) + 8 * rows.n) * problem.scores_per_row
 
 
-@dataclass(frozen=True)
 class CvxpyProgram(Route):
-    scaled: bool = True
-    """Whether the variables are scaled. If not, the solver's tolerances are tight."""
-
     stage = "the program in cvxpy"
     takes_solver = True
     takes_formulation = True
@@ -50,17 +47,8 @@ class CvxpyProgram(Route):
     def applies(self, request: Request) -> bool:
         return request.problem.rows.is_local or request.formulation is not None or request.solver is not None
 
-    def cost(self, request: Request) -> float:
-        """A small problem counts as free, so that it is always solved as the textbook states it."""
-        problem = request.problem
-        rows = problem.rows
-        entries = _entries(problem)
-        if self.scaled and is_small(problem):
-            return 0.0
-        if entries > parts.MOST_ENTRIES / 4 or min(rows.n, rows.d) > MOST_FACTORED:
-            return np.inf
-        work = WORK_PER_PROGRAM_ENTRY * entries + 100 * factorisation_work(rows.n, rows.d)
-        return work if self.scaled else 2 * work
+    def chases_a_hard_margin(self, request: Request) -> bool:
+        return not is_small(request.problem)
 
     def memory(self, request: Request) -> float:
         return parts.bytes_for(request.problem)
@@ -69,21 +57,16 @@ class CvxpyProgram(Route):
         name = request.formulation or "primal"
         solver = request.solver or backends.DEFAULT
         method = f"{name} program in cvxpy ({solver})"
-        stated = request.problem
-        if self.scaled and request.parameter is None:
-            stated = at_visible_C(stated, request.design)
-        options = {"scaled": self.scaled, "tight": not self.scaled}
-        guess = solve_program(stated, request.design, name, request.parameter, solver, budget, **options).candidate
-
-        is_too_wide = request.design.width * request.problem.scores_per_row > kkt.LARGEST
+        stated = at_visible_C(request.problem) if request.parameter is None else request.problem
+        guess = solve_program(stated, name, request.parameter, solver, budget, scaled=True, tight=False).candidate
+        is_too_wide = request.design.size > kkt.LARGEST
         with contextlib.suppress(*[Stuck] if is_too_wide else []):
             yield polished(request.referee, guess, stated, budget), f"{method}, polished"
         if is_too_wide and AugmentedLagrangian().applies(request):  # A solver's own answer has no exact zeros.
-            coordinates = Coordinates(request.problem, request.design)
-            theta = coordinates.gauged(request.design.from_user(guess.w, guess.b))
+            theta = request.design.from_user(guess.w, guess.b)
             start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
             with contextlib.suppress(Stuck):
-                for candidate, finish in candidates_from(coordinates, start, budget):
+                for candidate, finish in candidates_from(request.problem, start, budget):
                     yield candidate, f"{method}, then {METHOD}, {finish}"
         if is_too_wide:
             yield guess, f"{method}, not polished"

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexclf import memory, progress
-from convexclf.budget import Budget, factorisation_work
+from convexclf import progress
+from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
 from convexclf.rows.compiled import as_flat_rows
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solvers.active_set.pivoting import disagrees
 from convexclf.solvers.dual_ascent import loops
-from convexclf.solvers.equations import factor
 from convexclf.solvers.existence import overlap
 
 FIRST_EPOCHS = 20
@@ -26,8 +25,6 @@ SUSPECTS = 200
 MOST_ITERATIONS = 1000
 TIED = 1e-13  # A shortfall that the products' rounding could explain.
 EXACT = 1e-15
-MOST_FACTORED = 6000
-REFINEMENTS = 4
 EPOCH_WORK = 1.5  # Per entry of X: rows come in random order, but many are skipped.
 BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard between calls.
 
@@ -60,7 +57,7 @@ class Dual:
         while found is None:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not converge")
-            if self.problem.is_hard and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
+            if self.problem.C is None and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
             self._report()
@@ -81,11 +78,8 @@ class Dual:
                 self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
             )  # fmt: skip
 
-    def polish(self, *, may_factor: bool = False) -> Candidate | None:
-        """Solve the split's equations and move the rows that disagree, while that keeps helping.
-
-        Near the optimum it is worth factoring them, where conjugate gradients are slow.
-        """
+    def polish(self) -> Candidate | None:
+        """Solve the split's equations and move the rows that disagree, while that keeps helping."""
         problem = self.problem
         cost = self.problem.cost
         alpha = self.alpha.copy()
@@ -98,12 +92,7 @@ class Dual:
                 w = problem.rows.combine(alpha * problem.signs)
                 b = best_intercepts(problem, w)[0]
                 free[np.argmin(np.where(cost > 0, np.abs(1 - problem.margins(w, b)), np.inf))] = True
-            rows = np.flatnonzero(free)
-            if may_factor and len(rows) <= MOST_FACTORED and memory.fits(30 * len(rows) ** 2):
-                accuracy = EXACT
-                w, b, residual = self._put_on_margin_directly(alpha, b, rows)
-            else:
-                w, b, residual = self._put_on_margin(alpha, b, rows, accuracy)
+            w, b, residual = self._put_on_margin(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return None
             shortfall = 1 - problem.margins(w, b)
@@ -120,26 +109,6 @@ class Dual:
             fewest = min(fewest, changes)
             accuracy = min(accuracy, 1e-6) if changes > 2 else EXACT
         return None
-
-    def _put_on_margin_directly(self, alpha: Array, b: float, free: Array) -> tuple[Array, float, float]:
-        """The same by Cholesky's method. A free b is a constant feature whose weight takes up Σαᵢyᵢ."""
-        problem = self.problem
-        signs = problem.signs
-        X = problem.rows.take(free)
-        self.budget.spend(factorisation_work(len(free), len(free)))
-        constant = self.constant * 20 if self.is_free else self.constant
-        inverse = factor(matrices.dense(X @ X.T) + constant, overwrite=True)
-        of_ones = inverse(np.ones(len(free)))
-        w = problem.rows.combine(alpha * signs)
-        b = b if self.is_free else constant * float(signs @ alpha)
-        for _ in range(REFINEMENTS):
-            change = inverse(signs[free] - X @ w - b)
-            shift = (signs @ alpha + change.sum()) / of_ones.sum() if self.is_free else 0.0
-            change -= shift * of_ones
-            alpha[free] += change * signs[free]
-            w += X.T @ change
-            b += shift + constant * change.sum()
-        return w, float(b), float(np.abs(signs[free] - X @ w - b).max(initial=0))
 
     def _put_on_margin(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
         """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too."""

@@ -13,6 +13,7 @@ from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.rows import EPS, Array, Matrix, matrices
+from convexclf.solvers.working_set import grown
 
 REACHED = 64 * EPS  # A residual this small, beside the terms that cancel in it, is zero.
 SWAMPED = 1e11  # Terms this much larger than the target are rows that cancel each other, fitted to their rounding.
@@ -47,27 +48,33 @@ def project(
     evenly_spaced = among[np.linspace(0, len(among) - 1, min(len(among), batch)).astype(int)]
     chosen = evenly_spaced if likely is None else likely[:batch]
     best = np.inf
-    while True:
+
+    def solve(chosen: Array) -> Projection:
         budget.spend(2 * design.entries)
         if is_nested:
-            found = project(design.on(chosen), target, np.arange(len(chosen)), budget, size=size)
-        else:
-            found = _on_all_rows(design.on(chosen).matrix(), target, size, budget)
-        used = found.rows
-        residual = found.residual
-        if residual is None:
-            return Projection(chosen[used], None)
-        length = float(np.linalg.norm(residual))
-        gains = -(design.margins(residual[: design.width]) + residual[design.width :].sum())[among]
+            return project(design.on(chosen), target, np.arange(len(chosen)), budget, size=size)
+        return _on_all_rows(design.on(chosen).matrix(), target, size, budget)
+
+    def helpful(projection: Projection, chosen: Array) -> Array:
+        if (residual := projection.residual) is None:
+            return chosen[:0]
+        gains = -(design.times(residual[: design.width]) + residual[design.width :].sum())[among]
         gains[np.isin(among, chosen)] = -np.inf
-        helpful = np.flatnonzero(gains > REACHED * length * np.sqrt(design.width))
-        if not len(helpful):
-            return Projection(chosen[used], residual)
-        if is_nested or len(helpful) > batch:  # A large set also takes rows that are only about to help.
-            helpful = np.argpartition(-gains, batch)[:batch]
-        kept = chosen[used] if length < best * (1 - 1e-9) and not is_nested else chosen  # Without progress, drop none.
-        chosen = np.union1d(kept, among[helpful])
+        places = np.flatnonzero(gains > REACHED * np.linalg.norm(residual) * np.sqrt(design.width))
+        if len(places) > (0 if is_nested else batch):  # A large set also takes rows that are only about to help.
+            places = np.argpartition(-gains, batch)[:batch]
+        return np.asarray(among[places[gains[places] > -np.inf]])
+
+    def in_use(projection: Projection, chosen: Array) -> Array:
+        """Without progress, all stay."""
+        nonlocal best
+        length = float(np.linalg.norm(np.asarray(projection.residual)))
+        has_progressed = length < best * (1 - 1e-9)
         best = min(best, length)
+        return chosen[projection.rows] if has_progressed and not is_nested else chosen
+
+    projection, chosen = grown(chosen, solve, helpful, in_use)
+    return Projection(chosen[projection.rows], projection.residual)
 
 
 def heaviest_first(weights: Array) -> Array:

@@ -78,14 +78,14 @@ class Rays:
         return self.system.row_lengths()
 
     def positive(self, direction: Array) -> Array:
-        return np.asarray(self.system.margins(direction) > POSITIVE * self.lengths * np.linalg.norm(direction))
+        return np.asarray(self.system.times(direction) > POSITIVE * self.lengths * np.linalg.norm(direction))
 
     def widest(self, hint: Array | None, budget: Budget) -> tuple[Array, Array]:
         """A direction that is positive on every separable row, and the other rows."""
         if hint is not None:
             # The rows that a fit leaves in doubt nearly always include all that overlap, and are quick to sort out.
             doubtful = self.among[:0] if self.positive(hint)[self.among].all() else self.among
-            span = self._span(self._peel(doubtful[self.system.margins(hint)[doubtful] < PERFECT], budget)[1])
+            span = self._span(self._peel(doubtful[self.system.times(hint)[doubtful] < PERFECT], budget)[1])
             direction = hint - span @ (span.T @ hint)
             is_separable = self.positive(direction) & (np.linalg.norm(direction) > 1e-6 * np.linalg.norm(hint))
             overlapping = self.among[~is_separable[self.among]]
@@ -109,7 +109,7 @@ class Rays:
 
     def tightest(self, direction: Array) -> Array:
         """The rows in the order of their cosines with the direction."""
-        cosines = self.system.margins(direction) / np.maximum(self.lengths, 1e-300)
+        cosines = self.system.times(direction) / np.maximum(self.lengths, 1e-300)
         return np.asarray(self.among[np.argsort(cosines[self.among])])
 
     def flat_direction(self) -> Array:
@@ -120,8 +120,8 @@ class Rays:
         used = np.isin(np.arange(system.n), self.among)
         A = sparse_linalg.LinearOperator(
             (system.width, system.n),
-            lambda u: system.combine(used * u),
-            lambda v: used * system.margins(v),
+            lambda u: system.adjoint(used * u),
+            lambda v: used * system.times(v),
             dtype=float,
         )
         probe = np.random.default_rng(0).standard_normal(system.width)
@@ -139,15 +139,15 @@ class Rays:
             if ray is None or not (gained := self.positive(ray)[remaining]).any():
                 break
             ray = _unit(ray)
-            had = system.margins(direction)[removed]
-            change = system.margins(ray)[removed]
+            had = system.times(direction)[removed]
+            change = system.times(ray)[removed]
             direction = direction + min(1.0, np.min(had[change < 0] / -change[change < 0], initial=2.0) / 2) * ray
             removed = np.append(removed, remaining[gained])
             remaining = remaining[~gained]
         return direction, remaining
 
     def _against_sum(self, chosen: Array, among: Array, budget: Budget) -> cone.Projection:
-        total = self.system.combine(np.bincount(chosen, minlength=self.system.n) * 1.0)
+        total = self.system.adjoint(np.bincount(chosen, minlength=self.system.n) * 1.0)
         return cone.project(self.system, -total, among, budget, size=self.lengths[chosen].sum())
 
     def _span(self, chosen: Array) -> Array:
@@ -164,7 +164,7 @@ class Rays:
     def _in_span(self, chosen: Array, span: Array) -> bool:
         probe = np.random.default_rng(0).standard_normal(self.system.width)
         probe -= span @ (span.T @ probe)
-        return bool((np.abs(self.system.margins(probe)) <= POSITIVE * self.lengths * np.sqrt(len(probe)))[chosen].all())
+        return bool((np.abs(self.system.times(probe)) <= POSITIVE * self.lengths * np.sqrt(len(probe)))[chosen].all())
 
 
 def margin_rows(exact: Inequalities, design: Design) -> Design:

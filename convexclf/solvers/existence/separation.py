@@ -29,7 +29,8 @@ def check_separation(
     hint = None if fit is None else free.problem.design.from_user(fit.w[..., free.columns], fit.b)
     if hint is not None and not np.isfinite(hint).all():
         hint = None
-    if hint is not None and hint.ndim == 2:
+    if hint is not None and free.problem.design.classes:
+        hint = hint.reshape(free.problem.design.shape)
         hint = (hint[:, 1:] - hint[:, :1]).T.ravel()
     try:
         guess, overlapping = rays.widest(hint, budget)

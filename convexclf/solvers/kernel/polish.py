@@ -8,6 +8,7 @@ from convexclf.rows import EPS, Array
 from convexclf.solvers.active_set.pivoting import Infeasible, pivot
 from convexclf.solvers.kernel.dual import Dual, Point, largest
 from convexclf.solvers.kernel.kkt import GramKKT
+from convexclf.solvers.working_set import grown
 
 MOST_FREE = 5000
 NEARBY = 300  # Rows at a bound that take part.
@@ -34,15 +35,25 @@ def _on_block(dual: Dual, point: Point, system: GramKKT, budget: Budget) -> Arra
 
 
 def polished(dual: Dual, point: Point, budget: Budget) -> Point:
-    count = NEARBY
-    for _ in range(ROUNDS):
-        system = GramKKT(dual, point, rows := near_rows(dual, point, count))
+    rounds = 0
+
+    def solve(rows: Array) -> float:
+        """Returns how far rounding may leave a row on its wrong side."""
+        nonlocal point, rounds
+        if (rounds := rounds + 1) > ROUNDS:
+            raise Stuck("the active-set method did not converge on the rows near the margin")
+        system = GramKKT(dual, point, rows)
         budget.spend(
             dual.gram.work * len(rows) * (len(rows) + len(point.alpha)) + factorisation_work(len(rows), len(rows))
         )
         point = dual.moved(point, rows, _on_block(dual, point, system, budget))
+        return float(system.tolerance.max())
+
+    def next_block(tolerance: float, rows: Array) -> Array:
         faults = dual.faults(point, dual.usual_intercept(point))
-        if faults.max() <= 4 * max(system.tolerance.max(), faults[rows].max()):
-            return point
-        count = min(2 * count, 5 * NEARBY)
-    raise Stuck("the active-set method did not converge on the rows near the margin")
+        if faults.max() <= 4 * max(tolerance, faults[rows].max()):
+            return rows[:0]
+        return near_rows(dual, point, NEARBY * min(2**rounds, 5))
+
+    grown(near_rows(dual, point), solve, next_block, lambda tolerance, rows: rows[:0])
+    return point

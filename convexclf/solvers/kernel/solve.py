@@ -13,8 +13,8 @@ from convexclf.formulations import kernel as formulation
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers import backends
-from convexclf.solvers.active_set.linear import snap_to_bounds
 from convexclf.solvers.active_set.pivoting import Infeasible
+from convexclf.solvers.active_set.polish import snap_to_bounds
 from convexclf.solvers.kernel import witness
 from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
 from convexclf.solvers.kernel.polish import MOST_FREE, polished

@@ -5,21 +5,31 @@ minimises the smooth function that this leaves, and takes its slopes as the next
 the stages converge ever faster as the rounding narrows, and a multiplier that belongs at a bound is exactly at it.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.canonical import Canonical
+from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
-from convexclf.solvers.active_set.linear import PrimalDual
+from convexclf.rows.matrices import dot, per_row
+from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
-from convexclf.solvers.lagrangian.equations import Equations
-from convexclf.solvers.lagrangian.row_terms import RowTerm
-from convexclf.solvers.lagrangian.stage import MOST_STEPS, Stage
-from convexclf.solvers.newton.route import first_point
+from convexclf.solvers.newton.minimise import minimise
+from convexclf.solvers.newton.objective import Objective, Point
+from convexclf.solvers.newton.rounded import RoundedHinge, RoundedPairs, RoundedPieces
+from convexclf.solvers.newton.systems import Equations
+from convexclf.solvers.smooth_loss import first_point
+from convexclf.solvers.working_set import grown
 
+MOST_STEPS = 50
+ACCURACY = 1e-2  # The share of what a stage adds to the dual objective that its own error may be.
 GROWTH = 4.0  # Of σ from stage to stage.
 NARROWEST = 1e-5  # The kinks stay rounded over this much of a margin, since α carries σ times the margins' rounding.
 PROXIMAL = 1e-3  # The share of a multiplier's size that stands in for the curvature of a coefficient with no ridge.
@@ -27,19 +37,17 @@ SPARE_ROWS = 3  # Per coefficient, the fewest rows that a stage works on.
 
 
 class MethodOfMultipliers:
-    def __init__(self, coordinates: Coordinates, budget: Budget, start: PrimalDual | None = None) -> None:
-        problem = coordinates.problem
-        self.coordinates = coordinates
+    def __init__(self, problem: Canonical, budget: Budget, start: PrimalDual | None = None) -> None:
+        self.problem = problem
+        self.design = problem.design
         self.budget = budget
-        self.rows = RowTerm.of(coordinates)
-        self.equations = Equations(coordinates)
         self.is_hinge = problem.loss_function.is_piecewise_linear
-        self.weights = 1.0 * (problem.cost > 0) if problem.is_hard else problem.cost / problem.cost.max()
-
-        self.theta = coordinates.gauged(first_point(problem, coordinates.design)) if start is None else start.theta
-        self.alpha = np.zeros((problem.rows.n, *problem.shape[:-1])) if start is None else start.alpha
-        self.margins = self.rows.margins(self.theta)
-        self.on_w = WeightPieces.of(coordinates, self.alpha)
+        self.equations = Equations(is_rounded=self.is_hinge)
+        self.weights = problem.finite_cost / problem.finite_cost.max()
+        self.theta = self.design.without_shared_part(first_point(problem) if start is None else start.theta)
+        self.alpha = np.zeros((problem.rows.n, *self.design.classes)) if start is None else start.alpha
+        self.margins = problem.operator.margins(self.theta)
+        self.on_w = WeightPieces.of(problem, self.alpha)
         self.others = np.zeros(len(self.on_w.targets))
         self.sigma = GROWTH * float(self.alpha.max()) or self._first_sigma()
         self.stiffness = 1.0
@@ -51,26 +59,22 @@ class MethodOfMultipliers:
 
     def advance(self) -> None:
         """One stage."""
-        sigma = self.sigma * self.weights
-        usual = float(np.abs(self.alpha).max()) or self.sigma
-        proximal = PROXIMAL * usual / self.stiffness * (self.coordinates.ridge == 0)
-        stage = Stage(self.rows, self.alpha, sigma, self.on_w, self.others, self._sigma_on_w(), self.theta, proximal)
+        stage = self._stage()
         before = self.equations.solved
-        self.theta, alpha, others, margins = self._minimise(stage)
+        point = self._minimum(stage)
         growth = _growth(self.equations.solved - before)
-
-        self.move = float(np.abs(margins - self.margins)[self.weights > 0].max())
-        self.residual = float(np.max(np.abs(others - self.others) / stage.sigma_on_w, initial=0))
-        if self.is_hinge:
-            shifts = np.abs(alpha - self.alpha).T / np.where(sigma > 0, sigma, 1.0)
-            self.residual = max(self.residual, float(shifts.max()))
-            self.sigma = min(growth * self.sigma, (float(alpha.max()) or self.sigma) / NARROWEST)
-        self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
+        self.move = float(np.abs(point.margins - self.margins)[self.weights > 0].max())
+        self.residual = max((float(np.abs(shift).max()) for shift, _ in _shifts(point)), default=0.0)
         progress.report_gap(self.residual)
-        self.margins = margins
-        self.alpha = alpha
-        self.on_w = WeightPieces.of(self.coordinates, alpha)
-        self.others = np.clip(others, self.on_w.low, self.on_w.high)
+        if self.is_hinge:
+            self.sigma = min(growth * self.sigma, (float(point.alpha.max()) or self.sigma) / NARROWEST)
+        self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
+        self.theta = point.theta
+        self.margins = point.margins
+        self.alpha = point.alpha
+        self.on_w = WeightPieces.of(self.problem, self.alpha)
+        if len(self.others):
+            self.others = np.clip(point.multipliers[1], self.on_w.low, self.on_w.high)
 
     def candidate(self) -> Candidate:
         """The point as it stands, but that a single weight is set on its kink unless its multiplier pushes it off."""
@@ -83,52 +87,112 @@ class MethodOfMultipliers:
         theta[on_w.A.indices[entries]] = on_w.targets[is_on_kink] / on_w.A.data[entries]
         return on_w.candidate(theta, self.alpha, self.others)
 
+    def _stage(self) -> Objective:
+        problem = self.problem
+        on_w = self.on_w
+        usual = float(np.abs(self.alpha).max()) or self.sigma
+        proximal = PROXIMAL * usual / self.stiffness * (self.design.ridge == 0)
+        hinge = RoundedHinge(
+            self.others,
+            self._sigma_on(on_w.A, self.others, np.minimum(on_w.high, -on_w.low)),
+            on_w.high,
+            on_w.low,
+            on_w.targets,
+        )
+        others = (RoundedPieces(on_w.A, hinge),) if len(self.others) else ()
+        stage = Objective(
+            problem.operator, problem.loss_function, problem.cost, proximal * self.theta, proximal, others
+        )
+        if not self.is_hinge:
+            return stage
+        sigma, caps = (per_row(each, self.alpha) for each in (self.sigma * self.weights, problem.caps))
+        rounded = RoundedHinge(self.alpha, sigma, caps)
+        if isinstance(loss := problem.loss_function, PairLoss):
+            rounded = RoundedPairs(self.alpha, sigma, caps, 0.0, 1.0 * ~loss.is_own(self.alpha), loss.shares_slack)
+        return replace(stage, loss=rounded, cost=np.broadcast_to(1.0, len(caps)))
+
     def _first_sigma(self) -> float:
         """A hinge starts weak enough beside the penalty for Newton's method to take long steps."""
-        problem = self.coordinates.problem
-        design = self.coordinates.design
-        d = problem.rows.d
-        strengths = (design.ridge[:d] + problem.penalty_function.l1[:d] / design.scale)[design.norms[:d] > 0]
+        problem = self.problem
+        design = self.design
+        penalty = problem.penalty_function
+        strengths = (penalty.ridge[:-1] / design.scale + penalty.l1[:-1]) / design.scale
+        strengths = strengths[design.norms[: len(strengths)] > 0]
         if not (self.is_hinge and len(strengths)):
             return problem.C or 1.0
         return float(min(problem.cost.max(), 10 * np.median(strengths) * design.width / self.weights.sum()))
 
-    def _sigma_on_w(self) -> Array:
+    def _sigma_on(self, A: sparse.csr_array, multipliers: Array, known: Array) -> Array:
         """A piece's multiplier converges as fast as its σ outgrows the curvature from the ridge and the rows."""
-        of_ridge = self.on_w.A**2 @ self.coordinates.ridge
+        of_ridge = A**2 @ self.design.ridge
         if self.is_hinge:
-            is_on_kink = (self.alpha > 0) & (self.alpha < per_row(self.rows.cost, self.alpha))
-            rows = max(
-                np.count_nonzero(is_on_kink) / self.coordinates.problem.scores_per_row, np.linalg.norm(self.weights)
-            )
+            is_on_kink = (self.alpha > 0) & (self.alpha < per_row(self.problem.caps, self.alpha))
+            rows = max(np.count_nonzero(is_on_kink) / self.design.scores_per_row, np.linalg.norm(self.weights))
             return np.asarray(self.stiffness * of_ridge + self.sigma * rows)
         # An L1 term's multiplier has a known size. A constraint's is guessed from the rows' and from the last one.
         of_rows = float(np.linalg.norm(self.alpha)) or self.sigma * float(np.linalg.norm(self.weights))
-        sizes = np.minimum(self.on_w.high, -self.on_w.low)
-        sizes = np.where((sizes == 0) | (sizes == np.inf), np.maximum(of_rows, np.abs(self.others)), sizes)
+        sizes = np.where((known == 0) | (known == np.inf), np.maximum(of_rows, np.abs(multipliers)), known)
         return np.asarray(self.stiffness * (of_ridge + sizes))
 
-    def _minimise(self, stage: Stage) -> tuple[Array, Array, Array, Array]:
-        """θ, both kinds of multiplier and the margins. Rows far from their kinks are left out until they disagree."""
-        leeway = self.rows.leeway(self.margins, self.alpha)
-        fewest = min(SPARE_ROWS * self.coordinates.size, len(leeway) - 1)
-        is_near = leeway <= max(self.move, np.partition(leeway, fewest)[fewest])
+    def _minimum(self, stage: Objective) -> Point:
+        """Rows far from their kinks keep their multipliers, and are left out until they disagree."""
+        n = len(self.alpha)
+        leeway = self._leeway()
         theta = self.theta
-        while 2 * len(near := np.flatnonzero(is_near)) < len(is_near):
-            found, on_near, others = stage.on(near).minimise(theta, self.equations, self.budget)
-            margins = self.rows.margins(found)
-            alpha = self.rows.multipliers(margins, self.alpha, stage.sigma)
-            is_wrong = (alpha != self.alpha).reshape(len(alpha), -1).any(axis=1) & ~is_near
-            if not is_wrong.any():
-                alpha[near] = on_near
-                return found, alpha, others, margins
-            if np.count_nonzero(is_wrong) > len(near):  # It ran away: widen the reach and start again.
-                is_near |= leeway <= np.partition(leeway, 2 * len(near))[2 * len(near)]
+        is_far = np.ones(n, bool)
+        wrong = np.zeros(0, int)
+
+        def solve(near: Array) -> Point:
+            nonlocal theta, wrong
+            wrong = near[:0]
+            if 2 * len(near) >= n:
+                return self._minimised(stage, theta)
+            is_far[near] = False
+            held = stage.operator.adjoint(self.alpha * per_row(is_far, self.alpha))
+            part = self._minimised(replace(stage.on(near), linear=stage.linear + held), theta)
+            whole = Point(stage, part.theta, (stage.operator.margins(part.theta), *part.values[1:]))
+            wrong = np.flatnonzero((whole.alpha != self.alpha).reshape(n, -1).any(axis=1) & is_far)
+            whole.alpha[near] = part.alpha
+            if len(wrong) > len(near):  # It ran away: widen the reach and start again.
+                wrong = np.flatnonzero(is_far & (leeway <= np.partition(leeway, 2 * len(near))[2 * len(near)]))
             else:
-                is_near |= is_wrong
-                theta = found
-        theta, alpha, others = stage.minimise(theta, self.equations, self.budget)
-        return theta, alpha, others, self.rows.margins(theta)
+                theta = part.theta
+            return whole
+
+        fewest = min(SPARE_ROWS * self.design.size, n - 1)
+        near = np.flatnonzero(leeway <= max(self.move, np.partition(leeway, fewest)[fewest]))
+        return grown(near, solve, lambda point, near: wrong)[0]
+
+    def _minimised(self, stage: Objective, theta: Array) -> Point:
+        limits: dict[str, Any] = {"tolerance": 0.0, "steps": MOST_STEPS, "is_enough": _is_enough}
+        return minimise(stage, theta, self.equations, self.budget, **limits).point
+
+    def _leeway(self) -> Array:
+        """About how far each row's margins can move before its multipliers should."""
+        if not self.is_hinge:
+            return np.zeros(len(self.alpha))
+        loss = self.problem.loss_function
+        shortfalls = 1 - self.margins
+        if isinstance(loss, PairLoss):
+            shortfalls[loss.is_own(shortfalls)] = 0
+        settled = np.where(loss.slope_at_shortfall(shortfalls) > 0, per_row(self.problem.caps, shortfalls), 0)
+        leeway = np.where(self.alpha == settled, loss.distances_from_kink(shortfalls), 0)
+        return np.asarray(leeway.reshape(len(leeway), -1).min(axis=1))
+
+
+def _shifts(point: Point) -> Iterator[tuple[Array, Array]]:
+    """For each rounded term, the change in its multipliers over σ, which is its residual, and the change itself."""
+    stage = point.objective
+    roundings = (stage.loss, *(term.hinge for term in stage.others if isinstance(term, RoundedPieces)))
+    for rounded, multipliers in zip(roundings, point.multipliers, strict=True):
+        if isinstance(rounded, RoundedHinge):
+            change = multipliers - rounded.centre
+            yield change / np.where(rounded.sigma > 0, rounded.sigma, 1.0), change
+
+
+def _is_enough(point: Point, decrement: float) -> bool:
+    """A stage need only be good to a part of what it adds to the dual objective."""
+    return decrement <= ACCURACY * sum(dot(shift, change) for shift, change in _shifts(point))
 
 
 def _growth(steps: int) -> float:

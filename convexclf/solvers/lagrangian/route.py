@@ -7,13 +7,13 @@ import numpy as np
 
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.candidate import Candidate
+from convexclf.problems.canonical import Canonical
 from convexclf.rows import EPS
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.linear import PrimalDual
-from convexclf.solvers.active_set.polish import polish_by_pivots
-from convexclf.solvers.lagrangian.equations import FACTORED
+from convexclf.solvers.active_set.polish import PrimalDual, polish_hinge
 from convexclf.solvers.lagrangian.method import MethodOfMultipliers
+from convexclf.solvers.newton.pivots import polish_smooth
 from convexclf.solvers.route import Found, Request, Route
 
 METHOD = "the augmented Lagrangian method"
@@ -28,16 +28,7 @@ class AugmentedLagrangian(Route):
 
     def applies(self, request: Request) -> bool:
         problem = request.problem
-        has_kinks = problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints
-        return has_kinks and not problem.is_plain_svm
-
-    def cost(self, request: Request) -> float:
-        problem = request.problem
-        one_pass = request.design.entries * problem.scores_per_row
-        size = request.design.width * problem.scores_per_row
-        if problem.loss_function.is_piecewise_linear and not problem.penalty_function.strong_convexity:
-            return 300 * one_pass + 1000 * factorisation_work(size, size)  # A linear program takes many more steps.
-        return 3000 * one_pass if size > FACTORED else 300 * one_pass + 30 * factorisation_work(size, size)
+        return problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints
 
     def memory(self, request: Request) -> float:
         problem = request.problem
@@ -46,16 +37,16 @@ class AugmentedLagrangian(Route):
         return 2 * super().memory(request) + 100 * size**2 * (size <= kkt.LARGEST) + of_subsets
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
-        coordinates = Coordinates(request.problem, request.design)
-        for candidate, finish in candidates_from(coordinates, None, budget):
+        for candidate, finish in candidates_from(request.problem, None, budget):
             yield candidate, f"{METHOD}, {finish}"
 
 
-def candidates_from(coordinates: Coordinates, start: PrimalDual | None, budget: Budget) -> Iterator[Found]:
+def candidates_from(problem: Canonical, start: PrimalDual | None, budget: Budget) -> Iterator[Found]:
     """Polished ones while the stages converge, and last the final stage's own."""
-    method = MethodOfMultipliers(coordinates, budget, start)
-    max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * coordinates.size, 2 * coordinates.size)))
-    next_polish = FOR_PIVOTS if coordinates.size + len(method.others) <= kkt.LARGEST else -1.0
+    method = MethodOfMultipliers(problem, budget, start)
+    size = problem.design.size
+    max_pivots = 5 + int(min(200, PIVOT_WORK / factorisation_work(2 * size, 2 * size)))
+    next_polish = FOR_PIVOTS if size + len(method.others) <= kkt.LARGEST else -1.0
     previous = np.inf
     for _ in range(MOST_STAGES):
         method.advance()
@@ -64,11 +55,16 @@ def candidates_from(coordinates: Coordinates, start: PrimalDual | None, budget: 
         if method.residual <= next_polish:
             next_polish = method.residual / 100
             with contextlib.suppress(Stuck):
-                yield (
-                    polish_by_pivots(coordinates, PrimalDual(method.theta, method.alpha), budget, max_pivots),
-                    "polished",
-                )
+                yield _polished(method, max_pivots), "polished"
         if method.residual <= EPS or (method.residual <= NEARLY and not method.residual < previous / 2):
             break
         previous = method.residual
     yield method.candidate(), "not polished"
+
+
+def _polished(method: MethodOfMultipliers, max_pivots: int) -> Candidate:
+    if method.is_hinge:
+        return polish_hinge(
+            method.problem, PrimalDual(method.theta, method.alpha), method.budget, max_pivots=max_pivots
+        )
+    return polish_smooth(method.problem, method.theta, method.budget, max_pivots)

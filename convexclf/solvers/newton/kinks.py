@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.canonical import Canonical
 from convexclf.rows import Array
 from convexclf.solvers.active_set.kkt import Pieces
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
@@ -32,13 +32,22 @@ class Kinks:
     """A weight with no ridge may have no curvature at all, so its L1 weight stands in for one in each step."""
 
     @classmethod
-    def of(cls, coordinates: Coordinates) -> Kinks | None:
-        if not coordinates.problem.has_l1_or_constraints:
-            return None
-        pieces = WeightPieces.of(coordinates, np.zeros(1)).pieces
+    def of(cls, problem: Canonical) -> Kinks:
+        pieces = WeightPieces.of(problem, np.zeros(1)).pieces
         is_l1 = np.isfinite(pieces.high - pieces.low)
         l1 = pieces.high[is_l1] @ pieces.A[is_l1]
-        return cls(pieces, np.zeros(len(pieces.targets)), l1, l1 * (coordinates.ridge == 0))
+        return cls(pieces, np.zeros(len(pieces.targets)), l1, l1 * (problem.design.ridge == 0))
+
+    @classmethod
+    def none(cls, size: int) -> Kinks:
+        return cls(Pieces(np.zeros((0, size)), *np.zeros((3, 0))), np.zeros(0), np.zeros(size), np.zeros(size))
+
+    def __len__(self) -> int:
+        return len(self.multipliers)
+
+    def slope(self, step: Array) -> float | None:
+        """Up to the last step's end, the pieces fall at least as fast as their multipliers say."""
+        return -float(self.pull @ step) if len(self) else None
 
     @property
     def pull(self) -> Array:
@@ -46,6 +55,8 @@ class Kinks:
         return np.asarray(self.multipliers @ self.pieces.A)
 
     def step(self, H: Array, gradient: Array, theta: Array) -> Array:
+        if not len(self):
+            return factor(H)(-gradient)
         pieces = self.pieces
         held = pieces.A[(self.multipliers > pieces.low) & (self.multipliers < pieces.high)]
         H = H + HOLDING * np.trace(H) / len(H) * (held.T @ held) + np.diag(self.damping)

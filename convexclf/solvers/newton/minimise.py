@@ -1,113 +1,118 @@
-"""Newton's method with a line search, for every loss that has a gradient."""
+"""Newton's method, once. A `Model` says how each step is found, and the loop when to stop.
+
+The loop and the line search use only the array API, through an objective's operator and loss.
+"""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.data.dataset import Dataset
-from convexclf.problems.design import Design
-from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
-from convexclf.solvers.newton.kinks import Kinks
-from convexclf.solvers.newton.line import Line
-from convexclf.solvers.newton.systems import NewtonSystem, System
+from convexclf.rows.matrices import dot
+from convexclf.solvers.newton.line import line_search
+from convexclf.solvers.newton.objective import Objective, Point
 
 ROUNDING = 1e-20  # A Newton decrement this small, beside the objective, leaves an error of rounding after its step.
 NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
 LINE_SEARCH_WORK = 50  # Per margin.
-SAMPLE_GROWTH = 10
-FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
 
-@dataclass(frozen=True)
-class SmoothObjective:
-    """½ Σ ridgeⱼθⱼ² − linear·θ + Σ costᵢ loss(mᵢ)."""
-
-    design: Design
-    loss: Derivatives
-    cost: Array
-    linear: Any = 0.0
-    system: Callable[[Design, Derivatives, Array], System] = NewtonSystem
-    """How Newton's equations are solved."""
-    kinks: Kinks | None = None
-    """The pieces on θ that are added, for two classes."""
-
-    def multipliers(self, margins: Array) -> Array:
-        return np.asarray(per_row(self.cost, margins) * self.loss.dual_weight(margins))
-
-    def minimise(self, theta: Array, budget: Budget, *, tolerance: float = ROUNDING, steps: int = 200) -> Array:
-        design = self.design
-        ridge = per_row(design.ridge, theta)
-        system = self.system(design, self.loss, self.cost)
-        margins = design.margins_with_offset(theta)
-        alpha = self.multipliers(margins)
-        targets = self.loss.linear_part
-        of_targets = 0.0 if targets is None else float(np.sum(per_row(self.cost, targets) * np.abs(targets)))
-        may_separate = not ridge.any() and self.kinks is None and targets is None and design.offset is None
-        previous = np.inf
-        share = 1.0  # The last decrement, beside the objective's size.
-        for _ in range(steps):
-            budget.spend(system.work + LINE_SEARCH_WORK * margins.size)
-            if may_separate and (2 * np.abs(alpha) <= 0.999 * per_row(self.cost, alpha)).all():
-                break  # Every row is classified rightly and nothing is penalised, so there is no minimum to find.
-            of_penalty = ridge * theta - self.linear
-            gradient = of_penalty - design.combine(alpha)
-            penalty = np.vdot(theta, ridge * theta)
-            size = np.abs(alpha).sum() + of_targets + penalty
-            accuracy = min(0.1, max(share**0.5, 1e-6))
-            floor = 1e-7 * tolerance * min(size, 1e3 * penalty or size)
-            if self.kinks is None:
-                step, change = system.step(gradient, margins, accuracy, floor)
-            else:  # Up to the step's end, the pieces fall at least as fast as their multipliers say.
-                step = self.kinks.step(system.matrix(margins), gradient, theta)
-                change = None
-                of_penalty = of_penalty - self.kinks.pull
-                gradient = gradient - self.kinks.pull
-
-            decrement = -np.vdot(gradient, step)
-            if not 0 < decrement < np.inf or not size > 1e-200:
-                break
-            share = decrement / size
-            if tolerance == ROUNDING:
-                progress.report_gap(share / 2)
-            penalty_curvature = float(np.vdot(step, ridge * step))
-            is_w_settled = tolerance > ROUNDING or penalty_curvature <= 1e-18 * penalty
-            if (share <= tolerance and is_w_settled) or (share <= NEARLY and decrement > previous / 2):
-                return np.asarray(theta + step)
-
-            change = design.margins(step) if change is None else change
-            line = Line(self.multipliers, margins, change, float(np.vdot(of_penalty, step)), penalty_curvature)
-            line = line if self.kinks is None else replace(line, longest=1.0)
-            length, alpha = line.search(decrement) if share > NEARLY else (1.0, self.multipliers(margins + change))
-            if length < 1e-30:  # The slope is noise.
-                break
-            theta = theta + length * step
-            margins = margins + length * change
-            previous = decrement
-        return theta
-
-    def on_sample(self, data: Dataset, size: int) -> SmoothObjective:
-        """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
-        codes = data.codes
-        counts = data.class_sizes
-        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * np.maximum(counts, 1))))
-        random = np.random.default_rng(size)
-        chosen = np.cumsum(random.geometric(chance.max(), int(1.1 * chance.max() * len(codes)) + 100)) - 1
-        chosen = chosen[chosen < len(codes)]
-        is_kept = random.random(len(chosen)) * chance.max() < chance[codes[chosen]]
-        chosen = chosen[is_kept & (self.cost[chosen] > 0)]
-        cost = self.cost[chosen] / chance[codes[chosen]]
-        return replace(self, design=self.design.on(chosen), loss=self.loss.on(chosen), cost=cost)
+class Step(NamedTuple):
+    theta: Array
+    of_kinks: float | None = None
+    """If the model has kinks, a bound on what they add over the whole step. Beyond its end nothing is known of them."""
+    change: Array | None = None
+    """In the margins, if that is known."""
 
 
-def sample_sizes(n: int, width: int) -> list[int]:
-    """Growing samples whose optima lead cheaply to that of all n rows."""
-    size = n // SAMPLE_GROWTH
-    return [*sample_sizes(size, width), size] if size >= max(FIRST_SAMPLE * width, 500) else []
+class Model(ABC):
+    """The objective's quadratic model, with whatever has a kink kept as it is."""
+
+    @abstractmethod
+    def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step | None:
+        """To the model's minimiser, or None to give up. The last decrement was this `share` of the objective.
+
+        A decrement below `floor` is not worth finding.
+        """
+
+    def start(self, objective: Objective, theta: Array) -> Point:
+        return objective.at(theta)
+
+    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
+        return share <= tolerance
+
+    def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
+        """The next point, or None if the slope is only noise."""
+        budget.spend(LINE_SEARCH_WORK * here.margins.size)
+        changes = _changes(here, step)
+        if decrement <= NEARLY * here.size:
+            return here.moved(step.theta, changes)
+        return line_search(here, step.theta, changes, decrement, step.of_kinks)
+
+
+class Reached(NamedTuple):
+    here: Point
+    last: Step | None = None
+    """If the method has settled, a step that is too short to need a search."""
+
+    @property
+    def theta(self) -> Array:
+        return self.here.theta if self.last is None else self.here.theta + self.last.theta
+
+    @property
+    def point(self) -> Point:
+        return self.here if self.last is None else self.here.moved(self.last.theta, _changes(self.here, self.last))
+
+    @property
+    def alpha(self) -> Array:
+        """The multipliers take the last step too, even where it is too short to change θ or the margins."""
+        here = self.here
+        if self.last is None:
+            return here.alpha
+        curving = here.objective.loss.hessians(here.margins).times(_changes(here, self.last)[0])
+        return np.asarray(here.alpha - (here.objective.cost * curving.T).T)
+
+
+def minimise(
+    objective: Objective,
+    theta: Array,
+    model: Model,
+    budget: Budget,
+    *,
+    tolerance: float = ROUNDING,
+    steps: int = 200,
+    is_enough: Callable[[Point, float], bool] = lambda here, decrement: False,
+) -> Reached:
+    """Until the decrement is that share of the objective, or a step leads to a point that `is_enough`."""
+    here = model.start(objective, theta)
+    previous = np.inf
+    share = 1.0
+    for _ in range(steps):
+        floor = 1e-7 * tolerance * min(here.size, 1e3 * here.of_ridge or here.size)
+        if (step := model.step(here, share, floor, budget)) is None or not here.size > 1e-200:
+            break
+        decrement = -dot(here.gradient, step.theta) - (step.of_kinks or 0.0)
+        share = abs(decrement) / here.size
+        if 0 < tolerance <= ROUNDING:
+            progress.report_gap(share / 2)
+        if model.is_settled(here, step, share, tolerance) or (share <= NEARLY and abs(decrement) >= previous / 2):
+            return Reached(here, step)
+        if not (share <= NEARLY or 0 < decrement < np.inf):
+            break
+        if (there := model.advance(here, step, decrement, budget)) is None:
+            break
+        here = there
+        if is_enough(here, decrement):
+            break
+        previous = abs(decrement)
+    return Reached(here)
+
+
+def _changes(here: Point, step: Step) -> tuple[Array, ...]:
+    return here.objective.changes(step.theta) if step.change is None else (step.change,)

@@ -1,4 +1,4 @@
-"""Approximate inverses of a Hessian with many classes. A dearer one is built once the iterations have cost as much."""
+"""Approximate inverses of a Hessian, for conjugate gradients."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,46 +9,75 @@ from convexclf import memory
 from convexclf.budget import BLAS_SPEEDUP, factorisation_work
 from convexclf.certify import hessian
 from convexclf.problems.design import Design
-from convexclf.problems.losses.base import Derivatives, RowHessians
-from convexclf.rows import Array
-from convexclf.solvers.equations import Solver, factor, jacobi
+from convexclf.problems.losses.base import RowHessians
+from convexclf.rows import Array, matrices
+from convexclf.rows.matrices import namespace
+from convexclf.solvers.equations import Solver, factor
+from convexclf.solvers.newton.objective import Hessian
 
+MOST_ROWS = 3000
+LEAST_DIAGONAL = 1e-12
 ROWS_PER_UNKNOWN = 15
 WIDEST_KRONECKER = 2500
 LARGEST_THINNED = 10_000  # Unknowns, in 800 MB.
 SCORE_WORK = 0.35  # Per entry of X and class, in one iteration. BLAS takes the classes together.
 
 
+def diagonal(H: Hessian, is_low_rank: bool) -> Solver:
+    """The rows on a hinge's kink add a matrix of low rank to a ridge, which scaling by their diagonal would spoil."""
+    xp = namespace(H.ridge)
+    entries = H.diagonal_of_rest() + xp.where((H.design.ridge > 0) & is_low_rank, 0.0, H.diagonal_of_rows())
+    entries = xp.where(entries > 0, entries, 1.0)
+    return lambda gradient: gradient / entries
+
+
+def work_by_rows(design: Design) -> float:
+    if design.classes or not (design.rows.is_local and 0 < design.n <= MOST_ROWS):
+        return np.inf
+    per_pair = 30 if design.rows.is_sparse else design.width / BLAS_SPEEDUP
+    return design.n**2 * per_pair + factorisation_work(design.n, design.n) / 3 + 10 * design.entries
+
+
+def by_rows(H: Hessian) -> Solver:
+    """The rows' Hessian plus the diagonal of the rest, by Woodbury's identity on a matrix with a line per row."""
+    rest = H.diagonal_of_rest()
+    roots = np.sqrt(np.maximum(rest, LEAST_DIAGONAL * np.median(rest)))
+    B = matrices.rescale(H.design.matrix(), np.sqrt(H.weights * H.by_row.values), 1 / roots)
+    inner = factor(matrices.dense(B @ B.T) + np.eye(B.shape[0]), overwrite=True)
+
+    def solve(vector: Array) -> Array:
+        scaled = vector / roots
+        return np.asarray((scaled - B.T @ inner(B @ scaled)) / roots)
+
+    return solve
+
+
 @dataclass
 class Ladder:
-    """First the diagonal, then `kronecker`, then `thinned`, which is kept until it has cost its price again."""
+    """For many classes: the diagonal, then `kronecker`, then `thinned`, each once iterations have cost as much."""
 
-    design: Design
-    loss: Derivatives
-    cost: Array
     last: int = 0
     """The iterations of the last step."""
     since_built: int = 0
     has_left_diagonal: bool = False
     kept: Solver | None = None
 
-    def at(self, margins: Array, by_row: RowHessians) -> Solver:
-        design = self.design
-        classes = margins.shape[1]
-        unknowns = design.width * classes
-        iteration = SCORE_WORK * design.entries * classes
+    def at(self, H: Hessian) -> Solver:
+        design = H.design
+        unknowns = design.size
+        iteration = SCORE_WORK * design.entries * design.scores_per_row
         spent = self.last if self.kept is None else self.since_built
         if unknowns <= LARGEST_THINNED and 2 * spent * iteration > _work(design, unknowns):
             self.kept = None
             self.since_built = 0
             if memory.fits(8 * unknowns**2):
-                self.kept = thinned(design, by_row, self.cost)
+                self.kept = thinned(design, H.by_row, H.weights)
         if self.kept is not None:
             return self.kept
         self.has_left_diagonal |= self.last * iteration > _work(design, design.width) / 2
         if self.has_left_diagonal and design.width <= WIDEST_KRONECKER:
-            return kronecker(design, by_row, self.cost)
-        return jacobi(design, self.loss, self.cost, margins)
+            return kronecker(design, H.by_row, H.weights)
+        return diagonal(H, False)
 
     def count(self, iterations: int) -> None:
         self.last = iterations
@@ -75,21 +104,22 @@ def kronecker(design: Design, by_row: RowHessians, cost: Array) -> Solver:
     of_classes = (np.diag(cost @ a) - q.T @ (cost[:, None] * q)) / total
     shares, directions = (part[..., 1:] for part in np.linalg.eigh(of_classes))  # The first is what all classes share.
     gram = design.gram(_drawn(traces, total / (ROWS_PER_UNKNOWN * design.width), np.random.default_rng(0)))
-    inverses = [factor(max(share, 0) * gram + np.diag(design.ridge)) for share in shares]
+    inverses = [factor(max(share, 0) * gram + np.diag(design.ridge[:: design.scores_per_row])) for share in shares]
 
     def solve(gradient: Array) -> Array:
-        parts = [inverse(own) for inverse, own in zip(inverses, (gradient @ directions).T, strict=True)]
-        return np.asarray(np.transpose(parts) @ directions.T)
+        parts = [
+            inverse(own) for inverse, own in zip(inverses, (gradient.reshape(design.shape) @ directions).T, strict=True)
+        ]
+        return np.asarray(np.transpose(parts) @ directions.T).ravel()
 
     return solve
 
 
 def thinned(design: Design, by_row: RowHessians, cost: Array) -> Solver:
     """The Hessian from a sample of its terms. Most rows are in doubt between only two or three classes."""
-    classes = by_row.values.shape[1]
-    unit = float(cost @ by_row.diagonal().sum(axis=1)) / 2 / (ROWS_PER_UNKNOWN * design.width * classes)
+    unit = float(cost @ by_row.diagonal().sum(axis=1)) / 2 / (ROWS_PER_UNKNOWN * design.size)
     terms = _Sampled(by_row.values, by_row, cost, unit)
-    H = hessian.with_ridge(design, hessian.of_losses(design, terms, np.ones(design.n), classes))
+    H = hessian.with_ridge(design, hessian.of_losses(design, terms, np.ones(design.n)), design.ridge, True)
     return factor(H, overwrite=True)
 
 

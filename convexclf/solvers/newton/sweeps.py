@@ -4,19 +4,20 @@ The Hessian starts as a sample's, and each step corrects it by the BFGS formula.
 pass near the optimum also sums the Hessian of all the rows.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.certify import hessian
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solvers.equations import factor
-from convexclf.solvers.newton.minimise import SmoothObjective
+from convexclf.solvers.newton.kinks import Kinks
+from convexclf.solvers.newton.minimise import Model, Step, minimise
+from convexclf.solvers.newton.objective import Objective, Point
 
 SETTLED = 1e-25  # The decrement that the last step is expected to leave, beside the objective.
 CONTRACTION = 0.1  # A decrement that falls by less shows that the sample misses something, such as a rare feature.
@@ -26,45 +27,69 @@ WIDEST_SUMMED = 100
 LEAST_PIVOT = 0.03  # Of a Cholesky factor with unit columns. A Hessian nearer to singular needs float64.
 
 
-def settle_by_sweeps(
-    objective: SmoothObjective, H: Array, theta: Array, budget: Budget, tolerance: float = SETTLED
-) -> tuple[Array, bool]:
-    """A θ that is no worse than the given one, and whether its decrement is down to this share of the objective."""
-    design = objective.design
-    ridge = per_row(design.ridge, theta)
-    per_row_parts = (objective.loss, objective.cost, *([] if design.offset is None else [design.offset]))
-    may_sum = tolerance == SETTLED and _is_worth_summing(design, H)
-    best = theta
-    least = np.inf
-    step = previous = np.zeros_like(theta)
-    for _ in range(MOST_STEPS):
-        budget.spend(3 * design.entries * theta[0].size)
-        if may_sum and least <= NEAR:
-            may_sum = False
+@dataclass
+class Sweeps(Model):
+    """It takes whole steps, and gives up unless each decrement is far below the last."""
+
+    H: Array
+    kinks: Kinks
+    may_sum: bool
+    best: Array
+    """The last θ that was better than the one before."""
+    least: float = np.inf
+    """The decrement there, beside the objective."""
+    has_settled: bool = False
+
+    def start(self, objective: Objective, theta: Array) -> Point:
+        self.may_sum = self.may_sum and _is_worth_summing(objective.design, self.H)
+        return self._swept(objective, theta)
+
+    def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step:
+        design = here.objective.design
+        budget.spend(3 * design.entries * design.scores_per_row)
+        step = design.without_shared_part(self.kinks.step(self.H, here.gradient, here.theta))
+        return Step(step, self.kinks.slope(step))
+
+    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
+        """The step is expected to gain as much as the last one did."""
+        left = max(share / self.least, 1e-7) if self.least < np.inf else 1.0
+        self.has_settled = share <= CONTRACTION * self.least and share * left <= tolerance
+        return self.has_settled
+
+    def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
+        if not (share := abs(decrement) / here.size) <= CONTRACTION * self.least:
+            return None
+        self.best = here.theta
+        self.least = share
+        is_summed = self.may_sum and share <= NEAR
+        there = self._swept(here.objective, here.theta + step.theta, is_summed)
+        if not is_summed:
+            self.H = _updated(self.H, step.theta, there.gradient - here.gradient)
+        return there
+
+    def _swept(self, objective: Objective, theta: Array, is_summed: bool = False) -> Point:
+        """A point that has its gradient and its size, but no margins."""
+        design = objective.design
+        per_row_parts = (objective.loss, objective.cost, *([] if design.offset is None else [design.offset]))
+        if is_summed:
             combination, gram, size = design.sweep_with_gram(theta, _with_curvatures, *per_row_parts)
-            gradient = ridge * theta - combination
-            H = gram + np.diag(ridge)
+            self.H = gram + np.diag(design.ridge)
+            self.may_sum = False
         else:
             combination, size = design.sweep(theta, _multipliers, *per_row_parts)
-            gradient = ridge * theta - combination
-            H = _updated(H, step.ravel(), (gradient - previous).ravel())
-        if objective.kinks is None:
-            step = hessian.without_shared_part(factor(H)(-gradient))
-        else:
-            step = objective.kinks.step(H, gradient, theta)
+        point = Point(objective, theta, ())
+        point.gradient = design.ridge * theta - combination
+        point.size = size + point.of_ridge
+        return point
 
-        share = float(step.ravel() @ H @ step.ravel() / (size + np.vdot(theta, ridge * theta)))
-        if tolerance == SETTLED:
-            progress.report_gap(share / 2)
-        if not share <= CONTRACTION * least:
-            break
-        if share * (max(share / least, 1e-7) if least < np.inf else 1) <= tolerance:
-            return theta + step, True
-        best = theta
-        least = share
-        previous = gradient
-        theta = theta + step
-    return best, False
+
+def settle_by_sweeps(
+    objective: Objective, H: Array, kinks: Kinks, theta: Array, budget: Budget, tolerance: float = SETTLED
+) -> tuple[Array, bool]:
+    """A θ that is no worse than the given one, and whether its decrement is down to this share of the objective."""
+    sweeps = Sweeps(H, kinks, may_sum=tolerance == SETTLED, best=theta)
+    reached = minimise(objective, theta, sweeps, budget, tolerance=tolerance, steps=MOST_STEPS)
+    return (reached.theta, True) if sweeps.has_settled else (sweeps.best, False)
 
 
 def _is_worth_summing(design: Design, H: Array) -> bool:

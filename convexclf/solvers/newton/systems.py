@@ -1,90 +1,139 @@
 """Newton's equations H·step = −g, solved in the way that is cheapest for their size."""
 
-from typing import Protocol
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from convexclf.budget import BLAS_SPEEDUP, factorisation_work
+from convexclf.budget import BLAS_SPEEDUP, STEP_OVERHEAD, Budget, factorisation_work
 from convexclf.certify import hessian
-from convexclf.problems.design import Design
-from convexclf.problems.losses.base import Derivatives
 from convexclf.rows import Array
-from convexclf.solvers.equations import Solver, conjugate_gradients, factor, jacobi
-from convexclf.solvers.newton.preconditioners import Ladder
+from convexclf.rows.matrices import dot, namespace, per_row
+from convexclf.solvers.equations import Solver, conjugate_gradients, factor
+from convexclf.solvers.newton import preconditioners
+from convexclf.solvers.newton.kinks import Kinks
+from convexclf.solvers.newton.minimise import ROUNDING, Model, Step
+from convexclf.solvers.newton.objective import Hessian, Point
 
 ALWAYS_FACTORED = 300  # Unknowns.
-FACTORED = 1200  # Above this, conjugate gradients on the diagonal are tried first.
+FACTORED = 1200  # Above this, conjugate gradients are tried first.
+KEPT_PASSES = 3  # A Hessian that costs more passes over the rows than this is kept.
 SAMPLE_PER_UNKNOWN = 1500  # A Hessian from this many rows per unknown gains a digit or two per iteration.
 LEAST_STRIDE = 6  # A sample is a copy, so it is at most this small a part of the rows.
 SLOW = 6  # Iterations after which a sampled Hessian is judged too rough.
+ROUGH = 1e-2  # The accuracy that is worth having where rows may yet reach or leave a kink.
 
 
-class System(Protocol):
-    work: float
-    """Of the last step."""
+@dataclass
+class Equations(Model):
+    """Directly if H is cheap. Otherwise by conjugate gradients, helped by an earlier H, a sample's, or an estimate."""
 
-    def matrix(self, margins: Array) -> Array:
-        """H, or an estimate of it."""
+    is_rounded: bool = False
+    """Whether only the rows on a rounded kink have curvature, so that H changes abruptly from step to step."""
+    solved: int = 0
+    stride: int = 0
+    """One row in so many makes the sample."""
+    kept: Array | None = None
+    """The rows' Hessian at an earlier step."""
+    iterating: float = 0.0
+    """The work of the last step that had no factorisation."""
+    ladder: preconditioners.Ladder = field(default_factory=preconditioners.Ladder)
 
-    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array | None]:
-        """The step, to the relative `accuracy` or a decrement below `floor`, and any known change in the margins."""
+    def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step | None:
+        if _has_no_minimum(here):
+            return None
+        self.solved += 1
+        H = here.hessian()
+        design = H.design
+        one_pass = 2 * design.entries * design.scores_per_row
+        factoring = one_pass * design.size / BLAS_SPEEDUP / 2 + factorisation_work(design.size, design.size)
+        accuracy = ROUGH if self.is_rounded else min(0.1, max(share**0.5, 1e-6))
 
+        def iterate(inverse: Solver, most: int) -> tuple[Array, int]:
+            def times(vector: Array) -> Array:
+                budget.spend(one_pass)
+                return H.times(vector)
 
-class NewtonSystem:
-    """Directly if H is cheap, else by conjugate gradients, preconditioned by a sample's H or by its diagonal."""
+            def precondition(residual: Array) -> Array:
+                return design.without_shared_part(inverse(residual))
 
-    def __init__(self, design: Design, loss: Derivatives, cost: Array) -> None:
-        self.design = design
-        self.loss = loss
-        self.cost = cost
-        share = design.n / (SAMPLE_PER_UNKNOWN * design.width)
-        self.stride = max(LEAST_STRIDE, int(share)) if share > 1 else 1
-        self.is_diagonal_too_slow = False
-        self.kept: Solver | None = None
-        self.work = 0.0
-        self.ladder = Ladder(design, loss, cost)
+            return conjugate_gradients(times, -here.gradient, precondition, accuracy=accuracy, floor=floor, most=most)
 
-    def matrix(self, margins: Array) -> Array:
-        self.work = self.design.entries * (2 + self.design.width / BLAS_SPEEDUP)
-        return hessian.matrix(self.design, self.loss, self.cost, margins)
-
-    def step(self, gradient: Array, margins: Array, accuracy: float, floor: float) -> tuple[Array, Array | None]:
-        design = self.design
-        unknowns = gradient.size
-        classes = unknowns / design.width
-        one_pass = design.entries * classes
-        is_cheap = classes == 1 and unknowns <= FACTORED and unknowns**3 / 3 < 2e4 * design.rows.stored * classes
-        is_factored = unknowns <= ALWAYS_FACTORED or is_cheap or self.is_diagonal_too_slow
-        if is_factored and self.stride == 1:
-            self.work = one_pass * (2 + unknowns / BLAS_SPEEDUP) + factorisation_work(unknowns, unknowns)
-            H = hessian.matrix(design, self.loss, self.cost, margins)
-            return hessian.without_shared_part(factor(H)(-gradient)), None
-
-        by_row = self.loss.hessians(margins)
-        if is_factored:
-            inverse = self._from_sample(margins)
-        elif classes > 1:
-            inverse = self.ladder.at(margins, by_row)
+        by_rows = preconditioners.work_by_rows(design) if self.is_rounded else np.inf
+        is_too_slow = self.iterating > factoring and design.size <= hessian.LARGEST and by_rows > factoring
+        if self._is_cheap(H) or is_too_slow:
+            if self.kept is None:
+                budget.spend(factoring)
+                of_rows = self._of_rows(H)
+                is_dear = bool(H.others) and not self.is_rounded and factoring > KEPT_PASSES * one_pass
+                self.kept = of_rows.copy() if is_dear or self.stride > 1 else None
+                if self.stride == 1:
+                    return Step(design.without_shared_part(factor(H.matrix(of_rows), overwrite=True)(-here.gradient)))
+            assert self.kept is not None
+            step, iterations = iterate(factor(H.matrix(self.kept.copy()), overwrite=True), 3 * SLOW)
+            self._judge_kept(iterations, iterations * one_pass > factoring / 4, accuracy)
+        elif by_rows < min(self.iterating, factoring):
+            budget.spend(by_rows)
+            step, _ = iterate(preconditioners.by_rows(H), 2000)
+        elif design.classes and not (H.others or self.is_rounded):
+            step, iterations = iterate(self.ladder.at(H), 250)
+            self.ladder.count(iterations)
         else:
-            inverse = jacobi(design, self.loss, self.cost, margins)
-        most = 3 * SLOW if is_factored else 250
-        step, change, iterations = conjugate_gradients(
-            design, by_row, self.cost, gradient, inverse, accuracy=accuracy, floor=floor, most=most
-        )
-        self.work = 2 * one_pass * (1 + iterations)
-        if is_factored and iterations > SLOW:
+            step, iterations = iterate(
+                preconditioners.diagonal(H, self.is_rounded), 2000 if H.others or self.is_rounded else 250
+            )
+            self.iterating = iterations * (one_pass + STEP_OVERHEAD)
+        return Step(step)
+
+    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
+        """At a small C the objective is nearly all b's, so the last digits of w are asked for separately."""
+        in_w = dot(step.theta, here.objective.ridge * step.theta)
+        return share <= tolerance and (tolerance > ROUNDING or in_w <= 1e-18 * here.of_ridge)
+
+    def _is_cheap(self, H: Hessian) -> bool:
+        design = H.design
+        is_beside_kinks = self.is_rounded or bool(H.others)
+        has_many_entries = not design.classes and design.size**3 / 3 < 2e4 * design.rows.stored
+        return design.size <= (FACTORED if is_beside_kinks or has_many_entries else ALWAYS_FACTORED)
+
+    def _of_rows(self, H: Hessian) -> Array:
+        """From a sample, if the rows are many."""
+        n = H.design.n
+        if not self.stride:
+            share = 0 if self.is_rounded else n / (SAMPLE_PER_UNKNOWN * H.design.width)
+            self.stride = max(LEAST_STRIDE, int(share)) if share > 1 else 1
+        if self.stride == 1:
+            return H.of_rows()
+        sample = np.sort(np.random.default_rng(0).integers(n, size=n // self.stride))
+        return hessian.of_losses(H.design.on(sample), H.by_row[sample], self.stride * H.weights[sample])
+
+    def _judge_kept(self, iterations: int, is_costly: bool, accuracy: float) -> None:
+        if self.stride > 1 and iterations > SLOW:
             self.stride = self.stride // 4 if self.stride >= 4 * LEAST_STRIDE else 1
             self.kept = None
-        elif accuracy > 1e-2:  # Far from the optimum the Hessian still changes.
+        elif (accuracy > 1e-2) if self.stride > 1 else is_costly:  # Far from the optimum the Hessian still changes.
             self.kept = None
-        self.ladder.count(iterations)
-        self.is_diagonal_too_slow |= classes == 1 and iterations > unknowns / 8 and unknowns <= hessian.LARGEST
-        return step, change
 
-    def _from_sample(self, margins: Array) -> Solver:
-        if self.kept is None:
-            n = self.design.n
-            sample = np.sort(np.random.default_rng(0).integers(n, size=n // self.stride))
-            cost = self.stride * self.cost[sample]
-            self.kept = factor(hessian.matrix(self.design.on(sample), self.loss.on(sample), cost, margins[sample]))
-        return self.kept
+
+@dataclass
+class BesideKinks(Model):
+    """From the whole Hessian, with the pieces on w kept exactly."""
+
+    kinks: Kinks
+
+    def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step:
+        step = self.kinks.step(self.matrix(here, budget), here.gradient, here.theta)
+        return Step(step, self.kinks.slope(step))
+
+    def matrix(self, here: Point, budget: Budget) -> Array:
+        design = here.objective.design
+        budget.spend(design.entries * (2 + design.width / BLAS_SPEEDUP))
+        return here.hessian().matrix()
+
+
+def _has_no_minimum(here: Point) -> bool:
+    """Whether every row is classified rightly while nothing is penalised."""
+    objective = here.objective
+    xp = namespace(here.theta)
+    if xp.any(objective.ridge != 0) or objective.of_targets or objective.design.offset is not None:
+        return False
+    return bool(xp.all(2 * abs(here.alpha) <= 0.999 * per_row(objective.cost, here.alpha)))

@@ -8,113 +8,98 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
 from convexclf.rows import Array, Matrix, matrices
 from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.weight_pieces import l1_bounds
-from convexclf.solvers.newton.line import Line
-from convexclf.solvers.newton.route import first_point
+from convexclf.solvers.newton.minimise import Model, Step, minimise
+from convexclf.solvers.newton.objective import Objective, Point
 from convexclf.solvers.proximal import loops, models
+from convexclf.solvers.smooth_loss import first_point
+from convexclf.solvers.working_set import worst
 
 MOST_STEPS = 300
 FEWEST_ADDED = 50
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
 SETTLED = 1e-24  # The decrement beside the objective's size.
-NEARLY = 1e-14  # Below this, a decrement that has stopped falling is noise.
 
 
-class ProximalNewton:
+class Coordinatewise(Model):
     """Its arrays have a line for each of the design's columns, and an entry for each score of a row."""
 
-    def __init__(self, problem: Problem, design: Design, budget: Budget) -> None:
+    def __init__(self, problem: Canonical) -> None:
         self.problem = problem
-        self.design = design
-        self.budget = budget
+        self.design = design = problem.design
         self.is_slow = False
         """Whether iterating on the model has cost more than its Hessian would."""
-        self.whole = None
-        if design.rows.is_sparse:
-            self.whole = _by_columns(design.rows.whole(), design.scale, design.has_intercept)
-        self.ridge = design.ridge[:, None]
+        self.whole = (
+            _by_columns(design.rows.whole(), design.scale, design.has_intercept) if design.rows.is_sparse else None
+        )
+        self.ridge = self._by_column(design.ridge)
+        self.l1 = np.zeros((design.width, 1))
         self.low, self.high = _box(problem, design)
-        self.theta = np.clip(first_point(problem, design).reshape(design.width, -1), self.low, self.high)
-        self.margins = design.margins_with_offset(self._shaped(self.theta))
 
-    def optimum(self) -> Candidate:
+    def optimum(self, budget: Budget) -> Candidate:
         problem = self.problem
-        alpha = problem.dual_weights(self.margins)
-        share = 1.0
-        for _ in range(MOST_STEPS):
-            l1 = np.append(l1_bounds(problem, self.design, alpha) / self.design.scale, 0.0)[: self.design.width, None]
-            slope = self.ridge * self.theta - self.design.combine(alpha).reshape(self.theta.shape)
-            size = float(np.abs(problem.loss_function.dual_sizes(alpha, problem.cost)).sum())
-            step, change = self._step(slope, l1, min(0.1, max(share**0.25, 1e-4)), 1e-8 * SETTLED * size)
+        objective = Objective(self.design, problem.loss_function, problem.cost)
+        start = np.clip(first_point(problem), self.low.ravel(), self.high.ravel())
+        reached = minimise(objective, start, self, budget, tolerance=SETTLED, steps=MOST_STEPS)
+        if reached.last is None:
+            raise Stuck("the proximal Newton method did not converge")
+        return self._candidate(
+            self._moved(*map(self._by_column, (reached.here.theta, reached.last.theta))), reached.alpha
+        )
 
-            moved = np.where(step == self.low - self.theta, self.low, np.minimum(self.theta + step, self.high))
-            of_l1 = float(
-                np.sum(l1 * np.where(moved * self.theta > 0, np.sign(moved) * step, abs(moved) - abs(self.theta)))
-            )
-            decrement = -float(np.vdot(slope, step)) - of_l1
-            previous = share
-            share = abs(decrement) / size
-            progress.report_gap(share / 2)
-            if share <= SETTLED or NEARLY >= share > previous / 2:
-                # The multipliers take the last step too, even where it is too short to change θ.
-                alpha = alpha - per_row(problem.cost, alpha) * problem.loss_function.hessians(self.margins).times(
-                    change
-                )
-                return self._candidate(moved, alpha, l1)
-
-            of_ridge = self.ridge * step
-            penalty = (float(np.vdot(of_ridge, self.theta)) + of_l1, float(np.vdot(of_ridge, step)))
-            line = Line(problem.dual_weights, self.margins, change, *penalty, longest=1.0)
-            length = line.search(decrement)[0] if share > NEARLY else 1.0
-            self.theta = moved if length == 1 else self.theta + length * step
-            self.margins = self.margins + length * change
-            alpha = problem.dual_weights(self.margins)
-        raise Stuck("the proximal Newton method did not converge")
-
-    def _step(self, slope: Array, l1: Array, accuracy: float, enough: float) -> tuple[Array, Array]:
-        """And its change in the margins."""
-        problem = self.problem
+    def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step:
         design = self.design
-        chosen = self._working_set(slope, l1)
-        if not len(chosen):  # There is no intercept, and no weight wants to leave zero.
-            return np.zeros_like(self.theta), np.zeros_like(self.margins)
+        theta, slope = map(self._by_column, (here.theta, here.gradient))
+        self.l1[: design.rows.d, 0] = l1_bounds(self.problem, here.alpha) / design.scale
+        step = np.zeros_like(theta)
+        if not len(chosen := self._working_set(theta, slope)):  # There is no b, and no weight wants to leave zero.
+            return Step(step.ravel(), 0.0)
         A = self._columns(chosen)
-        ridge = self.ridge + DAMPING * problem.cost.mean() * np.maximum(design.norms[:, None], 1) ** 2
-        parts = (self.theta, slope, ridge, l1, self.low, self.high)
-        ones = np.ones(self.theta.shape[1])
-        model = loops.Model(*((each[chosen] * ones).ravel() for each in parts))
-        by_row = problem.loss_function.hessians(self.margins)
-        self.budget.spend(4 * design.entries * len(ones))
+        ridge = self.ridge + DAMPING * self.problem.cost.mean() * np.maximum(design.norms[:, None], 1) ** 2
+        parts = np.broadcast_arrays(*(each[chosen] for each in (theta, slope, ridge, self.l1, self.low, self.high)))
+        model = loops.Model(*(each.flatten() for each in parts))
+        accuracy = min(0.1, max(share**0.25, 1e-4))
+        step[chosen] = self._solved(A, model, here, accuracy, 1e-8 * SETTLED * here.size, budget).reshape(
+            len(chosen), -1
+        )
 
-        own = np.zeros(len(model.theta))
-        direct_work = models.direct_work(A, len(ones))
+        moved = self._moved(theta, step)
+        of_l1 = np.sum(self.l1 * np.where(moved * theta > 0, np.sign(moved) * step, abs(moved) - abs(theta)))
+        change = (A @ step[chosen]).reshape(here.margins.shape)
+        return Step(step.ravel(), float(of_l1), change * per_row(design.signs, change))
+
+    def _solved(self, A: Any, model: loops.Model, here: Point, accuracy: float, enough: float, budget: Budget) -> Array:
+        cost = self.problem.cost
+        by_row = self.problem.loss_function.hessians(here.margins)
+        budget.spend(4 * self.design.entries * self.design.scores_per_row)
+        step = np.zeros(len(model.theta))
+        direct_work = models.direct_work(A, self.design.scores_per_row)
         if not self.is_slow or direct_work == np.inf:
-            own, is_done = models.by_iteration(
-                A, by_row, problem.cost, model, accuracy, enough, direct_work, self.budget
-            )
+            step, is_done = models.by_iteration(A, by_row, cost, model, accuracy, enough, direct_work, budget)
             self.is_slow = not is_done
         if self.is_slow and direct_work < np.inf:
-            self.budget.spend(direct_work)
-            own = models.directly(A, by_row, problem.cost, model, own)
-        step = np.zeros_like(self.theta)
-        step[chosen] = own.reshape(len(chosen), -1)
-        change = self._shaped(A @ step[chosen])
-        return step, change * per_row(design.signs, change)
+            budget.spend(direct_work)
+            step = models.directly(A, by_row, cost, model, step)
+        return step
 
-    def _working_set(self, slope: Array, l1: Array) -> Array:
-        is_held = (self.theta != 0).any(axis=1) | (l1[:, 0] == 0)
-        pushes = np.maximum((-slope - l1) * (self.high > 0), (slope - l1) * (self.low < 0)).max(axis=1)
-        wanting = np.flatnonzero((pushes > 0) & ~is_held)
-        worst_first = wanting[np.argsort(-pushes[wanting] / self.design.norms[wanting])]
-        is_held[worst_first[: max(FEWEST_ADDED, np.count_nonzero(is_held))]] = True
+    def _moved(self, theta: Array, step: Array) -> Array:
+        """A step to a bound ends exactly on it."""
+        return np.select([step == self.low - theta, step == self.high - theta], [self.low, self.high], theta + step)
+
+    def _by_column(self, values: Array) -> Array:
+        return values.reshape(self.design.width, -1)
+
+    def _working_set(self, theta: Array, slope: Array) -> Array:
+        is_held = (theta != 0).any(axis=1) | (self.l1[:, 0] == 0)
+        pushes = np.maximum((-slope - self.l1) * (self.high > 0), (slope - self.l1) * (self.low < 0)).max(axis=1)
+        is_held[worst(np.where(is_held, 0, pushes / self.design.norms), max(FEWEST_ADDED, int(is_held.sum())))] = True
         return np.flatnonzero(is_held)
 
     def _columns(self, chosen: Array) -> Any:
@@ -126,16 +111,14 @@ class ProximalNewton:
         X = matrices.rescale(design.rows.columns(features), by_column=1 / design.scale[features])
         return matrices.with_ones(X) if design.has_intercept else X
 
-    def _shaped(self, values: Array) -> Array:
-        return values[:, 0] if self.problem.is_binary else values
-
-    def _candidate(self, theta: Array, alpha: Array, l1: Array) -> Candidate:
+    def _candidate(self, theta: Array, alpha: Array) -> Candidate:
         """A bound's multiplier is what the penalty leaves of the slope in its weight."""
         design = self.design
-        w, b = self.problem.normalise(*design.to_user(self._shaped(theta)))
+        l1 = self.l1
+        w, b = self.problem.to_user(theta.ravel())
         if (given := self.problem.constraints) is None:
             return Candidate(w, b, alpha)
-        slope = self.ridge * theta - design.combine(alpha).reshape(theta.shape)
+        slope = self.ridge * theta - design.adjoint(alpha).reshape(theta.shape)
         left = np.where(theta == 0, slope - np.clip(slope, -l1, l1), slope + l1 * np.sign(theta))
         left = (left[: design.rows.d].T * design.scale).ravel()
         w, b = given.clip(w, b)
@@ -151,7 +134,7 @@ def _by_columns(X: Matrix, scale: Array, has_intercept: bool) -> sparse.csc_arra
     return sparse.hstack([A, sparse.csc_array(np.ones((A.shape[0], 1)))], format="csc") if has_intercept else A
 
 
-def _box(problem: Problem, design: Design) -> tuple[Array, Array]:
+def _box(problem: Canonical, design: Design) -> tuple[Array, Array]:
     low, high = (np.full((design.width, problem.scores_per_row), end) for end in (-np.inf, np.inf))
     if problem.constraints is not None:
         for own, ends in zip((low, high), problem.constraints.box() or (), strict=True):

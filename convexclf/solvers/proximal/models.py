@@ -1,5 +1,6 @@
 """Two ways to minimise one step's model on the columns A: by passes over them, or from its Hessian."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,8 @@ def directly(A: Any, by_row: RowHessians, cost: Array, model: loops.Model, start
     """The minimiser with each weight on one side of zero, where the penalty is linear. A later step may cross."""
     size = len(start)
     design = Design.of_matrix(sparse.csr_array(A) if sparse.issparse(A) else A)
-    H = hessian.of_losses(design, by_row, cost, size // A.shape[1]).reshape(size, size)
+    design = replace(design, classes=by_row.values.shape[1:], ridge=model.ridge)
+    H = hessian.of_losses(design, by_row, cost)
     H[np.diag_indices(size)] += model.ridge
     point = model.theta + start
     sides = np.where(point != 0, np.sign(point), -np.sign(model.slope + H @ start)) * (model.l1 > 0)

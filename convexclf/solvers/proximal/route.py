@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from convexclf.budget import Budget
 from convexclf.solvers.route import Found, Request, Route
 
-PASSES = 60
-TALL = 100  # Rows per column.
-
 
 class Proximal(Route):
     stage = "proximal Newton"
@@ -25,16 +22,10 @@ class Proximal(Route):
             and are_bounds
         )
 
-    def cost(self, request: Request) -> float:
-        """It copies its columns and starts from zero, so on many dense rows Newton's samples do better."""
-        design = request.design
-        is_tall = not design.rows.is_sparse and design.n > TALL * design.width
-        return PASSES * design.entries * (3 if is_tall else 1)
-
     def memory(self, request: Request) -> float:
         return super().memory(request) + 40 * min(request.design.rows.stored, request.design.n**2)
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
-        from convexclf.solvers.proximal.method import ProximalNewton  # Importing numba takes longer than a small solve.
+        from convexclf.solvers.proximal.method import Coordinatewise  # Importing numba takes longer than a small solve.
 
-        yield ProximalNewton(request.problem, request.design, budget).optimum(), "proximal Newton"
+        yield Coordinatewise(request.problem).optimum(budget), "proximal Newton"

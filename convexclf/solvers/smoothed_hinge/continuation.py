@@ -14,9 +14,12 @@ from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
 from convexclf.rows.in_memory import DenseRows
 from convexclf.rows.threads import of_runs
-from convexclf.solvers import equations
 from convexclf.solvers.newton.kinks import Kinks
-from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
+from convexclf.solvers.newton.minimise import minimise
+from convexclf.solvers.newton.objective import Objective
+from convexclf.solvers.newton.rounded import RoundedHinge
+from convexclf.solvers.smoothed_hinge.band import Band, smoothed
+from convexclf.solvers.working_set import grown
 
 C_GROWTH = 10.0
 ALL_BUT_HARD = 0.05  # With no row's dual weight above this, a greater C changes nothing.
@@ -32,7 +35,7 @@ class Continuation:
     cost: Array
     theta: Array
     budget: Budget
-    kinks: Kinks | None = None
+    kinks: Kinks
     move: float = np.inf
     """How far most margins moved in the last stage."""
     linear: Any = 0.0
@@ -49,8 +52,8 @@ class Continuation:
     def __post_init__(self) -> None:
         if not self.theta.any():  # At zero no row is in the band. One that holds them all gives a least-squares start.
             weak = self.cost / self.cost.sum() * self.design.width * 100 * strength(self.design, self.kinks)
-            start = smoothed(self.design, 2.0, np.minimum(weak, self.cost.max()), kinks=self.kinks)
-            self.theta = start.minimise(self.theta, self.budget, steps=1) / 2
+            start = smoothed(self.design, 2.0, np.minimum(weak, self.cost.max()))
+            self.theta = self._minimiser(start, self.theta, steps=1) / 2
         # One pass finds the margins and sums the rows that are too deep inside to take part in the first stage.
         depth = self.first_width + self.move
 
@@ -82,10 +85,10 @@ class Continuation:
         """Σ costᵢ·aᵢ over the given rows, updated from the last call's."""
         changed = np.flatnonzero(inside != self._inside)
         if 4 * len(changed) > self.design.n:
-            self._inside_sum = self.design.combine(self.cost * inside)
+            self._inside_sum = self.design.adjoint(self.cost * inside)
         elif len(changed):
             signed = np.where(inside[changed], 1, -1) * self.cost[changed]
-            self._inside_sum = self._inside_sum + self.design.among(changed).combine(signed)
+            self._inside_sum = self._inside_sum + self.design.among(changed).adjoint(signed)
         self._inside = inside
         return np.asarray(self._inside_sum + self.linear)
 
@@ -99,7 +102,7 @@ class Continuation:
 
     def multipliers(self) -> Array:
         """The rows' costs times their dual weights at the last stage's minimiser."""
-        return np.asarray(self.cost * SmoothedHinge(self.width).dual_weight(1 - self.shortfall))
+        return np.asarray(self.cost * RoundedHinge.over(self.width).dual_weight(1 - self.shortfall))
 
     def raise_cost(self, width: float, factor: float, final: float) -> float:
         """Reach the final cost factor by steps, since a large C makes the first Newton steps short. Returns it."""
@@ -121,30 +124,31 @@ class Continuation:
         count = int(np.count_nonzero(near))
         if (wanted := min(max(count, FEWEST_NEAR * design.width), most)) != count and wanted < design.n / 30:
             near = self._nearest(wanted)
-        while True:
-            chosen = np.flatnonzero(near)
+
+        def solve(chosen: Array) -> tuple[Array, Array]:
+            """The shortfalls at the minimiser, and the rows that must join."""
+            nonlocal theta
             if not design.width < len(chosen) < design.n / 3:
-                whole = smoothed(design, width, factor * self.cost, factor * self.linear, self.kinks)
-                theta = whole.minimise(theta, self.budget, tolerance=tolerance)
-                shortfall = _shortfalls(design, theta)
-                break
+                theta = self._minimiser(
+                    smoothed(design, width, factor * self.cost, factor * self.linear), theta, tolerance=tolerance
+                )
+                return _shortfalls(design, theta), chosen[:0]
+            near[chosen] = True
             inside = (start > 0) & ~near
             linear = factor * self.linear_term(inside)
-            reduced = smoothed(
-                _for_many_products(design.on(chosen)), width, factor * self.cost[chosen], linear, self.kinks
-            )
-            found = reduced.minimise(theta, self.budget, tolerance=tolerance, steps=100)
+            reduced = smoothed(_for_many_products(design.on(chosen)), width, factor * self.cost[chosen], linear)
+            minimiser = self._minimiser(reduced, theta, tolerance=tolerance, steps=100)
             del reduced  # Its copy of the rows is the largest thing held.
-            shortfall = _shortfalls(design, found)
+            shortfall = _shortfalls(design, minimiser)
             wrong = np.flatnonzero(~near & ((inside & (shortfall < width)) | (~inside & (shortfall > -width))))
             if len(wrong) > len(chosen):  # The reduced problem ran away: widen the reach and start again.
-                near |= self._nearest(2 * len(chosen))
-                continue
-            near[wrong] = True
-            theta = found
-            if not len(wrong) or _are_negligible(shortfall[wrong], shortfall[chosen], width):
-                break
-            del shortfall
+                return shortfall, np.flatnonzero(self._nearest(2 * len(chosen)) & ~near)
+            theta = minimiser
+            return shortfall, wrong[:0] if len(wrong) and _are_negligible(
+                shortfall[wrong], shortfall[chosen], width
+            ) else wrong
+
+        (shortfall, _), _ = grown(np.flatnonzero(near), solve, lambda answer, chosen: answer[1])
         every = 1 + design.n // 2048
         probe = np.sort(np.abs(shortfall[::every] - start[::every]))
         self.move = float(probe[9 * len(probe) // 10])
@@ -153,6 +157,9 @@ class Continuation:
         self.shortfall = shortfall
         self.width = width
 
+    def _minimiser(self, objective: Objective, theta: Array, **limits: Any) -> Array:
+        return minimise(objective, theta, Band(self.kinks), self.budget, **limits).theta
+
     def _predicted(self, width: float, factor: float) -> Array:
         """The minimiser for a narrower band if the same rows stay in it, as they do once the split has settled."""
         band = np.flatnonzero(self.within(self.width))
@@ -160,15 +167,13 @@ class Continuation:
             return self.theta
         design = self.design.on(band)
         cost = factor * self.cost[band]
-        right_side = design.combine(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
+        right_side = design.adjoint(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
         H = design.gram(cost / (2 * width)) + np.diag(design.ridge)
-        if self.kinks is None:
-            return np.asarray(self.theta + equations.factor(H)(right_side))
         return np.asarray(self.theta + self.kinks.step(H, self.kinks.pull - right_side, self.theta))
 
 
 def _shortfalls(design: Design, theta: Array) -> Array:
-    margins = design.margins(theta)
+    margins = design.times(theta)
     return np.asarray(np.subtract(1, margins, out=margins))
 
 
@@ -177,10 +182,9 @@ def _are_negligible(wrong: Array, chosen: Array, width: float) -> bool:
     return bool(np.abs(wrong).max() < width and len(wrong) < NEGLIGIBLE * np.count_nonzero(np.abs(chosen) < width))
 
 
-def strength(design: Design, kinks: Kinks | None) -> float:
+def strength(design: Design, kinks: Kinks) -> float:
     """The weakest penalty's slope at a weight of the usual size."""
-    slopes = design.ridge if kinks is None else design.ridge + kinks.l1
-    return float(slopes[: design.rows.d].min())
+    return float((design.ridge + kinks.l1)[: design.rows.d].min())
 
 
 def _for_many_products(design: Design) -> Design:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexclf.budget import Budget, factorisation_work
+from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.formulations.working_set import slack_qp
 from convexclf.problems.design import Design
 from convexclf.rows import Array
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.linear import polish_linear, snap_to_bounds
-from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
+from convexclf.solvers.active_set.polish import polish_hinge, snap_to_bounds
+from convexclf.solvers.active_set.weight_pieces import WeightPieces
 from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C, scaled_down
 from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
@@ -22,7 +22,6 @@ from convexclf.solvers.smoothed_hinge.shrinking import Shrinking
 FOR_QP = 5e-3
 FOR_PIVOTS = 1e-6
 NARROWEST = 1e-11
-TALL = 20  # Rows per column.
 QP_ROWS = 3  # Rows per column in a band that the QP is given.
 PIVOTED_ROWS = 20  # Per column. Among more, the polish chooses its own.
 QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
@@ -40,24 +39,9 @@ class SmoothedHingeNewton(Route):
         problem = request.problem
         rows = problem.rows
         loss = problem.loss_function
-        is_hinge = problem.is_binary and loss.is_piecewise_linear and loss.max_slope == 1
+        is_hinge = problem.scores_per_row == 1 and loss.is_piecewise_linear and loss.max_slope == 1
         has_work_for_a_solver = request.solver is None or (rows.n > rows.d and problem.is_plain)
         return is_hinge and max(rows.d, WeightPieces.count(problem)) <= kkt.LARGEST and has_work_for_a_solver
-
-    def cost(self, request: Request) -> float:
-        design = request.design
-        steps = 45 if self.thorough else 30
-        problem = request.problem
-        if self.thorough and not problem.is_plain and problem.penalty_function.strong_convexity:
-            steps = 5000  # Beside pieces on w, the augmented Lagrangian method sorts tied rows sooner.
-        if (
-            WeightPieces.count(problem) > MOST_PIVOTED_FEATURES
-            and design.rows.is_sparse
-            and design.n < TALL * design.width
-        ):
-            steps *= 20  # The band then holds few rows of each feature, and the steps are many and short.
-        size = design.width + WeightPieces.count(problem) / 2
-        return steps * (design.entries + factorisation_work(size, size))
 
     def memory(self, request: Request) -> float:
         size = request.design.width + WeightPieces.count(request.problem)
@@ -66,8 +50,8 @@ class SmoothedHingeNewton(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         design = request.design
-        stated = at_visible_C(problem, design)
-        run = Shrinking.from_samples(stated, design, budget)
+        stated = at_visible_C(problem)
+        run = Shrinking.from_samples(stated, budget)
         wants_qp = self._narrow(run, design)
         theta = run.continuation.theta
         alpha = run.factor * run.continuation.multipliers()
@@ -82,8 +66,8 @@ class SmoothedHingeNewton(Route):
         chosen = run.kept[near].astype(int) if 0 < len(near) <= PIVOTED_ROWS * design.width else None
         guess = scaled_down(run.on_all_rows(theta, alpha), stated, problem)
         del run, alpha
-        max_pivots = None if self.thorough else 25 + min(100, 10**8 // design.width**3)
-        yield polish_linear(problem, design, guess, budget, chosen, max_pivots), f"{method}, polished"
+        max_pivots = None if self.thorough else pivot_budget(design.width)
+        yield polish_hinge(problem, guess, budget, chosen, max_pivots), f"{method}, polished"
 
     def _narrow(self, run: Shrinking, design: Design) -> bool:
         """Narrow the band until the QP or the pivots can take over. Returns whether the QP is worth its cost."""
@@ -92,16 +76,21 @@ class SmoothedHingeNewton(Route):
         while True:
             width = run.continuation.width
             qp_work = (row_entries**2 + 2000) * 1.5 * run.count + design.width**3 / 3
-            is_cheap = qp_work <= QP_WORK and not self.thorough and run.continuation.kinks is None
+            is_cheap = qp_work <= QP_WORK and not self.thorough and not run.continuation.kinks
             last_width = NARROWEST if self.thorough else FOR_QP if is_cheap else FOR_PIVOTS
             is_few = run.count <= QP_ROWS * design.width or stayed > 0.8
             # A tenth of all rows that stay in the band are tied, as they are when w = 0. More stages would not help.
             is_tied = not self.thorough and stayed > 0.99 and run.count > design.n / 10
             if (width <= last_width and is_few) or is_tied or width <= NARROWEST:
-                if is_tied and run.continuation.kinks is not None and run.count < design.n / 2:
+                if is_tied and run.continuation.kinks and run.count < design.n / 2:
                     raise Stuck("many rows seem to lie exactly on the margin")
                 return is_cheap and not is_tied
             stayed = run.narrow(may_drop=not self.thorough)
+
+
+def pivot_budget(width: int) -> int:
+    """A good guess needs a few pivots. Where each is cheap, some more are worth trying before another route is."""
+    return 25 + min(100, 10**8 // width**3)
 
 
 def _near_the_band(run: Shrinking) -> Array:

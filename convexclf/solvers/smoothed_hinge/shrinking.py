@@ -8,15 +8,14 @@ import numpy as np
 
 from convexclf import progress
 from convexclf.budget import Budget
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
-from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.solvers.active_set.linear import PrimalDual
-from convexclf.solvers.equations import factor
+from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.newton.kinks import Kinks
-from convexclf.solvers.newton.minimise import sample_sizes
-from convexclf.solvers.smoothed_hinge.band import SmoothedHinge, smoothed
+from convexclf.solvers.newton.objective import sample_sizes
+from convexclf.solvers.newton.rounded import RoundedHinge
+from convexclf.solvers.smoothed_hinge.band import smoothed
 from convexclf.solvers.smoothed_hinge.continuation import Continuation, strength
 
 WIDEST = 0.5
@@ -30,20 +29,22 @@ HARD = 1e30  # The factor of the costs that stands for the hard margin.
 class Shrinking:
     """Of the rows that are not `kept`, those `inside` the margin are in a linear term and the rest are dropped."""
 
-    problem: Problem
+    problem: Canonical
     continuation: Continuation
     factor: float
     """Of the costs. It stops short of the problem's C where the classes are separated, since C then changes nothing."""
+    final: float
     kept: Array
     inside: Array
     count: int = 0
     """Of the rows in the last band."""
 
     @classmethod
-    def from_samples(cls, problem: Problem, design: Design, budget: Budget) -> Shrinking:
-        cost = (problem.cost > 0) * 1.0 if problem.is_hard else problem.cost
-        final = HARD if problem.is_hard else 1.0
-        kinks = Kinks.of(Coordinates(problem, design))
+    def from_samples(cls, problem: Canonical, budget: Budget) -> Shrinking:
+        design = problem.design
+        cost = problem.finite_cost
+        final = min(HARD, float(problem.cost.max() / cost.max()))
+        kinks = Kinks.of(problem)
         factor = min(final, 100 * strength(design, kinks) * design.width / cost.sum())
         theta = np.zeros(design.width)
         width = WIDEST
@@ -68,7 +69,9 @@ class Shrinking:
             width = min(width, max(width / 4, move / 6))
             del sample, on_sample
         continuation = Continuation(design, cost, theta, budget, kinks, move, first_width=width)
-        shrinking = cls(problem, continuation, factor, np.arange(design.n, dtype=np.int32), np.zeros(design.n, bool))
+        shrinking = cls(
+            problem, continuation, factor, final, np.arange(design.n, dtype=np.int32), np.zeros(design.n, bool)
+        )
         shrinking._run(width)
         return shrinking
 
@@ -92,10 +95,10 @@ class Shrinking:
         alpha = np.minimum(alpha, self.problem.cost[self.kept])
         everyone = np.where(self.inside, self.problem.cost, 0.0)
         everyone[self.kept] = alpha
-        return PrimalDual(theta, everyone, last.linear + last.design.combine(alpha))
+        return PrimalDual(theta, everyone, last.linear + last.design.adjoint(alpha))
 
     def _run(self, width: float) -> None:
-        self.factor = self.continuation.raise_cost(width, self.factor, HARD if self.problem.is_hard else 1.0)
+        self.factor = self.continuation.raise_cost(width, self.factor, self.final)
         self.count = int(np.count_nonzero(self.continuation.within(width)))
         progress.report_gap(width * self.count / len(self.inside))  # Rounding a kink costs about the band's width.
 
@@ -109,8 +112,8 @@ def _toward_all_rows(sample: Continuation, design: Design, cost: Array) -> Array
     if len(band) < BAND_FOR_A_STEP * design.width or design.rows.is_sparse:
         return None
     H = sample.design.among(band).gram(sample.cost[band] / (2 * sample.width)) + np.diag(design.ridge)
-    loss = SmoothedHinge(sample.width)
+    loss = RoundedHinge.over(sample.width)
     (combination,) = design.sweep(sample.theta, lambda margins, own: (own * loss.dual_weight(margins),), cost)
     gradient = design.ridge * sample.theta - combination
-    step = factor(H)(-gradient) if sample.kinks is None else sample.kinks.step(H, gradient, sample.theta)
-    return step if np.abs(sample.design.among(band).margins(step)).max() < 1 else None
+    step = sample.kinks.step(H, gradient, sample.theta)
+    return step if np.abs(sample.design.among(band).times(step)).max() < 1 else None

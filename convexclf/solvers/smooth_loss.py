@@ -9,17 +9,17 @@ from convexclf.budget import Budget
 from convexclf.certify import hessian
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.coordinates import Coordinates
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.solvers.active_set.polish import polish_differentiable
-from convexclf.solvers.active_set.smooth import polish_quadratic
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.newton.kinks import Kinks
-from convexclf.solvers.newton.minimise import SmoothObjective, sample_sizes
+from convexclf.solvers.newton.minimise import minimise
+from convexclf.solvers.newton.objective import Objective, sample_sizes
+from convexclf.solvers.newton.pivots import polish_smooth
 from convexclf.solvers.newton.sweeps import settle_by_sweeps
-from convexclf.solvers.newton.systems import ALWAYS_FACTORED, FACTORED
+from convexclf.solvers.newton.systems import ALWAYS_FACTORED, FACTORED, BesideKinks, Equations
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Found, Request, Route
 
@@ -41,9 +41,6 @@ class Newton(Route):
             not problem.has_l1_or_constraints or weights <= MOST_PIVOTED_FEATURES or _has_few_pieces(problem)
         )
 
-    def cost(self, request: Request) -> float:
-        return 100 * request.design.entries * request.slowdown
-
     def memory(self, request: Request) -> float:
         problem = request.problem
         unknowns = request.design.width * problem.scores_per_row
@@ -54,54 +51,57 @@ class Newton(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         design = newton_design(request.referee)
-        kinks = Kinks.of(Coordinates(problem, design)) if problem.is_binary else None
-        objective = SmoothObjective(design, problem.loss_function, problem.cost, kinks=kinks)
-        theta = first_point(problem, design)
-        if kinks is not None or not problem.has_l1_or_constraints:
-            theta, H = _from_samples(problem, objective, theta, budget)
+        theta = design.from_user(*problem.design.to_user(first_point(problem)))
+        if not (design.classes and problem.has_l1_or_constraints):
+            objective = Objective(design, problem.loss_function, problem.cost)
+            kinks = Kinks.of(problem) if problem.has_l1_or_constraints else Kinks.none(design.size)
+            theta, H = _from_samples(problem, objective, kinks, theta, budget)
             is_settled = False
             if H is not None:
-                theta, is_settled = settle_by_sweeps(objective, H, theta, budget)
-            if is_settled and kinks is None:
-                yield _candidate(problem, design, theta), METHOD
-            if not is_settled and kinks is not None:
-                theta = objective.minimise(theta, budget, tolerance=FOR_PIVOTS, steps=15)
+                theta, is_settled = settle_by_sweeps(objective, H, kinks, theta, budget)
+            if is_settled and not kinks:
+                yield Candidate(*problem.normalise(*design.to_user(theta))), METHOD
+            if not is_settled and kinks:
+                theta = minimise(objective, theta, BesideKinks(kinks), budget, tolerance=FOR_PIVOTS, steps=15).theta
         yield smooth_optimum(request.referee, theta, budget), METHOD
 
 
 def _has_few_pieces(problem: Problem) -> bool:
     """Or so many rows that a step's QP costs little beside its Hessian."""
     is_affordable = WeightPieces.count(problem) <= MOST_PIVOTED_FEATURES or problem.rows.n > 100 * problem.rows.d
-    return problem.is_binary and problem.rows.d <= FACTORED and is_affordable
+    return problem.scores_per_row == 1 and problem.rows.d <= FACTORED and is_affordable
 
 
 def _from_samples(
-    problem: Problem, objective: SmoothObjective, theta: Array, budget: Budget
+    problem: Problem, objective: Objective, kinks: Kinks, theta: Array, budget: Budget
 ) -> tuple[Array, Array | None]:
     """The optimum of the largest sample, and the Hessian there if that can stand for the whole's."""
     design = objective.design
 
     def losses(theta: Array) -> float:
-        return float(np.sum(problem.cost * problem.loss_function.value(design.margins_with_offset(theta))))
+        return float(np.sum(problem.cost * problem.loss_function.value(design.margins(theta))))
 
     H = None
-    for size in sample_sizes(design.n, theta.size):
+    for size in sample_sizes(design.n, design.size):
         sample = objective.on_sample(problem.data, size)
-        start, is_settled = (theta, False) if H is None else settle_by_sweeps(sample, H, theta, budget, ON_A_SAMPLE)
+        start, is_settled = (
+            (theta, False) if H is None else settle_by_sweeps(sample, H, kinks, theta, budget, ON_A_SAMPLE)
+        )
         if not is_settled:
-            start = sample.minimise(start, budget, tolerance=ON_A_SAMPLE, steps=12)
+            model = BesideKinks(kinks) if kinks else Equations()
+            start = minimise(sample, start, model, budget, tolerance=ON_A_SAMPLE, steps=12).theta
         if problem.penalty_function.strong_convexity or np.abs(start).max() < FAR or losses(start) < losses(theta):
             theta = start
-        if size >= ROWS_FOR_SWEEPS * theta.size and theta.size <= ALWAYS_FACTORED:
-            H = hessian.matrix(sample.design, sample.loss, sample.cost, sample.design.margins_with_offset(theta))
+        if size >= ROWS_FOR_SWEEPS * design.size and design.size <= ALWAYS_FACTORED:
+            H = sample.at(theta).hessian().matrix()
     return theta, H
 
 
-def first_point(problem: Problem, design: Design) -> Array:
+def first_point(problem: Canonical) -> Array:
     """Zero, but for a free b that cancels the mean offset."""
     if problem.data.offset is None or not problem.has_free_intercept:
-        return np.zeros((design.width, *problem.shape[:-1]))
-    return design.from_user(np.zeros(problem.rows.d), -np.average(problem.data.offset, weights=problem.cost))
+        return np.zeros(problem.design.size)
+    return problem.design.from_user(np.zeros(problem.rows.d), -np.average(problem.data.offset, weights=problem.cost))
 
 
 def newton_design(referee: Referee) -> Design:
@@ -110,21 +110,16 @@ def newton_design(referee: Referee) -> Design:
 
 
 def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
-    """The optimum of a smooth loss, from a start in the coordinates of `newton_design`."""
+    """The optimum of a smooth loss, from a start in the variables of `newton_design`."""
     problem = referee.problem
     design = newton_design(referee)
-    coordinates = Coordinates(problem, design)
+    theta = design.without_shared_part(theta)
     if problem.has_l1_or_constraints:
-        return polish_differentiable(coordinates, coordinates.gauged(theta), budget)
-
-    objective = SmoothObjective(design, problem.loss_function, problem.cost)
+        return polish_smooth(problem, theta, budget)
+    objective = Objective(design, problem.loss_function, problem.cost)
     steps = 500 if problem.penalty_function.strong_convexity else 100 if problem.is_penalised else 50
-    theta = objective.minimise(hessian.without_shared_part(theta), budget, steps=steps)
+    theta = minimise(objective, theta, Equations(), budget, steps=steps).theta
     if problem.loss_function.is_piecewise_quadratic:
         with contextlib.suppress(Stuck):
-            return polish_quadratic(coordinates, theta, budget)
-    return _candidate(problem, design, theta)
-
-
-def _candidate(problem: Problem, design: Design, theta: Array) -> Candidate:
-    return Candidate(*problem.normalise(*design.to_user(hessian.without_shared_part(theta))))
+            return polish_smooth(problem, theta, budget)
+    return Candidate(*problem.normalise(*design.to_user(design.without_shared_part(theta))))
