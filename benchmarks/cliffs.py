@@ -1,5 +1,6 @@
 """What each penalty and constraint costs beside the plain problem, on one thread: python benchmarks/cliffs.py."""
 
+import contextlib
 import math
 
 import workloads
@@ -23,22 +24,28 @@ VARIANTS = {
 }
 
 
+def problems():
+    for shape, make in SHAPES.items():
+        if (data := make()) is not None:
+            for kind in (cc.SoftMarginSVM, cc.Logistic, cc.Softmax):
+                yield shape, kind, *(data if kind.is_binary else workloads.with_classes(data[0], 5))
+
+
+def attempt(kind, X, y, **options):
+    with contextlib.suppress(cc.UncertifiedError):
+        return cc.solve(kind(X, y, 1.0, **options), time_limit=SECONDS)
+
+
 def seconds(kind, X, y, **options):
-    try:
-        return timed(lambda: cc.solve(kind(X, y, 1.0, **options), time_limit=SECONDS), most=2)[0]
-    except cc.UncertifiedError:
-        return math.inf
+    taken, solution = timed(lambda: attempt(kind, X, y, **options), most=2)
+    return math.inf if solution is None else taken
 
 
 if __name__ == "__main__":
     print(f"| data | problem | plain, s | {' | '.join(VARIANTS)} |\n" + "|---" * (3 + len(VARIANTS)) + "|")
     with threadpool_limits(1):
-        for shape, make in SHAPES.items():
-            if (data := make()) is None:
-                continue
-            for kind in (cc.SoftMarginSVM, cc.Logistic, cc.Softmax):
-                X, y = data if kind.is_binary else workloads.with_classes(data[0], 5)
-                plain = seconds(kind, X, y)
-                times = [seconds(kind, X, y, **options) for options in VARIANTS.values()]
-                cells = [f"{own / plain:.1f}×" if own < math.inf else f"over {SECONDS} s" for own in times]
-                print(f"| {shape} | {kind.name} | {plain:.2g} | {' | '.join(cells)} |", flush=True)
+        for shape, kind, X, y in problems():
+            plain = seconds(kind, X, y)
+            times = [seconds(kind, X, y, **options) for options in VARIANTS.values()]
+            cells = [f"{own / plain:.1f}×" if own < math.inf else f"over {SECONDS} s" for own in times]
+            print(f"| {shape} | {kind.name} | {plain:.2g} | {' | '.join(cells)} |", flush=True)

@@ -41,7 +41,11 @@ class Certificate:
 
     @property
     def relative_gap(self) -> float:
-        return self.gap / self.objective if 0 < self.objective < np.inf and self.gap >= 0 else np.inf
+        return relative(self.gap, self.objective)
+
+
+def relative(gap: float, objective: float) -> float:
+    return gap / objective if 0 < objective < np.inf and gap >= 0 else np.inf
 
 
 @dataclass(frozen=True)

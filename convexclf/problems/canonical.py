@@ -23,7 +23,7 @@ from convexclf.problems.penalties.penalty import Penalty
 from convexclf.problems.terms.base import Term
 from convexclf.problems.terms.constraints import HardRows, LinearConstraints
 from convexclf.problems.terms.likelihood import Likelihood
-from convexclf.problems.terms.losses import HardMargins, Losses
+from convexclf.problems.terms.losses import losses_of
 from convexclf.problems.terms.total import Terms
 from convexclf.results import frozen
 from convexclf.rows import Array, matrices
@@ -61,7 +61,7 @@ class Canonical(BaseProblem):
     def terms(self) -> Terms:
         design = self.design
         loss = self.loss_function
-        kind = HardMargins if self.is_hard else Likelihood if loss.is_likelihood else Losses
+        kind = Likelihood if loss.is_likelihood else losses_of
         caps = self.caps
         constraints: list[Term] = []
         if self.hard_rows is not None:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.certify.kernel.gap import certified, margins_of, squared_norm
-from convexclf.certify.kernel.scores import Scores
+from convexclf.certify.kernel.terms import certified, kernel_terms
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Precomputed
+from convexclf.problems.operator import joined
 from convexclf.results import short
 from convexclf.rows import Array
+from convexclf.rows.rounding import Bounded
 from convexclf.solutions.classifier import KernelClassifier
 from convexclf.solutions.intercept import kernel_intercepts
 from convexclf.solutions.solution import Solution
@@ -53,7 +54,7 @@ class KernelSolution(KernelClassifier):
     _derived = ("features", "rows", "slack", "margin_width")
 
     @classmethod
-    def of(cls, problem: KernelSVM, alpha: Array, scores: Scores, method: str, lift: float = 0.0) -> KernelSolution:
+    def of(cls, problem: KernelSVM, alpha: Array, scores: Bounded, method: str, lift: float = 0.0) -> KernelSolution:
         """With whatever gap these multipliers have. `scores` must be their `bounded_scores`.
 
         b is chosen to put the free rows at a margin of 1 + `lift`.
@@ -65,24 +66,24 @@ class KernelSolution(KernelClassifier):
         if abs(b) <= scores.errors.min(where=alpha > 0, initial=1e-12):  # It is lost in their rounding.
             b = 0.0
             interval = interval if interval[0] < interval[1] else (b, b)
-        bounds = certified(problem, alpha, b, scores)
-        gap = float(np.nan_to_num(bounds.high - bounds.low, nan=np.inf))
+        certificate = certified(problem, alpha, b, scores)
         beta = alpha * problem.signs
         support = np.flatnonzero(alpha)
         vectors = support[:, None] if isinstance(problem.kernel, Precomputed) else problem.rows.take(support)
-        margins, errors = margins_of(problem, scores, b)
-        norm = squared_norm(beta, scores)
+        terms = kernel_terms(problem, scores)
+        margins = terms.losses.operator.bounded_times(beta, b, 0.0, precise=True)
+        penalty, in_penalty = terms.penalty.bounded_value(joined(beta, b))
         return cls(
             **_classifier(problem, vectors, beta[support], b),
             problem=problem,
-            objective=bounds.value,
-            gap=gap,
-            w_error=float(np.sqrt(2 * abs(gap) + problem.shift * alpha @ alpha)),
+            objective=certificate.objective,
+            gap=certificate.gap,
+            w_error=float(np.sqrt(certificate.w_error**2 + problem.shift * alpha @ alpha)),
             b_interval=interval,
             alpha=alpha,
-            margins=margins,
-            margin_errors=errors,
-            norm=float(np.sqrt(norm.value)) if norm.low > 0 else 0.0,
+            margins=margins.values,
+            margin_errors=margins.errors,
+            norm=float(np.sqrt(2 * penalty)) if penalty > in_penalty else 0.0,
             method=method,
         )
 
@@ -95,9 +96,6 @@ class KernelSolution(KernelClassifier):
         classifier = _classifier(problem, linear.w[None, :], np.ones(1), linear.b)
         norm = float(np.linalg.norm(linear.w))
         return cls(**classifier, problem=problem, margin_errors=0 * linear.margins, norm=norm, linear=linear, **shared)
-
-    def is_within(self, tol: float) -> bool:
-        return bool(0 <= self.gap <= tol * self.objective < np.inf)
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -13,11 +13,11 @@ from convexclf.memory import TooLarge
 from convexclf.problems.problem import Problem
 from convexclf.solutions.solution import Solution
 from convexclf.solvers import refusals
-from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.existence.separation import check_separation
-from convexclf.solvers.referee import Referee, Ruling
-from convexclf.solvers.route import Found, Request, Route, Table, in_order
+from convexclf.solvers.referee import Referee
+from convexclf.solvers.route import Request, Route, Table, in_order
+from convexclf.solvers.search import Failed, Search
 
 EARLY_FEATURES = 1000  # Up to here separability is settled in a few passes.
 
@@ -28,8 +28,7 @@ def first_certified(request: Request, routes: Table, budget: Budget) -> Solution
     if not (ordered := in_order(routes, request)):
         raise UncertifiedError("none of the solution methods applies to this problem", candidate=None, gap=np.inf)
     _check_size(request, ordered)
-    best: Ruling | None = None
-    reasons: list[str] = []
+    search = Search[Solution](budget, is_named=request.formulation is not None or request.solver is not None)
 
     # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
     is_quick = problem.rows.d * problem.scores_per_row <= EARLY_FEATURES
@@ -38,51 +37,38 @@ def first_certified(request: Request, routes: Table, budget: Budget) -> Solution
         _check_existence(referee, None, budget)
 
     for route in ordered:
-        try:
-            memory.check(route.memory(request), "one of the methods")
-            for candidate, method in _watched(route, request, budget.renewed()):
-                with progress.stage("certifying"):
-                    ruling = referee.judge(candidate)
-                    solution = referee.solution(ruling, method)
-                if solution is not None:
-                    return solution
-                if best is None or ruling.relative_gap < best.relative_gap:
-                    best = ruling
-        except Stuck as stuck:
-            reasons.append(str(stuck))
-            if isinstance(stuck, Infeasible) and problem.is_hard:
-                with contextlib.suppress(Stuck):
-                    overlap.check_separable(problem, budget.renewed(), stuck.weights)
-        except np.linalg.LinAlgError:
-            reasons.append("a factorisation failed")
-        except (TooLarge, MemoryError) as error:
-            if request.formulation is not None or request.solver is not None:
-                raise
-            reasons.append(error.fault if isinstance(error, TooLarge) else "one of the methods ran out of memory")
-
+        if (solution := search.attempt(_judged(route, request, budget.renewed()))) is not None:
+            return solution
+        if search.ray is not None and problem.is_hard:
+            with contextlib.suppress(Stuck):
+                overlap.check_separable(problem, budget.renewed(), search.ray)
         if not is_examined:
             is_examined = True
-            _check_existence(referee, best, budget)
-        if best is not None and best.relative_gap <= referee.tol:  # It left out a direction, as every route will.
-            raise refusals.unresolved(referee, best)
+            _check_existence(referee, search.best, budget)
+        if search.best and search.best.relative_gap <= referee.tol:  # It left out a direction, as every route will.
+            raise refusals.unresolved(referee, search.best.candidate)
         if budget.is_out_of_time:
             break
 
     with contextlib.suppress(Stuck):
         overlap.check_constraints(problem, budget.renewed(), strictly=True)
     if referee.free_part is not None:
-        _check_existence(referee, best, budget, is_last=True)
-    raise refusals.uncertified(referee, best, reasons, budget)
+        _check_existence(referee, search.best, budget, is_last=True)
+    raise search.refusal("" if budget.is_out_of_time else refusals.advice(referee))
 
 
-def _watched(route: Route, request: Request, budget: Budget) -> Iterator[Found]:
+def _judged(route: Route, request: Request, budget: Budget) -> Iterator[Solution | Failed]:
+    memory.check(route.memory(request), "one of the methods")
     candidates = route.candidates(request, budget)
     while True:
         with progress.stage(route.stage):
-            found = next(candidates, None)
-        if found is None:
+            guess = next(candidates, None)
+        if guess is None:
             return
-        yield found
+        with progress.stage("certifying"):
+            ruling = request.referee.judge(guess[0])
+            solution = request.referee.solution(ruling, guess[1])
+        yield solution or refusals.failed(request.referee, ruling)
 
 
 def _check_size(request: Request, routes: list[Route]) -> None:
@@ -94,7 +80,7 @@ def _check_size(request: Request, routes: list[Route]) -> None:
     memory.check(min(route.memory(request) for route in routes), "solving this problem")
 
 
-def _check_existence(referee: Referee, best: Ruling | None, budget: Budget, *, is_last: bool = False) -> None:
+def _check_existence(referee: Referee, best: Failed | None, budget: Budget, *, is_last: bool = False) -> None:
     """Raise the error that says why the problem has no optimum, if that can be shown."""
     problem = referee.problem
     with (

@@ -2,41 +2,36 @@
 
 import numpy as np
 
-from convexclf.budget import Budget, factorisation_work
+from convexclf.budget import factorisation_work
 from convexclf.certify.gate import TOLERANCE
 from convexclf.certify.rank import Spectrum
 from convexclf.errors import UncertifiedError, listed
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.rows import Array
 from convexclf.solvers.referee import Referee, Ruling
+from convexclf.solvers.search import Failed
 
 FAR_FROM_ZERO = 1e4  # Standard deviations. Beyond this, rounding b moves the margins by a part of the tolerance.
 NEARLY_COLLINEAR = 1e-7  # A ratio of singular values below which the columns are blamed.
 ADVICE_WORK = 2e9  # For finding the columns to blame.
 
 
-def unresolved(referee: Referee, best: Ruling) -> UncertifiedError:
+def unresolved(referee: Referee, best: Candidate) -> UncertifiedError:
     """For a candidate within the tolerance that left out a direction which is not null."""
-    names = [referee.problem.data.features[j] for j in referee.unresolved_columns(best.certificate)]
+    names = [referee.problem.data.features[j] for j in referee.unresolved_columns(referee.certify(best, True))]
     cause = f"column {names[0]} is constant" if len(names) == 1 else f"the columns {listed(names)} are collinear"
     advice = f"{cause} to nearly all of float64's digits, but what is left is more than rounding. {_replacing(names)}"
-    return UncertifiedError("no answer could be certified", advice=advice, candidate=best.candidate, gap=np.inf)
+    return UncertifiedError("no answer could be certified", advice=advice, candidate=best, gap=np.inf)
 
 
-def uncertified(referee: Referee, best: Ruling | None, reasons: list[str], budget: Budget) -> UncertifiedError:
-    found = f"the best relative gap was {best.relative_gap:.1e}" if best else "; ".join(dict.fromkeys(reasons))
-    if budget.is_out_of_time and best is None:
-        found = "no method finished"
-    is_bounded = best is not None and (referee.free_part is None or not referee.free_part.identified.null_space.size)
-    return UncertifiedError(
-        f"no answer could be certified ({found})",
-        advice=f"the time limit of {budget.time_limit:g} s was reached" if budget.is_out_of_time else _advice(referee),
-        candidate=best and best.candidate,
-        gap=best.certificate.gap if best and is_bounded else np.inf,
-    )
+def failed(referee: Referee, ruling: Ruling) -> Failed:
+    """Where columns are collinear, the gap of a candidate that did not pass bounds nothing."""
+    is_bounded = referee.free_part is None or not referee.free_part.identified.null_space.size
+    return Failed(ruling.candidate, ruling.certificate.gap if is_bounded else np.inf, ruling.relative_gap)
 
 
-def _advice(referee: Referee) -> str:
+def advice(referee: Referee) -> str:
     problem = referee.problem
     design = problem.replace(intercept="free").design
     offsets = np.abs(design.centre) / design.scale

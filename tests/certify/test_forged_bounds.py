@@ -5,9 +5,9 @@ import pytest
 from samples import blobs
 
 import convexclf as cc
-from convexclf.certify.kernel.gap import certified
-from convexclf.certify.kernel.scores import Scores
+from convexclf.certify.kernel.terms import certified
 from convexclf.problems.candidate import Candidate
+from convexclf.rows.rounding import Bounded
 from convexclf.solvers.referee import Referee
 
 # Two orthonormal rows. The optimum is 1, at α = (1, 1), and the scores are αy.
@@ -16,11 +16,13 @@ SIGNS = np.array([-1.0, 1.0])
 
 
 def test_scores_that_came_out_too_small_do_not_raise_the_lower_bound():
-    assert certified(TWO_ROWS, np.ones(2), 0.0, Scores(0.9 * SIGNS, np.full(2, 0.1))).low <= 1
+    certificate = certified(TWO_ROWS, np.ones(2), 0.0, Bounded.of(0.9 * SIGNS, np.full(2, 0.1)))
+    assert certificate.objective - certificate.gap <= 1
 
 
 def test_scores_that_came_out_too_large_do_not_hide_a_slack():
-    assert certified(TWO_ROWS, np.full(2, 0.9), 0.0, Scores(SIGNS, np.full(2, 0.1))).high >= 0.81 + 10 * 0.2
+    certificate = certified(TWO_ROWS, np.full(2, 0.9), 0.0, Bounded.of(SIGNS, np.full(2, 0.1)))
+    assert certificate.objective + certificate.gap >= 0.81 + 10 * 0.2
 
 
 def assert_is_seen(problem, forged):

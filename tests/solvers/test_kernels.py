@@ -19,8 +19,8 @@ from sklearn.metrics import pairwise_kernels
 from sklearn.svm import SVC
 
 import convexclf as cc
-from convexclf.certify.kernel.gap import certified
 from convexclf.certify.kernel.scores import bounded_scores
+from convexclf.certify.kernel.terms import certified
 
 XOR = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([0, 1, 1, 0])
 KERNELS = {"rbf": {"gamma": 0.05}, "poly": {"gamma": 0.05, "degree": 3, "coef0": 1}, "linear": {}}
@@ -74,7 +74,7 @@ def test_the_scores_errors_cover_the_kernels_own_rounding(kernel, shift, dtype):
     with localcontext(prec=80):
         rows = np.vectorize(Decimal)(problem.X)
         gamma = Decimal(0.7)  # noqa: RUF032 (its binary value is meant)
-        for x, value, error in zip(rows, *scores, strict=True):
+        for x, value, error in zip(rows, scores.values, scores.errors, strict=True):
             entries = np.exp(-gamma * ((rows - x) ** 2).sum(axis=1))
             if kernel == "poly":
                 entries = (gamma * (rows @ x) + Decimal(0.3)) ** 4  # noqa: RUF032
@@ -103,8 +103,8 @@ def test_no_forged_answer_bounds_the_optimum_wrongly_or_passes(C):
     ]
     for forged, shift in forgeries:
         bounds = certified(problem, forged, solution.b + shift, bounded_scores(problem, forged * problem.signs))
-        assert bounds.low <= solution.objective + solution.gap and bounds.high >= solution.objective - solution.gap
-        assert not bounds.high - bounds.low <= 1e-9 * solution.objective
+        assert abs(bounds.objective - solution.objective) <= bounds.gap + solution.gap
+        assert not bounds.gap <= 1e-9 * solution.objective
 
 
 def test_columns_far_from_zero_change_nothing_under_rbf():

@@ -25,9 +25,8 @@ from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.proofs.checking import check_proof
 from convexclf.solutions.proofs.kernel_document import KernelProof
 from convexclf.solvers.active_set.pivoting import pivot
-from convexclf.solvers.active_set.rational import RationalDual, independent
+from convexclf.solvers.active_set.rational import OfProducts, RationalDual, independent
 from convexclf.solvers.kernel.kkt import pivoted_cholesky, signed_products
-from convexclf.solvers.kernel.rational import RationalGramKKT
 
 MOST_ENTRIES = 500_000  # Of the kernel, between all rows and the support vectors.
 MOST_PRODUCTS = 20_000_000  # In those entries.
@@ -120,13 +119,13 @@ def _multipliers(solution: KernelSolution, caps: Array, budget: Budget) -> Array
     fixed = Ratios.of(caps[capped] * y[capped])
     of_capped = Ratios(y[near] * (K[:, len(near) :] @ fixed.numerators), unit * fixed.denominator)
     Q = K[:, : len(near)] * y[near] * y[near, None]
-    system = RationalGramKKT(Q, unit, y[near], caps[near], Ratios.of([1]) + -of_capped, fixed.total())
+    system = OfProducts(Q, unit, Ratios(y[near], 1), caps[near], Ratios.of([1]) + -of_capped, fixed.total())
 
     order, R = pivoted_cholesky(signed_products(problem.gram(0), problem.signs, near))
     starts = vertices(
         R.T[np.argsort(order)], solution.alpha[near], problem.cost[near], caps[near], distance[near], budget
     )
-    optima = (pivot(system, values, independent(system.G, basis.tolist()), budget)[0] for values, basis in starts)
+    optima = (pivot(system, values, system.independent(basis.tolist()), budget)[0] for values, basis in starts)
     alpha = np.full(problem.rows.n, ZERO)
     alpha[capped] = caps[capped]
     alpha[near] = min(optima, key=digits)
@@ -138,7 +137,7 @@ def _ties(problem: KernelSVM, tied: Array, alpha: Array, caps: Array) -> Ties | 
     if not len(tied):
         return None
     K, unit = _block(problem, tied, tied)
-    if len(independent(K + unit, list(range(len(tied))))) == len(tied):
+    if len(independent(K + unit)) == len(tied):
         return None
     fractions = K * Fraction(1, np.abs(K).max() or 1)
     X = fractions.astype(float)

@@ -11,14 +11,14 @@ from scipy import linalg
 from convexclf.analysis.support.proving import in_floats
 from convexclf.budget import Budget, factorisation_work
 from convexclf.certify import multipliers, rank
-from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios
+from convexclf.certify.exact.ratios import ZERO, RationalRows, Ratios, integer_array
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.rows import EPS, Array, Matrix, as_rows, matrices
 from convexclf.rows.rounding import gamma
 from convexclf.solutions.face import DualFace
-from convexclf.solvers.active_set.rational import Multipliers, RationalDual, independent_rows
+from convexclf.solvers.active_set.rational import Multipliers, RationalDual, independent
 from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.rays import Rays
 from convexclf.solvers.existence.recession import Recession
@@ -114,12 +114,17 @@ class ProvedTies(Ties):
         most_rise = float(alpha.sum()) if (tied < design.n).all() else np.inf
         return cls(A, alpha, room, errors, most_rise, design, tied, program, fractions)
 
+    def _are_independent(self) -> bool:
+        count = len(self.tied)
+        if count > (width := self.program.system.width):
+            return False
+        products, _ = self._exact_rows.gram(list(range(count)), Ratios.of([1] * width))
+        return len(independent(integer_array(products))) == count
+
     def is_unique(self, budget: Budget) -> Array:
         """Each row that seems independent is shown to be needed by its own column of the pseudo-inverse, if it is."""
-        everyone = list(range(len(self.tied)))
         if np.isinf(np.minimum(self.room, self.most_rise)).any():
-            is_few = len(everyone) <= self.program.system.width
-            return np.full(len(everyone), is_few and independent_rows(self._exact_rows, everyone) == everyone)
+            return np.full(len(self.tied), self._are_independent())
         is_unique = super().is_unique(budget) & (self.alpha > 0)
         A = self.A
         size = min(A.shape)

@@ -7,12 +7,13 @@ import numpy as np
 
 from convexclf.analysis.verify.verdict import Verdict, support_changes
 from convexclf.certify.judgement import ALARM, UNDECIDED, outcome_of
-from convexclf.certify.kernel.gap import margins_of, primal, squared_norm
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
+from convexclf.certify.kernel.terms import kernel_terms
+from convexclf.certify.objective import evaluate
 from convexclf.data.arrays import as_numbers
 from convexclf.errors import InputError
 from convexclf.problems.kernel_svm import KernelSVM
-from convexclf.rows import EPS, Array
+from convexclf.rows import Array
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers.solve import solve
 
@@ -30,11 +31,9 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
         scores = bounded_scores(problem, beta)
         if not scores.errors @ (np.abs(beta) + np.where(problem.is_hard, 0, problem.cost)) <= tol * floor / 100:
             scores = sharpened(problem, beta, scores, b)
-        margins, errors = margins_of(problem, scores, b)
-        least = float(np.min(margins - errors, where=used, initial=1))
-        stretch = (1 + 4 * EPS) / least if problem.is_hard and 0 < least < 1 else 1.0
-        found = primal(problem, beta, b, scores, stretch)
-        norm = max(squared_norm(beta, scores).value, 0.0)
+        evaluation = evaluate(kernel_terms(problem, scores), beta, b)
+        margins = evaluation.margins
+        norm = max(float(np.sum(beta * scores.values, where=beta != 0)), 0.0)
         cross = float(beta @ (problem.signs * solution.margins - solution.b))
         between = max(norm - 2 * cross + solution.norm**2, 0.0)
         cosine = np.clip(cross / np.sqrt(norm) / solution.norm, -1, 1) if norm and solution.norm else np.nan
@@ -42,17 +41,17 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
     violated = np.flatnonzero(used & ~(margins >= 1 - tol)) if problem.is_hard else None
     is_feasible = violated is None or not len(violated)
     ceiling = solution.objective + solution.gap
-    outcome = outcome_of(found.low, found.high, floor, ceiling, tol, is_feasible)
+    outcome = outcome_of(evaluation.low, evaluation.high, floor, ceiling, tol, is_feasible)
     missed, added = support_changes(solution.margins, margins, used)
     return Verdict(
-        outcome=UNDECIDED if outcome == ALARM and found.high >= floor - from_shift else outcome,
-        suboptimality=found.high / floor - 1,
+        outcome=UNDECIDED if outcome == ALARM and evaluation.high >= floor - from_shift else outcome,
+        suboptimality=evaluation.high / floor - 1,
         distance=float(np.sqrt(between)) / (solution.norm or 1.0),
         angle=float(np.degrees(np.arccos(cosine))),
         changed_predictions=int(
             np.count_nonzero(used & ((problem.signs * margins > 0) != (problem.signs * solution.margins > 0)))
         ),
-        objective=found.value,
+        objective=evaluation.objective,
         penalty=norm / 2,
         optimum=solution.objective,
         tol=tol,

@@ -4,7 +4,7 @@ The tiles' sums are added in extended precision. A precise evaluation does every
 where the platform's long double has them.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +12,13 @@ from convexclf.problems.kernel_matrix import TILE_COLUMNS, ComputedGram, Lifted
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Precomputed
 from convexclf.rows import EPS, Array
+from convexclf.rows.rounding import Bounded
 
 EXTENDED = float(np.finfo(np.longdouble).eps) / 2
 
 
-class Scores(NamedTuple):
+def bounded_scores(problem: KernelSVM, beta: Array, dtype: Any = np.float64, rows: Array | None = None) -> Bounded:
     """Without b."""
-
-    values: Array
-    errors: Array
-
-
-def bounded_scores(problem: KernelSVM, beta: Array, dtype: Any = np.float64, rows: Array | None = None) -> Scores:
     kernel = problem.kernel
     u = float(np.finfo(dtype).eps) / 2
     if isinstance(kernel, Precomputed):
@@ -47,13 +42,14 @@ def bounded_scores(problem: KernelSVM, beta: Array, dtype: Any = np.float64, row
 
     of_sums = min(TILE_COLUMNS, len(support) + 1) * u + (2 + len(support) / TILE_COLUMNS) * EXTENDED
     errors = terms[:, 0] * (relative[chosen] + of_sums) + terms[:, 1] + absolute[chosen] * (absolute[support] @ sizes)
-    return Scores(values.astype(float), np.nan_to_num(1.01 * errors + EPS * np.abs(values).astype(float), nan=np.inf))
+    return Bounded.of(
+        values.astype(float), np.nan_to_num(1.01 * errors + EPS * np.abs(values).astype(float), nan=np.inf)
+    )
 
 
-def sharpened(problem: KernelSVM, beta: Array, plain: Scores, b: float) -> Scores:
+def sharpened(problem: KernelSVM, beta: Array, plain: Bounded, b: float) -> Bounded:
     """With the rows that bear on the objective evaluated again, precisely."""
     margins = problem.signs * (plain.values + b)
     rows = np.flatnonzero(((beta != 0) | ~(margins > 1 + 2 * plain.errors)) & (problem.cost > 0))
-    values, errors = (each.copy() for each in plain)
-    values[rows], errors[rows] = bounded_scores(problem, beta, np.longdouble, rows)
-    return Scores(values, errors)
+    copy = Bounded.of(plain.values.copy(), plain.errors.copy())
+    return copy.with_rows(rows, bounded_scores(problem, beta, np.longdouble, rows))

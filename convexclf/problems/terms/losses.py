@@ -106,6 +106,10 @@ class HardMargins(Losses):
         return float(np.max(shortfalls, initial=0))
 
 
+def losses_of(operator: Operator, loss: Loss, cost: Array, caps: Array) -> Losses:
+    return (HardMargins if cost.max() == np.inf else Losses)(operator, loss, cost, caps)
+
+
 def _is_near_a_kink(loss: Loss, cost: Array, excess: Array, errors: Array) -> Array:
     distances = loss.distances_from_kink(-excess)
     if excess.ndim == 1:

@@ -84,7 +84,38 @@ class ProvedConstraint:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Proof(Record):
+class Claims(Record):
+    """What a linear proof and a kernel's both state."""
+
+    b: Fraction
+    b_interval: tuple[Fraction, Fraction]
+    alpha: tuple[Fraction, ...]
+    objective: Fraction
+    on_margin: Array
+    violators: Array
+    misclassified: Array
+    C: Fraction | None
+    intercept: str
+    classes: tuple[Any, ...]
+
+    def claims(self) -> dict[str, Any]:
+        """The fields as the checker reads them."""
+        claims = {field.name: getattr(self, field.name) for field in fields(self)}
+        return claims | {name: plain(claims[name]) for name in ("on_margin", "violators", "misclassified", "classes")}
+
+    def _from_b_on(self) -> str:
+        """The end of a summary."""
+        low, high = self.b_interval
+        interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
+        return (
+            f"b = {short(self.b)}{interval}; positive class {self.classes[-1]!r}\n"
+            f"objective = {short(self.objective)}; "
+            f"{counted(len(self.on_margin), 'row')} on the margin, {counted(len(self.violators), 'violator')}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Proof(Claims):
     """Weights and multipliers whose primal and dual objectives are the same fraction, as `prove` returns them.
 
     It holds none of the rows, so `check_proof` takes them as an argument.
@@ -102,16 +133,6 @@ class Proof(Record):
     """
 
     w: tuple[Fraction | Surd, ...]
-    b: Fraction
-    b_interval: tuple[Fraction, Fraction]
-    alpha: tuple[Fraction, ...]
-    objective: Fraction
-    on_margin: Array
-    violators: Array
-    misclassified: Array
-    C: Fraction | None
-    intercept: str
-    classes: tuple[Any, ...]
     means: tuple[Fraction, ...] | None = None
     variances: tuple[Fraction, ...] | None = None
     """For standardised data, the features are exactly (x − mean)/√variance of the typed numbers x."""
@@ -124,25 +145,18 @@ class Proof(Record):
         return tuple(each.multiplier for each in self.constraints)
 
     def summary(self) -> str:
-        low, high = self.b_interval
         shown = [value.factor if isinstance(value, Surd) else value for value in self.w[:8]]
         is_brief = all(value.denominator < BRIEF for value in (*shown, self.b, self.objective))
         w = ", ".join(str(value) if isinstance(value, Surd) else short(value) for value in self.w[:8])
-        interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
         return (
             f"proved, with a duality gap of exactly 0{'' if is_brief else ' (long fractions are shown as decimals)'}\n"
-            f"w = ({w}{', ...' * (len(self.w) > 8)}), b = {short(self.b)}{interval}; "
-            f"positive class {self.classes[-1]!r}\n"
-            f"objective = {short(self.objective)}; "
-            f"{counted(len(self.on_margin), 'row')} on the margin, {counted(len(self.violators), 'violator')}"
+            f"w = ({w}{', ...' * (len(self.w) > 8)}), {self._from_b_on()}"
             + (f"\nsubject to {listed(self.constraints)}" if self.constraints else "")
             + (f"\nwith the hard rows {listed(self.hard_rows)}" if self.hard_rows else "")
         )
 
     def claims(self) -> dict[str, Any]:
-        """The fields as the checker reads them."""
-        claims = {field.name: getattr(self, field.name) for field in fields(self)}
-        claims |= {name: plain(claims[name]) for name in ("on_margin", "violators", "misclassified", "classes")}
+        claims = {"w": self.w} | super().claims()
         claims["constraints"] = tuple(dict(vars(each)) for each in self.constraints)
         if self.variances is not None:
             claims["w"] = tuple(map(over_root, self.w, self.variances))

@@ -8,14 +8,12 @@ from fractions import Fraction
 from typing import Any
 
 from convexclf.certify.proof.checker import fraction
-from convexclf.errors import counted
-from convexclf.results import Record, plain, short
-from convexclf.rows import Array
-from convexclf.solutions.proofs.document import FORMAT, KERNEL, as_text, reading, shared_claims
+from convexclf.results import short
+from convexclf.solutions.proofs.document import FORMAT, KERNEL, Claims, as_text, reading, shared_claims
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelProof(Record):
+class KernelProof(Claims):
     """An intercept and multipliers that meet a kernel SVM's KKT conditions exactly, as `prove` returns them.
 
     It has the fields of a `Proof` except `w`, and describes the kernel (gamma·x·z + coef0)^degree.
@@ -27,36 +25,14 @@ class KernelProof(Record):
         features: How many features a row has.
     """
 
-    b: Fraction
-    b_interval: tuple[Fraction, Fraction]
-    alpha: tuple[Fraction, ...]
-    objective: Fraction
-    on_margin: Array
-    violators: Array
-    misclassified: Array
-    C: Fraction | None
-    intercept: str
-    classes: tuple[Any, ...]
     gamma: Fraction
     coef0: Fraction
     degree: int
     features: int
 
     def summary(self) -> str:
-        low, high = self.b_interval
-        interval = f" (any b in [{short(low)}, {short(high)}])" if low != high else ""
         kernel = f"({short(self.gamma)}·x·z + {short(self.coef0)})^{self.degree}"
-        return (
-            f"proved, with a duality gap of exactly 0, under {kernel}\n"
-            f"b = {short(self.b)}{interval}; positive class {self.classes[-1]!r}\n"
-            f"objective = {short(self.objective)}; "
-            f"{counted(len(self.on_margin), 'row')} on the margin, {counted(len(self.violators), 'violator')}"
-        )
-
-    def claims(self) -> dict[str, Any]:
-        """The fields as the checker reads them."""
-        listed = ("on_margin", "violators", "misclassified", "classes")
-        return {name: plain(value) if name in listed else value for name, value in vars(self).items()}
+        return f"proved, with a duality gap of exactly 0, under {kernel}\n{self._from_b_on()}"
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": KERNEL, **as_text(self.claims())}

@@ -10,6 +10,7 @@ finds the combination of the rows that is nearest to −offset.
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -64,8 +65,10 @@ class RationalDual:
             capped = np.setdiff1d(capped, joined)
             alpha = np.append(alpha, np.where(is_capped, self.caps[joined], ZERO))
             A = self.system.exact(chosen, budget)
-            equations = RationalKKT(A, self.system.levels(chosen, self.level), self.caps[chosen], linear, self.metric)
-            alpha, held = pivot(equations, alpha, independent_rows(A, basis.tolist()) if held is None else held, budget)
+            equations = OfRows(A, self.system.levels(chosen, self.level), self.caps[chosen], linear, self.metric)
+            alpha, held = pivot(
+                equations, alpha, equations.independent(basis.tolist()) if held is None else held, budget
+            )
             return equations.theta
 
         theta, chosen = grown(
@@ -94,50 +97,80 @@ class RationalDual:
         return chosen[:0]
 
 
-class RationalKKT:
-    """The KKT equations of one split of A's rows. `linear` is the offset plus Σαᵢaᵢ over all other rows."""
+class RationalKKT(ABC):
+    """The KKT equations of one split of some rows. They need only the rows' products, and their shortfalls."""
+
+    def __init__(self, caps: Array, on_b: Ratios, fixed_balance: Fraction) -> None:
+        """`on_b` is each row's coefficient of a free b, and `fixed_balance` is the other rows' part of Σαᵢyᵢ."""
+        self.low = np.full(len(caps), Fraction(0))
+        self.high = caps
+        self.on_b = on_b
+        self.balance = on_b.numerators
+        self.fixed_balance = fixed_balance * on_b.denominator
+        self.shortfall = np.zeros(len(caps))
+
+    @abstractmethod
+    def products(self, rows: list[int]) -> tuple[Array, int]:
+        """Of these rows without their coefficients of a free b, as whole numbers and their denominator."""
+
+    @abstractmethod
+    def shortfalls(self, alpha: Ratios, b: Fraction) -> Ratios: ...
+
+    def solve(self, basis: list[int], alpha: Array) -> tuple[Array, int]:
+        """With the shortfalls s from the fixed multipliers, solve Kβ + yb = s and, for a free b, yᵀβ = −Σαᵢyᵢ."""
+        fixed = alpha.copy()
+        fixed[basis] = 0
+        others = Ratios.of(fixed)
+        wanted = self.shortfalls(others, Fraction(0))[np.array(basis, int)]
+        K, unit = self.products(basis)
+        if self.balance.any():
+            y = self.on_b.over(unit)[basis, None]
+            K = np.block([[K, y], [y.T, np.zeros((1, 1), object)]])
+            imbalance = (others * self.on_b).total() + self.fixed_balance / self.on_b.denominator
+            wanted = wanted.joined(Ratios.of([-imbalance]))
+        solved = solve_exactly(K, unit, wanted)
+        moved = Ratios(np.zeros(len(alpha), object), solved.denominator)
+        moved.numerators[basis] = solved.numerators[: len(basis)]
+        self.shortfall = self.shortfalls(others + moved, solved[len(basis) :].total()).direction().floats()
+        return solved[: len(basis)].fractions(), 0
+
+    def express(self, basis: list[int], row: int) -> Array | None:
+        G = self._gram([*basis, row])
+        products = Ratios(G[-1, :-1], 1)
+        shares = solve_exactly(G[:-1, :-1], 1, products)
+        return shares.fractions() if (shares * products).total() == G[-1, -1] else None
+
+    def independent(self, rows: list[int]) -> list[int]:
+        return [rows[place] for place in independent(self._gram(rows))] if rows else []
+
+    def cycled(self) -> None:  # noqa: B027
+        """Nothing here is noise, so Bland's rule alone ends a cycle."""
+
+    def _gram(self, rows: list[int]) -> Array:
+        """Products that are dependent exactly as the whole rows are."""
+        return np.asarray(self.products(rows)[0] + np.outer(self.balance[rows], self.balance[rows]))
+
+
+class OfRows(RationalKKT):
+    """From the rows A themselves. `linear` is the offset plus Σαᵢaᵢ over all other rows."""
 
     def __init__(self, A: RationalRows, levels: Ratios, caps: Array, linear: Ratios, metric: Ratios) -> None:
         self.A = A
         self.levels = levels
         self.linear = linear
         self.metric = metric
-        self.low = np.full(len(caps), Fraction(0))
-        self.high = caps
-        self.is_free = metric.numerators[-1] == 0
-        last_column = A.block(np.arange(len(caps)), np.array([A.shape[1] - 1]))[:, 0]
-        self.balance = last_column * self.is_free
-        self.fixed_balance = linear[-1:].total() * A.values.denominator
-        self.shortfall = np.zeros(len(caps))
+        self.free_b = Ratios(1 * (metric.numerators == 0), 1)
         self.theta = linear
+        """At the last shortfalls."""
+        super().__init__(caps, A.times(self.free_b), (linear * self.free_b).total())
 
-    def solve(self, basis: list[int], alpha: Array) -> tuple[Array, int]:
-        """With θ₀ from the fixed multipliers, solve Kβ + yb = level − Aθ₀ and, for a free b, yᵀβ = −Σαᵢyᵢ."""
-        A = self.A
-        fixed = alpha.copy()
-        fixed[basis] = 0
-        total = self.linear + A.combine(Ratios.of(fixed))
-        wanted = self._shortfalls(self.metric * total)[np.array(basis, int)]
-        gram, unit = A.gram(basis, self.metric)
-        K = integer_array(gram)
-        if self.is_free:
-            y = self.balance[basis][:, None] * (unit // A.values.denominator)
-            K = np.block([[K, y], [y.T, np.zeros((1, 1), object)]])
-            wanted = wanted.joined(-total[-1:])
-        solved = solve_exactly(K, unit, wanted)
-        own = Ratios(np.zeros(len(alpha), object), solved.denominator)
-        own.numerators[basis] = solved.numerators[: len(basis)]
-        self.theta = self.metric * (total + A.combine(own))
-        if self.is_free:
-            self.theta = self.theta[:-1].joined(solved[-1:])
-        self.shortfall = self._shortfalls(self.theta).direction().floats()
-        return solved[: len(basis)].fractions(), 0
+    def products(self, rows: list[int]) -> tuple[Array, int]:
+        gram, unit = self.A.gram(rows, self.metric)
+        return integer_array(gram), unit
 
-    def express(self, basis: list[int], row: int) -> Array | None:
-        gram = integer_array(self.A.gram([*basis, row], _ones(self.A.shape[1]))[0])
-        products = Ratios(gram[-1, :-1], 1)
-        shares = solve_exactly(gram[:-1, :-1], 1, products)
-        return shares.fractions() if (shares * products).total() == gram[-1, -1] else None
+    def shortfalls(self, alpha: Ratios, b: Fraction) -> Ratios:
+        self.theta = self.metric * (self.linear + self.A.combine(alpha)) + Ratios.of([b]) * self.free_b
+        return self.levels + -self.A.times(self.theta)
 
     def work(self, basis: list[int]) -> float:
         """The solve grows as the cube of the basis, and its answer's digits as the basis times the entries' own."""
@@ -146,32 +179,35 @@ class RationalKKT:
         entries = len(self.A.row)
         return float(5 * len(basis) ** 3 * words**2 + entries * (1000 + 5 * len(basis) * words))
 
-    def cycled(self) -> None:
-        """Nothing here is noise, so Bland's rule alone ends a cycle."""
 
-    def _shortfalls(self, theta: Ratios) -> Ratios:
-        return self.levels + -self.A.times(theta)
+class OfProducts(RationalKKT):
+    """From the whole numbers Q = unit·yᵢyⱼKᵢⱼ of a kernel. `at_zero` are the shortfalls that the other rows leave."""
+
+    def __init__(self, Q: Array, unit: int, y: Ratios, caps: Array, at_zero: Ratios, fixed_balance: Fraction) -> None:
+        self.Q = Q
+        self.unit = unit
+        self.at_zero = at_zero
+        super().__init__(caps, y, fixed_balance)
+
+    def products(self, rows: list[int]) -> tuple[Array, int]:
+        return self.Q[np.ix_(rows, rows)], self.unit
+
+    def shortfalls(self, alpha: Ratios, b: Fraction) -> Ratios:
+        margins = Ratios(self.Q @ alpha.numerators, self.unit * alpha.denominator) + Ratios.of([b]) * self.on_b
+        return self.at_zero + -margins
+
+    def work(self, basis: list[int]) -> float:
+        words = 1 + int(self.Q.diagonal().max()).bit_length() / 64
+        return float(5 * len(basis) ** 3 * words**2 + self.Q.size * (100 + len(basis) * words))
 
 
-def independent_rows(A: RationalRows, chosen: list[int]) -> list[int]:
-    products = integer_array(A.gram(chosen, _ones(A.shape[1]))[0]) if chosen else np.zeros((0, 0))
-    return [chosen[place] for place in independent(products, list(range(len(chosen))))]
-
-
-def independent(G: Array, chosen: list[int]) -> list[int]:
-    """Chosen rows that their products G show to be independent modulo a prime, and so in the rationals too.
+def independent(G: Array) -> list[int]:
+    """Rows that their products G show to be independent modulo a prime, and so in the rationals too.
 
     Earlier ones are preferred.
     """
-    if not chosen:
-        return []
-    echelon, rank = nmod_mat(integer_matrix(G[np.ix_(chosen, chosen)]), PRIME).rref()
-    leading = np.argmax(integer_array(echelon)[:rank] != 0, axis=1)
-    return [chosen[place] for place in leading]
-
-
-def _ones(size: int) -> Ratios:
-    return Ratios(np.ones(size, object), 1)
+    echelon, rank = nmod_mat(integer_matrix(G), PRIME).rref()
+    return list(map(int, np.argmax(integer_array(echelon)[:rank] != 0, axis=1)))
 
 
 def solve_exactly(K: Any, unit: int, wanted: Ratios) -> Ratios:

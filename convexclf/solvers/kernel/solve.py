@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from convexclf.budget import BASE_WORK, Budget
+from convexclf.certify.gap import relative
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
 from convexclf.errors import Stuck, UncertifiedError
 from convexclf.formulations import kernel as formulation
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers import backends
-from convexclf.solvers.active_set.pivoting import Infeasible
 from convexclf.solvers.active_set.polish import snap_to_bounds
 from convexclf.solvers.kernel import witness
 from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
 from convexclf.solvers.kernel.polish import MOST_FREE, polished
+from convexclf.solvers.search import Failed, Search
 
 SMALL = 100  # Rows up to which the dual is solved as the textbook states it.
 PASSES = 60  # Over the whole kernel, in the budget of one attempt.
@@ -33,24 +34,18 @@ MOST_FROM_SHIFT = 1e-4  # The share of the objective that a precomputed kernel's
 
 def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: Budget) -> KernelSolution:
     """With a `solver`, the first guess is that solver's, on the whole dual program."""
-    if problem.is_hard:
-        witness.check_duplicates(problem)
+    witness.check_duplicates(problem)
     dual = Dual(quick_gram(problem), problem.signs, problem.cost)
     budget = budget.renewed(BASE_WORK + PASSES * max(dual.gram.work, 10) * problem.rows.n**2)
-    best = None
-    reasons = []
-    solvers = [solver] if solver else [backends.DEFAULT, None] if problem.rows.n <= SMALL else [None]
-    for each in solvers:
-        try:
-            for found in _candidates(problem, dual, each, tol, budget.renewed()):
-                if found.is_within(tol):
-                    return found
-                best = found if best is None or found.gap < best.gap else best
-        except Stuck as stuck:
-            reasons.append(str(stuck))
-            if isinstance(stuck, Infeasible) and problem.is_hard:
-                witness.check_ray(problem, stuck.weights)
-    raise _uncertified(best, reasons, budget)
+    search = Search[KernelSolution](budget, is_named=solver is not None)
+    for each in [solver] if solver else [backends.DEFAULT, None] if problem.rows.n <= SMALL else [None]:
+        if (solution := search.attempt(_judged(problem, dual, each, tol, budget.renewed()))) is not None:
+            return solution
+        if search.ray is not None:
+            witness.check_ray(problem, search.ray)
+    raise search.refusal(
+        "the kernel may be too nearly singular for this C: standardise X, or use a smaller C or a larger tol"
+    )
 
 
 def _check_shift(solution: KernelSolution, tol: float) -> None:
@@ -69,13 +64,13 @@ def _check_shift(solution: KernelSolution, tol: float) -> None:
         )
 
 
-def _candidates(
+def _judged(
     problem: KernelSVM, dual: Dual, solver: str | None, tol: float, budget: Budget
-) -> Iterator[KernelSolution]:
+) -> Iterator[KernelSolution | Failed]:
     """The polished guess, and then its corrections from the margins that the certificate computed.
 
-    A margin that may be below 1 costs C times that much. So each correction aims the free rows at 1 + `lift`, which is
-    clear of their errors. The later ones are evaluated in extended precision.
+    A margin that may be below 1 costs C times that much, and a hard margin allows none. So each correction aims the
+    free rows at 1 + `lift`, which is clear of their errors. The later ones are evaluated in extended precision.
     """
     if solver is None:
         point = _by_decomposition(problem, dual, budget)
@@ -97,7 +92,10 @@ def _candidates(
             scores = sharpened(problem, beta, scores, dual.usual_intercept(point))
         candidate = KernelSolution.of(problem, point.alpha, scores, method, lift)
         _check_shift(candidate, tol)
-        yield candidate
+        may_be_broken = (candidate.margins - candidate.margin_errors < 1) & (problem.cost == np.inf)
+        gap = np.inf if may_be_broken.any() else candidate.gap
+        relative_gap = relative(gap, candidate.objective)
+        yield candidate if relative_gap <= tol else Failed(candidate, gap, relative_gap)
         is_free = dual.is_free(point)
         misses = np.abs(candidate.margins - 1 - lift) * (not problem.shift) + candidate.margin_errors
         lift = LIFT * float(misses.max(where=is_free, initial=0))
@@ -107,9 +105,7 @@ def _candidates(
 def _by_decomposition(problem: KernelSVM, dual: Dual, budget: Budget) -> Point:
     from convexclf.solvers.kernel.decomposition import decompose  # Importing numba takes longer than a small solve.
 
-    capped = dual
-    if problem.is_hard:
-        capped = replace(dual, caps=np.minimum(dual.caps, FIRST_CAP / (dual.gram.diagonal.mean() or 1.0)))
+    capped = replace(dual, caps=np.nan_to_num(dual.caps, posinf=FIRST_CAP / (dual.gram.diagonal.mean() or 1.0)))
     point = decompose(capped, Point(*np.zeros((2, problem.rows.n))), GUESSED, budget)
     if np.count_nonzero(dual.is_free(point)) > MOST_FREE:
         point = decompose(dual, point, UNPOLISHED, budget)
@@ -120,7 +116,7 @@ def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> 
     """A program that fails, as an unbounded one does, leaves the pivots to start from zero."""
     stated = formulation.kernel_dual(problem)
     start = Point(*np.zeros((2, problem.rows.n)))
-    with contextlib.suppress(*[Stuck] if problem.is_hard else []):
+    with contextlib.suppress(*[Stuck] if np.isinf(dual.caps).any() else []):
         backends.run(stated.program, solver, budget)
         alpha, b = stated.weights()
         if not np.isfinite(np.append(alpha, b)).all():
@@ -129,17 +125,3 @@ def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> 
         shortfalls = 1 - problem.signs * (dual.moved(start, everyone, alpha).scores + b)
         return dual.moved(start, everyone, snap_to_bounds(alpha, shortfalls, dual.caps))
     return start
-
-
-def _uncertified(best: KernelSolution | None, reasons: list[str], budget: Budget) -> UncertifiedError:
-    found = "; ".join(dict.fromkeys(reasons))
-    if best is not None and best.gap + best.objective < np.inf:
-        found = f"the best relative gap was {best.gap / abs(best.objective):.1e}"
-    advice = "the kernel may be too nearly singular for this C: standardise X, or use a smaller C or a larger tol"
-    if budget.is_out_of_time:
-        advice = f"the time limit of {budget.time_limit:g} s was reached"
-        found = "no method finished" if best is None else found
-    gap = np.inf if best is None else best.gap
-    return UncertifiedError(
-        f"no answer could be certified ({found or 'no finite gap'})", advice=advice, candidate=best, gap=gap
-    )

@@ -11,8 +11,9 @@ MOST_ROWS = 400
 
 
 def check_duplicates(problem: KernelSVM) -> None:
-    """Raise `NotSeparableError` if one row has both labels. Under the RBF kernel nothing else overlaps."""
-    used = np.flatnonzero(problem.cost)
+    """Raise `NotSeparableError` if one row with no cap has both labels. Under the RBF kernel nothing else overlaps."""
+    if not len(used := np.flatnonzero(problem.caps == np.inf)):
+        return
     probes = (problem.X @ np.random.default_rng(0).standard_normal(problem.rows.d))[used]
     order = np.argsort(probes)
     # A matrix product may round equal rows differently.
@@ -26,7 +27,8 @@ def check_duplicates(problem: KernelSVM) -> None:
 def check_ray(problem: KernelSVM, ray: Array) -> None:
     """Raise `NotSeparableError` if the rows of a direction in which the dual seemed unbounded truly overlap."""
     rows = np.flatnonzero(ray)
-    if len(rows) <= MOST_ROWS and (weights := hull_weights(problem, rows)) is not None:
+    have_no_cap = (problem.caps[rows] == np.inf).all()
+    if have_no_cap and len(rows) <= MOST_ROWS and (weights := hull_weights(problem, rows)) is not None:
         raise _error(problem, np.bincount(rows, weights, problem.rows.n))
 
 
