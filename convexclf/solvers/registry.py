@@ -6,6 +6,7 @@ from convexclf.problems.problem import Problem
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.column_generation import ColumnGeneration
 from convexclf.solvers.cvxpy_program.route import CvxpyProgram, is_affordable, is_small
+from convexclf.solvers.cvxpy_program.small import SmallSlackQP
 from convexclf.solvers.dual_ascent.route import DualAscent
 from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
@@ -86,6 +87,7 @@ LINEAR_PROGRAM = DualLinearProgram()
 ROW_SPAN = RowSpan(inner=[(THOROUGH, always), (NEWTON, always), (LAGRANGIAN, always)])
 
 FIRST: Table = [
+    (SmallSlackQP(), always),
     (CVXPY, is_small),
     (ROW_SPAN, is_uneven),
     (PROXIMAL, lambda problem: is_uneven(problem) or not is_tall(problem)),

@@ -71,13 +71,16 @@ Table = Sequence[tuple[Route, Callable[[Problem], bool]]]
 
 def in_order(table: Table, request: Request) -> list[Route]:
     """The routes that can serve the request. One whose lines all fail is a last resort, for when no other can."""
-    usable = [
-        (route, is_early)
-        for route, is_early in table
-        if (route.takes_solver or request.solver is None)
+    problem = request.problem
+    usable = [route for route in dict.fromkeys(route for route, _ in table) if _can_serve(route, request)]
+    early = [route for route, is_early in table if route in usable and is_early(problem)]
+    return list(dict.fromkeys(early)) or usable
+
+
+def _can_serve(route: Route, request: Request) -> bool:
+    return (
+        (route.takes_solver or request.solver is None)
         and (route.takes_formulation or request.formulation is None)
         and all(isinstance(term, route.takes_terms) for term in request.problem.terms.others)
         and route.applies(request)
-    ]
-    early = [route for route, is_early in usable if is_early(request.problem)]
-    return list(dict.fromkeys(early or [route for route, _ in usable]))
+    )

@@ -38,12 +38,6 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
     start = _with_multipliers(stated, design, theta, budget) if guess.alpha is None else PrimalDual(theta, guess.alpha)
     start = replace(start, alpha=snap_to_bounds(start.alpha, 1 - design.times(start.theta), stated.caps))
     start = scaled_down(start, stated, problem)
-    if design.width > kkt.LARGEST and problem.is_plain_svm:
-        from convexclf.solvers.dual_ascent.ascent import (
-            dual_optimum,  # Importing numba takes longer than a small solve.
-        )
-
-        return dual_optimum(problem, budget, replace(guess, alpha=start.alpha))
     return polish_hinge(problem, start, budget)
 
 

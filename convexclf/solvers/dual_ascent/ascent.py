@@ -131,13 +131,11 @@ class Dual:
         return w, b, residual
 
 
-def dual_optimum(
-    problem: Problem, budget: Budget, start: Candidate | None = None, *, patient: bool = True
-) -> Candidate:
+def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> Candidate:
     """Without `patient`, give up early because a better route is waiting."""
     most = np.inf if patient else IMPATIENT_EPOCHS
-    if start is not None or problem.C is None:
-        return Dual(problem, budget, start).solve(most)
+    if problem.C is None:
+        return Dual(problem, budget).solve(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
     C = float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))

@@ -40,6 +40,16 @@ def pivoted_cholesky(G: Array) -> tuple[Array, Array]:
     return order - 1, R
 
 
+def _without_column(R: Array, place: int) -> Array:
+    """Only the rows from that place on need rotating to make it triangular again."""
+    smaller = np.delete(R[:-1], place, axis=1)
+    if len(tail := R[place:, place:]) > 1:
+        Q = np.eye(len(tail), order="F")
+        _, rotated = linalg.qr_delete(Q, tail, 0, which="col", overwrite_qr=True, check_finite=False)
+        smaller[place:, place:] = rotated[:-1]
+    return smaller
+
+
 class GramKKT:
     def __init__(self, dual: Dual, point: Point, rows: Array) -> None:
         self.rows = rows
@@ -120,11 +130,7 @@ class GramKKT:
         for place in range(len(held)):
             while place < len(held) and held[place : place + 1] != basis[place : place + 1]:
                 del held[place]
-                R = (
-                    linalg.qr_delete(np.eye(len(R)), R, place, which="col", check_finite=False)[1][:-1]
-                    if held
-                    else R[:0, :0]
-                )
+                R = _without_column(R, place)
         for row in basis[len(held) :]:
             column = linalg.lapack.dtrtrs(R, self.G[row, held], trans=1)[0] if held else np.zeros(0)
             grown = np.zeros((len(held) + 1,) * 2, order="F")

@@ -4,6 +4,9 @@ import numpy as np
 
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
+from convexclf.problems.canonical import Canonical
+from convexclf.problems.kernel_matrix import LinearGram
 from convexclf.rows import EPS, Array
 from convexclf.solvers.active_set.pivoting import Infeasible, pivot
 from convexclf.solvers.kernel.dual import Dual, Point, largest
@@ -57,3 +60,11 @@ def polished(dual: Dual, point: Point, budget: Budget) -> Point:
 
     grown(near_rows(dual, point), solve, next_block, lambda tolerance, rows: rows[:0])
     return point
+
+
+def polish_in_dual(problem: Canonical, alpha: Array, budget: Budget) -> Candidate:
+    """For the textbook SVM on more features than pivots in w can take. Its kernel is the rows' inner products."""
+    rows = problem.rows
+    dual = Dual(LinearGram(problem.X), problem.signs, problem.cost)
+    point = polished(dual, Point(alpha, rows.times(rows.combine(alpha * problem.signs))), budget)
+    return Candidate(rows.combine(point.alpha * problem.signs), dual.usual_intercept(point), point.alpha)

@@ -35,7 +35,7 @@ def work_by_rows(design: Design) -> float:
     if design.classes or not (design.rows.is_local and 0 < design.n <= MOST_ROWS):
         return np.inf
     per_pair = 30 if design.rows.is_sparse else design.width / BLAS_SPEEDUP
-    return design.n**2 * per_pair + factorisation_work(design.n, design.n) / 3 + 10 * design.entries
+    return 2 * design.n**2 * per_pair + factorisation_work(design.n, design.n) * 2 / 3 + 20 * design.entries
 
 
 def by_rows(H: Hessian) -> Solver:
