@@ -37,9 +37,9 @@ class FreePart:
         constraints = None
         if (given := whole.constraints) is not None:
             weights = np.add.outer(np.arange(whole.scores_per_row) * whole.rows.d, self.columns).ravel()
-            matrix = given.matrix[:, np.append(weights, [-1] * whole.has_free_intercept).astype(int)]
+            matrix = given.linear.matrix[:, np.append(weights, [-1] * whole.has_free_intercept).astype(int)]
             matrix.resize((matrix.shape[0], whole.scores_per_row * d + 1))
-            constraints = replace(given, matrix=matrix, targets=np.zeros_like(given.targets))
+            constraints = replace(given.linear, coefficients=matrix, targets=np.zeros_like(given.targets))
         data = replace(whole.data.with_columns(self.columns), weights=whole.cost, weight_fractions=None)
         return whole.with_parts(
             data=data,

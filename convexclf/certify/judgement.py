@@ -98,8 +98,9 @@ class Judgement:
 def _violations(solution: Optimum, w: Array, b: object) -> tuple[Array, Array]:
     """Per constraint on w: its violation as a share of its terms, and the most that this took off the objective."""
     problem = solution.problem
-    if (given := problem.constraints) is None or solution.multipliers is None:
+    if problem.constraints is None or solution.multipliers is None:
         return np.zeros(0), np.zeros(0)
+    given = problem.constraints.at(w)
     point = given.point(w, b)
     excess = rounding.precise_scores(as_rows(given.matrix), point, given.targets, 0.0)[0]
     amounts = np.nan_to_num(np.maximum(-excess * (given.high > 0), excess * (given.low < 0)), nan=np.inf)

@@ -21,7 +21,7 @@ def has_dual(problem: Problem) -> bool:
     if isinstance(problem.loss_function, PairLoss):
         return problem.is_plain
     has_plain_penalty = not problem.is_penalised or problem.penalty_function.is_squared_norm
-    return has_plain_penalty and statement_of(problem).dual is not None
+    return has_plain_penalty and not problem.curved and statement_of(problem).dual is not None
 
 
 def lagrange_dual(parts: Parts, parameter: float | None = None) -> Formulation:

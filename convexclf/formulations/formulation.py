@@ -72,7 +72,8 @@ class Formulation(Record):
         if not prices and parts.problem.hard_rows is not None:
             mathematics += ("mᵢ ≥ 1 if i is a hard row",)
         if not prices and (given := parts.problem.constraints) is not None:
-            mathematics += ("gₖ·w + hₖb ≥, ≤ or = tₖ" if given.names_b else "gₖ·w ≥, ≤ or = tₖ",)
+            mathematics += ("gₖ·w + hₖb ≥, ≤ or = tₖ" if given.names_b else "gₖ·w ≥, ≤ or = tₖ",) * bool(given.kinds)
+            mathematics += tuple(term.text for term in given.curved)
         back = (weights or parts.values, alpha, C_interval, fault, prices or parts.prices)
         return cls(parts, program, variables, named, mathematics, *back)
 

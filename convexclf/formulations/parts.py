@@ -14,6 +14,7 @@ from scipy import sparse
 
 from convexclf import memory
 from convexclf.errors import InputError
+from convexclf.formulations.curved import NORMS
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.rows import Array, Matrix, matrices
 
@@ -176,7 +177,9 @@ class Parts:
         named = {} if problem.hard_rows is None else {"hard_rows": self.margins[problem.is_hard_row[self.rows]] >= 1}
         if (given := problem.constraints) is None:
             return named
-        excess = given.on_w @ cp.vec(self.w, order="C") - given.targets
+        for term in given.curved:
+            named[term.text] = NORMS[type(term)](self.w[term.columns]) <= term.radius
+        excess = given.linear.on_w @ cp.vec(self.w, order="C") - given.targets
         if given.names_b:
             excess += given.on_b * self.b
         relations = {"lower": operator.ge, "upper": operator.le, "equal": operator.eq}
@@ -204,6 +207,8 @@ class Parts:
         prices = np.zeros(len(given.targets))
         for kind, which in given.kinds.items():
             prices[which] = self.constraints[kind].dual_value * (1 if kind == "lower" else -1)
+        for term in given.curved:
+            prices[term.row] = -np.sum(self.constraints[term.text].dual_value)
         return np.asarray(np.clip(prices, given.low, given.high))
 
     def values(self) -> tuple[Array, Any]:

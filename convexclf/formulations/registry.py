@@ -11,6 +11,7 @@ from convexclf.formulations import dual, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
 from convexclf.problems.problem import Problem
+from convexclf.rows import Array
 from convexclf.solutions.solution import Solution
 
 Statement = Callable[[Parts, float | None], Formulation]
@@ -61,7 +62,7 @@ FORMULATIONS: dict[str, Entry] = {
     "dual": Entry(
         dual.lagrange_dual,
         dual.has_dual,
-        "losses whose dual is stated, under ½‖w‖² or no penalty, and with constraints only on two classes",
+        "losses whose dual is stated, under ½‖w‖² or no penalty, and with only linear constraints, on two classes",
     ),
     "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
     "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),
@@ -120,6 +121,16 @@ def parameter_of(problem: Problem, name: str) -> Parameter | None:
     """The constant that the formulation needs in place of this problem's C."""
     own = entry_for(problem, name).parameter
     return None if problem.is_hard else own
+
+
+def objective_factor(problem: Problem, name: str, scale: Array) -> float:
+    """What brings the objective to a size that suits a solver, where the variable is w·scale."""
+    if entry_for(problem, name).is_geometric:
+        return 1.0
+    if problem.is_hard and name == "primal":  # The objective is the penalty alone.
+        degree = 2 if problem.penalty_function.strong_convexity else 1
+        return float(np.exp(degree * np.log(scale).mean()))
+    return 1 / float(problem.finite_cost.max())
 
 
 def matching_parameter(optimum: Solution, name: str) -> float | None:

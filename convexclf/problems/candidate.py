@@ -1,7 +1,6 @@
 """A guess at a problem's optimum: a point, and the multipliers of its terms."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from convexclf.rows import Array
@@ -16,8 +15,6 @@ class Candidate:
     alpha: Array | None = None
     """An SVM's multipliers: per row, or with more classes per row and rival. A likelihood may give its dual weights."""
     prices: Array | None = None
-    """One multiplier per row of the problem's linear constraints."""
+    """One multiplier per row of the problem's constraints."""
     alpha_tail: Array | None = None
     """For the hinge, what α's floats leave out."""
-    others: Mapping[Any, Array] = field(default_factory=dict)
-    """The multipliers of any other term, by that term."""

@@ -22,6 +22,7 @@ from convexclf.problems.pairs import Pairs
 from convexclf.problems.penalties.penalty import Penalty
 from convexclf.problems.terms.base import Term
 from convexclf.problems.terms.constraints import HardRows, LinearConstraints
+from convexclf.problems.terms.curved import Curved
 from convexclf.problems.terms.likelihood import Likelihood
 from convexclf.problems.terms.losses import losses_of
 from convexclf.problems.terms.total import Terms
@@ -68,7 +69,8 @@ class Canonical(BaseProblem):
             caps = np.where(self.is_hard_row, 0.0, caps)
             constraints.append(HardRows(design, self.hard_rows))
         if self.constraints is not None:
-            constraints.append(LinearConstraints(self.constraints, design, self.has_reference_class))
+            constraints.append(LinearConstraints(self.constraints.linear, design, self.has_reference_class))
+            constraints += self.constraints.curved
         return Terms(kind(self.operator, loss, self.cost, caps), tuple(constraints), self.penalty_function)
 
     @cached_property
@@ -136,6 +138,11 @@ class Canonical(BaseProblem):
     def has_l1_or_constraints(self) -> bool:
         """Whether anything but the loss keeps the objective from being smooth."""
         return self.penalty_function.has_l1 or self.constraints is not None or self.hard_rows is not None
+
+    @property
+    def curved(self) -> tuple[Curved, ...]:
+        """The constraints that are not linear."""
+        return () if self.constraints is None else self.constraints.curved
 
     @property
     def has_reference_class(self) -> bool:

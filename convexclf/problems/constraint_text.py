@@ -4,20 +4,67 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from convexclf.data import labels
+from convexclf.data.dataset import Dataset
 from convexclf.data.given import as_fraction
 from convexclf.errors import InputError, listed
+from convexclf.problems.terms.curved import Curved
 from convexclf.rows import Array
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 LARGEST = 1e300
+EVERY_WEIGHT = "w"
+INTERCEPT = "b"  # A feature that has either name comes first.
 RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
 # Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
 SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
 
 Token = tuple[str, Fraction | int]
+
+
+class Given(NamedTuple):
+    """One of the user's constraints: a matrix on w and b, with the least and the greatest value of each row."""
+
+    matrix: sparse.csr_array
+    lower: Array
+    upper: Array
+    curved: Curved | None = None
+
+    @classmethod
+    def of_curved(cls, term: Curved) -> "Given":
+        return cls(sparse.csr_array((1, term.features + 1)), np.array([-np.inf]), np.array([term.radius]), term)
+
+
+def names_by_class(data: Dataset) -> tuple[str, ...]:
+    """A name for each entry of ``w.ravel()``, such as ``age[setosa]``."""
+    return tuple(f"{name}[{label}]" for label in labels.as_scalars(data.classes) for name in data.features)
+
+
+def read_constraint(text: str, data: Dataset, per_class: bool) -> Given:
+    """A feature with no class named stands for its weight in each class in turn, and w for each feature's in turn."""
+    d = data.rows.d
+    by_class = names_by_class(data) if per_class else ()
+    coefficients, lower, upper = parse_constraint(text, (*data.features, *by_class, EVERY_WEIGHT, INTERCEPT))
+    in_each, named, of_every, on_b = map(sparse.csr_array, np.hsplit(coefficients, [d, -2, -1]))
+    if per_class and on_b.nnz:
+        raise InputError(f"the constraint {text!r} names b, which only a problem of two classes takes")
+    if of_every.nnz:
+        repeated = np.repeat(np.arange(len(lower)), d)
+        in_each = sparse.csr_array(in_each[repeated] + sparse.kron(of_every, sparse.eye_array(d)))
+        named, on_b, lower, upper = (part[repeated] for part in (named, on_b, lower, upper))
+    on_w = named if per_class else in_each
+    if per_class and in_each.nnz:
+        repeated = np.tile(np.arange(len(lower)), len(data.classes))
+        on_w = sparse.block_diag([in_each] * len(data.classes), format="csr") + named[repeated]
+        on_b, lower, upper = (part[repeated] for part in (on_b, lower, upper))
+    matrix = sparse.csr_array(sparse.hstack([on_w, on_b], format="csr"))
+    matrix.eliminate_zeros()
+    return Given(matrix, lower, upper)
 
 
 def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, Array]:

@@ -1,29 +1,24 @@
-"""The user's linear constraints on w and b, as rows with a target and a range for their multiplier."""
+"""The user's constraints on w and b, as rows with a target and a range for their multiplier."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from convexclf.data import labels
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
-from convexclf.problems.constraint_text import parse_constraint
+from convexclf.problems.constraint_text import Given, read_constraint
+from convexclf.problems.terms.curved import Curved
 from convexclf.results import frozen
 from convexclf.rows import Array, matrices
 
 ACTIVE = 1e-9
-EVERY_WEIGHT = "w"
-INTERCEPT = "b"  # A feature that has either name comes first.
-
-Rows = tuple[sparse.csr_array, Array, Array]
-"""A matrix, with the least and the greatest value of each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +27,20 @@ class Constraints:
 
     With these signs a multiplier is the shadow price: the derivative of the optimum with respect to t.
     θ is the `point`: ``w.ravel()`` and then b. With more classes, b's column is zero.
+
+    A `curved` constraint has a row of zeros. Ask for the `linear` ones alone, or for the tangents `at` a point.
     """
 
-    matrix: sparse.csr_array
+    coefficients: sparse.csr_array
     targets: Array
     low: Array
     high: Array
     origins: Array
     """Per row, its position among all the rows that the user gave; a two-sided row appears twice."""
     sizes: tuple[int, ...]
+    curved: tuple[Curved, ...] = ()
+    texts: Mapping[int, str] = field(default_factory=dict)
+    """By origin, what to call a row that stands for a curved constraint."""
 
     @classmethod
     def of(cls, given: Any, data: Dataset, *, per_class: bool = False) -> Constraints | None:
@@ -53,39 +53,79 @@ class Constraints:
         items = given if isinstance(given, list | tuple) else [given]
         shape = (len(data.classes) if per_class else 1, data.rows.d)
         parts = [
-            _parsed(item, data, per_class) if isinstance(item, str) else _read(item, k, shape)
+            read_constraint(item, data, per_class) if isinstance(item, str) else _read(item, k, shape)
             for k, item in enumerate(items)
         ]
-        if not any(np.isfinite(part[1:]).any() for part in parts):
+        if not any(np.isfinite([part.lower, part.upper]).any() for part in parts):
             return None
-        lower, upper = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
+        lower = np.concatenate([part.lower for part in parts])
+        upper = np.concatenate([part.upper for part in parts])
         above = np.flatnonzero(np.isfinite(lower))
         below = np.flatnonzero(np.isfinite(upper) & (lower != upper))
         origins = np.concatenate([above, below])
+        sizes = tuple(len(part.lower) for part in parts)
+        curved = {sum(sizes[:k]): part.curved for k, part in enumerate(parts) if part.curved}
         return cls(
-            matrix=sparse.vstack([part[0] for part in parts], format="csr")[origins],
+            coefficients=sparse.vstack([part.matrix for part in parts], format="csr")[origins],
             targets=np.concatenate([lower[above], upper[below]]),
             low=np.concatenate([np.where(lower == upper, -np.inf, 0)[above], np.full(len(below), -np.inf)]),
             high=np.concatenate([np.full(len(above), np.inf), np.zeros(len(below))]),
             origins=origins,
-            sizes=tuple(len(part[1]) for part in parts),
+            sizes=sizes,
+            curved=tuple(replace(term, row=origins.tolist().index(origin)) for origin, term in curved.items()),
+            texts={origin: term.text for origin, term in curved.items()},
         )
 
     @classmethod
     def at_least(cls, matrix: sparse.csr_array, targets: Array, after: Constraints | None) -> Constraints:
         """Rows g·θ ≥ t, after any others."""
         count = len(targets)
-        own = cls(matrix, targets, np.zeros(count), np.full(count, np.inf), np.arange(count), (count,))
+        rows = cls(matrix, targets, np.zeros(count), np.full(count, np.inf), np.arange(count), (count,))
         if after is None:
-            return own
-        return cls(
-            matrix=sparse.vstack([after.matrix, matrix], format="csr"),
+            return rows
+        return replace(
+            after,
+            coefficients=sparse.vstack([after.coefficients, matrix], format="csr"),
             targets=np.append(after.targets, targets),
-            low=np.append(after.low, own.low),
-            high=np.append(after.high, own.high),
-            origins=np.append(after.origins, sum(after.sizes) + own.origins),
+            low=np.append(after.low, rows.low),
+            high=np.append(after.high, rows.high),
+            origins=np.append(after.origins, sum(after.sizes) + rows.origins),
             sizes=(*after.sizes, count),
         )
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """It is refused if a constraint is curved, so that none can be overlooked."""
+        if self.curved:
+            raise InputError(f"this call covers only linear constraints, and {self.curved[0].text} is not one")
+        return self.coefficients
+
+    @property
+    def linear(self) -> Constraints:
+        """With each curved one left as 0 ≤ 0."""
+        if not self.curved:
+            return self
+        targets = self.targets.copy()
+        targets[[term.row for term in self.curved]] = 0
+        return replace(self, targets=targets, curved=())
+
+    def at(self, w: Array) -> Constraints:
+        """With each curved one replaced by its tangent."""
+        coefficients = self.coefficients
+        for term in self.curved:
+            place = sparse.csr_array(np.eye(len(self.targets), 1, -term.row))
+            coefficients = coefficients + place @ sparse.csr_array(term.tangent(w)[None])
+        return replace(self, coefficients=coefficients, curved=()) if self.curved else self
+
+    def around(self, w: Array) -> Constraints:
+        """Linear constraints that these imply: the tangents at w, and a box about each curved one."""
+        implied = self.at(w)
+        for term in self.curved:
+            sides = sparse.vstack([term.selection, -term.selection], format="csr")
+            count = sides.shape[0]
+            origins = np.append(implied.origins, np.full(count, self.origins[term.row]))
+            implied = replace(self.at_least(sides, np.full(count, -term.radius), implied), origins=origins)
+        return implied
 
     @staticmethod
     def point(w: Array, b: Any) -> Array:
@@ -97,7 +137,7 @@ class Constraints:
 
     @cached_property
     def on_b(self) -> Array:
-        return frozen(self.matrix[:, [-1]].toarray().ravel())
+        return frozen(self.coefficients[:, [-1]].toarray().ravel())
 
     @property
     def names_b(self) -> bool:
@@ -105,8 +145,9 @@ class Constraints:
 
     @property
     def kinds(self) -> dict[str, Array]:
-        """The rows of each kind that occurs."""
+        """The linear rows of each kind that occurs."""
         masks = {"lower": self.low == 0, "upper": self.high == 0, "equal": (self.low < 0) & (self.high > 0)}
+        masks["upper"][[term.row for term in self.curved]] = False
         return {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
 
     @cached_property
@@ -118,28 +159,30 @@ class Constraints:
         return "<=" if self.high[row] == 0 else ">=" if self.low[row] == 0 else "="
 
     def inequalities(self) -> tuple[sparse.csr_array, Array, Array]:
-        """The constraints as rows a·θ ≥ t, and the row that each came from. An equality gives two."""
+        """The linear constraints as rows a·θ ≥ t, and the row that each came from. An equality gives two."""
         origins = np.concatenate([np.flatnonzero(self.high > 0), np.flatnonzero(self.low < 0)])
         signs = self.inequality_signs
-        return matrices.rescale(self.matrix[origins], signs), signs * self.targets[origins], origins
+        return matrices.rescale(self.coefficients[origins], signs), signs * self.targets[origins], origins
 
     def violations(self, w: Array, b: Any) -> Array:
         """By how much each row is broken."""
-        shortfall = self.targets - self.matrix @ self.point(w, b)
+        shortfall = self.targets - self.at(w).matrix @ self.point(w, b)
         return np.asarray(np.maximum(shortfall * (self.high > 0), -shortfall * (self.low < 0)))
 
     def is_active(self, w: Array, b: Any) -> Array:
         """Which rows hold with equality. A solution is polished to rounding, so it meets those closely."""
         point = self.point(w, b)
-        terms = abs(self.matrix) @ np.abs(point) + np.abs(self.targets)
-        return np.asarray(np.abs(self.matrix @ point - self.targets) <= ACTIVE * terms)
+        matrix = self.at(w).matrix
+        terms = abs(matrix) @ np.abs(point) + np.abs(self.targets)
+        return np.asarray(np.abs(matrix @ point - self.targets) <= ACTIVE * terms)
 
     def clip(self, w: Array, b: Any) -> tuple[Array, Any]:
         """w and b with every constraint on a single one of them met exactly."""
         point = self.point(w, b)
-        for row in np.flatnonzero((self.violations(w, b) > 0) & (np.diff(self.matrix.indptr) == 1)):
-            entry = self.matrix.indptr[row]
-            point[self.matrix.indices[entry]] = self.targets[row] / self.matrix.data[entry] + 0.0
+        matrix = self.coefficients
+        for row in np.flatnonzero((self.violations(w, b) > 0) & (np.diff(matrix.indptr) == 1)):
+            entry = matrix.indptr[row]
+            point[matrix.indices[entry]] = self.targets[row] / matrix.data[entry] + 0.0
         return point[:-1].reshape(w.shape), float(point[-1]) if w.ndim == 1 else b
 
     def intercepts(self, w: Array) -> tuple[float, float]:
@@ -161,6 +204,11 @@ class Constraints:
         np.minimum.at(high, matrix.indices[~is_floor], (targets / matrix.data)[~is_floor])
         return low + 0.0, high + 0.0
 
+    def arrays(self) -> list[Any]:
+        """Whatever tells these from other constraints."""
+        of_curved = [part for term in self.curved for part in (term.columns, np.array([term.text]))]
+        return [self.coefficients, self.targets, self.low, self.high, self.origins, np.array(self.sizes), *of_curved]
+
     def check_contrasts(self, is_free: Array, features: Sequence[str]) -> None:
         """Refuse a constraint that adding one number to every class's weight of an unpenalised feature would meet."""
         for j in np.flatnonzero(is_free).tolist():
@@ -176,42 +224,18 @@ class Constraints:
 
     def describe(self, row: int | np.integer[Any], features: Sequence[str]) -> str:
         """One row as text, such as ``age - 2*bmi >= 0``."""
-        entries = slice(*self.matrix.indptr[row : row + 2])
+        if text := self.texts.get(int(self.origins[row])):
+            return text
+        matrix = self.coefficients
+        entries = slice(*matrix.indptr[row : row + 2])
         terms = [
             f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):.15g}*'}{features[column]}"
-            for column, value in zip(self.matrix.indices[entries], self.matrix.data[entries], strict=True)
+            for column, value in zip(matrix.indices[entries], matrix.data[entries], strict=True)
         ]
         return f"{' '.join(terms).removeprefix('+ ') or 0} {self.relation(row)} {self.targets[row]:.15g}"
 
 
-def names_by_class(data: Dataset) -> tuple[str, ...]:
-    """A name for each entry of ``w.ravel()``, such as ``age[setosa]``."""
-    return tuple(f"{name}[{label}]" for label in labels.as_scalars(data.classes) for name in data.features)
-
-
-def _parsed(text: str, data: Dataset, per_class: bool) -> Rows:
-    """A feature with no class named stands for its weight in each class in turn, and w for each feature's in turn."""
-    d = data.rows.d
-    by_class = names_by_class(data) if per_class else ()
-    coefficients, lower, upper = parse_constraint(text, (*data.features, *by_class, EVERY_WEIGHT, INTERCEPT))
-    in_each, named, of_every, on_b = map(sparse.csr_array, np.hsplit(coefficients, [d, -2, -1]))
-    if per_class and on_b.nnz:
-        raise InputError(f"the constraint {text!r} names b, which only a problem of two classes takes")
-    if of_every.nnz:
-        repeated = np.repeat(np.arange(len(lower)), d)
-        in_each = sparse.csr_array(in_each[repeated] + sparse.kron(of_every, sparse.eye_array(d)))
-        named, on_b, lower, upper = (part[repeated] for part in (named, on_b, lower, upper))
-    on_w = named if per_class else in_each
-    if per_class and in_each.nnz:
-        repeated = np.tile(np.arange(len(lower)), len(data.classes))
-        on_w = sparse.block_diag([in_each] * len(data.classes), format="csr") + named[repeated]
-        on_b, lower, upper = (part[repeated] for part in (on_b, lower, upper))
-    matrix = sparse.csr_array(sparse.hstack([on_w, on_b], format="csr"))
-    matrix.eliminate_zeros()
-    return matrix, lower, upper
-
-
-def _read(item: Any, k: int, shape: tuple[int, int]) -> Rows:
+def _read(item: Any, k: int, shape: tuple[int, int]) -> Given:
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
         raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
     classes, d = shape
@@ -235,4 +259,4 @@ def _read(item: Any, k: int, shape: tuple[int, int]) -> Rows:
             f"constraints[{k}] cannot be met: entry {bad[0]} must lie between {lower[bad[0]]} and {upper[bad[0]]}"
         )
     matrix.resize((matrix.shape[0], classes * d + 1))
-    return matrix, lower, upper
+    return Given(matrix, lower, upper)

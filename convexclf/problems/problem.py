@@ -17,7 +17,8 @@ from convexclf.io.weights.layouts import Layout, Written, layouts
 from convexclf.io.weights.shapes import one_set, run_of
 from convexclf.problems.base import BaseProblem
 from convexclf.problems.canonical import Canonical
-from convexclf.problems.constraints import Constraints, names_by_class
+from convexclf.problems.constraint_text import names_by_class
+from convexclf.problems.constraints import Constraints
 from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
@@ -236,7 +237,7 @@ class Problem(Canonical):
         return has_same_rows and all(map(matrices.equal, self._arrays(), other._arrays()))
 
     def _arrays(self) -> list[Any]:
-        of_constraints = vars(self.constraints).values() if self.constraints else ()
+        of_constraints = self.constraints.arrays() if self.constraints else ()
         return [self.data.codes, self.data.targets, self.data.offset, self.sample_weight, *of_constraints]
 
     def objective(self, w: Any, b: Any = 0.0) -> float:

@@ -61,7 +61,8 @@ class DualFace:
             parts.append((tied.A, tied.values, np.zeros(len(places)), tied.caps))
 
         v = problem.combine(problem.duals(margins, alpha))[..., :-1].ravel()
-        if (given := problem.constraints) is not None and prices is not None:
+        if problem.constraints is not None and prices is not None:
+            given = problem.constraints.at(w)
             active = np.flatnonzero(given.is_active(w, b) | (prices != 0))
             parts.append(
                 (problem.rows_on_theta(given.matrix[active]), prices[active], given.low[active], given.high[active])

@@ -17,8 +17,9 @@ from convexclf.rows import Array
 def open_directions(problem: Problem, free: FreePart, candidate: Candidate) -> Array:
     """Orthonormal columns in the free part's coordinates, which span the changes in any one class's weights."""
     null_space = free.identified.null_space
-    if (given := problem.constraints) is None or not null_space.size:
+    if problem.constraints is None or not null_space.size:
         return null_space
+    given = problem.constraints.linear  # A weight in a curved constraint is not in the free part.
     on_w, on_b = free.problem.design.to_user(null_space)
     of_one_class = np.zeros((problem.rows.d, null_space.shape[1]))
     of_one_class[free.columns] = on_w.T

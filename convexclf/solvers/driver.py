@@ -14,7 +14,7 @@ from convexclf.problems.problem import Problem
 from convexclf.solutions.solution import Solution
 from convexclf.solvers import refusals
 from convexclf.solvers.existence import overlap
-from convexclf.solvers.existence.separation import check_separation
+from convexclf.solvers.existence.separation import check_separation, is_probably_separated
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Request, Route, Table, in_order
 from convexclf.solvers.search import Failed, Search
@@ -32,16 +32,17 @@ def first_certified(request: Request, routes: Table, budget: Budget) -> Solution
 
     # Asking first spares the routes a chase after an infinite C, unless the first of them costs next to nothing.
     is_quick = problem.rows.d * problem.scores_per_row <= EARLY_FEATURES
-    is_examined = is_quick and ordered[0].chases_a_hard_margin(request) and bool(problem.is_hard_row.any())
+    # A search for separation waits for a fit, which is its hint.
+    is_examined = is_quick and ordered[0].chases_a_hard_margin(request) and not problem.loss_function.is_likelihood
     if is_examined:
         _check_existence(referee, None, budget)
 
     for route in ordered:
         if (solution := search.attempt(_judged(route, request, budget.renewed()))) is not None:
             return solution
-        if search.ray is not None and problem.is_hard:
+        if search.ray is not None:
             with contextlib.suppress(Stuck):
-                overlap.check_separable(problem, budget.renewed(), search.ray)
+                overlap.check_ray(problem, search.ray, budget.renewed())
         if not is_examined:
             is_examined = True
             _check_existence(referee, search.best, budget)
@@ -74,8 +75,7 @@ def _judged(route: Route, request: Request, budget: Budget) -> Iterator[Solution
 def _check_size(request: Request, routes: list[Route]) -> None:
     """Refuse at once what no route can hold, and an MLE whose certificate would need too large a Hessian."""
     problem = request.problem
-    # Two classes on so few rows are usually separated (Cover), which is quick to show and the better answer.
-    if not (problem.is_binary and problem.rows.n <= 2 * problem.rows.d):
+    if not is_probably_separated(problem):  # That is quick to show, and the better answer.
         _check_coefficients(problem)
     memory.check(min(route.memory(request) for route in routes), "solving this problem")
 
@@ -87,13 +87,8 @@ def _check_existence(referee: Referee, best: Failed | None, budget: Budget, *, i
         contextlib.suppress(Stuck, np.linalg.LinAlgError, TooLarge),
         progress.stage("testing whether an optimum exists"),
     ):
-        if problem.is_hard:
-            overlap.check_separable(problem, budget.renewed())
-            overlap.check_constrained_margin(problem, budget.renewed())
-        elif problem.hard_rows is not None:
-            overlap.check_rows(problem, problem.hard_rows, budget.renewed())
-            overlap.check_constrained_margin(problem, budget.renewed())
-        elif (free := referee.free_part) is not None:
+        overlap.check_rows_without_slack(problem, budget)
+        if (free := referee.free_part) is not None:
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
     if not budget.is_out_of_time:
         _check_coefficients(problem)

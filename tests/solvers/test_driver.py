@@ -57,8 +57,8 @@ def test_what_the_user_named_is_never_left_out(named):
 
 
 FIRST = {
+    "SmallSlackQP": [lambda: PROBLEM],
     "CvxpyProgram": [
-        lambda: PROBLEM,
         lambda: cc.Logistic(*BOOK),
         lambda: cc.SoftMarginSVM(*blobs(500, 9), penalty="l1"),
         lambda: cc.MulticlassSVM(*iris()),

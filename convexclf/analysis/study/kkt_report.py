@@ -79,7 +79,8 @@ def kkt_report(solution: Solution) -> KKTReport:
     stationarity = primal = dual = slackness = 0.0
 
     active: dict[str, float] = {}
-    if (given := problem.constraints) is not None and (prices := solution.multipliers) is not None:
+    if problem.constraints is not None and (prices := solution.multipliers) is not None:
+        given = problem.constraints.at(w)
         added = prices @ given.matrix
         gradient -= problem.join(added[:-1].reshape(w.shape), added[-1])
         excess = given.matrix @ given.point(w, solution.b) - given.targets

@@ -80,7 +80,7 @@ def _reach(solution: Solution, design: Design) -> Array:
     on_b = lengths[problem.cost > 0].max()
     if (given := problem.constraints) is not None and given.names_b:
         naming = np.flatnonzero(given.on_b)
-        slopes = np.sqrt(matrices.row_squares(given.on_w[naming])) / np.abs(given.on_b[naming])
+        slopes = np.sqrt(matrices.row_squares(given.linear.on_w[naming])) / np.abs(given.on_b[naming])
         on_b = max(on_b, slopes.max() + np.linalg.norm(design.centre))
     return np.asarray(lengths + on_b)
 

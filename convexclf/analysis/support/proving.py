@@ -38,6 +38,8 @@ def kind_fault(problem: Problem) -> str | None:
         return f"the {problem.loss} loss"
     if not problem.penalty_function.is_squared_norm:
         return problem.penalty_variant
+    if problem.curved:
+        return f"the constraint {problem.curved[0].text}"
     given = problem.constraints
     if given is None or problem.data.as_given.means is None:
         return None

@@ -16,6 +16,8 @@ from convexclf.problems.penalties import Mixture
 from convexclf.results import frozen
 from convexclf.rows import EPS, Array
 
+WITHIN_REACH = 1e3  # Multiples of the largest weight. Beyond that, shrinking the multipliers gives the better bound.
+
 
 class PenaltyGap(NamedTuple):
     gap: float
@@ -87,8 +89,8 @@ class Penalty:
         """The Fenchel–Young gap in the coefficients that a repair has left open.
 
         Per coefficient, with z the part of v that the L1 weight l can take up and r the ridge weight, it is
-        (rθ − (v − z))²/2r + l|θ| − zθ. With no ridge the dual needs |v| ≤ l. With no penalty at all it needs v = 0,
-        unless another term keeps θ within some `reach`, and then the gap is |v|·reach − vθ.
+        (rθ − (v − z))²/2r + l|θ| − zθ. With no ridge the dual needs |v| ≤ l, unless another term keeps θ within
+        some `reach`. Whatever |v| has beyond l then costs that much times the reach.
         """
         theta, v, error = (each[..., is_open] for each in (theta, pull.values, pull.errors))
         ridge, l1, reach = (each[is_open] for each in (self.ridge, self.l1, reach))
@@ -102,8 +104,10 @@ class Penalty:
         unused = l1 - np.sign(theta) * np.where(has_ridge, z, v) + np.where(has_ridge, 0, error) + EPS * l1
         gap += float(np.sum(np.abs(theta) * np.maximum(unused, 0)))
         largest = np.abs(v) + error
-        gap += float(np.sum(largest * reach, where=~has_ridge & (l1 == 0) & (largest != 0)))
-        shrink = np.max((largest - l1) / largest, where=~has_ridge & (l1 > 0) & ~(largest <= l1), initial=0)
+        is_over = ~has_ridge & ~(largest <= l1)
+        is_held = (l1 == 0) | (reach <= WITHIN_REACH * np.abs(theta).max(initial=0))
+        gap += float(np.sum((largest - l1) * reach, where=is_over & is_held))
+        shrink = np.max((largest - l1) / largest, where=is_over & ~is_held, initial=0)
         return PenaltyGap(gap, float(shrink))
 
     def at_their_l1_weight(self, pull: Pull) -> Array:

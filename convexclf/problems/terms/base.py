@@ -48,8 +48,11 @@ class Charge(NamedTuple):
 class Term(ABC):
     on_b: Any = 0.0
     """The coefficient of b in each entry of Aθ."""
-    reach: Any = np.inf
-    """For each weight, a bound on its size wherever the term is finite."""
+
+    @property
+    def reach(self) -> Any:
+        """For each weight, a bound on its size wherever the term is finite."""
+        return np.inf
 
     @abstractmethod
     def value(self, w: Array, b: Any, *, precise: bool) -> Value: ...

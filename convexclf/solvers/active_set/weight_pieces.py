@@ -39,7 +39,8 @@ class WeightPieces:
         parts = [
             (sparse.eye_array(size, size + 1, format="csr")[weights], np.zeros(len(weights)), -l1[weights], l1[weights])
         ]
-        if (given := problem.constraints) is not None:
+        if problem.constraints is not None:
+            given = problem.constraints.linear
             parts.insert(0, (given.matrix, given.targets, given.low, given.high))
         A = problem.rows_on_theta(sparse.vstack([part[0] for part in parts], format="csr"))
         targets, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))

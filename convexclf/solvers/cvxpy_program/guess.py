@@ -42,18 +42,13 @@ def solve_program(
     stated = problem
     if centre.any():
         stated = problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre)))
-    weight = float(problem.finite_cost.max())
     # A column so small that the penalty alone holds its weight is scaled by that penalty.
-    scale = np.maximum(
-        design.scale, 0.0 if problem.is_hard or not problem.is_penalised else (weight * design.n) ** -0.5
-    )
+    scale = np.maximum(design.scale, 0.0 if problem.C is None else (problem.cost.max() * design.n) ** -0.5)
     parts = Parts(stated, scale if scaled else None)
     formulation = registry.state(parts, name, parameter)
     program = formulation.program
-    factor = 1.0
-    if scaled and parameter is None and not registry.entry_for(problem, name).is_geometric:
-        degree = 2 if problem.penalty_function.strong_convexity else 1
-        factor = float(np.exp(degree * np.log(scale).mean())) if problem.is_hard and name == "primal" else 1 / weight
+    factor = registry.objective_factor(problem, name, scale) if scaled and parameter is None else 1.0
+    if factor != 1:
         program = cp.Problem(program.objective * factor, program.constraints)
     backends.run(program, solver, budget, tight=tight)
     for constraint in program.constraints:

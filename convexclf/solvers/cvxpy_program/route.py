@@ -9,6 +9,8 @@ from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.formulations import parts
 from convexclf.problems.problem import Problem
+from convexclf.problems.terms.constraints import LinearConstraints
+from convexclf.problems.terms.curved import Curved
 from convexclf.solvers import backends
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.polish import PrimalDual
@@ -43,6 +45,7 @@ class CvxpyProgram(Route):
     stage = "the program in cvxpy"
     takes_solver = True
     takes_formulation = True
+    takes_terms = (LinearConstraints, Curved)
 
     def applies(self, request: Request) -> bool:
         return request.problem.rows.is_local or request.formulation is not None or request.solver is not None
@@ -59,14 +62,16 @@ class CvxpyProgram(Route):
         method = f"{name} program in cvxpy ({solver})"
         stated = at_visible_C(request.problem) if request.parameter is None else request.problem
         guess = solve_program(stated, name, request.parameter, solver, budget, scaled=True, tight=False).candidate
-        is_too_wide = request.design.size > kkt.LARGEST
-        with contextlib.suppress(*[Stuck] if is_too_wide else []):
+        if request.design.size <= kkt.LARGEST and not request.problem.curved:
             yield polished(request.referee, guess, stated, budget), f"{method}, polished"
-        if is_too_wide and AugmentedLagrangian().applies(request):  # A solver's own answer has no exact zeros.
+            return
+        if AugmentedLagrangian().applies(request):  # A solver's own answer has no exact zeros.
             theta = request.design.from_user(guess.w, guess.b)
             start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
             with contextlib.suppress(Stuck):
                 for candidate, finish in candidates_from(request.problem, start, budget):
                     yield candidate, f"{method}, then {METHOD}, {finish}"
-        if is_too_wide:
-            yield guess, f"{method}, not polished"
+        else:
+            with contextlib.suppress(Stuck):
+                yield polished(request.referee, guess, stated, budget), f"{method}, polished"
+        yield guess, f"{method}, not polished"

@@ -23,16 +23,32 @@ from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.alternative import decide
 from convexclf.solvers.existence.fewest import fewest_in_conflict
 from convexclf.solvers.existence.rays import limit_rows, margin_rows
+from convexclf.solvers.existence.tangents import linearised
 from convexclf.solvers.existence.witnesses import not_separable, unmet
 
 TOO_CLOSE = 1e-9  # Hulls that floats find no further apart than this may meet after all.
 HAIR = 1e-6
 
 
-def check_separable(problem: Problem, budget: Budget, hint: Array | None = None) -> None:
-    """Raise `NotSeparableError` if the classes' convex hulls meet. `hint` weighs the rows likeliest to show it."""
-    if hint is not None:
-        _decide_hulls(problem, np.flatnonzero(hint > 0), cone.heaviest_first(hint), budget)
+def check_rows_without_slack(problem: Problem, budget: Budget) -> None:
+    """Raise the error that says why the rows without slack cannot all have their margin, if there are any."""
+    if problem.hard_rows is not None:
+        check_rows(problem, problem.hard_rows, budget.renewed())
+    elif problem.is_hard:
+        check_separable(problem, budget.renewed())
+    if problem.is_hard_row.any():
+        check_constrained_margin(problem, budget.renewed())
+
+
+def check_ray(problem: Problem, ray: Array, budget: Budget) -> None:
+    """A hard margin's dual is unbounded along the rows' weights `ray`, or seems so. Those rows are tried first."""
+    if problem.is_hard:
+        _decide_hulls(problem, np.flatnonzero(ray > 0), cone.heaviest_first(ray), budget)
+        check_separable(problem, budget)
+
+
+def check_separable(problem: Problem, budget: Budget) -> None:
+    """Raise `NotSeparableError` if the classes' convex hulls meet."""
     system = Inequalities.of(problem)
     design = margin_rows(system, _design(problem))
     among = system.used[system.used < len(system.owners)]
@@ -59,12 +75,11 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
 
     Unless `strictly`, a conflict within the rounding of the targets is let pass, as the certificate lets it pass.
     """
+    if _is_plainly_feasible(problem):
+        return
+    problem = linearised(problem, np.zeros(0, int), budget)
     given = problem.constraints
-    if given is None:
-        return
-    w, b = given.clip(*problem.split(np.zeros(problem.shape)))
-    if not given.violations(w, b).any() and not (problem.has_reference_class and w[0].any()):
-        return
+    assert given is not None
     system = Inequalities.of(problem).with_targets()
     first = len(system.owners)
     likely = first + _suggested_rows(system.limits, budget)
@@ -82,8 +97,17 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
             raise unmet(problem, system, found, words)
 
 
+def _is_plainly_feasible(problem: Problem) -> bool:
+    """Whether zero meets the constraints, once it is moved within the bounds on single weights."""
+    if (given := problem.constraints) is None:
+        return True
+    w, b = given.clip(*problem.split(np.zeros(problem.shape)))
+    return not given.violations(w, b).any() and not (problem.has_reference_class and w[0].any())
+
+
 def check_constrained_margin(problem: Problem, budget: Budget) -> None:
     """Raise `InputError` if no w that meets the constraints separates the classes."""
+    problem = linearised(problem, np.flatnonzero(problem.is_hard_row), budget)
     if (given := problem.constraints) is None:
         return
     system = Inequalities.of(problem).with_targets()

@@ -44,6 +44,11 @@ def check_separation(
         raise _error(whole, free, found, budget.renewed(SIGN_WORK))
 
 
+def is_probably_separated(problem: Problem) -> bool:
+    """Two classes on at most twice as many rows as features usually are (Cover)."""
+    return problem.is_binary and problem.rows.n <= 2 * problem.rows.d
+
+
 def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -> SeparationError:
     owners = found.witness.system.owners
     separable, overlapping = (

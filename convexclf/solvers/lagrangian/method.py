@@ -17,13 +17,14 @@ from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.canonical import Canonical
 from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.terms.curved import Curved
 from convexclf.rows import Array
 from convexclf.rows.matrices import dot, per_row
 from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.active_set.weight_pieces import WeightPieces
 from convexclf.solvers.newton.minimise import minimise
-from convexclf.solvers.newton.objective import Objective, Point
-from convexclf.solvers.newton.rounded import RoundedHinge, RoundedPairs, RoundedPieces
+from convexclf.solvers.newton.objective import Objective, Point, SmoothTerm
+from convexclf.solvers.newton.rounded import RoundedCurve, RoundedHinge, RoundedPairs, RoundedPieces
 from convexclf.solvers.newton.systems import Equations
 from convexclf.solvers.smooth_loss import first_point
 from convexclf.solvers.working_set import grown
@@ -33,6 +34,7 @@ ACCURACY = 1e-2  # The share of what a stage adds to the dual objective that its
 GROWTH = 4.0  # Of σ from stage to stage.
 NARROWEST = 1e-5  # The kinks stay rounded over this much of a margin, since α carries σ times the margins' rounding.
 PROXIMAL = 1e-3  # The share of a multiplier's size that stands in for the curvature of a coefficient with no ridge.
+ROOM = 1e-13  # The share of a radius that is left free where w may have to be lengthened to meet its rows.
 SPARE_ROWS = 3  # Per coefficient, the fewest rows that a stage works on.
 
 
@@ -49,6 +51,7 @@ class MethodOfMultipliers:
         self.margins = problem.operator.margins(self.theta)
         self.on_w = WeightPieces.of(problem, self.alpha)
         self.others = np.zeros(len(self.on_w.targets))
+        self.of_curved = [np.zeros(len(term.columns)) for term in problem.curved]
         self.sigma = GROWTH * float(self.alpha.max()) or self._first_sigma()
         self.stiffness = 1.0
         """One over the width to which the kinks on w are rounded."""
@@ -65,16 +68,29 @@ class MethodOfMultipliers:
         growth = _growth(self.equations.solved - before)
         self.move = float(np.abs(point.margins - self.margins)[self.weights > 0].max())
         self.residual = max((float(np.abs(shift).max()) for shift, _ in _shifts(point)), default=0.0)
+        self.theta = point.theta
+        multipliers = point.multipliers
+        if self.problem.curved:
+            self.residual = max(self.residual, self.move)
+            # Multipliers carry σ times the rounding of θ. No pivots may follow, so one more step takes that out.
+            if self.residual < NARROWEST and (step := self.equations.step(point, 0.0, 0.0, self.budget)):
+                self.theta = point.theta + step.theta
+                multipliers = point.multipliers_after(step.theta)
         progress.report_gap(self.residual)
         if self.is_hinge:
             self.sigma = min(growth * self.sigma, (float(point.alpha.max()) or self.sigma) / NARROWEST)
         self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
-        self.theta = point.theta
         self.margins = point.margins
-        self.alpha = point.alpha
+        self.alpha = multipliers[0]
         self.on_w = WeightPieces.of(self.problem, self.alpha)
         if len(self.others):
-            self.others = np.clip(point.multipliers[1], self.on_w.low, self.on_w.high)
+            self.others = np.clip(multipliers[1], self.on_w.low, self.on_w.high)
+        self.of_curved = list(multipliers[2:])
+
+    @property
+    def is_on_a_curve(self) -> bool:
+        """Whether a curved constraint pulls. Pivots know nothing of those, so the stages must then go all the way."""
+        return any(pull.any() for pull in self.of_curved)
 
     def candidate(self) -> Candidate:
         """The point as it stands, but that a single weight is set on its kink unless its multiplier pushes it off."""
@@ -85,7 +101,10 @@ class MethodOfMultipliers:
         entries = on_w.A.indptr[:-1][is_on_kink]
         theta = self.theta.copy()
         theta[on_w.A.indices[entries]] = on_w.targets[is_on_kink] / on_w.A.data[entries]
-        return on_w.candidate(theta, self.alpha, self.others)
+        candidate = on_w.candidate(theta, self.alpha, self.others)
+        for term, pull in zip(self.problem.curved, self.of_curved, strict=True):
+            candidate = _with_price(candidate, term, pull)
+        return candidate
 
     def _stage(self) -> Objective:
         problem = self.problem
@@ -99,7 +118,8 @@ class MethodOfMultipliers:
             on_w.low,
             on_w.targets,
         )
-        others = (RoundedPieces(on_w.A, hinge),) if len(self.others) else ()
+        curves = map(self._rounded, problem.curved, self.of_curved)
+        others: tuple[SmoothTerm, ...] = (RoundedPieces(on_w.A, hinge), *curves) if len(self.others) else ()
         stage = Objective(
             problem.operator, problem.loss_function, problem.cost, proximal * self.theta, proximal, others
         )
@@ -110,6 +130,16 @@ class MethodOfMultipliers:
         if isinstance(loss := problem.loss_function, PairLoss):
             rounded = RoundedPairs(self.alpha, sigma, caps, 0.0, 1.0 * ~loss.is_own(self.alpha), loss.shares_slack)
         return replace(stage, loss=rounded, cost=np.broadcast_to(1.0, len(caps)))
+
+    def _rounded(self, term: Curved, pull: Array) -> RoundedCurve:
+        """It is as stiff as its tangent would be."""
+        A = self.problem.rows_on_theta(term.selection)
+        normal = pull if pull.any() else np.ones(len(pull))
+        tangent = (normal / np.linalg.norm(normal)) @ A
+        length = np.abs(tangent).max()
+        sigma = self._sigma_on(sparse.csr_array(tangent[None] / length), np.linalg.norm(pull) * length, np.zeros(1))
+        room = ROOM if self.problem.cost.max() == np.inf else 0.0
+        return RoundedCurve(A, replace(term, radius=term.radius * (1 - room)), pull, float(sigma[0] / length**2))
 
     def _first_sigma(self) -> float:
         """A hinge starts weak enough beside the penalty for Newton's method to take long steps."""
@@ -183,11 +213,19 @@ class MethodOfMultipliers:
 def _shifts(point: Point) -> Iterator[tuple[Array, Array]]:
     """For each rounded term, the change in its multipliers over σ, which is its residual, and the change itself."""
     stage = point.objective
-    roundings = (stage.loss, *(term.hinge for term in stage.others if isinstance(term, RoundedPieces)))
-    for rounded, multipliers in zip(roundings, point.multipliers, strict=True):
-        if isinstance(rounded, RoundedHinge):
+    for term, multipliers in zip((stage.loss, *stage.others), point.multipliers, strict=True):
+        rounded = term.hinge if isinstance(term, RoundedPieces) else term
+        if isinstance(rounded, RoundedHinge | RoundedCurve):
             change = multipliers - rounded.centre
             yield change / np.where(rounded.sigma > 0, rounded.sigma, 1.0), change
+
+
+def _with_price(candidate: Candidate, term: Curved, pull: Array) -> Candidate:
+    w = candidate.w.copy()
+    z = w[term.columns] = term.project(w[term.columns])
+    prices = np.array(candidate.prices)
+    prices[term.row] = min(pull @ term.normal(z if z.any() else -pull), 0.0) + 0.0
+    return replace(candidate, w=w, prices=prices)
 
 
 def _is_enough(point: Point, decrement: float) -> bool:

@@ -10,6 +10,8 @@ from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.canonical import Canonical
 from convexclf.problems.problem import Problem
+from convexclf.problems.terms.constraints import LinearConstraints
+from convexclf.problems.terms.curved import Curved
 from convexclf.rows import EPS
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.polish import PrimalDual, polish_hinge
@@ -30,6 +32,7 @@ PIVOT_WORK = 1e9  # For one attempt at the polish.
 
 class AugmentedLagrangian(Route):
     stage = "the augmented Lagrangian method"
+    takes_terms = (LinearConstraints, Curved)
 
     def applies(self, request: Request) -> bool:
         problem = request.problem
@@ -49,13 +52,13 @@ class AugmentedLagrangian(Route):
 def candidates_from(problem: Problem, start: PrimalDual | None, budget: Budget) -> Iterator[Found]:
     """Polished ones while the stages converge, and last the final stage's own."""
     method = MethodOfMultipliers(problem, budget, start)
-    next_polish = FOR_THE_DUAL if _has_pivots_in_dual(problem) else FOR_PIVOTS if has_pivots_in_w(problem) else -1.0
+    next_polish = FOR_THE_DUAL if _has_pivots_in_dual(problem) else FOR_PIVOTS if _has_pivots_in_w(problem) else -1.0
     previous = np.inf
     for _ in range(MOST_STAGES):
         method.advance()
         if not np.isfinite(method.residual):
             raise Stuck("the multipliers overflowed")
-        if method.residual <= next_polish:
+        if method.residual <= next_polish and not method.is_on_a_curve:
             next_polish = method.residual / 100
             with contextlib.suppress(Stuck):
                 yield _polished(problem, method), "polished"
@@ -65,7 +68,7 @@ def candidates_from(problem: Problem, start: PrimalDual | None, budget: Budget) 
     yield method.candidate(), "not polished"
 
 
-def has_pivots_in_w(problem: Canonical) -> bool:
+def _has_pivots_in_w(problem: Canonical) -> bool:
     return problem.design.size + WeightPieces.count(problem) <= kkt.LARGEST
 
 

@@ -71,12 +71,7 @@ class Reached(NamedTuple):
 
     @property
     def alpha(self) -> Array:
-        """The multipliers take the last step too, even where it is too short to change θ or the margins."""
-        here = self.here
-        if self.last is None:
-            return here.alpha
-        curving = here.objective.loss.hessians(here.margins).times(_changes(here, self.last)[0])
-        return np.asarray(here.alpha - (here.objective.cost * curving.T).T)
+        return self.here.alpha if self.last is None else self.here.multipliers_after(self.last.theta)[0]
 
 
 def minimise(

@@ -33,6 +33,9 @@ class SmoothTerm(Protocol):
     def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
         """B and c such that its Hessian in θ is Bᵀ·diag(c)·B."""
 
+    def curving(self, values: Array, change: Array) -> Array:
+        """Its Hessian in Aθ, times a change in that."""
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -136,6 +139,17 @@ class Point:
         design = objective.design if rows is None else objective.design.on(rows)
         others = [term.hessian(each) for term, each in zip(objective.others, self.values[1:], strict=True)]
         return Hessian(design, by_row, weights, objective.ridge, others)
+
+    def multipliers_after(self, step: Array) -> tuple[Array, ...]:
+        """To first order, for a last step that may be too short to change θ or the margins."""
+        objective = self.objective
+        in_margins, *in_others = objective.changes(step)
+        of_rows = per_row(objective.cost, in_margins) * objective.loss.hessians(self.margins).times(in_margins)
+        of_others = [
+            term.curving(values, change)
+            for term, values, change in zip(objective.others, self.values[1:], in_others, strict=True)
+        ]
+        return tuple(old - fall for old, fall in zip(self.multipliers, (of_rows, *of_others), strict=True))
 
     def moved(self, step: Array, changes: tuple[Array, ...], length: float = 1.0) -> Point:
         """The values are carried along, since computing them afresh would round them by more than a last step."""

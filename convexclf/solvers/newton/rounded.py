@@ -14,6 +14,7 @@ from scipy import sparse
 
 from convexclf.problems.losses.base import Derivatives, RowHessians
 from convexclf.problems.losses.multiclass_hinge import PairHessians
+from convexclf.problems.terms.curved import Curved
 from convexclf.rows import EPS, Array
 
 
@@ -90,6 +91,31 @@ class RoundedPieces:
 
     def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
         return self.A, self.hinge.curvature(values)
+
+    def curving(self, values: Array, change: Array) -> Array:
+        return np.asarray(self.hinge.curvature(values) * change)
+
+
+@dataclass(frozen=True)
+class RoundedCurve:
+    """A curved constraint on z = Aθ, rounded to σ/2 times the squared distance from z − centre/σ to its set."""
+
+    A: sparse.csr_array
+    term: Curved
+    centre: Array
+    sigma: float
+
+    def multipliers(self, values: Array) -> Array:
+        pushed = values - self.centre / self.sigma
+        return np.asarray(self.sigma * (self.term.project(pushed) - pushed))
+
+    def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
+        B, c = self.term.curvature(values - self.centre / self.sigma)
+        return B @ self.A, self.sigma * c
+
+    def curving(self, values: Array, change: Array) -> Array:
+        B, c = self.term.curvature(values - self.centre / self.sigma)
+        return np.asarray(self.sigma * (c * (B @ change)) @ B)
 
 
 def _row_sums(values: Array) -> Array:
