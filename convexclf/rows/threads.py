@@ -32,7 +32,7 @@ def _blas() -> list[Any]:
 
 def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
     """A function of each row's own entries, on runs that stay in the cache. The first argument gives the length."""
-    if (n := len(per_row[0])) <= 2 * RUN:
+    if not isinstance(per_row[0], np.ndarray) or (n := len(per_row[0])) <= 2 * RUN:
         return function(*per_row)
     first = function(*(values[:1] for values in per_row))
     results = np.empty((n, *first.shape[1:]), first.dtype)

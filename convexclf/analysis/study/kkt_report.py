@@ -99,7 +99,7 @@ def kkt_report(solution: Solution) -> KKTReport:
         primal = max(primal, found.primal_feasibility)
         dual = max(dual, found.dual_feasibility)
         slackness = max(slackness, found.complementary_slackness)
-    if problem.has_reference_class and given is not None:  # Holding that class at zero has multipliers of its own.
+    if problem.has_reference_class and problem.constraints:  # Holding that class at zero has multipliers of its own.
         gradient[0] = 0
 
     # At a weight of zero, the L1 penalty's subgradient can take up any gradient within its weight.

@@ -1,12 +1,18 @@
 """A polynomial or precomputed kernel's entries exactly. The classes overlap if u ≥ 0, Σuᵢyᵢ = 0 and Σuᵢyᵢφ(xᵢ) = 0."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from convexclf.certify.exact.ratios import RationalRows, Ratios, integer_array, integer_matrix
 from convexclf.data.given import as_fraction
-from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Polynomial, Precomputed
 from convexclf.rows import Array
+
+if TYPE_CHECKING:
+    from convexclf.problems.kernel_svm import KernelSVM
 
 
 def exact_block(problem: KernelSVM, rows: Array, columns: Array) -> tuple[Array, int] | None:

@@ -4,15 +4,19 @@ The tiles' sums are added in extended precision. A precise evaluation does every
 where the platform's long double has them.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convexclf.problems.kernel_matrix import TILE_COLUMNS, ComputedGram, Lifted
-from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Precomputed
 from convexclf.rows import EPS, Array
 from convexclf.rows.rounding import Bounded
+
+if TYPE_CHECKING:
+    from convexclf.problems.kernel_svm import KernelSVM
 
 EXTENDED = float(np.finfo(np.longdouble).eps) / 2
 

@@ -6,16 +6,17 @@ Rounding can leave a precomputed K with an eigenvalue of −s. The gap then boun
 β′ but for s·‖β′ − β‖²/2: that is all that they can gain from the rounding.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convexclf.certify.balance import balance_classes
 from convexclf.certify.gap import Certificate, gap
 from convexclf.problems.candidate import Candidate
-from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.losses.hinge import Hinge
 from convexclf.problems.operator import Precision, Pull, joined
 from convexclf.problems.penalties.penalty import PenaltyGap
@@ -23,6 +24,9 @@ from convexclf.problems.terms.losses import losses_of
 from convexclf.problems.terms.total import Terms
 from convexclf.rows import EPS, Array, rounding
 from convexclf.rows.rounding import Bounded
+
+if TYPE_CHECKING:
+    from convexclf.problems.kernel_svm import KernelSVM
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,7 +63,8 @@ class RowHessians:
     values: Array
 
     def times(self, change: Array) -> Array:
-        return np.asarray(self.values * change)
+        product: Array = self.values * change
+        return product
 
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows])

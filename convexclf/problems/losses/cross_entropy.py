@@ -12,6 +12,7 @@ from scipy import special
 
 from convexclf.problems.losses.base import MulticlassLoss, RowHessians
 from convexclf.rows import Array
+from convexclf.rows.matrices import namespace
 
 
 class CrossEntropy(MulticlassLoss):
@@ -28,17 +29,17 @@ class CrossEntropy(MulticlassLoss):
         return np.asarray(m[rows, best] - m[rows, self.codes] + np.log1p(others.sum(axis=1)))
 
     def dual_weight(self, m: Array) -> Array:
-        rows = np.arange(len(m))
-        weights = -special.softmax(m, axis=1)
-        weights[rows, self.codes] = 0
-        weights[rows, self.codes] = -weights.sum(axis=1)
-        return np.asarray(weights)
+        xp = namespace(m)
+        is_own = self.codes[:, None] == xp.arange(m.shape[1], device=m.device)
+        of_rivals = xp.where(is_own, 0.0, _softmax(m))
+        weights: Array = xp.where(is_own, xp.sum(of_rivals, axis=1, keepdims=True), -of_rivals)
+        return weights
 
     def curvature(self, m: Array) -> Array:
         return self.hessians(m).diagonal()
 
     def hessians(self, m: Array) -> RowHessians:
-        return SoftmaxHessians(special.softmax(m, axis=1))
+        return SoftmaxHessians(_softmax(m))
 
     def conjugate(self, p: Array) -> Array:
         """Minus the entropy of the probabilities that these dual weights stand for."""
@@ -61,12 +62,16 @@ class SoftmaxHessians(RowHessians):
     """diag(p) − ppᵀ, which is the sum over pairs of classes of pₖpₗ(eₖ − eₗ)(eₖ − eₗ)ᵀ."""
 
     def times(self, change: Array) -> Array:
-        change = change - np.take_along_axis(change, self.values.argmax(axis=1)[:, None], axis=1)
+        xp = namespace(change)
+        change = change - xp.take_along_axis(change, xp.argmax(self.values, axis=1, keepdims=True), axis=1)
         weighted = self.values * change
-        return np.asarray(weighted - self.values * weighted.sum(axis=1, keepdims=True))
+        product: Array = weighted - self.values * xp.sum(weighted, axis=1, keepdims=True)
+        return product
 
     def diagonal(self) -> Array:
-        return np.asarray(self.values * (self.values @ (1 - np.eye(self.values.shape[1]))))
+        p = self.values
+        of_others: Array = p @ (1 - namespace(p).eye(p.shape[1], dtype=p.dtype, device=p.device))
+        return p * of_others
 
     def in_two_parts(self) -> tuple[Array, Array | None]:
         return self.values, self.values
@@ -75,3 +80,10 @@ class SoftmaxHessians(RowHessians):
         unit = np.eye(self.values.shape[1])
         for k, other in combinations(range(len(unit)), 2):
             yield self.values[:, k] * self.values[:, other], unit[k] - unit[other]
+
+
+def _softmax(scores: Array) -> Array:
+    xp = namespace(scores)
+    odds = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
+    probabilities: Array = odds / xp.sum(odds, axis=1, keepdims=True)
+    return probabilities

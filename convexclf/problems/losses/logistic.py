@@ -7,6 +7,7 @@ from scipy import special
 
 from convexclf.problems.losses.base import Loss
 from convexclf.rows import Array
+from convexclf.rows.matrices import namespace
 
 
 class LogLoss(Loss):
@@ -20,11 +21,13 @@ class LogLoss(Loss):
 
     def dual_weight(self, m: Array) -> Array:
         with np.errstate(over="ignore"):
-            return np.asarray(1 / (1 + np.exp(m)))
+            weights: Array = 1 / (1 + namespace(m).exp(m))
+        return weights
 
     def curvature(self, m: Array) -> Array:
-        tail = np.exp(-np.abs(m))
-        return np.asarray(tail / (1 + tail) ** 2)
+        tail: Array = namespace(m).exp(-abs(m))
+        curvatures: Array = tail / (1 + tail) ** 2
+        return curvatures
 
     def conjugate(self, p: Array) -> Array:
         """Minus the entropy of a coin."""

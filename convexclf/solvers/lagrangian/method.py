@@ -132,14 +132,14 @@ class MethodOfMultipliers:
         return replace(stage, loss=rounded, cost=np.broadcast_to(1.0, len(caps)))
 
     def _rounded(self, term: Curved, pull: Array) -> RoundedCurve:
-        """It is as stiff as its tangent would be."""
-        A = self.problem.rows_on_theta(term.selection)
-        normal = pull if pull.any() else np.ones(len(pull))
-        tangent = (normal / np.linalg.norm(normal)) @ A
-        length = np.abs(tangent).max()
-        sigma = self._sigma_on(sparse.csr_array(tangent[None] / length), np.linalg.norm(pull) * length, np.zeros(1))
-        room = ROOM if self.problem.cost.max() == np.inf else 0.0
-        return RoundedCurve(A, replace(term, radius=term.radius * (1 - room)), pull, float(sigma[0] / length**2))
+        """At the optimum, the pull over the radius acts as a ridge. A far larger σ would make Newton's steps short."""
+        problem = self.problem
+        of_rows = problem.combine(self.alpha if self.alpha.any() else self.sigma * self.weights)[term.columns]
+        size = max(np.linalg.norm(pull), np.linalg.norm(of_rows)) or 1.0
+        room = ROOM if problem.cost.max() == np.inf else 0.0
+        aimed = replace(term, radius=term.radius * (1 - room))
+        sigma = self.stiffness * float(size) / term.radius
+        return RoundedCurve(problem.rows_on_theta(term.selection), aimed, pull, sigma)
 
     def _first_sigma(self) -> float:
         """A hinge starts weak enough beside the penalty for Newton's method to take long steps."""
@@ -224,7 +224,7 @@ def _with_price(candidate: Candidate, term: Curved, pull: Array) -> Candidate:
     w = candidate.w.copy()
     z = w[term.columns] = term.project(w[term.columns])
     prices = np.array(candidate.prices)
-    prices[term.row] = min(pull @ term.normal(z if z.any() else -pull), 0.0) + 0.0
+    prices[term.row] = min(float(pull @ term.normal(z if z.any() else -pull)), 0.0) + 0.0
     return replace(candidate, w=w, prices=prices)
 
 

@@ -18,6 +18,7 @@ from convexclf.rows import Array, matrices
 from convexclf.rows.matrices import dot, namespace, per_row
 
 SAMPLE_GROWTH = 10
+LONG_ROW = 100  # Entries.
 FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
 
@@ -189,7 +190,8 @@ class Hessian(NamedTuple):
         return self.design.diagonal(per_row(self.weights, curvatures) * curvatures) if self.design.n else 0 * self.ridge
 
     def diagonal_of_rest(self) -> Array:
-        return sum((c @ B**2 for B, c in self.others), self.ridge)
+        """A long row is left out. It costs conjugate gradients one iteration, and its squares would spoil all."""
+        return sum((np.where(np.diff(B.indptr) <= LONG_ROW, c, 0.0) @ B**2 for B, c in self.others), self.ridge)
 
 
 def _curving(change: Array, weights: Array, by_row: RowHessians) -> tuple[Array]:
