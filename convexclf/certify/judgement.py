@@ -68,30 +68,30 @@ class Judgement:
     """Rows of X that miss the hard margin, or are hard rows and miss theirs."""
 
     @classmethod
-    def of(cls, solution: Optimum, w: Array, b: object, found: Evaluation, tol: float) -> Judgement:
+    def of(cls, solution: Optimum, w: Array, b: object, evaluation: Evaluation, tol: float) -> Judgement:
         problem = solution.problem
         floor = lower_bound(solution)
         ceiling = solution.objective + solution.gap
-        is_below = found.high < floor * (1 - min(tol, ROUNDED))
+        is_below = evaluation.high < floor * (1 - min(tol, ROUNDED))
 
         shares, gains = _violations(solution, w, b)
         is_broken = (shares > tol) | (gains > (EPS if is_below else tol) * floor)
         charge = float(gains.sum())
         shortfalls = np.zeros(0)
         if problem.is_hard_row.any():
-            lead = problem.loss_function.lead(found.margins)
+            lead = problem.loss_function.lead(evaluation.margins)
             shortfalls = np.where(problem.is_hard_row, np.nan_to_num(np.maximum(1 - lead, 0), nan=np.inf), 0)
             gain = float(solution.alpha.reshape(len(lead), -1).sum(axis=1) @ shortfalls)
             # A hard margin's objective has paid for these by lengthening w, but a longer w may break a constraint.
-            charge += max(0.0, problem.penalty_value(w, b) + gain - found.high) if problem.is_hard else gain
+            charge += max(0.0, problem.penalty_value(w, b) + gain - evaluation.high) if problem.is_hard else gain
         is_violated = shortfalls > (0 if is_below and (problem.constraints or not problem.is_hard) else tol)
 
-        objective = found.high + charge
+        objective = evaluation.high + charge
         is_feasible = not (is_broken.any() or is_violated.any())
-        outcome = outcome_of(found.low + charge, objective, floor, ceiling, tol, is_feasible)
+        outcome = outcome_of(evaluation.low + charge, objective, floor, ceiling, tol, is_feasible)
         if is_feasible and is_below:
             outcome = ALARM
-        objective = objective if is_feasible else found.high
+        objective = objective if is_feasible else evaluation.high
         return cls(outcome, objective, np.flatnonzero(is_broken), np.flatnonzero(is_violated))
 
 

@@ -22,11 +22,11 @@ def limits(A: sparse.csr_array, budget: Budget) -> dict[str, float | None]:
 def least(c: Array, A: Matrix, low: Array, high: Array, budget: Budget) -> float:
     """The least c·δ with Aᵀδ = 0 and low ≤ δ ≤ high, in a box that holds zero. NaN if it could not be shown."""
     options = SOLVER_TOLERANCES | limits(A, budget)
-    found = optimize.linprog(
+    answer = optimize.linprog(
         c, A_eq=A.T, b_eq=np.zeros(A.shape[1]), bounds=np.column_stack([low, high]), options=options
     )
-    if found.status == 0:
-        return checked_value(c, A, low, high, found.x, found.eqlin.marginals)
+    if answer.status == 0:
+        return checked_value(c, A, low, high, answer.x, answer.eqlin.marginals)
     if np.isfinite([low, high]).all():
         return np.nan
     along_a_ray = least(c, A, -1.0 * np.isinf(low), 1.0 * np.isinf(high), budget)

@@ -35,7 +35,7 @@ class Spectrum:
         """By QR a block at a time, since the Gram matrix cannot tell 1e-8 from zero."""
         unsigned = design.unsigned
         is_used = np.isin(np.arange(design.n), used)
-        R = design.rows.map_reduce(lambda block, own: _triangle(unsigned(block[own])), is_used, reduce=_joined)
+        R = design.rows.map_reduce(lambda block, is_kept: _triangle(unsigned(block[is_kept])), is_used, reduce=_joined)
         _, values, Vt = np.linalg.svd(R)
         values = np.append(values, np.zeros(design.width - len(values)))
         # A column far from zero was rounded at its own size, not at the size of its standard deviation.

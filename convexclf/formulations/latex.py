@@ -16,7 +16,7 @@ DIGITS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 
 
 def as_latex(line: str) -> str:
-    line = re.sub("[₀-₉]{2,}", lambda found: f"_{{{found[0].translate(DIGITS)}}}", line)
+    line = re.sub("[₀-₉]{2,}", lambda digits: f"_{{{digits[0].translate(DIGITS)}}}", line)
     for symbol, command in SYMBOLS.items():
         line = line.replace(symbol, command)
     return re.sub(r"_(\w)_(\w)", r"_{\1\2}", line.replace(" _", "_"))

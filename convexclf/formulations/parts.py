@@ -189,7 +189,9 @@ class Parts:
         """Constraints, and their text, that fix what all classes share where no penalty does."""
         problem = self.problem
         if problem.has_reference_class:
-            return {f"first_class_{name}": own[0] == 0 for name, own in self.variables.items()}, ("w₁ = 0, b₁ = 0",)
+            return {f"first_class_{name}": variable[0] == 0 for name, variable in self.variables.items()}, (
+                "w₁ = 0, b₁ = 0",
+            )
         constraints = {}
         lines = []
         if not problem.is_binary and problem.has_free_intercept:

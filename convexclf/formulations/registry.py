@@ -119,8 +119,8 @@ def entry_for(problem: Problem, name: str) -> Entry:
 
 def parameter_of(problem: Problem, name: str) -> Parameter | None:
     """The constant that the formulation needs in place of this problem's C."""
-    own = entry_for(problem, name).parameter
-    return None if problem.is_hard else own
+    constant = entry_for(problem, name).parameter
+    return None if problem.is_hard else constant
 
 
 def objective_factor(problem: Problem, name: str, scale: Array) -> float:
@@ -136,23 +136,23 @@ def objective_factor(problem: Problem, name: str, scale: Array) -> float:
 def matching_parameter(optimum: Solution, name: str) -> float | None:
     """The parameter at which the formulation has this optimum. None if it takes none."""
     problem = optimum.problem
-    if (own := parameter_of(problem, name)) is None:
+    if (constant := parameter_of(problem, name)) is None:
         return None
     norm = np.sqrt(2 * problem.penalty_value(optimum.w, optimum.b))
     if norm == 0:
         fault = f"the optimum is w = 0, which the {name!r} formulation cannot state"
         raise InputError(fault, advice="use 'primal' or 'dual'")
-    value = own.matching(problem, float(norm), float(optimum.alpha.sum()) / (problem.C or 1.0))
-    return min(max(value, own.smallest(problem)), own.largest(problem))  # Rounding must not leave the range.
+    value = constant.matching(problem, float(norm), float(optimum.alpha.sum()) / (problem.C or 1.0))
+    return min(max(value, constant.smallest(problem)), constant.largest(problem))  # Rounding must not leave the range.
 
 
 def state(parts: Parts, name: str, parameter: float | None) -> Formulation:
     """The named formulation at an explicit parameter."""
     problem = parts.problem
     entry = entry_for(parts.problem, name)
-    if own := parameter_of(problem, name):
-        low = own.smallest(problem)
-        high = own.largest(problem)
+    if constant := parameter_of(problem, name):
+        low = constant.smallest(problem)
+        high = constant.largest(problem)
         if not low <= (parameter := positive("parameter", parameter)) <= high:
             raise InputError(f"parameter is {parameter:g}: on these classes {name!r} takes {low:g} to {high:g}")
     elif parameter is not None and not entry.is_custom:

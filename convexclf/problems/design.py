@@ -247,7 +247,7 @@ class Design:
             return self.among(used).gram(weights[used]) if len(used) else np.zeros((self.width, self.width))
         if self.basis is not None:  # Forming the Gram matrix first would square the condition number.
             unsigned = self.unsigned
-            return self.rows.map_reduce(lambda block, own: matrices.gram(unsigned(block), own), weights)
+            return self.rows.map_reduce(lambda block, weights: matrices.gram(unsigned(block), weights), weights)
         divisors = np.append(self.scale, 1)[: self.width]
         return np.asarray(self.rows.gram(weights, with_ones=self.has_intercept) / np.outer(divisors, divisors))
 
@@ -255,7 +255,7 @@ class Design:
         """The diagonal of `gram`, for one column of weights or several. In a basis it is only an estimate."""
         if self.basis is not None:
             return np.resize(weights.sum(axis=0), self.size)
-        squares = self.rows.map_reduce(lambda block, own: (block * block).T @ own, weights)
+        squares = self.rows.map_reduce(lambda block, weights: (block * block).T @ weights, weights)
         return self._to_theta(squares / per_row(self.scale, weights), weights.sum(axis=0))
 
     def row_lengths(self) -> Array:

@@ -107,9 +107,9 @@ class RBF(Kernel):
 
     def lifted(self, X: Matrix) -> tuple[Matrix, Matrix]:
         """The exponent is 2γx·z − γ‖x‖² − γ‖z‖²."""
-        own = -self.gamma * _squares(X)
-        ones = np.ones_like(own)
-        return _with_columns(2 * self.gamma * X, own, ones), _with_columns(X, ones, own)
+        of_row = -self.gamma * _squares(X)
+        ones = np.ones_like(of_row)
+        return _with_columns(2 * self.gamma * X, of_row, ones), _with_columns(X, ones, of_row)
 
     def entries(self, left: Matrix, right: Matrix) -> Array:
         exponents = matrices.dense(left @ right.T)

@@ -279,12 +279,12 @@ class Problem(Canonical):
     def layouts_of_weights(self, w: Any, b: Any) -> list[Layout]:
         """Every way to read one set of weights that their shape and names allow, the usual one first."""
         written = w if isinstance(w, Written) else one_set(w, b, self.data, self.shape)
-        found = list(layouts([written], self.shape, has_intercept=self.has_intercept))
-        if not np.isfinite(found[0].points).all():
+        readings = list(layouts([written], self.shape, has_intercept=self.has_intercept))
+        if not np.isfinite(readings[0].points).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
-        if not (found := [each for each in found if self.has_intercept or not each.points[..., -1].any()]):
+        if not (readings := [each for each in readings if self.has_intercept or not each.points[..., -1].any()]):
             raise InputError('b is not 0 but the problem has intercept="none": state it with an intercept, or drop b')
-        return found
+        return readings
 
     def layouts_of_run(self, iterates: Any) -> list[Layout]:
         """The same for the iterates of a run."""

@@ -102,7 +102,7 @@ class Rows(ABC):
 
     def absolute_combine(self, u: Array) -> Array:
         """|X|ᵀ·|u|: the size of the terms in `combine`."""
-        return self.map_reduce(lambda block, own: matrices.combine(abs(block), np.abs(own)), u)
+        return self.map_reduce(lambda block, factors: matrices.combine(abs(block), np.abs(factors)), u)
 
     def gram(self, weights: Array, *, with_ones: bool = False) -> Array:
         """Xᵀ·diag(weights)·X for weights ≥ 0, if asked with a last column of ones in X."""
@@ -120,4 +120,4 @@ class Rows(ABC):
         """Σᵢ xᵢⱼ² per column, over the rows whose weight is not zero."""
         if weights is None or weights.all():
             return self.map_reduce(matrices.column_squares)
-        return self.map_reduce(lambda block, own: matrices.column_squares(block[own != 0]), weights)
+        return self.map_reduce(lambda block, weights: matrices.column_squares(block[weights != 0]), weights)

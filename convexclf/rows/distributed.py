@@ -74,12 +74,12 @@ class DaskRows(Rows):
     def of(cls, tasks: Sequence[Any], facts: Sequence[Facts]) -> DaskRows:
         """From each part's task and what it was seen to hold. Empty parts are left out."""
         parts = [
-            Part(dask.delayed(_unchanged)(task, own.shape, own.fingerprint), own.shape[0])
-            for task, own in zip(tasks, facts, strict=True)
-            if own.shape[0]
+            Part(dask.delayed(_unchanged)(task, of_part.shape, of_part.fingerprint), of_part.shape[0])
+            for task, of_part in zip(tasks, facts, strict=True)
+            if of_part.shape[0]
         ]
-        like = max(facts, key=lambda own: own.sum_depth)
-        return cls(parts, like, sum(own.stored for own in facts))._held(HELD_SHARE)
+        like = max(facts, key=lambda of_part: of_part.sum_depth)
+        return cls(parts, like, sum(of_part.stored for of_part in facts))._held(HELD_SHARE)
 
     def __reduce__(self) -> NoReturn:
         raise TooLarge("rows that Dask holds cannot be pickled", advice="keep the classifier with save_model")
@@ -87,7 +87,7 @@ class DaskRows(Rows):
     def map_reduce(self, function: Callable[..., Result], *per_row: Any, reduce: Reduction = operator.iadd) -> Result:
         work = functools.partial(_on_part, function, reduce, self.centre, np.geterr())
         by_array = [self._in_parts(values) for values in per_row]
-        tasks = [part.then(work, *own) for part, *own in zip(self.parts, *by_array, strict=True)]
+        tasks = [part.then(work, *arrays) for part, *arrays in zip(self.parts, *by_array, strict=True)]
         first, *others = _computed(tasks, sum(getattr(values, "nbytes", 8 * self.n) for values in per_row))
         total: Result = functools.reduce(reduce, others, copy.deepcopy(first))  # What was received may be read-only.
         return total
@@ -99,8 +99,8 @@ class DaskRows(Rows):
         if self._entries(chosen) > MOST_GATHERED:
             raise _too_much(f"{len(chosen):,} of the rows")
         order = np.argsort(chosen, kind="stable")
-        found = _computed([part.task for part in self._selected(chosen[order])], chosen.nbytes)
-        return self._joined(found or [np.zeros((0, self.d))], slice(None))[np.argsort(order)]
+        pieces = _computed([part.task for part in self._selected(chosen[order])], chosen.nbytes)
+        return self._joined(pieces or [np.zeros((0, self.d))], slice(None))[np.argsort(order)]
 
     def columns(self, chosen: Array) -> Matrix:
         if self.stored / self.d * len(chosen) > max(MOST_GATHERED, self.n):
@@ -145,16 +145,16 @@ class DaskRows(Rows):
     def _selected(self, ascending: Array) -> list[Part]:
         by_part = np.split(ascending, np.searchsorted(ascending, self.starts[1:-1]))
         return [
-            Part(part.then(matrices.take, (own - start).astype(np.min_scalar_type(part.n))), len(own))
-            for part, start, own in zip(self.parts, self.starts, by_part, strict=False)
-            if len(own)
+            Part(part.then(matrices.take, (in_part - start).astype(np.min_scalar_type(part.n))), len(in_part))
+            for part, start, in_part in zip(self.parts, self.starts, by_part, strict=False)
+            if len(in_part)
         ]
 
-    def _joined(self, found: Sequence[Any], columns: Any) -> Matrix:
+    def _joined(self, pieces: Sequence[Any], columns: Any) -> Matrix:
         X = (
-            sparse.vstack(list(map(sparse.csr_array, found)), "csr")
+            sparse.vstack(list(map(sparse.csr_array, pieces)), "csr")
             if self.is_sparse
-            else np.vstack(found, dtype=float)
+            else np.vstack(pieces, dtype=float)
         )
         return X if self.centre is None else matrices.shift(X, self.centre[columns])
 

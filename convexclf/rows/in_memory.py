@@ -70,8 +70,8 @@ class LocalRows(Rows):
         first = function(self.block(slice(1)), *(values[:1] for values in per_row))
         results = np.empty((self.n, *first.shape[1:]), first.dtype)
 
-        def fill(block: Matrix, own: Array, *parts: Any) -> int:
-            own[...] = function(block, *parts)
+        def fill(block: Matrix, out: Array, *parts: Any) -> int:
+            out[...] = function(block, *parts)
             return 0
 
         self.map_reduce(fill, results, *per_row)

@@ -101,9 +101,9 @@ def _precise_total(values: Array) -> Precise:
 def precise_combine(rows: Rows, u: Array) -> Precise:
     """Xᵀ·u."""
 
-    def on_block(block: Matrix, own: Array) -> Precise:
-        used = np.flatnonzero(own)
-        return precise_product(matrices.take(block, used).T, own[used])
+    def on_block(block: Matrix, factors: Array) -> Precise:
+        used = np.flatnonzero(factors)
+        return precise_product(matrices.take(block, used).T, factors[used])
 
     return rows.map_reduce(on_block, u)
 

@@ -36,7 +36,7 @@ def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
         return function(*per_row)
     first = function(*(values[:1] for values in per_row))
     results = np.empty((n, *first.shape[1:]), first.dtype)
-    of_runs(lambda own, *parts: np.copyto(own, function(*parts)), results, *per_row)
+    of_runs(lambda out, *parts: np.copyto(out, function(*parts)), results, *per_row)
     return results
 
 

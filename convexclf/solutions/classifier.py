@@ -43,10 +43,10 @@ class Fitted(Record):
         """
         if self.encoding is None or not self.encoding.standardized:
             return None
-        own = getattr(getattr(self, "problem", None), "rows", None)
-        if own is None or is_frame(X):
+        training_rows = getattr(getattr(self, "problem", None), "rows", None)
+        if training_rows is None or is_frame(X):
             return Scaling(np.array(self.encoding.means), np.array(self.encoding.scales))
-        if own.is_local and _is_part_of(X, own.whole()):
+        if training_rows.is_local and _is_part_of(X, training_rows.whole()):
             return None
         raise InputError(
             "the features were standardised, and an array does not say whether it has been",
@@ -96,8 +96,10 @@ class Classifier(Fitted):
         titles = ["weight"] if self.w.ndim == 1 else [f"class {label}" for label in self.classes]
         weights = np.atleast_2d(self.w).T
         named = [("(intercept)", np.atleast_1d(self.b))]
-        named += [(self.names[j] if self.names else f"x{j}", own) for j, own in enumerate(weights[:MOST_SHOWN])]
-        lines = [[name, *(f"{value:.8g}" for value in own)] for name, own in named]
+        named += [
+            (self.names[j] if self.names else f"x{j}", of_feature) for j, of_feature in enumerate(weights[:MOST_SHOWN])
+        ]
+        lines = [[name, *(f"{value:.8g}" for value in of_feature)] for name, of_feature in named]
         return [self.summary(), Cells([["feature", *titles], *lines], total=len(weights) + 1)]
 
 

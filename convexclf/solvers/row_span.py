@@ -41,7 +41,7 @@ class RowSpan(Route):
         rotated = Request(Referee(problem.replace(data=data)))
 
         for route in in_order(self.inner, rotated):
-            for found, method in route.candidates(rotated, budget):
-                w = np.zeros((*found.w.shape[:-1], problem.rows.d))
-                w[..., order] = found.w @ Q.T
-                yield replace(found, w=w, b=found.b - w @ design.centre), f"in the rows' span, {method}"
+            for candidate, method in route.candidates(rotated, budget):
+                w = np.zeros((*candidate.w.shape[:-1], problem.rows.d))
+                w[..., order] = candidate.w @ Q.T
+                yield replace(candidate, w=w, b=candidate.b - w @ design.centre), f"in the rows' span, {method}"

@@ -125,8 +125,8 @@ class Inequalities:
         total = np.full(len(margins), theta[-1:].floats()[0] if self.has_targets else 0.0)
         error = np.spacing(np.abs(total))
         for k, signs in enumerate(self.signs[margins].T):
-            own = theta[k * self.per_class : (k + 1) * self.per_class]
-            scores, score_error = self.features.scores(self.owners[margins], own[:d], own[d:].total())
+            of_class = theta[k * self.per_class : (k + 1) * self.per_class]
+            scores, score_error = self.features.scores(self.owners[margins], of_class[:d], of_class[d:].total())
             total += signs * scores
             error += np.abs(signs) * score_error
         values = np.zeros(len(chosen))

@@ -188,7 +188,7 @@ def cap_of(C: Fraction | None, weight: Number) -> Number:
 def over_one_denominator(values: list[Fraction]) -> tuple[list[int], int]:
     """Fractions of thousands of digits are slow to add, and their numerators are quick."""
     denominator = math.lcm(*{value.denominator for value in values})
-    factors = {own: denominator // own for own in {value.denominator for value in values}}
+    factors = {below: denominator // below for below in {value.denominator for value in values}}
     return [value.numerator * factors[value.denominator] for value in values], denominator
 
 

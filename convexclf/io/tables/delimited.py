@@ -1,5 +1,7 @@
 """CSV, TSV and whitespace tables, parsed by pandas."""
 
+import contextlib
+import csv
 import io
 import re
 from dataclasses import replace
@@ -23,6 +25,7 @@ HEAD_BYTES = 2**18  # The layout is judged from this much text, or from more if 
 # file that would take more memory and keep pandas to one core. Mixed columns are converted cell by cell either way.
 WHOLE_BYTES = 5 * 2**20
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+END = "␄"
 RAGGED = "quote cells that hold the separator, or give --separator or --skip-rows"
 # Before 3.1, pandas rounds numbers correctly only on request. From 3.1 it always does, and warns of the request.
 PANDAS_ROUNDS_CORRECTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
@@ -103,12 +106,21 @@ def _parse(source: Source, body: list[Row], header: Row | None, separator: str, 
             **exact,
         )
     except (ValueError, OverflowError) as error:
-        offset = 0 if direct else skipped
-        if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-            raise InputError(f"line {int(found[1]) + offset} has {found[2]} cells, too many", advice=RAGGED) from None
-        if found := re.search(r"string starting at row (\d+)", str(error)):
-            raise InputError(f"a quote on line {int(found[1]) + offset + 1} never ends: close or remove it") from None
+        _check_records(source, separator, skipped, width)
         raise InputError(f"not readable as a table ({str(error).strip()})", advice=RAGGED) from None
+
+
+def _check_records(source: Source, separator: str, skip: int, width: int) -> None:
+    """Name the line that pandas could not parse. An open quote swallows the last line that is added here."""
+    line = skip + 1
+    with contextlib.suppress(csv.Error):  # A cell past csv's size limit is an open quote too.
+        for row in layout.records(f"{source.data.decode()}\n{END}", separator, skip):
+            if row.cells == [END]:
+                return
+            if len(row.cells) > width and not row.cells[-1].endswith(END):
+                raise InputError(f"line {row.line} has {len(row.cells)} cells, too many", advice=RAGGED) from None
+            line = row.line if row.cells and row.cells[-1].endswith(END) else row.next_line
+    raise InputError(f"a quote on line {line} never ends: close or remove it") from None
 
 
 def _offsets(frame: Any) -> Array:

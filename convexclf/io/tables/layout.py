@@ -1,9 +1,10 @@
 """Where a table lies in delimited text, judged from its first lines: separator, title and header."""
 
+import contextlib
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,35 +20,42 @@ FEW_ROWS = 4  # A word that is absent from fewer rows than this, per level, may 
 
 @dataclass(frozen=True)
 class Row:
-    """A record that is not blank."""
+    """A record, which a quoted cell may carry over several lines."""
 
     line: int
     cells: list[str]
+    next_line: int
 
     @property
     def filled(self) -> list[int]:
         return [j for j, cell in enumerate(self.cells) if cell]
 
 
-def sample(head: str, separator: str, skip: int) -> list[Row]:
-    """The first rows below `skip` lines."""
-    lines: Iterable[str] = islice(io.StringIO(head, newline=None), skip, None)
+def records(text: str, separator: str, skip: int) -> Iterator[Row]:
+    """Those below `skip` lines."""
+    lines: Iterable[str] = islice(io.StringIO(text, newline=None), skip, None)
     if separator == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows: list[Row] = []
     line = skip + 1
+    for cells in reader:
+        row = Row(line, [cell.strip() for cell in cells], skip + reader.line_num + 1)
+        yield row
+        line = row.next_line
+
+
+def sample(head: str, separator: str, skip: int) -> list[Row]:
+    """The first rows below `skip` lines that are not blank."""
+    rows: list[Row] = []
     size = 0
-    try:
-        for cells in reader:
-            if (row := Row(line, [cell.strip() for cell in cells])).filled:
+    # A cell past csv's size limit means the wrong separator, or an open quote, which the full parse reports.
+    with contextlib.suppress(csv.Error):
+        for row in records(head, separator, skip):
+            if row.filled:
                 rows.append(row)
-                size += len(cells)
-            line = skip + reader.line_num + 1
+                size += len(row.cells)
             if size > SAMPLE_CELLS and len(rows) >= SAMPLE_ROWS:
                 break
-    except csv.Error:
-        pass  # A cell past csv's size limit: the wrong separator, or an open quote, which the full parse reports.
     return rows
 
 

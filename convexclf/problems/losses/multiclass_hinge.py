@@ -91,10 +91,10 @@ class WestonWatkins(PairLoss):
 
     @staticmethod
     def row_dual_weights(scores: Array, classes: int, code: int) -> None:
-        own = scores[code]
+        own_score = scores[code]
         violated = 0.0
         for k in range(classes):
-            scores[k] = -1.0 if k != code and own - scores[k] < 1 else 0.0
+            scores[k] = -1.0 if k != code and own_score - scores[k] < 1 else 0.0
             violated -= scores[k]
         scores[code] = violated
 

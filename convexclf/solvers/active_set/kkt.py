@@ -133,15 +133,17 @@ class FloatKKT:
         fixed = alpha.copy()
         fixed[basis] = 0
         right_side = self.q + fixed @ self.A
-        theta, own = solve(right_side, targets)
+        theta, of_basis = solve(right_side, targets)
         for _ in range(2):
-            step, change = solve(right_side + own @ A - self.P @ theta, targets - A @ theta)
+            step, change = solve(right_side + of_basis @ A - self.P @ theta, targets - A @ theta)
             theta = theta + step
-            own = own + change
+            of_basis = of_basis + change
         if not np.isfinite(theta).all():
             raise Stuck("the rows on the margin are nearly dependent")
         # Solving once more for errors of rounding's size shows how far each unknown can be trusted.
-        terms = self.q_terms + np.abs(fixed) @ self.sizes + np.abs(own) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
+        terms = (
+            self.q_terms + np.abs(fixed) @ self.sizes + np.abs(of_basis) @ np.abs(A) + np.abs(self.P) @ np.abs(theta)
+        )
         levels = EPS * (self.sizes @ np.abs(theta) + self.target_sizes)
         signs = self._signs[: len(theta) + len(basis)]
         # One at a time, since for several OpenBLAS starts threads that then spin while ours need the cores.
@@ -154,7 +156,7 @@ class FloatKKT:
         self.shortfall[np.abs(self.shortfall) <= self.tolerance] = 0
         self.shortfall[basis] = 0
         own_tolerance = np.minimum(np.abs(own_noise).max(axis=1), LOOSEST * np.abs(alpha).max(initial=0))
-        return own, self.widening * NOISE * own_tolerance
+        return of_basis, self.widening * NOISE * own_tolerance
 
     def express(self, basis: list[int], row: int) -> Array | None:
         A = self.A[basis]

@@ -102,21 +102,23 @@ def _on_pairs(
     design = problem.design
     theta = guess.theta
     alpha = guess.alpha
-    own = Pairs(design, loss.codes)
-    levels = 1.0 * ~own.is_own  # A rival's shortfall is 1 − (own score − its score), and the own class's is 0.
+    own_pairs = Pairs(design, loss.codes)
+    levels = 1.0 * ~own_pairs.is_own  # A rival's shortfall is 1 − (own score − its score), and the own class's is 0.
     caps = problem.caps[:, None]
     proximal = _proximal(problem, alpha.max() or 1.0)
     for _ in range(MOST_REFERENCES):
         shares = with_remainder(problem, loss, alpha) if loss.shares_slack else alpha
         pairs = (
-            Pairs(design, np.where(problem.cost > 0, shares.argmax(axis=1), loss.codes)) if loss.shares_slack else own
+            Pairs(design, np.where(problem.cost > 0, shares.argmax(axis=1), loss.codes))
+            if loss.shares_slack
+            else own_pairs
         )
         is_reference = pairs.is_own
         of_references = np.where(is_reference & (levels > 0), caps, 0.0)
         hinges = Hinges(
             pairs, (levels - levels[is_reference][:, None]).ravel(), np.where(is_reference, 0.0, caps).ravel(),
             on_w.pieces, theta, np.where(is_reference, 0.0, shares).ravel(), others,
-            own.adjoint(of_references), np.linalg.norm(of_references) * own.norms,
+            own_pairs.adjoint(of_references), np.linalg.norm(of_references) * own_pairs.norms,
         )  # fmt: skip
         if is_interior:
             hinges.alpha = snap_to_bounds(hinges.alpha, hinges.shortfalls(), hinges.caps)

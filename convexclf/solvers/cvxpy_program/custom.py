@@ -41,21 +41,23 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
             return solve_program(problem, formulation, None, solver, budget.renewed(), **options)
 
         try:
-            own = guess(name)
-            miss = _miss(optimum, own.candidate)
-            same = np.array([SAME_RECOVERED if own.is_recovered else SAME_VALUE, SAME_W])
+            answer = guess(name)
+            miss = _miss(optimum, answer.candidate)
+            same = np.array([SAME_RECOVERED if answer.is_recovered else SAME_VALUE, SAME_W])
             if (miss > same).any():
                 if not is_tight:
                     raise Stuck(f"at its usual tolerances {solver} misses the optimum by {miss.max():.1e}")
                 excused = np.maximum(same, CONTROL * _miss(optimum, guess("primal").candidate))
                 # A solver that stalls short of tight tolerances often settles at its usual ones.
-                settled = own if own.status == cp.OPTIMAL else guess(name, tight=False)
+                settled = answer if answer.status == cp.OPTIMAL else guess(name, tight=False)
                 is_beyond = (miss > excused) & (_miss(optimum, settled.candidate) > excused)
                 if settled.status == cp.OPTIMAL and is_beyond.any():
                     raise _another_optimum(optimum, name, settled, solver)
                 if miss[0] > same[0] or miss[1] > excused[1]:
                     raise Stuck(f"it misses the optimum by {miss.max():.1e}, which may be the error of {solver}")
-            if (solution := _certified(referee, own.candidate, f"{name} program in cvxpy ({solver})", budget)) is None:
+            if (
+                solution := _certified(referee, answer.candidate, f"{name} program in cvxpy ({solver})", budget)
+            ) is None:
                 raise Stuck("its solution could not be polished")
             return solution
         except Stuck as stuck:
@@ -87,13 +89,14 @@ def _certified(referee: Referee, guess: Candidate, method: str, budget: Budget) 
     return referee.solution(referee.judge(guess), f"{method}, not polished")
 
 
-def _another_optimum(optimum: Solution, name: str, own: Guess, solver: str) -> InputError:
-    w = own.candidate.w
-    b = own.candidate.b
-    evidence: dict[str, Any] = {"solution": optimum, "candidate": own.candidate}
+def _another_optimum(optimum: Solution, name: str, answer: Guess, solver: str) -> InputError:
+    w = answer.candidate.w
+    b = answer.candidate.b
+    evidence: dict[str, Any] = {"solution": optimum, "candidate": answer.candidate}
     return InputError(
-        f"the {name!r} formulation has another optimum than the problem. Its program's optimum is {own.value:.10g}, at "
-        f"w = {short(w)}, b = {short(b)}, where the problem's objective is {optimum.problem.objective(w, b):.10g}. "
+        f"the {name!r} formulation has another optimum than the problem. "
+        f"Its program's optimum is {answer.value:.10g}, "
+        f"at w = {short(w)}, b = {short(b)}, where the problem's objective is {optimum.problem.objective(w, b):.10g}. "
         f"The problem's certified optimum is {optimum.objective:.10g}, "
         f"at w = {short(optimum.w)}, b = {short(optimum.b)}. "
         f"To solve the program itself, call f = formulate(problem, {name!r}), then f.program.solve(solver={solver!r}) "

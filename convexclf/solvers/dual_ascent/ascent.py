@@ -53,17 +53,17 @@ class Dual:
     def solve(self, most_epochs: float) -> Candidate:
         """Alternate ever longer ascents with attempts to polish."""
         epochs = FIRST_EPOCHS
-        found = self.polish() if self.alpha.any() else None
-        while found is None:
+        optimum = self.polish() if self.alpha.any() else None
+        while optimum is None:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not converge")
             if self.problem.C is None and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
                 overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
             self.ascend(epochs)
             self._report()
-            found = self.polish()
+            optimum = self.polish()
             epochs = epochs * 3
-        return found
+        return optimum
 
     def _report(self) -> None:
         primal = self.problem.objective(self.w, self.b)
@@ -139,9 +139,9 @@ def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> C
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
     C = float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
-    found = Dual(problem.replace(C=C), budget).solve(most)
+    optimum = Dual(problem.replace(C=C), budget).solve(most)
     while C != problem.C:
-        alpha = np.asarray(found.alpha)
+        alpha = np.asarray(optimum.alpha)
         is_full = alpha >= C * problem.sample_weight
         previous = C
         C = min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
@@ -149,6 +149,6 @@ def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> C
         # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
         scaled = np.where(is_full, stated.cost, alpha * C / previous)
         options = [scaled, np.where(is_full, stated.cost, np.minimum(alpha, stated.cost))]
-        duals = [Dual(stated, budget, replace(found, alpha=option)) for option in options]
-        found = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).solve(most)
-    return found
+        duals = [Dual(stated, budget, replace(optimum, alpha=option)) for option in options]
+        optimum = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).solve(most)
+    return optimum

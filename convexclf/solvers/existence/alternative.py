@@ -63,7 +63,7 @@ def _after_whitening(
         return None
     equations = equations.whitened(budget).whitened(budget)
     rows, wanted = equations.in_floats
-    found = cone.project(Design.of_matrix(rows), wanted, np.arange(len(chosen)), budget)
-    if found.residual is not None and system.has_targets and len(chosen) == len(among):
+    projection = cone.project(Design.of_matrix(rows), wanted, np.arange(len(chosen)), budget)
+    if projection.residual is not None and system.has_targets and len(chosen) == len(among):
         raise Stuck("whether the rows conflict depends on their rounding")
-    return equations.enclosed(found.rows, budget)
+    return equations.enclosed(projection.rows, budget)

@@ -46,11 +46,11 @@ def _least_broken(A: sparse.csr_array, is_kept: Array, budget: Budget) -> Array 
     count, width = A.shape
     others = np.flatnonzero(~is_kept)
     with_slack = sparse.hstack([A[:, :-1], sparse.eye_array(count, format="csr")[:, others]], format="csr")
-    found = optimize.linprog(
+    answer = optimize.linprog(
         np.append(np.zeros(width - 1), np.ones(len(others))),
         A_ub=-with_slack,
         b_ub=-A[:, [-1]].toarray().ravel(),
         bounds=[(None, None)] * (width - 1) + [(0, None)] * len(others),
         options=linear_program.limits(with_slack, budget),
     )
-    return None if found.x is None else np.isin(np.arange(count), others[found.x[width - 1 :] > BROKEN])
+    return None if answer.x is None else np.isin(np.arange(count), others[answer.x[width - 1 :] > BROKEN])

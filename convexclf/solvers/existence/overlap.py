@@ -65,9 +65,9 @@ def check_rows(problem: Problem, among: Array, budget: Budget) -> None:
 
 def _check_margins(problem: Problem, design: Design, among: Array, budget: Budget) -> None:
     if len(among):
-        found = cone.project(design, _last_unit(design.width + 1), among, budget)
-        if found.residual is None or np.linalg.norm(found.residual) < TOO_CLOSE:
-            _decide_hulls(problem, among, found.rows, budget)
+        projection = cone.project(design, _last_unit(design.width + 1), among, budget)
+        if projection.residual is None or np.linalg.norm(projection.residual) < TOO_CLOSE:
+            _decide_hulls(problem, among, projection.rows, budget)
 
 
 def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = False) -> None:
@@ -84,17 +84,17 @@ def check_constraints(problem: Problem, budget: Budget, *, strictly: bool = Fals
     first = len(system.owners)
     likely = first + _suggested_rows(system.limits, budget)
     if len(likely) or strictly:
-        found = _conflict(system, np.arange(first, system.n), likely, budget)
-        if found is None:
+        conflict = _conflict(system, np.arange(first, system.n), likely, budget)
+        if conflict is None:
             return
-        found = _smallest(problem, system, system.limits, np.arange(first, system.n), found, budget)
-        share = 1 / (found.weights @ np.abs(given.inequalities()[1][found.rows - first]))  # Of the targets.
+        conflict = _smallest(problem, system, system.limits, np.arange(first, system.n), conflict, budget)
+        share = 1 / (conflict.weights @ np.abs(given.inequalities()[1][conflict.rows - first]))  # Of the targets.
         if strictly or share > FEASIBLE:
             narrowly = "miss each other by a hair and " if share < HAIR else ""
             words = f"the constraints {narrowly}cannot be met together: {{}}. Relax or remove one"
             if problem.has_reference_class:
                 words += ", since a softmax MLE fixes the first class's weights at zero"
-            raise unmet(problem, system, found, words)
+            raise unmet(problem, system, conflict, words)
 
 
 def _is_plainly_feasible(problem: Problem) -> bool:
@@ -117,27 +117,27 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
     margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(np.flatnonzero(is_hard)).matrix()))
     limits = sparse.hstack([limit_rows(system, design), sparse.csr_array(given.inequalities()[1][:, None])])
     A = sparse.vstack([margins, limits], format="csr")
-    if found := _conflict(system, among, among[_suggested_rows(A, budget)], budget):
-        found = _smallest(problem, system, A, among, found, budget)
-        if found.rows.max() < len(system.owners):
-            raise not_separable(problem, system, found)
+    if conflict := _conflict(system, among, among[_suggested_rows(A, budget)], budget):
+        conflict = _smallest(problem, system, A, among, conflict, budget)
+        if conflict.rows.max() < len(system.owners):
+            raise not_separable(problem, system, conflict)
         words = "no hyperplane that meets {} separates the classes: relax it, or use the soft margin"
         if problem.hard_rows is not None:
             words = "no hyperplane that meets {} gives every hard row a margin of 1: relax it, or free some of them"
-        raise unmet(problem, system, found, words)
+        raise unmet(problem, system, conflict, words)
 
 
 def _smallest(
-    problem: Problem, system: Inequalities, A: Matrix, among: Array, found: Combination, budget: Budget
+    problem: Problem, system: Inequalities, A: Matrix, among: Array, conflict: Combination, budget: Budget
 ) -> Combination:
     """A checked conflict among the fewest constraints. A holds the rows `among` in floats, with their targets."""
     assert problem.constraints is not None
     owners = np.append(np.full(len(system.owners), -1), problem.constraints.inequalities()[2])
     with contextlib.suppress(Stuck):
-        fewer = fewest_in_conflict(_equilibrated(A), owners[among], np.unique(owners[found.rows]), budget.renewed())
+        fewer = fewest_in_conflict(_equilibrated(A), owners[among], np.unique(owners[conflict.rows]), budget.renewed())
         kept = np.flatnonzero(np.isin(owners[among], [-1, *fewer]))
-        return _conflict(system, among[kept], among[kept[_suggested_rows(A[kept], budget)]], budget) or found
-    return found
+        return _conflict(system, among[kept], among[kept[_suggested_rows(A[kept], budget)]], budget) or conflict
+    return conflict
 
 
 def _design(problem: Problem) -> Design:
@@ -146,14 +146,14 @@ def _design(problem: Problem) -> Design:
 
 
 def _conflict(system: Inequalities, among: Array, likely: Array, budget: Budget) -> Combination | None:
-    found = decide(system, conflict_target(system), among, likely, budget)
-    return found if isinstance(found, Combination) else None
+    decision = decide(system, conflict_target(system), among, likely, budget)
+    return decision if isinstance(decision, Combination) else None
 
 
 def _decide_hulls(problem: Problem, among: Array, likely: Array, budget: Budget) -> None:
     system = Inequalities.of(problem).with_targets()
-    if found := _conflict(system, among, likely, budget):
-        raise not_separable(problem, system, found)
+    if conflict := _conflict(system, among, likely, budget):
+        raise not_separable(problem, system, conflict)
 
 
 def _last_unit(size: int) -> Array:
@@ -173,5 +173,5 @@ def _suggested_rows(A: Matrix, budget: Budget) -> Array:
     A = _equilibrated(A)
     options = linear_program.limits(A, budget)
     target = _last_unit(A.shape[1])
-    found = budget.waiting_for(lambda _: optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=target, options=options))
-    return cone.heaviest_first(found.x) if found.status == 0 else np.zeros(0, int)
+    answer = budget.waiting_for(lambda _: optimize.linprog(np.ones(A.shape[0]), A_eq=A.T, b_eq=target, options=options))
+    return cone.heaviest_first(answer.x) if answer.status == 0 else np.zeros(0, int)

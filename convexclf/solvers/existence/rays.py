@@ -49,11 +49,11 @@ class Rays:
         """The direction in the exact rows' coordinates. Only fractions can hold b beside a distant centre."""
         d = len(self.scale)
         total = Ratios.zeros(0)
-        for own in theta.reshape(-1, d + self.has_intercept):
-            w = Ratios.of(own[:d] / self.scale)
+        for of_class in theta.reshape(-1, d + self.has_intercept):
+            w = Ratios.of(of_class[:d] / self.scale)
             total = total.joined(w)
             if self.has_intercept:
-                total = total.joined(Ratios.of(own[d:]) + Ratios.of([-(w * self._exact_centre).total()]))
+                total = total.joined(Ratios.of(of_class[d:]) + Ratios.of([-(w * self._exact_centre).total()]))
         return total
 
     def from_exact(self, theta: Ratios) -> Array:
@@ -104,8 +104,8 @@ class Rays:
         target[j] = 1
         if j % (d + self.has_intercept) == d:
             target[j - d : j] = -self.centre / self.scale
-        found = cone.project(self.system, sign * _unit(target), self.among, budget, likely=likely)
-        return found.rows, None if found.residual is None else _unit(found.residual)
+        projection = cone.project(self.system, sign * _unit(target), self.among, budget, likely=likely)
+        return projection.rows, None if projection.residual is None else _unit(projection.residual)
 
     def tightest(self, direction: Array) -> Array:
         """The rows in the order of their cosines with the direction."""

@@ -40,11 +40,11 @@ class Recession:
 
     def widest(self, budget: Budget) -> Recession:
         """With a direction that is positive on as many rows as the budget reaches."""
-        found = self
+        recession = self
         with contextlib.suppress(Stuck):
-            while not found.is_widest:
-                found = found._widened(budget)
-        return found
+            while not recession.is_widest:
+                recession = recession._widened(budget)
+        return recession
 
     def _widened(self, budget: Budget) -> Recession:
         """Show that the overlapping rows do overlap, or find a direction that is positive on some of them."""
@@ -72,25 +72,25 @@ class Recession:
         """Per entry of θ: its sign if all directions share it, whether it takes both, and whether it is unsettled."""
         witness = self.witness
         rays = self.rays
-        own = witness.direction.signs()
+        of_witness = witness.direction.signs()
         is_open = witness.is_zero_but_open
-        is_shared = np.zeros(len(own), bool)
+        is_shared = np.zeros(len(of_witness), bool)
         if not self.is_widest:
-            return own * is_shared, is_open, ~is_open
+            return of_witness * is_shared, is_open, ~is_open
         with contextlib.suppress(Stuck):
             inside = rays.from_exact(witness.direction)
             if (flat := rays.flat_direction()).any():
                 for reach in (FLAT_REACH, -FLAT_REACH):
                     is_open |= witness.reversed_by(rays.to_exact(inside + reach * flat), budget)
             tightest = rays.tightest(inside)
-            for j in np.flatnonzero(own).tolist():
+            for j in np.flatnonzero(of_witness).tolist():
                 if is_open[j]:
                     continue
-                likely, ray = rays.against(j, own[j], tightest, budget)
+                likely, ray = rays.against(j, of_witness[j], tightest, budget)
                 if ray is not None:
                     is_open |= witness.reversed_by(rays.to_exact(ray + INWARD * inside), budget)
                 if not is_open[j]:
-                    found = decide(witness.system, witness.sign_target(j), rays.among, likely, budget)
-                    is_shared[j] = isinstance(found, Combination)
+                    decision = decide(witness.system, witness.sign_target(j), rays.among, likely, budget)
+                    is_shared[j] = isinstance(decision, Combination)
                     is_open[j] = not is_shared[j]
-        return own * is_shared, is_open, (own != 0) & ~is_open & ~is_shared
+        return of_witness * is_shared, is_open, (of_witness != 0) & ~is_open & ~is_shared

@@ -38,10 +38,10 @@ def check_separation(
         guess = np.zeros(system.width)
         overlapping = system.used
     allowance = SECOND_LOOK if len(overlapping) == len(system.used) and not is_last else None
-    found = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
-    if (found.witness.separable < len(system.owners)).any():
-        found = found if allowance is None else found.widest(budget.renewed())
-        raise _error(whole, free, found, budget.renewed(SIGN_WORK))
+    recession = Recession.of(system, rays, guess, overlapping, budget.renewed(allowance))
+    if (recession.witness.separable < len(system.owners)).any():
+        recession = recession if allowance is None else recession.widest(budget.renewed())
+        raise _error(whole, free, recession, budget.renewed(SIGN_WORK))
 
 
 def is_probably_separated(problem: Problem) -> bool:
@@ -49,19 +49,19 @@ def is_probably_separated(problem: Problem) -> bool:
     return problem.is_binary and problem.rows.n <= 2 * problem.rows.d
 
 
-def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -> SeparationError:
-    owners = found.witness.system.owners
+def _error(problem: Problem, free: FreePart, recession: Recession, budget: Budget) -> SeparationError:
+    owners = recession.witness.system.owners
     separable, overlapping = (
-        owners[rows[rows < len(owners)]] for rows in (found.witness.separable, found.witness.overlapping)
+        owners[rows[rows < len(owners)]] for rows in (recession.witness.separable, recession.witness.overlapping)
     )
     is_perfect = np.zeros(problem.rows.n, bool)
     is_perfect[separable] = True
     is_perfect[overlapping] = False
     perfect = np.flatnonzero(is_perfect)
-    kind = "complete" if not len(overlapping) else "quasi" if found.is_widest else "undecided"
-    signs, is_open, is_unsettled = (_by_coefficient(problem, free, values) for values in found.signs(budget))
-    direction = _by_coefficient(problem, free, found.witness.direction.floats())
-    direction[..., free.columns] *= found.witness.system.features.scales
+    kind = "complete" if not len(overlapping) else "quasi" if recession.is_widest else "undecided"
+    signs, is_open, is_unsettled = (_by_coefficient(problem, free, values) for values in recession.signs(budget))
+    direction = _by_coefficient(problem, free, recession.witness.direction.floats())
+    direction[..., free.columns] *= recession.witness.system.features.scales
     unexamined = int(np.count_nonzero(is_unsettled))
 
     names = problem.coefficient_names("the intercept")
@@ -72,7 +72,7 @@ def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -
         facts.append(f"Infinite: {listed(runs)}")
     if is_open.any():
         facts.append(f"Undetermined (either sign): {listed((names[j] for j in np.flatnonzero(is_open)), 5)}")
-    finite = _finite(problem, free, found, names, budget)
+    finite = _finite(problem, free, recession, names, budget)
     if finite:
         limits = (name if np.isnan(value) else f"{name} → {value:.6g}" for name, value in finite.items())
         facts.append(f"Finite: {listed(limits)}")
@@ -93,12 +93,12 @@ def _error(problem: Problem, free: FreePart, found: Recession, budget: Budget) -
 
 
 def _finite(
-    problem: Problem, free: FreePart, found: Recession, names: list[str], budget: Budget
+    problem: Problem, free: FreePart, recession: Recession, names: list[str], budget: Budget
 ) -> dict[str, float] | None:
     """A coefficient has a limit if every direction leaves it at zero, as the overlapping rows' span shows exactly."""
-    if problem.is_penalised or problem.constraints is not None or not found.is_widest:
+    if problem.is_penalised or problem.constraints is not None or not recession.is_widest:
         return None
-    witness = found.witness
+    witness = recession.witness
     is_fixed = _by_coefficient(problem, free, np.isin(np.arange(witness.system.width), witness.space.fixed))
     if not is_fixed.any():
         return {}

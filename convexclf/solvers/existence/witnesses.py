@@ -12,26 +12,26 @@ from convexclf.results import short
 from convexclf.rows import Array
 
 
-def not_separable(problem: Problem, system: Inequalities, found: Combination) -> NotSeparableError:
-    weights = _on_margins(problem, system, found)
+def not_separable(problem: Problem, system: Inequalities, conflict: Combination) -> NotSeparableError:
+    weights = _on_margins(problem, system, conflict)
     return _hulls_meet(problem, weights) if problem.is_binary else _pairs_cancel(problem, weights)
 
 
-def unmet(problem: Problem, system: Inequalities, found: Combination, words: str) -> InputError:
+def unmet(problem: Problem, system: Inequalities, conflict: Combination, words: str) -> InputError:
     """`words` has a place for the constraints that take part."""
     assert problem.constraints is not None
     origins = problem.constraints.inequalities()[2]
-    by_constraint = np.bincount(origins, np.bincount(found.rows, found.weights, system.n)[len(system.owners) :])
+    by_constraint = np.bincount(origins, np.bincount(conflict.rows, conflict.weights, system.n)[len(system.owners) :])
     multipliers: dict[str, float] = defaultdict(float)
     for row in np.flatnonzero(by_constraint):
         multipliers[problem.describe_constraint(row)] += float(by_constraint[row])
-    weights = _on_margins(problem, system, found)
+    weights = _on_margins(problem, system, conflict)
     return InputError(words.format(listed(multipliers)), multipliers=dict(multipliers), weights=weights)
 
 
-def _on_margins(problem: Problem, system: Inequalities, found: Combination) -> Array:
+def _on_margins(problem: Problem, system: Inequalities, conflict: Combination) -> Array:
     """The combination's weights per row, or with more classes per row and rival."""
-    on_margins = np.bincount(found.rows, found.weights, system.n)[: len(system.owners)]
+    on_margins = np.bincount(conflict.rows, conflict.weights, system.n)[: len(system.owners)]
     weights = np.zeros((problem.rows.n, *problem.shape[:-1]))
     if problem.is_binary:
         return np.bincount(system.owners, on_margins, len(weights))

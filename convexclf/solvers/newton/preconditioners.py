@@ -108,7 +108,8 @@ def kronecker(design: Design, by_row: RowHessians, cost: Array) -> Solver:
 
     def solve(gradient: Array) -> Array:
         parts = [
-            inverse(own) for inverse, own in zip(inverses, (gradient.reshape(design.shape) @ directions).T, strict=True)
+            inverse(of_class)
+            for inverse, of_class in zip(inverses, (gradient.reshape(design.shape) @ directions).T, strict=True)
         ]
         return np.asarray(np.transpose(parts) @ directions.T).ravel()
 

@@ -137,6 +137,6 @@ def _by_columns(X: Matrix, scale: Array, has_intercept: bool) -> sparse.csc_arra
 def _box(problem: Canonical, design: Design) -> tuple[Array, Array]:
     low, high = (np.full((design.width, problem.scores_per_row), end) for end in (-np.inf, np.inf))
     if problem.constraints is not None:
-        for own, ends in zip((low, high), problem.constraints.box() or (), strict=True):
-            own[: design.rows.d] = (ends[:-1].reshape(problem.scores_per_row, -1) * design.scale).T
+        for side, ends in zip((low, high), problem.constraints.box() or (), strict=True):
+            side[: design.rows.d] = (ends[:-1].reshape(problem.scores_per_row, -1) * design.scale).T
     return low, high

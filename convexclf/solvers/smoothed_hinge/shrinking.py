@@ -113,7 +113,7 @@ def _toward_all_rows(sample: Continuation, design: Design, cost: Array) -> Array
         return None
     H = sample.design.among(band).gram(sample.cost[band] / (2 * sample.width)) + np.diag(design.ridge)
     loss = RoundedHinge.over(sample.width)
-    (combination,) = design.sweep(sample.theta, lambda margins, own: (own * loss.dual_weight(margins),), cost)
+    (combination,) = design.sweep(sample.theta, lambda margins, cost: (cost * loss.dual_weight(margins),), cost)
     gradient = design.ridge * sample.theta - combination
     step = sample.kinks.step(H, gradient, sample.theta)
     return step if np.abs(sample.design.among(band).times(step)).max() < 1 else None
