@@ -8,6 +8,9 @@ j changes by at most λ·√Hⱼⱼ.
 
 M is a diagonal matrix made from the Hessian. The bound keeps the scores' moves within ¼, since a softmax probability
 depends on the difference of two scores.
+
+The Hessian falls by at most the factor eˣ where such differences move by x. So if R bounds that move per unit of ‖·‖_M,
+weights at a distance t from the optimum have gap·R² ≥ 1 − (1 + Rt)·exp(−Rt). While gap·R² ≤ ½, t is under 4·√(2·gap).
 """
 
 from __future__ import annotations
@@ -48,10 +51,11 @@ class NewtonStep:
         problem = self.problem
         m = point.values[0].excess.values
         decrement = 0.0
-        to_distance = np.inf
+        to_distance = local_to = np.inf
         if len(self.columns):
             gradient, errors, apart = self.gradient(point)
-            decrement, to_distance = _hessian_bound(problem, self.design, self._lengths, np.abs(gradient) + errors, m)
+            largest = np.abs(gradient) + errors
+            decrement, to_distance, local_to = _hessian_bound(problem, self.design, self._lengths, largest, m)
             decrement += apart
 
         # With the guessed step that came before it, χ distances add.
@@ -61,7 +65,7 @@ class NewtonStep:
         is_open[self.columns] = False
         pull = point.pull
         if not is_open.any():
-            return Repaired(pull, is_open, cost, to_distance=np.inf if problem.is_penalised else to_distance)
+            return Repaired(pull, is_open, cost, 0.0, np.inf if problem.is_penalised else to_distance, local_to)
 
         whole = problem.design
         moved = 1.01 * np.sqrt(decrement) + SUM_ERROR * problem.scores_per_row * guessed  # With that step's rounding.
@@ -142,15 +146,18 @@ class NewtonStep:
 
 def _hessian_bound(
     problem: Canonical, design: Design, lengths: Array, gradient: Array, m: Array
-) -> tuple[float, float]:
-    """gᵀM⁻¹g for a diagonal M below the Hessian. With more classes, each column's most curved class is held still."""
+) -> tuple[float, float, float]:
+    """gᵀM⁻¹g for a diagonal M below the Hessian, and then a repair's `to_distance` and `local_to`.
+
+    With more classes, each column's most curved class is held still.
+    """
     H = hessian.matrix(design, problem.loss_function, problem.cost, m)
     curvatures = np.diag(H).reshape(design.width, -1)
     classes = curvatures.shape[1]
     is_moving = ((np.arange(classes) != curvatures.argmax(axis=1)[:, None]) | (classes == 1)).ravel()
     unit = np.sqrt(np.diag(H)[is_moving])
     if not ((unit > 0) & (unit < np.inf)).all():
-        return np.inf, np.inf
+        return np.inf, np.inf, 0.0
     cancellation = np.max(_rounding_sizes(design) / np.where(lengths > 0, lengths, np.inf))
     entry_error = rounding.combine_error(design.rows) + EPS * design.width * cancellation
     root_of_M = np.full(len(H), np.inf)
@@ -160,8 +167,8 @@ def _hessian_bound(
         longest_row = float(np.linalg.norm(np.repeat(lengths, classes) / root_of_M))
         if decrement * longest_row <= 0.25:
             to_w = design.to_user(np.diag(1 / root_of_M.reshape(design.width, -1).min(axis=1)))[0]
-            return decrement**2, 4 * float(np.linalg.norm(to_w)) * np.sqrt(classes)
-    return np.inf, np.inf
+            return decrement**2, 4 * float(np.linalg.norm(to_w)) * np.sqrt(classes), 0.5 / longest_row
+    return np.inf, np.inf, 0.0
 
 
 def _diagonals_below(H: Array, error: float) -> Iterator[Array]:

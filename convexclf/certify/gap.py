@@ -82,20 +82,23 @@ class DualPoint:
 
 
 class Repaired(NamedTuple):
-    """There are multipliers with this pull, which leave the penalty nothing in the coefficients that are not open."""
+    """There are multipliers nearby with this pull, which is exactly right in the coefficients that were repaired."""
 
     pull: Pull
     is_open: Array
+    """The other coefficients, in which the penalty's gap is still to be charged."""
     cost: float = 0.0
     """What they add to the gap."""
     shrink: float = 0.0
     """The same, as a share of the objective."""
     to_distance: float = np.inf
     """The factor from √(2·gap) to a distance in w, if the repair has found one."""
+    local_to: float = np.inf
+    """That factor rests on the curvature at θ, so it holds only while √(2·gap) is at most this."""
 
 
 Repair = Callable[[DualPoint, float], Repaired | None]
-"""It is told the least relative gap so far, and may decline."""
+"""It is told the least relative cost of the repairs before it, with the penalty's gap, and may decline."""
 
 
 def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precise: bool) -> Certificate:
@@ -109,7 +112,7 @@ def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precis
     of_terms += _lengthening(terms, candidate, violation) * objective
 
     reach = terms.reach(candidate.w.shape[-1])
-    on_theta = to_distance = np.inf
+    on_theta = to_distance = local_to = np.inf
     for repair in repairs:
         if (repaired := repair(point, on_theta / objective if objective > 0 else np.inf)) is not None:
             closing = terms.penalty.gap(point.theta, repaired.pull, repaired.is_open, reach)
@@ -117,15 +120,18 @@ def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precis
             if total < on_theta:
                 on_theta = total
                 to_distance = repaired.to_distance
+                local_to = repaired.local_to
     bound = (of_terms + on_theta) * (1 + SUM_ERROR)
 
-    # Strong convexity μ gives μ‖w − w*‖²/2 ≤ gap. A w that misses a constraint by its rounding needs a second step: it
-    # is near the minimiser of the Lagrangian, which is that near to w*.
+    # Strong convexity μ gives μ‖w − w*‖²/2 ≤ gap. Under constraints, which w may miss by its rounding, it takes two
+    # steps: w is near the minimiser of the Lagrangian, which is near to w*.
     distance = np.sqrt(2 * (bound + sum(charge.unseen for charge in point.charges)))
     if terms.others or violation:
         distance += np.sqrt(2 * on_theta)
     if convexity := terms.penalty.strong_convexity:
         to_distance = convexity**-0.5
+    elif not distance <= local_to:
+        to_distance = np.inf
     is_finite = bound + error < np.inf
     w_error = to_distance * distance if is_finite and to_distance < np.inf else np.inf
     margins = terms.losses.margins(point.values[0])

@@ -1,5 +1,6 @@
 """A `Solution` from what the gate has passed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ def solution_of(
 ) -> Solution:
     errors = flat = None
     collinear = np.zeros(0, int)
+    gate = _without_idle_curves(gate, candidate, certificate)
     if (free := gate.free_part) is not None:
         directions = open_directions(problem, free, candidate)
         collinear = free.columns[np.linalg.norm(directions[: len(free.columns)], axis=1) > INVOLVED]
@@ -47,3 +49,13 @@ def solution_of(
         degrees_of_freedom=None if errors is None else gate.identified.width * (len(problem.classes) - 1),
         multipliers=candidate.prices,
     )
+
+
+def _without_idle_curves(gate: Gate, candidate: Candidate, certificate: Certificate) -> Gate:
+    """A curved constraint bounds its weights, but only one that binds settles those of collinear columns."""
+    if (given := gate.problem.constraints) is None or not given.curved:
+        return gate
+    is_active = given.is_active(candidate.w, candidate.b)
+    binding = replace(given, curved=tuple(term for term in given.curved if is_active[term.row]))
+    relaxed = Gate(gate.problem.with_parts(constraints=binding))
+    return gate if len(relaxed.unresolved_columns(certificate)) else relaxed

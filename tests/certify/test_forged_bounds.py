@@ -66,3 +66,12 @@ def test_a_hard_row_must_be_met():
 
 def test_a_hard_row_beyond_its_margin_has_no_multiplier():
     assert_is_seen(INSISTING, Candidate(np.array([5.0]), 0.0, np.array([0, 0, 0, 0, 20.0])))
+
+
+@pytest.mark.parametrize("bound", [100, 1000])
+def test_the_curvature_here_says_nothing_of_an_optimum_that_is_far_away(bound):
+    """The loss falls forever in w, so the optimum is on the bound, where the curvature is far less."""
+    problem = cc.Logistic([[0], [0], [1], [1]], [0, 1, 1, 1], constraints=[f"x0 <= {bound}"])
+    guess = Candidate(np.array([30.0]), 0.0, None, np.array([-2 / (1 + np.exp(30))]))
+    certificate = Referee(problem).certify(guess, True)
+    assert certificate.relative_gap < 1e-9 and certificate.w_error >= bound - 30

@@ -74,7 +74,9 @@ class WeightPieces:
         w, b = self.problem.to_user(theta)
         if (given := self.problem.constraints) is None:
             return Candidate(w, b, alpha)
-        return Candidate(*given.clip(w, b), alpha, (multipliers / self.lengths)[: len(given.targets)] + 0.0)
+        prices = (multipliers / self.lengths)[: len(given.targets)] + 0.0
+        prices[[term.row for term in given.curved]] = 0  # Their rows here are empty.
+        return Candidate(*given.clip(w, b), alpha, prices)
 
 
 @lru_cache(maxsize=16)

@@ -18,7 +18,7 @@ from convexclf.results import short
 from convexclf.rows import Array
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.cvxpy_program.guess import Guess, solve_program
-from convexclf.solvers.cvxpy_program.polish import polished
+from convexclf.solvers.cvxpy_program.polish import finished
 from convexclf.solvers.referee import Referee
 
 SAME_VALUE = 1e-7  # A hundred times the tolerance to which a solver is asked for the program's value.
@@ -84,8 +84,9 @@ def _miss(optimum: Solution, guess: Candidate) -> Array:
 
 def _certified(referee: Referee, guess: Candidate, method: str, budget: Budget) -> Solution | None:
     with contextlib.suppress(Stuck):
-        candidate = polished(referee, guess, referee.problem, budget.renewed())
-        return referee.solution(referee.judge(candidate), f"{method}, polished")
+        for candidate, finish in finished(referee, guess, referee.problem, budget.renewed()):
+            if solution := referee.solution(referee.judge(candidate), f"{method}, {finish}"):
+                return solution
     return referee.solution(referee.judge(guess), f"{method}, not polished")
 
 

@@ -1,10 +1,13 @@
 """From a solver's few digits to the optimum itself, by the method that suits the loss."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -13,14 +16,32 @@ from convexclf.rows import Array
 from convexclf.solutions.ties import distances_from_tie
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.polish import PrimalDual, polish_hinge, snap_to_bounds
+from convexclf.solvers.lagrangian.route import METHOD, candidates_from
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.referee import Referee
+from convexclf.solvers.route import Found
 from convexclf.solvers.small_c import scaled_down
 from convexclf.solvers.smooth_loss import newton_design, smooth_optimum
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
 
 ON_MARGIN = 1e-5  # In a guess that came without multipliers.
 WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
+
+
+def finished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Iterator[Found]:
+    """Candidates from a solver's guess, each with how it was finished."""
+    problem = referee.problem
+    is_beyond_pivots = problem.design.size > kkt.LARGEST or problem.curved
+    with contextlib.suppress(*[Stuck] if is_beyond_pivots else []):
+        if is_beyond_pivots and (problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints):
+            theta = problem.design.from_user(guess.w, guess.b)
+            start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
+            for candidate, finish in candidates_from(problem, start, budget):
+                yield candidate, f"then {METHOD}, {finish}"
+        else:
+            yield polished(referee, guess, stated, budget), "polished"
+    if is_beyond_pivots:
+        yield guess, "not polished"
 
 
 def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Candidate:

@@ -1,23 +1,16 @@
 """cvxpy solves the whole formulation, and its answer is polished."""
 
-import contextlib
 from collections.abc import Iterator
 
-import numpy as np
-
 from convexclf.budget import Budget
-from convexclf.errors import Stuck
 from convexclf.formulations import parts
 from convexclf.problems.problem import Problem
 from convexclf.problems.terms.constraints import LinearConstraints
 from convexclf.problems.terms.curved import Curved
 from convexclf.solvers import backends
-from convexclf.solvers.active_set import kkt
-from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.cvxpy_program.guess import solve_program
-from convexclf.solvers.cvxpy_program.polish import polished
-from convexclf.solvers.lagrangian.route import METHOD, AugmentedLagrangian, candidates_from
+from convexclf.solvers.cvxpy_program.polish import finished
 from convexclf.solvers.route import Found, Request, Route
 from convexclf.solvers.small_c import at_visible_C
 
@@ -62,16 +55,5 @@ class CvxpyProgram(Route):
         method = f"{name} program in cvxpy ({solver})"
         stated = at_visible_C(request.problem) if request.parameter is None else request.problem
         guess = solve_program(stated, name, request.parameter, solver, budget, scaled=True, tight=False).candidate
-        if request.design.size <= kkt.LARGEST and not request.problem.curved:
-            yield polished(request.referee, guess, stated, budget), f"{method}, polished"
-            return
-        if AugmentedLagrangian().applies(request):  # A solver's own answer has no exact zeros.
-            theta = request.design.from_user(guess.w, guess.b)
-            start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
-            with contextlib.suppress(Stuck):
-                for candidate, finish in candidates_from(request.problem, start, budget):
-                    yield candidate, f"{method}, then {METHOD}, {finish}"
-        else:
-            with contextlib.suppress(Stuck):
-                yield polished(request.referee, guess, stated, budget), f"{method}, polished"
-        yield guess, f"{method}, not polished"
+        for candidate, finish in finished(request.referee, guess, stated, budget):
+            yield candidate, f"{method}, {finish}"

@@ -55,6 +55,7 @@ class MethodOfMultipliers:
         self.sigma = GROWTH * float(self.alpha.max()) or self._first_sigma()
         self.stiffness = 1.0
         """One over the width to which the kinks on w are rounded."""
+        self.proximal = PROXIMAL
         self.move = np.inf
         """How far any margin moved in the last stage."""
         self.residual = np.inf
@@ -80,6 +81,9 @@ class MethodOfMultipliers:
         if self.is_hinge:
             self.sigma = min(growth * self.sigma, (float(point.alpha.max()) or self.sigma) / NARROWEST)
         self.stiffness = min(growth * self.stiffness, 1 / NARROWEST)
+        # A likelihood that only a curved constraint holds back may have next to no curvature where it meets it.
+        may_vanish = self.problem.curved and not self.problem.is_penalised
+        self.proximal = self.proximal / growth if may_vanish else PROXIMAL / self.stiffness
         self.margins = point.margins
         self.alpha = multipliers[0]
         self.on_w = WeightPieces.of(self.problem, self.alpha)
@@ -110,7 +114,7 @@ class MethodOfMultipliers:
         problem = self.problem
         on_w = self.on_w
         usual = float(np.abs(self.alpha).max()) or self.sigma
-        proximal = PROXIMAL * usual / self.stiffness * (self.design.ridge == 0)
+        proximal = self.proximal * usual * (self.design.ridge == 0)
         hinge = RoundedHinge(
             self.others,
             self._sigma_on(on_w.A, self.others, np.minimum(on_w.high, -on_w.low)),
@@ -158,7 +162,8 @@ class MethodOfMultipliers:
         if self.is_hinge:
             is_on_kink = (self.alpha > 0) & (self.alpha < per_row(self.problem.caps, self.alpha))
             rows = max(np.count_nonzero(is_on_kink) / self.design.scores_per_row, np.linalg.norm(self.weights))
-            return np.asarray(self.stiffness * of_ridge + self.sigma * rows)
+            of_curves = np.abs(multipliers) if self.problem.curved else 0.0  # One may pull straight against a piece.
+            return np.asarray(self.stiffness * (of_ridge + of_curves) + self.sigma * rows)
         # An L1 term's multiplier has a known size. A constraint's is guessed from the rows' and from the last one.
         of_rows = float(np.linalg.norm(self.alpha)) or self.sigma * float(np.linalg.norm(self.weights))
         sizes = np.where((known == 0) | (known == np.inf), np.maximum(of_rows, np.abs(multipliers)), known)
@@ -222,7 +227,9 @@ def _shifts(point: Point) -> Iterator[tuple[Array, Array]]:
 
 def _with_price(candidate: Candidate, term: Curved, pull: Array) -> Candidate:
     w = candidate.w.copy()
-    z = w[term.columns] = term.project(w[term.columns])
+    if term.value(w, candidate.b, precise=False).error:  # Projecting may break another constraint.
+        w[term.columns] = term.project(w[term.columns])
+    z = w[term.columns]
     prices = np.array(candidate.prices)
     prices[term.row] = min(float(pull @ term.normal(z if z.any() else -pull)), 0.0) + 0.0
     return replace(candidate, w=w, prices=prices)
