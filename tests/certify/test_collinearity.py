@@ -327,3 +327,16 @@ def test_an_exact_relation_leaves_nothing_to_test():
     for unit in (1, 10**9):
         X = np.column_stack([whole * [3, 7], whole.sum(axis=1)]) * float(unit)
         assert collinearity._leftover(cc.Logistic(X, LABELS), [2, 0, 1], has_intercept=True).tolist() == [0] * N
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("ways", "is_confirmed"), [((1, 0), False), ((-1, 0), False), ((1, -1), True)])
+def test_last_bits_that_lean_one_way_need_less_to_count_as_real(sign, ways, is_confirmed):
+    """The score statistic is about 10, which is chance among many tests and not for a copy that is never smaller."""
+    x = 1 + np.random.default_rng(0).random(N) / 2
+    is_moved = np.arange(N) < N // 2
+    copy = x + EPS * np.where(is_moved, *ways)
+    residuals = np.where(is_moved, 1.0, -1.0) * (np.arange(N) % 12 < 5)
+    problem = cc.Logistic(np.column_stack([x, sign * copy]), LABELS)
+    failed = collinearity.unconfirmed_columns(problem, np.array([[1.0], [-sign], [0]]), residuals)
+    assert (len(failed) == 0) == is_confirmed

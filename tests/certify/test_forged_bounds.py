@@ -75,3 +75,17 @@ def test_the_curvature_here_says_nothing_of_an_optimum_that_is_far_away(bound):
     guess = Candidate(np.array([30.0]), 0.0, None, np.array([-2 / (1 + np.exp(30))]))
     certificate = Referee(problem).certify(guess, True)
     assert certificate.relative_gap < 1e-9 and certificate.w_error >= bound - 30
+
+
+def test_a_hard_rows_multiplier_is_taken_as_it_is_given():
+    """Row 0 holds w at ½, where the other row has no loss and no multiplier."""
+    problem = cc.SoftMarginSVM([[2.0], [-4.0]], [1, 0], 0.01, intercept="none", hard_rows=[0])
+    certificate = Referee(problem).certify(Candidate(np.array([0.5]), 0.0, np.array([0.25, 0.0])), False)
+    assert certificate.objective == 0.125 and certificate.gap < 1e-14 and certificate.alpha.tolist() == [0.25, 0]
+
+
+@pytest.mark.parametrize(("shortfall", "is_met"), [(1e-14, True), (1e-12, False)])
+def test_a_hard_row_may_miss_by_its_rounding_and_no_more(shortfall, is_met):
+    problem = cc.SoftMarginSVM([[2.0], [-4.0]], [1, 0], 0.01, intercept="none", hard_rows=[0])
+    guess = Candidate(np.array([0.5 * (1 - shortfall)]), 0.0, np.array([0.25, 0.0]))
+    assert (Referee(problem).certify(guess, False).gap < np.inf) == is_met

@@ -129,3 +129,9 @@ def test_a_small_weight_on_a_distant_column_counts_by_the_column_s_size():
     solution = cc.solve(cc.SoftMarginSVM([[1025.0], [1023.0]], [1, 0], constraints=["x0 <= 0"]))
     for w, outcome in [(TOL / 2048, OPTIMAL), (TOL / 512, NOT_OPTIMAL)]:
         assert judge(solution, FLOOR, w=w, multipliers=np.zeros(1)).outcome == outcome
+
+
+def test_a_hard_row_that_is_missed_by_a_hair_is_charged_at_its_multiplier():
+    solution = cc.solve(cc.SoftMarginSVM(*PAIR, 0.125, intercept="none", hard_rows=[0]))
+    judgement = judge(solution, FLOOR, margins=(1 - HAIR, 1), alpha=np.array([4.0, 0.0]))
+    assert judgement.objective == FLOOR + 4 * HAIR

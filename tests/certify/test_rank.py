@@ -6,6 +6,7 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.certify import rank
+from convexclf.rows.in_memory import DenseRows
 
 
 def identified(X, **options):
@@ -49,3 +50,19 @@ def test_the_rows_of_a_dependence(monkeypatch, work, unit):
     monkeypatch.setattr(rank, "DENSE_WORK", work)
     rows = [[1, 0, 0, 0], [0, 1, 0, 0], [1, 1e-4, 0, 0], [1, 1, 1e-3, 0], [0, 0, 0, 1]]
     assert rank.is_in_a_dependence(unit * sparse.csr_array(rows)).tolist() == [True, True, True, False, False]
+
+
+def test_the_blocks_of_the_rows_are_joined_and_not_added(monkeypatch):
+    """Each half of the rows has a dependence of its own, and the whole has none."""
+    monkeypatch.setattr(DenseRows, "block_entries", 1)
+    x = np.random.default_rng(0).standard_normal(20_000)
+    X = np.column_stack([x, np.where(np.arange(len(x)) < 12_000, x, -x)])
+    design = cc.Logistic(X, np.arange(len(x)) % 2).design
+    spectrum = rank.Spectrum.of(design, np.arange(len(x)))
+    assert spectrum.values == pytest.approx(np.linalg.svd(design.matrix(), compute_uv=False))
+
+
+def test_the_flat_directions_are_those_that_change_no_score():
+    x, z = np.random.default_rng(0).standard_normal((2, 30))
+    directions = cc.solve(cc.Logistic(np.column_stack([x, z, 2 * x + 5]), np.arange(30) % 2)).flat_directions
+    assert directions.ravel() / directions[2, 0] == pytest.approx([-2, 0, 1], abs=1e-9)

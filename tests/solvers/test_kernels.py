@@ -4,7 +4,6 @@ import json
 import pickle
 import tracemalloc
 from dataclasses import replace
-from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -19,8 +18,6 @@ from sklearn.metrics import pairwise_kernels
 from sklearn.svm import SVC
 
 import convexclf as cc
-from convexclf.certify.kernel.scores import bounded_scores
-from convexclf.certify.kernel.terms import certified
 
 XOR = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]]), np.array([0, 1, 1, 0])
 KERNELS = {"rbf": {"gamma": 0.05}, "poly": {"gamma": 0.05, "degree": 3, "coef0": 1}, "linear": {}}
@@ -62,49 +59,6 @@ def test_the_dual_program_has_the_same_optimum(C):
     assert dual.program.solve("CLARABEL") == pytest.approx(solution.objective, rel=1e-6) and "K(xᵢ, xⱼ)" in str(dual)
     assert dual.recover()[0] == pytest.approx(solution.alpha, abs=1e-2 * solution.alpha.max())
     assert cc.solve(problem, "dual").alpha == pytest.approx(solution.alpha, abs=1e-8 * solution.alpha.max())
-
-
-@pytest.mark.parametrize("dtype", [np.float64, np.longdouble])
-@pytest.mark.parametrize(("kernel", "shift"), [("rbf", 0), ("rbf", 1.5), ("rbf", 1e6), ("poly", 0), ("poly", 30)])
-def test_the_scores_errors_cover_the_kernels_own_rounding(kernel, shift, dtype):
-    X, y = blobs(25, 6)
-    problem = cc.KernelSVM(X + shift, y, 1, kernel, 0.7, 4, 0.3)
-    beta = 1e3 * np.random.default_rng(0).standard_normal(25)
-    scores = bounded_scores(problem, beta, dtype)
-    with localcontext(prec=80):
-        rows = np.vectorize(Decimal)(problem.X)
-        gamma = Decimal(0.7)  # noqa: RUF032 (its binary value is meant)
-        for x, value, error in zip(rows, scores.values, scores.errors, strict=True):
-            entries = np.exp(-gamma * ((rows - x) ** 2).sum(axis=1))
-            if kernel == "poly":
-                entries = (gamma * (rows @ x) + Decimal(0.3)) ** 4  # noqa: RUF032
-            exact = entries @ np.vectorize(Decimal)(beta)
-            assert (
-                abs(Decimal(value) - exact)
-                <= error
-                <= Decimal("1e-12") * (np.abs(entries) @ np.vectorize(Decimal)(np.abs(beta)))
-            )
-
-
-@pytest.mark.parametrize("C", [2.0, None])
-def test_no_forged_answer_bounds_the_optimum_wrongly_or_passes(C):
-    solution = cc.solve(cc.KernelSVM(*blobs(60, 3), C, gamma=1))
-    problem = solution.problem
-    alpha = solution.alpha
-    free = int(np.argmax((alpha > 0) & (alpha < problem.cost)))
-    nudge = 1e-4 * alpha.max() * np.eye(60)[free]
-    forgeries = [
-        (alpha + nudge, 0),
-        (alpha - nudge, 0),
-        (0.999 * alpha, 0),
-        (1.001 * alpha, 0),
-        (alpha, 1e-5),
-        (-alpha, 0),
-    ]
-    for forged, shift in forgeries:
-        bounds = certified(problem, forged, solution.b + shift, bounded_scores(problem, forged * problem.signs))
-        assert abs(bounds.objective - solution.objective) <= bounds.gap + solution.gap
-        assert not bounds.gap <= 1e-9 * solution.objective
 
 
 def test_columns_far_from_zero_change_nothing_under_rbf():

@@ -264,3 +264,14 @@ def test_rows_are_scaled_column_by_column():
     rows = RationalRows.of_fractions(oracle.exact([[1, 0, 2], [0, Fraction(1, 3), 5]]))
     scaled = rows.scaled(Ratios.of([2, 3, Fraction(1, 7)]))
     assert scaled.times(Ratios.of([1, 1, 1])).fractions().tolist() == [Fraction(16, 7), Fraction(12, 7)]
+
+
+def test_a_row_with_a_shared_target_counts_for_both_classes():
+    problem = cc.Logistic([[1], [2], [3]], np.array([[1, 0], [0.25, 0.75], [0, 1]]), intercept="none")
+    system = Inequalities.of(problem)
+    assert sorted(exact_rows(system, np.arange(system.n))[:, 0] / system.features.scales[0]) == [-2, -1, 2, 3]
+
+
+@pytest.mark.parametrize(("C", "limits", "classes"), [(1, None, 2), (None, ["x0[1] >= 1"], 2), (1, ["x0[0] >= 1"], 3)])
+def test_the_first_class_is_held_at_zero_unless_a_constraint_can_tell(C, limits, classes):
+    assert Inequalities.of(cc.Softmax([[1], [2], [3]], [0, 1, 2], C, constraints=limits)).width == 2 * classes
