@@ -9,7 +9,9 @@ from samples import blobs
 
 import convexclf as cc
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
-from convexclf.certify.kernel.terms import certified
+from convexclf.certify.kernel.terms import certified, kernel_terms
+from convexclf.problems.operator import Pull
+from convexclf.rows import EPS
 from convexclf.rows.rounding import Bounded
 
 exactly = np.frompyfunc(Fraction, 1, 1)
@@ -95,3 +97,48 @@ def test_any_multipliers_with_any_errors_in_their_scores_get_a_true_bound(C, len
         reached = alpha @ alpha * length**2 / 2 + (C or 0) * np.maximum(1 - problem.signs * (scores + b), 0).sum()
         assert max(abs(certificate.objective - optimum), abs(certificate.objective - reached)) <= certificate.gap
         assert length * np.linalg.norm(alpha - best) <= certificate.w_error
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.longdouble])
+def test_every_tile_adds_its_scores_and_its_errors(dtype):
+    """The first tile's sum has a last bit that only extended precision holds, and the third cancels the rest."""
+    problem = cc.KernelSVM(np.ones((300, 1)), np.arange(300) % 2, 1, "poly", 1, 1, 0)
+    beta = np.full(300, 2.0**-200)
+    beta[[0, 1, 256]] = 1e3, 2.0**-48, -1e3
+    scores = bounded_scores(problem, beta, dtype)
+    assert (np.abs(scores.values - 2.0**-48) <= scores.errors).all()
+    assert (scores.errors >= 128 * np.finfo(dtype).eps / 2 * 2e3).all()  # Higham's bound for one tile's sum.
+
+
+def test_a_score_that_overflows_has_no_finite_error():
+    problem = cc.KernelSVM([[1.0], [2.0]], [0, 1], 1, "poly", 1, 2, 0)
+    with np.errstate(all="ignore"):
+        assert (bounded_scores(problem, np.array([np.nan, 1.0])).errors > 1e300).all()
+
+
+def test_margins_and_the_norm_carry_their_own_rounding():
+    problem = cc.KernelSVM(4 * np.eye(2), [0, 1], 10, "precomputed")
+    beta = np.array([-0.1, 0.3])
+    terms = kernel_terms(problem, Bounded.of(4 * beta, np.zeros(2)))
+    for b, level in [(0.7, 0.0), (0.7, 1.0), (0.4 + 1e-17, 1.0), (0.39, 1.0), (-0.2 + 1e-9, 1.0)]:
+        margins = terms.losses.operator.bounded_times(beta, b, level, precise=True)
+        exact = exactly(problem.signs) * (4 * exactly(beta) + Fraction(b)) - Fraction(level)
+        assert (np.abs(exactly(margins.values) - exact) <= margins.errors).all() and margins.errors.max() < 9 * EPS
+    value, error = terms.penalty.bounded_value(np.append(beta, 0), 4.0)
+    assert 0 < abs(Fraction(value) - 32 * (exactly(beta) ** 2).sum()) <= error < 2 * EPS * value
+
+
+def test_a_mismatch_in_the_kernels_space_is_charged_at_its_squared_length():
+    problem = cc.KernelSVM(4 * np.eye(2), [0, 1], 10, "precomputed")
+    vars(problem)["shift"] = 5.0
+    penalty = kernel_terms(problem, Bounded.of(np.zeros(2), np.zeros(2))).penalty
+    pull = Pull(np.array([1.0, 0, 0]), np.array([1.0, 0, 0]), np.ones(3))
+    assert penalty.gap(np.zeros(3), pull, None, None).gap >= (4 + 5) * 2**2 / 2
+
+
+def test_an_uncertain_norm_widens_the_gap():
+    """Both rows are far outside the margin, so only the penalty is in doubt. It may be 2 more than it seems."""
+    problem = cc.KernelSVM(np.eye(2), [0, 1], 1, "precomputed")
+    certificate = certified(problem, np.full(2, 4.0), 0.0, Bounded.of(3.5 * problem.signs, np.full(2, 0.5)))
+    exact = certified(problem, np.full(2, 4.0), 0.0, Bounded.of(3.5 * problem.signs, np.zeros(2)))
+    assert certificate.gap >= exact.gap + 2 + 2 * 0.5

@@ -1,6 +1,7 @@
 """A kernel's entries in whole numbers, and the weights that show its classes to overlap."""
 
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -32,3 +33,15 @@ def test_weights_show_an_overlap_only_if_none_is_negative(y):
     assert hull_weights(line([0, 1, 4, 9], y), np.arange(3)).tolist() == [0.75, 1, 0.25]
     assert hull_weights(line([0, 2, 1, 9], y), np.arange(3)) is None
     assert hull_weights(line([1, 1, 4, 9], y), np.arange(3)).tolist() == [1, 1, 0]
+
+
+def test_a_polynomial_is_raised_to_its_degree():
+    problem = cc.KernelSVM([[0.1], [2.0]], [0, 1], 1, "poly", gamma=0.5, degree=3, coef0=0.25)
+    assert entries(problem, [0], [1]) == [[Fraction(35, 100) ** 3]]
+
+
+def test_a_null_vector_of_mixed_signs_is_no_overlap():
+    for x in permutations([0, 1, 2]):
+        assert (hull_weights(line(x, [0, 1, 0]), np.arange(3)) is None) == (x[1] != 1)
+    for y in ([0, 1, 1], [1, 0, 1], [1, 0, 0]):
+        assert hull_weights(line([1, 1, 4], y), np.arange(3)).tolist() == [1, 1, 0]

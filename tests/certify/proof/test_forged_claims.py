@@ -99,3 +99,27 @@ def test_a_kernels_margins_are_exact_and_skip_rows_of_no_weight():
     stated = ON_MARGIN | LINE | {"alpha": ["1/2", "1/2", "0", "0"]}
     assert kernel_checker.holds(stated, rows, [1, -1, 1, 1], [1.0, 1.0, 1.0, 0.0])
     assert not kernel_checker.holds(stated | {"on_margin": [0, 1, 2]}, rows, [1, -1, 1, 1], [1.0, 1.0, 1.0, 0.0])
+
+
+def test_a_cubic_kernel_with_an_intercept_is_proved_and_its_objective_checked():
+    """K is (xz/2 + 1/2)³ on x = 0 and 2, so it has the entries 1/8 and 125/8, and ‖φ₀ − φ₁‖² = 31/2."""
+    rows = [([], []), ([1], [2.0]), ([0], [0.0])]
+    cubic = {"features": 2, "gamma": "1/2", "coef0": "1/2", "degree": 3, "C": None, "objective": "4/31"}
+    stated = ON_MARGIN | cubic | {"alpha": ["4/31", "4/31", "0"], "b": "-1", "b_interval": ["-1", "-1"]}
+    stated |= {"on_margin": [0, 1, 2]}
+    assert kernel_checker.holds(stated, rows, [-1, 1, -1], [1.0] * 3)
+    assert not kernel_checker.holds(stated | {"objective": "5/31"}, rows, [-1, 1, -1], [1.0] * 3)
+
+
+def test_a_kernels_violators_are_found_across_a_fractional_intercept():
+    stated = INSIDE | LINE | {"C": "1/8", "alpha": ["1/8"] * 2, "b_interval": ["-3/4", "3/4"], "objective": "7/32"}
+    assert kernel_checker.holds(stated | {"b": "1/3", "misclassified": [1]}, ROWS, [1, -1], [1.0, 1.0])
+    assert not kernel_checker.holds(stated | {"b": "1/3"}, ROWS, [1, -1], [1.0, 1.0])
+    assert kernel_checker.holds(stated | {"b": "1/5"}, ROWS, [1, -1], [1.0, 1.0])
+
+
+def test_a_kernels_rows_may_leave_out_their_zeros():
+    rows = [([0], [1.0]), ([1], [1.0])]
+    assert kernel_checker.holds(
+        ON_MARGIN | LINE | {"features": 2, "alpha": ["1", "1"], "objective": "1"}, rows, [1, -1], [1.0, 1.0]
+    )
