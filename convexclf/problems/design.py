@@ -294,8 +294,10 @@ class Design:
         """θ with the columns that can sum to zero over the classes doing so."""
         if not self.classes:
             return theta
-        theta = theta.reshape(self.shape)
-        return np.asarray((theta - (self.sums_to_zero * theta.mean(axis=1))[:, None]).ravel())
+        theta = theta.reshape(self.shape).copy()
+        columns = slice(None) if self.sums_to_zero is True else np.flatnonzero(self.sums_to_zero)
+        theta[columns] -= theta[columns].mean(axis=1, keepdims=True)
+        return theta.ravel()
 
     @property
     def unsigned(self) -> Callable[[Matrix], Matrix]:

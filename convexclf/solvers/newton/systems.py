@@ -46,7 +46,7 @@ class Equations(Model):
         design = H.design
         one_pass = 2 * design.entries * design.scores_per_row
         factoring = one_pass * design.size / BLAS_SPEEDUP / 2 + factorisation_work(design.size, design.size)
-        accuracy = ROUGH if self.is_rounded else min(0.1, max(share**0.5, 1e-6))
+        accuracy = ROUGH if self.is_rounded or H.others else min(0.1, max(share**0.5, 1e-6))
 
         def iterate(inverse: Solver, most: int) -> tuple[Array, int]:
             def times(vector: Array) -> Array:

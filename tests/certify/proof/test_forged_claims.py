@@ -119,7 +119,6 @@ def test_a_kernels_violators_are_found_across_a_fractional_intercept():
 
 
 def test_a_kernels_rows_may_leave_out_their_zeros():
-    rows = [([0], [1.0]), ([1], [1.0])]
-    assert kernel_checker.holds(
-        ON_MARGIN | LINE | {"features": 2, "alpha": ["1", "1"], "objective": "1"}, rows, [1, -1], [1.0, 1.0]
-    )
+    rows = [([0], [1.0]), ([1], [1.0]), ([0], [2.0])]
+    stated = ON_MARGIN | LINE | {"features": 2, "alpha": ["1", "1", "0"], "objective": "1"}
+    assert kernel_checker.holds(stated, rows, [1, -1, 1], [1.0] * 3)
