@@ -72,7 +72,7 @@ class Problem(Canonical):
             raise InputError(f"the {self.name} takes no offset: use Logistic, or leave the offset out")
         loss_named(self.loss)
         self._check_classes()
-        if self.constraints is not None and self.constraints.linear.on_w.shape[1] != self.scores_per_row * self.rows.d:
+        if self.constraints and self.constraints.coefficients.shape[1] != self.scores_per_row * self.rows.d + 1:
             raise InputError("the constraints were read for other features or classes: give them again as texts")
         if self.constraints is not None and self.constraints.names_b and not self.has_intercept:
             raise InputError('a constraint names b, and the problem has intercept="none": remove one or the other')

@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from convexclf.rows import EPS, Array
-from convexclf.rows.matrices import per_row
+from convexclf.rows.matrices import namespace, per_row
 from convexclf.rows.threads import by_runs
 
 
@@ -219,7 +219,8 @@ class MulticlassLoss(Loss):
         return np.asarray(values[np.arange(len(values)), self.codes])
 
     def is_own(self, values: Array) -> Array:
-        return np.asarray(self.codes[:, None] == np.arange(values.shape[1]))
+        is_own: Array = self.codes[:, None] == namespace(values).arange(values.shape[1], device=values.device)
+        return is_own
 
     def squared_slope(self, classes: int) -> float:
         """The greatest squared length of a row's dual weights."""

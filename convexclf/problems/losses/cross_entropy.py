@@ -30,7 +30,7 @@ class CrossEntropy(MulticlassLoss):
 
     def dual_weight(self, m: Array) -> Array:
         xp = namespace(m)
-        is_own = self.codes[:, None] == xp.arange(m.shape[1], device=m.device)
+        is_own = self.is_own(m)
         of_rivals = xp.where(is_own, 0.0, _softmax(m))
         weights: Array = xp.where(is_own, xp.sum(of_rivals, axis=1, keepdims=True), -of_rivals)
         return weights

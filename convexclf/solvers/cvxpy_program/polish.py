@@ -16,10 +16,10 @@ from convexclf.rows import Array
 from convexclf.solutions.ties import distances_from_tie
 from convexclf.solvers.active_set import kkt
 from convexclf.solvers.active_set.polish import PrimalDual, polish_hinge, snap_to_bounds
-from convexclf.solvers.lagrangian.route import METHOD, candidates_from
+from convexclf.solvers.lagrangian.route import METHOD, AugmentedLagrangian, candidates_from
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.referee import Referee
-from convexclf.solvers.route import Found
+from convexclf.solvers.route import Found, Request
 from convexclf.solvers.small_c import scaled_down
 from convexclf.solvers.smooth_loss import newton_design, smooth_optimum
 from convexclf.solvers.smoothed_hinge.continuation import Continuation
@@ -33,7 +33,7 @@ def finished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
     problem = referee.problem
     is_beyond_pivots = problem.design.size > kkt.LARGEST or problem.curved
     with contextlib.suppress(*[Stuck] if is_beyond_pivots else []):
-        if is_beyond_pivots and (problem.loss_function.is_piecewise_linear or problem.has_l1_or_constraints):
+        if is_beyond_pivots and AugmentedLagrangian().applies(Request(referee)):
             theta = problem.design.from_user(guess.w, guess.b)
             start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
             for candidate, finish in candidates_from(problem, start, budget):

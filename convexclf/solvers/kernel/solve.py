@@ -116,7 +116,7 @@ def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> 
     """A program that fails, as an unbounded one does, leaves the pivots to start from zero."""
     stated = formulation.kernel_dual(problem)
     start = Point(*np.zeros((2, problem.rows.n)))
-    with contextlib.suppress(*[Stuck] if np.isinf(dual.caps).any() else []):
+    with contextlib.suppress(*[Stuck] if problem.is_hard else []):
         backends.run(stated.program, solver, budget)
         alpha, b = stated.weights()
         if not np.isfinite(np.append(alpha, b)).all():

@@ -76,7 +76,7 @@ class MethodOfMultipliers:
             # Multipliers carry σ times the rounding of θ. No pivots may follow, so one more step takes that out.
             if self.residual < NARROWEST and (step := self.equations.step(point, 0.0, 0.0, self.budget)):
                 self.theta = point.theta + step.theta
-                multipliers = point.multipliers_after(step.theta)
+                multipliers = point.multipliers_after(stage.changes(step.theta))
         progress.report_gap(self.residual)
         if self.is_hinge:
             self.sigma = min(growth * self.sigma, (float(point.alpha.max()) or self.sigma) / NARROWEST)
@@ -140,7 +140,7 @@ class MethodOfMultipliers:
         problem = self.problem
         of_rows = problem.combine(self.alpha if self.alpha.any() else self.sigma * self.weights)[term.columns]
         size = max(np.linalg.norm(pull), np.linalg.norm(of_rows)) or 1.0
-        room = ROOM if problem.cost.max() == np.inf else 0.0
+        room = ROOM if problem.is_hard else 0.0
         aimed = replace(term, radius=term.radius * (1 - room))
         sigma = self.stiffness * float(size) / term.radius
         return RoundedCurve(problem.rows_on_theta(term.selection), aimed, pull, sigma)

@@ -71,7 +71,7 @@ class Reached(NamedTuple):
 
     @property
     def alpha(self) -> Array:
-        return self.here.alpha if self.last is None else self.here.multipliers_after(self.last.theta)[0]
+        return self.here.alpha if self.last is None else self.here.multipliers_after(_changes(self.here, self.last))[0]
 
 
 def minimise(

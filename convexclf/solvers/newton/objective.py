@@ -141,10 +141,10 @@ class Point:
         others = [term.hessian(each) for term, each in zip(objective.others, self.values[1:], strict=True)]
         return Hessian(design, by_row, weights, objective.ridge, others)
 
-    def multipliers_after(self, step: Array) -> tuple[Array, ...]:
-        """To first order, for a last step that may be too short to change θ or the margins."""
+    def multipliers_after(self, changes: tuple[Array, ...]) -> tuple[Array, ...]:
+        """To first order in the `changes` of a last step, which may be too short to show in θ or the margins."""
         objective = self.objective
-        in_margins, *in_others = objective.changes(step)
+        in_margins, *in_others = changes
         of_rows = per_row(objective.cost, in_margins) * objective.loss.hessians(self.margins).times(in_margins)
         of_others = [
             term.curving(values, change)
