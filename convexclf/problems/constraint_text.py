@@ -13,6 +13,7 @@ from convexclf.data import labels
 from convexclf.data.dataset import Dataset
 from convexclf.data.given import as_fraction
 from convexclf.errors import InputError, listed
+from convexclf.problems.terms.ball import Ball
 from convexclf.problems.terms.curved import Curved
 from convexclf.rows import Array
 
@@ -23,6 +24,8 @@ INTERCEPT = "b"  # A feature that has either name comes first.
 RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
 # Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
 SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
+NORMS: dict[str, type[Curved]] = {"norm2": Ball}
+CALL = rf"(?P<norm>{'|'.join(NORMS)})\s*\((?P<names>.*)\)"
 
 Token = tuple[str, Fraction | int]
 
@@ -47,6 +50,10 @@ def names_by_class(data: Dataset) -> tuple[str, ...]:
 
 def read_constraint(text: str, data: Dataset, per_class: bool) -> Given:
     """A feature with no class named stands for its weight in each class in turn, and w for each feature's in turn."""
+    if term := _curved(text, data.features):
+        if per_class:
+            raise InputError(f"the constraint {text!r} is on a norm, which only a problem of two classes takes")
+        return Given.of_curved(term)
     d = data.rows.d
     by_class = names_by_class(data) if per_class else ()
     coefficients, lower, upper = parse_constraint(text, (*data.features, *by_class, EVERY_WEIGHT, INTERCEPT))
@@ -67,6 +74,30 @@ def read_constraint(text: str, data: Dataset, per_class: bool) -> Given:
     return Given(matrix, lower, upper)
 
 
+def _curved(text: str, features: Sequence[str]) -> Curved | None:
+    """A bound on a norm, such as ``norm2(w) <= 1`` or ``1 >= norm2(age, bmi)``. None if the text has no norm."""
+    if not (call := re.search(rf"\b{CALL}", text)) or any(call[0] in name and name in text for name in features):
+        return None
+    number = rf"(?P<radius>[+-]?{NUMBER})"
+    forms = (rf"{CALL}\s*(?:<=|≤)\s*{number}", rf"{number}\s*(?:>=|≥)\s*{CALL}")
+    if not (parts := next(filter(None, (re.fullmatch(form, text.strip()) for form in forms)), None)):
+        raise InputError(
+            f"the constraint {text!r} must be one norm, <= and one number, like '{call['norm']}(w) <= 1'. "
+            "A lower bound on a norm is not convex"
+        )
+    if not 1 / LARGEST < (radius := float(parts["radius"])) < LARGEST:
+        raise InputError(f"the constraint {text!r} needs a positive, finite radius: to fix weights, write 'w = 0'")
+    tokens = list(_tokens(parts["names"], (*features, EVERY_WEIGHT), text))
+    columns = [int(value) for kind, value in tokens if kind == "f"]
+    if not re.fullmatch("f(,f)*", "".join(kind for kind, _ in tokens)) or len(set(columns)) < len(columns):
+        raise InputError(f"the constraint {text!r} must take the norm of w, or of different features between commas")
+    names = ", ".join((*features, EVERY_WEIGHT)[j] for j in columns)
+    if len(features) in columns and len(columns) > 1:
+        raise InputError(f"the constraint {text!r} lists w beside a feature, and w is all of them: leave one out")
+    chosen = np.arange(len(features)) if len(features) in columns else np.array(columns)
+    return NORMS[parts["norm"]](f"{parts['norm']}({names}) <= {radius:.15g}", chosen, radius, len(features))
+
+
 def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, Array]:
     """The coefficients and the two bounds of a row per relation, so of two for ``0 <= age <= 1``.
 
@@ -74,7 +105,7 @@ def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, 
     """
     sides: list[list[Token]] = [[]]
     relations = []
-    for kind, value in _tokens(text, features):
+    for kind, value in _tokens(text, features, text):
         if kind in RELATIONS:
             relations.append(RELATIONS[kind])
             sides.append([])
@@ -100,14 +131,14 @@ def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, 
     return rows, lower, upper
 
 
-def _tokens(text: str, features: Sequence[str]) -> Iterator[Token]:
+def _tokens(part: str, features: Sequence[str], text: str) -> Iterator[Token]:
     """The longest name wins, so names may hold spaces, minus signs and equals signs."""
     present = sorted((name for name in features if name and name in text), key=len, reverse=True)
     bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
     quoted = "|".join(map(re.escape, present)) or "(?!)"
     name = rf"""(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)"""
-    pattern = rf"\s*(?:{name}|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥]))"
-    rest = text.strip()
+    pattern = rf"\s*(?:{name}|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥,]))"
+    rest = part.strip()
     while rest:
         if not (found := re.match(pattern, rest)):
             raise InputError(

@@ -81,7 +81,8 @@ class SoftMarginSVM(Problem):
         penalty_factor: What each feature's penalty is multiplied by, as a list in the features' order or a dict by
             name.
         constraints: A list of texts such as ``"age >= 0"`` or ``"b <= 1"``, or of SciPy's `Bounds` and
-            `LinearConstraint` on w. ``"w >= 0"`` holds for every weight.
+            `LinearConstraint` on w. ``"w >= 0"`` holds for every weight. With two classes, ``"norm2(w) <= 1"`` is
+            a ball.
         hard_rows: The rows that get no slack, as row numbers, as a mask, or as a pandas Index of X's own labels.
         positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
 
