@@ -9,7 +9,9 @@ from bounds_harness import certify
 from samples import blobs, clusters
 
 import convexclf as cc
+from convexclf.budget import Budget
 from convexclf.certify import decrement
+from convexclf.certify.exact import farkas
 from convexclf.certify.gap import DualPoint
 from convexclf.certify.gate import Gate
 from convexclf.problems.candidate import Candidate
@@ -48,7 +50,7 @@ def test_balancing_two_classes_covers_the_change_in_the_pull(precise, is_hidden)
 @pytest.mark.parametrize("is_hidden", [False, True])
 def test_balancing_flows_covers_the_removal_of_a_whole_path(precise, is_hidden):
     """The only flow runs from class 0 through 1 to 2, so the balanced one is none."""
-    problem = cc.MulticlassSVM([[1e-3, 1e3, 1e6], [-1e-3, -1e3, -1e6], [0, 0, 0]], [0, 1, 2], 10)
+    problem = cc.MulticlassSVM([[0, 1e-3, 1e3, 1e6], [0, -1e-3, -1e3, -1e6], [0, 0, 0, 0]], [0, 1, 2], 10)
     point = point_of(problem, np.eye(3, k=1), precise=precise)
     repaired = Gate(problem).repairs[0](claiming_balance(point, point) if is_hidden else point, np.inf)
     assert (np.abs(repaired.pull.values) <= repaired.pull.errors)[:, :-1].all() and repaired.cost >= 2
@@ -158,3 +160,65 @@ def test_the_centring_of_a_constraint_on_b_carries_its_rounding():
 def test_a_penalty_is_on_the_scaled_weights():
     penalty = Penalty.of(Mixture("", ridge=1.0, l1=1.0), np.array([3.0]), np.array([2.0]), on_intercept=False)
     assert penalty.value(np.array([5.0, 7.0])) == 3 * (10**2 / 2 + 10)
+
+
+@pytest.mark.parametrize("precise", [False, True])
+def test_a_guessed_steps_rounding_adds_to_that_of_the_probabilities(monkeypatch, precise):
+    problem = cc.Softmax([[1.0]] * 3, [0, 1, 2], 1, penalty="l1", intercept="none")
+    monkeypatch.setattr(decrement, "EPS", 1e-3)
+    monkeypatch.setattr(decrement, "SUM_ERROR", 1e-3)
+    point = point_of(problem, precise=precise)
+    guessed = replace(point, charges=[point.charges[0]._replace(gap=1.0)])
+    without, after = (Gate(problem).repairs[0](each, np.inf).pull.errors[:, 0] for each in (point, guessed))
+    curvature = 3 * 2 / 9
+    assert (after >= without + 0.999 * 3e-3 * np.sqrt(curvature)).all()
+
+
+def test_columns_that_cancel_in_a_basis_leave_more_rounding_in_the_hessian(monkeypatch):
+    problem = cc.Logistic([[1.0], [-1.0]] * 2, [0, 0, 1, 1])
+    monkeypatch.setattr(decrement, "EPS", 0.0013)
+    lengths = problem.design.norms / 100
+    assert decrement._hessian_bound(problem, problem.design, lengths, np.zeros(2), np.zeros(4))[0] == np.inf
+
+
+def test_the_curvature_gives_a_distance_only_while_no_score_moves_far():
+    """Each class's score has the curvature 2/3, and the two that move share a least eigenvalue of 1/3."""
+    problem = cc.Softmax([[1.0]] * 3, [0, 1, 2], intercept="none")
+    design = problem.design
+    _, to_distance, local_to = decrement._hessian_bound(problem, design, design.norms, np.zeros(3), np.zeros((3, 3)))
+    assert to_distance >= 4 * np.sqrt(3 / (1 / 3)) and local_to <= 0.5 / np.sqrt(2 * 3 / (1 / 3))
+
+
+def test_an_inverse_that_rounding_could_double_gives_no_diagonal():
+    size = 20
+    H = np.eye(size)
+    H[0, 1] = H[1, 0] = 1 - size * rounding.gamma(size)
+    assert len(list(decrement._diagonals_below(H, 0.0))) == 1
+
+
+def test_a_scores_own_error_adds_to_that_of_its_differences():
+    losses = cc.Softmax([[1.0]] * 3, [0, 1, 2], 1, intercept="none").terms.losses
+    lost = 2 * EPS * 2.0**40
+    scores = rounding.Bounded.of(np.full((3, 3), 2.0**40), np.full((3, 3), lost))
+    value = losses.value(np.zeros((3, 1)), np.zeros(3), precise=True)._replace(excess=scores)
+    assert losses.charge(value, Candidate(None, None)).unseen >= 0.999 * 9 * (2 * lost) ** 2 / 2
+
+
+def test_each_half_of_a_float_has_at_most_26_bits():
+    values = np.random.default_rng(0).uniform([1, 1, 2 - 2**-24], [2, 1 + 2**-25, 2], (2000, 3))
+    high, low = rounding._halves(values)
+    assert (high + low == values).all()
+    assert all((np.frexp(half)[0] * 2**26 % 1 == 0).all() for half in (high, low))
+
+
+def test_an_inverse_that_rounding_leaves_in_doubt_shows_no_positive_solution(monkeypatch):
+    M = np.array([[1, -1], [1, -0.99]])
+    budget = Budget.of(cc.SoftMarginSVM(*PAIR))
+    assert farkas.positive_solution(M, M.sum(axis=1), budget) is not None
+    monkeypatch.setattr(farkas, "gamma", lambda size: 0.15 / 400)
+    assert farkas.positive_solution(M, M.sum(axis=1), budget) is None
+
+
+def test_an_entry_that_underflows_counts_for_as_much_as_its_weight(monkeypatch):
+    monkeypatch.setattr(farkas, "SMALLEST", 0.01)
+    assert farkas.positive_solution(np.array([[0.01]]), np.ones(1), Budget.of(cc.SoftMarginSVM(*PAIR))) is None

@@ -104,10 +104,11 @@ def test_every_tile_adds_its_scores_and_its_errors(dtype):
     """The first tile's sum has a last bit that only extended precision holds, and the third cancels the rest."""
     problem = cc.KernelSVM(np.ones((300, 1)), np.arange(300) % 2, 1, "poly", 1, 1, 0)
     beta = np.full(300, 2.0**-200)
-    beta[[0, 1, 256]] = 1e3, 2.0**-48, -1e3
+    beta[[0, 1, 256]] = 1e3, 2.0**-45, -1e3
     scores = bounded_scores(problem, beta, dtype)
-    assert (np.abs(scores.values - 2.0**-48) <= scores.errors).all()
+    assert (np.abs(scores.values - 2.0**-45) <= scores.errors).all()
     assert (scores.errors >= 128 * np.finfo(dtype).eps / 2 * 2e3).all()  # Higham's bound for one tile's sum.
+    assert (scores.errors >= (128 + 4 + 5) * np.finfo(np.longdouble).eps / 2 * 2e3).all()  # The tiles and entries too.
 
 
 def test_a_score_that_overflows_has_no_finite_error():
@@ -142,3 +143,17 @@ def test_an_uncertain_norm_widens_the_gap():
     certificate = certified(problem, np.full(2, 4.0), 0.0, Bounded.of(3.5 * problem.signs, np.full(2, 0.5)))
     exact = certified(problem, np.full(2, 4.0), 0.0, Bounded.of(3.5 * problem.signs, np.zeros(2)))
     assert certificate.gap >= exact.gap + 2 + 2 * 0.5
+
+
+def test_a_short_sum_is_rounded_in_each_product_and_in_adding_its_tile():
+    problem = cc.KernelSVM(np.ones((2, 2)), [0, 1], 1, "precomputed")
+    scores = bounded_scores(problem, np.array([1.0, -1.0]), np.longdouble)
+    assert (scores.errors >= 2 * (3 + 2) * np.finfo(np.longdouble).eps / 2).all()
+
+
+def test_taking_the_level_from_a_negative_margin_rounds_it_again():
+    problem = cc.KernelSVM(np.eye(2), [0, 1], 1, "precomputed")
+    operator = kernel_terms(problem, Bounded.of(np.full(2, -1.0), np.zeros(2))).losses.operator
+    b = -1.49 * EPS
+    excess = operator.bounded_times(None, b, 1.0, precise=True)
+    assert abs(Fraction(excess.values[1]) - (Fraction(b) - 2)) <= excess.errors[1]

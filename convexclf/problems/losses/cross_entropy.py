@@ -5,6 +5,7 @@ Nothing here that a certificate reads subtracts a probability from 1, which woul
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -63,10 +64,15 @@ class SoftmaxHessians(RowHessians):
 
     def times(self, change: Array) -> Array:
         xp = namespace(change)
-        change = change - xp.take_along_axis(change, xp.argmax(self.values, axis=1, keepdims=True), axis=1)
+        change = change - xp.take_along_axis(change, self._likeliest, axis=1)
         weighted = self.values * change
         product: Array = weighted - self.values * xp.sum(weighted, axis=1, keepdims=True)
         return product
+
+    @cached_property
+    def _likeliest(self) -> Array:
+        places: Array = namespace(self.values).argmax(self.values, axis=1, keepdims=True)
+        return places
 
     def diagonal(self) -> Array:
         p = self.values

@@ -35,14 +35,16 @@ def pivoted_cholesky(G: Array) -> tuple[Array, Array]:
     scaled = G / roots
     scaled /= roots[:, None]
     R, order, rank, _ = linalg.lapack.dpstrf(scaled.T, tol=DEPENDENT, overwrite_a=True)
-    R = np.triu(R[:rank])
+    R = np.tril(R[:rank].T).T  # In LAPACK's order, which the solves would otherwise copy it into.
     R *= roots[order - 1]
     return order - 1, R
 
 
 def _without_column(R: Array, place: int) -> Array:
     """Only the rows from that place on need rotating to make it triangular again."""
-    smaller = np.delete(R[:-1], place, axis=1)
+    smaller = np.empty((len(R) - 1,) * 2, order="F")
+    smaller[:, :place] = R[:-1, :place]
+    smaller[:, place:] = R[:-1, place + 1 :]
     if len(tail := R[place:, place:]) > 1:
         Q = np.eye(len(tail), order="F")
         _, rotated = linalg.qr_delete(Q, tail, 0, which="col", overwrite_qr=True, check_finite=False)
@@ -85,15 +87,13 @@ class GramKKT:
         held = np.array(basis)
         y = self.balance[held]
         change = alpha - self.start
-        moved = np.flatnonzero(change)
-        shortfall = self.shortfall_at_start - change[moved] @ self.G[moved]
-        products = self.G[held]
+        shortfall = self.shortfall_at_start - self.G @ change
         for _ in range(REFINEMENTS):
             step, along_b = linalg.lapack.dpotrs(self.R, np.array([shortfall[held], y]).T)[0].T
             b = (y @ step + self.balance @ change + self.imbalance_at_start) / (y @ along_b)
             step = step - b * along_b
             change[held] += step
-            shortfall -= step @ products + b * self.balance
+            shortfall -= self.G @ np.bincount(held, step, len(change)) + b * self.balance
             self.tolerance = self.widening * (self.floor + NOISE * EPS * self.roots * (self.roots @ np.abs(change)))
             is_tied = np.abs(shortfall) <= self.tolerance
             if is_tied[held].all():

@@ -1,9 +1,9 @@
 """From a kernel problem to its certified optimum."""
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import BASE_WORK, Budget
@@ -113,15 +113,18 @@ def _by_decomposition(problem: KernelSVM, dual: Dual, budget: Budget) -> Point:
 
 
 def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> Point:
-    """A program that fails, as an unbounded one does, leaves the pivots to start from zero."""
+    """An unbounded program leaves the pivots to start from zero, and to find its ray."""
     stated = formulation.kernel_dual(problem)
     start = Point(*np.zeros((2, problem.rows.n)))
-    with contextlib.suppress(*[Stuck] if problem.is_hard else []):
+    try:
         backends.run(stated.program, solver, budget)
-        alpha, b = stated.weights()
-        if not np.isfinite(np.append(alpha, b)).all():
-            raise Stuck(f"{solver} gave no finite answer")
-        everyone = np.arange(problem.rows.n)
-        shortfalls = 1 - problem.signs * (dual.moved(start, everyone, alpha).scores + b)
-        return dual.moved(start, everyone, snap_to_bounds(alpha, shortfalls, dual.caps))
-    return start
+    except Stuck:
+        if stated.program.status not in cp.settings.INF_OR_UNB:
+            raise
+        return start
+    alpha, b = stated.weights()
+    if not np.isfinite(np.append(alpha, b)).all():
+        raise Stuck(f"{solver} gave no finite answer")
+    everyone = np.arange(problem.rows.n)
+    shortfalls = 1 - problem.signs * (dual.moved(start, everyone, alpha).scores + b)
+    return dual.moved(start, everyone, snap_to_bounds(alpha, shortfalls, dual.caps))

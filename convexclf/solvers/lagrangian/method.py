@@ -34,7 +34,7 @@ ACCURACY = 1e-2  # The share of what a stage adds to the dual objective that its
 GROWTH = 4.0  # Of σ from stage to stage.
 NARROWEST = 1e-5  # The kinks stay rounded over this much of a margin, since α carries σ times the margins' rounding.
 PROXIMAL = 1e-3  # The share of a multiplier's size that stands in for the curvature of a coefficient with no ridge.
-ROOM = 1e-13  # The share of a radius that is left free where w may have to be lengthened to meet its rows.
+ROOM = 1e-13  # The share of a radius that is left free, since w may have to be lengthened to meet its rows.
 SPARE_ROWS = 3  # Per coefficient, the fewest rows that a stage works on.
 
 
@@ -140,8 +140,7 @@ class MethodOfMultipliers:
         problem = self.problem
         of_rows = problem.combine(self.alpha if self.alpha.any() else self.sigma * self.weights)[term.columns]
         size = max(np.linalg.norm(pull), np.linalg.norm(of_rows)) or 1.0
-        room = ROOM if problem.is_hard else 0.0
-        aimed = replace(term, radius=term.radius * (1 - room))
+        aimed = replace(term, radius=term.radius * (1 - ROOM))
         sigma = self.stiffness * float(size) / term.radius
         return RoundedCurve(problem.rows_on_theta(term.selection), aimed, pull, sigma)
 

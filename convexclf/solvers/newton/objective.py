@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -158,7 +158,8 @@ class Point:
         return Point(self.objective, self.theta + length * step, values)
 
 
-class Hessian(NamedTuple):
+@dataclass(frozen=True)
+class Hessian:
     design: Design
     """The rows that have curvature. Each has its weight times its Hessian in its scores."""
     by_row: RowHessians
@@ -170,9 +171,15 @@ class Hessian(NamedTuple):
         product: Array = self.ridge * vector
         if self.design.n:
             product = product + self.design.sweep(vector, _curving, self.weights, self.by_row)[0]
-        for B, c in self.others:
-            product = product + (c * (B @ vector)) @ B
+        for left, right in self._factors:
+            product = product + left @ (right @ vector)
         return product
+
+    @cached_property
+    def _factors(self) -> list[tuple[sparse.csc_array, sparse.csr_array]]:
+        """Bᵀ·diag(c) and B for each of the others, on the rows that have curvature."""
+        curved = ((B[c != 0], c[c != 0]) for B, c in self.others)
+        return [(matrices.rescale(B, c).T, B) for B, c in curved]
 
     def of_rows(self) -> Array:
         return hessian.of_losses(self.design, self.by_row, self.weights)
@@ -180,8 +187,8 @@ class Hessian(NamedTuple):
     def matrix(self, of_rows: Array | None = None) -> Array:
         """It takes over the memory of the rows' part, if that is given."""
         H = self.of_rows() if of_rows is None else of_rows
-        for B, c in self.others:
-            entries = sparse.coo_array(B.T @ matrices.rescale(B, c))
+        for left, right in self._factors:
+            entries = sparse.coo_array(left @ right)
             H[entries.row, entries.col] += entries.data
         return hessian.with_ridge(self.design, H, self.ridge, self.design.sums_to_zero)
 
