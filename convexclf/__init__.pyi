@@ -9,11 +9,14 @@ from .analysis.study.formulations import formulate as formulate
 from .analysis.study.kkt_report import kkt_report as kkt_report
 from .analysis.study.path import CPath as CPath
 from .analysis.study.path import c_path as c_path
+from .analysis.study.sweep import Sweep as Sweep
+from .analysis.study.sweep import sweep as sweep
 from .analysis.support.leave_one_out import LeaveOneOut as LeaveOneOut
 from .analysis.support.leave_one_out import leave_one_out as leave_one_out
 from .analysis.support.result import Support as Support
 from .analysis.support.vectors import prove as prove
 from .analysis.support.vectors import support_vectors as support_vectors
+from .analysis.verify.call import verify as verify
 from .analysis.verify.code.check import check_code as check_code
 from .analysis.verify.code.result import CodeCheck as CodeCheck
 from .analysis.verify.comparison import Comparison as Comparison
@@ -29,7 +32,6 @@ from .analysis.verify.runs import verify_run as verify_run
 from .analysis.verify.steps.check import StepCheck as StepCheck
 from .analysis.verify.steps.check import verify_steps as verify_steps
 from .analysis.verify.verdict import Verdict as Verdict
-from .analysis.verify.weights import verify as verify
 from .descent.runner import Trace as Trace
 from .descent.runner import descend as descend
 from .descent.steps import Decay as Decay

@@ -34,7 +34,10 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     penalty: str
     l1_ratio: float | None
     penalty_factor: Any
+    groups: Any
     constraints: Any
+    robust: float | None
+    robust_norm: int | str
     intercept: str
     class_weight: Any
     solver: str | None
@@ -136,9 +139,22 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "penalty": penalty,
             "l1_ratio": l1_ratio,
             "penalty_factor": self.penalty_factor,
+            "groups": self.groups,
             "constraints": self.constraints,
             "intercept": self.intercept,
         }
+
+    def _stated(self, kind: Any, data: Dataset, **options: Any) -> Any:
+        """A problem of that kind, with the estimator's options."""
+        if kind.is_binary:
+            options |= {"robust": self.robust, "robust_norm": self.robust_norm}
+        elif self.robust:
+            raise InputError(f"robust takes two classes, and this fit is one {kind.name}: fit them in pairs")
+        return kind(data, **self._options, **options)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from before these options has their defaults."""
+        super().__setstate__({"groups": None, "robust": None, "robust_norm": 2} | state)
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)

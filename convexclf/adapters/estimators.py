@@ -23,7 +23,14 @@ from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.rows import Array, Matrix
 from convexclf.solutions.classifier import check_offset_given, decide, log_probabilities
 
-PLAIN = {"penalty": "l2", "l1_ratio": None, "penalty_factor": None, "constraints": None, "intercept": "free"}
+PLAIN: dict[str, Any] = {
+    "penalty": "l2",
+    "l1_ratio": None,
+    "penalty_factor": None,
+    "groups": None,
+    "constraints": None,
+    "intercept": "free",
+}
 SCHEMES = {"ovo": schemes.one_against_one, "ovr": schemes.one_against_rest}
 
 
@@ -33,7 +40,8 @@ class SVMClassifier(Certified):
     Args:
         C: The price of a unit of slack. ``np.inf`` is the hard margin.
         kernel, gamma, degree, coef0: As for `KernelSVM`, but the default kernel is linear.
-        loss, penalty, l1_ratio, penalty_factor, constraints, intercept: As for `SoftMarginSVM`.
+        loss, penalty, l1_ratio, penalty_factor, groups, constraints, robust, robust_norm, intercept: As for
+            `SoftMarginSVM`.
         multi_class: ``"ovo"`` is a vote among all pairs of classes, as in `SVC`, and ``"ovr"`` fits each class against
             the rest. ``"weston_watkins"`` and ``"crammer_singer"`` fit one `MulticlassSVM`, also on two classes.
         class_weight: A dict of each class's weight, or ``"balanced"``.
@@ -66,7 +74,10 @@ class SVMClassifier(Certified):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
+        robust: float | None = None,
+        robust_norm: int | str = 2,
         intercept: str = "free",
         multi_class: str = "ovo",
         class_weight: Any = None,
@@ -81,7 +92,10 @@ class SVMClassifier(Certified):
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.groups = groups
         self.constraints = constraints
+        self.robust = robust
+        self.robust_norm = robust_norm
         self.intercept = intercept
         self.multi_class = multi_class
         self.class_weight = class_weight
@@ -96,7 +110,7 @@ class SVMClassifier(Certified):
         scheme = schemes.whole if is_joint or len(data.classes) == 2 else SCHEMES[self.multi_class]
         weighted = self._with_class_weights(data)
         if self.kernel != "linear":
-            if is_joint or self.loss != "hinge" or self._options != PLAIN:
+            if is_joint or self.loss != "hinge" or self.robust or not self._is_plain:
                 raise InputError(
                     "a kernel takes only the hinge, ½‖w‖², a free b and multi_class ovo or ovr, and no constraint"
                 )
@@ -105,11 +119,15 @@ class SVMClassifier(Certified):
             return
         for part in scheme(weighted):
             if is_joint:
-                yield part, MulticlassSVM(part.data, C=C, loss=self.multi_class, **self._options)
+                yield part, self._stated(MulticlassSVM, part.data, C=C, loss=self.multi_class)
             elif np.inf == self.C:
-                yield part, HardMarginSVM(part.data, **self._options)
+                yield part, self._stated(HardMarginSVM, part.data)
             else:
-                yield part, SoftMarginSVM(part.data, C=self.C, loss=self.loss, **self._options)
+                yield part, self._stated(SoftMarginSVM, part.data, C=self.C, loss=self.loss)
+
+    @property
+    def _is_plain(self) -> bool:
+        return all(np.array_equal(value, PLAIN[name]) for name, value in self._options.items())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify each of the problems that `multi_class` names."""
@@ -189,7 +207,7 @@ class LogisticClassifier(Certified):
 
     Args:
         C: The weight of the losses beside the penalty. None or ``np.inf`` is the MLE.
-        penalty, l1_ratio, penalty_factor, constraints, intercept: As for `SoftMarginSVM`.
+        penalty, l1_ratio, penalty_factor, groups, constraints, robust, robust_norm, intercept: As for `SoftMarginSVM`.
         class_weight: A dict of each class's weight, or ``"balanced"``.
         solver: As for `solve`, whose errors `fit` raises.
 
@@ -212,7 +230,10 @@ class LogisticClassifier(Certified):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
+        robust: float | None = None,
+        robust_norm: int | str = 2,
         intercept: str = "free",
         class_weight: Any = None,
         solver: str | None = None,
@@ -221,7 +242,10 @@ class LogisticClassifier(Certified):
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.groups = groups
         self.constraints = constraints
+        self.robust = robust
+        self.robust_norm = robust_norm
         self.intercept = intercept
         self.class_weight = class_weight
         self.solver = solver
@@ -229,7 +253,7 @@ class LogisticClassifier(Certified):
     def stated_parts(self, data: Dataset) -> Iterator[tuple[Part, Any]]:
         kind = Logistic if len(data.classes) == 2 else Softmax
         part = next(schemes.whole(self._with_class_weights(data)))
-        yield part, kind(part.data, C=None if np.inf == self.C else self.C, **self._options)
+        yield part, self._stated(kind, part.data, C=None if np.inf == self.C else self.C)
 
     def read(self, X: Any, y: Any, sample_weight: Any, *, is_fitting: bool) -> Dataset:
         check_local(X)

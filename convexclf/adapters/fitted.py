@@ -15,9 +15,9 @@ from convexclf.adapters import kernel_models, linear_models, statsmodels_results
 from convexclf.adapters.certified import Certified
 from convexclf.adapters.claims import Claim
 from convexclf.adapters.pipelines import training_rows
+from convexclf.analysis.verify.call import verify
 from convexclf.analysis.verify.parts import Verdicts
 from convexclf.analysis.verify.verdict import Verdict
-from convexclf.analysis.verify.weights import verify
 from convexclf.data import labels
 from convexclf.data.arrays import check_local, is_frame
 from convexclf.data.foreign import on_host

@@ -17,6 +17,8 @@ Nothing here imports a solver, cvxpy or a reader. Where SciPy solves a linear pr
 |---|---|
 | a binary SVM's b | `balance.balance_classes` |
 | a multi-class SVM's b | `balance.balance_flows` |
+| an SVM's weights, and b with them | `interior.InteriorStep` |
+| any under a robust margin but b | `problems.terms.adversary` takes their pull |
 | any of a likelihood's, which `free_part` finds | `decrement.NewtonStep` |
 
 | notation | meaning |

@@ -41,7 +41,7 @@ IN_NULL_SPACE = 256 * EPS  # The largest share of the constraints' pull that may
 class NewtonStep:
     problem: Canonical
     columns: Array
-    """The places in θ of the coefficients that move, none of which has an L1 weight."""
+    """The places in θ of the coefficients that move, none of which has a kink in its penalty."""
     design: Design
     """Of those columns, perhaps in a basis."""
 
@@ -70,8 +70,8 @@ class NewtonStep:
         whole = problem.design
         moved = 1.01 * np.sqrt(decrement) + SUM_ERROR * problem.scores_per_row * guessed  # With that step's rounding.
         errors = np.multiply.outer(whole.norms, self._in_duals(point))
+        sizes = problem.loss_function.dual_sizes(point.charges[0].duals[0], problem.cost)
         if moved and point.precise is False:  # A row's dual weight bounds its curvature, which saves a pass.
-            sizes = problem.loss_function.dual_sizes(point.charges[0].duals[0], problem.cost)
             errors += moved * np.multiply.outer(whole.norms, np.sqrt(np.abs(sizes).max(axis=0)))
         elif moved:
             curvatures = per_row(problem.cost, m) * problem.loss_function.curvature(m)
@@ -79,7 +79,8 @@ class NewtonStep:
         errors = np.pad(errors.T, [(0, 0)] * (m.ndim - 1) + [(0, not whole.has_intercept)]) * np.append(
             whole.scale, 1.0
         )
-        return Repaired(pull._replace(errors=pull.errors + errors), is_open, cost)
+        drift = 0.0 if problem.adversary is None else 1.1 * moved / np.sqrt(sizes.sum())  # As for a column of ones.
+        return Repaired(pull._replace(errors=pull.errors + errors), is_open, cost, drift=drift)
 
     def _is_worth_taking(self, so_far: float, precise: bool) -> bool:
         unknowns = self.design.size

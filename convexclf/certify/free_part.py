@@ -1,4 +1,4 @@
-"""A likelihood's unpenalised coefficients, which may be collinear or may separate the classes."""
+"""The unpenalised coefficients, which may be collinear or may separate the classes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,12 @@ class FreePart:
 
     @classmethod
     def of(cls, whole: Canonical) -> FreePart | None:
-        """None if there is no such feature. A weight that some term keeps bounded is not free."""
+        """None if there is no such feature. A weight that some term keeps bounded is not free.
+
+        Nor is one that an adversary turns against the rows.
+        """
+        if whole.adversary is not None or not whole.penalty_function.is_free[:-1].any():
+            return None
         is_free = (whole.penalty_function.is_free & (whole.terms.reach(whole.rows.d) == np.inf))[:-1]
         if whole.is_penalised:
             is_free &= whole.data.column_norms > 0
@@ -40,7 +45,7 @@ class FreePart:
             matrix = given.linear.matrix[:, np.append(weights, [-1] * whole.has_free_intercept).astype(int)]
             matrix.resize((matrix.shape[0], whole.scores_per_row * d + 1))
             constraints = replace(given.linear, coefficients=matrix, targets=np.zeros_like(given.targets))
-        data = replace(whole.data.with_columns(self.columns), weights=whole.cost, weight_fractions=None)
+        data = replace(whole.data.with_columns(self.columns), weights=whole.finite_cost, weight_fractions=None)
         return whole.with_parts(
             data=data,
             design=whole.design.of_columns(data, self.columns, whole.has_free_intercept),
@@ -49,6 +54,7 @@ class FreePart:
             has_intercept=whole.has_free_intercept,
             penalty_function=Penalty(np.zeros(d + 1), np.zeros(d + 1), ""),
             constraints=constraints,
+            hard_rows=None,
         )
 
     @cached_property

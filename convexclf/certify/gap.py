@@ -5,8 +5,10 @@
 Every part is non-negative and has its rounding added, so nothing cancels. The penalty does not allow every v:
 
 - A coefficient with no penalty needs v = 0 exactly. A *repair* shows that multipliers nearby have that, at a cost.
-- An L1 weight needs |v| ≤ l1, so all multipliers shrink by some share. The whole gap is convex in them and is at most
-  the objective at zero, so that costs at most the same share of the objective.
+- An L1 weight needs |v| ≤ l1, and a norm needs a dual norm of at most 1, so all multipliers shrink by some share. The
+  whole gap is convex in them and is at most the objective at zero, so that costs at most that share of the objective.
+
+Under a robust margin, the adversary takes his part of v before the penalty does.
 """
 
 from __future__ import annotations
@@ -45,6 +47,8 @@ class Certificate:
 
 
 def relative(gap: float, objective: float) -> float:
+    if gap == objective == 0:
+        return 0.0
     return gap / objective if 0 < objective < np.inf and gap >= 0 else np.inf
 
 
@@ -53,7 +57,7 @@ class DualPoint:
     """Each term's value, charge and pull at θ. The losses come first."""
 
     terms: Terms
-    theta: Array
+    candidate: Candidate
     values: list[Value]
     charges: list[Charge]
     pulls: list[Pull]
@@ -64,10 +68,26 @@ class DualPoint:
         guessed = terms.with_multipliers
         values = [term.value(candidate.w, candidate.b, precise=precise) for term in guessed]
         charges = [term.charge(value, candidate) for term, value in zip(guessed, values, strict=True)]
-        point = cls(terms, joined(candidate.w, candidate.b), values, charges, [], precise)._pulled(precise)
-        if not precise and len(columns := terms.penalty.at_their_l1_weight(point.pull)):
+        point = cls(terms, candidate, values, charges, [], precise)._pulled(precise)
+        if not precise and len(columns := terms.penalty.at_their_bound(point._left_to_penalty())):
             return point._pulled(columns)
         return point
+
+    @property
+    def theta(self) -> Array:
+        return joined(self.candidate.w, self.candidate.b)
+
+    @property
+    def of_rows(self) -> float:
+        """Σαᵢ."""
+        return float(sum(part.sum() for charge in self.charges if charge.alpha is not None for part in charge.duals))
+
+    def _left_to_penalty(self) -> Pull:
+        pull = self.pull
+        if (adversary := self.terms.adversary) is None:
+            return pull
+        taken = adversary.taken(self.candidate.w, self.candidate.attack, adversary.radius * self.of_rows)
+        return pull._replace(values=pull.values - joined(taken, 0.0))
 
     @property
     def pull(self) -> Pull:
@@ -95,6 +115,8 @@ class Repaired(NamedTuple):
     """The factor from √(2·gap) to a distance in w, if the repair has found one."""
     local_to: float = np.inf
     """That factor rests on the curvature at θ, so it holds only while √(2·gap) is at most this."""
+    drift: float = 0.0
+    """The share by which Σαᵢ may have changed beyond the `shrink`."""
 
 
 Repair = Callable[[DualPoint, float], Repaired | None]
@@ -115,6 +137,7 @@ def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precis
     on_theta = to_distance = local_to = np.inf
     for repair in repairs:
         if (repaired := repair(point, on_theta / objective if objective > 0 else np.inf)) is not None:
+            repaired = _after_attack(point, repaired, reach)
             closing = terms.penalty.gap(point.theta, repaired.pull, repaired.is_open, reach)
             total = repaired.cost + closing.gap + (repaired.shrink + closing.shrink) * objective
             if total < on_theta:
@@ -132,11 +155,24 @@ def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precis
         to_distance = convexity**-0.5
     elif not distance <= local_to:
         to_distance = np.inf
+    if objective == 0:  # No term is negative, so this needs no dual point. But it must be more than an underflow.
+        is_exact = terms.losses.loss.has_slack and not point.theta[..., ~terms.penalty.is_free].any()
+        bound = 0.0 if is_exact and error == 0 and of_terms < np.inf else np.inf
     is_finite = bound + error < np.inf
     w_error = to_distance * distance if is_finite and to_distance < np.inf else np.inf
     margins = terms.losses.margins(point.values[0])
     alpha = reduce(np.add, (charge.alpha for charge in point.charges if charge.alpha is not None))
     return Certificate(objective, float(bound + error) if is_finite else np.inf, float(w_error), margins, alpha)
+
+
+def _after_attack(point: DualPoint, repaired: Repaired, reach: Array) -> Repaired:
+    if (adversary := point.terms.adversary) is None:
+        return repaired
+    is_free = point.terms.penalty.is_free & (reach == np.inf)
+    is_free[-1] = False
+    doubt = repaired.shrink + repaired.drift + 4 * SUM_ERROR
+    cost, pull = adversary.take(point.candidate, repaired.pull, point.of_rows, doubt, is_free[:-1])
+    return repaired._replace(pull=pull, is_open=repaired.is_open & ~is_free, cost=repaired.cost + cost)
 
 
 def _lengthening(terms: Terms, candidate: Candidate, violation: float) -> float:

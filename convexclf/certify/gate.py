@@ -12,6 +12,7 @@ from convexclf.certify.collinearity import unconfirmed_columns
 from convexclf.certify.decrement import NewtonStep
 from convexclf.certify.free_part import FreePart
 from convexclf.certify.gap import Certificate, Repair, gap
+from convexclf.certify.interior import InteriorStep
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
@@ -48,6 +49,8 @@ class Gate:
         problem = self.problem
         design = problem.design
         if not problem.loss_function.is_likelihood:
+            if self.free_part is not None:
+                return [InteriorStep(problem, self.free_part)]
             if not problem.has_free_intercept:
                 return [partial(unrepaired, problem.has_intercept)]
             return [partial(balance_flows, design) if design.classes else balance_classes]
@@ -57,7 +60,8 @@ class Gate:
             steps = [NewtonStep(problem, on_b, design.of_intercept(problem.has_free_intercept))]
         else:
             steps = [NewtonStep(problem, np.append(free.columns, on_b), free.identified.design)]
-        if len(steps[0].columns) < design.width and not problem.penalty_function.has_l1:
+        is_smooth = not problem.penalty_function.has_kinks and problem.adversary is None
+        if len(steps[0].columns) < design.width and is_smooth:
             steps.append(NewtonStep(problem, np.arange(design.width), design))  # A weak ridge alone proves little.
         return [*steps]
 
@@ -73,11 +77,11 @@ class Gate:
 
     def unresolved_columns(self, certificate: Certificate) -> Array:
         """The features that are too nearly collinear to fit, and yet not collinear on every row."""
-        if (free := self.free_part) is None or not free.identified.null_space.size:
+        if certificate.objective == 0 or (free := self.free_part) is None or not free.identified.null_space.size:
             return np.zeros(0, int)
         problem = self.problem
         weights = problem.loss_function.dual_weight(certificate.margins)
-        residuals = per_row(problem.cost * problem.signs, weights) * weights
+        residuals = per_row(problem.finite_cost * problem.signs, weights) * weights
         return np.asarray(free.columns[unconfirmed_columns(free.problem, free.identified.null_space, residuals)])
 
     def without_negligible_rows(self, margins: Array) -> tuple[Gate, float]:

@@ -23,6 +23,10 @@ def number(text: str) -> float | Fraction:
         raise ValueError(text) from None
 
 
+def numbers(text: str) -> list[float]:
+    return [float(number(each)) for each in text.split(",")]
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser(prog="convexclf", description="The referee for linear classifiers.", epilog=CODES)
     top.add_argument("--version", action="version", version=f"convexclf {__version__}")
@@ -48,7 +52,7 @@ def parser() -> ArgumentParser:
         "--methods",
         metavar="A,B",
         action="append",
-        help="descent methods, or 'all' (default: batch,sgd,minibatch; with L1 or bounds, proximal,fista)",
+        help="descent methods, or 'all' (default: batch,sgd,minibatch; with kinks or bounds, proximal,fista)",
     )
     add("--epochs", type=int, default=1000, help="passes over the data (default: 1000)")
     add("--step", help="a constant, '1/t', '1/sqrt(t)' or 'backtracking' (default: a rule that converges)")
@@ -61,6 +65,7 @@ def parser() -> ArgumentParser:
     add("data", metavar="DATA", help=DATA)
     add("--solver", help="CLARABEL, OSQP, HIGHS or SCS")
     add("--formulation", help="solve this whole cvxpy program, such as dual")
+    add("--parameter", type=number, help="that program's own constant in place of C, such as the ν of nu")
     add("--kkt", action="store_true", help="also report the KKT conditions")
     add("--out", metavar="FILE", help="save the model as JSON")
 
@@ -101,15 +106,18 @@ def parser() -> ArgumentParser:
     add("--solver", action="append", help="CLARABEL (the default), OSQP, HIGHS, SCS or 'all' (repeatable)")
     add("--show", action="store_true", help="print each formulation's mathematics")
 
-    add = (path := command("path", "follow the soft margin's exact path in C")).add_argument
+    add = (path := command("path", "follow the optimum as C, a radius or a bound changes")).add_argument
     add("data", metavar="DATA", help=DATA)
-    add("--C-min", "--c-min", type=float, default=1e-3, metavar="C", help="(default: 0.001)")
-    add("--C-max", "--c-max", type=float, default=100.0, metavar="C", help="(default: 100)")
-    add("--plot", metavar="FILE", help="draw the weights, margin width and support count")
+    add("--C-min", "--c-min", type=float, metavar="C", help="(default: 0.001, or a range that suits the problem)")
+    add("--C-max", "--c-max", type=float, metavar="C", help="(default: 100, or likewise)")
+    add("--over", metavar="WHAT", help="C (the default), robust, or the place of a --constraint, counting from 0")
+    add("--values", type=numbers, metavar="A,B", help="solve at these values (default: 21 that suit the problem)")
+    add("--cv", type=int, metavar="FOLDS", help="also measure the held-out loss at each value")
+    add("--plot", metavar="FILE", help="draw the weights and what else changes along the path")
 
     for own in (solve, verify):
         own.add_argument("--scheduler", metavar="ADDRESS", help="leave DATA, which is Parquet, on this Dask cluster")
-    for own in (solve, support, explain):
+    for own in (solve, support, explain, path):
         _add_kernel_options(own)
     for own in (solve, support, explain, path):
         own.add_argument("--all", action="store_true", help="print every line of a long table")
@@ -141,12 +149,15 @@ def _add_problem_options(own: ArgumentParser) -> None:
     add("--penalty", choices=list(PENALTIES), help="(default: l2)")
     add("--l1-ratio", type=number, metavar="R", help="the elastic net's share of L1, from 0 to 1 (default: 0.5)")
     add("--penalty-factor", action="append", metavar="NAME=F", help="multiply one feature's penalty by F (repeatable)")
+    add("--group", action="append", metavar="NAME=G", help="put a feature in the group lasso's group G (repeatable)")
+    add("--robust", type=number, metavar="R", help="count each margin at its worst once its row has moved by R")
+    add("--robust-norm", choices=("2", "1", "inf"), help="the norm in which rows move (default: 2)")
     add("--time-limit", type=float, metavar="SECONDS", help="give up each solve or proof after this long")
     add(
         "--constraint",
         action="append",
         metavar="TEXT",
-        help="a limit such as 'age >= 0', 'b <= 1', or 'w >= 0' for every weight (repeatable)",
+        help="a limit such as 'age >= 0', 'b <= 1', 'norm2(w) <= 1', or 'w >= 0' for every weight (repeatable)",
     )
     add("--hard-line", action="append", type=int, metavar="N", help="give the row on this line no slack (repeatable)")
 

@@ -9,10 +9,12 @@ import numpy as np
 
 import convexclf as cc
 from convexclf import progress
+from convexclf.analysis.study.knobs import COUNT
 from convexclf.analysis.verify.goal import Goal
 from convexclf.cli import inputs
 from convexclf.cli.grading import grade
 from convexclf.cli.job import Job, Output
+from convexclf.data.numbers import positive
 from convexclf.descent.registry import methods_for, usual_methods
 from convexclf.errors import NotSeparableError, SeparationError, counted, listed
 from convexclf.io.files import read_features
@@ -23,6 +25,9 @@ from convexclf.results import as_text, plain
 from convexclf.solutions.inference import wald_columns
 from convexclf.solvers.backends import SOLVERS
 
+LEAST_C = 1e-3
+GREATEST_C = 100.0
+
 
 def run(options: Namespace) -> Output:
     inputs.check_outputs(options)
@@ -32,6 +37,8 @@ def run(options: Namespace) -> Output:
         from convexclf.cli.checking import check
 
         return check(options)
+    if options.command == "path":
+        options = inputs.with_some_C(options)
     table = inputs.load(options)
     problem = inputs.state(options, table)
     job = Job(options, inputs.as_stated(table, problem), problem)
@@ -80,7 +87,13 @@ def solve(job: Job) -> Output:
     options = job.options
     if options.kkt and options.kernel:
         raise cc.InputError("--kkt covers linear problems: use explain for a kernel SVM's conditions")
-    solution: Any = cc.solve(job.problem, options.formulation, solver=options.solver, time_limit=options.time_limit)
+    solution: Any = cc.solve(
+        job.problem,
+        options.formulation,
+        solver=options.solver,
+        time_limit=options.time_limit,
+        parameter=options.parameter,
+    )
     if options.out:
         cc.save_model(solution, options.out, job.table.encoding)
     if options.kernel:
@@ -215,13 +228,34 @@ def formulations(job: Job) -> Output:
 
 
 def path(job: Job) -> Output:
+    """Exactly where the path is piecewise linear and nothing else is asked for, and otherwise at some values."""
     options = job.options
-    if options.C is not None:
-        raise cc.InputError("path runs over C, so it takes no -C: use --C-min and --C-max")
+    problem = job.problem
+    over = inputs.swept_over(options)
+    has_range = options.C_min is not None or options.C_max is not None
+    if has_range and (over != "C" or options.values):
+        raise cc.InputError("--C-min and --C-max give a range of C: leave them out beside --over or --values")
+    ends = (LEAST_C if options.C_min is None else options.C_min, GREATEST_C if options.C_max is None else options.C_max)
+    is_exact = isinstance(problem, cc.SoftMarginSVM) and problem.is_plain_svm and over == "C"
+    if is_exact and not options.values and options.cv is None:
+        return _exact_path(job, *ends)
+    values = (
+        np.geomspace(positive("--C-min", ends[0]), positive("--C-max", ends[1]), COUNT) if has_range else options.values
+    )
+    swept = cc.sweep(problem, values, over, options.cv, time_limit=options.time_limit)
+    if options.plot:
+        from convexclf.report.sweeps import panels_of
+
+        job.draw("plot_path", swept, panels=len(panels_of(swept)))
+    return job.output(swept.summary, swept.to_dict)
+
+
+def _exact_path(job: Job, C_min: float, C_max: float) -> Output:
+    options = job.options
     found = cc.c_path(
         job.problem,
-        options.C_min,
-        options.C_max,
+        C_min,
+        C_max,
         progress=lambda C: progress.rename(f"at C = {C:.3g}"),
         time_limit=options.time_limit,
     )

@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +29,7 @@ MODELS: dict[str, Any] = {
     "logistic": Logistic,
     "softmax": Softmax,
 }
-FLAGS = {"C": "-C", "loss": "--loss", "constraints": "--constraint", "hard_rows": "--hard-line"}
+FLAGS = {"C": "-C", "loss": "--loss", "constraints": "--constraint", "hard_rows": "--hard-line", "groups": "--group"}
 KERNEL_OPTIONS = {"poly": ("gamma", "degree", "coef0"), "rbf": ("gamma",)}
 DEMO = "scikit-learn's breast-cancer set"
 
@@ -61,6 +62,20 @@ def _is_or_holds(taken: Path, path: Path) -> bool:
     return path.exists() and any(file.exists() and file.samefile(path) for file in files)
 
 
+def swept_over(options: Namespace) -> str | int:
+    return int(options.over) if (options.over or "").isdecimal() else options.over or "C"
+
+
+def with_some_C(options: Namespace) -> Namespace:
+    """For a path over C, whose problem needs one to be stated. A hard margin is where the soft margin's path ends."""
+    if swept_over(options) != "C":
+        return options
+    if options.C is not None and options.convention is None:
+        raise InputError("path runs over C, so it takes no -C: use --C-min and --C-max")
+    model = "soft-margin" if options.model == "hard-margin" else options.model
+    return Namespace(**vars(options) | {"model": model, "C": options.C or 1.0})
+
+
 def load(options: Namespace) -> Table:
     reading = ReadOptions.from_arguments(options)
     kind = MODELS[options.model]
@@ -87,10 +102,18 @@ def state(options: Namespace, table: Table | Dataset) -> Any:
     if data.offset is not None and kind is not Logistic:
         raise InputError(f"--model {options.model} takes no --offset: leave it out, or use --model logistic")
     given = {"C": options.C, "loss": options.loss, "penalty": options.penalty, "constraints": options.constraint}
-    given |= {"l1_ratio": options.l1_ratio, "penalty_factor": _factors(options.penalty_factor)}
+    given |= {
+        "l1_ratio": options.l1_ratio,
+        "penalty_factor": _by_name(options.penalty_factor, "--penalty-factor", float),
+    }
+    given |= {
+        "groups": _by_name(options.group, "--group", str),
+        "robust": options.robust,
+        "robust_norm": options.robust_norm,
+    }
     given |= {"hard_rows": options.hard_line and [_row_on(table, line) for line in options.hard_line]}
     given = {name: value for name, value in given.items() if value is not None}
-    if unknown := [FLAGS[name] for name in given if name not in inspect.signature(kind).parameters]:
+    if unknown := [_flag(name) for name in given if name not in inspect.signature(kind).parameters]:
         raise InputError(f"--model {options.model} takes no {unknown[0]}: leave it out, or choose another model")
     if options.convention is not None:
         if options.C is None:
@@ -103,7 +126,7 @@ def state(options: Namespace, table: Table | Dataset) -> Any:
     if of_kernel := _kernel_options(options):
         others = [*(set(given) - {"C"}), *filter(vars(options).get, ("convention", "intercept"))]
         if kind not in (SoftMarginSVM, HardMarginSVM) or others:
-            flag = FLAGS.get(others[0], f"--{others[0].replace('_', '-')}") if others else f"--model {options.model}"
+            flag = _flag(others[0]) if others else f"--model {options.model}"
             raise InputError(f"--kernel takes no {flag}: it is the plain soft or hard margin")
         return KernelSVM(data, C=None if kind is HardMarginSVM else given.get("C", 1.0), **of_kernel)
     return kind(data, intercept=options.intercept, **given)
@@ -135,15 +158,20 @@ def as_stated(table: Table, problem: Problem) -> Table:
     return replace(table, dataset=problem.data, encoding=encoding, notes=(*table.notes, note))
 
 
-def _factors(texts: list[str] | None) -> dict[str, float] | None:
+def _by_name(texts: list[str] | None, flag: str, kind: Callable[[str], Any]) -> dict[str, Any] | None:
     """A name may hold an equals sign itself, as an indicator's does."""
     if texts is None:
         return None
-    factors = {}
+    values = {}
     for text in texts:
         try:
             name, value = text.rsplit("=", 1)
-            factors[name.strip()] = float(value)
+            values[name.strip()] = kind(value.strip())
         except ValueError:
-            raise InputError(f"--penalty-factor {text}: write a feature's name and its factor, such as age=0") from None
-    return factors
+            what = flag.split("-")[-1]
+            raise InputError(f"{flag} {text}: write a feature's name and its {what}, such as age=0") from None
+    return values
+
+
+def _flag(option: str) -> str:
+    return FLAGS.get(option, f"--{option.replace('_', '-')}")

@@ -56,10 +56,10 @@ def check_aligned(**arguments: Any) -> None:
     """Refuse two pandas objects whose indexes hold the same rows in different orders."""
     indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
     for (first, reference), (name, index) in combinations(indexes.items(), 2):
-        _check_same_order(name, index, first, reference)
+        check_same_order(name, index, first, reference)
 
 
-def _check_same_order(name: str, index: Any, first: str, reference: Any) -> None:
+def check_same_order(name: str, index: Any, first: str, reference: Any) -> None:
     if is_reordered(index, reference):
         raise InputError(
             f"{name} has the index of {first} in another order, so it is unclear which rows belong together: "
@@ -182,7 +182,7 @@ def as_row_numbers(values: Any, n: int, name: str, index: Any = None) -> Array:
     """From row numbers, a slice, a mask with an entry for each row, or a pandas Index of labels in X's `index`."""
     if index is not None:
         if hasattr(values, "iloc") and _is_mask(values, n):
-            _check_same_order(name, values.index, "X", index)
+            check_same_order(name, values.index, "X", index)
         if hasattr(values, "get_indexer") and not _is_mask(values, n):
             return _with_labels(values, name, index)
     try:

@@ -17,6 +17,7 @@ from convexclf.data.arrays import (
     as_stored,
     as_weights,
     check_finite,
+    check_same_order,
 )
 from convexclf.data.encoding import Encoding
 from convexclf.data.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
@@ -126,7 +127,10 @@ class Dataset:
         return data
 
     def with_weights(self, weights: Any) -> Dataset:
-        data = replace(self, weights=as_weights(weights, len(self.codes)), weight_fractions=None)
+        if self.index is not None and hasattr(weights, "iloc"):
+            check_same_order("sample_weight", weights.index, "X", self.index)
+        fractions = None if weights is None else lost_in_floats(weights)
+        data = replace(self, weights=as_weights(weights, len(self.codes)), weight_fractions=fractions)
         data._check_classes()
         return data
 
@@ -206,6 +210,14 @@ class Dataset:
         return self.names or tuple(f"x{j}" for j in range(self.rows.d))
 
     @cached_property
+    def indicators(self) -> dict[str, list[int]]:
+        """For each categorical column that has any, the places of its indicators among the features."""
+        levels = {} if self.encoding is None else self.encoding.levels
+        places = {name: j for j, name in enumerate(self.features)} if levels else {}
+        named = {column: [f"{column}={level}" for level in of_column[1:]] for column, of_column in levels.items()}
+        return {column: [places[name] for name in names] for column, names in named.items() if names}
+
+    @cached_property
     def _column_squares(self) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.rows.column_squares()
@@ -226,6 +238,12 @@ class Dataset:
         names = tuple(self.features[j] for j in chosen)
         given = self.given and self.given.with_columns(chosen)
         return replace(self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given, watch=None)
+
+    def with_rows(self, chosen: Array) -> Dataset:
+        """Only the chosen rows, as they are solved."""
+        targets, offset = (None if values is None else values[chosen] for values in (self.targets, self.offset))
+        rows = Dataset(self.rows.take(chosen), self.codes[chosen], self.classes, self.weights[chosen], self.names)
+        return replace(rows, targets=targets, offset=offset)
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""

@@ -21,7 +21,7 @@ def _has_safe_step(problem: Problem) -> bool:
 
 
 def _is_smooth(problem: Problem) -> bool:
-    return problem.loss_function.smoothness is not None
+    return problem.has_smooth_loss
 
 
 SAFE_STEP = Need("a loss of bounded curvature", _has_safe_step)
@@ -40,14 +40,14 @@ class Entry:
     """From n and the batch size."""
     needs: Need = SAFE_STEP
     is_proximal: bool = False
-    """Whether it takes an L1 penalty and bounds on w."""
+    """Whether it takes a penalty with kinks, and bounds and balls on w."""
     is_scale_free: bool = False
     """Whether its moves stay the same when the objective is multiplied by a constant."""
 
     def covers(self, problem: Problem) -> bool:
         """Whether it takes the problem's penalty and constraints."""
         if not self.is_proximal or problem.hard_rows is not None:
-            return not problem.has_l1_or_constraints
+            return not (problem.penalty_function.has_kinks or problem.constraints or problem.hard_rows is not None)
         return problem.constraints is None or (box_of(problem) is not None and not problem.is_hard)
 
 
@@ -83,7 +83,8 @@ def methods_for(problem: Problem) -> list[str]:
 def usual_methods(problem: Problem) -> list[str]:
     """Those to compare unless others are named."""
     usable = methods_for(problem)
-    return [name for name in USUAL if name in usable] or usable or list(USUAL)
+    usual = USUAL if problem.adversary is None else ("batch", "minibatch")  # Single rows would be slow.
+    return [name for name in usual if name in usable] or usable or list(USUAL)
 
 
 def method_for(problem: Problem, name: str) -> Entry:
@@ -96,7 +97,9 @@ def method_for(problem: Problem, name: str) -> Entry:
             what = "hard rows"
         elif problem.constraints is not None:
             what = "constraints " + (
-                "beside a hard margin" if problem.is_hard else "other than bounds on single weights"
+                "beside a hard margin"
+                if problem.is_hard
+                else "other than bounds on single weights and balls, since projecting on them is a program of its own"
             )
         raise InputError(
             f"descent does not cover {what}",

@@ -105,7 +105,7 @@ def descend(
         problem: Any linear problem.
         method: ``"batch"``, ``"sgd"``, ``"minibatch"``, ``"momentum"``, ``"nesterov"``, ``"adam"``, ``"pegasos"``,
             ``"svrg"``, ``"newton"``, ``"proximal"`` or ``"fista"``. The default is the first, or the proximal method
-            where there is an L1 penalty or a bound on w.
+            where the penalty has kinks or w has bounds or a ball. A robust loss is descended by subgradients.
         epochs: How many passes to make over the rows.
         step: A constant; a `Decay` or another function of the update number t = 1, 2, ...; one of ``"constant"``,
             ``"1/t"``, ``"1/sqrt(t)"`` and ``"backtracking"``; or None for a rule that converges. Under a `Convention`,
@@ -146,6 +146,8 @@ def descend(
     task = Task(stated, start, max(epochs, 1), scaled(step, scale), size, random)
     if task.box is not None:
         task.start = np.clip(start - start[0] * problem.has_reference_class, *task.box)
+    if problem.balls:
+        task.start = task.prox(task.start, 0.0)
     log = _Log(problem, task, None if tol is None else positive("tol", tol))
     status = f"finished {epochs:,} epochs"
     diverged = False
@@ -225,7 +227,7 @@ class _Log:
         if problem.is_hard:
             self.violation.append(max(0.0, 1 - problem.least_margin(margins)))
         if self.tol is not None and self.task.is_smooth:
-            if problem.has_l1_or_constraints:
+            if problem.has_kinks_in_w:
                 slope = self.task.mapping(theta, self.task.loss_gradient(theta))
             else:
                 slope = problem.gradient_at(theta, margins)

@@ -95,6 +95,8 @@ def _unpacked(task: Task) -> tuple[Any, Array, Array]:
 
 
 def _sweeps(task: Task, size: int, schedule: Schedule, *, replace: bool = False) -> Iterator[Array]:
+    if task.problem.adversary is not None:
+        yield from _attacked_sweeps(task, size, schedule, replace)
     from convexclf.descent.loops import sweep
 
     X, w, b = _unpacked(task)
@@ -113,6 +115,23 @@ def _sweeps(task: Task, size: int, schedule: Schedule, *, replace: bool = False)
         total += 0.0 if weights is None else float(weights.sum())
         theta = np.column_stack([w, b]) if weights is None else np.column_stack([w_sum, b_sum]) / total
         yield theta.reshape(task.start.shape)
+
+
+def _attacked_sweeps(task: Task, size: int, schedule: Schedule, replace: bool) -> Iterator[Array]:
+    """The same as adversarial training. Each step moves every weight, so it gains nothing from the compiled loops."""
+    theta = task.start
+    updates = -(-task.n // size)
+    total = float(replace)
+    weighted_sum = total * theta
+    for epoch in count():
+        steps, weights = schedule(np.arange(epoch * updates + 1, (epoch + 1) * updates + 1))
+        order = task.random.integers(task.n, size=task.n) if replace else task.random.permutation(task.n)
+        for k, step in enumerate(steps):
+            theta = theta - step * _batch_gradient(task.problem, theta, order[k * size : (k + 1) * size])
+            if weights is not None:
+                weighted_sum = weighted_sum + weights[k] * theta
+                total += weights[k]
+        yield theta if weights is None else weighted_sum / total
 
 
 def svrg(task: Task) -> Iterator[Array]:
@@ -173,7 +192,10 @@ def _batch_gradient(problem: Problem, theta: Array, chosen: Array) -> Array:
     scores = X @ theta[..., :-1].T + theta[..., -1]
     if problem.data.offset is not None:
         scores += problem.data.offset[chosen]
-    duals = problem.loss_function.on(chosen).dual_weight(per_row(signs, scores) * scores)
+    harm = 0.0 if problem.adversary is None else problem.adversary.harm(theta[:-1])
+    duals = problem.loss_function.on(chosen).dual_weight(per_row(signs, scores) * scores - harm)
     duals *= per_row(signs * problem.cost[chosen] * problem.rows.n / len(chosen), duals)
     of_losses = -problem.join((X.T @ duals).T, duals.sum(axis=0) * problem.has_intercept)
+    if problem.adversary is not None:
+        of_losses += (duals @ signs) * problem.adversary.shift(theta[:-1], duals * signs)
     return np.asarray(problem.penalty_function.gradient(theta) + of_losses)

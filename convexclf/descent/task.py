@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from convexclf.descent import curvature
+from convexclf.descent.prox import joint_prox
 from convexclf.descent.steps import BACKTRACKING, Rule, Step, as_rule
 from convexclf.errors import InputError
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.rows.matrices import per_row
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Task:
 
     @property
     def is_smooth(self) -> bool:
-        return self.problem.loss_function.smoothness is not None
+        return self.problem.has_smooth_loss
 
     @property
     def searches(self) -> bool:
@@ -87,14 +87,11 @@ class Task:
         return self.problem.gradient_at(theta, self.problem.margins(*self.problem.split(theta)))
 
     def loss_gradient(self, theta: Array) -> Array:
-        problem = self.problem
-        weights = problem.loss_function.dual_weight(problem.margins(*problem.split(theta)))
-        return -problem.combine(per_row(problem.cost, weights) * weights)
+        return self.problem.loss_gradient(theta, self.problem.margins(*self.problem.split(theta)))
 
     def prox(self, theta: Array, step: float) -> Array:
-        """The penalty and the bounds both treat each weight alone, so one's prox can follow the other's."""
-        theta = self.problem.penalty_function.prox(theta, step)
-        return theta if self.box is None else np.clip(theta, *self.box)
+        """Of the penalty and the constraints together."""
+        return joint_prox(self.problem, self.box, theta, step)
 
     def mapping(self, theta: Array, loss_gradient: Array) -> Array:
         """The gradient mapping, which is zero at an optimum even where the penalty or a bound has a kink."""
@@ -107,7 +104,7 @@ class Task:
 
 
 def box_of(problem: Problem) -> tuple[Array, Array] | None:
-    """The least and the greatest θ, if there are constraints and each is a bound on one weight."""
+    """The least and the greatest θ, if there are constraints and each is a bound on one weight or a ball."""
     if problem.constraints is None or (ends := problem.constraints.box()) is None:
         return None
     low, high = (problem.join(end[:-1].reshape(*problem.shape[:-1], -1), end[-1]) for end in ends)

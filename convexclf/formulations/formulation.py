@@ -11,10 +11,12 @@ import numpy as np
 
 from convexclf.errors import InputError
 from convexclf.formulations import pickling
-from convexclf.formulations.latex import as_latex
+from convexclf.formulations.latex import Words, as_latex
 from convexclf.formulations.parts import Parts
 from convexclf.results import Record
 from convexclf.rows import Array
+
+MOST_LINES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,21 +62,27 @@ class Formulation(Record):
         C_interval: Callable[[], tuple[float, float]] | None = None,
         fault: Callable[[], InputError | None] | None = None,
         prices: Callable[[], Array | None] | None = None,
+        level: Any = None,
     ) -> Formulation:
         """State a program. `weights` defaults to the values of parts.w and b.
 
         The user's constraints and hard rows are added, unless the program is a dual that has their `prices` instead.
+        If the program puts the margin at a `level` that is a variable, they hold for w and b over that.
         """
-        named = {**(constraints or {}), **({} if prices else parts.constraints)}
+        of_user = {} if prices else parts.constraints if level is None else parts.constraints_at(level)
+        named = {**(constraints or {}), **of_user}
         program = cp.Problem(objective, list(named.values()))
         variables = {variable.name(): variable for variable in program.variables()}
         mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
-        if not prices and parts.problem.hard_rows is not None:
-            mathematics += ("mᵢ ≥ 1 if i is a hard row",)
-        if not prices and (given := parts.problem.constraints) is not None:
-            mathematics += ("gₖ·w + hₖb ≥, ≤ or = tₖ" if given.names_b else "gₖ·w ≥, ≤ or = tₖ",) * bool(given.kinds)
-            mathematics += tuple(term.text for term in given.curved)
-        back = (weights or parts.values, alpha, C_interval, fault, prices or parts.prices)
+        if of_user:
+            lines = ["mᵢ ≥ 1 if i is a hard row"] * (parts.problem.hard_rows is not None)
+            lines += shown(parts.problem.constraint_texts)
+            mathematics += (
+                *[Words("and, once w and b are divided by the margin's level:")] * (level is not None),
+                *lines,
+            )
+        prices = prices or (parts.prices if level is None else lambda: None)
+        back = (weights or parts.values, alpha, C_interval, fault, prices)
         return cls(parts, program, variables, named, mathematics, *back)
 
     def __getstate__(self) -> bytes:
@@ -129,3 +137,9 @@ class Formulation(Record):
     def to_dict(self) -> dict[str, Any]:
         names = {"variables": list(self.variables), "constraints": list(self.constraints)}
         return {"name": self.name, "parameter": self.parameter, "text": self.summary(), "latex": self.latex, **names}
+
+
+def shown(texts: list[str]) -> list[str]:
+    """The user's constraints as lines of a program."""
+    more = [f"and {len(texts) - MOST_LINES:,} more"] * (len(texts) > MOST_LINES)
+    return list(map(Words, texts[:MOST_LINES] + more))

@@ -42,7 +42,8 @@ def nu(parts: Parts, nu: float | None) -> Formulation:
     constraints = {"margin": parts.margins >= rho - xi, "slack": xi >= 0, "level": rho >= 0}
     objective = cp.Minimize(parts.penalty + parts.s @ xi - nu * parts.s.sum() * rho)
     text = (f"{parts.penalty_text} + Σ sᵢ(ξᵢ − νρ)", "mᵢ ≥ ρ − ξᵢ", "ξᵢ ≥ 0, ρ ≥ 0")
-    ray = Ray(parts, lambda: (parts.problem.join(*parts.values()), constraints["margin"].dual_value))
+    mass = float((nu or 0.0) * parts.s.sum())
+    ray = Ray(parts, lambda: (parts.problem.join(*parts.values()), constraints["margin"].dual_value), rho, mass)
     return ray.state(objective, constraints, text)
 
 
@@ -79,7 +80,10 @@ def hulls(parts: Parts, cap: float | None) -> Formulation:
 
 
 def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
-    """Maximise the least distance γ to the hyperplane. ‖w‖ ≤ 1 is what makes mᵢ a distance."""
+    """Maximise the least distance γ to the hyperplane. ‖w‖ ≤ 1 is what makes mᵢ a distance.
+
+    Under a penalty that is another norm, the distance is in the dual of that norm.
+    """
     gamma = cp.Variable(name="gamma")
 
     def weights() -> tuple[Array, float]:
@@ -87,6 +91,8 @@ def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
         return w / gamma.value, float(b / gamma.value)
 
     norm = "‖(w, b)‖ ≤ 1" if parts.problem.has_penalised_intercept else "‖w‖ ≤ 1"
+    if not (penalty := parts.problem.penalty_function).is_squared_norm:
+        norm = f"{penalty.text} ≤ {'½' if penalty.ridge.any() else 1}"
     constraints = {"margin": parts.margins >= gamma, "unit": parts.norm <= 1}
     return Formulation.of(
         parts,
@@ -95,6 +101,7 @@ def geometric(parts: Parts, parameter: float | None = None) -> Formulation:
         mathematics=("γ", "mᵢ ≥ γ", norm),
         weights=weights,
         fault=lambda: _overlap(parts, *weights()),
+        level=gamma,
     )
 
 

@@ -1,12 +1,16 @@
-"""The multi-class SVM, with a constraint and a multiplier for each pair of a row i and a rival class k."""
+"""More classes. An SVM then has a constraint and a multiplier for each pair of a row i and a rival class k."""
+
+from collections.abc import Callable
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from convexclf.formulations.formulation import Formulation
+from convexclf.formulations.losses import DualTerm
 from convexclf.formulations.parts import Parts
 from convexclf.problems.losses.multiclass_hinge import PairLoss
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
 
 
 def primal(parts: Parts, loss: PairLoss) -> Formulation:
@@ -37,44 +41,34 @@ def primal(parts: Parts, loss: PairLoss) -> Formulation:
     )
 
 
-def dual(parts: Parts, loss: PairLoss) -> Formulation:
-    """Maximise Σαᵢₖ − ½ Σₖ‖Σᵢ uᵢₖxᵢ‖², where uᵢₖ is −αᵢₖ for a rival and the sum of row i's α for its own class.
+def dual_of_pairs(parts: Parts, loss: PairLoss) -> tuple[DualTerm, Any, Callable[[], Array]]:
+    """The rows' term of the dual, their weights u on the scores, and their solved multipliers.
 
-    Then wₖ = Σᵢ uᵢₖxᵢ. Free intercepts need Σᵢ uᵢₖ = 0 in each class, and are the multipliers of those equalities.
+    uᵢₖ is −αᵢₖ for a rival, and the sum of row i's α for its own class.
     """
     problem = parts.problem
     n, classes = parts.is_own.shape
     alpha = cp.Variable((n, classes - 1), name="alpha")
     u = cp.reshape(parts.pairs.T @ cp.vec(alpha, order="C"), (n, classes), order="C")
-    X = matrices.with_ones(parts.X) if problem.has_penalised_intercept else parts.X
-    combination = X.T @ u
-
     constraints = {"nonnegative": alpha >= 0}
-    lines = ["αᵢₖ ≥ 0", "uᵢₖ = Σₗ αᵢₗ if k = yᵢ or −αᵢₖ if k ≠ yᵢ"]
+    text = "αᵢₖ ≥ 0\nuᵢₖ = Σₗ αᵢₗ if k = yᵢ or −αᵢₖ if k ≠ yᵢ"
     if not problem.is_hard:
         caps = problem.caps[parts.rows]
         constraints["box"] = (
             cp.sum(alpha, axis=1) <= caps if loss.shares_slack else alpha <= np.outer(caps, np.ones(classes - 1))
         )
-        lines.append("Σₖ αᵢₖ ≤ Csᵢ" if loss.shares_slack else "αᵢₖ ≤ Csᵢ")
-    if problem.has_free_intercept:  # The sums over all classes cancel, so the first class's equality is implied.
-        constraints["balance"] = cp.sum(u, axis=0)[1:] == 0
-        lines.append("Σᵢ uᵢₖ = 0")
+        text += "\nΣₖ αᵢₖ ≤ Csᵢ" if loss.shares_slack else "\nαᵢₖ ≤ Csᵢ"
+    return DualTerm(cp.sum(alpha), constraints, "Σαᵢₖ", text), u, lambda: parts.by_class(alpha.value)
 
-    def weights() -> tuple[Array, Array]:
-        theta = combination.value.T
-        if problem.has_penalised_intercept:
-            return theta[:, :-1], theta[:, -1]
-        return theta, np.append(0.0, constraints["balance"].dual_value) if problem.has_free_intercept else np.zeros(
-            classes
-        )
 
-    gain_text = "Σαᵢₖ − ½ Σₖ‖Σᵢ uᵢₖxᵢ‖²" + " − ½ Σₖ(Σᵢ uᵢₖ)²" * problem.has_penalised_intercept
-    return Formulation.of(
-        parts,
-        cp.Maximize(cp.sum(alpha) - cp.sum_squares(combination) / 2),
-        constraints,
-        mathematics=(gain_text, *lines),
-        weights=weights,
-        alpha=lambda: parts.by_class(alpha.value),
-    )
+def dual_of_softmax(parts: Parts) -> tuple[DualTerm, Any, Callable[[], Array]]:
+    """The same for softmax, whose term is the entropy of the fitted probabilities p."""
+    problem = parts.problem
+    targets = 1.0 * parts.is_own if problem.data.targets is None else problem.data.targets[parts.rows]
+    cost = problem.cost[parts.rows]
+    p = cp.Variable(targets.shape, name="p", nonneg=True)
+    u = cp.multiply(np.broadcast_to(cost[:, None], targets.shape), targets - p)
+    C = "C" if problem.C else ""
+    gain = cost @ cp.sum(cp.entr(p), axis=1)
+    text = f"Σₖ pᵢₖ = 1\nuᵢₖ = {C}sᵢ(tᵢₖ − pᵢₖ)"
+    return DualTerm(gain, {"total": cp.sum(p, axis=1) == 1}, f"−{C}Σ sᵢ Σₖ pᵢₖ log pᵢₖ", text), u, lambda: u.value

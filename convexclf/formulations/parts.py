@@ -14,7 +14,7 @@ from scipy import sparse
 
 from convexclf import memory
 from convexclf.errors import InputError
-from convexclf.formulations.curved import NORMS
+from convexclf.formulations.norms import harm, norm_of
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.rows import Array, Matrix, matrices
 
@@ -103,10 +103,11 @@ class Parts:
 
     @cached_property
     def margins(self) -> Any:
-        """yᵢ(w·xᵢ + b + oᵢ); with more classes, the scores wₖ·xᵢ + bₖ."""
+        """yᵢ(w·xᵢ + b + oᵢ), less what an adversary takes off it; with more classes, the scores wₖ·xᵢ + bₖ."""
         X = matrices.rescale(self.X, self.y, None if self.scale is None else 1 / self.scale)
         if self.problem.is_binary:
             margins = X @ self.variables["w"] + self.y * self.b
+            margins = margins if self.problem.adversary is None else margins - harm(self.problem, self.w)
             return margins if self.offset is None else margins + self.offset
         return X @ self.variables["w"].T + self.y[:, None] @ cp.reshape(self.b, (1, -1), order="C")
 
@@ -154,6 +155,8 @@ class Parts:
             terms.append(cp.sum_squares(self._weighted(np.sqrt(ridge))) / 2)
         if penalty.has_l1:
             terms.append(cp.sum(cp.abs(self._weighted(penalty.l1[:-1]))))
+        if penalty.norm is not None:
+            terms.append(norm_of(penalty.norm, self.w))
         if self.problem.has_penalised_intercept:
             terms.append(cp.sum_squares(self.b) / 2)
         return reduce(operator.add, terms) if terms else cp.Constant(0.0)
@@ -167,19 +170,29 @@ class Parts:
 
     @property
     def norm(self) -> Any:
-        """‖w‖, with b among the weights if it is penalised."""
-        return cp.norm(cp.hstack([self.w, self.b]) if self.problem.has_penalised_intercept else self.w)
+        """‖w‖, with b among the weights if it is penalised. Under a penalty with no ridge, it is that penalty."""
+        ridge = self.problem.penalty_function.ridge
+        if not ridge.any():
+            return self.penalty
+        w = self._weighted(np.sqrt(ridge[:-1]))
+        return cp.norm(cp.hstack([w, self.b]) if self.problem.has_penalised_intercept else w)
 
     @cached_property
     def constraints(self) -> dict[str, Any]:
         """The user's constraints on w and b, and the hard rows'."""
+        return self.constraints_at(1.0)
+
+    def constraints_at(self, level: Any) -> dict[str, Any]:
+        """The same on (w, b)/level, for a program whose margin lies at that level."""
         problem = self.problem
-        named = {} if problem.hard_rows is None else {"hard_rows": self.margins[problem.is_hard_row[self.rows]] >= 1}
+        named = {}
+        if problem.hard_rows is not None:
+            named["hard_rows"] = self.margins[problem.is_hard_row[self.rows]] >= level
         if (given := problem.constraints) is None:
             return named
-        for term in given.curved:
-            named[term.text] = NORMS[type(term)](self.w[term.columns]) <= term.radius
-        excess = given.linear.on_w @ cp.vec(self.w, order="C") - given.targets
+        for ball in given.balls:
+            named[ball.text] = norm_of(ball.norm, self.w) <= ball.radius * level
+        excess = given.linear.on_w @ cp.vec(self.w, order="C") - given.targets * level
         if given.names_b:
             excess += given.on_b * self.b
         relations = {"lower": operator.ge, "upper": operator.le, "equal": operator.eq}
@@ -209,16 +222,10 @@ class Parts:
         prices = np.zeros(len(given.targets))
         for kind, which in given.kinds.items():
             prices[which] = self.constraints[kind].dual_value * (1 if kind == "lower" else -1)
-        for term in given.curved:
-            prices[term.row] = -np.sum(self.constraints[term.text].dual_value)
+        for ball in given.balls:
+            prices[ball.row] = -np.sum(self.constraints[ball.text].dual_value)
         return np.asarray(np.clip(prices, given.low, given.high))
 
     def values(self) -> tuple[Array, Any]:
         """The solved w and b."""
         return self.problem.split(self.problem.join(self.w.value, self.b.value))
-
-    def unfold(self, weights: Array, b: Any) -> tuple[Array, float]:
-        """(w, b) from the weights of `Z`'s columns and a free intercept."""
-        if self.problem.has_penalised_intercept:
-            return weights[:-1], float(weights[-1])
-        return weights, float(b) if self.problem.has_free_intercept else 0.0

@@ -27,6 +27,10 @@ class Ray:
 
     parts: Parts
     unit: Callable[[], tuple[Array, Array]]
+    level: Any = None
+    """ρ, if it is a variable of the program."""
+    mass: float = 0.0
+    """νΣs, in that case."""
 
     def state(self, objective: Any, constraints: dict[str, Any], mathematics: tuple[str, ...]) -> Formulation:
         return Formulation.of(
@@ -38,18 +42,24 @@ class Ray:
             alpha=lambda: self.chosen_C() * self.unit()[1],
             C_interval=self.C_interval,
             fault=self.fault,
+            level=self.level,
         )
 
     def C_interval(self) -> tuple[float, float]:
         parts = self.parts
+        if self._is_anchored:
+            C = float(1 / self.level.value) if self.level.value > 0 else np.inf
+            return C, C
         theta, shares = self.unit()
         margins = parts.problem.margins(theta[:-1], theta[-1])[parts.rows]
-        # A free intercept gives each class half of the weight and a level of its own; ρ is their mean.
-        groups = [parts.y > 0, parts.y < 0] if parts.problem.has_free_intercept else [parts.y != 0]
-        mass = shares.sum() / len(groups)
-        levels = [weighted_quantile(margins[group], parts.s[group], mass, ACCURACY * mass) for group in groups]
-        low, high = np.mean(levels, axis=0)
-        return float(1 / high) if high > 0 else np.inf, float(1 / low) if low > 0 else np.inf
+        return interval_of_C(margins, parts.y, parts.s, shares, parts.problem.has_free_intercept)
+
+    @property
+    def _is_anchored(self) -> bool:
+        """Whether a constraint would tell w from a multiple of it, or one b from another."""
+        problem = self.parts.problem
+        given = problem.constraints
+        return problem.hard_rows is not None or (given is not None and (bool(given.targets.any()) or given.names_b))
 
     def fault(self) -> InputError | None:
         """Where w = 0, dividing a solver's noise by a level that is noise too gives weights that fit no C.
@@ -60,8 +70,10 @@ class Ray:
         C = self.chosen_C()
         if 0 < C < np.inf:
             alpha = C * self.unit()[1]
-            dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
             w, b = self.weights()
+            dual = alpha.sum() - np.sum((self.parts.Z.T @ alpha) ** 2) / 2
+            if not problem.is_plain:  # By stationarity in ρ, the other terms' gains are in ν.
+                dual = C * self.mass - problem.penalty_value(w, b)
             gap = problem.replace(C=C).objective(w, b) - dual
             if gap <= min(NEAR_OPTIMAL * dual, problem.penalty_value(w, b) / 2):
                 return None
@@ -70,11 +82,25 @@ class Ray:
 
     def chosen_C(self) -> float:
         """The problem's C if the program stands for it, and otherwise the nearest that it does."""
-        C = self.parts.problem.C or 1.0
-        low, high = self.C_interval()
-        return C if low * (1 - SAME_C) <= C <= high * (1 + SAME_C) else min(max(C, low), high)
+        return nearest_C(self.parts.problem.C or 1.0, *self.C_interval())
 
     def weights(self) -> tuple[Array, float]:
         problem = self.parts.problem
         w, b = problem.split(self.chosen_C() * self.unit()[0])
-        return w, float(np.mean(best_intercepts(problem, w))) if problem.has_free_intercept else b
+        return w, float(
+            np.mean(best_intercepts(problem, w))
+        ) if problem.has_free_intercept and not self._is_anchored else b
+
+
+def interval_of_C(margins: Array, y: Array, s: Array, shares: Array, is_b_free: bool) -> tuple[float, float]:
+    """From the unit margins and α/C. A free b gives each class half of the weight and a level of its own."""
+    groups = [y > 0, y < 0] if is_b_free else [y != 0]
+    mass = shares.sum() / len(groups)
+    low, high = np.mean(
+        [weighted_quantile(margins[group], s[group], mass, ACCURACY * mass) for group in groups], axis=0
+    )
+    return float(1 / high) if high > 0 else np.inf, float(1 / low) if low > 0 else np.inf
+
+
+def nearest_C(C: float, low: float, high: float, slack: float = SAME_C) -> float:
+    return C if low * (1 - slack) <= C <= high * (1 + slack) else min(max(C, low), high)

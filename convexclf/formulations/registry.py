@@ -7,11 +7,13 @@ import numpy as np
 
 from convexclf.data.numbers import positive
 from convexclf.errors import InputError, check_choice
-from convexclf.formulations import dual, margin, primal
+from convexclf.formulations import dual, kernel, margin, primal
 from convexclf.formulations.formulation import Formulation
 from convexclf.formulations.parts import Parts
+from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
 
 Statement = Callable[[Parts, float | None], Formulation]
@@ -23,7 +25,7 @@ class Parameter:
 
     formula: str
     matching: Callable[[Problem, float, float], float]
-    """Its value from the problem, ‖w*‖ and Σα*/C."""
+    """Its value from the problem, ‖w*‖ and Σα*/C, in which a constraint's price counts times its bound."""
     largest: Callable[[Problem], float] = lambda problem: np.inf
     smallest: Callable[[Problem], float] = lambda problem: 0.0
 
@@ -42,12 +44,25 @@ class Entry:
         return self.scope == CUSTOM
 
 
-def _lighter_class(problem: Problem) -> float:
+def _lighter_class(problem: Problem | KernelSVM) -> float:
     return float(np.bincount(problem.data.codes, problem.sample_weight).min())
 
 
-def _largest_nu(problem: Problem) -> float:
-    return 2 * _lighter_class(problem) / float(problem.sample_weight.sum()) if problem.has_free_intercept else 1.0
+def _largest_nu(problem: Problem | KernelSVM) -> float:
+    if isinstance(problem, Problem) and (problem.constraints or problem.hard_rows is not None):
+        return np.inf
+    is_b_free = isinstance(problem, KernelSVM) or problem.has_free_intercept
+    return 2 * _lighter_class(problem) / float(problem.sample_weight.sum()) if is_b_free else 1.0
+
+
+def _is_hinge(problem: Problem) -> bool:
+    return problem.is_binary and problem.loss_function.is_piecewise_linear and problem.loss_function.max_slope == 1
+
+
+def _degree(problem: Problem) -> int | None:
+    """The power of t by which the penalty grows when w and b are multiplied by t, if there is one."""
+    penalty = problem.penalty_function
+    return {(True, False): 2, (False, True): 1}.get((bool(penalty.ridge.any()), penalty.has_kinks))
 
 
 PLAIN = "with the hinge loss, the L2 penalty and no constraints"
@@ -59,13 +74,14 @@ CAP = Parameter("μ = 2C/Σα", lambda p, norm, mass: 2 / mass, smallest=lambda 
 FORMULATIONS: dict[str, Entry] = {
     "primal": Entry(primal.textbook, lambda p: True, "every problem"),
     "hinge": Entry(primal.regularised_loss, lambda p: p.loss_function.has_slack and not p.is_hard, "the soft margin"),
-    "dual": Entry(
-        dual.lagrange_dual,
-        dual.has_dual,
-        "losses whose dual is stated, under ½‖w‖² or no penalty, and with only linear constraints, on two classes",
-    ),
+    "dual": Entry(dual.lagrange_dual, dual.has_dual, "the losses whose dual is stated"),
     "unsquared-norm": Entry(margin.unsquared_norm, lambda p: p.is_plain_svm, f"SVMs {PLAIN}", C_PRIME),
-    "nu": Entry(margin.nu, lambda p: p.is_plain_svm and not p.is_hard, f"the soft margin {PLAIN}", NU),
+    "nu": Entry(
+        margin.nu,
+        lambda p: _is_hinge(p) and not p.is_hard and _degree(p) == 2,
+        "the binary soft margin with the hinge loss and a quadratic penalty, under which C = 1/ρ",
+        NU,
+    ),
     "hulls": Entry(
         margin.hulls,
         lambda p: p.is_plain_svm and p.has_free_intercept,
@@ -75,8 +91,8 @@ FORMULATIONS: dict[str, Entry] = {
     ),
     "geometric": Entry(
         margin.geometric,
-        lambda p: p.is_plain_svm and p.is_hard,
-        "the hard margin with no constraints",
+        lambda p: _is_hinge(p) and p.is_hard and _degree(p) is not None,
+        "the hard margin on two classes, under a penalty that is a norm or its square",
         is_geometric=True,
     ),
 }
@@ -142,7 +158,10 @@ def matching_parameter(optimum: Solution, name: str) -> float | None:
     if norm == 0:
         fault = f"the optimum is w = 0, which the {name!r} formulation cannot state"
         raise InputError(fault, advice="use 'primal' or 'dual'")
-    value = constant.matching(problem, float(norm), float(optimum.alpha.sum()) / (problem.C or 1.0))
+    mass = float(optimum.alpha.sum())
+    if problem.constraints is not None and optimum.multipliers is not None:
+        mass += float(optimum.multipliers @ problem.constraints.targets)
+    value = constant.matching(problem, float(norm), mass / (problem.C or 1.0))
     return min(max(value, constant.smallest(problem)), constant.largest(problem))  # Rounding must not leave the range.
 
 
@@ -158,3 +177,26 @@ def state(parts: Parts, name: str, parameter: float | None) -> Formulation:
     elif parameter is not None and not entry.is_custom:
         raise InputError(f"the {name!r} formulation of the {problem.name} takes no parameter: leave it out")
     return replace(entry.state(parts, parameter), name=name, parameter=parameter)
+
+
+def state_kernel(problem: KernelSVM, name: str, parameter: float | None) -> Formulation:
+    """The dual, or for "nu" the dual of the ν-SVM."""
+    if not takes_nu(problem, name):
+        if parameter is not None:
+            raise InputError("the 'dual' formulation of the kernel SVM takes no parameter: leave it out")
+        return kernel.kernel_dual(problem)
+    if not (nu := positive("parameter", parameter)) <= (largest := _largest_nu(problem)):
+        raise InputError(f"parameter is {nu:g}: on these classes 'nu' takes 0 to {largest:g}")
+    return kernel.kernel_nu(problem, nu)
+
+
+def takes_nu(problem: KernelSVM, name: str) -> bool:
+    """Refuses a formulation that a kernel does not have."""
+    if name not in ("dual", "nu") or (name == "nu" and problem.is_hard):
+        raise InputError(f"a kernel SVM has only the 'dual' formulation, and with a C also 'nu', and not {name!r}")
+    return name == "nu"
+
+
+def matching_nu(optimum: KernelSolution) -> float:
+    problem = optimum.problem
+    return min(float(optimum.alpha.sum() / problem.cost.sum()), _largest_nu(problem))

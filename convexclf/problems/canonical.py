@@ -20,9 +20,10 @@ from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.pairs import Pairs
 from convexclf.problems.penalties.penalty import Penalty
+from convexclf.problems.terms.adversary import Adversary, AttackedRows
+from convexclf.problems.terms.ball import Ball
 from convexclf.problems.terms.base import Term
 from convexclf.problems.terms.constraints import HardRows, LinearConstraints
-from convexclf.problems.terms.curved import Curved
 from convexclf.problems.terms.likelihood import Likelihood
 from convexclf.problems.terms.losses import losses_of
 from convexclf.problems.terms.total import Terms
@@ -33,7 +34,7 @@ from convexclf.rows.threads import by_runs
 
 PARTS = (
     "data", "C", "is_binary", "is_penalised", "has_intercept", "loss_function", "penalty_function", "constraints",
-    "hard_rows",
+    "hard_rows", "adversary",
 )  # fmt: skip
 
 
@@ -47,6 +48,9 @@ class Canonical(BaseProblem):
         def loss_function(self) -> Loss: ...
         @property
         def penalty_function(self) -> Penalty: ...
+        @property
+        def adversary(self) -> Adversary | None: ...
+
         @property
         def is_penalised(self) -> bool: ...
         @property
@@ -64,20 +68,21 @@ class Canonical(BaseProblem):
         loss = self.loss_function
         kind = Likelihood if loss.is_likelihood else losses_of
         caps = self.caps
+        rows = self.operator if self.adversary is None else AttackedRows(design, self.adversary)
         constraints: list[Term] = []
         if self.hard_rows is not None:
             caps = np.where(self.is_hard_row, 0.0, caps)
-            constraints.append(HardRows(design, self.hard_rows))
+            constraints.append(HardRows(design, rows, self.hard_rows))
         if self.constraints is not None:
             constraints.append(LinearConstraints(self.constraints.linear, design, self.has_reference_class))
-            constraints += self.constraints.curved
-        return Terms(kind(self.operator, loss, self.cost, caps), tuple(constraints), self.penalty_function)
+            constraints += self.constraints.balls
+        return Terms(kind(rows, loss, self.cost, caps), tuple(constraints), self.penalty_function, self.adversary)
 
     @cached_property
     def design(self) -> Design:
         penalty = self.penalty_function
         design = Design.of(self.data, self.signs, penalty.ridge, self.has_intercept, self.shape[:-1])
-        return replace(design, sums_to_zero=penalty.is_free[: design.width]) if self.has_l1_or_constraints else design
+        return replace(design, sums_to_zero=penalty.is_free[: design.width]) if self.has_kinks_in_w else design
 
     @cached_property
     def operator(self) -> Design | Pairs:
@@ -135,14 +140,25 @@ class Canonical(BaseProblem):
         return self.has_intercept and not self.has_penalised_intercept
 
     @property
-    def has_l1_or_constraints(self) -> bool:
+    def has_kinks_in_w(self) -> bool:
         """Whether anything but the loss keeps the objective from being smooth."""
-        return self.penalty_function.has_l1 or self.constraints is not None or self.hard_rows is not None
+        has_constraints = self.constraints is not None or self.hard_rows is not None
+        return self.penalty_function.has_l1 or has_constraints or self.has_norms
 
     @property
-    def curved(self) -> tuple[Curved, ...]:
+    def has_smooth_loss(self) -> bool:
+        """A robust margin has the kinks of its norm."""
+        return self.loss_function.smoothness is not None and self.adversary is None
+
+    @cached_property
+    def has_norms(self) -> bool:
+        """Whether a norm ties weights together: in the penalty, in a ball or in a robust margin."""
+        return self.penalty_function.norm is not None or bool(self.balls) or self.adversary is not None
+
+    @property
+    def balls(self) -> tuple[Ball, ...]:
         """The constraints that are not linear."""
-        return () if self.constraints is None else self.constraints.curved
+        return () if self.constraints is None else self.constraints.balls
 
     @property
     def has_reference_class(self) -> bool:
@@ -160,10 +176,12 @@ class Canonical(BaseProblem):
         return np.asarray(scores if self.data.offset is None else scores + self.data.offset)
 
     def margins(self, w: Array, b: Any) -> Array:
-        """With more classes, these are the scores."""
+        """With more classes, these are the scores. Under an adversary, they are the worst that he can make them."""
         if self.data.offset is not None:
-            return np.asarray(self.signs * self.scores(w, b))
-        return self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w.T, b), self.signs)
+            margins = self.signs * self.scores(w, b)
+        else:
+            margins = self.rows.map(lambda block, signs: matrices.signed_scores(block, signs, w.T, b), self.signs)
+        return np.asarray(margins if self.adversary is None else margins - self.adversary.harm(w))
 
     def least_margin(self, margins: Array) -> float:
         """Over the rows of positive weight."""
@@ -193,9 +211,15 @@ class Canonical(BaseProblem):
         """The gradient at θ = join(w, b), for a caller who has the margins already."""
         if self.is_hard:
             raise InputError("the hard margin has constraints, not a loss to differentiate: give a large C instead")
+        return np.asarray(self.penalty_function.gradient(theta) + self.loss_gradient(theta, margins))
+
+    def loss_gradient(self, theta: Array, margins: Array) -> Array:
         weights = self.loss_function.dual_weight(margins)
         weights *= per_row(self.cost, weights)
-        return np.asarray(self.penalty_function.gradient(theta) - self.combine(weights))
+        gradient = -self.combine(weights)
+        return (
+            gradient if self.adversary is None else gradient + weights.sum() * self.adversary.shift(theta[:-1], weights)
+        )
 
     def duals(self, margins: Array, alpha: Array) -> Array:
         """An optimum's weights for `combine`: an SVM's from its multipliers, and a likelihood's from its margins."""

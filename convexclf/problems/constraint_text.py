@@ -1,33 +1,32 @@
-"""Constraints on w written as text, such as ``2*age - bmi <= 1``. The text is parsed and never evaluated."""
+"""From a constraint's text to its rows on w and b, or to its ball."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from convexclf.data import labels
 from convexclf.data.dataset import Dataset
-from convexclf.data.given import as_fraction
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError
+from convexclf.problems.expressions import LARGEST, NORMS, NUMBER, Call, Sum, added, is_constant, parse
+from convexclf.problems.norms.of_weights import WeightNorm
 from convexclf.problems.terms.ball import Ball
-from convexclf.problems.terms.curved import Curved
 from convexclf.rows import Array
 
-NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-LARGEST = 1e300
 EVERY_WEIGHT = "w"
 INTERCEPT = "b"  # A feature that has either name comes first.
-RELATIONS = {"<=": (-np.inf, 0), "≤": (-np.inf, 0), ">=": (0, np.inf), "≥": (0, np.inf), "=": (0, 0), "==": (0, 0)}
-# Each token is a letter: n for a number and f for a feature. A side is a signed sum of n, f, n f or n * f.
-SIDE = re.compile(r"[+-]?(?:n\*?f|f\*n|n|f)(?:[+-](?:n\*?f|f\*n|n|f))*")
-NORMS: dict[str, type[Curved]] = {"norm2": Ball}
-CALL = rf"(?P<norm>{'|'.join(NORMS)})\s*\((?P<names>.*)\)"
-
-Token = tuple[str, Fraction | int]
+REVERSED = {"<=": ">=", ">=": "<=", "=": "="}
+SIGNED = rf"(?:[+-]\s*)?{NUMBER}(?:\s*/\s*{NUMBER})?"
+BOUND = re.compile(rf"^{SIGNED}(?=\s*[<>=≤≥])|(?<=[=≤≥])\s*{SIGNED}$")
+MOST_ABSOLUTE_VALUES = 10  # Each doubles the rows.
 
 
 class Given(NamedTuple):
@@ -36,11 +35,32 @@ class Given(NamedTuple):
     matrix: sparse.csr_array
     lower: Array
     upper: Array
-    curved: Curved | None = None
+    origins: Array
+    """For each row, which of the constraint's prices it adds to. The rows of an absolute value share one."""
+    text: str | None = None
+    ball: Ball | None = None
 
-    @classmethod
-    def of_curved(cls, term: Curved) -> "Given":
-        return cls(sparse.csr_array((1, term.features + 1)), np.array([-np.inf]), np.array([term.radius]), term)
+    @property
+    def bound(self) -> float:
+        """The one number that stands alone on a side."""
+        if self.text is None:
+            bounds = np.unique([end for end in np.append(self.lower, self.upper) if np.isfinite(end)]).tolist()
+        else:
+            bounds = [float(parse(f"{each[0]} = 0", ())[0][0].get(None, 0)) for each in BOUND.finditer(self.text)]
+        if len(bounds) != 1:
+            name = "that constraint" if self.text is None else f"the constraint {self.text!r}"
+            raise InputError(
+                f"{name} has {len(bounds)} bounds, and one is to move",
+                advice="write it with one number alone on a side, as in 'age - bmi >= 0'",
+            )
+        return float(bounds[0])
+
+    def with_bound(self, bound: float) -> Given | str:
+        former = self.bound
+        if self.text is not None:
+            return BOUND.sub(f" {bound!r}", self.text).strip()
+        lower, upper = (np.where(side == former, bound, side) for side in (self.lower, self.upper))
+        return self._replace(lower=lower, upper=upper)
 
 
 def names_by_class(data: Dataset) -> tuple[str, ...]:
@@ -49,131 +69,166 @@ def names_by_class(data: Dataset) -> tuple[str, ...]:
 
 
 def read_constraint(text: str, data: Dataset, per_class: bool) -> Given:
-    """A feature with no class named stands for its weight in each class in turn, and w for each feature's in turn."""
-    if term := _curved(text, data.features):
-        if per_class:
-            raise InputError(f"the constraint {text!r} is on a norm, which only a problem of two classes takes")
-        return Given.of_curved(term)
-    d = data.rows.d
-    by_class = names_by_class(data) if per_class else ()
-    coefficients, lower, upper = parse_constraint(text, (*data.features, *by_class, EVERY_WEIGHT, INTERCEPT))
-    in_each, named, of_every, on_b = map(sparse.csr_array, np.hsplit(coefficients, [d, -2, -1]))
-    if per_class and on_b.nnz:
-        raise InputError(f"the constraint {text!r} names b, which only a problem of two classes takes")
-    if of_every.nnz:
-        repeated = np.repeat(np.arange(len(lower)), d)
-        in_each = sparse.csr_array(in_each[repeated] + sparse.kron(of_every, sparse.eye_array(d)))
-        named, on_b, lower, upper = (part[repeated] for part in (named, on_b, lower, upper))
-    on_w = named if per_class else in_each
-    if per_class and in_each.nnz:
-        repeated = np.tile(np.arange(len(lower)), len(data.classes))
-        on_w = sparse.block_diag([in_each] * len(data.classes), format="csr") + named[repeated]
-        on_b, lower, upper = (part[repeated] for part in (on_b, lower, upper))
-    matrix = sparse.csr_array(sparse.hstack([on_w, on_b], format="csr"))
-    matrix.eliminate_zeros()
-    return Given(matrix, lower, upper)
+    """A feature with no class named stands for its weight in each class in turn.
 
-
-def _curved(text: str, features: Sequence[str]) -> Curved | None:
-    """A bound on a norm, such as ``norm2(w) <= 1`` or ``1 >= norm2(age, bmi)``. None if the text has no norm."""
-    if not (call := re.search(rf"\b{CALL}", text)) or any(call[0] in name and name in text for name in features):
-        return None
-    number = rf"(?P<radius>[+-]?{NUMBER})"
-    forms = (rf"{CALL}\s*(?:<=|≤)\s*{number}", rf"{number}\s*(?:>=|≥)\s*{CALL}")
-    if not (parts := next(filter(None, (re.fullmatch(form, text.strip()) for form in forms)), None)):
-        raise InputError(
-            f"the constraint {text!r} must be one norm, <= and one number, like '{call['norm']}(w) <= 1'. "
-            "A lower bound on a norm is not convex"
-        )
-    if not 1 / LARGEST < (radius := float(parts["radius"])) < LARGEST:
-        raise InputError(f"the constraint {text!r} needs a positive, finite radius: to fix weights, write 'w = 0'")
-    tokens = list(_tokens(parts["names"], (*features, EVERY_WEIGHT), text))
-    columns = [int(value) for kind, value in tokens if kind == "f"]
-    if not re.fullmatch("f(,f)*", "".join(kind for kind, _ in tokens)) or len(set(columns)) < len(columns):
-        raise InputError(f"the constraint {text!r} must take the norm of w, or of different features between commas")
-    names = ", ".join((*features, EVERY_WEIGHT)[j] for j in columns)
-    if len(features) in columns and len(columns) > 1:
-        raise InputError(f"the constraint {text!r} lists w beside a feature, and w is all of them: leave one out")
-    chosen = np.arange(len(features)) if len(features) in columns else np.array(columns)
-    return NORMS[parts["norm"]](f"{parts['norm']}({names}) <= {radius:.15g}", chosen, radius, len(features))
-
-
-def parse_constraint(text: str, features: Sequence[str]) -> tuple[Array, Array, Array]:
-    """The coefficients and the two bounds of a row per relation, so of two for ``0 <= age <= 1``.
-
-    A name that looks like a number must be quoted.
+    Likewise w stands for each feature's weight in turn, and a categorical column's name for each of its indicators'.
     """
-    sides: list[list[Token]] = [[]]
-    relations = []
-    for kind, value in _tokens(text, features, text):
-        if kind in RELATIONS:
-            relations.append(RELATIONS[kind])
-            sides.append([])
-        else:
-            sides[-1].append((kind, value))
-    if not relations or not all(SIDE.fullmatch("".join(kind for kind, _ in side)) for side in sides):
-        raise InputError(f"the constraint {text!r} is not a linear relation: write it like '2*age - bmi >= 0'")
-    constraints = []
-    for (left, right), (low, high) in zip(
-        pairwise(_sum(side, len(features)) for side in sides), relations, strict=True
-    ):
-        # The sums are exact, so "x + 0.1 <= 0.3" says what "x <= 0.2" does.
-        row = (left - right)[:-1].astype(float)
-        constant = float((right - left)[-1])
-        if not row.any():
-            raise InputError(f"the constraint {text!r} puts no limit on any feature's weight: name one")
-        if not left[:-1].any():  # "0 <= age" reads back as "age >= 0".
-            row = -row
-            constant = -constant
-            low, high = -high, -low
-        constraints.append((row, constant + low + 0.0, constant + high + 0.0))
-    rows, lower, upper = map(np.array, zip(*constraints, strict=True))
-    return rows, lower, upper
+    return _Reader(text.strip(), data, per_class).given()
 
 
-def _tokens(part: str, features: Sequence[str], text: str) -> Iterator[Token]:
-    """The longest name wins, so names may hold spaces, minus signs and equals signs."""
-    present = sorted((name for name in features if name and name in text), key=len, reverse=True)
-    bare = "|".join(re.escape(name) for name in present if not re.fullmatch(NUMBER, name)) or "(?!)"
-    quoted = "|".join(map(re.escape, present)) or "(?!)"
-    name = rf"""(?P<mark>["'`])(?P<quoted>{quoted})(?P=mark)|(?P<bare>{bare})(?!\w)"""
-    pattern = rf"\s*(?:{name}|(?P<number>{NUMBER})|(?P<sign>[<>=]=|[-+*=≤≥,]))"
-    rest = part.strip()
-    while rest:
-        if not (found := re.match(pattern, rest)):
-            raise InputError(
-                f"the constraint {text!r}: cannot read {rest.strip()!r}, which starts with no feature's exact name. "
-                f"Use numbers, + - *, <= >= = and the names {listed(dict.fromkeys(features), 30)}"
-            )
-        name = found["quoted"] or found["bare"]
-        rest = rest[found.end() :]
-        yield (
-            ("f", features.index(name))
-            if name
-            else ("n", _number(found["number"], text))
-            if found["number"]
-            else (found["sign"], 0)
+@dataclass(frozen=True)
+class _Reader:
+    text: str
+    data: Dataset
+    per_class: bool
+
+    def given(self) -> Given:
+        sides, signs = parse(self.text, self.names)
+        relations = [
+            self._ordered(left, sign, right) for (left, right), sign in zip(pairwise(sides), signs, strict=True)
+        ]
+        if any(_norm_of(term) for excess, _ in relations for term in excess):
+            return self._ball(relations)
+        linear = [(k, each, sign) for k, (excess, sign) in enumerate(relations) for each in self._by_signs(excess)]
+        places = {term: self._places(term) for _, excess, _ in linear for term in excess if term is not None}
+        if not places:
+            raise self._refusal("puts no limit on any feature's weight: name one")
+        if len({each.shape[1] for each in places.values()} - {1}) > 1:
+            raise self._refusal("has names that stand for different numbers of weights: use sum(...), or one at a time")
+        classes, count = np.broadcast_shapes(*(each.shape[:2] for each in places.values()))
+        origins = np.arange(classes * len(relations) * count).reshape(classes, len(relations), count)
+        rows = [self._rows(excess, sign, places, origins[:, k]) for k, excess, sign in linear]
+        lower, upper, origins = (np.concatenate([part[k] for part in rows]) for k in (1, 2, 3))
+        order = np.argsort(origins, kind="stable")
+        matrix = sparse.vstack([part.matrix for part in rows], format="csr")[order]
+        matrix.eliminate_zeros()
+        return Given(matrix, lower[order], upper[order], origins[order], self.text)
+
+    @cached_property
+    def names(self) -> dict[str, Any]:
+        """Each with the features that it stands for, or for a weight of one class or b with its place in the point."""
+        data = self.data
+        by_class = names_by_class(data) if self.per_class else ()
+        groups: list[dict[str, Any]] = [
+            {name: [j] for j, name in reversed(list(enumerate(data.features)))},
+            {name: place for place, name in enumerate(by_class)},
+            data.indicators,
+            {EVERY_WEIGHT: range(data.rows.d), INTERCEPT: self.size},
+        ]
+        names = dict.fromkeys(data.features)
+        for group in reversed(groups):
+            names |= group
+        return names
+
+    @property
+    def size(self) -> int:
+        return self.data.rows.d * (len(self.data.classes) if self.per_class else 1)
+
+    def _ordered(self, left: Sum, sign: str, right: Sum) -> tuple[Sum, str]:
+        """As an excess and its relation to zero. "0 <= age" reads back as "age >= 0", so prices are in the number."""
+        if is_constant(left):
+            return self._checked(added(right, left, -1), REVERSED[sign])
+        return self._checked(added(left, right, -1), sign)
+
+    def _checked(self, excess: Sum, sign: str) -> tuple[Sum, str]:
+        if is_constant(excess):
+            raise self._refusal("puts no limit on any feature's weight: name one")
+        if not all(abs(coefficient) < LARGEST and float(coefficient) for coefficient in excess.values()):
+            raise self._refusal(f"works out to a number that is too large or too small: keep within {LARGEST:g}")
+        for term, coefficient in excess.items():
+            is_convex = sign == ("<=" if coefficient > 0 else ">=")
+            if isinstance(term, Call) and (term.function == "abs" or _norm_of(term)) and not is_convex:
+                raise self._refusal(f"bounds {term.function}(...) from below, which is not convex: bound it from above")
+        return excess, sign
+
+    def _by_signs(self, excess: Sum) -> Iterator[Sum]:
+        """An absolute value is the greater of two, so a bound on it is a bound on each."""
+        calls = [term for term in excess if isinstance(term, Call) and term.function == "abs"]
+        if len(calls) > MOST_ABSOLUTE_VALUES:
+            raise self._refusal(f"has over {MOST_ABSOLUTE_VALUES} absolute values: use norm1")
+        if any(len(call.arguments) != 1 for call in calls):
+            raise self._refusal("must give abs one argument")
+        for signs in product((1, -1), repeat=len(calls)):
+            linear = {term: coefficient for term, coefficient in excess.items() if term not in calls}
+            for call, sign in zip(calls, signs, strict=True):
+                linear = added(linear, call.arguments[0], sign * excess[call])
+            yield linear
+
+    def _places(self, term: str | Call) -> Array:
+        """The entries of the point that a term adds up, on the last axis, for each class and each of its weights."""
+        if isinstance(term, Call):
+            if term.function != "sum":
+                raise self._refusal(
+                    f"has {term.function}(...) inside another function: give it a constraint of its own"
+                )
+            parts = [self._places(name) for name in self._listed(term)]
+            classes = max(len(part) for part in parts)
+            return np.concatenate([np.broadcast_to(part.mT, (classes, 1, part.shape[1])) for part in parts], axis=2)
+        named = self.names[term]
+        if self.per_class and isinstance(named, int) and named == self.size:
+            raise self._refusal("names b, which only a problem of two classes takes")
+        if isinstance(named, int):
+            return np.full((1, 1, 1), named)
+        return np.asarray(np.add.outer(np.arange(0, self.size, self.data.rows.d), named)[..., None])
+
+    def _rows(self, excess: Sum, sign: str, places: dict[str | Call, Array], origins: Array) -> Given:
+        matrix = sparse.csr_array((origins.size, self.size + 1))
+        for term, coefficient in excess.items():
+            if term is not None:
+                rows, columns = np.broadcast_arrays(np.arange(origins.size).reshape(*origins.shape, 1), places[term])
+                entries = np.full(rows.size, float(coefficient))
+                matrix += sparse.csr_array((entries, (rows.ravel(), columns.ravel())), matrix.shape)
+        bounds = np.full(origins.size, float(-excess.get(None, 0)) + 0.0)
+        lower = bounds - (np.inf if sign == "<=" else 0.0)
+        upper = bounds + (np.inf if sign == ">=" else 0.0)
+        return Given(matrix, lower, upper, origins.ravel())
+
+    def _ball(self, relations: list[tuple[Sum, str]]) -> Given:
+        excess, sign = relations[0]
+        (call, *others) = (term for term in excess if term is not None)
+        if self.per_class:
+            raise self._refusal("is on a norm, which only a problem of two classes takes")
+        if others or len(relations) > 1 or not isinstance(call, Call) or not (norm := _norm_of(call)):
+            raise self._refusal("must bound one norm by one number, like 'norm2(w) <= 1'")
+        if sign != "<=":
+            raise self._refusal("has a negative multiple of a norm: write it like 'norm2(w) <= 1'")
+        if not (radius := -float(excess.get(None, 0))) > 1 / LARGEST:
+            raise self._refusal("needs a positive, finite radius: to fix weights, write 'w = 0'")
+        names = self._listed(norm)
+        if len(names) > 1 and isinstance(self.names.get(EVERY_WEIGHT), range) and EVERY_WEIGHT in names:
+            raise self._refusal("lists w beside a feature, and w is all of them: leave one out")
+        columns = np.concatenate([self._places(name).ravel() for name in names])
+        if columns.max() == self.size or len(np.unique(columns)) < len(columns):
+            raise self._refusal("must take the norm of w, or of different features between commas, and not of b")
+        factor = float(excess[call])
+        factors = np.bincount(columns, minlength=self.size) * factor
+        text = f"{'' if factor == 1 else f'{factor:.15g}*'}{norm.function}({', '.join(names)}) <= {radius:.15g}"
+        ball = Ball(text, WeightNorm.of_order(NORMS[norm.function], factors), radius, self.size)
+        return Given(
+            sparse.csr_array((1, self.size + 1)),
+            np.array([-np.inf]),
+            np.array([radius]),
+            np.zeros(1, int),
+            self.text,
+            ball,
         )
 
+    def _listed(self, call: Call) -> list[str]:
+        """Its arguments, each of which must be a name alone."""
+        names = [term for each in call.arguments for term in each if isinstance(term, str) and each == {term: 1}]
+        if not 0 < len(names) == len(call.arguments):
+            raise self._refusal(f"must take {call.function} of w, or of different features between commas")
+        return names
 
-def _number(digits: str, text: str) -> Fraction:
-    if not float(digits) < LARGEST:
-        raise InputError(f"the constraint {text!r} holds {digits}, which is too large: use numbers below {LARGEST:g}")
-    return as_fraction(float(digits))
+    def _refusal(self, fault: str) -> InputError:
+        return InputError(f"the constraint {self.text!r} {fault}")
 
 
-def _sum(side: list[Token], d: int) -> Array:
-    """A side's coefficient of each feature, then its constant."""
-    total = np.zeros(d + 1, object)
-    factor = Fraction(side[0][0] not in "+-")
-    column = d
-    for kind, value in [*side, ("+", 0)]:
-        if kind in "+-":
-            total[column] += factor
-            factor = Fraction(-1 if kind == "-" else 1)
-            column = d
-        elif kind == "n":
-            factor *= value
-        elif kind == "f":
-            column = int(value)
-    return total
+def _norm_of(term: object) -> Call | None:
+    """The norm that a term is. A sum of absolute values is one too."""
+    if not isinstance(term, Call):
+        return None
+    inner = [each for argument in term.arguments for each in argument]
+    if term.function == "sum" and len(inner) == 1 and isinstance(inner[0], Call) and inner[0].function == "abs":
+        return Call("norm1", inner[0].arguments) if term.arguments == ({inner[0]: Fraction(1)},) else None
+    return term if term.function in NORMS else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
 from convexclf.problems.constraint_text import Given, read_constraint
-from convexclf.problems.terms.curved import Curved
+from convexclf.problems.terms.ball import Ball
 from convexclf.results import frozen
 from convexclf.rows import Array, matrices
 
@@ -28,7 +28,7 @@ class Constraints:
     With these signs a multiplier is the shadow price: the derivative of the optimum with respect to t.
     θ is the `point`: ``w.ravel()`` and then b. With more classes, b's column is zero.
 
-    A `curved` constraint has a row of zeros. Ask for the `linear` ones alone, or for the tangents `at` a point.
+    Each of the `balls` has a row of zeros. Ask for the `linear` ones alone, or for the tangents `at` a point.
     """
 
     coefficients: sparse.csr_array
@@ -38,9 +38,9 @@ class Constraints:
     origins: Array
     """Per row, its position among all the rows that the user gave; a two-sided row appears twice."""
     sizes: tuple[int, ...]
-    curved: tuple[Curved, ...] = ()
-    texts: Mapping[int, str] = field(default_factory=dict)
-    """By origin, what to call a row that stands for a curved constraint."""
+    balls: tuple[Ball, ...] = ()
+    given: tuple[Given, ...] = ()
+    """As the user gave them."""
 
     @classmethod
     def of(cls, given: Any, data: Dataset, *, per_class: bool = False) -> Constraints | None:
@@ -62,18 +62,20 @@ class Constraints:
         upper = np.concatenate([part.upper for part in parts])
         above = np.flatnonzero(np.isfinite(lower))
         below = np.flatnonzero(np.isfinite(upper) & (lower != upper))
-        origins = np.concatenate([above, below])
-        sizes = tuple(len(part.lower) for part in parts)
-        curved = {sum(sizes[:k]): part.curved for k, part in enumerate(parts) if part.curved}
+        rows = np.concatenate([above, below])
+        sizes = tuple(int(part.origins.max(initial=-1)) + 1 for part in parts)
+        starts = np.cumsum([0, *sizes])
+        origins = np.concatenate([start + part.origins for start, part in zip(starts, parts, strict=False)])[rows]
+        balls = {start: part.ball for start, part in zip(starts, parts, strict=False) if part.ball}
         return cls(
-            coefficients=sparse.vstack([part.matrix for part in parts], format="csr")[origins],
+            coefficients=sparse.vstack([part.matrix for part in parts], format="csr")[rows],
             targets=np.concatenate([lower[above], upper[below]]),
             low=np.concatenate([np.where(lower == upper, -np.inf, 0)[above], np.full(len(below), -np.inf)]),
             high=np.concatenate([np.full(len(above), np.inf), np.zeros(len(below))]),
             origins=origins,
             sizes=sizes,
-            curved=tuple(replace(term, row=origins.tolist().index(origin)) for origin, term in curved.items()),
-            texts={origin: term.text for origin, term in curved.items()},
+            balls=tuple(replace(ball, row=origins.tolist().index(origin)) for origin, ball in balls.items()),
+            given=tuple(parts),
         )
 
     @classmethod
@@ -95,36 +97,39 @@ class Constraints:
 
     @property
     def matrix(self) -> sparse.csr_array:
-        """It is refused if a constraint is curved, so that none can be overlooked."""
-        if self.curved:
-            raise InputError(f"this call covers only linear constraints, and {self.curved[0].text} is not one")
+        """It is refused if there is a ball, so that none can be overlooked."""
+        if self.balls:
+            raise InputError(f"this call covers only linear constraints, and {self.balls[0].text} is not one")
         return self.coefficients
 
     @property
     def linear(self) -> Constraints:
-        """With each curved one left as 0 ≤ 0."""
-        if not self.curved:
+        """With each ball left as 0 ≤ 0."""
+        if not self.balls:
             return self
         targets = self.targets.copy()
-        targets[[term.row for term in self.curved]] = 0
-        return replace(self, targets=targets, curved=())
+        targets[[ball.row for ball in self.balls]] = 0
+        return replace(self, targets=targets, balls=())
 
-    def at(self, w: Array) -> Constraints:
-        """With each curved one replaced by its tangent."""
+    def at(self, w: Array, normals: Mapping[int, Array] | None = None) -> Constraints:
+        """With each ball replaced by its tangent. At a kink, the `normals` choose among those."""
         coefficients = self.coefficients
-        for term in self.curved:
-            place = sparse.csr_array(np.eye(len(self.targets), 1, -term.row))
-            coefficients = coefficients + place @ sparse.csr_array(term.tangent(w)[None])
-        return replace(self, coefficients=coefficients, curved=()) if self.curved else self
+        for ball in self.balls:
+            place = sparse.csr_array(np.eye(len(self.targets), 1, -ball.row))
+            tangent = self.point(ball.norm.normal(w, (normals or {}).get(ball.row)), 0.0)
+            coefficients = coefficients + place @ sparse.csr_array(tangent[None])
+        return replace(self, coefficients=coefficients, balls=()) if self.balls else self
 
-    def around(self, w: Array) -> Constraints:
-        """Linear constraints that these imply: the tangents at w, and a box about each curved one."""
-        implied = self.at(w)
-        for term in self.curved:
-            sides = sparse.vstack([term.selection, -term.selection], format="csr")
-            count = sides.shape[0]
-            origins = np.append(implied.origins, np.full(count, self.origins[term.row]))
-            implied = replace(self.at_least(sides, np.full(count, -term.radius), implied), origins=origins)
+    def around(self, w: Array, normals: Mapping[int, Array]) -> Constraints:
+        """Linear constraints that these imply: the tangents at w, and a box about each ball."""
+        implied = self.at(w, normals)
+        for ball in self.balls:
+            units = sparse.eye_array(len(w) + 1, format="csr")[ball.norm.columns]
+            units = matrices.rescale(units, ball.norm.factors)
+            count = 2 * len(ball.norm.columns)
+            origins = np.append(implied.origins, np.full(count, self.origins[ball.row]))
+            sides = sparse.vstack([units, -units], format="csr")
+            implied = replace(self.at_least(sides, np.full(count, -ball.radius), implied), origins=origins)
         return implied
 
     @staticmethod
@@ -147,7 +152,7 @@ class Constraints:
     def kinds(self) -> dict[str, Array]:
         """The linear rows of each kind that occurs."""
         masks = {"lower": self.low == 0, "upper": self.high == 0, "equal": (self.low < 0) & (self.high > 0)}
-        masks["upper"][[term.row for term in self.curved]] = False
+        masks["upper"][[ball.row for ball in self.balls]] = False
         return {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
 
     @cached_property
@@ -193,8 +198,11 @@ class Constraints:
         return float(ends[on_b > 0].max(initial=-np.inf)), float(ends[on_b < 0].min(initial=np.inf))
 
     def box(self) -> tuple[Array, Array] | None:
-        """The least and the greatest value of each entry of the `point`, if every constraint is on a single one."""
-        matrix, targets, _ = self.inequalities()
+        """The least and the greatest value of each entry of the `point`, if every linear row is on a single one."""
+        matrix, targets, rows = self.inequalities()
+        is_linear = ~np.isin(rows, [ball.row for ball in self.balls])
+        matrix = matrix[is_linear]
+        targets = targets[is_linear]
         if (np.diff(matrix.indptr) != 1).any():
             return None
         low = np.full(matrix.shape[1], -np.inf)
@@ -206,8 +214,8 @@ class Constraints:
 
     def arrays(self) -> list[Any]:
         """Whatever tells these from other constraints."""
-        of_curved = [part for term in self.curved for part in (term.columns, np.array([term.text]))]
-        return [self.coefficients, self.targets, self.low, self.high, self.origins, np.array(self.sizes), *of_curved]
+        of_balls = [part for ball in self.balls for part in (ball.norm.columns, np.array([ball.text]))]
+        return [self.coefficients, self.targets, self.low, self.high, self.origins, np.array(self.sizes), *of_balls]
 
     def check_contrasts(self, is_free: Array, features: Sequence[str]) -> None:
         """Refuse a constraint that adding one number to every class's weight of an unpenalised feature would meet."""
@@ -222,10 +230,19 @@ class Constraints:
         """The multipliers as one array per constraint that the user gave."""
         return tuple(np.split(np.bincount(self.origins, multipliers, sum(self.sizes)), np.cumsum(self.sizes)[:-1]))
 
+    def texts(self, features: Sequence[str]) -> list[str]:
+        """Each constraint in the user's own words, or else row by row."""
+        parts = np.searchsorted(np.cumsum(self.sizes), self.origins, side="right")
+        texts = []
+        for k, part in enumerate(self.given):
+            texts += [part.text] if part.text else [self.describe(row, features) for row in np.flatnonzero(parts == k)]
+        return texts
+
     def describe(self, row: int | np.integer[Any], features: Sequence[str]) -> str:
         """One row as text, such as ``age - 2*bmi >= 0``."""
-        if text := self.texts.get(int(self.origins[row])):
-            return text
+        part = int(np.searchsorted(np.cumsum(self.sizes), self.origins[row], side="right"))
+        if part < len(self.given) and (ball := self.given[part].ball):
+            return ball.text
         matrix = self.coefficients
         entries = slice(*matrix.indptr[row : row + 2])
         terms = [
@@ -236,20 +253,22 @@ class Constraints:
 
 
 def _read(item: Any, k: int, shape: tuple[int, int]) -> Given:
+    """With two classes, a last entry beyond the features' is b's."""
+    if isinstance(item, Given):
+        return item
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
         raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
     classes, d = shape
     lower, upper = (np.asarray(side, float) for side in (item.lb, item.ub))
     lower, upper = (side.ravel() if side.shape == shape else side for side in (lower, upper))
-    width = classes * d if classes * d in (lower.size, upper.size) else d
+    widths = (d, classes * d if classes > 1 else d + 1)
+    width = widths[1] if widths[1] in (lower.size, upper.size) else d
     matrix = sparse.csr_array(item.A if hasattr(item, "A") else sparse.eye_array(width), dtype=float, copy=True)
     matrix.eliminate_zeros()
-    if matrix.shape[1] not in (d, classes * d) or {lower.shape, upper.shape} - {(), (1,), matrix.shape[:1]}:
-        per_class = f", or {classes} × {d} for the classes in turn" if classes > 1 else ""
-        raise InputError(
-            f"constraints[{k}] does not fit w: it needs one entry for each of the {d} features{per_class}, none for b"
-        )
-    copies = classes * d // matrix.shape[1]
+    if matrix.shape[1] not in widths or {lower.shape, upper.shape} - {(), (1,), matrix.shape[:1]}:
+        more = f"or {classes} × {d} for the classes in turn, and none for b" if classes > 1 else "and perhaps one for b"
+        raise InputError(f"constraints[{k}] does not fit w: it needs one entry for each of the {d} features, {more}")
+    copies = classes if matrix.shape[1] == d else 1
     lower, upper = (np.tile(np.broadcast_to(side, matrix.shape[0]), copies) for side in (lower, upper))
     matrix = sparse.csr_array(sparse.block_diag([matrix] * copies, format="csr"))
     if not np.isfinite(matrix.data).all() or np.isnan([lower, upper]).any():
@@ -259,4 +278,4 @@ def _read(item: Any, k: int, shape: tuple[int, int]) -> Given:
             f"constraints[{k}] cannot be met: entry {bad[0]} must lie between {lower[bad[0]]} and {upper[bad[0]]}"
         )
     matrix.resize((matrix.shape[0], classes * d + 1))
-    return Given(matrix, lower, upper)
+    return Given(matrix, lower, upper, np.arange(len(lower)))

@@ -115,8 +115,10 @@ class KernelSVM(BaseProblem):
         """The same problem with some options changed, such as ``problem.replace(C=10)``."""
         options = {"data": self.data, "C": self.C, "kernel": self.kernel.name, **vars(self.kernel)}
         for name in changes:
-            check_choice("option", name, ["C", "kernel", "gamma", "degree", "coef0", "data"])
+            check_choice("option", name, ["C", "kernel", "gamma", "degree", "coef0", "data", "sample_weight"])
         options |= changes
+        if "sample_weight" in options:
+            options["data"] = options["data"].with_weights(options.pop("sample_weight"))
         return type(self)(options.pop("data"), **options)
 
     def same_as(self, other: object) -> bool:

@@ -18,7 +18,7 @@ from convexclf.problems.losses import MULTICLASS_LOSSES, SVM_LOSSES
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.multiclass_hinge import WestonWatkins
 from convexclf.problems.problem import Problem
-from convexclf.problems.regularisation import regularisation
+from convexclf.problems.regularisation import regularisation, robustness
 from convexclf.results import frozen
 from convexclf.rows import Array
 
@@ -31,7 +31,8 @@ class HardMarginSVM(Problem):
     Args:
         X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
         y: One label for each row, of any one sortable type. There must be two classes.
-        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints, positive: As for `SoftMarginSVM`.
+        penalty, l1_ratio, penalty_factor, groups: As for `SoftMarginSVM`.
+        sample_weight, intercept, constraints, robust, robust_norm, positive: As for `SoftMarginSVM`.
 
     Raises:
         InputError: If the data or an option is not valid.
@@ -54,12 +55,15 @@ class HardMarginSVM(Problem):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
+        robust: float | None = None,
+        robust_norm: int | str = 2,
         positive: Any = None,
     ) -> None:
         data = dataset_of(X, y, sample_weight, positive)
-        options = regularisation(data, None, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
-        super().__init__(data, "hinge", *options, Constraints.of(constraints, data))
+        options = regularisation(data, None, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=False)
+        super().__init__(data, "hinge", *options, Constraints.of(constraints, data), *robustness(robust, robust_norm))
 
 
 class SoftMarginSVM(Problem):
@@ -76,13 +80,19 @@ class SoftMarginSVM(Problem):
         sample_weight: Each row's weight sᵢ. A whole number equals repeating the row, and zero leaves it out.
         intercept: ``"free"``, which is the default; ``"penalized"``, which adds ½b²; or ``"none"``, which fixes b at 0.
         loss: What a slack costs: ``"hinge"`` for ξ, ``"squared_hinge"`` for ξ², or ``"modified_huber"``.
-        penalty: ``"l2"`` for ½‖w‖², ``"l1"`` for ‖w‖₁, or ``"elastic_net"`` for r‖w‖₁ + (1 − r)·½‖w‖².
+        penalty: ``"l2"`` for ½‖w‖², ``"l1"`` for ‖w‖₁, ``"elastic_net"`` for r‖w‖₁ + (1 − r)·½‖w‖², ``"l2_norm"`` for
+            ‖w‖₂, ``"linf"`` for ‖w‖∞, ``"none"``, or ``"group_lasso"`` for the sum over groups of features of the
+            length of their weights times the root of their number.
         l1_ratio: The elastic net's r, which is ½ by default.
         penalty_factor: What each feature's penalty is multiplied by, as a list in the features' order or a dict by
-            name.
-        constraints: A list of texts such as ``"age >= 0"`` or ``"b <= 1"``, or of SciPy's `Bounds` and
-            `LinearConstraint` on w. ``"w >= 0"`` holds for every weight. With two classes, ``"norm2(w) <= 1"`` is
-            a ball.
+            name. Zero leaves a feature unpenalised. Under a norm, it multiplies the weight inside the norm.
+        groups: For the group lasso, a label for each feature, as a list or a dict by name. By default a categorical
+            column's indicators are one group, and every other feature is its own.
+        constraints: A list of texts such as ``"age >= 0"``, ``"b <= 1"`` or ``"abs(age - bmi) <= 1"``, or of SciPy's
+            `Bounds` and `LinearConstraint`. ``"w >= 0"`` holds for every weight. With two classes, ``"norm2(w) <= 1"``
+            is a ball, and so are ``norm1`` and ``norm_inf``.
+        robust: How far an adversary may move each row. Every margin then counts at its worst.
+        robust_norm: The norm in which that is measured: 2, 1 or ``"inf"``.
         hard_rows: The rows that get no slack, as row numbers, as a mask, or as a pandas Index of X's own labels.
         positive: The label that gets yᵢ = +1. By default it is the later one in sorted order.
 
@@ -110,7 +120,10 @@ class SoftMarginSVM(Problem):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
+        robust: float | None = None,
+        robust_norm: int | str = 2,
         hard_rows: Any = None,
         positive: Any = None,
     ) -> None:
@@ -120,8 +133,9 @@ class SoftMarginSVM(Problem):
         X, y, sample_weight, hard_rows = brought_here(X, y=y, sample_weight=sample_weight, hard_rows=hard_rows)
         data = dataset_of(X, y, sample_weight, positive)
         C = C if isinstance(C, Convention) else positive_number("C", C)
-        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
-        super().__init__(data, loss, *options, Constraints.of(constraints, data), _hard_rows(hard_rows, data))
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=False)
+        limits = Constraints.of(constraints, data)
+        super().__init__(data, loss, *options, limits, *robustness(robust, robust_norm), _hard_rows(hard_rows, data))
 
 
 class Logistic(Problem):
@@ -135,7 +149,8 @@ class Logistic(Problem):
         y: Labels of two classes. Numbers in [0, 1], some of them strictly inside, are probabilities of class 1, and so
             is the second of two columns. Binomial counts are proportions with their totals as `sample_weight`.
         C: The weight of the losses beside the penalty, a `Convention`, or None for the MLE.
-        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints, positive: As for `SoftMarginSVM`.
+        penalty, l1_ratio, penalty_factor, groups: As for `SoftMarginSVM`.
+        sample_weight, intercept, constraints, robust, robust_norm, positive: As for `SoftMarginSVM`.
         offset: For each row, a known number that is added to its score.
 
     Raises:
@@ -162,7 +177,10 @@ class Logistic(Problem):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
+        robust: float | None = None,
+        robust_norm: int | str = 2,
         positive: Any = None,
         offset: Any = None,
     ) -> None:
@@ -173,8 +191,10 @@ class Logistic(Problem):
         targets = as_targets(y, few_are_rates=True, positive=positive, weights=sample_weight)
         data = dataset_of(X, targets, sample_weight, positive)
         data = data if offset is None else data.with_offset(offset)
-        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
-        super().__init__(data, "logistic", *options, Constraints.of(constraints, data))
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=True)
+        super().__init__(
+            data, "logistic", *options, Constraints.of(constraints, data), *robustness(robust, robust_norm)
+        )
 
 
 class _Multiclass(Problem):
@@ -197,7 +217,7 @@ class Softmax(_Multiclass):
         X: The features, of shape (n, d), in any form that `SoftMarginSVM` takes.
         y: One label for each row, or a table with a column of probabilities for each class.
         C: The weight of the losses beside the penalty, a `Convention`, or None for the MLE.
-        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints: As for `SoftMarginSVM`.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, groups, constraints: As for `SoftMarginSVM`.
 
     Raises:
         InputError: If the data or an option is not valid.
@@ -221,10 +241,11 @@ class Softmax(_Multiclass):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
     ) -> None:
         data = dataset_of(X, y, sample_weight)
-        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=True)
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=True)
         limits = Constraints.of(constraints, data, per_class=True)
         super().__init__(data, "cross_entropy", *options, limits)
 
@@ -239,7 +260,7 @@ class MulticlassSVM(_Multiclass):
         y: One label for each row.
         C: The price of a unit of slack, a `Convention`, or None for the hard margin, mᵢₖ ≥ 1.
         loss: ``"weston_watkins"`` sums over the rivals, and ``"crammer_singer"`` charges only for the worst.
-        sample_weight, intercept, penalty, l1_ratio, penalty_factor, constraints: As for `SoftMarginSVM`.
+        sample_weight, intercept, penalty, l1_ratio, penalty_factor, groups, constraints: As for `SoftMarginSVM`.
 
     Raises:
         InputError: If the data or an option is not valid.
@@ -264,13 +285,14 @@ class MulticlassSVM(_Multiclass):
         penalty: str = "l2",
         l1_ratio: float | None = None,
         penalty_factor: Any = None,
+        groups: Any = None,
         constraints: Any = None,
     ) -> None:
         check_choice("loss", loss, MULTICLASS_LOSSES)
         if isinstance(C, float) and np.inf == C:
             raise InputError("C is infinite, which is the hard margin: give C=None")
         data = dataset_of(X, y, sample_weight)
-        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, is_likelihood=False)
+        options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=False)
         limits = Constraints.of(constraints, data, per_class=True)
         super().__init__(data, loss, *options, limits)
 
@@ -284,7 +306,8 @@ def softened(hard: Problem, C: float) -> Problem:
     """A hard margin's soft one, with no constraints. Every row that has any weight gets a weight of 1."""
     data = replace(hard.data, weights=1.0 * (hard.sample_weight > 0), weight_fractions=None)
     kind = SoftMarginSVM if hard.is_binary else MulticlassSVM
-    options: dict[str, Any] = {name: getattr(hard, name) for name in ("penalty", "l1_ratio", "penalty_factor")}
+    names = ("penalty", "l1_ratio", "penalty_factor", "groups", "robust", "robust_norm")
+    options = {name: value for name in names if (value := getattr(hard, name)) is not None}
     return kind(data, C=C, intercept=hard.intercept, **options)
 
 

@@ -23,10 +23,21 @@ from convexclf.problems.conventions import Convention
 from convexclf.problems.losses import loss_named
 from convexclf.problems.losses.base import Loss
 from convexclf.problems.losses.soft_targets import SoftCrossEntropy, SoftLogLoss
+from convexclf.problems.norms.of_weights import WeightNorm
 from convexclf.problems.penalties import INTERCEPTS
 from convexclf.problems.penalties.options import ScaledFactors, mixture_of
 from convexclf.problems.penalties.penalty import Penalty
+from convexclf.problems.regularisation import DUAL_ORDERS
+from convexclf.problems.terms.adversary import Adversary
 from convexclf.rows import Array, matrices
+
+PENALTY_WORDS = {
+    "l1": "the L1 penalty",
+    "l2_norm": "the penalty ‖w‖₂",
+    "linf": "the penalty ‖w‖∞",
+    "none": "a fit with no penalty",
+}
+NORM_TEXTS = {2: "‖w‖₂", 1: "‖w‖₁", math.inf: "‖w‖∞"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +55,9 @@ class Problem(Canonical):
         l1_ratio: The share of L1, if the penalty is an elastic net.
         penalty_factor: Each feature's factor, or None if all are 1.
         hard_rows: The rows of a soft margin that have no slack.
+        groups: Under the group lasso, each feature's group, counting from 0.
+        robust: How far each row may be moved, if the margins are robust.
+        robust_norm: The norm in which it may: 2, 1 or ``"inf"``.
     """
 
     data: Dataset
@@ -56,7 +70,10 @@ class Problem(Canonical):
     penalty_factor: Array | None
     penalty_scale: Array | None
     """What each weight is multiplied by before it is penalised, under a convention that standardises."""
+    groups: Array | None
     constraints: Constraints | None
+    robust: float | None = None
+    robust_norm: int | str | None = None
     hard_rows: Array | None = None
 
     _omitted = ("data", "constraints")
@@ -72,6 +89,7 @@ class Problem(Canonical):
             raise InputError(f"the {self.name} takes no offset: use Logistic, or leave the offset out")
         loss_named(self.loss)
         self._check_classes()
+        self._check_penalty()
         if self.constraints and self.constraints.coefficients.shape[1] != self.scores_per_row * self.rows.d + 1:
             raise InputError("the constraints were read for other features or classes: give them again as texts")
         if self.constraints is not None and self.constraints.names_b and not self.has_intercept:
@@ -80,6 +98,26 @@ class Problem(Canonical):
             raise InputError("every feature is zero and there is no intercept, so there is nothing to fit")
         if not self.is_penalised and self.intercept == "penalized":
             raise InputError('intercept="penalized" needs a C: a maximum-likelihood fit penalises nothing')
+
+    def _check_penalty(self) -> None:
+        if not (self.is_binary or mixture_of(self.penalty, self.l1_ratio).takes_more_classes):
+            raise InputError(
+                f'penalty="{self.penalty}" takes two classes, and the {self.name} has a row of w for each',
+                advice='use "group_lasso" for a norm across the classes, or a penalty_factor of 0 for no penalty',
+            )
+        if self.is_hard and self.penalty_function.is_free.all():
+            raise InputError("a hard margin with no penalty has nothing to minimise: give a penalty, or a C")
+        if self.robust is not None and self.data.targets is not None:
+            raise InputError(
+                "robust needs labels: against probabilities a row's loss can rise whichever way it is moved",
+                advice="give each row once for each class, with the probability as its sample_weight",
+            )
+
+    @cached_property
+    def adversary(self) -> Adversary | None:
+        if self.robust is None or self.robust_norm is None:
+            return None
+        return Adversary(self.robust, WeightNorm.of_order(DUAL_ORDERS[self.robust_norm], np.ones(self.rows.d)))
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -91,7 +129,10 @@ class Problem(Canonical):
     def penalty_function(self) -> Penalty:
         factors, scales = (np.ones(self.rows.d) if values is None else values for values in self.scaled_factors)
         mixture = mixture_of(self.penalty, self.l1_ratio)
-        return Penalty.of(mixture, factors, scales, on_intercept=self.intercept == "penalized")
+        on_intercept = self.intercept == "penalized"
+        return Penalty.of(
+            mixture, factors, scales, on_intercept=on_intercept, groups=self.groups, classes=self.scores_per_row
+        )
 
     @property
     def scaled_factors(self) -> ScaledFactors:
@@ -123,15 +164,17 @@ class Problem(Canonical):
             return "constraints"
         if self.hard_rows is not None:
             return "hard rows"
+        if self.robust is not None:
+            return "a robust margin"
         return self.penalty_variant
 
     @property
     def penalty_variant(self) -> str | None:
         if self.penalty is None or self.penalty_function.is_squared_norm:
             return None
-        if not self.penalty_function.has_l1 and (self.penalty_factor is not None or self.penalty_scale is not None):
+        if not self.penalty_function.has_kinks and (self.penalty_factor is not None or self.penalty_scale is not None):
             return "penalty factors"
-        return "the L1 penalty" if self.penalty == "l1" else f"the {self.penalty.replace('_', '-')} penalty"
+        return PENALTY_WORDS.get(self.penalty, f"the {self.penalty.replace('_', '-')} penalty")
 
     @property
     def is_plain(self) -> bool:
@@ -156,18 +199,30 @@ class Problem(Canonical):
         assert self.constraints is not None
         return self.constraints.describe(row, self._weight_names)
 
+    @property
+    def constraint_texts(self) -> list[str]:
+        """The constraints as the user wrote them. Those of SciPy are written out row by row."""
+        return [] if self.constraints is None else self.constraints.texts(self._weight_names)
+
     @cached_property
     def _weight_names(self) -> tuple[str, ...]:
         return (*(self.data.features if self.is_binary else names_by_class(self.data)), "b")
 
     @property
     def statement(self) -> str:
-        text = self.penalty_function.text + self._loss_text()
+        text = (self.penalty_function.text + self._loss_text()).removeprefix("0 + ")
+        if self.robust is not None:
+            text += f", with each margin less{self.harm_text[2:]}"
         if self.hard_rows is not None:
             text += f", with mᵢ ≥ 1 on {counted(len(self.hard_rows), 'hard row')}"
         if self.constraints is not None:
             text += ", with constraints on w" + " and b" * self.constraints.names_b
         return text
+
+    @property
+    def harm_text(self) -> str:
+        """What a robust margin has taken off it, with its sign."""
+        return "" if self.robust is None else f" − {self.robust:g}·{NORM_TEXTS[DUAL_ORDERS[self.robust_norm or 2]]}"
 
     def _loss_text(self) -> str:
         if self.is_hard:
@@ -182,7 +237,7 @@ class Problem(Canonical):
             scores = "zᵢₖ = wₖ·xᵢ" + " + bₖ" * self.has_intercept
             return f"mᵢₖ = zᵢₗ − zᵢₖ, l = yᵢ ≠ k, {scores}" if self.loss_function.has_slack else scores
         score = "w·xᵢ" + " + b" * self.has_intercept + " + oᵢ" * (self.data.offset is not None)
-        return f"mᵢ = yᵢ({score})" if self.data.targets is None else f"zᵢ = {score}"
+        return f"mᵢ = yᵢ({score}){self.harm_text}" if self.data.targets is None else f"zᵢ = {score}"
 
     @property
     def heading(self) -> str:
@@ -217,15 +272,18 @@ class Problem(Canonical):
         data = changes.pop("data", self.data)
         if "offset" in changes:
             data = replace(data, offset=None)
+        if "sample_weight" in changes:
+            data = data.with_weights(changes.pop("sample_weight"))
         names = _options(kind)
         for name in changes:
-            check_choice("option", name, names)
+            check_choice("option", name, [*names, "sample_weight"])
         options = {name: value for name in names if (value := getattr(self, name, None)) is not None}
         if "C" in names:
             options["C"] = C
         options["penalty_factor"] = self.scaled_factors
         if changes.get("penalty", self.penalty) != self.penalty:
             options.pop("l1_ratio", None)
+            options.pop("groups", None)
         other: Self = kind(data, **options | changes)
         return other
 

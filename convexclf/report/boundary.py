@@ -3,12 +3,14 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from convexclf.analysis.support.result import Support
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, check_kind
+from convexclf.problems.terms.adversary import Adversary
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
 from convexclf.report.tags import tag
 from convexclf.report.views import View, view_of
@@ -26,6 +28,7 @@ MOST_TAGS = 45
 LONGEST_NAME = 12
 WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
 GRID = 200
+CORNERS = 72  # Of the outline of a row's ball.
 RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
 
 
@@ -34,7 +37,7 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
 
     Two features are drawn as they are, with a kernel's curved boundary. More are projected so that each distance to the
     hyperplane stays true. Support vectors are labelled by row if they are few. On many rows only a sample is drawn and
-    marked, as the title and the legend then say.
+    marked, as the title and the legend then say. Under a robust margin, each row has the ball in which it can move.
 
     Args:
         result: A `Support`, or a solution to draw without marking its support vectors.
@@ -70,9 +73,13 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
     size = float(np.clip(4000 / len(shown), 5, 30))
 
     entries = _classes(ax, view.points, problem.data.codes[shown], problem.classes, size)
+    harm = 0.0
+    if isinstance(solution, Solution) and (adversary := solution.problem.adversary) is not None:
+        harm = adversary.harm(solution.w)
+        entries.append(_balls(ax, view, adversary, solution.margins[shown], problem.data.codes[shown]))
     if view.w.any():
         entries += _lines(ax, view, with_margins=not solution.is_likelihood)
-        entries += [] if solution.is_likelihood else _slacks(ax, view, problem.signs[shown])
+        entries += [] if solution.is_likelihood else _slacks(ax, view, problem.signs[shown], harm)
     elif isinstance(solution, KernelSolution) and solution.norm:
         entries += _curves(ax, solution)
     x, y = view.axes
@@ -95,6 +102,8 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
 def _title(solution: Solution | KernelSolution, shown: int, used: int) -> str:
     problem = solution.problem
     title = problem.name + (f", C = {problem.C:g}" if problem.C else "")
+    if isinstance(solution, Solution) and solution.problem.robust is not None:
+        title += f", robust = {solution.problem.robust:g}"
     if solution.has_offset:
         title += ", boundary at an offset of 0"
     if isinstance(solution, KernelSolution):
@@ -138,10 +147,25 @@ def _lines(ax: Any, view: View, *, with_margins: bool) -> list[Entry]:
     return entries[:2]
 
 
-def _slacks(ax: Any, view: View, signs: Array) -> list[Entry]:
-    """A line from each violator to its own margin."""
+def _balls(ax: Any, view: View, adversary: Adversary, margins: Array, codes: Array) -> Entry:
+    """Where each row can be moved, or that set's shadow on the plane. Of many rows, those nearest the margin."""
+    assert view.basis is not None
+    angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False) + 0.01
+    directions = np.column_stack([np.cos(angles), np.sin(angles)]) @ view.basis.T
+    outline = adversary.radius * np.array([adversary.norm.normal(each) for each in directions]) @ view.basis
+    drawn = np.argsort(np.abs(margins - 1))[: MOST_MARKS if len(margins) <= MOST_MARKS else FEW_MARKS]
+    colours = [COLOURS[code] for code in codes[drawn]]
+    shapes = list(view.points[drawn, None] + outline)
+    ax.add_collection(PolyCollection(shapes, facecolors=colours, edgecolors=colours, alpha=0.2, zorder=0.4))
+    ax.autoscale_view()
+    share = "" if len(drawn) == len(margins) else f"\n({len(drawn)} nearest the margin)"
+    return Patch(color="0.5", alpha=0.3), f"where a row can be moved{share}"
+
+
+def _slacks(ax: Any, view: View, signs: Array, harm: float) -> list[Entry]:
+    """A line from each violator to its own margin, or to where its ball would clear that."""
     w = view.w
-    slack = 1 - signs * (view.points @ w + view.b)
+    slack = 1 + harm - signs * (view.points @ w + view.b)
     violators = np.flatnonzero(slack > 1e-9)
     if not len(violators):
         return []

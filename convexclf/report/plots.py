@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.study.path import CPath
+from convexclf.analysis.study.sweep import Sweep
 from convexclf.analysis.verify.comparison import Comparison, gathered
 from convexclf.analysis.verify.runs import RunReading
-from convexclf.errors import check_choice, check_kind
+from convexclf.errors import InputError, check_choice, check_kind, listed
 from convexclf.report.canvas import COLOURS, axes_or_new, label, legend
+from convexclf.report.sweeps import draw_sweep, draw_weights, panels_of
 
 MEASURES = {
     "suboptimality": "(objective − optimum) / optimum",
@@ -93,16 +95,20 @@ def plot_convergence(
     return ax
 
 
-def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
-    """Draw the weights, the margin's width and the number of support vectors against C.
+def plot_path(path: CPath | Sweep, ax: Any = None, *, panel: str | None = None) -> Any:
+    """Draw how the optimum changes along a path or a sweep.
+
+    A path has the weights, the margin's width and the number of support vectors. A sweep has the weights, the optimum
+    and any held-out loss. Over a bound, the optimum is the trade-off curve, and the shadow prices are its slopes.
 
     Args:
-        path: What `c_path` returned.
-        ax: One matplotlib axes, or three for all the panels. By default they are those of a new figure.
-        panel: ``"weights"``, ``"width"`` or ``"support"``, to draw only that.
+        path: What `c_path` or `sweep` returned.
+        ax: One matplotlib axes, or one for each panel. By default they are those of a new figure.
+        panel: To draw only one: ``"weights"``, and ``"width"`` or ``"support"`` of a path, or ``"objective"`` or
+            ``"held_out"`` of a sweep.
 
     Returns:
-        The axes, or all three.
+        The axes, or those of all the panels.
 
     Raises:
         InputError: If the panel is unknown.
@@ -113,22 +119,30 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
         >>> len(cc.plot_path(cc.c_path(problem, 0.01, 10)))
         3
     """
-    check_kind(path, CPath, "plot_path", "c_path")
-    if panel is None and (ax is None or np.ndim(ax)):
-        axes = axes_or_new(ax, len(PANELS))
-        for each, name in zip(axes, PANELS, strict=True):
+    check_kind(path, CPath | Sweep, "plot_path", "c_path or sweep")
+    panels = panels_of(path) if isinstance(path, Sweep) else PANELS
+    if panel is None and (ax is None or np.ndim(ax)) and len(panels) > 1:
+        axes = axes_or_new(ax, len(panels))
+        if len(axes) != len(panels):
+            raise InputError(f"ax holds {len(axes)} axes, and there are {len(panels)} panels: {listed(panels)}")
+        for each, name in zip(axes, panels, strict=True):
             plot_path(path, each, panel=name).label_outer()
         return axes
-    check_choice("panel", panel := panel or "weights", PANELS)
+    check_choice("panel", panel := panel or panels[0], panels)
     ax = axes_or_new(ax)
+    if isinstance(path, Sweep):
+        draw_sweep(ax, path, panel, has_title=panel == panels[0])
+    else:
+        _draw_path(ax, path, panel)
+    return ax
+
+
+def _draw_path(ax: Any, path: CPath, panel: str) -> None:
     # w is linear in C between knots, which a logarithmic axis bends, so more points are drawn.
     C = np.union1d(path.knots, np.geomspace(path.knots[0], path.knots[-1], 400))
     weights = np.array([np.interp(C, path.knots, column) for column in path.weights.T])
     if panel == "weights":
-        largest = np.argsort(-np.abs(weights).max(axis=1))[: len(COLOURS) - 1]
-        ax.plot(C, np.delete(weights, largest, axis=0).T, color="0.8", linewidth=0.8)
-        lines = [ax.plot(C, weights[j], color=colour)[0] for j, colour in zip(largest, COLOURS, strict=False)]
-        legend(ax, lines, [path.problem.data.features[j] for j in largest])
+        draw_weights(ax, C, weights, path.problem.data.features)
     elif panel == "width":
         norms = np.linalg.norm(weights, axis=0)
         ax.plot(C, 2 / np.where(norms > 0, norms, np.nan), color=COLOURS[0])
@@ -143,4 +157,3 @@ def plot_path(path: CPath, ax: Any = None, *, panel: str | None = None) -> Any:
     ax.set_xscale("log")
     titles = {"weights": "weight", "width": "margin width 2/‖w‖", "support": "rows on or inside the margin"}
     label(ax, "C", titles[panel], path.heading if panel == "weights" else "")
-    return ax

@@ -50,7 +50,7 @@ def solution_text(solution: Solution, everything: bool) -> str:
         lines.append(f"any b in [{short(low)}, {short(high)}] is optimal; the middle is shown")
     if solution.collinear:
         lines.append(f"collinear, so their weights are one choice of many: {listed(solution.collinear)}")
-    lines += ["", _cut(weight_rows(solution), everything)]
+    lines += [*solution.about_face, "", _cut(weight_rows(solution), everything)]
     if prices := price_rows(solution):
         lines += ["", _cut(prices, everything), PRICES]
     return "\n".join(lines)

@@ -20,6 +20,8 @@ class View(NamedTuple):
     axes: tuple[str, str]
     is_projected: bool = False
     """Whether the first coordinate is the distance to the hyperplane."""
+    basis: Array | None = None
+    """For a linear classifier, the two directions of the features that are the plane's axes."""
 
 
 def view_of(solution: Solution | KernelSolution, shown: Array) -> View:
@@ -31,14 +33,17 @@ def _of_linear(solution: Solution, shown: Array) -> View:
     w = solution.w
     norm = float(np.linalg.norm(solution.w))
     if len(w) == 2:
-        return View(matrices.dense(X), w, solution.b, (solution.features[0], solution.features[1]))
+        return View(matrices.dense(X), w, solution.b, (solution.features[0], solution.features[1]), False, np.eye(2))
     if len(w) == 1:
         points = np.column_stack([matrices.dense(X), shown])
-        return View(points, np.append(w, 0), solution.b, (solution.features[0], "row"))
+        return View(points, np.append(w, 0), solution.b, (solution.features[0], "row"), False, np.eye(1, 2))
     normal = w / norm if norm else _widest(X, 0 * w)
-    points = np.column_stack([X @ normal + (solution.b / norm if norm else 0), X @ _widest(X, normal)])
+    basis = np.column_stack([normal, _widest(X, normal)])
+    points = X @ basis + [solution.b / norm if norm else 0, 0]
     first = "signed distance to the hyperplane" if norm else "first principal direction"
-    return View(points, np.array([norm, 0.0]), 0.0, (first, "widest direction at right angles to it"), bool(norm))
+    return View(
+        points, np.array([norm, 0.0]), 0.0, (first, "widest direction at right angles to it"), bool(norm), basis
+    )
 
 
 def _of_kernel(solution: KernelSolution, shown: Array) -> View:

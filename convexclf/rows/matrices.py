@@ -102,10 +102,13 @@ def rescale(X: Matrix, by_row: Array | None = None, by_column: Array | None = No
 
 def with_ones(X: Matrix) -> Matrix:
     """X with a last column of ones."""
-    ones = np.ones((X.shape[0], 1))
+    return with_column(X, np.ones(X.shape[0]))
+
+
+def with_column(X: Matrix, column: Array) -> Matrix:
     if isinstance(X, np.ndarray):
-        return np.hstack([X, ones])
-    return sparse.hstack([X, sparse.csr_array(ones)], format="csr")
+        return np.column_stack([X, column])
+    return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
 
 
 def gram(X: Matrix, weights: Array) -> Array:

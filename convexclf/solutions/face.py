@@ -7,7 +7,7 @@ penalty holds at zero. They do move only where those rows are linearly dependent
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from scipy import sparse
 from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
 from convexclf.solutions.ties import TiedMultipliers, distances_from_tie
@@ -42,10 +44,12 @@ class DualFace:
         return cls(sparse.csr_array(A), alpha, np.zeros(len(alpha)), caps, places, places[:0])
 
     @classmethod
-    def of(
-        cls, problem: Problem, w: Array, b: Any, alpha: Array, prices: Array | None, is_tied: Array | None = None
-    ) -> DualFace:
-        """`is_tied` marks the multipliers whose margin is 1, if the caller has settled that."""
+    def of(cls, problem: Problem, optimum: Candidate, is_tied: Array | None = None) -> DualFace:
+        """With each norm's subgradient held as it is. `is_tied` marks the margins of 1, if those are settled."""
+        w = optimum.w
+        b = optimum.b
+        alpha = np.asarray(optimum.alpha)
+        prices = optimum.prices
         design = problem.design
         margins = problem.margins(w, b)
         parts = []
@@ -58,11 +62,16 @@ class DualFace:
                 is_tied = is_tied & problem.is_hard_row
             tied = TiedMultipliers.of(problem, alpha, is_tied)
             places = tied.places
-            parts.append((tied.A, tied.values, np.zeros(len(places)), tied.caps))
+            A = tied.A
+            if problem.adversary is not None:
+                shift = sparse.csr_array(problem.adversary.shift(w, alpha, optimum.attack)[None])
+                A = A - problem.rows_on_theta(shift)[np.zeros(len(places), int)]
+            parts.append((A, tied.values, np.zeros(len(places)), tied.caps))
 
         v = problem.combine(problem.duals(margins, alpha))[..., :-1].ravel()
+        v = v if optimum.attack is None else v - optimum.attack
         if problem.constraints is not None and prices is not None:
-            given = problem.constraints.at(w)
+            given = problem.constraints.at(w, optimum.normals)
             active = np.flatnonzero(given.is_active(w, b) | (prices != 0))
             parts.append(
                 (problem.rows_on_theta(given.matrix[active]), prices[active], given.low[active], given.high[active])
@@ -83,6 +92,22 @@ class DualFace:
         values, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
         return cls(sparse.vstack(blocks, format="csr"), values, low, high, places, active)
 
+    def with_kinks(self, problem: Problem, w: Array, b: Any) -> DualFace:
+        """A face that holds all dual optima, since a norm's subgradient at a kink may move in it without limit."""
+        blocks = [problem.rows_on_theta(rows) for rows in kinks_at(problem, w, b) if rows.shape[0]]
+        if not blocks or not self.A.shape[0]:
+            return self
+        kinks = sparse.vstack(blocks, format="csr")
+        count = kinks.shape[0]
+        kinks.resize((count, self.A.shape[1]))
+        return replace(
+            self,
+            A=sparse.vstack([self.A, kinks], format="csr"),
+            values=np.append(self.values, np.zeros(count)),
+            low=np.append(self.low, np.full(count, -np.inf)),
+            high=np.append(self.high, np.full(count, np.inf)),
+        )
+
     def ranges(self, chosen: Array, budget: Budget) -> Array:
         """The least and the greatest value of the chosen multipliers, as two columns. NaN where it was not shown.
 
@@ -102,6 +127,15 @@ class DualFace:
         greatest = np.minimum(up, together[group, 1] + _of_the_others(-down, group))
         ends = self.values[:, None] + np.column_stack([least, greatest])
         return np.asarray(np.clip(ends, self.low[:, None], self.high[:, None])[chosen])
+
+
+def kinks_at(problem: Canonical, w: Array, b: Any) -> list[sparse.csr_array]:
+    """For each norm that acts at w, rows on w and b along which its subgradient is not settled."""
+    norms = [problem.penalty_function.norm, None if problem.adversary is None else problem.adversary.norm]
+    if (given := problem.constraints) is not None and given.balls:
+        is_active = given.is_active(w, b)
+        norms += [ball.norm for ball in given.balls if is_active[ball.row]]
+    return [norm.kinks(w) for norm in norms if norm is not None]
 
 
 def _of_the_others(room: Array, group: Array) -> Array:
@@ -132,9 +166,13 @@ def _changes(A: sparse.csr_array, sizes: Array, down: Array, up: Array, wanted: 
     return changes
 
 
-def multiplier_ranges(problem: Problem, w: Array, b: Any, alpha: Array, prices: Array) -> Array:
+def multiplier_ranges(problem: Problem, optimum: Candidate) -> Array:
     """The ends of each constraint's multiplier, which are the optimum's derivatives on both sides of its bound."""
-    face = DualFace.of(problem, w, b, alpha, prices)
-    ranges = np.column_stack([prices, prices])
-    ranges[face.active] = face.ranges(len(face.places) + np.arange(len(face.active)), Budget.of(problem))
+    face = DualFace.of(problem, optimum)
+    chosen = len(face.places) + np.arange(len(face.active))
+    ends = face.ranges(chosen, Budget.of(problem))
+    if (wide := face.with_kinks(problem, optimum.w, optimum.b)) is not face:
+        ends[~np.isclose(ends, wide.ranges(chosen, Budget.of(problem)), TIED, 0)] = np.nan
+    ranges = np.tile(np.asarray(optimum.prices)[:, None], 2)
+    ranges[face.active] = ends
     return ranges

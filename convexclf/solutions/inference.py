@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from convexclf.certify import hessian
 from convexclf.certify.gate import Gate
+from convexclf.certify.rank import INVOLVED, Identified
 from convexclf.data.dataset import Dataset
 from convexclf.data.probabilities import successes
+from convexclf.problems.canonical import Canonical
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
+from convexclf.solutions.uniqueness import null_space
 
 CONFIDENCE = 0.95
 
@@ -30,11 +33,39 @@ def standard_errors(gate: Gate, margins: Array) -> Array:
     return np.reshape(errors, problem.shape)
 
 
+def errors_on_face(problem: Canonical, held: sparse.csr_array, margins: Array) -> tuple[Array, int]:
+    """The same where these linear functions of w and b are known, and the number of coefficients that are left.
+
+    The covariance is then Z(ZᵀHZ)⁻¹Zᵀ, for a basis Z of the directions that keep them (Aitchison and Silvey).
+    """
+    design = problem.design
+    classes = np.eye(problem.scores_per_row)[:, int(problem.has_reference_class) :]
+    fitted = np.kron(np.eye(design.width), classes)
+    A = problem.rows_on_theta(held).toarray() @ fitted
+    A /= np.maximum(np.linalg.norm(A, axis=1, keepdims=True), np.finfo(float).tiny)
+    flat = np.kron(Identified.of(problem).null_space, np.eye(classes.shape[1]))
+    flat = flat @ null_space(A @ flat)
+    Z = fitted @ null_space(np.vstack([A, flat.T]))
+    H = Z.T @ hessian.of_losses(design, problem.loss_function.hessians(margins), problem.cost) @ Z
+    curvatures, directions = np.linalg.eigh(H)
+
+    def sizes(columns: Array) -> Array:
+        """Of each coefficient's change along these directions in θ."""
+        by_class = columns.reshape(design.width, len(classes), -1).swapaxes(0, 1)
+        lengths = [np.linalg.norm(np.column_stack(design.to_user(each)), axis=0) for each in by_class]
+        return np.reshape(lengths, problem.shape)
+
+    with np.errstate(all="ignore"):
+        errors = sizes(Z @ directions / np.sqrt(curvatures))
+    least = INVOLVED * sizes(fitted)
+    return np.select([sizes(fitted @ flat) > least, sizes(Z) <= least], [np.nan, 0.0], errors), Z.shape[1]
+
+
 def wald_columns(coefficients: Array, errors: Array) -> dict[str, Array]:
     """What an MLE's table shows beside each coefficient."""
     reach = special.ndtri((1 + CONFIDENCE) / 2) * errors
     with np.errstate(all="ignore"):
-        z = coefficients / errors
+        z = coefficients / np.where(errors > 0, errors, np.nan)
         odds = np.exp(coefficients)
     return {
         "std_err": errors,

@@ -27,7 +27,7 @@ def best_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
     """
     if problem.is_hard:
         return flat_intercepts(problem, w, 0.0)
-    return hinge_intercepts(problem.signs - problem.rows.times(w), problem.signs, problem.sample_weight)
+    return hinge_intercepts(problem.signs - _worst_scores(problem, w), problem.signs, problem.sample_weight)
 
 
 def hinge_intercepts(kinks: Array, signs: Array, weights: Array) -> tuple[float, float]:
@@ -40,7 +40,7 @@ def allowed_intercepts(problem: Problem, w: Array) -> tuple[float, float]:
     if (hard := problem.hard_rows) is None:
         return low, high
     y = problem.signs[hard]
-    kinks = y - problem.rows.take(hard) @ w
+    kinks = y - _worst_scores(problem, w)[hard]
     return float(kinks[y > 0].max(initial=low)), float(kinks[y < 0].min(initial=high))
 
 
@@ -53,7 +53,7 @@ def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]
     used = problem.sample_weight > 0
     y = problem.signs[used]
     weights = problem.sample_weight[used]
-    scores = problem.rows.times(w)[used]
+    scores = _worst_scores(problem, w)[used]
     curved_length = loss.max_slope / (loss.smoothness or 1.0) if loss.is_piecewise_quadratic else np.inf
     is_steepest = 1 - y * (scores + b) > curved_length / 2
     is_floor = (y > 0) != is_steepest
@@ -61,6 +61,12 @@ def flat_intercepts(problem: Problem, w: Array, b: float) -> tuple[float, float]
         return np.inf, -np.inf
     limits = y * np.where(is_steepest, 1 - curved_length, 1) - scores
     return float(limits[is_floor].max(initial=-np.inf)), float(limits[~is_floor].min(initial=np.inf))
+
+
+def _worst_scores(problem: Problem, w: Array) -> Array:
+    """w·xᵢ, once any adversary has moved the row."""
+    scores = problem.rows.times(w)
+    return scores if problem.adversary is None else scores - problem.signs * problem.adversary.harm(w)
 
 
 def _rounding_of_sums(weights: Array) -> float:

@@ -1,13 +1,15 @@
 """What passes the gate: objective − gap ≤ optimum ≤ objective + gap."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from convexclf.errors import listed
+from convexclf.errors import counted, listed
 from convexclf.markup import Cells
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
 from convexclf.results import MOST_SHOWN, short
 from convexclf.rows import Array
@@ -36,10 +38,11 @@ class Solution(Classifier):
             row's class minus its fitted probability.
         margins: Each row's yᵢ(w·xᵢ + b). With more classes, it is the true class's score minus the best other.
         method: How the answer was found.
-        standard_errors: For an unconstrained MLE, those of w and then b. One is NaN where collinear columns leave its
-            coefficient open.
+        standard_errors: For an MLE, those of w and then b. Under constraints they are those of the fit on the active
+            face, where the constraints that bind are taken as known equalities. One is zero where those fix its
+            coefficient, and NaN where collinear columns leave it open.
         collinear: The unpenalised columns whose coefficients are not unique.
-        degrees_of_freedom: For an unconstrained MLE, how many independent coefficients it fits.
+        degrees_of_freedom: For an MLE, how many independent coefficients it fits, on the active face.
         multipliers: One for each row of the problem's constraints. `shadow_prices` groups them as they were given.
     """
 
@@ -57,8 +60,20 @@ class Solution(Classifier):
     """With those, orthonormal columns that span the changes in one class's w which some b makes up for."""
     degrees_of_freedom: int | None
     multipliers: Array | None
+    normals: Mapping[int, Array] = field(default_factory=dict)
+    attack: Array | None = None
+    """These two are the rest of the dual point, as a `Candidate` has them."""
 
-    _omitted = ("names", "is_likelihood", "encoding", "has_offset", "flat_directions", "multipliers")
+    _omitted = (
+        "names",
+        "is_likelihood",
+        "encoding",
+        "has_offset",
+        "flat_directions",
+        "multipliers",
+        "normals",
+        "attack",
+    )
     _derived = (
         "features",
         "rows",
@@ -71,6 +86,10 @@ class Solution(Classifier):
         "shadow_prices",
         "shadow_price_range",
     )
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.w, self.b, self.alpha, self.multipliers, normals=self.normals, attack=self.attack)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -117,7 +136,7 @@ class Solution(Classifier):
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion for an unconstrained MLE: twice its degrees of freedom minus twice its log-likelihood."""
+        """Akaike's criterion for an MLE: twice its degrees of freedom minus twice its log-likelihood."""
         if self.degrees_of_freedom is None:
             return None
         return 2 * (self.degrees_of_freedom + self.objective - log_binomial_coefficients(self.problem.data))
@@ -125,7 +144,7 @@ class Solution(Classifier):
     def to_frame(self) -> Any:
         """A pandas frame with a row per coefficient, by name, the intercept last; with more classes, per class too.
 
-        It has the column `coef`. For an unconstrained MLE it also has `std_err`, `z`, `p_value`, the 95% Wald interval
+        It has the column `coef`. For an MLE it also has `std_err`, `z`, `p_value`, the 95% Wald interval
         `ci_low` to `ci_high`, and `odds_ratio`. A softmax MLE's first class is fixed at zero, and is left out.
         """
         return coefficient_frame(self.problem, self.problem.join(self.w, self.b), self.standard_errors)
@@ -147,7 +166,7 @@ class Solution(Classifier):
         if given is None or self.multipliers is None:
             return None
         self.problem.data.check_unchanged()
-        ranges = multiplier_ranges(self.problem, self.w, self.b, self.alpha, self.multipliers)
+        ranges = multiplier_ranges(self.problem, self.candidate)
         ranges.flags.writeable = False
         return ranges
 
@@ -161,20 +180,38 @@ class Solution(Classifier):
         given = self.problem.constraints
         if given is None or self.multiplier_range is None:
             return None
-        least, greatest = (given.prices(ends) for ends in self.multiplier_range.T)
+        ranges = self.multiplier_range
+        is_open = ranges[:, 0] != ranges[:, 1]
+        is_shared = np.bincount(given.origins, is_open)[given.origins] > 1  # Those rows may only trade with each other.
+        least, greatest = (given.prices(np.where(is_shared, np.nan, ends)) for ends in ranges.T)
         return tuple(map(np.column_stack, zip(least, greatest, strict=True)))
 
+    @property
+    def about_face(self) -> list[str]:
+        """A summary's line, if there are standard errors under constraints."""
+        if self.standard_errors is None or (given := self.problem.constraints) is None:
+            return []
+        if not (active := np.count_nonzero(given.is_active(self.w, self.b))):
+            return ["standard errors and AIC: no constraint binds, so they are those of the unconstrained fit"]
+        binding = counted(int(active), "constraint")
+        return [
+            f"standard errors and AIC are those of the fit on the active face, with {binding} held as known to bind"
+        ]
+
     def _blocks(self) -> list[str | Cells]:
-        if self.multipliers is not None and self.problem.constraints is not None:
+        blocks = super()._blocks()
+        if self.standard_errors is not None:
+            frame = self.to_frame()
+            names = [name if isinstance(name, str) else ": ".join(map(str, name)) for name in frame.index]
+            lines = [
+                [name, *(f"{value:.5g}" for value in row)] for name, row in zip(names, frame.to_numpy(), strict=True)
+            ]
+            blocks = [self.summary(), Cells([["feature", *frame.columns], *lines])]
+        if self.multipliers is not None:
             prices = self.multipliers[:MOST_SHOWN]
             lines = [[self.problem.describe_constraint(row), f"{price:.7g}"] for row, price in enumerate(prices)]
-            return [*super()._blocks(), Cells([["constraint", "shadow price"], *lines], total=len(self.multipliers))]
-        if self.standard_errors is None:
-            return super()._blocks()
-        frame = self.to_frame()
-        names = [name if isinstance(name, str) else ": ".join(map(str, name)) for name in frame.index]
-        lines = [[name, *(f"{value:.5g}" for value in row)] for name, row in zip(names, frame.to_numpy(), strict=True)]
-        return [self.summary(), Cells([["feature", *frame.columns], *lines])]
+            blocks.append(Cells([["constraint", "shadow price"], *lines], total=len(self.multipliers)))
+        return blocks
 
     def summary(self) -> str:
         low, high = self.b_interval or (0, 0)
@@ -185,6 +222,7 @@ class Solution(Classifier):
             f"w = {short(self.w)}",
             f"b = {short(self.b)}" + (f" (any b in [{short(low)}, {short(high)}])" if np.any(low != high) else ""),
             *([f"collinear, so not unique: {listed(self.collinear)}"] if self.collinear else []),
+            *self.about_face,
             f"method: {self.method}",
         ]
         return "\n".join(lines)

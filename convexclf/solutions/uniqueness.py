@@ -16,12 +16,12 @@ from convexclf.rows import Array
 
 def open_directions(problem: Problem, free: FreePart, candidate: Candidate) -> Array:
     """Orthonormal columns in the free part's coordinates, which span the changes in any one class's weights."""
-    null_space = free.identified.null_space
-    if problem.constraints is None or not null_space.size:
-        return null_space
-    given = problem.constraints.linear  # A weight in a curved constraint is not in the free part.
-    on_w, on_b = free.problem.design.to_user(null_space)
-    of_one_class = np.zeros((problem.rows.d, null_space.shape[1]))
+    flat = free.identified.null_space
+    if problem.constraints is None or not flat.size:
+        return flat
+    given = problem.constraints.linear  # A weight in a ball is not in the free part.
+    on_w, on_b = free.problem.design.to_user(flat)
+    of_one_class = np.zeros((problem.rows.d, flat.shape[1]))
     of_one_class[free.columns] = on_w.T
     # What all classes share is fixed by the normalisation, so the first class stays where it is.
     classes = np.eye(problem.scores_per_row)[:, int(not problem.is_binary) :]
@@ -31,14 +31,14 @@ def open_directions(problem: Problem, free: FreePart, candidate: Candidate) -> A
 
     active = np.flatnonzero(given.is_active(candidate.w, candidate.b))
     if not len(active):
-        return null_space
+        return flat
     sizes = abs(given.matrix[active]) @ np.linalg.norm(moves, axis=1)
     slopes = given.matrix[active] @ moves / np.where(sizes > 0, sizes, 1)[:, None]
     slopes[np.abs(slopes) <= INVOLVED] = 0
     inward = np.vstack([slopes[given.high[active] > 0], -slopes[given.low[active] < 0]])
-    level = _null_space(inward[~_can_be_left(inward)])
+    level = null_space(inward[~_can_be_left(inward)])
     by_class = np.hstack(np.split(level, classes.shape[1]))
-    return np.asarray(null_space @ linalg.orth(by_class, INVOLVED)) if level.size else null_space[:, :0]
+    return np.asarray(flat @ linalg.orth(by_class, INVOLVED)) if level.size else flat[:, :0]
 
 
 def _can_be_left(inward: Array) -> Array:
@@ -50,5 +50,9 @@ def _can_be_left(inward: Array) -> Array:
     return np.asarray(answer.x[width:] > 0.5) if answer.success else np.ones(count, bool)
 
 
-def _null_space(A: Array) -> Array:
-    return np.asarray(linalg.null_space(A, INVOLVED)) if len(A) else np.eye(A.shape[1])
+def null_space(A: Array) -> Array:
+    """Of rows that are about of unit length, or zero."""
+    if not A.size:
+        return np.eye(A.shape[1])
+    _, values, Vt = np.linalg.svd(A, full_matrices=len(A) < A.shape[1])
+    return np.asarray(Vt[np.count_nonzero(values > INVOLVED) :].T)

@@ -57,7 +57,7 @@ class ColumnGeneration(Route):
     def _generate(self, problem: Problem, solver: str | None, budget: Budget, most: float = np.inf) -> Found:
         rows = problem.rows
         is_free = problem.penalty_function.is_free[:-1]
-        correlations = _correlations(problem, _balanced_duals(problem))
+        correlations = _correlations(problem, balanced_duals(problem))
         rounds = 0
 
         def solve(columns: Array) -> Solution:
@@ -94,7 +94,7 @@ class ColumnGeneration(Route):
             raise Stuck("a part of the problem could not be certified") from error
 
 
-def _balanced_duals(problem: Problem) -> Array:
+def balanced_duals(problem: Problem) -> Array:
     """The dual weights at w = 0, with every class given the same total."""
     codes = problem.data.codes
     weights = problem.loss_function.dual_weight(np.zeros((len(codes), *problem.shape[:-1])))

@@ -14,6 +14,7 @@ from convexclf.problems.problem import Problem
 from convexclf.solutions.solution import Solution
 from convexclf.solvers import refusals
 from convexclf.solvers.existence import overlap
+from convexclf.solvers.existence.robust import check_robust_separation
 from convexclf.solvers.existence.separation import check_separation, is_probably_separated
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.route import Request, Route, Table, in_order
@@ -53,7 +54,7 @@ def first_certified(request: Request, routes: Table, budget: Budget) -> Solution
 
     with contextlib.suppress(Stuck):
         overlap.check_constraints(problem, budget.renewed(), strictly=True)
-    if referee.free_part is not None:
+    if referee.free_part is not None or problem.adversary or problem.constraints:
         _check_existence(referee, search.best, budget, is_last=True)
     raise search.refusal("" if budget.is_out_of_time else refusals.advice(referee))
 
@@ -87,9 +88,11 @@ def _check_existence(referee: Referee, best: Failed | None, budget: Budget, *, i
         contextlib.suppress(Stuck, np.linalg.LinAlgError, TooLarge),
         progress.stage("testing whether an optimum exists"),
     ):
-        overlap.check_rows_without_slack(problem, budget)
-        if (free := referee.free_part) is not None:
+        overlap.check_rows_without_slack(problem, budget, is_last=is_last)
+        if problem.loss_function.is_likelihood and (free := referee.free_part) is not None:
             check_separation(problem, free, None if best is None else best.candidate, budget.renewed(), is_last=is_last)
+        if problem.loss_function.is_likelihood and best is not None:
+            check_robust_separation(problem, best.candidate)
     if not budget.is_out_of_time:
         _check_coefficients(problem)
 

@@ -18,6 +18,7 @@ from convexclf.solutions.assembly import solution_of
 from convexclf.solutions.intercept import allowed_intercepts, best_intercepts, flat_intercepts
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.equations import conjugate_gradients
+from convexclf.solvers.lossless import lossless
 from convexclf.solvers.newton import preconditioners
 from convexclf.solvers.newton.objective import Hessian
 
@@ -47,6 +48,7 @@ class Referee(Gate):
 
     def judge(self, candidate: Candidate) -> Ruling:
         """Certify the candidate in its best form: b at the middle of its interval, and rounding noise set to zero."""
+        candidate = lossless(self.problem, candidate) or candidate
         if interval := self._intercept_interval(candidate):
             candidate = replace(candidate, b=(interval[0] + interval[1]) / 2)
         if (tidy := _without_noise(self.problem, candidate)) is None:
@@ -77,7 +79,9 @@ class Referee(Gate):
             best = other if other.relative_gap < best.relative_gap + allowance else best
         if not precise and best.relative_gap > min(self.tol, WORTH_REFINING if problem.rows.stored < LARGE else 1):
             best = min(best, ruling(best.candidate, True), key=lambda each: each.relative_gap)
-        is_smooth_likelihood = problem.loss_function.is_likelihood and not problem.penalty_function.has_l1
+        is_smooth_likelihood = problem.loss_function.is_likelihood and not (
+            problem.penalty_function.has_kinks or problem.adversary
+        )
         if is_smooth_likelihood and problem.is_penalised and self.tol < best.relative_gap:
             with np.errstate(all="ignore"):
                 moved = self.with_newton_multipliers(best.candidate)
@@ -119,7 +123,7 @@ class Referee(Gate):
                 return None
             low, high = best_intercepts(problem, candidate.w)
         elif (
-            problem.constraints or problem.hard_rows is not None
+            problem.constraints or problem.hard_rows is not None or problem.adversary or self.free_part
         ):  # Otherwise some row is on a curved part of its loss, or on the hard margin.
             low, high = flat_intercepts(problem, candidate.w, candidate.b)
         else:

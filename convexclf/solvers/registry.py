@@ -17,6 +17,7 @@ from convexclf.solvers.route import Table
 from convexclf.solvers.row_span import RowSpan
 from convexclf.solvers.smooth_loss import Newton
 from convexclf.solvers.smoothed_hinge.route import SmoothedHingeNewton
+from convexclf.solvers.warm_start import PivotsFromStart
 
 
 def always(problem: Problem) -> bool:
@@ -87,6 +88,7 @@ LINEAR_PROGRAM = DualLinearProgram()
 ROW_SPAN = RowSpan(inner=[(THOROUGH, always), (NEWTON, always), (LAGRANGIAN, always)])
 
 FIRST: Table = [
+    (PivotsFromStart(), always),
     (SmallSlackQP(), always),
     (CVXPY, is_small),
     (ROW_SPAN, is_uneven),

@@ -9,7 +9,6 @@ from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.problems.terms.base import Term
 from convexclf.problems.terms.constraints import LinearConstraints
 from convexclf.solvers.referee import Referee
 
@@ -28,6 +27,8 @@ class Request:
     formulation: str | None = None
     parameter: float | None = None
     """The formulation's own constant in place of C."""
+    start: Candidate | None = None
+    """The optimum of a nearby problem."""
 
     @property
     def problem(self) -> Problem:
@@ -44,8 +45,8 @@ class Route(ABC):
     takes_solver: ClassVar[bool] = False
     """Whether it can run a solver that the user named. A named solver is never swapped for another method."""
     takes_formulation: ClassVar[bool] = False
-    takes_terms: ClassVar[tuple[type[Term], ...]] = (LinearConstraints,)
-    """The kinds of term that it knows, beside the losses and the penalty."""
+    takes_terms: ClassVar[tuple[type, ...]] = (LinearConstraints,)
+    """The kinds of term that it knows beside the losses, a ridge and an L1 penalty. `Penalty` stands for its norm."""
 
     @abstractmethod
     def applies(self, request: Request) -> bool:
@@ -54,6 +55,10 @@ class Route(ABC):
     def chases_a_hard_margin(self, request: Request) -> bool:
         """Whether it would take long to fail where there is none."""
         return True
+
+    def gains_from_start(self, request: Request) -> bool:
+        """Whether the request's start puts it ahead of the routes that begin afresh."""
+        return False
 
     def memory(self, request: Request) -> float:
         """About the bytes that it takes beside X. A route that does not fit is not started."""
@@ -74,13 +79,19 @@ def in_order(table: Table, request: Request) -> list[Route]:
     problem = request.problem
     usable = [route for route in dict.fromkeys(route for route, _ in table) if _can_serve(route, request)]
     early = [route for route, is_early in table if route in usable and is_early(problem)]
-    return list(dict.fromkeys(early)) or usable
+    ordered = list(dict.fromkeys(early)) or usable
+    return sorted(ordered, key=lambda route: not route.gains_from_start(request)) if request.start else ordered
 
 
 def _can_serve(route: Route, request: Request) -> bool:
     return (
         (route.takes_solver or request.solver is None)
         and (route.takes_formulation or request.formulation is None)
-        and all(isinstance(term, route.takes_terms) for term in request.problem.terms.others)
+        and all(isinstance(term, route.takes_terms) for term in _terms(request.problem))
         and route.applies(request)
     )
+
+
+def _terms(problem: Problem) -> list[object]:
+    penalty = problem.penalty_function
+    return [*problem.terms.others, *filter(None, [problem.adversary, penalty.norm and penalty])]

@@ -38,7 +38,7 @@ class Newton(Route):
         is_smooth = problem.loss_function.smoothness is not None
         weights = problem.rows.d * problem.scores_per_row
         return is_smooth and (
-            not problem.has_l1_or_constraints or weights <= MOST_PIVOTED_FEATURES or _has_few_pieces(problem)
+            not problem.has_kinks_in_w or weights <= MOST_PIVOTED_FEATURES or _has_few_pieces(problem)
         )
 
     def memory(self, request: Request) -> float:
@@ -48,13 +48,18 @@ class Newton(Route):
         of_sample = problem.rows.stored * problem.rows.is_local
         return super().memory(request) + 40 * unknowns**2 * has_hessian + of_sample
 
+    def gains_from_start(self, request: Request) -> bool:
+        return True
+
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         design = newton_design(request.referee)
         theta = design.from_user(*problem.design.to_user(first_point(problem)))
-        if not (design.classes and problem.has_l1_or_constraints):
+        if request.start is not None:
+            theta = design.from_user(request.start.w, request.start.b)
+        if not (design.classes and problem.has_kinks_in_w):
             objective = Objective(design, problem.loss_function, problem.cost)
-            kinks = Kinks.of(problem) if problem.has_l1_or_constraints else Kinks.none(design.size)
+            kinks = Kinks.of(problem) if problem.has_kinks_in_w else Kinks.none(design.size)
             theta, H = _from_samples(problem, objective, kinks, theta, budget)
             is_settled = False
             if H is not None:
@@ -106,7 +111,7 @@ def first_point(problem: Canonical) -> Array:
 
 def newton_design(referee: Referee) -> Design:
     """Without the directions in which an MLE is flat, unless a constraint could tell them apart."""
-    return referee.problem.design if referee.problem.has_l1_or_constraints else referee.identified
+    return referee.problem.design if referee.problem.has_kinks_in_w else referee.identified
 
 
 def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
@@ -114,7 +119,7 @@ def smooth_optimum(referee: Referee, theta: Array, budget: Budget) -> Candidate:
     problem = referee.problem
     design = newton_design(referee)
     theta = design.without_shared_part(theta)
-    if problem.has_l1_or_constraints:
+    if problem.has_kinks_in_w:
         return polish_smooth(problem, theta, budget)
     objective = Objective(design, problem.loss_function, problem.cost)
     steps = 500 if problem.penalty_function.strong_convexity else 100 if problem.is_penalised else 50

@@ -10,9 +10,11 @@ from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.certify.gate import TOLERANCE
 from convexclf.data.numbers import positive
-from convexclf.errors import Stuck
-from convexclf.formulations.kernel import check_kernel_formulation
-from convexclf.formulations.registry import entry_for, matching_parameter, parameter_of
+from convexclf.errors import InputError, Stuck, UncertifiedError
+from convexclf.formulations import registry
+from convexclf.formulations.formulation import Formulation
+from convexclf.formulations.parts import Parts
+from convexclf.formulations.ray import nearest_C
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Linear
 from convexclf.problems.problem import Problem, check_problem
@@ -26,19 +28,22 @@ from convexclf.solvers.kernel.solve import kernel_optimum
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Request
+from convexclf.solvers.warm_start import carried_over, multipliers_carried_over
+
+SAME_C = 1e-9
 
 
 @overload
 def solve(
     problem: Problem, formulation: str | None = None, *, solver: str | None = None, tol: float = ...,
-    time_limit: float | None = None,
+    time_limit: float | None = None, parameter: float | None = None, start: Solution | None = None,
 ) -> Solution: ...  # fmt: skip
 
 
 @overload
 def solve(
     problem: KernelSVM, formulation: str | None = None, *, solver: str | None = None, tol: float = ...,
-    time_limit: float | None = None,
+    time_limit: float | None = None, parameter: float | None = None, start: KernelSolution | None = None,
 ) -> KernelSolution: ...  # fmt: skip
 
 
@@ -49,6 +54,8 @@ def solve(
     solver: str | None = None,
     tol: float = TOLERANCE,
     time_limit: float | None = None,
+    parameter: float | None = None,
+    start: Solution | KernelSolution | None = None,
 ) -> Solution | KernelSolution:
     """Find a problem's optimum, and certify it on every row.
 
@@ -61,6 +68,10 @@ def solve(
         tol: The greatest gap that is accepted, as a share of the objective. The answer is refined to rounding whatever
             this is.
         time_limit: The seconds after which to give up.
+        parameter: The formulation's own constant, such as the ν of ``"nu"``. It takes the place of the problem's C, and
+            the solution's `problem` has the C that it stands for.
+        start: The optimum of a nearby problem with the same features and classes, such as that at another C. It
+            changes only how soon the answer is found.
 
     Returns:
         A `Solution`, or for a kernel a `KernelSolution`, with ``gap <= tol * objective``.
@@ -78,37 +89,71 @@ def solve(
         >>> solution.w, solution.b
         (array([1.]), -1.0)
     """
-    if isinstance(problem, KernelSVM):
-        return _solve_kernel(problem, formulation, solver, positive("tol", tol), time_limit)
-    check_problem(problem)
-    referee = Referee(problem, positive("tol", tol))
+    tol = positive("tol", tol)
     solver = None if solver is None else backends.solver_name(solver)
+    if parameter is not None and formulation is None:
+        raise InputError('parameter belongs to a formulation: name one, as in solve(problem, "nu", parameter=0.3)')
+    if not isinstance(problem, KernelSVM):
+        check_problem(problem)
+    problem.data.check_unchanged()
     budget = Budget.of(problem, time_limit)
-    is_custom = formulation is not None and entry_for(problem, formulation).is_custom
-
     # A guess that overflows fails the certificate, which says all there is to say.
     with np.errstate(all="ignore"), progress.stage("solving"):
-        with contextlib.suppress(Stuck):
-            overlap.check_constraints(problem, budget.renewed())
-        request = Request(referee, solver, formulation)
-        if formulation is not None and (is_custom or parameter_of(problem, formulation)):
-            optimum = first_certified(Request(referee if is_custom else Referee(problem)), ROUTES, budget)
-            if is_custom:
-                return custom_optimum(referee, optimum, formulation, solver or backends.DEFAULT, budget)
-            request = replace(request, parameter=matching_parameter(optimum, formulation))
-        return first_certified(request, ROUTES, budget)
+        if isinstance(problem, KernelSVM):
+            return _solve_kernel(problem, formulation, parameter, solver, tol, start, budget)
+        return _solve_linear(problem, formulation, parameter, solver, tol, start, budget)
+
+
+def _solve_linear(
+    problem: Problem, formulation: str | None, parameter: float | None, solver: str | None, tol: float,
+    start: object, budget: Budget,
+) -> Solution:  # fmt: skip
+    is_custom = formulation is not None and registry.entry_for(problem, formulation).is_custom
+    with contextlib.suppress(Stuck):
+        overlap.check_constraints(problem, budget.renewed())
+    if formulation is not None and parameter is not None and not is_custom:
+        problem = problem.replace(C=_C_of(registry.state(Parts(problem), formulation, parameter), solver, budget))
+    request = Request(Referee(problem, tol), start=None if start is None else carried_over(start, problem))
+    if formulation is not None and is_custom:
+        optimum = first_certified(request, ROUTES, budget)
+        return custom_optimum(request.referee, optimum, formulation, parameter, solver or backends.DEFAULT, budget)
+    if formulation is not None and parameter is None and registry.parameter_of(problem, formulation):
+        optimum = first_certified(replace(request, referee=Referee(problem)), ROUTES, budget)
+        parameter = registry.matching_parameter(optimum, formulation)
+    return first_certified(
+        replace(request, solver=solver, formulation=formulation, parameter=parameter), ROUTES, budget
+    )
 
 
 def _solve_kernel(
-    problem: KernelSVM, formulation: str | None, solver: str | None, tol: float, time_limit: float | None
-) -> KernelSolution:
-    problem.data.check_unchanged()
-    if formulation is not None:
-        check_kernel_formulation(formulation)
+    problem: KernelSVM, formulation: str | None, parameter: float | None, solver: str | None, tol: float,
+    start: object, budget: Budget,
+) -> KernelSolution:  # fmt: skip
+    takes_nu = registry.takes_nu(problem, formulation or "dual")
     if isinstance(problem.kernel, Linear):
-        linear = solve(problem.in_features(), formulation, solver=solver, tol=tol, time_limit=time_limit)
-        return KernelSolution.of_linear(problem, linear)
-    if formulation is not None or solver is not None:
-        solver = backends.solver_name(solver or backends.DEFAULT)
-    with np.errstate(all="ignore"), progress.stage("solving"):
-        return kernel_optimum(problem, solver, tol, Budget.of(problem, time_limit))
+        start = getattr(start, "linear", start)
+        linear = _solve_linear(problem.in_features(), formulation, parameter, solver, tol, start, budget)
+        return KernelSolution.of_linear(problem if parameter is None else problem.replace(C=linear.problem.C), linear)
+    alpha = None if start is None else multipliers_carried_over(start, problem)
+    if formulation is None and solver is None:
+        return kernel_optimum(problem, None, None, alpha, tol, budget)
+    if parameter is not None:
+        problem = problem.replace(
+            C=_C_of(registry.state_kernel(problem, formulation or "dual", parameter), solver, budget)
+        )
+    elif takes_nu:
+        parameter = registry.matching_nu(kernel_optimum(problem, None, None, alpha, TOLERANCE, budget))
+    stated = registry.state_kernel(problem, formulation or "dual", parameter)
+    return kernel_optimum(problem, stated, solver or backends.DEFAULT, None, tol, budget)
+
+
+def _C_of(stated: Formulation, solver: str | None, budget: Budget) -> float:
+    """The C that a formulation's parameter stands for. It is the problem's own, if that is one of them."""
+    try:
+        backends.run(stated.program, solver or backends.DEFAULT, budget.renewed(), tight=True)
+    except Stuck as stuck:
+        advice = "give another parameter or solver"
+        raise UncertifiedError(
+            f"the {stated.name!r} program was not solved ({stuck})", advice=advice, candidate=None, gap=np.inf
+        ) from None
+    return nearest_C(stated.parts.problem.C, *stated.equivalent_C(), slack=SAME_C)

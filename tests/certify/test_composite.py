@@ -25,7 +25,7 @@ PROBLEMS = {
 def test_the_bounds_hold_for_any_candidate(name):
     best, random = cc.solve(PROBLEMS[name]()), np.random.default_rng(0)
     problem = best.problem
-    assert problem.has_l1_or_constraints or problem.penalty_function.is_free[:-1].any()
+    assert problem.has_kinks_in_w or problem.penalty_function.is_free[:-1].any()
     duals = problem.duals(problem.margins(best.w, best.b), best.alpha)
     finite = 0
     for size, precise, alpha in product(np.geomspace(1e-7, 1, 8), BOTH, (None, duals, 0 * duals)):

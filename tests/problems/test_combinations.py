@@ -1,4 +1,6 @@
-"""Every loss with every penalty and intercept, against the objective written out afresh in cvxpy."""
+"""Every loss with every other term and intercept, against the objective written out afresh in cvxpy."""
+
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -22,8 +24,27 @@ FACTORS = np.array([0.5, 3, 1, 2])
 OPTIONS = {name: {"penalty": name} for name in PENALTIES} | {
     "factors": {"penalty_factor": FACTORS},
     "elastic net with factors": {"penalty": "elastic_net", "l1_ratio": 0.8, "penalty_factor": FACTORS},
+    "groups with factors": {"penalty": "group_lasso", "groups": ["a", "b", "a", "a"], "penalty_factor": FACTORS},
 }
-LIKELIHOOD_NAMES = ["logistic", "cross_entropy", "rates", "offset", "smoothed labels"]
+MORE_CLASSES = ["cross_entropy", "smoothed labels", "weston_watkins", "crammer_singer"]
+ORDERS = {"norm1": 1, "norm2": 2, "norm_inf": "inf"}
+
+
+def crossed(losses, penalties):
+    """Less the penalties that take only two classes."""
+    is_binary = {"l2_norm", "linf", "none"}.__contains__
+    return [(loss, name) for loss in losses for name in penalties if not (loss in MORE_CLASSES and is_binary(name))]
+
+
+def stated_penalty(problem, w):
+    f = np.ones(4) if problem.penalty_factor is None else problem.penalty_factor
+    if problem.penalty == "group_lasso":
+        groups = [np.flatnonzero(problem.groups == label) for label in set(problem.groups)]
+        return sum(np.sqrt(len(each)) * cp.norm((w @ np.diag(f))[:, each], "fro") for each in groups)
+    if problem.penalty in ("l2_norm", "linf"):
+        return cp.norm(cp.multiply(f, w[0]), 2 if problem.penalty == "l2_norm" else "inf")
+    r = {"l2": 0, "l1": 1}.get(problem.penalty, problem.l1_ratio)
+    return 0 if r is None else cp.sum((r * cp.abs(w) + (1 - r) * cp.square(w) / 2) @ f)
 
 
 def reference(problem, constrain=lambda w: []):
@@ -32,6 +53,10 @@ def reference(problem, constrain=lambda w: []):
     w, b = cp.Variable((problem.scores_per_row, 4)), cp.Variable((1, problem.scores_per_row))
     z = problem.X @ w.T + np.ones((len(data.codes), 1)) @ b
     labels = np.eye(K)[data.codes]
+    harm = cp.Variable()
+    limits = [harm >= (problem.robust or 0) * cp.norm(w[0], {1: "inf", "inf": 1}.get(problem.robust_norm, 2))]
+    if problem.robust:
+        z = z - harm * (2.0 * data.codes[:, None] - 1)
     if problem.is_binary:
         z = cp.hstack([0 * z, z if data.offset is None else z + data.offset[:, None]])
     behind = z - cp.sum(cp.multiply(labels, z), axis=1, keepdims=True) @ np.ones((1, K))
@@ -44,11 +69,9 @@ def reference(problem, constrain=lambda w: []):
     if problem.loss_function.is_likelihood:
         targets = labels if data.targets is None else data.targets
         losses = cp.log_sum_exp(z, axis=1) - cp.sum(cp.multiply(targets, z), axis=1)
-    r = {"l2": 0, "l1": 1}.get(problem.penalty, problem.l1_ratio)
-    f = np.ones(4) if problem.penalty_factor is None else problem.penalty_factor
-    objective = 0 if r is None else cp.sum((r * cp.abs(w) + (1 - r) * cp.square(w) / 2) @ f)
+    objective = stated_penalty(problem, w)
     objective += cp.sum_squares(b) / 2 * (problem.intercept == "penalized")
-    constraints = constrain(w) + [b == 0] * (problem.intercept == "none")
+    constraints = limits + constrain(w) + [b == 0] * (problem.intercept == "none")
     if problem.is_hard:
         constraints.append(cp.multiply(1 - labels, 1 + behind) <= 0)
     else:
@@ -75,7 +98,7 @@ def check(problem, optimum):
     referee = Referee(problem)
     corrupted = solution.w.copy()
     corrupted.flat[-1] += 0.01
-    ruling = referee.judge(Candidate(corrupted, solution.b, solution.alpha, solution.multipliers))
+    ruling = referee.judge(replace(solution.candidate, w=corrupted))
     assert referee.solution(ruling, "") is None
     assert not ruling.certificate.objective - ruling.certificate.gap > solution.objective + solution.gap
     assert not cc.verify(problem, corrupted, solution.b, tol=1e-8, solution=solution)
@@ -83,8 +106,7 @@ def check(problem, optimum):
 
 
 @pytest.mark.parametrize("intercept", INTERCEPTS)
-@pytest.mark.parametrize("penalty", OPTIONS)
-@pytest.mark.parametrize("loss", EVERY_LOSS)
+@pytest.mark.parametrize(("loss", "penalty"), crossed(EVERY_LOSS, OPTIONS))
 def test_every_loss_penalty_and_intercept(loss, penalty, intercept):
     problem = problem_with(loss, 0.2, intercept=intercept, **OPTIONS[penalty])
     solution = check(problem, reference(problem))
@@ -92,11 +114,10 @@ def test_every_loss_penalty_and_intercept(loss, penalty, intercept):
 
 
 @pytest.mark.parametrize("intercept", INTERCEPTS)
-@pytest.mark.parametrize("penalty", OPTIONS)
-@pytest.mark.parametrize("classes", [2, 3])
-def test_every_hard_margin(classes, penalty, intercept):
+@pytest.mark.parametrize(("loss", "penalty"), crossed(["hinge", "weston_watkins"], sorted(set(OPTIONS) - {"none"})))
+def test_every_hard_margin(loss, penalty, intercept):
     options = OPTIONS[penalty] | {"intercept": intercept}
-    if classes == 2:
+    if loss == "hinge":
         problem = cc.HardMarginSVM(*separable_iris(), **options)
     else:
         problem = cc.MulticlassSVM(*clusters(60, 4, 3, spacing=9), None, **options)
@@ -104,17 +125,43 @@ def test_every_hard_margin(classes, penalty, intercept):
 
 
 @pytest.mark.parametrize("intercept", INTERCEPTS)
-@pytest.mark.parametrize("penalty", PENALTIES)
-@pytest.mark.parametrize("loss", LIKELIHOOD_NAMES)
-def test_a_likelihood_takes_a_factor_of_zero(loss, penalty, intercept):
+@pytest.mark.parametrize(("loss", "penalty"), crossed(EVERY_LOSS, PENALTIES))
+def test_every_loss_takes_a_factor_of_zero(loss, penalty, intercept):
     problem = problem_with(loss, 0.02, intercept=intercept, penalty=penalty, penalty_factor=[1, 0, 1, 2])
     solution = check(problem, reference(problem))
     assert np.all(solution.w[..., 1]) and solution.w_error == np.inf
     assert problem.is_binary or solution.w[:, 1].sum() == pytest.approx(0, abs=1e-12)
 
 
-@pytest.mark.parametrize("penalty", PENALTIES)
-@pytest.mark.parametrize("loss", ["cross_entropy", "smoothed labels", "weston_watkins", "crammer_singer"])
+@pytest.mark.parametrize("norm", ORDERS)
+@pytest.mark.parametrize("penalty", ["l2", "l1", "linf", "none"])
+@pytest.mark.parametrize("loss", [loss for loss in EVERY_LOSS if loss not in MORE_CLASSES])
+def test_every_ball_and_its_price(loss, penalty, norm):
+    problem = problem_with(loss, penalty=penalty, constraints=[f"{norm}(w) <= 0.4"])
+    solution = check(problem, reference(problem, lambda w: [cp.norm(w[0], ORDERS[norm]) <= 0.4]))
+    wider = cc.solve(problem.replace(constraints=[f"{norm}(w) <= 0.4000001"]), start=solution)
+    assert solution.shadow_prices[0][0] == pytest.approx(1e7 * (wider.objective - solution.objective), rel=1e-4)
+
+
+@pytest.mark.parametrize("norm", [2, 1, "inf"])
+@pytest.mark.parametrize("penalty", ["l2", "l1", "group_lasso", "none"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "modified_huber", "logistic", "offset"])
+def test_every_robust_margin(loss, penalty, norm):
+    problem = problem_with(loss, 0.5, penalty=penalty, robust=0.2, robust_norm=norm)
+    solution = check(problem, reference(problem))
+    assert not ((solution.w != 0) & (np.abs(solution.w) < 1e-9)).any()
+    unaware = cc.solve(problem.replace(robust=None))
+    assert not Referee(problem).passes(Referee(problem).judge(unaware.candidate).certificate)
+
+
+@pytest.mark.parametrize("norm", [2, 1, "inf"])
+@pytest.mark.parametrize("penalty", ["l2", "l1", "linf"])
+def test_every_robust_hard_margin(penalty, norm):
+    problem = cc.HardMarginSVM(*separable_iris(), penalty=penalty, robust=0.1, robust_norm=norm)
+    assert check(problem, reference(problem)).margins.min() >= 1 - 1e-12
+
+
+@pytest.mark.parametrize(("loss", "penalty"), crossed(MORE_CLASSES, PENALTIES))
 def test_constraints_on_the_classes_weights(loss, penalty):
     problem = problem_with(loss, penalty=penalty, constraints=["x0 >= 0.1", "x1[2] - x2[0] = 0.5"])
     solution = check(problem, reference(problem, lambda w: [w[:, 0] >= 0.1, w[2, 1] - w[0, 2] == 0.5]))
@@ -194,6 +241,10 @@ def test_replace_keeps_what_it_is_not_told_to_change():
         ({"penalty_factor": [1, -1, 1, 1]}, "penalty_factor is -1 for feature x1"),
         ({"penalty_factor": [1, 1, np.inf, 1]}, "penalty_factor is inf for feature x2"),
         ({"penalty_factor": {"age": 2}}, "penalty_factor names 'age'"),
+        ({"penalty": "group_lasso", "groups": [0, 1, 1]}, r"groups has shape \(3,\) and X has 4 features"),
+        ({"penalty": "group_lasso", "groups": [0, 1, 1, np.nan]}, "none missing"),
+        ({"penalty": "group_lasso", "groups": {"age": 0}}, "groups names 'age'"),
+        ({"groups": [0, 0, 1, 1]}, "groups is given"),
     ],
 )
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "cross_entropy", "weston_watkins"])
@@ -202,9 +253,11 @@ def test_a_bad_penalty_is_refused_by_name(loss, options, words):
         problem_with(loss, **options)
 
 
-def test_an_svm_has_no_zero_factor_and_an_mle_no_factor():
-    with pytest.raises(cc.InputError, match="an SVM penalises every feature"):
-        problem_with("hinge", penalty_factor=[0, 1, 1, 1])
+def test_some_penalties_take_two_classes_and_an_mle_no_factor():
+    with pytest.raises(cc.InputError, match='"linf" takes two classes'):
+        problem_with("weston_watkins", penalty="linf")
+    with pytest.raises(cc.InputError, match="nothing to minimise"):
+        cc.HardMarginSVM(*separable_iris(), penalty="none")
     with pytest.raises(cc.InputError, match="penalty_factor needs a C"):
         problem_with("logistic", None, penalty_factor=FACTORS)
 

@@ -11,8 +11,9 @@ from scipy import sparse
 from scipy.optimize import Bounds
 
 import convexclf as cc
+from convexclf.data.dataset import Dataset
 from convexclf.formulations import parts
-from convexclf.problems.constraint_text import parse_constraint
+from convexclf.problems.constraint_text import read_constraint
 
 X, Y = BOOK
 GOOD = cc.SoftMarginSVM(X, Y)
@@ -48,7 +49,7 @@ BAD = {
     "HardMarginSVM": lambda: cc.SoftMarginSVM(X, Y, np.inf),
     "unknown intercept 'yes': choose from free": lambda: cc.Logistic(X, Y, intercept="yes"),
     "needs a C": lambda: cc.Logistic(X, Y, penalty="l1"),
-    "each of the 2 features": lambda: cc.SoftMarginSVM(X, Y, constraints=[Bounds([0, 0, 0], 1)]),
+    "each of the 2 features": lambda: cc.SoftMarginSVM(X, Y, constraints=[Bounds([0, 0, 0, 0], 1)]),
     "unknown solver": lambda: cc.solve(GOOD, solver="GUROBI"),
     "unknown formulation": lambda: cc.solve(GOOD, "prime"),
     "applies to the hard margin": lambda: cc.formulate(GOOD, "geometric"),
@@ -124,6 +125,7 @@ def test_results_are_frozen_brief_and_json_ready():
 
 
 FEATURES = ["age", "age group=old", "x-ray", "x", "7"]
+NAMED = Dataset.of(np.eye(5), [0, 1, 0, 1, 0], features=FEATURES)
 
 
 @pytest.mark.parametrize(
@@ -136,8 +138,8 @@ FEATURES = ["age", "age group=old", "x-ray", "x", "7"]
     ],
 )
 def test_constraint_text(text, row, low, high):
-    rows, lower, upper = parse_constraint(text, FEATURES)
-    assert (rows.tolist(), lower[0], upper[0]) == ([row], low, high)
+    given = read_constraint(text, NAMED, per_class=False)
+    assert (given.matrix.toarray().tolist(), given.lower[0], given.upper[0]) == ([[*row, 0]], low, high)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,7 @@ def test_constraint_text(text, row, low, high):
 )
 def test_other_text_is_refused_and_never_run(text):
     with pytest.raises(cc.InputError, match="the constraint"):
-        parse_constraint(text, FEATURES)
+        read_constraint(text, NAMED, per_class=False)
 
 
 def test_replace_states_the_problem_that_the_constructor_would():

@@ -104,6 +104,7 @@ def every_result(tmp_path):
     yield from (cc.verify(problem, [1, 1]), cc.Verdicts.of({HOSTILE: cc.verify(problem, [1, 1])}))
     yield from (cc.verify_run(smooth, trace), cc.verify_steps(smooth, trace.iterates, 1e-4))
     yield from (cc.verify_losses(smooth, trace.objective), cc.check_gradient(smooth, smooth.gradient))
+    yield cc.sweep(problem.replace(constraints=[f"'{HOSTILE}' <= 1"]), [0.5, 1], over=0)
     yield cc.check_code(cc.Logistic(X, Y), print)
     yield from (cc.diagnose(X, Y, np.zeros(4)), cc.read_table(FIXTURES / "inputs" / "arff-dense-a.arff"))
 

@@ -85,7 +85,7 @@ def test_a_ball_that_conflicts_with_a_bound_is_named_with_it():
         ("norm2(w) >= 1", "not convex"),
         ("norm2(w) = 1", "not convex"),
         ("norm2(w) <= -1", "positive, finite radius"),
-        ("norm2(w) <= 1e999", "positive, finite radius"),
+        ("norm2(w) <= 1e999", "too large"),
         ("norm2(age) <= 1", "cannot read 'age'"),
         ("norm2() <= 1", "different features"),
         ("norm2(x0, x0) <= 1", "different features"),
@@ -99,11 +99,8 @@ def test_bad_text_is_refused_by_its_cause(given, words):
 
 def test_calls_that_do_not_cover_a_ball_say_so():
     solution = within("hinge", 0.5)
-    for call in (cc.prove, cc.explain):
-        with pytest.raises(cc.InputError, match=r"norm2\(w\) <= 0.5"):
-            call(solution)
-    with pytest.raises(cc.InputError, match="only linear constraints"):
-        cc.formulate(solution.problem, "dual")
+    with pytest.raises(cc.InputError, match=r"norm2\(w\) <= 0.5"):
+        cc.prove(solution)
     with pytest.raises(cc.InputError, match="two classes"):
         cc.Softmax(*blobs(20, 2), 1, constraints=["norm2(w) <= 1"])
 

@@ -11,6 +11,7 @@ from convexclf.analysis.study.notation import Notation
 from convexclf.analysis.support.vectors import check_svm
 from convexclf.data.numbers import whole_number
 from convexclf.errors import InputError, counted, listed
+from convexclf.formulations.latex import Words
 from convexclf.rows import Array
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
@@ -83,7 +84,7 @@ def _primal(figures: Figures, notation: Notation, shown: Array) -> list[Line]:
         terms = [(1, f"w·φ({_at('x', row)})")] if isinstance(solution, KernelSolution) else _on_weights(x)
         score = _sum([*terms, (int(problem.has_intercept), "b")])
         slack = "" if problem.is_hard_row[row] else f" − {_at('ξ', row)}"
-        limits.append(f"{score if problem.signs[row] > 0 else f'−({score})'} ≥ 1{slack}")
+        limits.append(f"{score if problem.signs[row] > 0 else f'−({score})'}{problem.harm_text} ≥ 1{slack}")
     lines += [Line("" if k else "subject to", limit) for k, limit in enumerate(limits)]
     if others := np.count_nonzero(problem.sample_weight) - len(shown):
         lines.append(Line("", "…"))
@@ -102,7 +103,7 @@ def _optimum(figures: Figures, notation: Notation, shown: Array) -> list[Line]:
     beta = figures.alpha * problem.signs.astype(int)
     support = shown[beta[shown] != 0]
     others = np.setdiff1d(np.flatnonzero(beta), support)
-    given = problem.constraints
+    given = figures.constraints
     G = np.zeros((0, problem.rows.d + 1)) if given is None else given.matrix[np.flatnonzero(figures.prices)].toarray()
     G = figures.numbers(G)
     prices = figures.prices[figures.prices != 0]
@@ -114,8 +115,10 @@ def _optimum(figures: Figures, notation: Notation, shown: Array) -> list[Line]:
         terms = [*zip(beta[support], map(_vector, figures.rows(support)), strict=True)]
         terms += zip(prices, map(_vector, G[:, :-1]), strict=True)
         rest = beta[others] @ figures.rows(others) if figures.is_exact else problem.rows.take(others).T @ beta[others]
+        if (attack := figures.solution.attack) is not None:
+            terms.append((-1, _vector(attack)))
         terms += [(1, _vector(rest))] * bool(len(others))
-        v = beta[support] @ figures.rows(support) + prices @ G[:, :-1] + rest
+        v = beta[support] @ figures.rows(support) + prices @ G[:, :-1] + rest - (0 if attack is None else attack)
         total = f"{_sum(terms)} = {_vector(figures.w if problem.penalty_function.is_squared_norm else v)}"
         lines = [Line("weights", f"w = {total}")]
         if not problem.penalty_function.is_squared_norm:
@@ -190,7 +193,7 @@ def _of_rows(figures: Figures, notation: Notation, shown: Array) -> Section:
 
 
 def _of_constraints(figures: Figures, notation: Notation, most: int) -> Section:
-    given = notation.problem.constraints
+    given = figures.constraints
     assert given is not None
     chosen = np.sort(np.argsort(figures.prices == 0, kind="stable")[:most])
     point = np.append(figures.w, figures.b)
@@ -206,8 +209,11 @@ def _of_constraints(figures: Figures, notation: Notation, most: int) -> Section:
 
 
 def _constraint(figures: Figures, notation: Notation, k: int) -> str:
-    given = notation.problem.constraints
+    given = figures.constraints
     assert given is not None
+    for ball in notation.problem.balls:
+        if ball.row == k:
+            return Words(ball.text)
     *on_w, on_b = figures.numbers(given.matrix[[k]].toarray()[0])
     relation = {">=": "≥", "<=": "≤", "=": "="}[given.relation(k)]
     return f"{_sum([*_on_weights(on_w), (on_b, 'b')])} {relation} {written(figures.numbers(given.targets)[k])}"

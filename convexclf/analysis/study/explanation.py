@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from convexclf.formulations.latex import as_latex
+from convexclf.formulations.latex import Words, as_latex
 from convexclf.results import Record, table
-
-ESCAPED = {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "} | {each: "\\" + each for each in "#$%&_{}"}
 
 
 class Line(NamedTuple):
@@ -49,7 +47,7 @@ class Explanation(Record):
         rows = []
         for title, lines, cells in self.sections:
             rows.append(rf"\textbf{{{title}}}")
-            rows += [rf"\quad {_as_text(words)} \quad {_as_mathematics(each)}" for words, each in lines]
+            rows += [rf"\quad {as_latex(Words(words))} \quad {_as_mathematics(each)}" for words, each in lines]
             if cells:
                 header, *body = (" & ".join(map(_as_mathematics, line)) for line in cells)
                 grid = header + r" \\ \hline " + r" \\ ".join(body)
@@ -63,13 +61,9 @@ class Explanation(Record):
         return {"text": self.summary(), "latex": self.latex, "is_exact": self.is_exact}
 
 
-def _as_text(words: str) -> str:
-    """A feature's or a class's name may hold anything, so what LaTeX would act on is set apart as a symbol."""
-    pieces = re.split(f"([{re.escape(''.join(ESCAPED))}])", words)
-    return "".join(ESCAPED.get(piece) or rf"\text{{{piece}}}" for piece in pieces if piece)
-
-
 def _as_mathematics(line: str) -> str:
+    if isinstance(line, Words):
+        return as_latex(line)
     line = re.sub(r"(?<![\d.])(\d+)/(\d+)", r"\\tfrac{\1}{\2}", line)
     line = re.sub(r"(\d)e([+-])0*(\d+)", r"\1\\times 10^{\2\3}", line)
     return as_latex(line)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from convexclf.analysis.support.vectors import prove
 from convexclf.certify.kernel.exact import exact_block
 from convexclf.data.given import as_fraction, as_fractions
 from convexclf.errors import ConvexClfError
+from convexclf.problems.constraints import Constraints
 from convexclf.rows import Array, matrices
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.proofs.document import Proof
@@ -79,6 +81,13 @@ class Figures:
             K, unit = exact_block(problem, everyone, support) or (None, 1)
             scores = K @ (alpha * y)[support] / unit
         return cls(solution, True, alpha, y * (scores + proof.b), proof.b, w, prices, proof.objective, proof.b_interval)
+
+    @cached_property
+    def constraints(self) -> Constraints | None:
+        """With each ball as its tangent at the optimum."""
+        if not isinstance(solution := self.solution, Solution) or (given := solution.problem.constraints) is None:
+            return None
+        return given.at(solution.w, solution.normals)
 
     def numbers(self, values: Any) -> Any:
         """The problem's own numbers, in the same arithmetic."""

@@ -13,7 +13,6 @@ from convexclf.budget import Budget
 from convexclf.errors import ConvexClfError, Stuck
 from convexclf.formulations import registry
 from convexclf.formulations.formulation import Formulation
-from convexclf.formulations.kernel import check_kernel_formulation, kernel_dual
 from convexclf.formulations.parts import Parts
 from convexclf.markup import Cells
 from convexclf.problems.kernel_svm import KernelSVM
@@ -49,8 +48,9 @@ def formulate(problem: Problem | KernelSVM, name: str | None = None, *, paramete
         0.5
     """
     if isinstance(problem, KernelSVM):
-        check_kernel_formulation(name or "dual")
-        return kernel_dual(problem)
+        if registry.takes_nu(problem, name or "dual") and parameter is None:
+            parameter = registry.matching_nu(solve(problem))
+        return registry.state_kernel(problem, name or "dual", parameter)
     name = "primal" if name is None else name
     parts = Parts(problem)
     if parameter is None and registry.parameter_of(problem, name):

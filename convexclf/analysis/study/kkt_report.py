@@ -1,9 +1,12 @@
 """`kkt_report`: the optimality conditions of a solution, one by one."""
 
 from dataclasses import dataclass
+from typing import overload
 
+import cvxpy as cp
 import numpy as np
 
+from convexclf.analysis.study.program_kkt import ProgramKKT, program_kkt
 from convexclf.errors import check_kind, listed
 from convexclf.markup import Cells
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -49,19 +52,24 @@ class KKTReport(Record):
         return lines
 
 
-def kkt_report(solution: Solution) -> KKTReport:
+@overload
+def kkt_report(solution: Solution) -> KKTReport: ...
+@overload
+def kkt_report(solution: cp.Problem) -> ProgramKKT: ...
+def kkt_report(solution: Solution | cp.Problem) -> KKTReport | ProgramKKT:
     """Recompute each optimality (KKT) condition from a solution's weights and multipliers, and the problem's data.
 
     Args:
-        solution: The optimum of a linear problem.
+        solution: The optimum of a linear problem, or any `cvxpy.Problem` that has been solved.
 
     Returns:
         A report with the largest residual of each condition, in `stationarity`, `primal_feasibility`,
         `dual_feasibility` and `complementary_slackness`. It lists the constraints that hold with equality in
-        `active_margin`, `active_slack` and `active_constraints`.
+        `active_margin`, `active_slack` and `active_constraints`. For a cvxpy program it has the solver's own
+        `multipliers` and `active` entries for each constraint, and is not certified.
 
     Raises:
-        InputError: If `solution` is not the `Solution` of a linear problem.
+        InputError: If `solution` is not the `Solution` of a linear problem, or a solved program.
 
     Example:
         >>> import convexclf as cc
@@ -69,6 +77,8 @@ def kkt_report(solution: Solution) -> KKTReport:
         >>> cc.kkt_report(solution).active_margin
         array([1, 2])
     """
+    if isinstance(solution, cp.Problem):
+        return program_kkt(solution)
     check_kind(solution, Solution | KernelSolution, "kkt_report", "solve(problem)")
     check_problem(problem := solution.problem)
     loss = problem.loss_function
@@ -76,15 +86,17 @@ def kkt_report(solution: Solution) -> KKTReport:
     theta = problem.join(w, solution.b)
     margins = problem.margins(w, solution.b)
     gradient = problem.penalty_function.gradient(theta) - problem.combine(problem.duals(margins, solution.alpha))
+    if solution.attack is not None:
+        gradient[:-1] += solution.attack
     stationarity = primal = dual = slackness = 0.0
 
     active: dict[str, float] = {}
     if problem.constraints is not None and (prices := solution.multipliers) is not None:
-        given = problem.constraints.at(w)
+        given = problem.constraints.at(w, solution.normals)
         added = prices @ given.matrix
         gradient -= problem.join(added[:-1].reshape(w.shape), added[-1])
         excess = given.matrix @ given.point(w, solution.b) - given.targets
-        primal = given.violations(w, solution.b).max()
+        primal = problem.constraints.violations(w, solution.b).max()
         dual = np.abs(prices - np.clip(prices, given.low, given.high)).max()
         slackness = np.abs(prices * excess).max()
         is_active = given.is_active(w, solution.b)
@@ -102,6 +114,16 @@ def kkt_report(solution: Solution) -> KKTReport:
     if problem.has_reference_class and problem.constraints:  # Holding that class at zero has multipliers of its own.
         gradient[0] = 0
 
+    if (
+        norm := problem.penalty_function.norm
+    ) is not None:  # Its prox returns z if the pull is one of its subgradients.
+        z = norm.entries(theta)
+        pull = ((norm.normal(theta) - gradient)[..., norm.columns] / norm.factors).ravel()
+        gradient[..., norm.columns] = norm.pulled(z - norm.norm.prox(z + pull, 1.0).kept, theta)[..., norm.columns]
+    if (adversary := problem.adversary) is not None and solution.attack is not None:
+        weight = adversary.radius * solution.alpha.sum()
+        dual = max(dual, adversary.norm.dual_bound(solution.attack) - weight)
+        slackness = max(slackness, abs(weight * adversary.norm.value(w) - solution.attack @ w))
     # At a weight of zero, the L1 penalty's subgradient can take up any gradient within its weight.
     stationarity = max(stationarity, np.abs(soft_threshold(gradient, problem.penalty_function.l1 * (theta == 0))).max())
     return KKTReport(float(stationarity), float(primal), float(dual), float(slackness), on_margin, on_slack, active)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from convexclf.analysis.study.explanation import Line
 from convexclf.problems.kernel_svm import KernelSVM
-from convexclf.problems.problem import Problem
+from convexclf.problems.problem import NORM_TEXTS, Problem
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,12 @@ class Notation:
 
     @property
     def margin(self) -> str:
-        return f"yᵢ(w·{self.x}{' + b' * self.problem.has_intercept})"
+        return f"yᵢ(w·{self.x}{' + b' * self.problem.has_intercept}){self.problem.harm_text}"
 
     @property
     def on_w(self) -> str:
-        return f"Σαᵢyᵢ{self.x}" + " + Σμₖgₖ" * (self.problem.constraints is not None)
+        problem = self.problem
+        return f"Σαᵢyᵢ{self.x}" + " + Σμₖgₖ" * (problem.constraints is not None) + " − q" * bool(problem.robust)
 
     @property
     def on_b(self) -> str:
@@ -63,6 +64,10 @@ class Notation:
         penalty = problem.penalty_function
         on_w = f"w = {self.on_w}" if penalty.is_squared_norm else f"{self.on_w} ∈ ∂({penalty.text})"
         lines = [Line("in w", on_w)]
+        if problem.robust is not None:
+            lines.append(Line("with the attack", f"q ∈ Σαᵢ·∂({problem.harm_text.removeprefix(' − ')})"))
+        if problem.balls:
+            lines.append(Line("A norm's gₖ is a subgradient of it at w."))
         if problem.has_intercept:
             lines.append(Line("in b", f"{self.on_b} = {'b' if problem.has_penalised_intercept else 0}"))
         if not problem.is_hard:
@@ -79,15 +84,20 @@ class Notation:
         elif penalty.is_squared_norm:
             conjugate = f" − ½‖{self.on_w}‖²"
         else:
-            has_ridge = bool(penalty.strong_convexity)
-            conjugate = " − Σⱼ max(0, |vⱼ| − lⱼ)²/(2rⱼ)" * has_ridge
-            limits += [f"v = {self.on_w}", *["|vⱼ| ≤ lⱼ"] * (not has_ridge)]
+            conjugate = " − Σⱼ max(0, |vⱼ| − lⱼ)²/(2rⱼ)" * bool(penalty.ridge[:-1].any())
+            is_boxed = (penalty.ridge == 0) & ~penalty.is_in_norm
+            limits += [f"v = {self.on_w}", *["|vⱼ| ≤ lⱼ" + " if rⱼ = 0" * bool(conjugate)] * bool(is_boxed[:-1].any())]
+            limits += ["‖v‖∗ ≤ 1"] * (penalty.norm is not None)
+        if problem.robust is not None:
+            limits.append(f"{NORM_TEXTS[float(problem.robust_norm or 2)].replace('w', 'q')} ≤ {problem.robust:g}·Σαᵢ")
         conjugate += f" − ½({self.on_b})²" * problem.has_penalised_intercept
         lines = [Line("maximise", self.gain + conjugate)]
         lines += [Line("" if k else "subject to", limit) for k, limit in enumerate(limits)]
         if problem.hard_rows is not None:
             lines.append(Line("A hard row has no ξ, so its α has no upper bound and no cost."))
-        if not penalty.is_squared_norm:
+        if penalty.norm is not None:
+            lines.append(Line("The norm of v is the dual of the penalty's."))
+        elif not penalty.is_squared_norm:
             lines.append(Line("Here l and r are each weight's factors of |w| and of ½w² in the penalty."))
         return lines
 

@@ -149,9 +149,7 @@ def c_path(
     C_max = positive("C_max", C_max)
     n, d = problem.rows.shape
     if not problem.is_plain_svm or problem.is_hard:
-        raise InputError(
-            f"there is no exact path for {problem.statement}: use the soft margin with the hinge, L2 and no constraints"
-        )
+        raise InputError(f"there is no exact path for {problem.statement}: use sweep, or the plain soft margin")
     if not C_min * (1 + 1e-6) < C_max:
         raise InputError(f"C_min is {C_min:g} and C_max is {C_max:g}: C_min must be the smaller")
     if n > MOST_ROWS or d > MOST_FEATURES or n * d > MOST_ENTRIES:

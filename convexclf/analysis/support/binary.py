@@ -13,6 +13,7 @@ from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
 from convexclf.analysis.support.ties import TIED, ProvedTies, entry_errors
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.rows import Array, matrices
 from convexclf.solutions.face import DualFace
@@ -46,7 +47,7 @@ def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
 
     alpha = np.array(proof.alpha, float)
     prices = None if problem.constraints is None else np.array(proof.multipliers, float)
-    face = DualFace.of(problem, solution.w, solution.b, alpha, prices, position == "on")
+    face = DualFace.of(problem, Candidate(solution.w, solution.b, alpha, prices), position == "on")
     notes = [positions.PROVED, *positions.about_b(*proof.b_interval)]
     found = {"alpha": alpha, "multipliers": prices, "faces": Faces(face, face), "proof": proof}
     return support_of(solution, position, role, float(np.linalg.norm(np.array(proof.w, float))), notes, **found)
@@ -61,8 +62,8 @@ def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
     is_on = (position == "on") & (problem.cost > 0)
     # A loss with no kink has no slope on the margin, so only a hard row has a multiplier there.
     role = np.select([solution.margins < 1 - error, is_on | (position == "outside")], [ALWAYS, NEVER], UNDECIDED)
-    face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
-    faces = Faces.of(face_on, is_on, (role == UNDECIDED) & (problem.cost > 0))
+    face_on = partial(DualFace.of, problem, solution.candidate)
+    faces = Faces.of(face_on, is_on, (role == UNDECIDED) & (problem.cost > 0)).at_kinks(solution)
     role[faces.narrow.places] = faces.roles(entry_errors(problem, design), solution.alpha.max(), budget)
 
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval or (0, 0))]
@@ -75,6 +76,8 @@ def _reach(solution: Solution, design: Design) -> Array:
     """A score moves by at most ‖x‖ times w's change. A free b follows some rows' scores, or a constraint."""
     problem = solution.problem
     lengths = np.sqrt(design.rows.row_squares())
+    if problem.robust is not None:  # Under any of its norms, a row moves no further than this.
+        lengths = lengths + problem.robust * np.sqrt(problem.rows.d)
     if not problem.has_free_intercept:
         return np.asarray(lengths + problem.has_intercept)
     on_b = lengths[problem.cost > 0].max()

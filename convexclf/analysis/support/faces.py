@@ -4,7 +4,7 @@ A row whose position is open may be tied too. What is said of the others must ho
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from convexclf.analysis.support.ties import Ties
 from convexclf.budget import Budget
 from convexclf.rows import Array
 from convexclf.solutions.face import DualFace
+from convexclf.solutions.solution import Solution
 
 MOST_OPEN = 3000
 SAME_END = 1e-9
@@ -31,6 +32,10 @@ class Faces:
         if not (count := np.count_nonzero(is_open & ~is_tied)):
             return cls(narrow, narrow)
         return cls(narrow, face_on(is_tied | is_open) if count <= MOST_OPEN else None)
+
+    def at_kinks(self, solution: Solution) -> "Faces":
+        """With the wide face holding every subgradient of the norms."""
+        return replace(self, wide=self.wide and self.wide.with_kinks(solution.problem, solution.w, solution.b))
 
     def roles(self, entry_errors: Array, largest: float, budget: Budget, noise: float = 0.0) -> Array:
         """Of the narrow face's places. "Sometimes" rests on two optima in it, so more optima cannot change that."""

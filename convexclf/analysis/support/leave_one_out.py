@@ -4,7 +4,6 @@ A row with α = 0 changes no w. For any other, the optimum is followed as that r
 the KKT conditions are then checked on every row. What fails that check is solved and certified afresh.
 """
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -14,16 +13,12 @@ from convexclf.analysis.support.held_out import HeldOut, Updater
 from convexclf.analysis.support.vectors import check_svm
 from convexclf.budget import Budget
 from convexclf.data.dataset import Dataset
-from convexclf.errors import InputError, Stuck, UncertifiedError, listed
+from convexclf.errors import InputError, UncertifiedError, listed
 from convexclf.markup import Cells
-from convexclf.problems.candidate import Candidate
-from convexclf.problems.problem import Problem
 from convexclf.results import MOST_SHOWN, Record, cell
 from convexclf.rows import Array
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
-from convexclf.solvers.cvxpy_program.polish import polished
-from convexclf.solvers.referee import Referee
 from convexclf.solvers.solve import solve
 
 ON_HYPERPLANE = 1e-10  # A margin this near zero is zero.
@@ -127,7 +122,8 @@ def leave_one_out(
         raise InputError("leave-one-out margins cover two classes: keep two of them")
     if isinstance(own, Solution) and not own.problem.penalty_function.strong_convexity:
         raise InputError(
-            "under an L1 penalty w need not be unique, so neither is a held-out margin: use an elastic net"
+            f"under {own.problem.penalty_variant} w need not be unique, so neither is a held-out margin: "
+            "put a ridge on every weight, as an elastic net does"
         )
 
     budget = Budget.of(problem, time_limit)
@@ -167,7 +163,7 @@ def _solved_without(solution: Solution | KernelSolution, row: int, budget: Budge
         raise UncertifiedError(f"the time limit of {budget.time_limit:g} s was reached", candidate=None, gap=np.inf)
     data = _without(solution.problem.data, row)
     if isinstance(solution, Solution):
-        other = _polished_from(solution, solution.problem.replace(data=data), budget)
+        other = solve(solution.problem.replace(data=data), start=solution, time_limit=budget.seconds_left)
         return HeldOut(float(other.margins[row]), float(np.linalg.norm(other.w - solution.w)))
     found = solve(solution.problem.replace(data=data), time_limit=budget.seconds_left)
     of_scores = (found.margins - solution.margins) - solution.problem.signs * (found.b - solution.b)
@@ -178,13 +174,3 @@ def _without(data: Dataset, row: int) -> Dataset:
     return replace(
         data, weights=np.where(np.arange(len(data.weights)) == row, 0.0, data.weights), weight_fractions=None
     )
-
-
-def _polished_from(solution: Solution, problem: Problem, budget: Budget) -> Solution:
-    referee = Referee(problem)
-    start = Candidate(solution.w, solution.b, np.minimum(solution.alpha, problem.caps))
-    with contextlib.suppress(Stuck, np.linalg.LinAlgError), np.errstate(all="ignore"):
-        ruling = referee.judge(polished(referee, start, problem, budget.renewed()))
-        if (found := referee.solution(ruling, "pivots from the optimum")) is not None:
-            return found
-    return solve(problem, time_limit=budget.seconds_left)

@@ -33,8 +33,10 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
     distances = distances_from_tie(problem, scores)
     is_steepest = loss.slope_at_shortfall(1 - margins) > 0
     role = np.where(distances > 2 * error, np.where(is_steepest, ALWAYS, NEVER), UNDECIDED)
-    face_on = partial(DualFace.of, problem, solution.w, solution.b, solution.alpha, solution.multipliers)
-    faces = Faces.of(face_on, distances <= rounding, (role == UNDECIDED) & (problem.cost > 0)[:, None])
+    face_on = partial(DualFace.of, problem, solution.candidate)
+    faces = Faces.of(face_on, distances <= rounding, (role == UNDECIDED) & (problem.cost > 0)[:, None]).at_kinks(
+        solution
+    )
     errors = np.repeat(entry_errors(problem, design), problem.scores_per_row)
     role.flat[faces.narrow.places] = faces.roles(errors, solution.alpha.max(), budget)
     role[is_unused] = "unused"

@@ -38,8 +38,10 @@ def kind_fault(problem: Problem) -> str | None:
         return f"the {problem.loss} loss"
     if not problem.penalty_function.is_squared_norm:
         return problem.penalty_variant
-    if problem.curved:
-        return f"the constraint {problem.curved[0].text}"
+    if problem.balls:
+        return f"the constraint {problem.balls[0].text}"
+    if problem.adversary is not None:
+        return "a robust margin"
     given = problem.constraints
     if given is None or problem.data.as_given.means is None:
         return None

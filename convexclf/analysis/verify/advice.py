@@ -68,7 +68,7 @@ class Moves:
         cosines = np.zeros(1)
         lengths = np.full(1, np.nan)
         has_overshot = False
-        if not problem.is_hard and not problem.has_l1_or_constraints and len(points) > 1:
+        if not problem.is_hard and not problem.has_kinks_in_w and len(points) > 1:
             places = np.unique(np.linspace(0, len(points) - 2, PROBES).astype(int))
             moves = (points[places] - points[places + 1]).reshape(len(places), -1)
             pairs = (problem.gradient(*problem.split(theta)) for theta in points[places])
@@ -100,7 +100,7 @@ class Moves:
 
     @property
     def is_smooth(self) -> bool:
-        return self.problem.loss_function.smoothness is not None
+        return self.problem.has_smooth_loss
 
     @cached_property
     def safe_step(self) -> float:
@@ -123,7 +123,7 @@ def if_it_is_right(advice: Advice) -> Advice:
 def penalty_factor(problem: Problem, points: Array) -> float | None:
     """The c for which the moves follow the losses' gradient plus c times the penalty's, if that is plainly not 1."""
     is_too_few = len(points) < 4 or points[0, ..., :-1].size < 3  # Two directions span any move in a plane.
-    if is_too_few or problem.is_hard or problem.has_l1_or_constraints or not problem.is_penalised:
+    if is_too_few or problem.is_hard or problem.has_kinks_in_w or not problem.is_penalised:
         return None
     factors = []
     for place in np.unique(np.linspace(0, len(points) - 2, PROBES).astype(int)):

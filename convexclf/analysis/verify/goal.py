@@ -57,7 +57,7 @@ class Goal:
 
 
 def _may_be_separated(problem: Problem) -> bool:
-    return not problem.is_penalised and problem.constraints is None and problem.data.targets is None
+    return not problem.is_penalised and problem.is_plain and problem.data.targets is None
 
 
 def _hard_margin(problem: Problem) -> Problem:

@@ -20,9 +20,7 @@ from convexclf.solvers.solve import solve
 
 def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, solution: Any) -> Verdict:
     beta, b = _read(problem, coefficients, b)
-    if solution is not None and not (isinstance(solution, KernelSolution) and problem.same_as(solution.problem)):
-        raise InputError("solution belongs to another problem: pass solve(problem), or leave it out")
-    solution = solve(problem) if solution is None else solution
+    solution = kernel_optimum_of(problem, solution)
     used = problem.cost > 0
     problem.data.check_unchanged()
     from_shift = problem.shift * np.sum((beta - solution.alpha * problem.signs) ** 2) / 2
@@ -62,6 +60,13 @@ def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, sol
         problem=problem,
         solution=solution,
     )
+
+
+def kernel_optimum_of(problem: KernelSVM, solution: Any) -> KernelSolution:
+    if solution is not None and not (isinstance(solution, KernelSolution) and problem.same_as(solution.problem)):
+        raise InputError("solution belongs to another problem: pass solve(problem), or leave it out")
+    optimum: KernelSolution = solve(problem) if solution is None else solution
+    return optimum
 
 
 def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:

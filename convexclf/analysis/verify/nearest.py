@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from convexclf.budget import Budget
+from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solutions.classifier import without_shared_part
-from convexclf.solvers.active_set.polish import PrimalDual
 from convexclf.solvers.lagrangian.method import MethodOfMultipliers
 from convexclf.solvers.lagrangian.route import MOST_STAGES
 from convexclf.solvers.newton.kinks import Kinks
@@ -141,7 +141,7 @@ class Path:
     def _of_multiclass_hinge(self, C: float) -> tuple[Array, Any]:
         """From the last optimum, with its multipliers in proportion to C."""
         problem = self.problem.with_parts(C=C, design=self.design)
-        start = None if self._shares is None else PrimalDual(self._theta, C * self._shares)
+        start = None if self._shares is None else Candidate(*self.design.to_user(self._theta), C * self._shares)
         method = MethodOfMultipliers(problem, self.budget, start)
         for _ in range(MOST_STAGES):
             method.advance()

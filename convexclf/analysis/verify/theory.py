@@ -39,7 +39,7 @@ def worst_case(solution: Solution, trace: Trace) -> Bound | None:
 
 def _guaranteed_step(solution: Solution, trace: Trace) -> float | None:
     """The least step taken, if every step gains ½η‖g‖²."""
-    if solution.problem.loss_function.smoothness is None:
+    if not solution.problem.has_smooth_loss:
         return None
     safe = 1 / curvature.smoothness(solution.problem)
     step = trace.step
@@ -108,7 +108,7 @@ THEOREMS: dict[str, Callable[[Solution, Trace, Array], tuple[Array, str] | None]
 def condition_number(solution: Solution) -> float | None:
     """Of the Hessian at the optimum. The hinge has none, so there every row is given a curvature of 1."""
     problem = solution.problem
-    if np.prod(problem.shape) > LARGEST or problem.has_l1_or_constraints:  # Only some weights are then free to move.
+    if np.prod(problem.shape) > LARGEST or problem.has_kinks_in_w:  # Only some weights are then free to move.
         return None
     if problem.is_hard:
         problem = softened(problem, 1.0)

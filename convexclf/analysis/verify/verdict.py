@@ -42,6 +42,9 @@ class Verdict(Judged, Record):
         broken_constraints: The constraints that the weights break, as text.
         solution: The `Solution` or `KernelSolution` that they were judged against.
         layout: How the numbers were read, if they pass only in another layout than a row per class of w and then b.
+            For a cvxpy program, it says which variables were taken for what.
+        finding: For a cvxpy program, what it is, in words.
+        agrees_at_C: For a cvxpy program that is the same problem at another C, that C.
     """
 
     outcome: str
@@ -60,6 +63,8 @@ class Verdict(Judged, Record):
     problem: Any
     solution: Any
     layout: str | None = None
+    finding: str | None = None
+    agrees_at_C: float | None = None
 
     _omitted = ("solution",)
     _derived = ("ok", "your_objective", "your_loss")
@@ -92,6 +97,8 @@ class Verdict(Judged, Record):
             return (
                 f"the objective {self.objective:.12g} beats the certified optimum {self.optimum:.12g}: suspect {cause}"
             )
+        if self.finding is not None:
+            return None
         if self.outcome == UNDECIDED:
             return "rounding and the certificate's gap leave it open at this tolerance: give a larger tol"
         if self.suboptimality < 0:
@@ -110,7 +117,7 @@ class Verdict(Judged, Record):
             f"suboptimality {self.suboptimality:.2e}, distance {self.distance:.2e}, angle {self.angle:.3g}°, "
             f"{self.changed_predictions:,} predictions changed",
         ]
-        lines += filter(None, [about_layout(self.layout)])
+        lines += filter(None, [self.finding, about_layout(self.layout)])
         lines += self.problem.in_your_units(self.optimum, self.objective)
         if self.problem.convention is not None and self.problem.is_penalised:
             lines.append(f"without the penalty, those are {self.your_loss:.10g} and {self.solution.your_loss:.10g}")

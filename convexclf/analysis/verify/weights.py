@@ -1,64 +1,20 @@
-"""`verify`: how far some weights are from the certified optimum."""
+"""How far some weights are from the certified optimum."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from convexclf.analysis.verify.kernel import verify_kernel
 from convexclf.analysis.verify.verdict import Verdict, support_changes
-from convexclf.certify.judgement import NOT_OPTIMAL, Judgement, lower_bound
+from convexclf.certify.judgement import Judgement, lower_bound
 from convexclf.certify.objective import evaluate
-from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.problems.kernel_svm import KernelSVM
-from convexclf.problems.problem import Problem, check_problem
+from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solutions.classifier import decide
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
-
-
-def verify(problem: Problem | KernelSVM, w: Any, b: Any = 0.0, *, tol: float = 1e-3, solution: Any = None) -> Verdict:
-    """Judge weights against the certified optimum. They are judged by their objective, so any optimal b passes.
-
-    Where their shape and names allow several layouts, as a square w does, they fail only if they fail in each.
-
-    Args:
-        problem: What the weights are meant to minimise.
-        w: The weights. They may also be a Series or frame whose entries are named after the features, a PyTorch module
-            or `state_dict`, a fitted scikit-learn or statsmodels model, or the path of a file. For a kernel SVM, give
-            αᵢ or αᵢyᵢ for each row.
-        b: The intercept, unless `w` brings its own.
-        tol: The greatest suboptimality, (objective − optimum)/optimum, that passes.
-        solution: The optimum, if you have it already. Otherwise the problem is solved.
-
-    Returns:
-        A `Verdict`, which is true only if the weights are optimal.
-
-    Raises:
-        InputError: If the weights do not fit the problem.
-        NotSeparableError, SeparationError: If the problem has no optimum.
-        UncertifiedError: If its optimum cannot be certified.
-
-    Example:
-        >>> import convexclf as cc
-        >>> problem = cc.SoftMarginSVM([[0], [1], [3], [4]], [0, 0, 1, 1])
-        >>> cc.verify(problem, [1.0], -2.0).outcome, cc.verify(problem, [0.5], -1.0).outcome
-        ('optimal', 'not optimal')
-    """
-    tol = positive("tol", tol)
-    if isinstance(problem, KernelSVM):
-        return verify_kernel(problem, w, b, tol, solution)
-    check_problem(problem)
-    usual, *others = problem.layouts_of_weights(w, b)
-    solution = optimum_of(problem, solution)
-    verdict = judged(problem, usual.points[0], tol, solution, usual.words)
-    if verdict.outcome != NOT_OPTIMAL:
-        return verdict
-    in_others = (judged(problem, each.points[0], tol, solution, each.words) for each in others)
-    return next((each for each in in_others if each.outcome != NOT_OPTIMAL), verdict)
 
 
 def judged(problem: Problem, theta: Array, tol: float, solution: Solution, layout: str | None = None) -> Verdict:
@@ -73,9 +29,8 @@ def judged(problem: Problem, theta: Array, tol: float, solution: Solution, layou
     given = problem.constraints
     broken = [problem.describe_constraint(row) for row in judgement.broken] if given else []
     is_svm = problem.loss_function.has_slack
-    changed = decide(per_row(problem.signs, found.margins) * found.margins) != decide(
-        problem.scores(solution.w, solution.b)
-    )
+    unattacked = found.margins if problem.adversary is None else found.margins + problem.adversary.harm(w)
+    changed = decide(per_row(problem.signs, unattacked) * unattacked) != decide(problem.scores(solution.w, solution.b))
     missed, added = support_changes(solution.margins, margins, used) if is_svm else (None, None)
     return Verdict(
         outcome=judgement.outcome,
@@ -113,7 +68,7 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
 def suboptimality(solution: Solution, objective: Any) -> Any:
     """Measured from the certified lower bound, so it is never too small. It is never clamped at zero either."""
     floor = lower_bound(solution)
-    return (objective - floor) / floor
+    return (objective - floor) / floor if floor else np.where(objective > 0, np.inf, 0.0)[()]
 
 
 def distance(solution: Solution, w: Array) -> float:

@@ -20,7 +20,7 @@ WHITENING_WORK = 3000  # Per entry.
 
 @dataclass(frozen=True)
 class Combination:
-    """Rows that make the target, with their positive weights rounded to floats. Only this module makes one."""
+    """Rows that make the target, with their positive weights rounded to floats. Only a check makes one."""
 
     rows: Array
     weights: Array

@@ -57,6 +57,10 @@ class SquaredNorm:
 
     strong_convexity = 1.0
 
+    @property
+    def is_free(self) -> Array:
+        return np.append(np.zeros(len(self.lengths), bool), True)
+
     def bounded_value(self, theta: Array, stretch: float = 1.0) -> tuple[float, float]:
         used = np.flatnonzero(theta[:-1])
         products = theta[used] * self.scores.values[used]
@@ -71,7 +75,7 @@ class SquaredNorm:
         mismatch = (np.abs(theta - pull.values) + pull.errors)[:-1]
         return PenaltyGap(1.01 * float(mismatch @ self.lengths) ** 2 / 2, 0.0)
 
-    def at_their_l1_weight(self, pull: Pull) -> Array:
+    def at_their_bound(self, pull: Pull) -> Array:
         return np.zeros(0, int)
 
 

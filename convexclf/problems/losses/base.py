@@ -43,6 +43,10 @@ class Derivatives(ABC):
     def hessians(self, m: Array) -> RowHessians:
         return RowHessians(by_runs(self.curvature, m))
 
+    def curving(self, m: Array, change: Array) -> Array:
+        """By how much the dual weights fall, to first order in this change of the margins."""
+        return self.hessians(m).times(change)
+
     def curved_rows(self, m: Array, cost: Array) -> tuple[Array | None, RowHessians, Array]:
         """The rows that have curvature, or None for all. Then their Hessians, and the factor of each."""
         return None, self.hessians(m), cost

@@ -1,4 +1,4 @@
-"""The user's `penalty`, `l1_ratio` and `penalty_factor`, checked."""
+"""The user's `penalty`, `l1_ratio`, `penalty_factor` and `groups`, checked."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -52,32 +52,68 @@ def checked_ratio(penalty: str, l1_ratio: Any) -> float | None:
     return float(l1_ratio)
 
 
-def checked_factors(given: Any, data: Dataset, *, may_be_zero: bool) -> Array | None:
+def checked_factors(given: Any, data: Dataset) -> Array | None:
     """One factor per feature, or None if all are 1. A mapping or a Series names features, and the others get 1."""
     if given is None:
         return None
-    is_named = isinstance(given, Mapping)
-    if hasattr(given, "iloc"):  # An index that only counts names nothing, unless the features are called by numbers.
-        is_named = list(given.index) != list(range(len(given))) or set(map(str, given.index)) <= set(data.features)
-    factors = as_numbers(_by_name(dict(given), data.features) if is_named else given, "penalty_factor").copy()
+    listed_factors = (
+        _by_name(dict(given), data, "penalty_factor", [1.0] * data.rows.d) if _is_named(given, data) else given
+    )
+    factors = as_numbers(listed_factors, "penalty_factor").copy()
     if factors.shape != (data.rows.d,):
         raise InputError(
             f"penalty_factor has shape {factors.shape} but X has {data.rows.d} features: "
             "give one factor per feature, and none for b"
         )
     low, high = FACTOR_RANGE
-    is_allowed = ((factors >= low) & (factors <= high)) | (may_be_zero & (factors == 0))
-    if len(bad := np.flatnonzero(~is_allowed)):
-        factor = factors[bad[0]]
-        advice = f"give {'0, or ' if may_be_zero else ''}a positive number between {low:g} and {high:g}"
-        if factor == 0:
-            advice = "an SVM penalises every feature, so give a small positive factor"
-        raise InputError(f"penalty_factor is {factor:g} for feature {data.features[bad[0]]}", advice=advice)
+    if len(bad := np.flatnonzero(~(((factors >= low) & (factors <= high)) | (factors == 0)))):
+        raise InputError(
+            f"penalty_factor is {factors[bad[0]]:g} for feature {data.features[bad[0]]}",
+            advice=f"give 0, or a positive number between {low:g} and {high:g}",
+        )
     return None if (factors == 1).all() else frozen(factors)
 
 
-def _by_name(factors: dict[Any, Any], features: tuple[str, ...]) -> list[Any]:
-    factors = {str(name): factor for name, factor in factors.items()}
-    if unknown := sorted(factors.keys() - set(features)):
-        raise InputError(f"penalty_factor names {listed(map(repr, unknown))}: the features are {listed(features)}")
-    return [factors.get(name, 1.0) for name in features]
+def checked_groups(given: Any, penalty: str, data: Dataset) -> Array | None:
+    """Each feature's group, numbered in the order in which they first appear. None under another penalty.
+
+    A feature that is given none is in a group with the other indicators of its column, or else alone.
+    """
+    if not PENALTIES[penalty].takes_groups:
+        if given is not None:
+            raise InputError(f'groups is given but the penalty is "{penalty}": choose penalty="group_lasso"')
+        return None
+    names: list[Any] = [object() for _ in data.features]
+    for columns in data.indicators.values():
+        for j in columns:
+            names[j] = names[columns[0]]
+    if given is not None and _is_named(given, data):
+        names = _by_name(dict(given), data, "groups", names)
+    elif given is not None:
+        labels = np.asarray(given, object)
+        if labels.shape != (data.rows.d,) or not all(np.ndim(label) == 0 and label == label for label in labels):
+            raise InputError(
+                f"groups has shape {labels.shape} and X has {data.rows.d} features: "
+                "give one label for each feature, with none missing and none for b"
+            )
+        names = labels.tolist()
+    numbers: dict[Any, int] = {}
+    return frozen(np.array([numbers.setdefault(name, len(numbers)) for name in names]))
+
+
+def _is_named(given: Any, data: Dataset) -> bool:
+    if hasattr(given, "iloc"):  # An index that only counts names nothing, unless the features are called by numbers.
+        return list(given.index) != list(range(len(given))) or set(map(str, given.index)) <= set(data.features)
+    return isinstance(given, Mapping)
+
+
+def _by_name(given: dict[Any, Any], data: Dataset, option: str, defaults: list[Any]) -> list[Any]:
+    """A value for each feature. A categorical column's name stands for those of its indicators that are not named."""
+    given = {str(name): value for name, value in given.items()}
+    if unknown := sorted(given.keys() - {*data.features, *data.indicators}):
+        raise InputError(f"{option} names {listed(map(repr, unknown))}: the features are {listed(data.features)}")
+    values = list(defaults)
+    for name in given.keys() & data.indicators.keys():
+        for j in data.indicators[name]:
+            values[j] = given[name]
+    return [given.get(name, value) for name, value in zip(data.features, values, strict=True)]

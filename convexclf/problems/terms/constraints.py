@@ -10,7 +10,7 @@ import numpy as np
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.constraints import Constraints
 from convexclf.problems.design import Design
-from convexclf.problems.operator import Precision, Pull, joined
+from convexclf.problems.operator import Operator, Precision, Pull, joined
 from convexclf.problems.terms.base import FEASIBLE, Charge, Term, Value
 from convexclf.rows import EPS, Array, as_rows, rounding
 from convexclf.rows.rounding import Bounded
@@ -73,6 +73,7 @@ class HardRows(Term):
     """mᵢ ≥ 1 on some rows of a soft margin. Their multipliers are those rows' α."""
 
     design: Design
+    operator: Operator
     rows: Array
 
     @property
@@ -80,7 +81,7 @@ class HardRows(Term):
         return self.design.signs
 
     def value(self, w: Array, b: Any, *, precise: bool) -> Value:
-        excess = self.design.bounded_times(w, b, 1.0, precise=True, among=self.rows)
+        excess = self.operator.bounded_times(w, b, 1.0, precise=True, among=self.rows)
         sizes = 1 + abs(b) + self.design.data.rows.among(self.rows).absolute_times(w)
         return Value(0.0, 0.0 if (-excess.values <= FEASIBLE * sizes).all() else np.inf, excess)
 
@@ -91,7 +92,7 @@ class HardRows(Term):
         return Charge(_complementarity(alpha[self.rows], value.excess), (alpha,), alpha=alpha)
 
     def pull(self, dual: Array, precise: Precision) -> Pull:
-        return self.design.bounded_adjoint(dual, precise)
+        return self.operator.bounded_adjoint(dual, precise)
 
 
 def _complementarity(multipliers: Array, slack: Bounded) -> float:

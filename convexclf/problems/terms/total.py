@@ -6,6 +6,7 @@ import numpy as np
 
 from convexclf.problems.operator import Pull
 from convexclf.problems.penalties.penalty import PenaltyGap
+from convexclf.problems.terms.adversary import Adversary
 from convexclf.problems.terms.base import Term
 from convexclf.problems.terms.losses import Losses
 from convexclf.rows import Array
@@ -17,17 +18,21 @@ class Closing(Protocol):
     @property
     def strong_convexity(self) -> float: ...
 
+    @property
+    def is_free(self) -> Array: ...
+
     def bounded_value(self, theta: Array, stretch: float = 1.0) -> tuple[float, float]: ...
 
     def gap(self, theta: Array, pull: Pull, is_open: Array, reach: Array) -> PenaltyGap: ...
 
-    def at_their_l1_weight(self, pull: Pull) -> Array: ...
+    def at_their_bound(self, pull: Pull) -> Array: ...
 
 
 class Terms(NamedTuple):
     losses: Losses
     others: tuple[Term, ...]
     penalty: Closing
+    adversary: Adversary | None = None
 
     @property
     def with_multipliers(self) -> tuple[Term, ...]:

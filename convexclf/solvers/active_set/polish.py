@@ -85,7 +85,7 @@ def polish_hinge(
     theta = hinges.theta
     alpha = hinges.alpha
     theta[-1] += base
-    if not problem.has_l1_or_constraints:
+    if not problem.has_kinks_in_w:
         theta = without_noise(design, theta, alpha)
         if hinges.has_summed_rows and theta[:-1].any() and system.noise.max() > SUM_NOISE * np.abs(theta).max():
             residual = design.on_theta(design.bounded_adjoint(alpha, True).values)[0] - design.ridge * theta
@@ -138,14 +138,16 @@ def _on_pairs(
             alpha[is_over] *= (problem.cost[is_over] / used[is_over])[:, None]
             alpha *= levels
         if not is_over.any():
-            return theta if problem.has_l1_or_constraints else without_noise(design, theta, alpha), alpha, others
+            return theta if problem.has_kinks_in_w else without_noise(design, theta, alpha), alpha, others
     raise Stuck("the active-set method did not converge on each row's worst rival class")
 
 
 def _proximal(problem: Canonical, on_intercepts: float) -> Array:
     """For the coefficients with no ridge. Under an L1 penalty, a multiplier that bears on a weight has a known size."""
     design = problem.design
-    usual = min(problem.caps.max(), np.min(problem.penalty_function.l1[:-1] / design.scale))
+    l1 = problem.penalty_function.l1[:-1] / design.scale
+    usual = min(problem.caps.max(), np.min(l1, where=l1 > 0, initial=np.inf))
+    usual = usual if usual < np.inf else design.ridge.max()
     sizes = np.outer(np.append(np.full(design.rows.d, usual), on_intercepts), np.ones(design.scores_per_row))
     sizes[-1, 0] /= PROXIMAL  # Adding one number to every intercept changes nothing, so the first is held firmly.
     return np.asarray(PROXIMAL * sizes[: design.width].ravel() * (design.ridge == 0))

@@ -31,7 +31,7 @@ class WeightPieces:
 
     @classmethod
     def of(cls, problem: Canonical, alpha: Array) -> WeightPieces:
-        if not problem.has_l1_or_constraints:
+        if problem.constraints is None and not problem.penalty_function.has_l1:
             return cls(problem, _no_rows(problem.design.size), *np.zeros((4, 0)))
         size = problem.scores_per_row * problem.rows.d
         l1 = np.resize(l1_bounds(problem, alpha), size)
@@ -59,6 +59,15 @@ class WeightPieces:
             self.A.toarray() if len(self.targets) else np.zeros(self.A.shape), self.targets, self.low, self.high
         )
 
+    def at(self, theta: Array, prices: Array | None) -> Array:
+        """The multipliers that go with a point and with the constraints' prices, as far as those tell."""
+        is_l1 = np.isfinite(self.high - self.low)
+        multipliers = np.zeros(len(self.targets))
+        multipliers[is_l1] = -np.sign(self.A @ theta)[is_l1] * self.high[is_l1] + 0.0
+        if prices is not None:
+            multipliers[: len(prices)] = prices * self.lengths[: len(prices)]
+        return np.asarray(np.clip(multipliers, self.low, self.high))
+
     def start(self, theta: Array, gradient: Array) -> Array:
         """Multipliers that fit a guess: at a bound where a piece is slack, else balancing the gradient."""
         pieces = self.pieces
@@ -75,7 +84,7 @@ class WeightPieces:
         if (given := self.problem.constraints) is None:
             return Candidate(w, b, alpha)
         prices = (multipliers / self.lengths)[: len(given.targets)] + 0.0
-        prices[[term.row for term in given.curved]] = 0  # Their rows here are empty.
+        prices[[ball.row for ball in given.balls]] = 0  # Their rows here are empty.
         return Candidate(*given.clip(w, b), alpha, prices)
 
 
@@ -89,11 +98,18 @@ def l1_bounds(problem: Canonical, alpha: Array) -> Array:
     l1 = problem.penalty_function.l1[:-1]
     if not l1.any():
         return l1
+    rounding = rounding_of_pull(problem, alpha, l1)
+    return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))
+
+
+def rounding_of_pull(problem: Canonical, alpha: Array, sizes: Array) -> Array:
+    """Per feature, more than the certificate will allow for the rounding of a pull of about these sizes."""
     roundings = 4 * problem.scores_per_row
     if problem.loss_function.is_likelihood:  # Its multipliers are rounded probabilities, which a repair moves again.
         roundings = 16 * (3 + problem.scores_per_row)
-    norms = problem.design.norms[: len(l1)] * problem.design.scale
+    norms = problem.design.norms[: len(sizes)] * problem.design.scale
     if problem.constraints is not None and problem.constraints.names_b:
         norms = problem.data.column_norms
-    rounding = roundings * EPS * (l1 + matrices.norm(problem.loss_function.dual_sizes(alpha, problem.cost)) * norms)
-    return np.asarray(l1 - np.minimum(l1 / 2, rounding) * (problem.penalty_function.ridge[:-1] == 0))
+    return np.asarray(
+        roundings * EPS * (sizes + matrices.norm(problem.loss_function.dual_sizes(alpha, problem.cost)) * norms)
+    )

@@ -27,7 +27,9 @@ SAME_W = 1e-4  # So do any weights that a solver finds on curved cones.
 CONTROL = 100  # The miss must be this many times that of the textbook program under the same solver.
 
 
-def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, budget: Budget) -> Solution:
+def custom_optimum(
+    referee: Referee, optimum: Solution, name: str, parameter: float | None, solver: str, budget: Budget
+) -> Solution:
     """Solve the program as it was written, and centred and scaled only if the solver cannot resolve that.
 
     A solver may fail outright at tight tolerances, so its usual ones come last. Those cannot accuse a program.
@@ -38,7 +40,9 @@ def custom_optimum(referee: Referee, optimum: Solution, name: str, solver: str, 
 
         def guess(formulation: str, *, tight: bool = is_tight, is_transformed: bool = is_transformed) -> Guess:
             options = {"centred": is_transformed, "scaled": is_transformed, "tight": tight}
-            return solve_program(problem, formulation, None, solver, budget.renewed(), **options)
+            return solve_program(
+                problem, formulation, parameter if formulation == name else None, solver, budget.renewed(), **options
+            )
 
         try:
             answer = guess(name)

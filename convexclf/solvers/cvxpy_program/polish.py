@@ -31,11 +31,10 @@ WIDTHS = (1e-2, 1e-3, 1e-4, ON_MARGIN)
 def finished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget) -> Iterator[Found]:
     """Candidates from a solver's guess, each with how it was finished."""
     problem = referee.problem
-    is_beyond_pivots = problem.design.size > kkt.LARGEST or problem.curved
+    is_beyond_pivots = problem.design.size > kkt.LARGEST or problem.has_norms
     with contextlib.suppress(*[Stuck] if is_beyond_pivots else []):
         if is_beyond_pivots and AugmentedLagrangian().applies(Request(referee)):
-            theta = problem.design.from_user(guess.w, guess.b)
-            start = None if guess.alpha is None else PrimalDual(theta, np.maximum(guess.alpha, 0))
+            start = guess if guess.alpha is not None or not problem.loss_function.is_piecewise_linear else None
             for candidate, finish in candidates_from(problem, start, budget):
                 yield candidate, f"then {METHOD}, {finish}"
         else:
@@ -65,7 +64,13 @@ def polished(referee: Referee, guess: Candidate, stated: Problem, budget: Budget
 def _with_multipliers(problem: Problem, design: Design, theta: Array, budget: Budget) -> PrimalDual:
     """Multipliers for a program that has none. Where many rows tie, a smoothed hinge finds far better ones."""
     is_capped = problem.caps.max() < np.inf
-    if not problem.has_l1_or_constraints and is_capped and design.width <= kkt.LARGEST and theta.any():
+    if (
+        not problem.has_kinks_in_w
+        and problem.penalty_function.strong_convexity
+        and is_capped
+        and design.width <= kkt.LARGEST
+        and theta.any()
+    ):
         continuation = Continuation(design, problem.caps, theta, budget, Kinks.of(problem))
         for width in WIDTHS:
             continuation.minimise(width, 1.0)

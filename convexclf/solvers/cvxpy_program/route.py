@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from convexclf.budget import Budget
 from convexclf.formulations import parts
+from convexclf.problems.penalties.penalty import Penalty
 from convexclf.problems.problem import Problem
-from convexclf.problems.terms.constraints import LinearConstraints
-from convexclf.problems.terms.curved import Curved
+from convexclf.problems.terms.adversary import Adversary
+from convexclf.problems.terms.ball import Ball
+from convexclf.problems.terms.constraints import HardRows, LinearConstraints
 from convexclf.solvers import backends
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.cvxpy_program.guess import solve_program
@@ -38,9 +40,11 @@ class CvxpyProgram(Route):
     stage = "the program in cvxpy"
     takes_solver = True
     takes_formulation = True
-    takes_terms = (LinearConstraints, Curved)
+    takes_terms = (LinearConstraints, Ball, Penalty, Adversary, HardRows)
 
     def applies(self, request: Request) -> bool:
+        if request.problem.hard_rows is not None and request.problem.adversary is None:
+            return False  # They come back as constraints.
         return request.problem.rows.is_local or request.formulation is not None or request.solver is not None
 
     def chases_a_hard_margin(self, request: Request) -> bool:

@@ -23,6 +23,7 @@ from convexclf.solvers.existence import cone
 from convexclf.solvers.existence.alternative import decide
 from convexclf.solvers.existence.fewest import fewest_in_conflict
 from convexclf.solvers.existence.rays import limit_rows, margin_rows
+from convexclf.solvers.existence.robust import check_robust_margin
 from convexclf.solvers.existence.tangents import linearised
 from convexclf.solvers.existence.witnesses import not_separable, unmet
 
@@ -30,14 +31,17 @@ TOO_CLOSE = 1e-9  # Hulls that floats find no further apart than this may meet a
 HAIR = 1e-6
 
 
-def check_rows_without_slack(problem: Problem, budget: Budget) -> None:
+def check_rows_without_slack(problem: Problem, budget: Budget, *, is_last: bool = False) -> None:
     """Raise the error that says why the rows without slack cannot all have their margin, if there are any."""
     if problem.hard_rows is not None:
         check_rows(problem, problem.hard_rows, budget.renewed())
     elif problem.is_hard:
         check_separable(problem, budget.renewed())
     if problem.is_hard_row.any():
-        check_constrained_margin(problem, budget.renewed())
+        linear = linearised(problem, np.flatnonzero(problem.is_hard_row), budget.renewed())
+        check_constrained_margin(linear, budget.renewed(), strictly=is_last)
+        if problem.adversary is not None:
+            check_robust_margin(linear, problem.adversary, budget.renewed())
 
 
 def check_ray(problem: Problem, ray: Array, budget: Budget) -> None:
@@ -105,9 +109,11 @@ def _is_plainly_feasible(problem: Problem) -> bool:
     return not given.violations(w, b).any() and not (problem.has_reference_class and w[0].any())
 
 
-def check_constrained_margin(problem: Problem, budget: Budget) -> None:
-    """Raise `InputError` if no w that meets the constraints separates the classes."""
-    problem = linearised(problem, np.flatnonzero(problem.is_hard_row), budget)
+def check_constrained_margin(problem: Problem, budget: Budget, *, strictly: bool) -> None:
+    """Raise `InputError` if no w that meets the constraints separates the classes. None of them is a ball.
+
+    Unless `strictly`, a conflict that floats do not see is not sought in fractions.
+    """
     if (given := problem.constraints) is None:
         return
     system = Inequalities.of(problem).with_targets()
@@ -117,7 +123,8 @@ def check_constrained_margin(problem: Problem, budget: Budget) -> None:
     margins = matrices.with_ones(sparse.csr_array(margin_rows(system, design).on(np.flatnonzero(is_hard)).matrix()))
     limits = sparse.hstack([limit_rows(system, design), sparse.csr_array(given.inequalities()[1][:, None])])
     A = sparse.vstack([margins, limits], format="csr")
-    if conflict := _conflict(system, among, among[_suggested_rows(A, budget)], budget):
+    likely = among[_suggested_rows(A, budget)]
+    if (len(likely) or strictly) and (conflict := _conflict(system, among, likely, budget)):
         conflict = _smallest(problem, system, A, among, conflict, budget)
         if conflict.rows.max() < len(system.owners):
             raise not_separable(problem, system, conflict)
@@ -132,7 +139,8 @@ def _smallest(
 ) -> Combination:
     """A checked conflict among the fewest constraints. A holds the rows `among` in floats, with their targets."""
     assert problem.constraints is not None
-    owners = np.append(np.full(len(system.owners), -1), problem.constraints.inequalities()[2])
+    given = problem.constraints
+    owners = np.append(np.full(len(system.owners), -1), given.origins[given.inequalities()[2]])
     with contextlib.suppress(Stuck):
         fewer = fewest_in_conflict(_equilibrated(A), owners[among], np.unique(owners[conflict.rows]), budget.renewed())
         kept = np.flatnonzero(np.isin(owners[among], [-1, *fewer]))

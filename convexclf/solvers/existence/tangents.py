@@ -1,13 +1,11 @@
-"""Curved constraints conflict with linear ones exactly when some of their tangents do. This guesses which."""
-
-import contextlib
+"""Balls conflict with linear constraints exactly when some of their tangents do. This guesses which."""
 
 import cvxpy as cp
 import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
-from convexclf.formulations.curved import NORMS
+from convexclf.formulations.norms import harm, norm_of
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers import backends
@@ -21,21 +19,27 @@ def linearised(problem: Problem, separated: Array, budget: Budget) -> Problem:
     The tangents are taken at the point that needs the radii stretched least, among those that meet the linear
     constraints and give the rows `separated` a margin of 1.
     """
-    if (given := problem.constraints) is None or not given.curved:
+    if (given := problem.constraints) is None or not given.balls:
         return problem
     design = problem.design
     theta = cp.Variable(design.size)
     stretch = cp.Variable()
     G, targets, _ = given.inequalities()
     constraints = [problem.rows_on_theta(G) @ theta >= targets]
+    w = cp.multiply(theta[: problem.rows.d], 1 / design.scale)
     if len(separated):
-        constraints.append(design.sparse_rows(separated) @ theta >= 1)
-    for term in given.curved:
-        constraints.append(NORMS[type(term)](problem.rows_on_theta(term.selection) @ theta) <= stretch * term.radius)
-    w = np.zeros(problem.rows.d)
-    with contextlib.suppress(Stuck):  # The rest may conflict among themselves.
+        constraints.append(design.sparse_rows(separated) @ theta >= 1 + harm(problem, w))
+    links = {}
+    for ball in given.balls:
+        copy = cp.Variable(problem.rows.d)  # The multipliers of its link to w are along the normal.
+        links[ball.row] = w == copy
+        constraints += [links[ball.row], norm_of(ball.norm, copy) <= stretch * ball.radius]
+    try:
         backends.run(cp.Problem(cp.Minimize(stretch), constraints), backends.DEFAULT, budget, tight=True)
-        if stretch.value < SURELY_MET:
-            return problem.replace(constraints=given.linear)
-        w = design.to_user(theta.value)[0]
-    return problem.replace(constraints=given.around(w))
+    except Stuck:  # The rest may conflict among themselves.
+        return problem.replace(constraints=given.around(np.zeros(problem.rows.d), {}))
+    if stretch.value < SURELY_MET:
+        return problem.replace(constraints=given.linear)
+    pulls = {ball: links[ball.row].dual_value for ball in given.balls}
+    normals = {ball.row: pull / (ball.norm.dual_bound(pull) or 1.0) for ball, pull in pulls.items()}
+    return problem.replace(constraints=given.around(w.value, normals))

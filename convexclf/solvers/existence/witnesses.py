@@ -67,6 +67,30 @@ def _hulls_meet(problem: Problem, weights: Array) -> NotSeparableError:
     )
 
 
+def balls_meet(problem: Problem, system: Inequalities, conflict: Combination) -> NotSeparableError:
+    """Under a robust margin, where the classes' hulls are too near each other."""
+    has_intercept = problem.has_intercept
+    weights = _on_margins(problem, system, conflict) * (2 if has_intercept else 1)
+    chosen = np.flatnonzero(weights)
+    X = problem.rows.take(chosen)
+    is_positive = problem.signs[chosen] > 0
+    length = np.linalg.norm(X.T @ (weights * problem.signs)[chosen], float(problem.robust_norm or 2))
+    reason = f"with no intercept, a weighted mean of yᵢxᵢ over rows {listed(chosen)} is only {length:.6g} from zero"
+    if has_intercept:
+        negative, positive = problem.data.class_names
+        reason = (
+            f"a weighted mean of the rows [{listed(chosen[is_positive])}] (class {positive}) is only {length:.6g} "
+            f"from one of [{listed(chosen[~is_positive])}] (class {negative})"
+        )
+    return NotSeparableError(
+        f"no hyperplane separates the rows once each may move by {problem.robust:g}: {reason}, counting rows from 0. "
+        f"Give a robust below {length / (1 + has_intercept):.6g}, or let those rows have slack",
+        weights=weights,
+        rows=chosen,
+        point=X.T @ weights[chosen] / 2 * has_intercept,
+    )
+
+
 def _pairs_cancel(problem: Problem, weights: Array) -> NotSeparableError:
     names = problem.data.class_names
     rows, rivals = np.nonzero(weights)

@@ -1,7 +1,8 @@
 """From a kernel problem to its certified optimum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -11,7 +12,9 @@ from convexclf.certify.gap import relative
 from convexclf.certify.kernel.scores import bounded_scores, sharpened
 from convexclf.errors import Stuck, UncertifiedError
 from convexclf.formulations import kernel as formulation
+from convexclf.formulations.formulation import Formulation
 from convexclf.problems.kernel_svm import KernelSVM
+from convexclf.rows import Array
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers import backends
 from convexclf.solvers.active_set.polish import snap_to_bounds
@@ -32,14 +35,23 @@ CORRECTIONS_OF_A_SHIFT = 40  # The pivots then work on a raised diagonal, so eac
 MOST_FROM_SHIFT = 1e-4  # The share of the objective that a precomputed kernel's negative eigenvalues may be worth.
 
 
-def kernel_optimum(problem: KernelSVM, solver: str | None, tol: float, budget: Budget) -> KernelSolution:
-    """With a `solver`, the first guess is that solver's, on the whole dual program."""
+def kernel_optimum(
+    problem: KernelSVM, stated: Formulation | None, solver: str | None, start: Array | None, tol: float, budget: Budget
+) -> KernelSolution:
+    """With a `solver`, the first guess is that solver's, on the `stated` program. `start` is a balanced α."""
     witness.check_duplicates(problem)
     dual = Dual(quick_gram(problem), problem.signs, problem.cost)
     budget = budget.renewed(BASE_WORK + PASSES * max(dual.gram.work, 10) * problem.rows.n**2)
     search = Search[KernelSolution](budget, is_named=solver is not None)
-    for each in [solver] if solver else [backends.DEFAULT, None] if problem.rows.n <= SMALL else [None]:
-        if (solution := search.attempt(_judged(problem, dual, each, tol, budget.renewed()))) is not None:
+    guessers = {"decomposition by SMO": partial(_by_decomposition, problem, dual, start)}
+    if solver or (problem.rows.n <= SMALL and start is None):
+        stated = stated or formulation.kernel_dual(problem)
+        by_program = partial(_by_program, problem, dual, stated, solver or backends.DEFAULT)
+        guessers = {f"{stated.name} program in cvxpy ({solver or backends.DEFAULT})": by_program} | (
+            {} if solver else guessers
+        )
+    for method, guess in guessers.items():
+        if (solution := search.attempt(_judged(problem, dual, guess, method, tol, budget.renewed()))) is not None:
             return solution
         if search.ray is not None:
             witness.check_ray(problem, search.ray)
@@ -65,19 +77,14 @@ def _check_shift(solution: KernelSolution, tol: float) -> None:
 
 
 def _judged(
-    problem: KernelSVM, dual: Dual, solver: str | None, tol: float, budget: Budget
+    problem: KernelSVM, dual: Dual, guess: Callable[[Budget], Point], method: str, tol: float, budget: Budget
 ) -> Iterator[KernelSolution | Failed]:
     """The polished guess, and then its corrections from the margins that the certificate computed.
 
     A margin that may be below 1 costs C times that much, and a hard margin allows none. So each correction aims the
     free rows at 1 + `lift`, which is clear of their errors. The later ones are evaluated in extended precision.
     """
-    if solver is None:
-        point = _by_decomposition(problem, dual, budget)
-        method = "decomposition by SMO"
-    else:
-        point = _by_program(problem, dual, solver, budget)
-        method = f"dual program in cvxpy ({solver})"
+    point = guess(budget)
     is_polished = np.count_nonzero(dual.is_free(point)) <= MOST_FREE
     if is_polished:
         point = polished(dual, point, budget)
@@ -102,19 +109,21 @@ def _judged(
         point = polished(dual, Point(point.alpha, scores.values - lift * problem.signs), budget)
 
 
-def _by_decomposition(problem: KernelSVM, dual: Dual, budget: Budget) -> Point:
+def _by_decomposition(problem: KernelSVM, dual: Dual, start: Array | None, budget: Budget) -> Point:
     from convexclf.solvers.kernel.decomposition import decompose  # Importing numba takes longer than a small solve.
 
     capped = replace(dual, caps=np.nan_to_num(dual.caps, posinf=FIRST_CAP / (dual.gram.diagonal.mean() or 1.0)))
-    point = decompose(capped, Point(*np.zeros((2, problem.rows.n))), GUESSED, budget)
+    point = Point(*np.zeros((2, problem.rows.n)))
+    if start is not None and (start <= capped.caps).all():
+        point = dual.moved(point, np.flatnonzero(start), start[start != 0])
+    point = decompose(capped, point, GUESSED, budget)
     if np.count_nonzero(dual.is_free(point)) > MOST_FREE:
         point = decompose(dual, point, UNPOLISHED, budget)
     return point
 
 
-def _by_program(problem: KernelSVM, dual: Dual, solver: str, budget: Budget) -> Point:
+def _by_program(problem: KernelSVM, dual: Dual, stated: Formulation, solver: str, budget: Budget) -> Point:
     """An unbounded program leaves the pivots to start from zero, and to find its ray."""
-    stated = formulation.kernel_dual(problem)
     start = Point(*np.zeros((2, problem.rows.n)))
     try:
         backends.run(stated.program, solver, budget)

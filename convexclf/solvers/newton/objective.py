@@ -7,32 +7,41 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.certify import hessian
 from convexclf.data.dataset import Dataset
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives, RowHessians
 from convexclf.problems.pairs import Pairs
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
 from convexclf.rows.matrices import dot, namespace, per_row
 
 SAMPLE_GROWTH = 10
-LONG_ROW = 100  # Entries.
 FIRST_SAMPLE = 10  # Rows per column in the smallest sample.
 
 
-class SmoothTerm(Protocol):
-    """A differentiable function of Aθ, for a sparse A."""
+class Curvature(Protocol):
+    """A term's Hessian in θ."""
 
-    @property
-    def A(self) -> sparse.csr_array: ...
+    def times(self, vector: Array) -> Array: ...
+
+    def add_to(self, H: Array) -> None: ...
+
+    def diagonal(self) -> Array:
+        """Without any part of low rank, which costs conjugate gradients one iteration and would spoil the others."""
+
+
+class SmoothTerm(Protocol):
+    """A differentiable function of Aθ."""
+
+    def times(self, theta: Array) -> Array: ...
+
+    def adjoint(self, u: Array) -> Array: ...
 
     def multipliers(self, values: Array) -> Array:
         """Minus its gradient in Aθ."""
 
-    def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
-        """B and c such that its Hessian in θ is Bᵀ·diag(c)·B."""
+    def hessian(self, values: Array) -> Curvature: ...
 
     def curving(self, values: Array, change: Array) -> Array:
         """Its Hessian in Aθ, times a change in that."""
@@ -65,27 +74,33 @@ class Objective:
         return 0.0 if slopes is None else _size(per_row(self.cost, slopes) * slopes)
 
     def at(self, theta: Array) -> Point:
-        return Point(self, theta, (self.operator.margins(theta), *(term.A @ theta for term in self.others)))
+        return Point(self, theta, (self.operator.margins(theta), *(term.times(theta) for term in self.others)))
 
     def changes(self, step: Array) -> tuple[Array, ...]:
         """In a point's `values`."""
-        return (self.operator.times(step), *(term.A @ step for term in self.others))
+        return (self.operator.times(step), *(term.times(step) for term in self.others))
 
     def on(self, chosen: Array) -> Objective:
         """With only the chosen rows."""
         return replace(self, operator=self.operator.on(chosen), loss=self.loss.on(chosen), cost=self.cost[chosen])
 
     def on_sample(self, data: Dataset, size: int) -> Objective:
-        """The objective estimated from about `size` rows. A rare class keeps its rows, at a lower weight."""
-        codes = data.codes
-        counts = data.class_sizes
-        chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * np.maximum(counts, 1))))
-        random = np.random.default_rng(size)
-        chosen = np.cumsum(random.geometric(chance.max(), int(1.1 * chance.max() * len(codes)) + 100)) - 1
-        chosen = chosen[chosen < len(codes)]
-        is_kept = random.random(len(chosen)) * chance.max() < chance[codes[chosen]]
-        chosen = chosen[is_kept & (self.cost[chosen] > 0)]
-        return replace(self.on(chosen), cost=self.cost[chosen] / chance[codes[chosen]])
+        """The objective estimated from about `size` rows."""
+        chosen, chances = sample(data, size)
+        return replace(self.on(chosen), cost=self.cost[chosen] / chances)
+
+
+def sample(data: Dataset, size: int) -> tuple[Array, Array]:
+    """About `size` rows, and the chance that each had. A rare class keeps its rows."""
+    codes = data.codes
+    counts = data.class_sizes
+    chance = np.minimum(1, np.maximum(size / len(codes), size / (3 * len(counts) * np.maximum(counts, 1))))
+    random = np.random.default_rng(size)
+    chosen = np.cumsum(random.geometric(chance.max(), int(1.1 * chance.max() * len(codes)) + 100)) - 1
+    chosen = chosen[chosen < len(codes)]
+    is_kept = random.random(len(chosen)) * chance.max() < chance[codes[chosen]]
+    chosen = chosen[is_kept & (data.weights[chosen] > 0)]
+    return chosen, chance[codes[chosen]]
 
 
 def sample_sizes(n: int, width: int) -> list[int]:
@@ -122,7 +137,7 @@ class Point:
         objective = self.objective
         gradient: Array = objective.ridge * self.theta - objective.linear - objective.operator.adjoint(self.alpha)
         for term, multipliers in zip(objective.others, self.multipliers[1:], strict=True):
-            gradient = gradient - multipliers @ term.A
+            gradient = gradient - term.adjoint(multipliers)
         return gradient
 
     @cached_property
@@ -145,7 +160,7 @@ class Point:
         """To first order in the `changes` of a last step, which may be too short to show in θ or the margins."""
         objective = self.objective
         in_margins, *in_others = changes
-        of_rows = per_row(objective.cost, in_margins) * objective.loss.hessians(self.margins).times(in_margins)
+        of_rows = per_row(objective.cost, in_margins) * objective.loss.curving(self.margins, in_margins)
         of_others = [
             term.curving(values, change)
             for term, values, change in zip(objective.others, self.values[1:], in_others, strict=True)
@@ -165,21 +180,15 @@ class Hessian:
     by_row: RowHessians
     weights: Array
     ridge: Array
-    others: list[tuple[sparse.csr_array, Array]]
+    others: list[Curvature]
 
     def times(self, vector: Array) -> Array:
         product: Array = self.ridge * vector
         if self.design.n:
             product = product + self.design.sweep(vector, _curving, self.weights, self.by_row)[0]
-        for left, right in self._factors:
-            product = product + left @ (right @ vector)
+        for other in self.others:
+            product = product + other.times(vector)
         return product
-
-    @cached_property
-    def _factors(self) -> list[tuple[sparse.csc_array, sparse.csr_array]]:
-        """Bᵀ·diag(c) and B for each of the others, on the rows that have curvature."""
-        curved = ((B[c != 0], c[c != 0]) for B, c in self.others)
-        return [(matrices.rescale(B, c).T, B) for B, c in curved]
 
     def of_rows(self) -> Array:
         return hessian.of_losses(self.design, self.by_row, self.weights)
@@ -187,9 +196,8 @@ class Hessian:
     def matrix(self, of_rows: Array | None = None) -> Array:
         """It takes over the memory of the rows' part, if that is given."""
         H = self.of_rows() if of_rows is None else of_rows
-        for left, right in self._factors:
-            entries = sparse.coo_array(left @ right)
-            H[entries.row, entries.col] += entries.data
+        for other in self.others:
+            other.add_to(H)
         return hessian.with_ridge(self.design, H, self.ridge, self.design.sums_to_zero)
 
     def diagonal_of_rows(self) -> Array:
@@ -197,8 +205,7 @@ class Hessian:
         return self.design.diagonal(per_row(self.weights, curvatures) * curvatures) if self.design.n else 0 * self.ridge
 
     def diagonal_of_rest(self) -> Array:
-        """A long row is left out. It costs conjugate gradients one iteration, and its squares would spoil all."""
-        return sum((np.where(np.diff(B.indptr) <= LONG_ROW, c, 0.0) @ B**2 for B, c in self.others), self.ridge)
+        return sum((other.diagonal() for other in self.others), self.ridge)
 
 
 def _curving(change: Array, weights: Array, by_row: RowHessians) -> tuple[Array]:

@@ -6,7 +6,9 @@ maximum rounds the kink, and the best α is then the projection of centre + σ·
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +16,11 @@ from scipy import sparse
 
 from convexclf.problems.losses.base import Derivatives, RowHessians
 from convexclf.problems.losses.multiclass_hinge import PairHessians
-from convexclf.problems.terms.curved import Curved
-from convexclf.rows import EPS, Array
+from convexclf.problems.norms.projections import Jacobian, Split
+from convexclf.rows import EPS, Array, matrices
+from convexclf.solvers.newton.objective import Curvature
+
+LONG_ROW = 100  # Entries, beyond which a row counts as a part of low rank.
 
 
 @dataclass(frozen=True)
@@ -71,12 +76,21 @@ class RoundedPairs(RoundedHinge):
         return np.asarray(alpha)
 
     def curved_rows(self, m: Array, cost: Array) -> tuple[Array, RowHessians, Array]:
-        alpha = self.dual_weight(m)
-        is_free = (alpha > 0) & (alpha < self.high)
+        is_free, is_capped = self._freedom(m)
         band = np.flatnonzero(_row_sums(is_free))
-        is_capped = self.shares_cap & (_row_sums(alpha[band]) >= (1 - 8 * m.shape[1] * EPS) * self.high[band, 0])
-        hessians = PairHessians(1.0 * is_free[band], self.targets[band] == 0, is_capped)
+        hessians = PairHessians(1.0 * is_free[band], self.targets[band] == 0, is_capped[band])
         return band, hessians, cost[band] * self.sigma[band, 0]
+
+    def curving(self, m: Array, change: Array) -> Array:
+        """Multipliers that use up their cap can only trade."""
+        is_free, is_capped = self._freedom(m)
+        shared = is_capped * _row_sums(is_free * change) / np.maximum(_row_sums(is_free), 1)
+        return np.asarray(self.sigma * is_free * (change - shared[:, None]))
+
+    def _freedom(self, m: Array) -> tuple[Array, Array]:
+        alpha = self.dual_weight(m)
+        is_capped = self.shares_cap & (_row_sums(alpha) >= (1 - 8 * m.shape[1] * EPS) * self.high[:, 0])
+        return (alpha > 0) & (alpha < self.high), is_capped
 
 
 @dataclass(frozen=True)
@@ -86,36 +100,94 @@ class RoundedPieces:
     A: sparse.csr_array
     hinge: RoundedHinge
 
+    def times(self, theta: Array) -> Array:
+        return np.asarray(self.A @ theta)
+
+    def adjoint(self, u: Array) -> Array:
+        return np.asarray(u @ self.A)
+
     def multipliers(self, values: Array) -> Array:
         return self.hinge.dual_weight(values)
 
-    def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
-        return self.A, self.hinge.curvature(values)
+    def hessian(self, values: Array) -> Curvature:
+        curvatures = self.hinge.curvature(values)
+        return _OfPieces(self.A[curvatures != 0], curvatures[curvatures != 0])
 
     def curving(self, values: Array, change: Array) -> Array:
         return np.asarray(self.hinge.curvature(values) * change)
 
 
 @dataclass(frozen=True)
-class RoundedCurve:
-    """A curved constraint on z = Aθ, rounded to σ/2 times the squared distance from z − centre/σ to its set."""
+class _OfPieces:
+    """Bᵀ·diag(c)·B."""
 
-    A: sparse.csr_array
-    term: Curved
+    B: sparse.csr_array
+    c: Array
+
+    @cached_property
+    def left(self) -> sparse.csc_array:
+        return matrices.rescale(self.B, self.c).T
+
+    def times(self, vector: Array) -> Array:
+        return np.asarray(self.left @ (self.B @ vector))
+
+    def add_to(self, H: Array) -> None:
+        entries = sparse.coo_array(self.left @ self.B)
+        H[entries.row, entries.col] += entries.data
+
+    def diagonal(self) -> Array:
+        return np.asarray(np.where(np.diff(self.B.indptr) <= LONG_ROW, self.c, 0.0) @ self.B**2)
+
+
+@dataclass(frozen=True)
+class RoundedNorm:
+    """A term f(z) of a norm's entries z, rounded to the least value of f(z′) + σ/2·‖z − centre/σ − z′‖² (Moreau)."""
+
+    places: Array
+    factors: Array
+    """z is these entries of θ times these factors."""
+    size: int
+    prox: Callable[[Array, float], Split]
     centre: Array
     sigma: float
 
-    def multipliers(self, values: Array) -> Array:
-        pushed = values - self.centre / self.sigma
-        return np.asarray(self.sigma * (self.term.project(pushed) - pushed))
+    def times(self, theta: Array) -> Array:
+        return np.asarray(theta[self.places] * self.factors)
 
-    def hessian(self, values: Array) -> tuple[sparse.csr_array, Array]:
-        B, c = self.term.curvature(values - self.centre / self.sigma)
-        return B @ self.A, self.sigma * c
+    def adjoint(self, u: Array) -> Array:
+        return np.bincount(self.places, u * self.factors, self.size)
+
+    def split(self, values: Array) -> Split:
+        """The part that is kept is that z′."""
+        return self.prox(values - self.centre / self.sigma, 1 / self.sigma)
+
+    def multipliers(self, values: Array) -> Array:
+        return np.asarray(-self.sigma * self.split(values).cut)
+
+    def hessian(self, values: Array) -> Curvature:
+        return _OfNorm(self, self.split(values).slope)
 
     def curving(self, values: Array, change: Array) -> Array:
-        B, c = self.term.curvature(values - self.centre / self.sigma)
-        return np.asarray(self.sigma * (c * (B @ change)) @ B)
+        return np.asarray(self.sigma * self.split(values).slope.times(change))
+
+
+@dataclass(frozen=True)
+class _OfNorm:
+    term: RoundedNorm
+    slope: Jacobian
+
+    def times(self, vector: Array) -> Array:
+        return self.term.adjoint(self.term.sigma * self.slope.times(self.term.times(vector)))
+
+    def add_to(self, H: Array) -> None:
+        term = self.term
+        H[np.ix_(term.places, term.places)] += term.sigma * self.slope.matrix() * np.outer(term.factors, term.factors)
+
+    def diagonal(self) -> Array:
+        slope = self.slope
+        is_short = np.bincount(slope.groups) <= LONG_ROW
+        entries = slope.diagonal + (slope.along * is_short)[slope.groups] * slope.directions**2
+        return self.term.adjoint(self.term.sigma * np.maximum(entries, 0) * self.term.factors)
 
 
 def _row_sums(values: Array) -> Array:

@@ -43,10 +43,11 @@ class Coordinatewise(Model):
         self.l1 = np.zeros((design.width, 1))
         self.low, self.high = _box(problem, design)
 
-    def optimum(self, budget: Budget) -> Candidate:
+    def optimum(self, budget: Budget, nearby: Candidate | None = None) -> Candidate:
         problem = self.problem
         objective = Objective(self.design, problem.loss_function, problem.cost)
-        start = np.clip(first_point(problem), self.low.ravel(), self.high.ravel())
+        start = first_point(problem) if nearby is None else self.design.from_user(nearby.w, nearby.b)
+        start = np.clip(start, self.low.ravel(), self.high.ravel())
         reached = minimise(objective, start, self, budget, tolerance=SETTLED, steps=MOST_STEPS)
         if reached.last is None:
             raise Stuck("the proximal Newton method did not converge")

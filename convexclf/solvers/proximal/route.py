@@ -14,18 +14,15 @@ class Proximal(Route):
         given = problem.constraints
         are_bounds = given is None or (given.box() is not None and not given.names_b)
         is_smooth = problem.loss_function.smoothness is not None
-        return (
-            problem.rows.is_local
-            and is_smooth
-            and problem.is_penalised
-            and problem.has_l1_or_constraints
-            and are_bounds
-        )
+        return problem.rows.is_local and is_smooth and problem.is_penalised and problem.has_kinks_in_w and are_bounds
 
     def memory(self, request: Request) -> float:
         return super().memory(request) + 40 * min(request.design.rows.stored, request.design.n**2)
 
+    def gains_from_start(self, request: Request) -> bool:
+        return True
+
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         from convexclf.solvers.proximal.method import Coordinatewise  # Importing numba takes longer than a small solve.
 
-        yield Coordinatewise(request.problem).optimum(budget), "proximal Newton"
+        yield Coordinatewise(request.problem).optimum(budget, request.start), "proximal Newton"

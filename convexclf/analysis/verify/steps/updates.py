@@ -127,6 +127,11 @@ class Updates:
 
 
 def check_replayable(problem: Problem) -> None:
+    if problem.has_norms:
+        raise InputError(
+            "steps are not replayed under a norm penalty, a ball or a robust margin",
+            advice="use verify_run for the run, and check_gradient for its gradient",
+        )
     if problem.is_hard_row.any() or (problem.constraints is not None and box_of(problem) is None):
         raise InputError("steps cannot be replayed under a hard margin, or constraints other than bounds")
 

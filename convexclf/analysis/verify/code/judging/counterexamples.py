@@ -152,7 +152,7 @@ def by_experiment(bench: Bench, reading: Reading, suspects: Iterable[int]) -> Fa
 
 def may_mix_weights(bench: Bench, update: Update) -> bool:
     """Newton's method and its kin need a smooth objective on all the rows, or else a linear solver."""
-    is_smooth = bench.problem.loss_function.smoothness is not None and not bench.problem.has_l1_or_constraints
+    is_smooth = bench.problem.loss_function.smoothness is not None and not bench.problem.has_kinks_in_w
     sources = bench.subject.program.sources.values()
     return (is_smooth and update.rows is None) or any(MIXES_WEIGHTS.search(source.text) for source in sources)
 

@@ -109,7 +109,7 @@ def _ball(bench: Bench, ends: Array) -> tuple[float, bool] | None:
 def _ball_of_pegasos(problem: Problem) -> tuple[float, bool] | None:
     """It holds the optimum, and matters only to an update that ends on it, as an edit may make one do."""
     is_hinge = problem.is_binary and problem.loss_function.smoothness is None
-    if not is_hinge or problem.has_intercept or problem.has_l1_or_constraints or not problem.is_penalised:
+    if not is_hinge or problem.has_intercept or problem.has_kinks_in_w or not problem.is_penalised:
         return None
     return float(np.sqrt(problem.cost.sum() / problem.penalty_function.ridge.max())), False
 

@@ -1,4 +1,4 @@
-"""The certificate under a curved constraint, against optima that are known in closed form."""
+"""The certificate under a ball, against optima that are known in closed form."""
 
 import math
 from fractions import Fraction
@@ -8,7 +8,6 @@ import pytest
 from bounds_harness import certify
 
 import convexclf as cc
-from convexclf.formulations.curved import NORMS
 from convexclf.problems.candidate import Candidate
 
 PAIR = [[-3.0, -4.0], [3.0, 4.0]], [0, 1]
@@ -19,38 +18,14 @@ def hinge(radius=0.1, **options):
     return cc.SoftMarginSVM(*PAIR, 1.0, intercept="none", constraints=[f"norm2(w) <= {radius}"], **options)
 
 
-@pytest.mark.parametrize("kind", NORMS)
-@pytest.mark.parametrize("size", [1e-200, 0.1, 7.0, 1e200])
-def test_a_norm_keeps_its_contract(kind, size):
-    random = np.random.default_rng(0)
-    term = kind("", np.arange(5), 1.0, 5)
-    for z, other in size * random.normal(size=(20, 2, 5)):
-        normal = term.normal(z)
-        assert normal @ z == pytest.approx(term.norm(z), rel=1e-15, abs=0) and term.norm(z) >= np.abs(z).max()
-        assert normal @ other <= term.norm(other)
-        nearest = term.project(z)
-        assert term.norm(nearest) == pytest.approx(min(term.norm(z), 1), rel=1e-15, abs=0)
-        assert (z - nearest) @ (term.project(other) - nearest) <= 0
-
-
-@pytest.mark.parametrize("kind", NORMS)
-@pytest.mark.parametrize("size", [0.1, 3.0])
-def test_the_curvature_is_the_slope_of_what_the_projection_cuts_off(kind, size):
-    term = kind("", np.arange(4), 1.0, 4)
-    z = size * np.array([1.0, -2, 0.5, 0])
-    B, c = term.curvature(z)
-    slopes = [(term.project(z - step) - term.project(z + step) + 2 * step) / 2e-6 for step in 1e-6 * np.eye(4)]
-    assert B.T @ (c[:, None] * B.toarray()) == pytest.approx(np.array(slopes), abs=1e-8)
-
-
 def test_a_tangent_never_cuts_the_ball_and_its_slack_is_covered():
-    (term,) = cc.Logistic(np.eye(4), [0, 1, 0, 1], constraints=["norm2(w) <= 1"]).curved
+    (ball,) = cc.Logistic(np.eye(4), [0, 1, 0, 1], constraints=["norm2(w) <= 1"]).balls
     for w in np.random.default_rng(0).normal(size=(200, 4)):
         w /= math.hypot(*w)
-        tangent = [Fraction(each) for each in term.tangent(w)[:-1]]
+        normal = ball.norm.normal(w)
+        tangent = [Fraction(each) for each in normal]
         assert sum(each**2 for each in tangent) <= 1 - Fraction(1, 2**50)
-        slack = term.value(w, 0.0, precise=False).excess
-        assert 1 - np.dot(tangent, list(map(Fraction, w))) <= abs(slack.values[0]) + slack.errors[0]
+        assert 1 - np.dot(tangent, list(map(Fraction, w))) <= ball.norm.beyond(1.0, normal, w)
 
 
 @pytest.mark.parametrize("precise", [False, True])
@@ -81,7 +56,7 @@ def test_no_guess_claims_more_than_the_optimum(penalty, radius):
     best = cc.solve(problem)
     random = np.random.default_rng(0)
     for spread in np.repeat([1e-3, 0.05, 1], 15):
-        w = problem.curved[0].project(best.w + spread * radius * random.normal(size=2))
+        w = problem.balls[0].prox(best.w + spread * radius * random.normal(size=2), 1.0).kept
         prices = best.multipliers * np.exp(spread * random.normal())
         certificate = certify(problem, w, alpha=[1, 1], prices=prices, precise=False)
         assert -np.inf < certificate.objective - certificate.gap <= best.objective
@@ -112,7 +87,7 @@ def test_weights_are_judged_against_the_ball(factor, outcome):
 
 
 def test_the_charge_covers_the_rounding_of_the_tangent():
-    (term,) = hinge(5).curved
+    (term,) = hinge(5).balls
     guess = Candidate(np.array([3.0, 4.0]), 0.0, None, np.array([-2.0]))
     charge = term.charge(term.value(guess.w, 0.0, precise=False), guess)
     pull = [Fraction(each) for each in charge.duals[0]]
