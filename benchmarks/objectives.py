@@ -21,6 +21,11 @@ VARIANTS = {
     "a bound and an equality": {"constraints": ["x0 >= 1", "x1 - x2 = 0"]},
     "L1": {"penalty": "l1"},
     "elastic net": {"penalty": "elastic_net"},
+    "a ball": {"constraints": ["norm2(w) <= 1"]},
+    "a group lasso": {"penalty": "group_lasso", "groups": np.arange(50) // 5},
+    "a robust margin": {"robust": 0.1},
+    "a margin robust in a box": {"robust": 0.02, "robust_norm": "inf"},
+    "no penalty": {"penalty": "none"},
 }
 SPARSE_SETS = {
     "Reuters": ("reuters_acq_train.xz", 10),
