@@ -30,9 +30,9 @@ def test_softmax_has_a_table_for_each_class_but_the_first():
     assert solution.aic == pytest.approx(peer.aic)
 
 
-def test_only_an_unconstrained_mle_has_tests_and_a_collinear_column_counts_once():
+def test_only_an_mle_has_tests_and_a_collinear_column_counts_once():
     X, y = blobs(200, 2)
-    for problem in (cc.Logistic(X, y, 1), cc.Logistic(X, y, constraints=["x0 >= 0"]), cc.MulticlassSVM(X, y)):
+    for problem in (cc.Logistic(X, y, 1), cc.Logistic(X, y, robust=0.1), cc.MulticlassSVM(X, y)):
         solution = cc.solve(problem)
         assert solution.to_frame().columns.tolist() == ["coef"] and solution.aic is None
     assert len(cc.solve(cc.Logistic(X, y, intercept="none")).to_frame()) == 2

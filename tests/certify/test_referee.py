@@ -47,7 +47,7 @@ def test_the_tolerance_is_a_share_of_the_objective(objective):
 
 
 def test_a_certificate_that_makes_no_sense_is_refused():
-    senseless = [(1, np.nan), (1, np.inf), (1, -1e-20), (np.nan, 0), (np.inf, 1), (0, 0), (-1, 1), (-1, -1e-20)]
+    senseless = [(1, np.nan), (1, np.inf), (1, -1e-20), (np.nan, 0), (np.inf, 1), (0, 1e-300), (-1, 1), (-1, -1e-20)]
     for objective, gap in senseless:
         assert judged(SOFT, [0.5], claims={"objective": objective, "gap": gap}) is None
 
@@ -133,14 +133,15 @@ def test_standard_errors_come_from_the_exact_hessian(name):
     assert found.standard_errors == pytest.approx(best.standard_errors, rel=1e-9)
 
 
-def test_only_a_free_mle_has_standard_errors_and_only_where_it_is_unique():
+def test_an_mle_has_standard_errors_only_where_it_is_unique():
     best = oracle.likelihood_optimum(MLES["plain"])
     X = MLES["plain"].X
     copied = judged(cc.Logistic(X[:, [0, 1, 1]], Y2), [*best.w, 0], best.b)
     assert copied.collinear == ("x1", "x2")
     expected = [best.standard_errors[0], np.nan, np.nan, best.standard_errors[2]]
     assert copied.standard_errors == pytest.approx(expected, nan_ok=True)
-    assert judged(cc.Logistic(X, Y2, constraints=["x0 <= 9"]), best.w, best.b, None, [0]).standard_errors is None
+    idle = judged(cc.Logistic(X, Y2, constraints=["x0 <= 9"]), best.w, best.b, None, [0])
+    assert idle.standard_errors == pytest.approx(best.standard_errors)
 
 
 def test_a_softmax_margin_is_the_lead_over_the_best_other_class():
