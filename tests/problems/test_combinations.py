@@ -14,6 +14,7 @@ import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.penalties import INTERCEPTS, PENALTIES
+from convexclf.rows import threads
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.referee import Referee
@@ -222,6 +223,14 @@ def test_two_classes_are_the_binary_svm_at_twice_the_C(loss):
     binary = cc.solve(cc.SoftMarginSVM(X, y, 1.0))
     assert relative(both.w[1] - both.w[0], binary.w) < 1e-10 and both.objective == pytest.approx(binary.objective / 2)
     assert both.b.sum() == pytest.approx(0, abs=1e-12) and both.b_interval is None
+
+
+@pytest.mark.parametrize("options", [{"robust": 0.1}, {"constraints": ["norm2(w) <= 0.5"]}, {"penalty": "l2_norm"}])
+def test_rows_that_are_taken_in_runs_give_the_same_optimum(options, monkeypatch):
+    problem = cc.SoftMarginSVM(*clusters(400, 3, 2), **options)
+    whole = cc.solve(problem)
+    monkeypatch.setattr(threads, "RUN", 16)
+    assert cc.solve(problem.replace()).objective == pytest.approx(whole.objective, rel=1e-9)
 
 
 def test_replace_keeps_what_it_is_not_told_to_change():

@@ -41,7 +41,7 @@ class Derivatives(ABC):
         return np.asarray(np.abs(duals) + 2 * per_row(cost, slopes) * np.abs(slopes))
 
     def hessians(self, m: Array) -> RowHessians:
-        return RowHessians(by_runs(self.curvature, m))
+        return RowHessians(by_runs(lambda m, loss: loss.curvature(m), m, self))
 
     def curving(self, m: Array, change: Array) -> Array:
         """By how much the dual weights fall, to first order in this change of the margins."""
