@@ -60,7 +60,10 @@ class Newton(Route):
         if not (design.classes and problem.has_kinks_in_w):
             objective = Objective(design, problem.loss_function, problem.cost)
             kinks = Kinks.of(problem) if problem.has_kinks_in_w else Kinks.none(design.size)
-            theta, H = _from_samples(problem, objective, kinks, theta, budget)
+            if request.start is None:
+                theta, H = _from_samples(problem, objective, kinks, theta, budget)
+            else:
+                H = _of_a_sample(problem, objective, theta)
             is_settled = False
             if H is not None:
                 theta, is_settled = settle_by_sweeps(objective, H, kinks, theta, budget)
@@ -97,9 +100,21 @@ def _from_samples(
             start = minimise(sample, start, model, budget, tolerance=ON_A_SAMPLE, steps=12).theta
         if problem.penalty_function.strong_convexity or np.abs(start).max() < FAR or losses(start) < losses(theta):
             theta = start
-        if size >= ROWS_FOR_SWEEPS * design.size and design.size <= ALWAYS_FACTORED:
+        if _can_stand_for_all(size, design):
             H = sample.at(theta).hessian().matrix()
     return theta, H
+
+
+def _of_a_sample(problem: Problem, objective: Objective, theta: Array) -> Array | None:
+    """The Hessian of the largest sample, if that can stand for the whole's."""
+    size = max(sample_sizes(objective.design.n, objective.design.size), default=0)
+    if not _can_stand_for_all(size, objective.design):
+        return None
+    return objective.on_sample(problem.data, size).at(theta).hessian().matrix()
+
+
+def _can_stand_for_all(size: int, design: Design) -> bool:
+    return size >= ROWS_FOR_SWEEPS * design.size and design.size <= ALWAYS_FACTORED
 
 
 def first_point(problem: Canonical) -> Array:
