@@ -33,6 +33,7 @@ from convexclf.rows.rounding import gamma
 FIRST_ROWS = 20  # Per coefficient. Those with the most room nearly always do.
 MOST_ENTRIES = 3e7  # Of B.
 MOST_FRACTIONS = 3e6
+ROUNDED_UP = 1.01  # Far more than the rounding of a length.
 
 
 class Movers(NamedTuple):
@@ -65,7 +66,7 @@ class InteriorStep:
             B = matrices.rescale(self._rows(movers, design), movers.room)
             length = _step_length(matrices.dense(B[:, equations]), np.abs(values[equations]) + errors[equations])
             if length <= 1:
-                moves = 1.01 * length * np.sqrt(matrices.column_squares(B)).reshape(design.shape)
+                moves = ROUNDED_UP * length * np.sqrt(matrices.column_squares(B)).reshape(design.shape)
                 in_theta = np.zeros(self.problem.shape)
                 in_theta[..., : design.width] = moves.T * np.append(design.scale, 1.0)[: design.width]
                 is_open = np.append(np.ones(design.rows.d, bool), self.problem.has_penalised_intercept)
@@ -115,7 +116,7 @@ class InteriorStep:
         distances = np.abs(excess.values) + excess.errors
         alpha = point.charges[0].duals[0]
         caps = matrices.per_row(point.terms.losses.caps, alpha)
-        room = np.minimum(alpha, caps - alpha) / 2  # A tail may take the other half.
+        room = np.minimum(alpha, caps - alpha) / 2  # The other half is for a candidate's `alpha_tail`.
         reference = problem.data.codes
         if isinstance(loss, PairLoss) and loss.shares_slack:  # They trade with the greatest, which may be what is left.
             shares = np.where(
@@ -198,4 +199,4 @@ def _step_length(B: Array, pull: Array) -> float:
         return np.inf
     values = linalg.svdvals(B / lengths, check_finite=False)
     least = values[-1] - 4 * gamma(max(B.shape)) * np.sqrt(len(pull))
-    return 1.01 * float(np.linalg.norm(pull / lengths)) / least if least > 0 else np.inf
+    return ROUNDED_UP * float(np.linalg.norm(pull / lengths)) / least if least > 0 else np.inf

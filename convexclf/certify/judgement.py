@@ -46,6 +46,12 @@ def lower_bound(solution: Optimum) -> float:
     return solution.objective * (1 - COLLINEAR * bool(solution.collinear)) - solution.gap
 
 
+def baseline(solution: Optimum) -> float:
+    """An optimum of zero has no shares, so there the objective is measured from a slack of 1 in the cheapest row."""
+    cost = solution.problem.cost
+    return 0.0 if solution.objective else float(cost.min(where=cost > 0, initial=np.inf))
+
+
 def outcome_of(low: float, high: float, floor: float, ceiling: float, tol: float, is_feasible: bool) -> str:
     """For an objective between `low` and `high`, and an optimum between `floor` and `ceiling`."""
     if not is_feasible:
@@ -75,7 +81,7 @@ class Judgement:
         is_below = evaluation.high < floor * (1 - min(tol, ROUNDED))
 
         shares, gains = _violations(solution, w, b)
-        is_broken = (shares > tol) | (gains > (EPS if is_below else tol) * floor)
+        is_broken = (shares > tol) | (gains > (EPS if is_below else tol) * (floor + baseline(solution)))
         charge = float(gains.sum())
         shortfalls = np.zeros(0)
         if problem.is_hard_row.any():
@@ -88,7 +94,8 @@ class Judgement:
 
         objective = evaluation.high + charge
         is_feasible = not (is_broken.any() or is_violated.any())
-        outcome = outcome_of(evaluation.low + charge, objective, floor, ceiling, tol, is_feasible)
+        low, high, floor, ceiling = np.add([evaluation.low + charge, objective, floor, ceiling], baseline(solution))
+        outcome = outcome_of(low, high, floor, ceiling, tol, is_feasible)
         if is_feasible and is_below:
             outcome = ALARM
         objective = objective if is_feasible else evaluation.high

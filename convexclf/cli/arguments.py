@@ -111,7 +111,12 @@ def parser() -> ArgumentParser:
     add("--C-min", "--c-min", type=float, metavar="C", help="(default: 0.001, or a range that suits the problem)")
     add("--C-max", "--c-max", type=float, metavar="C", help="(default: 100, or likewise)")
     add("--over", metavar="WHAT", help="C (the default), robust, or the place of a --constraint, counting from 0")
-    add("--values", type=numbers, metavar="A,B", help="solve at these values (default: 21 that suit the problem)")
+    add(
+        "--values",
+        type=numbers,
+        metavar="A,B",
+        help="solve at these, as in --values=-1,0,1 (default: 21 that suit the problem)",
+    )
     add("--cv", type=int, metavar="FOLDS", help="also measure the held-out loss at each value")
     add("--plot", metavar="FILE", help="draw the weights and what else changes along the path")
 

@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from samples import blobs, clusters, separable_iris
+from samples import blobs, clusters, iris, separable_iris
 
 import convexclf as cc
 
@@ -22,7 +22,7 @@ def primal(C=2.0, penalty=lambda w, b: cp.sum_squares(w) / 2, loss=cp.sum, has_f
 def dual(cap=2.0, half=0.5, extra=lambda alpha: 0, balance=True, floor=True, K=X @ X.T):
     alpha = cp.Variable(len(Y))
     gain = cp.sum(alpha) - half * cp.quad_form(alpha, cp.psd_wrap(np.outer(Y, Y) * K)) - extra(alpha)
-    constraints = [*[alpha >= 0] * floor, *[Y @ alpha == 0] * balance, *([alpha <= cap] if cap else [])]
+    constraints = [*[alpha >= 0] * floor, *[Y @ alpha == 0] * balance, *([alpha <= cap] if cap is not None else [])]
     return cp.Problem(cp.Maximize(gain), constraints)
 
 
@@ -57,7 +57,10 @@ WRONG = {
     "no cap α ≤ C": lambda: dual(cap=None),
     "is the squared hinge": lambda: dual(cap=None, extra=lambda alpha: cp.sum_squares(alpha) / 8),
     "a penalised intercept": lambda: dual(balance=False, K=X @ X.T + 1),
-    "no lookalike fits": lambda: primal(rows=(X, -Y)),
+    "signs the other way round": lambda: primal(rows=(X, -Y)),
+    "labels 0 and 1": lambda: primal(rows=(X, LABELS)),
+    "no lookalike fits": lambda: primal(rows=(X, np.roll(Y, 1))),
+    "has another optimum": lambda: dual(cap=1 + np.arange(40) % 3),
 }
 
 
@@ -136,6 +139,39 @@ def test_a_constraint_that_is_missing_or_added_is_told():
     bounded = SOFT.replace(constraints=["x0 >= 3"])
     assert "lacks a constraint" in str(cc.verify(bounded, primal()))
     assert "other constraints" in str(cc.verify(SOFT, cc.formulate(bounded).program))
+
+
+def test_a_dual_passes_with_other_prices_and_on_the_rows_that_have_weight():
+    signed = cc.SoftMarginSVM(*(part[50:] for part in iris()), constraints=["w >= 0"])
+    weighted = SOFT.replace(sample_weight=np.arange(40) % 3)
+    assert cc.verify(signed, cc.formulate(signed, "dual")) and cc.verify(weighted, cc.formulate(weighted, "dual"))
+    assert cc.verify(signed, cc.formulate(signed.replace(constraints=None), "dual")).outcome == "not optimal"
+
+
+def test_another_radius_is_not_taken_for_another_C():
+    problem = SOFT.replace(C=100, constraints=["norm2(w) <= 0.2"])
+    verdict = cc.verify(problem, cc.formulate(problem.replace(constraints=["norm2(w) <= 0.1"])))
+    assert verdict.outcome == "not optimal" and verdict.agrees_at_C is None and "other constraints" in verdict.finding
+
+
+def test_a_hard_margin_with_other_constraints_has_no_slacks_put_on_it():
+    rows, labels = separable_iris()
+    w, b = cp.Variable(rows.shape[1]), cp.Variable()
+    program = cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(2 * labels - 1, rows @ w + b) >= 0])
+    assert "other constraints than" in cc.verify(cc.HardMarginSVM(rows, labels), program).finding
+
+
+def test_an_optimum_of_zero_is_met_to_the_tolerance_of_one_slack():
+    problem = cc.SoftMarginSVM([[0], [2]], [0, 1], penalty="none")
+    assert cc.verify(problem, [1 - 1e-9], -1.0) and not cc.verify(problem, [0.99], -1.0)
+    assert cc.verify(problem, cc.formulate(problem)) and cc.verify(problem, cc.formulate(problem, "dual"))
+    assert cc.verify(problem, cc.formulate(problem.replace(penalty="l2"), "dual")).outcome == "not optimal"
+
+
+def test_w_may_be_the_difference_of_two_parts():
+    u, v, b = cp.Variable(3, nonneg=True), cp.Variable(3, nonneg=True), cp.Variable()
+    program = cp.Problem(cp.Minimize(cp.sum(u + v) + cp.sum(cp.pos(1 - cp.multiply(Y, X @ (u - v) + b)))))
+    assert cc.verify(cc.SoftMarginSVM(X, Y, penalty="l1"), program)
 
 
 def test_w_and_b_may_be_named():

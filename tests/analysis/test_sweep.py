@@ -168,3 +168,9 @@ def test_an_l1_ball_holds_its_zeros_as_known():
     solution = cc.solve(cc.Logistic(X, Y, constraints=["norm1(w) <= 1"]))
     assert not solution.w.all() and solution.degrees_of_freedom == np.count_nonzero(solution.w)
     assert (solution.standard_errors[:-1] == 0).tolist() == (solution.w == 0).tolist()
+
+
+def test_usual_values_at_which_only_a_fold_has_no_optimum_are_left_out():
+    swept = cc.sweep(cc.Logistic(*separable_iris()), over="robust", cv=3)
+    assert len(swept.values) == len(swept.held_out) == len(swept.solutions) > 3
+    assert [each.problem.robust for each in swept.solutions] == swept.values.tolist()

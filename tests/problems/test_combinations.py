@@ -225,12 +225,23 @@ def test_two_classes_are_the_binary_svm_at_twice_the_C(loss):
     assert both.b.sum() == pytest.approx(0, abs=1e-12) and both.b_interval is None
 
 
-@pytest.mark.parametrize("options", [{"robust": 0.1}, {"constraints": ["norm2(w) <= 0.5"]}, {"penalty": "l2_norm"}])
+@pytest.mark.parametrize("options", [{}, {"robust": 0.1}, {"constraints": ["norm2(w) <= 0.5"]}, {"penalty": "l2_norm"}])
 def test_rows_that_are_taken_in_runs_give_the_same_optimum(options, monkeypatch):
-    problem = cc.SoftMarginSVM(*clusters(400, 3, 2), **options)
+    problem = cc.SoftMarginSVM(*clusters(400, 3, 2), sample_weight=np.arange(400) != 50, **options)
     whole = cc.solve(problem)
     monkeypatch.setattr(threads, "RUN", 16)
     assert cc.solve(problem.replace()).objective == pytest.approx(whole.objective, rel=1e-9)
+
+
+def test_equal_rows_do_not_get_opposite_roles_from_multipliers_that_were_not_polished():
+    rows = [[0, 0, 0], [1, 1, 0], [1, 1, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1]]
+    support = cc.support_vectors(cc.solve(cc.SoftMarginSVM(rows, [0, 1, 0, 1, 1, 1], penalty="l2_norm")))
+    assert set(support.role[[1, 4]]) <= {"sometimes", "undecided"}
+
+
+def test_groups_by_name_give_each_feature_one_label():
+    with pytest.raises(cc.InputError, match="groups maps a feature to a list"):
+        cc.SoftMarginSVM(*iris(), penalty="group_lasso", groups={"x0": ["x0", "x1"]})
 
 
 def test_replace_keeps_what_it_is_not_told_to_change():

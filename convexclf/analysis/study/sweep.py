@@ -154,20 +154,23 @@ def sweep(
     if wanted.ndim != 1 or not len(wanted) or not np.isfinite(wanted).all():
         raise InputError("values must be a list of one or more finite numbers")
     folds = [] if cv is None else folds_of(problem, cv)
-    solved = list(_along(knob, wanted, {}, "", time_limit, may_skip=values is None))
-    kept = np.array([value for value, _ in solved])
-    losses = [
-        [fold.loss(solution) for _, solution in _along(knob, kept, fold.changes, f" in fold {k}", time_limit)]
-        for k, fold in enumerate(folds)
-    ]
-    held_out = np.mean(losses, axis=0) if folds else None
+    may_skip = values is None
+    solved = dict(_along(knob, wanted, {}, "", time_limit, may_skip))
+    losses = []
+    for k, fold in enumerate(folds):
+        in_fold = _along(knob, wanted[list(solved)], fold.changes, f" in fold {k}", time_limit, may_skip)
+        places = list(solved)
+        losses.append({places[j]: fold.loss(solution) for j, solution in in_fold})
+        solved = {place: solved[place] for place in losses[-1]}
+    held_out = np.mean([[of_fold[place] for place in solved] for of_fold in losses], axis=0) if folds else None
     over = knob.place if isinstance(knob, OfBound) else over
-    return Sweep(problem, over, knob.name, kept, tuple(solution for _, solution in solved), held_out)
+    return Sweep(problem, over, knob.name, wanted[list(solved)], tuple(solved.values()), held_out)
 
 
 def _along(
-    knob: Knob, values: Array, changes: dict[str, Any], where: str, time_limit: float | None, *, may_skip: bool = False
-) -> Iterator[tuple[float, Any]]:
+    knob: Knob, values: Array, changes: dict[str, Any], where: str, time_limit: float | None, may_skip: bool
+) -> Iterator[tuple[int, Any]]:
+    """Each solution, after its value's place."""
     solution = None
     for k, value in enumerate(values.tolist()):
         at = f"at {knob.name} = {value:.6g}{where}"
@@ -181,4 +184,4 @@ def _along(
                 continue
             error.args = (f"{at}, {error.args[0]}", *error.args[1:])
             raise
-        yield value, solution
+        yield k, solution

@@ -19,6 +19,7 @@ from convexclf.rows import Array, matrices
 from convexclf.solutions.face import DualFace
 from convexclf.solutions.solution import Solution
 
+UNPOLISHED = 1e-7  # The share by which a multiplier may be off where a norm acts.
 NO_HYPERPLANE = "w = 0: every row gets the same score, so there is no hyperplane and no distance to it."
 
 
@@ -64,7 +65,9 @@ def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
     role = np.select([solution.margins < 1 - error, is_on | (position == "outside")], [ALWAYS, NEVER], UNDECIDED)
     face_on = partial(DualFace.of, problem, solution.candidate)
     faces = Faces.of(face_on, is_on, (role == UNDECIDED) & (problem.cost > 0)).at_kinks(solution)
-    role[faces.narrow.places] = faces.roles(entry_errors(problem, design), solution.alpha.max(), budget)
+    role[faces.narrow.places] = faces.roles(
+        entry_errors(problem, design), solution.alpha.max(), budget, drift=UNPOLISHED * problem.has_norms
+    )
 
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval or (0, 0))]
     notes += [] if problem.penalty_function.strong_convexity else [positions.NOT_UNIQUE]

@@ -37,11 +37,13 @@ class Faces:
         """With the wide face holding every subgradient of the norms."""
         return replace(self, wide=self.wide and self.wide.with_kinks(solution.problem, solution.w, solution.b))
 
-    def roles(self, entry_errors: Array, largest: float, budget: Budget, noise: float = 0.0) -> Array:
+    def roles(
+        self, entry_errors: Array, largest: float, budget: Budget, noise: float = 0.0, drift: float = 0.0
+    ) -> Array:
         """Of the narrow face's places. "Sometimes" rests on two optima in it, so more optima cannot change that."""
 
         def on(face: DualFace) -> Array:
-            return roles_to_rounding(Ties.of(face, entry_errors), largest, noise, budget)[: len(face.places)]
+            return roles_to_rounding(Ties.of(face, entry_errors), largest, noise, budget, drift)[: len(face.places)]
 
         if not len(self.narrow.places):
             return np.zeros(0, str)

@@ -41,10 +41,11 @@ def roles(ties: Ties, budget: Budget) -> Array:
     return role
 
 
-def roles_to_rounding(ties: Ties, largest: float, noise: float, budget: Budget) -> Array:
+def roles_to_rounding(ties: Ties, largest: float, noise: float, budget: Budget, drift: float = 0.0) -> Array:
     """The same for multipliers in floats, of which the `largest` sets the rounding, beside any absolute `noise`.
 
-    One that is barely off a bound may truly be at it, so a role stands only if it is the same either way.
+    One that is barely off a bound may truly be at it, so a role stands only if it is the same either way. The same
+    goes for multipliers that were never polished, and may all be off by the share `drift`.
     """
 
     def snapped(share: float) -> Ties:
@@ -53,6 +54,7 @@ def roles_to_rounding(ties: Ties, largest: float, noise: float, budget: Budget) 
 
     fine = snapped(ROUNDING)
     coarse = snapped(NEGLIGIBLE + noise / (largest or 1.0))
+    coarse = replace(coarse, alpha=coarse.alpha * (1 - drift), room=coarse.room * (1 + drift))
     role = roles(fine, budget)
     if np.array_equal(fine.alpha, coarse.alpha) and np.array_equal(fine.room, coarse.room):
         return role

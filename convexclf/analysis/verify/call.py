@@ -13,6 +13,7 @@ from convexclf.analysis.verify.weights import judged, optimum_of
 from convexclf.certify.judgement import NOT_OPTIMAL
 from convexclf.data.numbers import positive
 from convexclf.errors import InputError
+from convexclf.formulations.formulation import Formulation
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem, check_problem
 
@@ -61,6 +62,7 @@ def verify(
     tol = positive("tol", tol)
     if not isinstance(problem, KernelSVM):
         check_problem(problem)
+    answer = answer.program if isinstance(answer, Formulation) else answer
     if isinstance(answer, cp.Problem):
         return verify_program(problem, answer, w, b, tol, solution)
     if (answer is None) == (w is None):

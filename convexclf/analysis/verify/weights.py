@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from convexclf.analysis.verify.verdict import Verdict, support_changes
-from convexclf.certify.judgement import Judgement, lower_bound
+from convexclf.certify.judgement import Judgement, baseline, lower_bound
 from convexclf.certify.objective import evaluate
 from convexclf.errors import InputError
 from convexclf.problems.problem import Problem
@@ -68,7 +68,7 @@ def optimum_of(problem: Problem, solution: Solution | None) -> Solution:
 def suboptimality(solution: Solution, objective: Any) -> Any:
     """Measured from the certified lower bound, so it is never too small. It is never clamped at zero either."""
     floor = lower_bound(solution)
-    return (objective - floor) / floor if floor else np.where(objective > 0, np.inf, 0.0)[()]
+    return (objective - floor) / (floor + baseline(solution))
 
 
 def distance(solution: Solution, w: Array) -> float:

@@ -1,6 +1,6 @@
 """The user's `penalty`, `l1_ratio`, `penalty_factor` and `groups`, checked."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,6 +88,10 @@ def checked_groups(given: Any, penalty: str, data: Dataset) -> Array | None:
         for j in columns:
             names[j] = names[columns[0]]
     if given is not None and _is_named(given, data):
+        if any(np.ndim(label) or not isinstance(label, Hashable) for label in dict(given).values()):
+            raise InputError(
+                "groups maps a feature to a list", advice='give each feature its group, as in {"age": "a"}'
+            )
         names = _by_name(dict(given), data, "groups", names)
     elif given is not None:
         labels = np.asarray(given, object)

@@ -90,7 +90,7 @@ class Losses(Term):
 
         def on_run(cost: Array, loss: Loss, *parts: Array) -> Array:
             values = function(loss, cost, *parts)
-            return np.asarray(values if cost.all() else np.where(per_row(cost > 0, values), values, 0))
+            return np.asarray(values if cost.all() else np.where(per_row(cost > 0, values), values, False))
 
         return by_runs(on_run, self.cost, self.loss, *per_row_arrays)
 

@@ -11,25 +11,26 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexclf.analysis.verify.kernel import kernel_optimum_of, verify_kernel
+from convexclf.analysis.verify.kernel import kernel_optimum_of
 from convexclf.analysis.verify.program.copied import Copied
 from convexclf.analysis.verify.program.lookalikes import Lookalike, dual_lookalike, primal_lookalike
+from convexclf.analysis.verify.program.multipliers import of_dual, of_kernel
 from convexclf.analysis.verify.program.readings import Reading, readings
 from convexclf.analysis.verify.verdict import Verdict
 from convexclf.analysis.verify.weights import judged, optimum_of
 from convexclf.budget import Budget
-from convexclf.certify.gate import Gate
-from convexclf.certify.judgement import NOT_OPTIMAL, OPTIMAL, UNDECIDED
+from convexclf.certify.judgement import NOT_OPTIMAL, UNDECIDED
+from convexclf.errors import ConvexClfError
 from convexclf.problems.kernel_svm import KernelSVM
-from convexclf.problems.penalties.penalty import soft_threshold
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
-from convexclf.solutions.intercept import hinge_intercepts
 from convexclf.solutions.kernel import KernelSolution
+from convexclf.solvers.solve import solve
 
 LOOSEST = 1e-6  # A solver gets far nearer than this, and a lookalike often gets nearer than a loop's tolerance.
 EXACT = 1e-9  # An answer this near needs no second look.
-SAME_ALPHA = 1e-3  # Of the largest, for a likelihood.
+NEAR = 1e-3  # Of its length, a point of the program that stands for the optimum.
+AT_ITS_C = 1e-4  # The tolerance at a C that has only been fitted.
 WORSE = 1e-7  # The share of its cost by which the program must prefer its own answer.
 
 
@@ -47,17 +48,14 @@ def verify_program(
     least = float(program.cost.value) if is_solved else np.nan
     answers = [np.array(way.point.value) if is_solved else np.zeros(way.point.shape) for way in ways]
     verdicts = [_judged(optimum, way, answer, tol) for way, answer in zip(ways, answers, strict=True)]
-    order = sorted(
-        range(len(ways)), key=lambda k: (not verdicts[k].ok, np.nan_to_num(verdicts[k].suboptimality, nan=np.inf))
-    )
+    order = sorted(range(len(ways)), key=lambda k: _rank(verdicts[k]))
     if is_solved and verdicts[order[0]].ok and verdicts[order[0]].suboptimality <= EXACT:
         return replace(verdicts[order[0]], finding="the program's optimum is the problem's")
 
     size = abs(least) if is_solved and least else optimum.objective or 1.0
-    for k in order[:1] if verdicts[order[0]].ok else order:
-        if (
-            other := (dual_lookalike if ways[k].is_dual else primal_lookalike)(optimum, program, ways[k], size)
-        ) is not None:
+    for k in order if verdicts[order[0]].outcome == NOT_OPTIMAL else order[:1]:
+        other = (dual_lookalike if ways[k].is_dual else primal_lookalike)(optimum, program, ways[k], size)
+        if other is not None and (not is_solved or _holds_at_its_C(problem, other, ways[k], answers[k])):
             verdict = _judged(optimum, ways[k], other.unit * answers[k], tol)
             return _as_lookalike(verdict if is_solved else replace(verdict, outcome=NOT_OPTIMAL), other, status)
     verdict = verdicts[order[0]]
@@ -66,23 +64,42 @@ def verify_program(
         return replace(verdict, outcome=UNDECIDED, finding=finding)
     if verdict.ok:
         return replace(verdict, finding="the program's optimum is the problem's")
-    if all(_prefers_its_own(optimum, program, way, least) for way in ways):
-        return replace(
-            verdict, finding="the program has another optimum than the problem, and no lookalike fits its cost"
-        )
+    if verdict.outcome == UNDECIDED:
+        finding = "the solver's answer is too rough to certify the optimum, and nothing shows that it is wrong"
+        return replace(verdict, finding=finding)
+    is_below_its_accuracy = max(abs(least), optimum.objective) < LOOSEST * problem.cost.mean() < np.inf
+    if not is_below_its_accuracy and all(_prefers_its_own(optimum, program, way, least) for way in ways):
+        finding = "the program has another optimum than the problem, and no lookalike fits its cost"
+        advice = "" if w is not None else ". If its variables mean something else, give w= and b="
+        return replace(verdict, finding=finding + advice)
     finding = "the solver's answer misses the optimum, but the program rates the optimum no worse than that answer"
     return replace(verdict, outcome=UNDECIDED, finding=finding)
 
 
+def _rank(verdict: Verdict) -> tuple[bool, bool, float]:
+    """The reading that does best comes first."""
+    return not verdict.ok, verdict.outcome == NOT_OPTIMAL, np.nan_to_num(verdict.suboptimality, nan=np.inf)
+
+
+def _holds_at_its_C(problem: Problem | KernelSVM, other: Lookalike, way: Reading, answer: Array) -> bool:
+    """A program that differs only in C must solve the problem at that C."""
+    if other.differences or other.is_at(problem.C):
+        return True
+    try:
+        return _judged(solve(problem.replace(C=other.C)), way, other.unit * answer, AT_ITS_C).ok
+    except ConvexClfError:
+        return False
+
+
 def _as_lookalike(verdict: Verdict, other: Lookalike, status: str) -> Verdict:
     C = verdict.problem.C
-    at_C = "" if other.is_at(C) else f"C = {other.C:.6g} in place of {C:g}"
+    at_C = "" if other.is_at(C) else f"C = {other.C:.4g} in place of {C:g}"
     if not other.differences and not at_C:
         if verdict.ok:
             return replace(verdict, finding="the program's optimum is the problem's")
         if verdict.broken_constraints or (verdict.violated is not None and len(verdict.violated)):
             return replace(verdict, finding="the program has the problem's objective, but lacks a constraint")
-        if status == cp.OPTIMAL and verdict.suboptimality > 100 * verdict.tol:
+        if status == cp.OPTIMAL and verdict.outcome == NOT_OPTIMAL and verdict.suboptimality > 100 * verdict.tol:
             return replace(verdict, finding="the program has the problem's objective, but other constraints")
         return replace(
             verdict,
@@ -108,7 +125,7 @@ def _prefers_its_own(optimum: Any, program: Copied, way: Reading, least: float) 
         or program.near(way.point, ours if ours.any() else ours + EXACT, np.inf) is None
     ):
         return True
-    if np.linalg.norm((nearest := way.point.value) - ours) > SAME_ALPHA * np.linalg.norm(ours):
+    if np.linalg.norm((nearest := way.point.value) - ours) > NEAR * np.linalg.norm(ours):
         return True
     is_solved = program.solve(fixed=(way.point == nearest,)) == cp.OPTIMAL
     return is_solved and float(program.cost.value) > least + WORSE * abs(least)
@@ -117,9 +134,9 @@ def _prefers_its_own(optimum: Any, program: Copied, way: Reading, least: float) 
 def _judged(optimum: Any, way: Reading, answer: Array, tol: float) -> Verdict:
     problem = optimum.problem
     if isinstance(optimum, KernelSolution):
-        return replace(_of_kernel(optimum, answer, tol), layout=way.words)
+        return replace(of_kernel(optimum, answer, tol), layout=way.words)
     if way.is_dual:
-        return _of_dual(optimum, answer, tol, way.words)
+        return of_dual(optimum, answer, tol, way.words)
     verdict = judged(problem, answer, tol, optimum, way.words)
     if (
         problem.is_hard
@@ -129,37 +146,3 @@ def _judged(optimum: Any, way: Reading, answer: Array, tol: float) -> Verdict:
         rescaled = judged(problem, answer / least, tol, optimum, f"{way.words}, over the least margin, {least:.6g}")
         return rescaled if rescaled.ok else verdict
     return verdict if problem.has_intercept or not answer[..., -1].any() else replace(verdict, outcome=NOT_OPTIMAL)
-
-
-def _of_dual(optimum: Any, alpha: Array, tol: float, words: str) -> Verdict:
-    """Multipliers are optimal if they certify the optimum. The weights that they stand for are only reported."""
-    problem = optimum.problem
-    loss = problem.loss_function
-    penalty = problem.penalty_function
-    theta = problem.join(optimum.w, optimum.b)
-    if not loss.has_slack:
-        ours = problem.dual_weights(problem.margins(optimum.w, optimum.b))
-        duals = alpha
-        miss = tol * (np.abs(alpha - ours).max() / np.abs(ours).max() / SAME_ALPHA) ** 2
-    else:
-        ours = problem.duals(optimum.margins, optimum.alpha)
-        duals = problem.duals(optimum.margins, alpha)
-        outside = np.abs(alpha - loss.allowed(alpha, problem.caps)).sum() / (np.abs(alpha).sum() or 1.0)
-        miss = outside + Gate(problem).certify(replace(optimum.candidate, alpha=alpha), True).relative_gap
-    if penalty.strong_convexity:
-        pull = penalty.gradient(theta) + problem.combine(duals - ours)
-        theta[..., :-1] = soft_threshold(pull, penalty.l1)[..., :-1] / penalty.ridge[:-1]
-    verdict = judged(problem, theta, tol, optimum, words)
-    return replace(verdict, outcome=OPTIMAL if miss <= tol else NOT_OPTIMAL, suboptimality=float(miss))
-
-
-def _of_kernel(optimum: KernelSolution, alpha: Array, tol: float) -> Verdict:
-    """By the dual objective, where α meets the dual's constraints."""
-    problem = optimum.problem
-    beta = alpha * problem.signs
-    scores = problem.gram().times(np.arange(len(beta)), beta)
-    b = np.mean(hinge_intercepts(problem.signs - scores, problem.signs, problem.sample_weight))
-    outside = np.abs(alpha - np.clip(alpha, 0, problem.caps)).sum() + abs(beta.sum())
-    miss = abs(1 - (alpha.sum() - beta @ scores / 2) / optimum.objective) + outside / (np.abs(alpha).sum() or 1.0)
-    verdict = verify_kernel(problem, np.abs(alpha), optimum.b if problem.is_hard else b, tol, optimum)
-    return replace(verdict, outcome=OPTIMAL if miss <= tol else NOT_OPTIMAL, suboptimality=float(miss))

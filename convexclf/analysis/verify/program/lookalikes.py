@@ -23,6 +23,7 @@ from convexclf.solutions.solution import Solution
 POINTS = 10
 FITS = 1e-6  # Of the costs' spread.
 SAME = 1e-4  # Constants that are this near are one.
+SHOWS = 1e-5  # Of the same: a term that adds less to it may be only the noise of the fit.
 FAR = 1e4  # Multiples of the multipliers' size at which their cap is sought.
 
 LOSSES = {
@@ -39,6 +40,8 @@ MULTICLASS_LOSSES = {
 NO_FLOOR = "slacks that are missing ξ ≥ 0, so that a row beyond its margin earns a reward"
 PENALISED_B = "a penalised intercept b"
 HARD = "no slack, which is the hard margin"
+ZERO_ONE = "labels 0 and 1 where −1 and +1 belong"
+FLIPPED = "the labels' signs the other way round"
 
 
 class Lookalike(NamedTuple):
@@ -49,7 +52,7 @@ class Lookalike(NamedTuple):
     """What a dual's variables are multiplied by to be α."""
 
     def is_at(self, C: float | None) -> bool:
-        return self.C is None or C is None or abs(self.C / C - 1) <= SAME / 100
+        return self.C is None or C is None or abs(self.C / C - 1) <= SAME
 
 
 def primal_lookalike(optimum: Solution, program: Copied, reading: Reading, size: float) -> Lookalike | None:
@@ -64,16 +67,27 @@ def primal_lookalike(optimum: Solution, program: Copied, reading: Reading, size:
     for (loss, of_loss), (penalty, of_penalty), has_b in product(
         _losses(problem, points), _penalties(problem, points), on_b
     ):
-        terms = [each for each in (of_penalty + has_b * of_b, of_loss) if each.any()]
-        if (factors := _fit(terms, costs)) is None or factors.min(initial=1) <= 0:
-            continue
+        of_penalty = of_penalty + has_b * of_b
+        C = problem.C
+        if C is None or not of_loss.any() or not of_penalty.any() or not _fits(of_penalty + C * of_loss, costs):
+            terms = [each for each in (of_penalty, of_loss) if each.any()]
+            if (factors := _fit(terms, costs)) is None or not (factors > 0).all():
+                continue
+            C = float(factors[1] / factors[0]) if len(factors) == 2 else None
+        if loss == HARD and _allows_slack(problem, program, reading, -theta):
+            return None  # No probe met a row's loss, so they say nothing of it.
         differences = [words for words in (loss, penalty) if words]
         if reading.has_b and has_b != problem.has_penalised_intercept:
             differences.append(PENALISED_B if has_b else "an intercept b that is not penalised")
         if reading.has_b != problem.has_intercept:
             differences.append("an intercept b" if reading.has_b else "no intercept b")
-        return Lookalike(differences, float(factors[1] / factors[0]) if len(factors) == 2 else None)
+        return Lookalike(differences, C)
     return None
+
+
+def _allows_slack(problem: Problem, program: Copied, reading: Reading, target: Array) -> bool:
+    is_solved = program.near(reading.point, target, np.inf) is not None
+    return is_solved and problem.least_margin(problem.margins(*problem.split(reading.point.value))) < 1 - SAME
 
 
 def _losses(problem: Problem, points: list[Array]) -> Iterator[tuple[str, Array]]:
@@ -95,6 +109,11 @@ def _losses(problem: Problem, points: list[Array]) -> Iterator[tuple[str, Array]
             "least squares, which also charges the rows beyond the margin",
             np.array([weights @ (1 - m) ** 2 for m in margins]),
         )
+        for words, signs in ((ZERO_ONE, problem.data.codes), (FLIPPED, -1)):
+            yield words, np.array([weights @ problem.loss_function.value(signs * m) for m in margins])
+    if problem.is_hard:
+        is_flipped = problem.is_binary and min(problem.least_margin(-m) for m in margins) > 1 - SAME
+        yield FLIPPED if is_flipped else "other constraints than mᵢ ≥ 1", np.zeros(len(points))
 
 
 def _penalties(problem: Problem, points: list[Array]) -> Iterator[tuple[str, Array]]:
@@ -123,24 +142,27 @@ def dual_lookalike(
     if len(costs) < POINTS or program.near(reading.point, np.full(len(y), FAR * largest), np.inf) is None:
         return None
     cap = float(np.max(reading.point.value / s))
-    is_balanced = all(abs(y @ alpha) <= SAME * np.abs(alpha).sum() / len(y) for alpha in points)
+    is_balanced, is_zero_one = (_cancel(labels, points) for labels in (y, problem.data.codes))
     terms = [
-        [-alpha.sum(), _squared_length(stated, y * alpha) / 2, alpha**2 @ (1 / s), (y @ alpha) ** 2 / 2]
-        for alpha in points
+        [-alpha.sum() for alpha in points],
+        [_squared_length(stated, y * alpha) / 2 for alpha in points],
+        [alpha**2 @ (1 / s) for alpha in points],
+        [0.0 if is_balanced else (y @ alpha) ** 2 / 2 for alpha in points],
     ]
-    factors = _fit(list(np.transpose(terms))[: 4 - is_balanced], costs)
-    if factors is None or min(factors[:2]) <= 0:
+    if (factors := _fit(terms, costs)) is None or factors.min() < 0 or not factors[:2].all():
         return None
-    unit = float(factors[1] / factors[0])
-    is_there = np.abs(factors) * np.ptp(terms, axis=0)[: len(factors)] > SAME * np.ptp(costs)
+    of_sum, of_w, of_squares, of_b = factors.tolist()
+    unit = of_w / of_sum
     is_capped = cap < FAR * largest / 100
-    loss = "hinge" if not is_there[2] else "modified_huber" if is_capped else "squared_hinge"
-    C = float(factors[1] / (4 * factors[2])) if is_there[2] else unit * cap if is_capped else None
-    intercept = "free" if is_balanced else "penalized" if is_there[3] else "none"
+    loss = "hinge" if not of_squares else "modified_huber" if is_capped else "squared_hinge"
+    C = of_w / (4 * of_squares) if of_squares else unit * cap if is_capped else None
+    intercept = "free" if is_balanced else "penalized" if of_b else "none"
     differences = [LOSSES[loss]] * (loss != problem.loss)
     if (C is None) != problem.is_hard:
         differences.append("a cap on α, which is the soft margin" if C else f"no cap α ≤ C, and so {HARD}")
-    if intercept != problem.intercept:
+    if is_zero_one:
+        differences.append(f"Σαᵢyᵢ = 0 with {ZERO_ONE}")
+    elif intercept != problem.intercept:
         missing = "Σαᵢyᵢ = 0 missing, which is the SVM with no intercept b"
         differences.append(
             {"free": "Σαᵢyᵢ = 0, which is a free b", "penalized": PENALISED_B, "none": missing}[intercept]
@@ -148,6 +170,10 @@ def dual_lookalike(
     if min(alpha.min() / np.abs(alpha).max() for alpha in points) < -SAME:
         differences.append("α ≥ 0 missing")
     return Lookalike(differences, C, unit)
+
+
+def _cancel(labels: Array, points: list[Array]) -> bool:
+    return all(abs(labels @ alpha) <= SAME * np.abs(alpha).mean() for alpha in points)
 
 
 def _squared_length(problem: Problem | KernelSVM, beta: Array) -> float:
@@ -171,10 +197,16 @@ def _probes(program: Copied, reading: Reading, centre: Array, spread: Array, siz
 
 
 def _fit(terms: list[Any], costs: Array) -> Array | None:
-    """The factors by which these terms and a constant add up to the costs, if any do."""
+    """The factors by which these terms and a constant add up to the costs, if any do. One that hardly shows is zero."""
     A = np.column_stack([*terms, np.ones(len(costs))])
-    sizes = np.abs(A).max(axis=0)
-    if not (terms and np.isfinite(A).all() and sizes.all() and np.ptp(costs)):
+    if not (terms and np.isfinite(A).all() and np.ptp(costs)):
         return None
+    sizes = np.where(A.any(axis=0), np.abs(A).max(axis=0), 1.0)
     factors = np.linalg.lstsq(A / sizes, costs)[0] / sizes
-    return factors[:-1] if np.abs(A @ factors - costs).max() <= FITS * np.ptp(costs) else None
+    if np.abs(A @ factors - costs).max() > FITS * np.ptp(costs):
+        return None
+    return np.where(np.abs(factors) * np.ptp(A, axis=0) > SHOWS * np.ptp(costs), factors, 0.0)[:-1]
+
+
+def _fits(term: Array, costs: Array) -> bool:
+    return (factors := _fit([term], costs)) is not None and bool(factors[0] > 0)

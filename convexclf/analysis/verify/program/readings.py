@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -47,7 +47,7 @@ def _primal(problem: Problem, program: Copied) -> Iterator[Reading]:
     def shaped(theta: Any) -> Any:
         return theta[0] if problem.is_binary else theta
 
-    for w in program.variables if program.w is None else [program.w]:
+    for w in [*program.variables, *_differences(program, classes * d)] if program.w is None else [program.w]:
         others = [each for each in program.variables if each is not w and each.size == classes]
         intercepts = others if program.b is None else [program.b]
         if program.b is not None and program.b.size != classes:
@@ -63,19 +63,29 @@ def _primal(problem: Problem, program: Copied) -> Iterator[Reading]:
             yield Reading(shaped(cp.hstack([W[:, 1:], W[:, :1]])), f"{w.name()} is b and then w")
 
 
+def _differences(program: Copied, size: int) -> list[Any]:
+    """A linear program splits w into two parts that are not negative."""
+    parts = [each for each in program.variables if each.size == size]
+    return [first - second for first, second in permutations(parts, 2) if first.shape == second.shape]
+
+
 def _dual(problem: BaseProblem, program: Copied) -> Iterator[Reading]:
     n = problem.rows.n
     classes = problem.scores_per_row
-    for variable in program.variables:
+    used = np.flatnonzero(problem.sample_weight)
+    for variable, rows in product(program.variables, [np.arange(n)] + [used] * (len(used) < n)):
         name = variable.name()
-        for table in _as_table(variable, n, classes):
-            yield Reading(table[:, 0] if problem.is_binary else table, f"α is {name}", is_dual=True)
+        on_all_rows = sparse.eye_array(n, format="csc")[:, rows]
+        for table in _as_table(variable, len(rows), classes):
+            alpha = on_all_rows @ (table[:, 0] if problem.is_binary else table)
+            yield Reading(alpha, f"α is {name}", is_dual=True)
             if problem.is_binary:
-                yield Reading(cp.multiply(table[:, 0], problem.signs), f"αᵢyᵢ is {name}", is_dual=True)
-        for table in () if problem.is_binary else _as_table(variable, n, classes - 1):
-            rivals = np.flatnonzero(problem.data.codes[:, None] != np.arange(classes))
-            spread = sparse.eye_array(n * classes, format="csc")[:, rivals] @ cp.vec(table, order="C")
-            yield Reading(cp.reshape(spread, (n, classes), order="C"), f"α is {name}, by rival", is_dual=True)
+                yield Reading(cp.multiply(alpha, problem.signs), f"αᵢyᵢ is {name}", is_dual=True)
+        for table in () if problem.is_binary else _as_table(variable, len(rows), classes - 1):
+            rivals = np.flatnonzero(problem.data.codes[rows, None] != np.arange(classes))
+            spread = sparse.eye_array(len(rows) * classes, format="csc")[:, rivals] @ cp.vec(table, order="C")
+            alpha = on_all_rows @ cp.reshape(spread, (len(rows), classes), order="C")
+            yield Reading(alpha, f"α is {name}, by rival", is_dual=True)
 
 
 def _as_table(variable: Any, lines: int, columns: int) -> Iterator[Any]:
