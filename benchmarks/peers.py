@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from rehline import ReHLine
 from skglm import SparseLogisticRegression
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.svm import LinearSVC
 
 
@@ -38,8 +38,8 @@ def logistic_regression(X, y):
     return LogisticRegression(tol=1e-10).fit(X, y).coef_[0]
 
 
-def lbfgs(X, y, most=10**6):
-    return LogisticRegression(tol=1e-10, max_iter=most).fit(X, y).coef_.squeeze()
+def lbfgs(X, y, most=10**6, tol=1e-10):
+    return LogisticRegression(tol=tol, max_iter=most).fit(X, y).coef_.squeeze()
 
 
 def skglm(X, y, C):
@@ -52,3 +52,16 @@ def linear_svc_to_the_end(X, y, C):
 
 def sgd_classifier(X, y):
     return SGDClassifier(alpha=1 / len(y), average=True, max_iter=20, tol=None, random_state=0).fit(X, y).coef_[0]
+
+
+def adelie_path(X, y):
+    """100 L1 logistic fits down to a hundredth of the greatest λ."""
+    import adelie  # Its metadata asks for an old NumPy, so the manual installs it by itself.
+
+    settings = {"tol": 1e-10, "irls_tol": 1e-10, "early_exit": False, "progress_bar": False}
+    return adelie.grpnet(X, adelie.glm.binomial(1.0 * y), min_ratio=0.01, lmda_path_size=100, **settings)
+
+
+def logistic_cv(X, y, Cs):
+    model = LogisticRegressionCV(Cs=Cs, cv=5, scoring="neg_log_loss", l1_ratios=(0,), use_legacy_attributes=False)
+    return model.fit(X, y).coef_

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.datasets import load_digits
 
 import convexclf as cc
 
@@ -101,3 +102,21 @@ def real(name, **options):
     if sparse.issparse(X):  # liblinear takes only 32-bit indices.
         X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     return X, data.classes[data.codes]
+
+
+def survey(n=185_000, countries=75):
+    """Eight answers on short scales, and indicators of a country. Most people in most countries say no."""
+    random = np.random.default_rng(0)
+    shares = random.dirichlet(np.full(countries + 1, 5.0))
+    country = random.choice(countries + 1, n, p=shares)
+    answers = random.integers(1, 6, size=(n, 8)).astype(float)
+    scores = random.normal(-0.8, 1.1, countries + 1)[country] + 0.1 * (answers - 3) @ random.standard_normal(8)
+    return np.column_stack([answers, np.eye(countries + 1)[country, 1:]]), (scores > random.logistic(size=n)).astype(
+        int
+    )
+
+
+def separated_digits():
+    """scikit-learn's digits through 256 random features, on which the ten classes separate."""
+    X, y = load_digits(return_X_y=True)
+    return np.maximum((X / 16 - 0.5) @ np.random.default_rng(0).standard_normal((64, 256)) / 4, 0), y

@@ -122,7 +122,10 @@ REASONS = {
         [*HARD, *LIKELIHOODS, *NO_RIDGE, *CURVED, "squared hinge"],
     ),
     "The optimum or the kernel is irrational, so no fractions state it.": (["`prove`"], [*CURVED, *KERNEL]),
-    "Without a ridge w need not be unique, so neither is a held-out margin.": (["`leave_one_out`"], NO_RIDGE),
+    "Without a ridge w need not be unique, so neither is a held-out margin.": (
+        ["`leave_one_out`"],
+        [*NO_RIDGE, "logistic, group lasso"],
+    ),
     "They rest on a likelihood that is maximised with no penalty.": (
         ["standard errors"],
         but(["logistic MLE", "MLE in a ball", "softmax MLE"]),
@@ -137,7 +140,6 @@ UNBUILT = {
     "`c_path`": ["elastic net", "bounds", "linear constraints", "hard rows", *MORE, *KERNEL],
     "`explain`": MORE,
     "`prove`": [*NO_RIDGE, *MORE, "squared hinge", "elastic net"],
-    "`leave_one_out`": [*LIKELIHOODS, *MORE],
     "`verify_steps`": [*CURVED, "‖w‖∞", "MLE in a ball", "robust logistic", "logistic, group lasso"],
 }
 

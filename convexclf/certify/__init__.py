@@ -5,10 +5,12 @@ Nothing here imports a solver, cvxpy or a reader. Where SciPy solves a linear pr
 | verdict | start at | then read | the evidence is |
 |---|---|---|---|
 | this is the optimum | `gate` | `gap`, `problems.terms`, `rows.rounding` | a bound that includes its rounding |
+| the same along the path in C | `path` | | the same |
 | the same for a kernel | `kernel.terms` | `gap`, `kernel.scores` | the same |
 | these weights are optimal, or not | `judgement` | `objective` | the same |
 | there is no optimum | `exact.farkas`, `exact.separation` | `exact.inequalities` | exact |
 | proved | `proof.checker`, `proof.kernel_checker` | | exact |
+| proved, where no row ties | `enclosure` | | a bound that includes its rounding |
 | this row is a support vector | `multipliers` | | exact, given a proof |
 | these columns are collinear | `collinearity` | `rank` | a bound on each row, and a statistical test |
 | this is a multiplier's range | `linear_program` | `solutions.face` | in floats, to 1e-9 |

@@ -2,11 +2,15 @@
 
 While the basis stays the same, θ and its multipliers are affine in C, and a ratio test says for how long. Just past
 that point the pivots find the next basis, so ties, duplicates and an empty margin need no rules of their own.
+
+Most breakpoints need none of that care. In α/C the caps stay put and only the margin's level 1/C moves, so a `Block` of
+the rows near the margin runs through many of them, until a row outside it disagrees.
 """
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,14 +18,20 @@ from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array
+from convexclf.solvers.active_set.block import Block
 from convexclf.solvers.active_set.kkt import FloatKKT, Pieces
-from convexclf.solvers.active_set.pivoting import pivot
+from convexclf.solvers.active_set.pivoting import disagrees, pivot
 from convexclf.solvers.solve import solve
 
 PROBE = 1e-5  # How far past a breakpoint, relative to C, the next basis is first sought.
 SAME_C = 1e-9  # Breakpoints closer than this are one.
 STILL = 1e-10  # A tied row or multiplier whose change is this small when C doubles is staying put.
+FEWEST_FOR_A_BLOCK = 300  # Rows. A shorter path is over before numba has been imported.
+NEARBY = 300
+MOST_EVENTS = 60
+MOST_WAITED = 30  # Segments between two attempts to run ahead, where ties spoil them.
+IN_ORDER = 1e-11  # The most by which a row may be on its wrong side.
 
 
 @dataclass(frozen=True)
@@ -42,21 +52,56 @@ class Segment:
         return self.theta[0] + C * self.theta[1], alpha
 
 
-def segments(problem: Problem, design: Design, C_min: float, C_max: float, budget: Budget) -> Iterator[Segment]:
-    A = matrices.dense(design.matrix())
+@dataclass(frozen=True)
+class Stretch:
+    """Segments one after another. θ, and α/C on some `rows`, have a line for each end of a segment."""
+
+    C: Array
+    theta: Array
+    rows: Array
+    on_rows: Array
+    shares: Array
+    """α/C of the other rows."""
+
+    @classmethod
+    def of(cls, segment: Segment) -> "Stretch":
+        C = np.array([segment.start, segment.end])
+        theta, own = (parts[0] + C[:, None] * parts[1] for parts in (segment.theta, segment.own))
+        return cls(C, theta, np.array(segment.basis, int), own / C[:, None], segment.shares)
+
+    @cached_property
+    def all_shares(self) -> Array:
+        shares = np.tile(self.shares, (len(self.C), 1))
+        shares[:, self.rows] = self.on_rows
+        return shares
+
+    def point(self, C: float) -> tuple[Array, Array]:
+        """θ and α, which are linear in C between two ends."""
+        k = int(np.clip(np.searchsorted(self.C, C), 1, len(self.C) - 1))
+        ends = self.C[k - 1 : k + 1]
+        weights = np.array([ends[1] - C, C - ends[0]]) / (ends[1] - ends[0])
+        before, after = self.on_rows[k - 1 : k + 1]
+        alpha = C * self.shares
+        alpha[self.rows] = np.where(before == after, C * after, weights * ends @ [before, after])
+        return weights @ self.theta[k - 1 : k + 1], alpha
+
+
+def stretches(problem: Problem, A: Array, C_min: float, C_max: float, budget: Budget) -> Iterator[Stretch]:
+    """A is the design's matrix."""
+    design = problem.design
     weights = problem.sample_weight
     start = C_min
     reach = PROBE
-    last = None
+    last: Stretch | None = None
+    basis = None
+    patience = waiting = 0
     while start < C_max * (1 - SAME_C):
         C = start * (1 + reach)
         found = None
         if last is not None:
             with contextlib.suppress(Stuck):
-                theta, alpha = last.point(last.end)
-                found = _segment(
-                    A, design, weights, C, theta, _shares(alpha, last.end, weights), last.basis, budget.renewed()
-                )
+                theta, alpha = last.point(start)
+                found = _segment(A, design, weights, C, theta, _shares(alpha, start, weights), basis, budget.renewed())
         if found is None:  # At the start, or where the pivots cannot go on from the last basis.
             solution = solve(problem.replace(C=C), time_limit=budget.seconds_left)
             theta = design.from_user(solution.w, solution.b)
@@ -64,10 +109,59 @@ def segments(problem: Problem, design: Design, C_min: float, C_max: float, budge
         if found.start > start * (1 + SAME_C) and reach > SAME_C:  # The probe jumped over a breakpoint.
             reach = min(reach, found.start / start - 1) / 2
             continue
-        last = Segment(start, min(max(found.end, C), C_max), found.theta, found.basis, found.own, found.shares)
+        segment = replace(found, start=start, end=min(max(found.end, C), C_max))
+        last = Stretch.of(segment)
+        basis = segment.basis
+        if (waiting := waiting - 1) < 0 and design.n >= FEWEST_FOR_A_BLOCK:
+            if (longer := _run_ahead(A, design, weights, segment, C_max)) is not None:
+                last = longer
+                basis = None
+            waiting = patience = 0 if longer else min(2 * patience + 1, MOST_WAITED)
         yield last
-        start = last.end
+        start = float(last.C[-1])
         reach = PROBE
+
+
+def _run_ahead(A: Array, design: Design, weights: Array, first: Segment, C_max: float) -> Stretch | None:
+    """This segment and those after it, as far as they are in order on every row. None unless there are some."""
+    middle = (first.start + first.end) / 2
+    theta, alpha = first.point(middle)
+    shares = np.clip(_shares(alpha, middle, weights), 0, weights)
+    shortfall = 1 - A @ theta
+    distances = np.where(weights > 0, np.abs(shortfall), np.inf)
+    distances[first.basis] = -1
+    near = np.argsort(distances)[: min(len(first.basis) + NEARBY, np.count_nonzero(weights))]
+    inverse_ridge = np.divide(1, design.ridge, out=np.zeros(design.width), where=design.ridge > 0)
+    B = A[near]
+    balance = B[:, -1] * (design.ridge[-1] == 0)
+    state = (np.zeros(len(near)), weights[near], shares[near], shortfall[near] / middle)
+    try:
+        block = Block.of(B * inverse_ridge @ B.T, balance, *state, np.arange(len(first.basis)))
+    except np.linalg.LinAlgError:
+        return None
+    fall = 1 / middle - 1 / min(C_max, 10 * first.end)
+    trail = block.pushed(np.full(len(near), -fall), MOST_EVENTS)
+    C = np.minimum(1 / (1 / middle - fall * trail.shares), C_max)
+    over_C = theta / middle + (trail.alpha - shares[near]) @ B * inverse_ridge
+    over_C[:, -1] += trail.in_b * balance.any()
+    thetas = C[:, None] * over_C
+
+    moved = np.flatnonzero((trail.alpha != shares[near]).any(axis=0) | (np.arange(len(near)) < len(first.basis)))
+    stretch = Stretch(C, thetas, near[moved], trail.alpha[:, moved], shares)
+    is_right = ~disagrees(1 - thetas @ A.T, stretch.all_shares, 0, weights, IN_ORDER).any(axis=1)
+    is_apart = np.append(middle, C[:-1]) * (1 + SAME_C) < C
+    is_event = trail.shares < 1  # The last line may be only where the push ended.
+    kept = np.flatnonzero(np.logical_and.accumulate(is_right & np.isfinite(C)) & is_apart & (is_event | (C_max == C)))
+    if len(kept) < 2:
+        return None
+    theta, alpha = first.point(first.start)
+    return Stretch(
+        np.append(first.start, C[kept]),
+        np.vstack([theta, thetas[kept]]),
+        stretch.rows,
+        np.vstack([_shares(alpha, first.start, weights)[stretch.rows], stretch.on_rows[kept]]),
+        shares,
+    )
 
 
 def _shares(alpha: Array, C: float, weights: Array) -> Array:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from convexclf.analysis.study.parametric import Segment, segments
+from convexclf.analysis.study.parametric import Stretch, stretches
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.gate import TOLERANCE
+from convexclf.certify.path import relative_gaps
 from convexclf.data.numbers import positive
 from convexclf.errors import InputError, NotSeparableError, Stuck, UncertifiedError
 from convexclf.markup import Cells
@@ -21,7 +22,7 @@ from convexclf.results import MOST_SHOWN, Record
 from convexclf.rows import EPS, Array, matrices
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solutions.solution import Solution
-from convexclf.solvers.active_set.polish import without_noise
+from convexclf.solvers.active_set.polish import INVISIBLE, without_noise
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.solve import solve
 
@@ -63,12 +64,12 @@ class CPath(Record):
     support_counts: Array
     events: tuple[Event, ...]
     hard_margin_C: float | None
-    _segments: tuple[tuple[Segment, Array], ...]
+    _stretches: tuple[tuple[Stretch, Array], ...]
     """Each with only the shares that changed, and their rows."""
     _design: Design
-    """The segments' coordinates."""
+    """The stretches' coordinates."""
 
-    _omitted = ("_segments", "_design")
+    _omitted = ("_stretches", "_design")
     _derived = ("breakpoints", "hard_margin")
 
     @property
@@ -91,12 +92,12 @@ class CPath(Record):
                 f"C is {C:g} and the path runs from {self.knots[0]:g} to {self.knots[-1]:g}: compute a wider one"
             )
         shares = np.zeros(self.problem.rows.n)
-        for segment, changed in self._segments:
-            shares[changed] = segment.shares
-            if segment.end >= C:
+        for stretch, changed in self._stretches:
+            shares[changed] = stretch.shares
+            if stretch.C[-1] >= C:
                 break
         referee = Referee(self.problem.replace(C=C))
-        ruling = referee.judge(_candidate(self._design, replace(segment, shares=shares), C))
+        ruling = referee.judge(_candidate(self._design, replace(stretch, shares=shares), C))
         return referee.solution(ruling, "interpolated on the exact path") or solve(referee.problem)
 
     def _blocks(self) -> list[str | Cells]:
@@ -170,30 +171,31 @@ def _follow(
 ) -> CPath:
     problem, centre = _centred(original)
     design = problem.design
+    A = matrices.dense(design.matrix())
     shares = np.zeros(design.n)
-    before = np.zeros(design.n, int)
+    before = np.full(design.n, -1, np.int8)
     knots: list[float] = []
     stored = []
     weights = []
     counts = []
     events = []
-    for segment in segments(problem, design, C_min, C_max, budget):
-        first, last = (_certified_weights(problem, design, segment, C, budget) for C in (segment.start, segment.end))
-        changed = np.flatnonzero(segment.shares != shares)
-        shares = segment.shares
-        stored.append((replace(segment, shares=shares[changed]), changed))
-        after = _positions(problem, design, segment)
-        moved = np.flatnonzero(after != before).tolist()
-        if knots:
-            events += [Event(segment.start, row, POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
-        if moved or not knots:  # A change of basis among tied rows is no breakpoint.
-            knots.append(segment.start)
-            weights.append(first)
-            counts.append(np.count_nonzero(after))
-        before = after
+    for stretch in stretches(problem, A, C_min, C_max, budget):
+        at_ends = _certified_weights(problem, A, stretch, budget)
+        changed = np.flatnonzero(stretch.shares != shares)
+        shares = stretch.shares
+        stored.append((replace(stretch, shares=shares[changed]), changed))
+        for C, w, after in zip(stretch.C.tolist(), at_ends, _positions(problem, A, stretch), strict=False):
+            moved = np.flatnonzero(after != before).tolist()
+            if knots:
+                events += [Event(C, row, POSITIONS[before[row]], POSITIONS[after[row]]) for row in moved]
+            if moved:  # A change of basis among tied rows is no breakpoint.
+                knots.append(C)
+                weights.append(w)
+                counts.append(np.count_nonzero(after))
+            before = after
         if progress:
-            progress(segment.end)
-    weights.append(last)
+            progress(float(stretch.C[-1]))
+    weights.append(at_ends[-1])
     return CPath(
         original,
         np.array([*knots, C_max]),
@@ -206,25 +208,24 @@ def _follow(
     )
 
 
-def _candidate(design: Design, segment: Segment, C: float) -> Candidate:
-    theta, alpha = segment.point(C)
+def _candidate(design: Design, stretch: Stretch, C: float) -> Candidate:
+    theta, alpha = stretch.point(C)
     return Candidate(*design.to_user(without_noise(design, theta, alpha)), alpha)
 
 
-def _positions(problem: Problem, design: Design, segment: Segment) -> Array:
-    """Each row's place in `POSITIONS` within the segment, with b at the middle of its interval."""
-    C = (segment.start + segment.end) / 2
-    theta, alpha = segment.point(C)
-    shortfall = 1 - design.times(theta)
-    own = alpha[segment.basis]
-    if (
-        problem.has_free_intercept
-        and not (np.minimum(own, C * problem.sample_weight[segment.basis] - own) > 1e-9 * alpha.max()).any()
-    ):
-        w, b = design.to_user(theta)
-        shortfall -= problem.signs * (np.mean(best_intercepts(problem, w)) - b)
-    tied = TIED * min(1.0, max(float(np.abs(theta[:-1]).max(initial=0)), 1e-4))
-    return np.asarray((np.sign(shortfall) * (np.abs(shortfall) > tied) + 1) * (problem.sample_weight > 0), int)
+def _positions(problem: Problem, A: Array, stretch: Stretch) -> Array:
+    """For each segment, each row's place in `POSITIONS` within it, with b at the middle of its interval."""
+    weights = problem.sample_weight
+    theta = (stretch.theta[:-1] + stretch.theta[1:]) / 2
+    shortfall = 1 - theta @ A.T
+    shares = (stretch.on_rows[:-1] + stretch.on_rows[1:]) / 2
+    largest = np.maximum(shares.max(axis=1, initial=0), stretch.shares.max())
+    is_b_held = (np.minimum(shares, weights[stretch.rows] - shares) > 1e-9 * largest[:, None]).any(axis=1)
+    for k in np.flatnonzero(~is_b_held & problem.has_free_intercept):
+        w, b = problem.design.to_user(theta[k])
+        shortfall[k] -= problem.signs * (np.mean(best_intercepts(problem, w)) - b)
+    tied = TIED * np.clip(np.abs(theta[:, :-1]).max(axis=1, initial=0, keepdims=True), 1e-4, 1.0)
+    return np.asarray(((shortfall >= -tied).astype(np.int8) + (shortfall > tied)) * (weights > 0))
 
 
 def _centred(problem: Problem) -> tuple[Problem, Array]:
@@ -240,15 +241,22 @@ def _centred(problem: Problem) -> tuple[Problem, Array]:
     return problem.replace(data=problem.data.with_features(matrices.shift(problem.X, centre))), centre
 
 
-def _certified_weights(problem: Problem, design: Design, segment: Segment, C: float, budget: Budget) -> Array:
-    """w at one end of a segment. The KKT conditions are linear along it, so they hold between two ends that pass."""
-    candidate = _candidate(design, segment, C)
-    stated = problem.replace(C=C)
-    if not Referee(stated).judge(candidate).relative_gap <= TOLERANCE:
-        optimum = solve(stated, time_limit=budget.seconds_left)
-        if np.linalg.norm(candidate.w - optimum.w) > SAME_W * np.linalg.norm(optimum.w):
-            raise Stuck(f"at C = {C:g} it misses the certified optimum")
-    return candidate.w
+def _certified_weights(problem: Problem, A: Array, stretch: Stretch, budget: Budget) -> Array:
+    """w at each end of a segment. The KKT conditions are linear along one, so they hold between two ends that pass."""
+    design = problem.design
+    alpha = stretch.C[:, None] * stretch.all_shares
+    gaps = relative_gaps(design, A, problem.sample_weight, stretch.C, stretch.theta, alpha)
+    weights = design.to_user(stretch.theta.T)[0]
+    may_be_zero = np.abs(stretch.theta[:, : design.rows.d]).max(axis=1) <= INVISIBLE
+    for k in np.flatnonzero(~(gaps <= TOLERANCE) | may_be_zero):
+        candidate = _candidate(design, stretch, C := float(stretch.C[k]))
+        weights[k] = candidate.w
+        stated = problem.replace(C=C)
+        if not Referee(stated).judge(candidate).relative_gap <= TOLERANCE:
+            optimum = solve(stated, time_limit=budget.seconds_left)
+            if np.linalg.norm(candidate.w - optimum.w) > SAME_W * np.linalg.norm(optimum.w):
+                raise Stuck(f"at C = {C:g} it misses the certified optimum")
+    return weights
 
 
 def _hard_margin_C(problem: Problem, centre: Array, budget: Budget) -> float | None:

@@ -8,10 +8,11 @@ import numpy as np
 from convexclf.analysis.support import positions
 from convexclf.analysis.support.faces import Faces
 from convexclf.analysis.support.proving import Proved, checked_proof, kind_fault, size_fault
-from convexclf.analysis.support.result import Support, duplicate_rows
+from convexclf.analysis.support.result import Support
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED, roles
 from convexclf.analysis.support.ties import TIED, ProvedTies, entry_errors
 from convexclf.budget import Budget
+from convexclf.certify.enclosure import Sides, enclosed_sides
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
@@ -19,6 +20,7 @@ from convexclf.rows import Array, matrices
 from convexclf.solutions.face import DualFace
 from convexclf.solutions.solution import Solution
 
+QUICK_IN_FRACTIONS = 1000  # Entries of X.
 UNPOLISHED = 1e-7  # The share by which a multiplier may be off where a norm acts.
 NO_HYPERPLANE = "w = 0: every row gets the same score, so there is no hyperplane and no distance to it."
 
@@ -26,6 +28,8 @@ NO_HYPERPLANE = "w = 0: every row gets the same score, so there is no hyperplane
 def binary_support(solution: Solution, budget: Budget) -> Support:
     if kind := kind_fault(solution.problem):
         return _to_rounding(solution, f"proofs do not cover {kind}", budget)
+    if (sides := _enclosed(solution)) is not None:
+        return _by_enclosure(solution, sides)
     if fault := size_fault(solution):
         return _to_rounding(solution, fault, budget)
     try:
@@ -33,6 +37,25 @@ def binary_support(solution: Solution, budget: Budget) -> Support:
     except Stuck as stuck:
         return _to_rounding(solution, str(stuck), budget)
     return _by_proof(solution, proved, budget)
+
+
+def _enclosed(solution: Solution) -> Sides | None:
+    problem = solution.problem
+    if problem.constraints is not None or problem.rows.stored <= QUICK_IN_FRACTIONS:
+        return None
+    with np.errstate(all="ignore"):
+        attempts = (enclosed_sides(problem, solution.candidate, precise=precise) for precise in (False, True))
+        return next(filter(None, attempts), None)
+
+
+def _by_enclosure(solution: Solution, sides: Sides) -> Support:
+    is_support = sides.is_on | sides.is_inside
+    depth = is_support.astype(int) + sides.is_inside + sides.is_misclassified
+    position = np.array(["outside", "on", "inside", "misclassified"])[depth]
+    role = np.where(is_support, ALWAYS, NEVER)
+    fixed = DualFace.of_rows((0, 1), np.zeros(0, int), *np.zeros((2, 0)))
+    found = {"alpha": solution.alpha, "multipliers": None, "faces": Faces(fixed, fixed), "proved": True}
+    return support_of(solution, position, role, float(np.linalg.norm(solution.w)), [positions.ENCLOSED], **found)
 
 
 def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
@@ -50,7 +73,7 @@ def _by_proof(solution: Solution, proved: Proved, budget: Budget) -> Support:
     prices = None if problem.constraints is None else np.array(proof.multipliers, float)
     face = DualFace.of(problem, Candidate(solution.w, solution.b, alpha, prices), position == "on")
     notes = [positions.PROVED, *positions.about_b(*proof.b_interval)]
-    found = {"alpha": alpha, "multipliers": prices, "faces": Faces(face, face), "proof": proof}
+    found = {"alpha": alpha, "multipliers": prices, "faces": Faces(face, face), "proved": True, "_proof": proof}
     return support_of(solution, position, role, float(np.linalg.norm(np.array(proof.w, float))), notes, **found)
 
 
@@ -71,7 +94,7 @@ def _to_rounding(solution: Solution, fault: str, budget: Budget) -> Support:
 
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval or (0, 0))]
     notes += [] if problem.penalty_function.strong_convexity else [positions.NOT_UNIQUE]
-    found = {"alpha": solution.alpha, "multipliers": solution.multipliers, "faces": faces, "proof": None}
+    found = {"alpha": solution.alpha, "multipliers": solution.multipliers, "faces": faces, "proved": False}
     return support_of(solution, position, role, float(np.linalg.norm(solution.w)), notes, **found)
 
 
@@ -103,7 +126,6 @@ def support_of(solution: Any, position: Array, role: Array, norm: float, notes: 
         margin=margins,
         slack=np.maximum(1 - margins, 0),
         distance=margins / (norm or np.nan),
-        duplicates=duplicate_rows(data),
         notes=(*notes, *([] if norm else [NO_HYPERPLANE])),
         **found,
     )

@@ -1,27 +1,33 @@
-"""The plain or kernel SVM's optimum without one row, by updates on a block of rows that is factored once for all."""
+"""A hinge's optimum without one row, by updates on a block of rows that is factored once for all.
+
+A constraint, or a term of an L1 penalty, is one more row with its own bounds.
+"""
 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.kernel_matrix import Gram, LinearGram
-from convexclf.rows import EPS, Array
-from convexclf.solutions.intercept import kernel_intercepts
+from convexclf.rows import EPS, Array, matrices
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
+from convexclf.solvers.active_set.block import Block
+from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
-from convexclf.solvers.kernel.kkt import GramKKT
-from convexclf.solvers.kernel.polish import near_rows, polished
+from convexclf.solvers.kernel.polish import MOST_FREE, polished
 
 MOST_STORED = 6000  # Up to here a kernel is held whole, in 290 MB.
 NEARBY = 500
 ACCURACY = 1e-10  # To which every row's margin must fit its multiplier, the rounding of the update included.
+AT_A_BOUND = 1e-11  # Of the largest multiplier.
 
 
 class HeldOut(NamedTuple):
@@ -31,73 +37,126 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Updater:
-    dual: Dual
-    weights: Array
-    optimum: Point
-    system: GramKKT
-    inverse: Array | None
-    """None if no multiplier is free."""
+    """The optimum in its dual. Each array has an entry for each row, and then for each piece on w."""
+
+    gram: Gram
+    signs: Array
+    balance: Array
+    low: Array
+    high: Array
+    alpha: Array
+    shortfall: Array
+    to_w: Array | None = None
+    """Per column of a linear `gram`, its factor to the user's weight."""
 
     @classmethod
     def of(cls, solution: Solution | KernelSolution) -> Updater | None:
-        """None unless the dual is the textbook's, with a free b."""
-        problem = solution.problem
-        gram: Gram
+        """None unless the loss is a binary hinge, and no norm acts."""
         if isinstance(solution, KernelSolution):
+            y = solution.problem.signs
             gram = quick_gram(solution.problem, MOST_STORED)
-        elif solution.problem.is_plain_svm and solution.problem.has_free_intercept:
-            X = problem.X
-            gram = LinearGram(X - X.mean(axis=0) if isinstance(X, np.ndarray) else X)
-        else:
+            return cls(gram, y, y, np.zeros(len(y)), solution.problem.caps, solution.alpha, 1 - solution.margins)
+        problem = solution.problem
+        is_hinge = (
+            problem.is_binary and problem.loss_function.is_piecewise_linear and problem.loss_function.max_slope == 1
+        )
+        if not is_hinge or problem.has_norms or WeightPieces.count(problem) > MOST_PIVOTED_FEATURES:
             return None
-        dual = Dual(gram, problem.signs, problem.cost)
-        optimum = Point(solution.alpha, problem.signs * solution.margins)  # b takes up any shift of all the scores.
-        with contextlib.suppress(Stuck, np.linalg.LinAlgError):
-            system = GramKKT(dual, optimum, near_rows(dual, optimum, NEARBY))
-            return cls(
-                dual, problem.sample_weight, optimum, system, system.bordered_inverse() if system.basis else None
+        design = problem.design
+        theta = design.from_user(solution.w, solution.b)
+        on_w = WeightPieces.of(problem, solution.alpha)
+        others = on_w.start(theta, design.ridge * theta - design.adjoint(solution.alpha)) if len(on_w.targets) else []
+        A = design.matrix()
+        A = sparse.vstack([A, on_w.A], format="csr") if design.rows.is_sparse else np.vstack([A, on_w.pieces.A])
+        roots = np.sqrt(np.divide(1, design.ridge, out=np.zeros(design.width), where=design.ridge > 0))
+        return cls(
+            LinearGram(matrices.rescale(A, by_column=roots)),
+            np.ones(A.shape[0]),
+            matrices.dense(A[:, [-1]]).ravel() * problem.has_free_intercept,
+            np.append(np.zeros(design.n), on_w.low),
+            np.append(problem.caps, on_w.high),
+            np.append(solution.alpha, others),
+            np.append(1 - solution.margins, on_w.targets - on_w.A @ theta),
+            roots * np.append(1 / design.scale, 0.0)[: design.width],
+        )
+
+    def without(self, row: int, budget: Budget) -> HeldOut | None:
+        """None if the path and the pivots fail, or what they find fails its check."""
+        with contextlib.suppress(Stuck), np.errstate(all="ignore"):
+            budget.spend(0)
+            alpha = self._along_the_path(row)
+            return self._checked(alpha, row) or self._checked(self._pivoted(alpha, row, budget), row)
+        return None
+
+    @cached_property
+    def _near(self) -> Array:
+        is_free = (self.alpha > self.low) & (self.alpha < self.high)
+        distances = np.select([self.low == self.high, is_free], [np.inf, -1.0], np.abs(self.shortfall))
+        count = min(np.count_nonzero(is_free) + NEARBY, np.count_nonzero(self.low < self.high), MOST_FREE)
+        return np.argsort(distances, kind="stable")[:count]
+
+    @cached_property
+    def _block(self) -> Block | None:
+        near = self._near
+        G = self.gram.block(near, near) * np.outer(self.signs[near], self.signs[near])
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return Block.of(
+                G, *(each[near] for each in (self.balance, self.low, self.high, self.alpha, self.shortfall))
             )
         return None
 
-    def without(self, row: int, budget: Budget) -> HeldOut | None:
-        """None if the pivots fail, or what they find fails its check."""
-        is_row = np.arange(len(self.weights)) == row
-        dual = replace(self.dual, caps=np.where(is_row, 0.0, self.dual.caps))
-        weights = np.where(is_row, 0.0, self.weights)
-        with contextlib.suppress(Stuck), np.errstate(all="ignore"):
-            alpha = self._along_the_path(row)
-            if found := self._checked(dual, weights, alpha, row):
-                return found
-            point = polished(dual, dual.moved(self.optimum, np.arange(len(alpha)), alpha), budget)
-            return self._checked(dual, weights, point.alpha, row)
-        return None
-
     def _along_the_path(self, row: int) -> Array:
-        """A guess, which ties and rows outside the block can spoil."""
-        from convexclf.analysis.support.removal import follow  # numba is slow to import.
-
-        system = self.system
-        alpha = self.optimum.alpha.copy()
-        if self.inverse is not None and (lost := float(alpha[row] * self.dual.signs[row])):
-            y = system.balance
-            push = lost * y * self.dual.gram.block(np.array([row]), system.rows)[0]
-            own = system.start.copy()
-            place = int(np.append(np.flatnonzero(system.rows == row), -1)[0])
-            state = (own, system.shortfall_at_start.copy(), np.array(system.basis), self.inverse)
-            follow(system.G, y, system.high, *state, place, push, lost)
-            alpha[system.rows] = own
+        near = self._near
+        alpha = self.alpha.copy()
+        if self._block is not None and alpha[row]:
+            push = alpha[row] * self.signs[row] * self.signs[near] * self.gram.block(np.array([row]), near)[0]
+            place = int(np.append(np.flatnonzero(near == row), -1)[0])
+            alpha[near] = self._block.without(place, push, float(alpha[row] * self.balance[row]))
         alpha[row] = 0
         return alpha
 
-    def _checked(self, dual: Dual, weights: Array, alpha: Array, row: int) -> HeldOut | None:
-        """The KKT conditions on every row, at scores that come from the certified optimum's in one step."""
-        changed = np.flatnonzero(alpha != self.optimum.alpha)
-        beta = dual.signs[changed] * (alpha[changed] - self.optimum.alpha[changed])
-        moves = dual.gram.times(changed, beta)
-        point = Point(alpha, self.optimum.scores + moves)
-        b = sum(kernel_intercepts(dual.signs, weights, dual.caps, *point)) / 2
-        rounding = EPS * np.sqrt(dual.gram.diagonal.max()) * (np.sqrt(dual.gram.diagonal[changed]) @ np.abs(beta))
-        is_feasible = abs(alpha @ dual.signs) <= 1e-13 * alpha.sum() and ((alpha >= 0) & (alpha <= dual.caps)).all()
-        if not (is_feasible and dual.faults(point, b).max() + rounding <= ACCURACY):
+    def _pivoted(self, alpha: Array, row: int, budget: Budget) -> Array:
+        """For a kernel, whose solve cannot start from a problem with other rows."""
+        if self.to_w is not None:
+            raise Stuck("a solve from the optimum is as quick")
+        dual = Dual(self.gram, self.signs, np.where(np.arange(len(alpha)) == row, 0.0, self.high))
+        optimum = Point(self.alpha, self.signs * (1 - self.shortfall))  # b takes up any shift of all the scores.
+        return polished(dual, dual.moved(optimum, np.arange(len(alpha)), alpha), budget).alpha
+
+    def _checked(self, alpha: Array, row: int) -> HeldOut | None:
+        """The KKT conditions on every row, at margins that come from the certified optimum's in one step."""
+        changed = np.flatnonzero(alpha != self.alpha)
+        beta = self.signs[changed] * (alpha[changed] - self.alpha[changed])
+        moves = self.gram.times(changed, beta)
+        shortfall = self.shortfall - self.signs * moves
+        noise = AT_A_BOUND * np.abs(alpha).max()
+        may_rise = alpha < self.high - noise
+        may_fall = alpha > self.low + noise
+        may_rise[row] = False
+        shortfall -= self.balance * self._change_of_b(shortfall, may_rise, may_fall)
+        fault = np.maximum(shortfall * may_rise, -shortfall * may_fall).max()
+        rounding = EPS * self._roots.max() * (self._roots[changed] @ np.abs(beta))
+        is_within = ((alpha[changed] >= self.low[changed]) & (alpha[changed] <= self.high[changed])).all()
+        if not (
+            is_within and abs(alpha @ self.balance) <= 1e-13 * np.abs(alpha).sum() and fault + rounding <= ACCURACY
+        ):
             return None
-        return HeldOut(float(dual.signs[row] * (point.scores[row] + b)), dual.gram.norm(changed, beta, moves))
+        if isinstance(self.gram, LinearGram) and self.to_w is not None:
+            return HeldOut(1 - shortfall[row], float(np.linalg.norm(beta @ self.gram.X[changed] * self.to_w)))
+        return HeldOut(1 - shortfall[row], self.gram.norm(changed, beta, moves))
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.asarray(np.sqrt(self.gram.diagonal))
+
+    @cached_property
+    def _ways_of_b(self) -> tuple[Array, Array]:
+        return self.balance > 0, self.balance < 0
+
+    def _change_of_b(self, shortfall: Array, may_rise: Array, may_fall: Array) -> float:
+        """To the middle of the interval in which every row's margin fits its multiplier."""
+        helps, harms = self._ways_of_b
+        kinks = shortfall / self.balance
+        floor = np.where((helps & may_rise) | (harms & may_fall), kinks, -np.inf).max()
+        ceiling = np.where((helps & may_fall) | (harms & may_rise), kinks, np.inf).min()
+        return float(floor + ceiling) / 2 if self.balance.any() else 0.0

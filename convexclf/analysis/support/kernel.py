@@ -60,7 +60,8 @@ def _by_proof(solution: KernelSolution, proved: kernel_proving.Proved, budget: B
         alpha=alpha,
         multipliers=None,
         faces=Faces(face, face),
-        proof=proof,
+        proved=True,
+        _proof=proof,
     )
 
 
@@ -119,7 +120,7 @@ def _to_rounding(solution: KernelSolution, fault: str, budget: Budget) -> Suppor
     notes = [positions.unproved(fault), *positions.about_b(*solution.b_interval)]
     notes += [f"This is the optimum{problem.about_shift}."] if problem.shift else []
     return support_of(
-        solution, position, role, solution.norm, notes, alpha=alpha, multipliers=None, faces=faces, proof=None
+        solution, position, role, solution.norm, notes, alpha=alpha, multipliers=None, faces=faces, proved=False
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from convexclf.analysis.support import positions
 from convexclf.analysis.support.faces import Faces
-from convexclf.analysis.support.result import Support, duplicate_rows
+from convexclf.analysis.support.result import Support
 from convexclf.analysis.support.roles import ALWAYS, NEVER, UNDECIDED
 from convexclf.analysis.support.ties import TIED, entry_errors
 from convexclf.budget import Budget
@@ -55,8 +55,7 @@ def pair_support(solution: Solution, loss: PairLoss, budget: Budget) -> Support:
         alpha=solution.alpha,
         slack=np.maximum(1 - margins, 0),
         distance=margins / np.where(gaps > 0, gaps, np.nan),
-        duplicates=duplicate_rows(problem.data),
-        proof=None,
+        proved=False,
         notes=(positions.unproved(None), *(note for note, applies in notes.items() if applies)),
         margin=margins,
         multipliers=solution.multipliers,

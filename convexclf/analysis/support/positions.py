@@ -12,6 +12,7 @@ from convexclf.solutions.proofs.kernel_document import KernelProof
 from convexclf.solutions.solution import Solution
 
 PROVED = "Positions are proved in rational arithmetic, and the independent checker has passed the proof."
+ENCLOSED = "Positions are proved: an enclosure of the exact optimum leaves every row on its side, and no row ties."
 NOT_UNIQUE = (
     "Without a ridge w need not be unique. Positions are at the w shown; roles are the same for every optimal w."
 )

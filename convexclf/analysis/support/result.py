@@ -1,5 +1,6 @@
 """`Support`: each row's position and role."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from convexclf.analysis.support.faces import Faces
+from convexclf.analysis.support.proving import checked_proof, size_fault
 from convexclf.analysis.support.roles import ALWAYS, NEVER, SOMETIMES, UNDECIDED
 from convexclf.budget import Budget
 from convexclf.data.dataset import Dataset
+from convexclf.errors import Stuck
 from convexclf.markup import Cells
 from convexclf.results import MOST_SHOWN, Record, cell, frozen, places
 from convexclf.rows import Array, Matrix
@@ -36,9 +39,8 @@ class Support(Record):
         margin: The row's yᵢ(w·xᵢ + b).
         slack: How far that falls short of 1.
         distance: The row's distance to the hyperplane, positive on its own side. It is NaN where w = 0.
-        duplicates: Groups of rows with the same features and label.
         multipliers: The constraints' multipliers in the same dual optimum as `alpha`.
-        proof: The proof that settled the positions, if there is one.
+        proved: Whether the positions are proved, in fractions or by an enclosure of the exact optimum.
         solution: The optimum.
     """
 
@@ -48,15 +50,44 @@ class Support(Record):
     alpha: Array
     slack: Array
     distance: Array
-    duplicates: tuple[Array, ...]
-    proof: Proof | KernelProof | None
+    proved: bool
     notes: tuple[str, ...]
     margin: Array
     multipliers: Array | None
     faces: Faces
+    _proof: Proof | KernelProof | None = None
 
-    _omitted = ("solution", "proof", "faces")
-    _derived = ("alpha_range", "proved", "on_margin", "violators", "misclassified", "always", "sometimes", "undecided")
+    _omitted = ("solution", "_proof", "faces")
+    _derived = (
+        "alpha_range",
+        "duplicates",
+        "on_margin",
+        "violators",
+        "misclassified",
+        "always",
+        "sometimes",
+        "undecided",
+    )
+
+    @cached_property
+    def proof(self) -> Proof | KernelProof | None:
+        """The optimum in fractions, if the positions are proved. After an enclosure, it is found when first asked for.
+
+        It is None past the size limit of `prove`.
+        """
+        linear = getattr(self.solution, "linear", self.solution)
+        if self._proof is not None or not self.proved or not isinstance(linear, Solution) or size_fault(linear):
+            return self._proof
+        linear.problem.data.check_unchanged()
+        with contextlib.suppress(Stuck):
+            return checked_proof(linear, Budget.of(linear.problem)).proof
+        return None
+
+    @cached_property
+    def duplicates(self) -> tuple[Array, ...]:
+        """Groups of rows with the same features and label."""
+        self.solution.problem.data.check_unchanged()
+        return duplicate_rows(self.solution.problem.data)
 
     @cached_property
     def alpha_range(self) -> Array:
@@ -71,7 +102,7 @@ class Support(Record):
         is_open = self.role == UNDECIDED
         is_open.flat[tied] = False
         ranges[is_open] = np.nan
-        ranges[np.isin(self.role, (NEVER, "unused"))] = 0
+        ranges[(self.role == NEVER) | (self.role == "unused")] = 0
         ranges[self.role == SOMETIMES, 0] = 0
         return frozen(ranges)
 
@@ -92,11 +123,6 @@ class Support(Record):
         rows, rivals = np.nonzero(data.codes[:, None] != np.arange(len(data.classes)))
         frame = pd.DataFrame({name: values[rows, rivals] for name, values in columns.items()}, index[rows])
         return frame.set_index(pd.Index(data.classes[rivals], name="rival"), append=True)
-
-    @property
-    def proved(self) -> bool:
-        """Whether the positions were settled in rational arithmetic."""
-        return self.proof is not None
 
     @property
     def on_margin(self) -> Array:

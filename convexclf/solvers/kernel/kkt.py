@@ -77,11 +77,6 @@ class GramKKT:
     def fixed_balance(self) -> float:
         return self.imbalance_at_start - float(self.balance @ self.start)
 
-    def bordered_inverse(self) -> Array:
-        """Of [[0, yᵀ], [y, G]] on the basis."""
-        y = self.balance[self.basis][:, None]
-        return np.linalg.inv(np.block([[np.zeros((1, 1)), y.T], [y, self.G[np.ix_(self.basis, self.basis)]]]))
-
     def solve(self, basis: list[int], alpha: Array) -> tuple[Array, float]:
         self._factor(basis)
         held = np.array(basis)

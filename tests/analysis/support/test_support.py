@@ -13,6 +13,7 @@ from scipy.optimize import linprog
 
 import convexclf as cc
 from convexclf.analysis.support import proving as prove
+from convexclf.certify import enclosure
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.05, 1, 20]), st.sampled_from(["free", "penalized", "none"]))
@@ -94,6 +95,8 @@ def test_past_the_limit_prove_refuses_and_error_bounds_take_over(monkeypatch):
     solution = cc.solve(cc.SoftMarginSVM(*blobs(3000, 6)))
     proved = cc.support_vectors(solution)
     monkeypatch.setattr(prove, "MOST_ENTRIES", 100)
+    assert cc.support_vectors(solution).proved and cc.support_vectors(solution).proof is None
+    monkeypatch.setattr(enclosure, "LARGEST", 0)
     with pytest.raises(cc.InputError, match="too large to prove"):
         cc.prove(solution)
     bounded = cc.support_vectors(solution)

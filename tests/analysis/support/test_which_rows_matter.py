@@ -220,14 +220,7 @@ def test_the_only_row_of_a_class_is_an_error():
     assert found.influence == pytest.approx([1, 1 / 3, 0])
 
 
-@pytest.mark.parametrize(
-    ("problem", "words"),
-    [
-        (cc.Logistic(*BOOK, 1), "SVMs"),
-        (cc.SoftMarginSVM(*BOOK, penalty="l1"), "unique"),
-        (cc.MulticlassSVM(*BOOK), "two"),
-    ],
-)
-def test_leave_one_out_names_what_it_does_not_cover(problem, words):
-    with pytest.raises(cc.InputError, match=words):
-        cc.leave_one_out(cc.solve(problem))
+@pytest.mark.parametrize("kind", [cc.SoftMarginSVM, cc.Logistic])
+def test_leave_one_out_needs_a_unique_w(kind):
+    with pytest.raises(cc.InputError, match="unique"):
+        cc.leave_one_out(cc.solve(kind(*BOOK, 1, penalty="l1")))
