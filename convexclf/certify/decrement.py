@@ -50,6 +50,8 @@ class NewtonStep:
             return None
         problem = self.problem
         m = point.values[0].excess.values
+        if problem.is_separated_by(m):  # No step would do, and the Hessian may take seconds.
+            return None
         decrement = 0.0
         to_distance = local_to = np.inf
         if len(self.columns):

@@ -7,7 +7,7 @@ import numpy as np
 
 from convexclf.problems.design import Design
 from convexclf.problems.losses.base import Derivatives, RowHessians
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 
 LARGEST = 4000  # Unknowns in the largest Hessian that is ever formed: 128 MB, and seconds to factor.
 
@@ -19,6 +19,8 @@ def matrix(design: Design, loss: Derivatives, cost: Array, margins: Array) -> Ar
 
 def of_losses(design: Design, by_row: RowHessians, cost: Array) -> Array:
     classes = design.scores_per_row
+    if design.width == 1 < classes and design.rows.is_local:  # As for b alone. The pairs of classes may be very many.
+        return by_row.summed(cost * matrices.dense(design.matrix())[:, 0] ** 2)
     H = np.zeros((design.width, classes, design.width, classes))
     for weights, direction in by_row.rank_one_terms():
         gram = design.gram(cost * weights)

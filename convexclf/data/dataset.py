@@ -20,6 +20,7 @@ from convexclf.data.arrays import (
     check_same_order,
 )
 from convexclf.data.encoding import Encoding
+from convexclf.data.foreign import Resident
 from convexclf.data.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.data.probabilities import Probabilities
 from convexclf.data.watch import Watch
@@ -58,6 +59,7 @@ class Dataset:
     """The pandas index of X, or else of y."""
     watch: Watch | None = None
     """On a matrix that its owner may still edit."""
+    resident: Resident | None = None
 
     @classmethod
     def of(
@@ -133,6 +135,10 @@ class Dataset:
         data = replace(self, weights=as_weights(weights, len(self.codes)), weight_fractions=fractions)
         data._check_classes()
         return data
+
+    def beside(self, resident: Resident | None) -> Dataset:
+        """The same rows, which a device holds too."""
+        return self if resident is None else replace(self, resident=resident)
 
     def check_unchanged(self) -> None:
         if self.watch is not None:
@@ -237,7 +243,9 @@ class Dataset:
         """The same rows with only the chosen features."""
         names = tuple(self.features[j] for j in chosen)
         given = self.given and self.given.with_columns(chosen)
-        return replace(self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given, watch=None)
+        return replace(
+            self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given, watch=None, resident=None
+        )
 
     def with_rows(self, chosen: Array) -> Dataset:
         """Only the chosen rows, as they are solved."""
@@ -247,4 +255,4 @@ class Dataset:
 
     def with_features(self, X: Matrix) -> Dataset:
         """The same rows in other coordinates."""
-        return replace(self, matrix=X, names=None, encoding=None, given=None, watch=None)
+        return replace(self, matrix=X, names=None, encoding=None, given=None, watch=None, resident=None)

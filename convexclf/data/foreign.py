@@ -1,9 +1,28 @@
 """Other libraries' arrays, wherever they are held, as NumPy's and SciPy's. None of those libraries is imported."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+HOSTS = ("cpu",)
+
+
+@dataclass(frozen=True)
+class Resident:
+    """The user's own X on a device, where a solver may guess. A pickle leaves it out."""
+
+    X: Any
+
+    @classmethod
+    def of(cls, X: Any) -> "Resident | None":
+        """None unless X is a dense tensor of floats on a device."""
+        is_dense = _is_tensor(X) and str(getattr(X, "layout", "")).endswith("strided") and X.is_floating_point()
+        return cls(X.detach()) if is_dense and X.device.type not in HOSTS else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
 
 
 def on_host(values: Any) -> Any:

@@ -84,6 +84,15 @@ class Canonical(BaseProblem):
         design = Design.of(self.data, self.signs, penalty.ridge, self.has_intercept, self.shape[:-1])
         return replace(design, sums_to_zero=penalty.is_free[: design.width]) if self.has_kinks_in_w else design
 
+    def takes_design_of(self, other: Canonical) -> bool:
+        """Whether the other problem's design is this one's too. If so, it is not worked out again."""
+        mine, theirs = (each.penalty_function for each in (self, other))
+        has_same_rows = self.data is other.data and self.has_intercept == other.has_intercept
+        has_same_penalty = np.array_equal(mine.ridge, theirs.ridge) and np.array_equal(mine.is_free, theirs.is_free)
+        if is_same := has_same_rows and has_same_penalty and self.has_kinks_in_w == other.has_kinks_in_w:
+            vars(self).update(design=other.design, signs=other.signs)
+        return is_same
+
     @cached_property
     def operator(self) -> Design | Pairs:
         """The map from θ to the margins that the loss charges."""
@@ -186,6 +195,12 @@ class Canonical(BaseProblem):
     def least_margin(self, margins: Array) -> float:
         """Over the rows of positive weight."""
         return float(self.loss_function.lead(margins).min(where=self.sample_weight > 0, initial=np.inf))
+
+    def is_separated_by(self, margins: Array) -> bool:
+        """Whether this is a plain MLE and these margins get every row right, so that it has no optimum."""
+        is_plain_mle = not (self.is_penalised or self.has_kinks_in_w)
+        has_only_labels = self.data.targets is None and self.data.offset is None
+        return is_plain_mle and has_only_labels and self.least_margin(margins) > 0
 
     def penalty_value(self, w: Array, b: Any) -> float:
         return self.penalty_function.value(self.join(w, b))

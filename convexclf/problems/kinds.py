@@ -8,6 +8,7 @@ import numpy as np
 
 from convexclf.data.arrays import as_row_numbers, check_aligned
 from convexclf.data.dataset import Dataset
+from convexclf.data.foreign import Resident
 from convexclf.data.numbers import positive as positive_number
 from convexclf.data.probabilities import Probabilities, as_targets
 from convexclf.errors import InputError, check_choice
@@ -184,12 +185,13 @@ class Logistic(Problem):
         positive: Any = None,
         offset: Any = None,
     ) -> None:
+        resident = Resident.of(X)
         X, y, sample_weight, offset = brought_here(X, y=y, sample_weight=sample_weight, offset=offset)
         check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if isinstance(X, Dataset) and y is None:
             X = _with_rates(X, positive)
         targets = as_targets(y, few_are_rates=True, positive=positive, weights=sample_weight)
-        data = dataset_of(X, targets, sample_weight, positive)
+        data = dataset_of(X, targets, sample_weight, positive).beside(resident)
         data = data if offset is None else data.with_offset(offset)
         options = regularisation(data, C, intercept, penalty, l1_ratio, penalty_factor, groups, is_likelihood=True)
         super().__init__(
@@ -333,8 +335,10 @@ def dataset_of(X: Any, y: Any, sample_weight: Any, positive: Any = None) -> Data
     if isinstance(X, Dataset) and y is None and sample_weight is None:
         data = X
     else:
+        resident = Resident.of(X)
         X, y, sample_weight = brought_here(X, y=y, sample_weight=sample_weight)
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         data = as_dataset(X, as_targets(y, few_are_rates=False), sample_weight)
         data.check_floats_suffice()
+        data = data.beside(resident)
     return data if positive is None else data.with_positive(positive)

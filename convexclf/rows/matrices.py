@@ -4,6 +4,7 @@ import math
 from typing import Any, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -20,7 +21,7 @@ DENSE_GRAM_WORK = 2e7  # Multiplications below which BLAS on a few dense rows be
 
 def namespace(values: Any) -> Any:
     """The functions of the array API that go with these values: NumPy's, or those of another library or device."""
-    return values.__array_namespace__()
+    return np if isinstance(values, np.ndarray) else array_namespace(values)
 
 
 def per_row(values: Array, like: Array) -> Array:

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from convexclf.rows.matrices import Array
 
-RUN = 2**16
+RUN = 2**16  # Entries.
 
 Share = TypeVar("Share")
 Result = TypeVar("Result")
@@ -32,7 +32,7 @@ def _blas() -> list[Any]:
 
 def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
     """A function of each row's own entries, on runs that stay in the cache. The first argument gives the length."""
-    if not isinstance(per_row[0], np.ndarray) or (n := len(per_row[0])) <= 2 * RUN:
+    if not isinstance(per_row[0], np.ndarray) or (n := len(per_row[0])) <= 2 * _run(per_row):
         return function(*per_row)
     first = function(*(values[:1] for values in per_row))
     results = np.empty((n, *first.shape[1:]), first.dtype)
@@ -42,11 +42,17 @@ def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
 
 def of_runs(function: Callable[..., Result], *per_row: Any) -> list[Result]:
     """The function of each such run, for the caller to reduce."""
-    if (n := len(per_row[0])) <= 2 * RUN:
+    run = _run(per_row)
+    if (n := len(per_row[0])) <= 2 * run:
         return [function(*per_row)]
     return list(
-        in_order(lambda start: function(*(values[start : start + RUN] for values in per_row)), range(0, n, RUN))
+        in_order(lambda start: function(*(values[start : start + run] for values in per_row)), range(0, n, run))
     )
+
+
+def _run(per_row: Sequence[Any]) -> int:
+    """The rows in a run, which are fewer if each has an entry for every class."""
+    return max(1, RUN // max((values.shape[1] for values in per_row if getattr(values, "ndim", 1) > 1), default=1))
 
 
 def in_order(work: Callable[[Share], Result], shares: Sequence[Share]) -> Iterator[Result]:

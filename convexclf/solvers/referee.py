@@ -69,7 +69,7 @@ class Referee(Gate):
             return Ruling(form, self.certify(form, precise), interval or ((form.b, form.b) if is_b_known else None))
 
         best = ruling(candidate, precise)
-        if _is_running_away(problem, best.certificate.margins):
+        if problem.is_separated_by(best.certificate.margins):
             return best
         # Meeting the hard margin's constraints to the last bit is worth a little of the tolerance.
         allowance = self.tol / 10 if problem.is_hard and problem.least_margin(best.certificate.margins) < 1 else 0.0
@@ -133,13 +133,6 @@ class Referee(Gate):
         high = min(high, greatest)
         is_wide = np.inf > high - low > 64 * EPS * (1 + abs(low) + np.abs(candidate.w) @ problem.design.scale)
         return (low, high) if is_wide else None
-
-
-def _is_running_away(problem: Problem, margins: Array) -> bool:
-    """Whether this is a plain MLE's guess that separates the classes, so that no form of it can pass."""
-    is_plain_mle = problem.is_plain and not problem.is_penalised
-    has_only_labels = problem.data.targets is None and problem.data.offset is None
-    return is_plain_mle and has_only_labels and problem.least_margin(margins) > 0
 
 
 def _has_interior(alpha: Array, caps: Array, cost: Array) -> bool:

@@ -7,6 +7,7 @@ from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, We
 from convexclf.solvers.column_generation import ColumnGeneration
 from convexclf.solvers.cvxpy_program.route import CvxpyProgram, is_affordable, is_small
 from convexclf.solvers.cvxpy_program.small import SmallSlackQP
+from convexclf.solvers.device import OnDevice
 from convexclf.solvers.dual_ascent.route import DualAscent
 from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
@@ -91,6 +92,7 @@ FIRST: Table = [
     (PivotsFromStart(), always),
     (SmallSlackQP(), always),
     (CVXPY, is_small),
+    (OnDevice(), always),
     (ROW_SPAN, is_uneven),
     (PROXIMAL, lambda problem: is_uneven(problem) or not is_tall(problem)),
     (NEWTON, always),

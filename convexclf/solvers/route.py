@@ -2,20 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from convexclf.budget import Budget
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.design import Design
 from convexclf.problems.problem import Problem
 from convexclf.problems.terms.constraints import LinearConstraints
+from convexclf.rows import Array
 from convexclf.solvers.referee import Referee
 
 ARRAYS_PER_ROW = 10
 
 Found = tuple[Candidate, str]
 """A candidate, and a description of what ran."""
+
+
+@dataclass
+class Kept:
+    """What a solve leaves for the next of a series, whose problems have the same design. It is only a hint."""
+
+    hessian: Array | None = None
+    """Of the losses at the last optimum, over C."""
+    columns: Any = None
+    """The proximal method's."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Request:
     """The formulation's own constant in place of C."""
     start: Candidate | None = None
     """The optimum of a nearby problem."""
+    kept: Kept = field(default_factory=Kept)
 
     @property
     def problem(self) -> Problem:

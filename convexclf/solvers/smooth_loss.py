@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convexclf.budget import Budget
+from convexclf.budget import BLAS_SPEEDUP, Budget
 from convexclf.certify import hessian
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
@@ -26,6 +26,7 @@ from convexclf.solvers.route import Found, Request, Route
 METHOD = "Newton's method"
 ON_A_SAMPLE = 1e-4
 ROWS_FOR_SWEEPS = 150  # Per coefficient. With fewer, a sample's Hessian gains too little in each step.
+TALL = 100  # Rows per coefficient, from which a Hessian is worth keeping.
 FOR_PIVOTS = 1e-8
 FAR = 50  # A sample that happens to be separated sends the fit further than this, which may be no help.
 
@@ -60,18 +61,53 @@ class Newton(Route):
         if not (design.classes and problem.has_kinks_in_w):
             objective = Objective(design, problem.loss_function, problem.cost)
             kinks = Kinks.of(problem) if problem.has_kinks_in_w else Kinks.none(design.size)
-            if request.start is None:
-                theta, H = _from_samples(problem, objective, kinks, theta, budget)
-            else:
-                H = _of_a_sample(problem, objective, theta)
-            is_settled = False
-            if H is not None:
-                theta, is_settled = settle_by_sweeps(objective, H, kinks, theta, budget)
-            if is_settled and not kinks:
-                yield Candidate(*problem.normalise(*design.to_user(theta))), METHOD
+            theta, is_settled = _by_sweeps(request, objective, kinks, theta, budget)
+            if is_settled and problem.constraints is None:
+                yield Candidate(*problem.normalise(*design.to_user(kinks.on_kinks(theta)))), METHOD
             if not is_settled and kinks:
                 theta = minimise(objective, theta, BesideKinks(kinks), budget, tolerance=FOR_PIVOTS, steps=15).theta
         yield smooth_optimum(request.referee, theta, budget), METHOD
+
+
+def _by_sweeps(
+    request: Request, objective: Objective, kinks: Kinks, theta: Array, budget: Budget
+) -> tuple[Array, bool]:
+    """On many rows, from a Hessian that was kept or is a sample's. Beside kinks or a start, that of all may follow."""
+    problem = request.problem
+    design = objective.design
+    C = problem.C or 1.0
+    of_ridge = (
+        hessian.with_ridge(design, np.zeros((design.size,) * 2), design.ridge, design.sums_to_zero)
+        if _is_tall(design)
+        else 0.0
+    )
+    is_kept = request.kept.hessian is not None
+    if request.start is None:
+        theta, H = _from_samples(problem, objective, kinks, theta, budget)
+    else:
+        H = (
+            _of_a_sample(problem, objective, theta)
+            if request.kept.hessian is None
+            else C * request.kept.hessian + of_ridge
+        )
+    has_second_try = _is_tall(design) and not design.classes and (bool(kinks) or request.start is not None)
+    request.kept.hessian = None
+    for attempt in range(1 + has_second_try):
+        if attempt:
+            budget.spend(design.entries * design.width / BLAS_SPEEDUP)
+            H = objective.at(theta).hessian().matrix()
+        if H is not None:
+            theta, is_settled, H = settle_by_sweeps(
+                objective, H, kinks, theta, budget, is_trusted=is_kept or attempt > 0
+            )
+            if is_settled:
+                request.kept.hessian = (H - of_ridge) / C
+                return theta, True
+    return theta, False
+
+
+def _is_tall(design: Design) -> bool:
+    return design.size <= ALWAYS_FACTORED and design.n >= TALL * design.size
 
 
 def _has_few_pieces(problem: Problem) -> bool:
@@ -93,7 +129,7 @@ def _from_samples(
     for size in sample_sizes(design.n, design.size):
         sample = objective.on_sample(problem.data, size)
         start, is_settled = (
-            (theta, False) if H is None else settle_by_sweeps(sample, H, kinks, theta, budget, ON_A_SAMPLE)
+            (theta, False) if H is None else settle_by_sweeps(sample, H, kinks, theta, budget, ON_A_SAMPLE)[:2]
         )
         if not is_settled:
             model = BesideKinks(kinks) if kinks else Equations()

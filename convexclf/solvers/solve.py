@@ -93,9 +93,10 @@ def solve(
     solver = None if solver is None else backends.solver_name(solver)
     if parameter is not None and formulation is None:
         raise InputError('parameter belongs to a formulation: name one, as in solve(problem, "nu", parameter=0.3)')
-    if not isinstance(problem, KernelSVM):
+    if isinstance(problem, KernelSVM):
+        problem.data.check_unchanged()
+    else:
         check_problem(problem)
-    problem.data.check_unchanged()
     budget = Budget.of(problem, time_limit)
     # A guess that overflows fails the certificate, which says all there is to say.
     with np.errstate(all="ignore"), progress.stage("solving"):

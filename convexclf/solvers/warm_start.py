@@ -60,7 +60,7 @@ def carried_over(start: object, problem: Problem) -> Candidate:
     if former.rows.n == problem.rows.n and former.loss == problem.loss and problem.loss_function.has_slack:
         alpha = _rescaled(start.alpha, former, problem)
         alpha = problem.loss_function.allowed(alpha, problem.caps)
-    elif not problem.loss_function.is_piecewise_linear:
+    elif problem.has_norms and not problem.loss_function.is_piecewise_linear:
         alpha = problem.dual_weights(problem.margins(start.w, start.b))
     return replace(candidate, b=start.b * problem.has_intercept, alpha=alpha)
 

@@ -18,7 +18,7 @@ from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import Record, as_text
 from convexclf.rows import Array
-from convexclf.solvers.solve import solve
+from convexclf.solvers.series import Series
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,6 +149,7 @@ def sweep(
     """
     if not isinstance(problem, KernelSVM):
         check_problem(problem)
+    problem.data.check_unchanged()
     knob = knob_for(problem, over)
     wanted = knob.usual_values() if values is None else as_numbers(values, "values")
     if wanted.ndim != 1 or not len(wanted) or not np.isfinite(wanted).all():
@@ -171,15 +172,15 @@ def _along(
     knob: Knob, values: Array, changes: dict[str, Any], where: str, time_limit: float | None, may_skip: bool
 ) -> Iterator[tuple[int, Any]]:
     """Each solution, after its value's place."""
-    solution = None
+    series = Series(time_limit)
     for k, value in enumerate(values.tolist()):
         at = f"at {knob.name} = {value:.6g}{where}"
         try:
             with progress.stage(at):
                 problem = knob.problem.replace(**changes | knob.changes(value))
-                solution = solve(problem, start=solution, time_limit=time_limit)
+                solution = series.solve(problem)
         except ConvexClfError as error:
-            has_others = solution is not None or k + 1 < len(values)
+            has_others = bool(series.last) or k + 1 < len(values)
             if may_skip and has_others and not isinstance(error, UncertifiedError):
                 continue
             error.args = (f"{at}, {error.args[0]}", *error.args[1:])

@@ -65,7 +65,7 @@ class Updater:
         design = problem.design
         theta = design.from_user(solution.w, solution.b)
         on_w = WeightPieces.of(problem, solution.alpha)
-        others = on_w.start(theta, design.ridge * theta - design.adjoint(solution.alpha)) if len(on_w.targets) else []
+        others = on_w.start(theta, design.ridge * theta - design.adjoint(solution.alpha))
         A = design.matrix()
         A = sparse.vstack([A, on_w.A], format="csr") if design.rows.is_sparse else np.vstack([A, on_w.pieces.A])
         roots = np.sqrt(np.divide(1, design.ridge, out=np.zeros(design.width), where=design.ridge > 0))

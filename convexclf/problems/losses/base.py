@@ -80,6 +80,10 @@ class RowHessians:
         """a and q such that a row's Hessian is diag(a) − qqᵀ."""
         return self.values, None
 
+    def summed(self, weights: Array) -> Array:
+        """Over the rows, with no cancellation in any entry."""
+        return np.asarray(sum(np.sum(weights * h) * np.outer(e, e) for h, e in self.rank_one_terms()))
+
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         """Pairs (h, e) such that row i's Hessian is Σ hᵢ·eeᵀ, with h ≥ 0."""
         yield self.values, np.ones(1)

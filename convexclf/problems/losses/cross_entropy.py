@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from convexclf.problems.losses.base import MulticlassLoss, RowHessians
-from convexclf.rows import Array
+from convexclf.rows import Array, as_rows
 from convexclf.rows.matrices import namespace
 
 
@@ -81,6 +81,11 @@ class SoftmaxHessians(RowHessians):
 
     def in_two_parts(self) -> tuple[Array, Array | None]:
         return self.values, self.values
+
+    def summed(self, weights: Array) -> Array:
+        pairs = as_rows(self.values).gram(weights)
+        np.fill_diagonal(pairs, 0)
+        return np.asarray(np.diag(pairs.sum(axis=1)) - pairs)
 
     def rank_one_terms(self) -> Iterator[tuple[Array, Array]]:
         unit = np.eye(self.values.shape[1])

@@ -33,6 +33,8 @@ class Rays:
     scale: Array
     """The exact weights are θ's over `scale`, and the exact b is θ's minus their product with `centre`."""
     has_intercept: bool
+    of_one_class: Design | None = None
+    """With more classes and no constraints, the rows that the system repeats for each."""
 
     @classmethod
     def of(cls, exact: Inequalities, design: Design) -> Rays:
@@ -43,7 +45,10 @@ class Rays:
             G = matrices.rescale(G, 1 / np.maximum(np.sqrt(matrices.row_squares(G)), 1e-300))
             system = Design.of_matrix(sparse.vstack([sparse.csr_array(system.matrix()), G], format="csr"))
         scales = exact.features.scales
-        return cls(system, exact.used, design.centre * scales, design.scale * scales, design.has_intercept)
+        of_one_class = design if design.classes and not exact.limits.shape[0] else None
+        return cls(
+            system, exact.used, design.centre * scales, design.scale * scales, design.has_intercept, of_one_class
+        )
 
     def to_exact(self, theta: Array) -> Ratios:
         """The direction in the exact rows' coordinates. Only fractions can hold b beside a distant centre."""
@@ -117,6 +122,11 @@ class Rays:
         system = self.system
         if system.width <= min(len(self.among), FEW_COLUMNS):
             return np.zeros(system.width)
+        if (design := self.of_one_class) is not None and design.width <= min(design.n, hessian.LARGEST):
+            spectrum = rank.Spectrum.of(design, np.flatnonzero(design.data.weights))
+            flat = spectrum.vectors[:, spectrum.is_unresolved]
+            mixtures = np.random.default_rng(0).standard_normal((design.scores_per_row - 1, flat.shape[1]))
+            return _unit((mixtures @ flat.T).ravel())
         used = np.isin(np.arange(system.n), self.among)
         A = sparse_linalg.LinearOperator(
             (system.width, system.n),
@@ -173,9 +183,9 @@ def margin_rows(exact: Inequalities, design: Design) -> Design:
         return design
     A = sparse.csr_array(design.on(exact.owners).matrix())
     factors = exact.signs * design.signs[exact.owners, None]
-    margins = sparse.hstack([matrices.rescale(A, by_class) for by_class in factors.T], format="csr")
-    margins.eliminate_zeros()
-    return Design.of_matrix(margins)
+    return Design.of_matrix(
+        sparse.hstack([sparse.diags_array(by_class * 1.0) @ A for by_class in factors.T], format="csr")
+    )
 
 
 def limit_rows(exact: Inequalities, design: Design) -> sparse.csr_array:

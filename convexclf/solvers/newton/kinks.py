@@ -29,14 +29,19 @@ class Kinks:
     l1: Array
     """Per coefficient."""
     damping: Array
-    """A weight with no ridge may have no curvature at all, so its L1 weight stands in for one in each step."""
+    """An SVM's weight with no ridge may have no curvature at all, so its L1 weight stands in for one in each step."""
 
     @classmethod
     def of(cls, problem: Canonical) -> Kinks:
         pieces = WeightPieces.of(problem, np.zeros(1)).pieces
         is_l1 = np.isfinite(pieces.high - pieces.low)
         l1 = pieces.high[is_l1] @ pieces.A[is_l1]
-        return cls(pieces, np.zeros(len(pieces.targets)), l1, l1 * (problem.design.ridge == 0))
+        return cls(
+            pieces,
+            np.zeros(len(pieces.targets)),
+            l1,
+            l1 * (problem.design.ridge == 0) * problem.loss_function.has_slack,
+        )
 
     @classmethod
     def none(cls, size: int) -> Kinks:
@@ -53,6 +58,11 @@ class Kinks:
     def pull(self) -> Array:
         """Aᵀμ, which the smooth part's gradient balances at an optimum."""
         return np.asarray(self.multipliers @ self.pieces.A)
+
+    def on_kinks(self, theta: Array) -> Array:
+        """θ with exact zeros where the last step held it on the kink of an L1 term. There must be no constraint."""
+        is_held = (self.multipliers > self.pieces.low) & (self.multipliers < self.pieces.high)
+        return np.where(self.pieces.A[is_held].any(axis=0), 0.0, theta)
 
     def step(self, H: Array, gradient: Array, theta: Array) -> Array:
         if not len(self):

@@ -5,6 +5,7 @@ The loop and the line search use only the array API, through an objective's oper
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
@@ -49,7 +50,7 @@ class Model(ABC):
 
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
         """The next point, or None if the slope is only noise."""
-        budget.spend(LINE_SEARCH_WORK * here.margins.size)
+        budget.spend(LINE_SEARCH_WORK * math.prod(here.margins.shape))
         changes = _changes(here, step)
         if decrement <= NEARLY * here.size:
             return here.moved(step.theta, changes)

@@ -1,7 +1,8 @@
 """Approximate inverses of a Hessian, for conjugate gradients."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from convexclf.solvers.newton.objective import Hessian
 
 MOST_ROWS = 3000
 LEAST_DIAGONAL = 1e-12
+STEADY = 1e-2  # From this decrement on, the Hessian hardly changes.
+LEAST_SHARE = 1e-14
+FEWEST_ITERATIONS = 2  # That a step is expected to take.
 ROWS_PER_UNKNOWN = 15
 WIDEST_KRONECKER = 2500
 LARGEST_THINNED = 10_000  # Unknowns, in 800 MB.
@@ -61,8 +65,10 @@ class Ladder:
     since_built: int = 0
     has_left_diagonal: bool = False
     kept: Solver | None = None
+    last_kronecker: Solver | None = None
 
-    def at(self, H: Hessian) -> Solver:
+    def at(self, H: Hessian, share: float) -> Solver:
+        """The last decrement was this `share` of the objective."""
         design = H.design
         unknowns = design.size
         iteration = SCORE_WORK * design.entries * design.scores_per_row
@@ -74,9 +80,11 @@ class Ladder:
                 self.kept = thinned(design, H.by_row, H.weights)
         if self.kept is not None:
             return self.kept
-        self.has_left_diagonal |= self.last * iteration > _work(design, design.width) / 2
+        self.has_left_diagonal |= max(self.last, FEWEST_ITERATIONS) * iteration > _work(design, design.width) / 2
         if self.has_left_diagonal and design.width <= WIDEST_KRONECKER:
-            return kronecker(design, H.by_row, H.weights)
+            if self.last_kronecker is None or share > STEADY:
+                self.last_kronecker = kronecker(design, H.by_row, H.weights)
+            return self.last_kronecker
         return diagonal(H, False)
 
     def count(self, iterations: int) -> None:
@@ -93,27 +101,52 @@ def _work(design: Design, unknowns: int) -> float:
 
 
 def kronecker(design: Design, by_row: RowHessians, cost: Array) -> Solver:
-    """H ≈ (the columns' curvature) ⊗ (the classes' curvature) + the ridge.
+    """From a sample of the rows."""
 
-    That is exact where every row's Hessian has one shape, as at the start, and it removes the columns' correlation.
+    def gram(weights: Array) -> Array:
+        unit = (weights.sum() or 1.0) / (ROWS_PER_UNKNOWN * design.width)
+        return design.gram(_drawn(weights, unit, np.random.default_rng(0)))
+
+    return kronecker_from(gram, by_row, cost, design.ridge)
+
+
+def kronecker_from(gram: Callable[[Any], Any], by_row: RowHessians, cost: Any, ridge: Any) -> Solver:
+    """H ≈ (the columns' curvature) ⊗ (the classes' curvature) + the ridge, on any device.
+
+    That is exact where every row's Hessian has one shape, as at the start, and it removes the columns' correlation. One
+    basis makes both the Gram matrix and the ridge diagonal, so all the classes share two decompositions.
     """
+    xp = namespace(cost)
     a, q = by_row.in_two_parts()
-    assert q is not None
-    traces = cost * by_row.diagonal().sum(axis=1)
-    total = traces.sum() or 1.0
-    of_classes = (np.diag(cost @ a) - q.T @ (cost[:, None] * q)) / total
-    shares, directions = (part[..., 1:] for part in np.linalg.eigh(of_classes))  # The first is what all classes share.
-    gram = design.gram(_drawn(traces, total / (ROWS_PER_UNKNOWN * design.width), np.random.default_rng(0)))
-    inverses = [factor(max(share, 0) * gram + np.diag(design.ridge[:: design.scores_per_row])) for share in shares]
+    if q is None:
+        traces = cost * a
+        shares = xp.ones_like(cost[:1])
+        directions = shares[:, None]
+    else:
+        of_classes = _diagonal_matrix(cost @ a) - q.T @ (cost[:, None] * q)
+        traces = cost * xp.clip(xp.sum(a - q * q, axis=1), min=0.0)
+        shares, directions = xp.linalg.eigh(of_classes / (float(xp.sum(traces)) or 1.0))
+        shares = xp.clip(shares[1:], min=LEAST_SHARE)  # The first is what all classes share.
+        directions = directions[:, 1:]
+    G = gram(traces) * xp.mean(shares)
+    typical = G + _diagonal_matrix(ridge[:: directions.shape[0]])
+    roots = xp.sqrt(xp.clip(xp.linalg.diagonal(typical), min=1e-300))
+    values, vectors = xp.linalg.eigh(typical / roots / roots[:, None])
+    whitening = vectors / xp.sqrt(xp.clip(values, min=LEAST_DIAGONAL)) / roots[:, None]
+    of_rows, turn = xp.linalg.eigh(whitening.T @ G @ whitening)
+    of_rows = xp.clip(of_rows, 0.0, 1.0)[:, None]
+    basis = whitening @ turn
+    curvatures = 1 - of_rows + of_rows * shares / xp.mean(shares)
 
-    def solve(gradient: Array) -> Array:
-        parts = [
-            inverse(of_class)
-            for inverse, of_class in zip(inverses, (gradient.reshape(design.shape) @ directions).T, strict=True)
-        ]
-        return np.asarray(np.transpose(parts) @ directions.T).ravel()
+    def solve(gradient: Any) -> Any:
+        parts = basis.T @ xp.reshape(gradient, (-1, directions.shape[0])) @ directions
+        return xp.reshape(basis @ (parts / curvatures) @ directions.T, (-1,))
 
     return solve
+
+
+def _diagonal_matrix(values: Any) -> Any:
+    return values * namespace(values).eye(values.shape[0], dtype=values.dtype, device=values.device)
 
 
 def thinned(design: Design, by_row: RowHessians, cost: Array) -> Solver:

@@ -5,7 +5,7 @@ pass near the optimum also sums the Hessian of all the rows.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ SETTLED = 1e-25  # The decrement that the last step is expected to leave, beside
 CONTRACTION = 0.1  # A decrement that falls by less shows that the sample misses something, such as a rare feature.
 MOST_STEPS = 20
 NEAR = 1e-5  # A step from this decrement ends where the Hessian is the optimum's to four digits.
+QUICK = 1e-4  # A decrement that falls by this factor needs no better Hessian.
 WIDEST_SUMMED = 100
 LEAST_PIVOT = 0.03  # Of a Cholesky factor with unit columns. A Hessian nearer to singular needs float64.
 
@@ -39,6 +40,8 @@ class Sweeps(Model):
     least: float = np.inf
     """The decrement there, beside the objective."""
     has_settled: bool = False
+    is_trusted: bool = False
+    """Whether H may be right already, so that it is summed only once a step has gained little."""
 
     def start(self, objective: Objective, theta: Array) -> Point:
         self.may_sum = self.may_sum and _is_worth_summing(objective.design, self.H)
@@ -59,9 +62,9 @@ class Sweeps(Model):
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
         if not (share := abs(decrement) / here.size) <= CONTRACTION * self.least:
             return None
+        is_summed = self.may_sum and share <= NEAR and not (self.is_trusted and share <= QUICK * self.least)
         self.best = here.theta
         self.least = share
-        is_summed = self.may_sum and share <= NEAR
         there = self._swept(here.objective, here.theta + step.theta, is_summed)
         if not is_summed:
             self.H = _updated(self.H, step.theta, there.gradient - here.gradient)
@@ -83,13 +86,21 @@ class Sweeps(Model):
         return point
 
 
+class Swept(NamedTuple):
+    theta: Array
+    """No worse than the start."""
+    is_settled: bool
+    H: Array
+
+
 def settle_by_sweeps(
-    objective: Objective, H: Array, kinks: Kinks, theta: Array, budget: Budget, tolerance: float = SETTLED
-) -> tuple[Array, bool]:
-    """A θ that is no worse than the given one, and whether its decrement is down to this share of the objective."""
-    sweeps = Sweeps(H, kinks, may_sum=tolerance == SETTLED, best=theta)
+    objective: Objective, H: Array, kinks: Kinks, theta: Array, budget: Budget,
+    tolerance: float = SETTLED, *, is_trusted: bool = False,
+) -> Swept:  # fmt: skip
+    """Until the decrement is down to this share of the objective."""
+    sweeps = Sweeps(H, kinks, may_sum=tolerance == SETTLED, best=theta, is_trusted=is_trusted)
     reached = minimise(objective, theta, sweeps, budget, tolerance=tolerance, steps=MOST_STEPS)
-    return (reached.theta, True) if sweeps.has_settled else (sweeps.best, False)
+    return Swept(reached.theta if sweeps.has_settled else sweeps.best, sweeps.has_settled, sweeps.H)
 
 
 def _is_worth_summing(design: Design, H: Array) -> bool:

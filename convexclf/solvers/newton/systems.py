@@ -9,7 +9,7 @@ from convexclf.certify import hessian
 from convexclf.rows import Array
 from convexclf.rows.matrices import dot, namespace, per_row
 from convexclf.solvers.equations import Solver, conjugate_gradients, factor
-from convexclf.solvers.newton import preconditioners
+from convexclf.solvers.newton import preconditioners, rough
 from convexclf.solvers.newton.kinks import Kinks
 from convexclf.solvers.newton.minimise import ROUNDING, Model, Step
 from convexclf.solvers.newton.objective import Hessian, Point
@@ -20,6 +20,7 @@ KEPT_PASSES = 3  # A Hessian that costs more passes over the rows than this is k
 SAMPLE_PER_UNKNOWN = 1500  # A Hessian from this many rows per unknown gains a digit or two per iteration.
 LEAST_STRIDE = 6  # A sample is a copy, so it is at most this small a part of the rows.
 SLOW = 6  # Iterations after which a sampled Hessian is judged too rough.
+FEWEST_FOR_FLOAT32 = 5e6  # Multiplications in a pass.
 ROUGH = 1e-2  # The accuracy that is worth having where rows may yet reach or leave a kink.
 
 
@@ -37,6 +38,8 @@ class Equations(Model):
     iterating: float = 0.0
     """The work of the last step that had no factorisation."""
     ladder: preconditioners.Ladder = field(default_factory=preconditioners.Ladder)
+    in_float32: Array | None = None
+    """With many classes, a copy of the rows on which products take half the time."""
 
     def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step | None:
         if _has_no_minimum(here):
@@ -48,10 +51,12 @@ class Equations(Model):
         factoring = one_pass * design.size / BLAS_SPEEDUP / 2 + factorisation_work(design.size, design.size)
         accuracy = ROUGH if self.is_rounded or H.others else min(0.1, max(share**0.5, 1e-6))
 
+        curving: Hessian | rough.RoughHessian = H
+
         def iterate(inverse: Solver, most: int) -> tuple[Array, int]:
             def times(vector: Array) -> Array:
                 budget.spend(one_pass)
-                return H.times(vector)
+                return curving.times(vector)
 
             def precondition(residual: Array) -> Array:
                 return design.without_shared_part(inverse(residual))
@@ -75,7 +80,12 @@ class Equations(Model):
             budget.spend(by_rows)
             step, _ = iterate(preconditioners.by_rows(H), 2000)
         elif design.classes and not (H.others or self.is_rounded):
-            step, iterations = iterate(self.ladder.at(H), 250)
+            if self.solved == 1 and one_pass >= FEWEST_FOR_FLOAT32:
+                self.in_float32 = rough.in_float32(design)
+            if self.in_float32 is not None:
+                curving = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
+                accuracy = max(accuracy, rough.ACCURACY)
+            step, iterations = iterate(self.ladder.at(H, share), 250)
             self.ladder.count(iterations)
         else:
             step, iterations = iterate(

@@ -1,85 +1,131 @@
 """Each step minimises the loss's quadratic model plus the penalty, on a working set of columns (Lee, Sun and Saunders).
 
-The set holds the columns that have a weight and those that most want one, so it can at most double in a step.
+The set holds the columns that have a weight and those that most want one, so it can at most double in a step. Once
+few want to join, the other columns of a dense X are left alone until the set's own optimum has been found.
 """
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.canonical import Canonical
 from convexclf.problems.design import Design
-from convexclf.rows import Array, Matrix, matrices
+from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.weight_pieces import l1_bounds
 from convexclf.solvers.newton.minimise import Model, Step, minimise
 from convexclf.solvers.newton.objective import Objective, Point
 from convexclf.solvers.proximal import loops, models
+from convexclf.solvers.proximal.columns import Columns
+from convexclf.solvers.proximal.products import Products
 from convexclf.solvers.smooth_loss import first_point
 from convexclf.solvers.working_set import worst
 
 MOST_STEPS = 300
 FEWEST_ADDED = 50
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
+LARGE = 500_000  # Entries of a dense X, from which a pass over all its columns is worth saving.
 SETTLED = 1e-24  # The decrement beside the objective's size.
 
 
 class Coordinatewise(Model):
     """Its arrays have a line for each of the design's columns, and an entry for each score of a row."""
 
-    def __init__(self, problem: Canonical) -> None:
+    def __init__(self, problem: Canonical, columns: Columns) -> None:
         self.problem = problem
         self.design = design = problem.design
+        self.columns = columns
         self.is_slow = False
         """Whether iterating on the model has cost more than its Hessian would."""
-        self.whole = (
-            _by_columns(design.rows.whole(), design.scale, design.has_intercept) if design.rows.is_sparse else None
-        )
+        self.products: Products | None = None
         self.ridge = self._by_column(design.ridge)
         self.l1 = np.zeros((design.width, 1))
         self.low, self.high = _box(problem, design)
+        self.is_steady = False
+        """Whether the working set stays as it is."""
+        self.chosen = np.zeros(0, int)
+        self.A: Any = None
 
     def optimum(self, budget: Budget, nearby: Candidate | None = None) -> Candidate:
         problem = self.problem
-        objective = Objective(self.design, problem.loss_function, problem.cost)
-        start = first_point(problem) if nearby is None else self.design.from_user(nearby.w, nearby.b)
-        start = np.clip(start, self.low.ravel(), self.high.ravel())
-        reached = minimise(objective, start, self, budget, tolerance=SETTLED, steps=MOST_STEPS)
-        if reached.last is None:
-            raise Stuck("the proximal Newton method did not converge")
-        return self._candidate(
-            self._moved(*map(self._by_column, (reached.here.theta, reached.last.theta))), reached.alpha
-        )
+        design = self.design
+        C = problem.C or 1.0
+        objective = Objective(design, problem.loss_function, problem.cost)
+        theta = first_point(problem) if nearby is None else design.from_user(nearby.w, nearby.b)
+        theta = self._by_column(np.clip(theta, self.low.ravel(), self.high.ravel()))
+        if self.columns.pull is not None:
+            self.l1[: design.rows.d, 0] = problem.penalty_function.l1[:-1] / design.scale
+            self._choose(theta, self.ridge * theta - C * self.columns.pull)
+        for _ in range(MOST_STEPS):
+            reached = minimise(objective, theta.ravel(), self, budget, tolerance=SETTLED, steps=MOST_STEPS)
+            if reached.last is None:
+                break
+            theta = self._moved(*map(self._by_column, (reached.here.theta, reached.last.theta)))
+            alpha = reached.alpha
+            if not self.is_steady:
+                return self._candidate(theta, alpha)
+            pull = self._by_column(design.adjoint(alpha))
+            self.columns.pull = pull / C
+            if not (np.delete(self._pushes(self.ridge * theta - pull), self.chosen) > 0).any():
+                return self._candidate(theta, alpha)
+            self._choose(theta, self.ridge * theta - pull)
+        raise Stuck("the proximal Newton method did not converge")
+
+    def start(self, objective: Objective, theta: Array) -> Point:
+        if not self.is_steady:
+            return objective.at(theta)
+        margins = self._in_margins(self._by_column(theta))
+        return Point(objective, theta, (margins if self.design.offset is None else margins + self.design.offset,))
 
     def step(self, here: Point, share: float, floor: float, budget: Budget) -> Step:
         design = self.design
-        theta, slope = map(self._by_column, (here.theta, here.gradient))
+        theta = self._by_column(here.theta)
         self.l1[: design.rows.d, 0] = l1_bounds(self.problem, here.alpha) / design.scale
+        if self.is_steady:
+            slope = self.ridge * theta
+            slope[self.chosen] -= self.A.T @ (here.alpha.reshape(design.n, -1) * design.signs[:, None])
+            here.gradient = slope.ravel()
+        else:
+            slope = self._by_column(here.gradient)
+            self._choose(theta, slope)
         step = np.zeros_like(theta)
-        if not len(chosen := self._working_set(theta, slope)):  # There is no b, and no weight wants to leave zero.
+        if not len(chosen := self.chosen):  # There is no b, and no weight wants to leave zero.
             return Step(step.ravel(), 0.0)
-        A = self._columns(chosen)
         ridge = self.ridge + DAMPING * self.problem.cost.mean() * np.maximum(design.norms[:, None], 1) ** 2
         parts = np.broadcast_arrays(*(each[chosen] for each in (theta, slope, ridge, self.l1, self.low, self.high)))
         model = loops.Model(*(each.flatten() for each in parts))
         accuracy = min(0.1, max(share**0.25, 1e-4))
-        step[chosen] = self._solved(A, model, here, accuracy, 1e-8 * SETTLED * here.size, budget).reshape(
-            len(chosen), -1
-        )
+        step[chosen] = self._solved(model, here, accuracy, 1e-8 * SETTLED * here.size, budget).reshape(len(chosen), -1)
 
         moved = self._moved(theta, step)
         of_l1 = np.sum(self.l1 * np.where(moved * theta > 0, np.sign(moved) * step, abs(moved) - abs(theta)))
-        change = (A @ step[chosen]).reshape(here.margins.shape)
-        return Step(step.ravel(), float(of_l1), change * per_row(design.signs, change))
+        return Step(step.ravel(), float(of_l1), self._in_margins(step))
 
-    def _solved(self, A: Any, model: loops.Model, here: Point, accuracy: float, enough: float, budget: Budget) -> Array:
+    def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
+        """Adding one number to a column's classes changes no loss, and an L1 term is least at a median of 0."""
+        there = super().advance(here, step, decrement, budget)
+        if there is None or not (self.products and self.design.classes) or self.problem.constraints is not None:
+            return there
+        theta = self._by_column(there.theta)
+        middle = np.sort(theta, axis=1)[:, [(theta.shape[1] - 1) // 2, theta.shape[1] // 2]]
+        shift = np.clip(0, middle[:, :1], middle[:, 1:]) * (self.l1 > 0) * (self.ridge[:, :1] == 0)
+        return Point(there.objective, (theta - shift).ravel(), there.values) if shift.any() else there
+
+    def _in_margins(self, theta: Array) -> Array:
+        """For a θ that is zero outside the working set."""
+        scores = (self.A @ theta[self.chosen]).reshape(-1, *self.design.classes)
+        return np.asarray(scores * per_row(self.design.signs, scores))
+
+    def _solved(self, model: loops.Model, here: Point, accuracy: float, enough: float, budget: Budget) -> Array:
+        A = self.A
         cost = self.problem.cost
         by_row = self.problem.loss_function.hessians(here.margins)
         budget.spend(4 * self.design.entries * self.design.scores_per_row)
+        if self.products and (step := self.products.step(by_row, cost, model, accuracy, enough, budget)) is not None:
+            return step
         step = np.zeros(len(model.theta))
         direct_work = models.direct_work(A, self.design.scores_per_row)
         if not self.is_slow or direct_work == np.inf:
@@ -97,20 +143,26 @@ class Coordinatewise(Model):
     def _by_column(self, values: Array) -> Array:
         return values.reshape(self.design.width, -1)
 
-    def _working_set(self, theta: Array, slope: Array) -> Array:
-        is_held = (theta != 0).any(axis=1) | (self.l1[:, 0] == 0)
-        pushes = np.maximum((-slope - self.l1) * (self.high > 0), (slope - self.l1) * (self.low < 0)).max(axis=1)
-        is_held[worst(np.where(is_held, 0, pushes / self.design.norms), max(FEWEST_ADDED, int(is_held.sum())))] = True
-        return np.flatnonzero(is_held)
+    def _pushes(self, slope: Array) -> Array:
+        """By how much each column's slope passes what holds it at zero."""
+        rising = np.where(self.high > 0, -slope - self.l1, -np.inf)
+        falling = np.where(self.low < 0, slope - self.l1, -np.inf)
+        return np.asarray(np.maximum(rising, falling).max(axis=1))
 
-    def _columns(self, chosen: Array) -> Any:
-        """Of the design, without the rows' signs."""
-        design = self.design
-        if self.whole is not None:
-            return self.whole[:, chosen]
-        features = chosen[chosen < design.rows.d]
-        X = matrices.rescale(design.rows.columns(features), by_column=1 / design.scale[features])
-        return matrices.with_ones(X) if design.has_intercept else X
+    def _choose(self, theta: Array, slope: Array) -> None:
+        """A steady set also has the columns that come nearest to wanting a weight."""
+        is_held = (theta != 0).any(axis=1) | (self.l1[:, 0] == 0)
+        pushes = np.where(is_held, -np.inf, self._pushes(slope) / self.design.norms)
+        joining = worst(pushes, max(FEWEST_ADDED, int(is_held.sum())))
+        is_large = not self.design.rows.is_sparse and self.design.rows.stored >= LARGE
+        self.is_steady = is_large and len(joining) < max(FEWEST_ADDED, is_held.sum() // 5)
+        if self.is_steady:
+            joining = np.argsort(-np.nan_to_num(pushes, nan=-np.inf))[: FEWEST_ADDED + 2 * len(joining)]
+        is_held[joining] = True
+        if not np.array_equal(chosen := np.flatnonzero(is_held), self.chosen):
+            self.chosen = chosen
+            self.A = self.columns.take(chosen)
+            self.products = Products.of(self.A, self.design.scores_per_row)
 
     def _candidate(self, theta: Array, alpha: Array) -> Candidate:
         """A bound's multiplier is what the penalty leaves of the slope in its weight."""
@@ -128,11 +180,6 @@ class Coordinatewise(Model):
         bearing = np.flatnonzero(prices)
         firsts = bearing[np.unique(weights[bearing], return_index=True)[1]]
         return Candidate(w, b, alpha, np.bincount(firsts, prices[firsts], len(prices)))
-
-
-def _by_columns(X: Matrix, scale: Array, has_intercept: bool) -> sparse.csc_array:
-    A = sparse.csc_array(matrices.rescale(X, by_column=1 / scale))
-    return sparse.hstack([A, sparse.csc_array(np.ones((A.shape[0], 1)))], format="csc") if has_intercept else A
 
 
 def _box(problem: Canonical, design: Design) -> tuple[Array, Array]:

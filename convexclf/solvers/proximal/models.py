@@ -69,9 +69,14 @@ def directly(A: Any, by_row: RowHessians, cost: Array, model: loops.Model, start
     design = replace(design, classes=by_row.values.shape[1:], ridge=model.ridge)
     H = hessian.of_losses(design, by_row, cost)
     H[np.diag_indices(size)] += model.ridge
-    point = model.theta + start
-    sides = np.where(point != 0, np.sign(point), -np.sign(model.slope + H @ start)) * (model.l1 > 0)
+    downhill, low, high = on_one_side(model, model.theta + start, model.slope + H @ start)
+    return least_on_box(H, downhill, low, high, start)
+
+
+def on_one_side(model: loops.Model, point: Array, slope: Array) -> tuple[Array, Array, Array]:
+    """Minus the model's slope, and the bounds on a step, if each weight keeps the side that it has or wants there."""
+    sides = np.where(point != 0, np.sign(point), -np.sign(slope)) * (model.l1 > 0)
     sides[(sides == 0) & (model.l1 > 0)] = 1
     low = np.maximum(model.low, np.where(sides > 0, 0.0, -np.inf))
     high = np.minimum(model.high, np.where(sides < 0, 0.0, np.inf))
-    return least_on_box(H, -model.slope - model.l1 * sides, low - model.theta, high - model.theta, start)
+    return -model.slope - model.l1 * sides, low - model.theta, high - model.theta

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from convexclf.budget import Budget
+from convexclf.solvers.proximal.columns import Columns
 from convexclf.solvers.route import Found, Request, Route
 
 
@@ -25,4 +26,5 @@ class Proximal(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         from convexclf.solvers.proximal.method import Coordinatewise  # Importing numba takes longer than a small solve.
 
-        yield Coordinatewise(request.problem).optimum(budget, request.start), "proximal Newton"
+        request.kept.columns = request.kept.columns or Columns(request.design)
+        yield Coordinatewise(request.problem, request.kept.columns).optimum(budget, request.start), "proximal Newton"
