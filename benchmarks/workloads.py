@@ -105,12 +105,12 @@ def real(name, **options):
 
 
 def survey(n=185_000, countries=75):
-    """Eight answers on short scales, and indicators of a country. Most people in most countries say no."""
+    """Eight answers on short scales, and indicators of a country, by which the rows are sorted. Most rows tie."""
     random = np.random.default_rng(0)
     shares = random.dirichlet(np.full(countries + 1, 5.0))
-    country = random.choice(countries + 1, n, p=shares)
+    country = np.sort(random.choice(countries + 1, n, p=shares))
     answers = random.integers(1, 6, size=(n, 8)).astype(float)
-    scores = random.normal(-0.8, 1.1, countries + 1)[country] + 0.1 * (answers - 3) @ random.standard_normal(8)
+    scores = random.normal(-0.8, 1.1, countries + 1)[country] + 0.02 * (answers - 3) @ random.standard_normal(8)
     return np.column_stack([answers, np.eye(countries + 1)[country, 1:]]), (scores > random.logistic(size=n)).astype(
         int
     )

@@ -99,9 +99,9 @@ class Hinges:
             return used
         free = (self.alpha > 0) & (self.alpha < self.caps)
         size = min(len(used) - 1, 2 * width + min(int(free.sum()), 20 * width) + 50)
-        return np.asarray(
-            used[np.argpartition(np.where(free, -1.0, np.abs(self.shortfalls()))[used], size)[: size + 1]]
-        )
+        distances = np.abs(self.shortfalls())
+        distances[free] = -1 - np.random.default_rng(0).random(np.count_nonzero(free))  # Sorted rows would span little.
+        return np.asarray(used[np.argpartition(distances[used], size)[: size + 1]])
 
     def _disagreeing(self, system: FloatKKT, chosen: Array) -> Array:
         """Rows left out whose multiplier does not fit their position; at most as many as are in."""

@@ -1,6 +1,6 @@
-"""The dual of the textbook SVM, solved one multiplier at a time and then on its free rows."""
+"""The dual of an SVM under a ridge, solved one multiplier at a time and then on its free rows."""
 
-from dataclasses import replace
+from __future__ import annotations
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.problem import Problem
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 from convexclf.rows.compiled import as_flat_rows
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solvers.active_set.pivoting import disagrees
 from convexclf.solvers.dual_ascent import loops
+from convexclf.solvers.dual_ascent.system import System
 from convexclf.solvers.existence import overlap
 
 FIRST_EPOCHS = 20
@@ -30,125 +31,150 @@ BURST = 2e8  # Multiplications per compiled call, so that Ctrl-C is heard betwee
 
 
 class Dual:
-    """The multipliers, with w = Σαᵢyᵢxᵢ kept in step."""
+    """The multipliers of a system's rows, with w = Σαᵢyᵢxᵢ kept in step."""
 
-    def __init__(self, problem: Problem, budget: Budget, start: Candidate | None = None) -> None:
-        self.problem = problem
+    def __init__(self, system: System, budget: Budget, alpha: Array | None = None, b: float = 0.0) -> None:
+        self.system = system
+        self.problem = problem = system.problem
         self.budget = budget
-        self.flat = as_flat_rows(problem.X)
-        self.squares = problem.rows.row_squares()
-        self.alpha = np.zeros(len(self.squares))
-        self.w = np.zeros(problem.rows.d)
-        self.b = 0.0
-        if start is not None and start.alpha is not None:
-            self.alpha = start.alpha.copy()
-            self.w = problem.rows.combine(start.alpha * problem.signs)
-            self.b = float(problem.signs @ self.alpha if problem.has_penalised_intercept else start.b)
-        self.burst = max(1, int(BURST / (problem.rows.stored + 1)))
+        self.flat = as_flat_rows(system.rows.whole())
+        self.squares = system.rows.row_squares()
+        self.balance = system.signs * system.on_b
+        self.alpha = np.zeros(system.rows.n) if alpha is None else alpha.copy()
+        self.w = np.zeros(system.rows.d) if alpha is None else system.rows.combine(alpha * system.signs)
+        self.b = float(self.balance @ self.alpha if problem.has_penalised_intercept else b)
+        self.burst = max(1, int(BURST / (system.rows.stored + 1)))
         self.is_free = problem.has_free_intercept
         # b is the weight of a constant feature of this squared size. If b is free, its penalty is recentred each epoch.
-        typical = float(np.mean(self.squares)) or 1.0
+        typical = float(np.mean(self.squares[: problem.rows.n])) or 1.0
         self.constant = 0.05 * typical if self.is_free else float(problem.has_penalised_intercept)
 
-    def solve(self, most_epochs: float) -> Candidate:
-        """Alternate ever longer ascents with attempts to polish."""
+    @property
+    def value(self) -> float:
+        return float(self.alpha @ self.system.targets - self.w @ self.w / 2)
+
+    def solve(self, most_epochs: float) -> Dual:
+        """Alternate ever longer ascents with attempts to polish, and end at the optimum."""
         epochs = FIRST_EPOCHS
-        optimum = self.polish() if self.alpha.any() else None
-        while optimum is None:
+        is_optimal = self.alpha.any() and self.polish()
+        while not is_optimal:
             if epochs > most_epochs:
                 raise Stuck("coordinate ascent did not converge")
             if self.problem.C is None and epochs > FIRST_EPOCHS:  # Rows that overlap have multipliers that run away.
-                overlap.check_rows(self.problem, np.argsort(-self.alpha)[:SUSPECTS], self.budget)
+                overlap.check_rows(self.problem, np.argsort(-self.alpha[: self.problem.rows.n])[:SUSPECTS], self.budget)
             self.ascend(epochs)
-            self._report()
-            optimum = self.polish()
+            progress.report_gap(abs(1 - self.value / self.problem.objective(self.w / self.system.roots, self.b)))
+            is_optimal = self.polish()
             epochs = epochs * 3
-        return optimum
-
-    def _report(self) -> None:
-        primal = self.problem.objective(self.w, self.b)
-        progress.report_gap(abs(1 - (self.alpha.sum() - self.w @ self.w / 2) / primal))
+        return self
 
     def ascend(self, epochs: int) -> None:
-        problem = self.problem
+        system = self.system
         for done in range(0, epochs, self.burst):
-            self.budget.spend(min(self.burst, epochs - done) * EPOCH_WORK * problem.rows.stored)
+            self.budget.spend(min(self.burst, epochs - done) * EPOCH_WORK * system.rows.stored)
             self.b = loops.ascend(
-                self.flat, problem.signs, problem.cost, self.squares, self.constant, self.is_free,
-                self.alpha, self.w[None], self.b, min(self.burst, epochs - done), epochs + done,
+                self.flat, system.signs, system.on_b, system.targets, system.low, system.high, self.squares,
+                self.constant, self.is_free, self.alpha, self.w[None], self.b, min(self.burst, epochs - done),
+                epochs + done,
             )  # fmt: skip
 
-    def polish(self) -> Candidate | None:
+    def polish(self) -> bool:
         """Solve the split's equations and move the rows that disagree, while that keeps helping."""
-        problem = self.problem
-        cost = self.problem.cost
+        system = self.system
+        low = system.low
+        high = system.high
         alpha = self.alpha.copy()
         b = self.b
         accuracy = 1e-4
         fewest = np.inf
-        free = (alpha > 0) & (alpha < cost)
+        free = (alpha > low) & (alpha < high)
         for _ in range(30):
-            if self.is_free and not free.any():  # One row must pin b: the nearest to the margin at the best b.
-                w = problem.rows.combine(alpha * problem.signs)
-                b = best_intercepts(problem, w)[0]
-                free[np.argmin(np.where(cost > 0, np.abs(1 - problem.margins(w, b)), np.inf))] = True
+            if self.is_free and not self.balance[free].any():  # One row must pin b: the nearest to the margin.
+                w = system.rows.combine(alpha * system.signs)
+                b = best_intercepts(self.problem, w / system.roots)[0]
+                free[np.argmin(np.where(self.balance * (high > 0) != 0, np.abs(system.shortfalls(w, b)), np.inf))] = (
+                    True
+                )
             w, b, residual = self._put_on_margin(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
-                return None
-            shortfall = 1 - problem.margins(w, b)
-            slack = max(residual, TIED)
-            leaving = (alpha < -TIED * alpha.max()) | (alpha > cost * (1 + TIED))
-            entering = ~free & disagrees(shortfall, alpha, 0, cost, slack)
+                return False
+            noise = TIED * np.abs(alpha).max()
+            leaving = (alpha < low - noise) | (alpha > high * (1 + TIED) + noise * (high == 0))
+            entering = ~free & disagrees(system.shortfalls(w, b), alpha, low, high, max(residual, TIED))
             changes = int(np.count_nonzero(leaving | entering))
+            alpha = np.clip(alpha, low, high)
             if not changes and accuracy < TIED:
-                return Candidate(w, b, np.clip(alpha, 0, cost))
+                self.alpha = alpha
+                self.w = w
+                self.b = b
+                return True
             if changes > 2 * fewest + 10:
-                return None
-            alpha = np.clip(alpha, 0, cost)
+                return False
             free = (free & ~leaving) | entering
             fewest = min(fewest, changes)
             accuracy = min(accuracy, 1e-6) if changes > 2 else EXACT
-        return None
+        return False
 
     def _put_on_margin(self, alpha: Array, b: float, free: Array, accuracy: float) -> tuple[Array, float, float]:
-        """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too."""
-        problem = self.problem
-        signs = self.problem.signs
-        penalised = float(problem.has_penalised_intercept)
+        """Put the free rows on the margin by changing their multipliers in place. Returns the worst residual too.
+
+        A free row on one weight alone fixes that weight, so it is taken out of the equations with its column.
+        """
+        system = self.system
+        signs = system.signs
+        penalised = float(self.problem.has_penalised_intercept)
         if self.is_free:
-            alpha[free] -= signs[free] * (signs @ alpha) / len(free)
-        w = problem.rows.combine(alpha * signs)
+            alpha[free] -= self.balance[free] * (self.balance @ alpha) / system.on_b[free].sum()
+        w = system.rows.combine(alpha * signs)
+        b = b if self.is_free else penalised * float(self.balance @ alpha)
+        holding, columns, entries = system.on_single_weights(free)
+        pinned = (system.targets[holding] / entries) - w[columns]
+        w[columns] += pinned
+        free = np.setdiff1d(free, holding, assume_unique=True)
+        A = system.rows.take(free)
+        residuals = signs[free] * system.targets[free] - A @ w - b * system.on_b[free]
+        moving = np.delete(np.arange(len(w)), columns) if len(columns) else slice(None)
+        reduced = A[:, moving] if len(columns) else A
+        squares = matrices.row_squares(reduced) if len(columns) else self.squares[free]
+        flat = as_flat_rows(reduced)
+        beta = np.zeros(len(free))
+        change = np.zeros((1, reduced.shape[1]))
         residual = np.inf
-        b = b if self.is_free else penalised * float(signs @ alpha)
         most = min(max(self.burst, 100), MOST_ITERATIONS)
         for _ in range(0, MOST_ITERATIONS, most):
-            self.budget.spend(min(most, len(free)) * problem.rows.stored * len(free) / len(alpha))
-            b, residual = loops.conjugate_gradients(
-                self.flat, signs, free, self.squares, penalised, self.is_free, alpha, w[None], b, accuracy, most
+            self.budget.spend(min(most, len(free)) * reduced.size)
+            in_b, residual = loops.conjugate_gradients(
+                flat, system.on_b[free], residuals, squares, penalised, self.is_free, beta, change, accuracy, most
             )
+            b += in_b
             if not residual > accuracy:
                 break
+        alpha[free] += signs[free] * beta
+        w[moving] += change[0]
+        if len(columns):
+            alpha[holding] += (pinned - (beta @ A)[columns]) / entries
         return w, b, residual
 
 
 def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> Candidate:
     """Without `patient`, give up early because a better route is waiting."""
     most = np.inf if patient else IMPATIENT_EPOCHS
-    if problem.C is None:
-        return Dual(problem, budget).solve(most)
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
-    C = float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
-    optimum = Dual(problem.replace(C=C), budget).solve(most)
-    while C != problem.C:
-        alpha = np.asarray(optimum.alpha)
-        is_full = alpha >= C * problem.sample_weight
+    C = problem.C and float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
+    optimum = Dual(System.of(problem if C == problem.C else problem.replace(C=C)), budget).solve(most)
+    while C and problem.C and C != problem.C:
+        alpha = optimum.alpha
+        is_row = optimum.system.on_b > 0
+        is_full = is_row & (alpha >= optimum.system.high)
         previous = C
-        C = min(problem.C, C * C_GROWTH) if is_full[problem.cost > 0].any() else problem.C
-        stated = problem.replace(C=C)
+        C = min(problem.C, C * C_GROWTH) if (is_full & (alpha > 0)).any() else problem.C
+        system = System.of(problem.replace(C=C))
         # Either every multiplier scales with C, or only those at their cap; the dual objective says which.
-        scaled = np.where(is_full, stated.cost, alpha * C / previous)
-        options = [scaled, np.where(is_full, stated.cost, np.minimum(alpha, stated.cost))]
-        duals = [Dual(stated, budget, replace(optimum, alpha=option)) for option in options]
-        optimum = max(duals, key=lambda dual: dual.alpha.sum() - dual.w @ dual.w / 2).solve(most)
-    return optimum
+        options = [
+            np.where(is_full, system.high, np.clip(each, system.low, system.high))
+            for each in (alpha * C / previous, alpha)
+        ]
+        duals = [Dual(system, budget, option, optimum.b) for option in options]
+        optimum = max(duals, key=lambda dual: dual.value).solve(most)
+    return optimum.system.candidate(optimum.w, optimum.b, optimum.alpha)

@@ -10,8 +10,8 @@ SAFELY_BOUND = 0.1  # A row this far on its bound's side of the margin is skippe
 
 @compiled
 def ascend(
-    X: FlatRows, signs: Array, cost: Array, squares: Array, constant: float, is_free: bool,
-    alpha: Array, w: Array, b: float, epochs: int, seed: int,
+    X: FlatRows, signs: Array, on_b: Array, targets: Array, low: Array, high: Array,
+    squares: Array, constant: float, is_free: bool, alpha: Array, w: Array, b: float, epochs: int, seed: int,
 ) -> float:  # fmt: skip
     """Maximise the dual over one multiplier at a time, in random order. Updates α and w, and returns b."""
     X = borrowed_rows(X)
@@ -22,7 +22,7 @@ def ascend(
     resting = np.zeros(n, np.bool_)
     balance = 0.0
     for i in range(n):
-        balance += alpha[i] * signs[i]
+        balance += alpha[i] * signs[i] * on_b[i]
     for epoch in range(epochs):
         for k in range(n):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -31,17 +31,17 @@ def ascend(
             i = order[k]
             if resting[i] and epoch % 4 != 3:
                 continue
-            shortfall = 1 - signs[i] * (row_dot(X, i, w, 0) + b)
-            resting[i] = (alpha[i] == 0 and shortfall < -SAFELY_BOUND) or (
-                alpha[i] == cost[i] and shortfall > SAFELY_BOUND
+            shortfall = targets[i] - signs[i] * (row_dot(X, i, w, 0) + b * on_b[i])
+            resting[i] = (alpha[i] == low[i] and shortfall < -SAFELY_BOUND) or (
+                alpha[i] == high[i] and shortfall > SAFELY_BOUND
             )
-            moved = min(max(alpha[i] + shortfall / max(squares[i] + constant, 1e-150), 0.0), cost[i])
+            moved = min(max(alpha[i] + shortfall / max(squares[i] + constant * on_b[i], 1e-150), low[i]), high[i])
             if moved != alpha[i]:
                 change = (moved - alpha[i]) * signs[i]
                 alpha[i] = moved
                 add_row(X, i, change, w, 0)
-                b = b + constant * change
-                balance = balance + change
+                b = b + constant * change * on_b[i]
+                balance = balance + change * on_b[i]
         if is_free:  # The method of multipliers on Σαᵢyᵢ = 0.
             b += constant * balance
     return b
@@ -49,23 +49,25 @@ def ascend(
 
 @compiled
 def conjugate_gradients(
-    X: FlatRows, signs: Array, free: Array, squares: Array, constant: float, is_free: bool,
-    alpha: Array, w: Array, b: float, accuracy: float, most: int,
+    X: FlatRows, on_b: Array, residual: Array, squares: Array, constant: float, is_free: bool,
+    beta: Array, w: Array, accuracy: float, most: int,
 ) -> tuple[float, float]:  # fmt: skip
-    """Solve xᵢ·w + b = yᵢ on the free rows for their yᵢαᵢ. Updates α and w, and returns b and the worst residual."""
+    """Add to the yᵢαᵢ of these rows, and to w, until their scores have gained the `residual`, which is updated.
+
+    Returns the change of b and the worst residual.
+    """
     X = borrowed_rows(X)
     w = borrowed(w)
-    count = len(free)
-    residual = np.empty(count)
+    count = len(residual)
     direction = np.zeros(count)
     curved = np.empty(count)
     weights = np.empty(count)
     change = np.empty(w.shape)
-    total = 0.0
+    total = b = 0.0
     for k in range(count):
-        residual[k] = signs[free[k]] - row_dot(X, free[k], w, 0) - b
-        weights[k] = 1 / max(squares[free[k]] + constant, 1e-150) if squares[free[k]] + constant > 0 else 1.0
-        total += weights[k]
+        length = squares[k] + constant * on_b[k]
+        weights[k] = 1 / max(length, 1e-150) if length > 0 else 1.0
+        total += weights[k] * on_b[k]
     previous = np.inf
     worst = 0.0
     for iteration in range(most + 1):
@@ -74,31 +76,31 @@ def conjugate_gradients(
         worst = 0.0
         if is_free:  # b takes the mean residual, which also keeps every direction within Σαᵢyᵢ = 0.
             for k in range(count):
-                shift += weights[k] * residual[k] / total
+                shift += weights[k] * on_b[k] * residual[k] / total
         b += shift
         for k in range(count):
-            residual[k] -= shift
+            residual[k] -= shift * on_b[k]
             size = size + weights[k] * residual[k] ** 2
             worst = max(worst, abs(residual[k]))
         if not accuracy < worst < 1e3 or iteration == most:
             break
         change[:] = 0
-        on_b = curvature = 0.0
+        in_b = curvature = 0.0
         for k in range(count):
             direction[k] = weights[k] * residual[k] + size / previous * direction[k]
-            add_row(X, free[k], direction[k], change, 0)
-            on_b += constant * direction[k]
+            add_row(X, k, direction[k], change, 0)
+            in_b += constant * on_b[k] * direction[k]
         for k in range(count):
-            curved[k] = row_dot(X, free[k], change, 0) + on_b
+            curved[k] = row_dot(X, k, change, 0) + in_b * on_b[k]
             curvature += direction[k] * curved[k]
         if not curvature > 0:
             break
         length = size / curvature
         previous = size
         for k in range(count):
-            alpha[free[k]] += length * direction[k] * signs[free[k]]
+            beta[k] += length * direction[k]
             residual[k] -= length * curved[k]
         for j in range(w.shape[1]):
             w[0, j] += length * change[0, j]
-        b += length * on_b
+        b += length * in_b
     return b, worst

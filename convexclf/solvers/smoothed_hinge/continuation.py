@@ -25,6 +25,7 @@ C_GROWTH = 10.0
 ALL_BUT_HARD = 0.05  # With no row's dual weight above this, a greater C changes nothing.
 FEWEST_NEAR = 20  # Rows per column.
 MOST_NEAR = 200  # Per row of the last band.
+CROWDED = 0.9
 NEGLIGIBLE = 2e-2
 TOLERANCE = 1e-3  # Times the band's width squared: a stage need only be good to a part of its band.
 
@@ -96,6 +97,14 @@ class Continuation:
         """Per row, whether it is this near the margin."""
         return np.asarray((self.shortfall < reach) & (self.shortfall > -reach))
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the band holds far more rows than spread margins would put there, so that most of them tie."""
+        distances = np.abs(self.shortfall[:: 1 + self.design.n // 2048])
+        return bool(
+            np.count_nonzero(distances < self.width) > CROWDED * np.count_nonzero(distances < 3 * self.width) + 100
+        )
+
     def _nearest(self, count: int) -> Array:
         distances = np.abs(self.shortfall)
         return np.asarray(distances <= np.partition(distances, count)[count])
@@ -117,7 +126,7 @@ class Continuation:
         design = self.design
         start = self.shortfall
         tolerance = max(TOLERANCE * width**2, self.sampling_error)
-        theta = self._predicted(width, factor) if width < self.width else self.theta
+        theta = self.predicted(width, factor) if width < self.width else self.theta
         near = self.within(max(width + self.move, self.width))
         # Separated classes have a nearly empty band and margins that move far, so the reach says little there.
         most = MOST_NEAR * max(design.width, int(np.count_nonzero(self.within(self.width)))) if self.width else design.n
@@ -160,12 +169,12 @@ class Continuation:
     def _minimiser(self, objective: Objective, theta: Array, **limits: Any) -> Array:
         return minimise(objective, theta, Band(self.kinks), self.budget, **limits).theta
 
-    def _predicted(self, width: float, factor: float) -> Array:
+    def predicted(self, width: float, factor: float) -> Array:
         """The minimiser for a narrower band if the same rows stay in it, as they do once the split has settled."""
         band = np.flatnonzero(self.within(self.width))
-        if not 0 < len(band) <= 20 * self.design.width:
+        if not (0 < len(band) <= 20 * self.design.width or self.is_crowded):
             return self.theta
-        design = self.design.on(band)
+        design = self.design.among(band)
         cost = factor * self.cost[band]
         right_side = design.adjoint(cost * self.shortfall[band] * (1 / width - 1 / self.width) / 2)
         H = design.gram(cost / (2 * width)) + np.diag(design.ridge)

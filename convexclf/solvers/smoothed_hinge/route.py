@@ -24,6 +24,7 @@ FOR_PIVOTS = 1e-6
 NARROWEST = 1e-11
 QP_ROWS = 3  # Rows per column in a band that the QP is given.
 PIVOTED_ROWS = 20  # Per column. Among more, the polish chooses its own.
+ROWS_PER_PIVOT = 100
 QP_WORK = 3e7  # Multiplications per iteration up to which an interior-point solver is quick.
 
 
@@ -66,8 +67,9 @@ class SmoothedHingeNewton(Route):
 
         chosen = run.kept[near].astype(int) if 0 < len(near) <= PIVOTED_ROWS * design.width else None
         guess = scaled_down(run.on_all_rows(theta, alpha), stated, problem)
+        # Where most rows tie, a further stage costs as much as a pivot for every few hundred of them.
+        max_pivots = None if self.thorough else max(pivot_budget(design.width), run.count // ROWS_PER_PIVOT)
         del run, alpha
-        max_pivots = None if self.thorough else pivot_budget(design.width)
         yield polish_hinge(problem, guess, budget, chosen, max_pivots), f"{method}, polished"
 
     def _narrow(self, run: Shrinking, design: Design) -> bool:

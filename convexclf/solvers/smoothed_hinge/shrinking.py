@@ -67,6 +67,8 @@ class Shrinking:
                 theta = theta + step
                 move *= LEFT_BY_A_STEP
             width = min(width, max(width / 4, move / 6))
+            if on_sample.is_crowded and width < on_sample.width:  # Tied rows would all be left outside the next band.
+                theta = on_sample.predicted(width, factor)
             del sample, on_sample
         continuation = Continuation(design, cost, theta, budget, kinks, move, first_width=width)
         shrinking = cls(
