@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from convexclf.rows.matrices import Array
 
+MOST_THREADS = 4  # Each holds the interpreter's lock for part of a block, so more of them only queue for it.
 RUN = 2**16  # Entries.
 
 Share = TypeVar("Share")
@@ -57,7 +58,7 @@ def _run(per_row: Sequence[Any]) -> int:
 
 def in_order(work: Callable[[Share], Result], shares: Sequence[Share]) -> Iterator[Result]:
     """Each share's result. The threads end with the pass, so a fork never inherits one."""
-    if len(shares) == 1 or (threads := min(thread_count(), len(shares))) == 1:
+    if len(shares) == 1 or (threads := min(thread_count(), len(shares), MOST_THREADS)) == 1:
         yield from map(work, shares)
         return
     context = contextvars.copy_context()  # NumPy keeps its error state there.

@@ -18,7 +18,10 @@ from convexclf.solvers.newton.objective import Hessian
 
 MOST_ROWS = 3000
 LEAST_DIAGONAL = 1e-12
-STEADY = 1e-2  # From this decrement on, the Hessian hardly changes.
+STEADY = 3e-2  # From this decrement on, the Hessian hardly changes.
+DIAGONAL, KRONECKER, BY_CLASS, THINNED = range(4)
+ROWS_PER_CLASS = 5  # For each column.
+BY_CLASS_WORK = 0.14  # Of a class's block beside the Kronecker factor, over the steps that it serves.
 LEAST_SHARE = 1e-14
 FEWEST_ITERATIONS = 2  # That a step is expected to take.
 ROWS_PER_UNKNOWN = 15
@@ -58,34 +61,41 @@ def by_rows(H: Hessian) -> Solver:
 
 @dataclass
 class Ladder:
-    """For many classes: the diagonal, then `kronecker`, then `thinned`, each once iterations have cost as much."""
+    """For many classes: the diagonal, `kronecker`, `by_class` and `thinned`, each once iterations have cost as much."""
 
     last: int = 0
     """The iterations of the last step."""
     since_built: int = 0
-    has_left_diagonal: bool = False
+    rung: int = 0
     kept: Solver | None = None
-    last_kronecker: Solver | None = None
 
-    def at(self, H: Hessian, share: float) -> Solver:
+    def at(self, H: Hessian, share: float, in_float32: Array | None) -> Solver:
         """The last decrement was this `share` of the objective."""
         design = H.design
-        unknowns = design.size
         iteration = SCORE_WORK * design.entries * design.scores_per_row
-        spent = self.last if self.kept is None else self.since_built
-        if unknowns <= LARGEST_THINNED and 2 * spent * iteration > _work(design, unknowns):
+        spent = self.since_built if self.rung == THINNED else self.last
+        if design.size <= LARGEST_THINNED and 2 * spent * iteration > _work(design, design.size):
             self.kept = None
             self.since_built = 0
-            if memory.fits(8 * unknowns**2):
+            if memory.fits(8 * design.size**2):
+                self.rung = THINNED
                 self.kept = thinned(design, H.by_row, H.weights)
-        if self.kept is not None:
+        if self.rung == THINNED and self.kept is not None:
             return self.kept
-        self.has_left_diagonal |= max(self.last, FEWEST_ITERATIONS) * iteration > _work(design, design.width) / 2
-        if self.has_left_diagonal and design.width <= WIDEST_KRONECKER:
-            if self.last_kronecker is None or share > STEADY:
-                self.last_kronecker = kronecker(design, H.by_row, H.weights)
-            return self.last_kronecker
-        return diagonal(H, False)
+        of_one = _work(design, design.width)
+        rung = DIAGONAL
+        if design.width <= WIDEST_KRONECKER and max(self.last, FEWEST_ITERATIONS) * iteration > of_one / 2:
+            rung = KRONECKER
+            is_affordable = in_float32 is not None and memory.fits(8 * design.size * design.width)
+            if is_affordable and self.last * iteration > design.scores_per_row * of_one * BY_CLASS_WORK:
+                rung = BY_CLASS
+        if self.kept is None or rung > self.rung or share > STEADY or self.rung == DIAGONAL:
+            self.rung = max(rung, self.rung % THINNED)
+            if self.rung == BY_CLASS and in_float32 is not None:
+                self.kept = by_class(in_float32, H)
+            else:
+                self.kept = kronecker(design, H.by_row, H.weights) if self.rung else diagonal(H, False)
+        return self.kept
 
     def count(self, iterations: int) -> None:
         self.last = iterations
@@ -147,6 +157,25 @@ def kronecker_from(gram: Callable[[Any], Any], by_row: RowHessians, cost: Any, r
 
 def _diagonal_matrix(values: Any) -> Any:
     return values * namespace(values).eye(values.shape[0], dtype=values.dtype, device=values.device)
+
+
+def by_class(A: Array, H: Hessian) -> Solver:
+    """Each class's own block, from a sample of the rows of A that are in doubt about it."""
+    classes = H.design.scores_per_row
+    random = np.random.default_rng(0)
+    inverses = []
+    for curvatures in np.ascontiguousarray((H.weights[:, None] * H.by_row.diagonal()).T):
+        unit = curvatures.sum() / (ROWS_PER_CLASS * A.shape[1]) or 1.0
+        weights = _drawn(curvatures, unit, random)
+        rooted = A[used := np.flatnonzero(weights)]
+        rooted *= np.sqrt(weights[used, None] / unit).astype(np.float32)
+        inverses.append(factor(unit * (rooted.T @ rooted).astype(float) + np.diag(H.ridge[::classes]), overwrite=True))
+
+    def solve(gradient: Array) -> Array:
+        parts = H.design.without_shared_part(gradient).reshape(-1, classes).T
+        return np.column_stack([inverse(part) for inverse, part in zip(inverses, parts, strict=True)]).ravel()
+
+    return solve
 
 
 def thinned(design: Design, by_row: RowHessians, cost: Array) -> Solver:

@@ -85,7 +85,7 @@ class Equations(Model):
             if self.in_float32 is not None:
                 curving = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
                 accuracy = max(accuracy, rough.ACCURACY)
-            step, iterations = iterate(self.ladder.at(H, share), 250)
+            step, iterations = iterate(self.ladder.at(H, share, self.in_float32), 250)
             self.ladder.count(iterations)
         else:
             step, iterations = iterate(
