@@ -116,13 +116,9 @@ def support_rows(support: Support, lines: Array, held_out: LeaveOneOut | None = 
     for row, *rivals in support.on_or_inside().tolist():
         place = (row, *rivals)
         classes = (str(data.classes[k]) for k in (data.codes[row], *rivals))
-        columns = (
-            support.alpha,
-            support.slack,
-            support.distance,
-            *((held_out.margins, held_out.influence) if held_out else ()),
-        )
-        numbers = [cell(values[place], ".6g") for values in columns]
+        values = [each[place] for each in (support.alpha, support.slack, support.distance)]
+        values += [held_out.margins[row], held_out.influence[row]] if held_out else []
+        numbers = [cell(value, ".6g") for value in values]
         if is_open.any():
             numbers.insert(
                 1, f"{cell(least[place], '.4g')} to {cell(greatest[place], '.4g')}" if is_open[place] else ""
@@ -149,7 +145,9 @@ def support_records(support: Support, lines: Array, held_out: LeaveOneOut | None
     frame.insert(0, "class", np.repeat(data.classes[data.codes], per_row))
     frame.insert(0, "line", np.repeat(lines, per_row))
     if held_out:
-        frame = frame.assign(held_out_margin=held_out.margins, influence=held_out.influence)
+        frame = frame.assign(
+            held_out_margin=held_out.margins.repeat(per_row), influence=held_out.influence.repeat(per_row)
+        )
     return [list(frame.columns), *plain(frame.to_numpy(object))]
 
 

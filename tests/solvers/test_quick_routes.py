@@ -10,7 +10,7 @@ from convexclf.analysis.study import parametric
 from convexclf.solvers.newton import preconditioners, systems
 from convexclf.solvers.proximal import method, models, products
 
-TEXT = text(700, 3000, words=25)
+TEXT = text(700, 3000, words=40)
 
 
 def of_program(problem):

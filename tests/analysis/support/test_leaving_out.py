@@ -8,6 +8,7 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.analysis.support import leave_one_out
+from convexclf.cli import main
 
 X, Y = clusters(400, 4, 2)
 RATES = np.clip(Y + 0.2 * np.random.default_rng(0).standard_normal(400), 0, 1)
@@ -57,3 +58,12 @@ def test_chosen_rows_come_under_their_own_index_and_the_others_are_missing():
 def test_the_row_that_alone_keeps_an_mle_finite_is_an_error_of_infinite_influence():
     found = cc.leave_one_out(cc.solve(cc.Logistic([[0], [1], [2], [3], [4], [5], [6]], [0, 0, 1, 0, 1, 1, 1])))
     assert np.flatnonzero(np.isinf(found.influence)).tolist() == [2, 3] and (found.margins[[2, 3]] == -np.inf).all()
+
+
+def test_the_command_gives_each_pair_of_a_multi_class_svm_its_rows_figures(tmp_path, capsys):
+    rows, labels = clusters(30, 2, 3)
+    np.savetxt(file := tmp_path / "rows.csv", np.c_[rows, labels], "%.17g", ",")
+    out = tmp_path / "out.csv"
+    assert main(["support", str(file), "--model", "multiclass", "--leave-one-out", "--out", str(out)]) == 0
+    expected = cc.leave_one_out(cc.solve(cc.MulticlassSVM(rows, labels))).influence.repeat(2)
+    assert pd.read_csv(out).influence.to_numpy() == pytest.approx(expected) and "held out" in capsys.readouterr().out
