@@ -4,7 +4,7 @@ from functools import partial
 
 import workloads
 from objectives import solving
-from speed import peak_bytes, timed
+from speed import peak_bytes, svm, timed
 from threadpoolctl import threadpool_limits
 
 import convexclf as cc
@@ -15,6 +15,20 @@ WORK = [
     ("logistic × 50", 10**6, workloads.dense, solving(cc.Logistic, C=1)),
     ("softmax × 384", 12_000, partial(workloads.embeddings, 0), solving(cc.Softmax, C=1)),
     ("L1 logistic, text × 20,000", 5000, partial(workloads.text, d=20_000), solving(cc.Logistic, C=10, penalty="l1")),
+    (
+        "elastic-net SVM, text × 20,000",
+        5000,
+        partial(workloads.text, d=20_000),
+        solving(cc.SoftMarginSVM, penalty="elastic_net"),
+    ),
+    ("SVM on a survey × 83", 185_000, workloads.survey, solving(cc.SoftMarginSVM)),
+    (
+        "SVM × 50, and its support vectors",
+        10**5,
+        workloads.dense,
+        lambda X, y: cc.support_vectors(svm(X, y)).to_frame(),
+    ),
+    ("`sweep` of logistic × 50", 10**5, workloads.dense, lambda X, y: cc.sweep(cc.Logistic(X, y, 1.0))),
 ]
 
 

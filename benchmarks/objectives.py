@@ -65,6 +65,15 @@ def rows():
     logistic = solving(cc.Logistic, C=1)
     yield "logistic 1,000,000 × 50, correlated", partial(workloads.dense, 10**6), logistic, peers.lbfgs
     yield "logistic 1,000,000 × 50, independent", partial(workloads.dense, 10**6, mixed=False), logistic, peers.lbfgs
+    for peer in (peers.glum, peers.snap_logistic):
+        yield f"logistic 100,000 × 50, beside {peer.__name__}", partial(workloads.dense, 10**5), logistic, peer
+    ours = solving(cc.Logistic, C=0.01, penalty="l1")
+    yield (
+        "L1 logistic 100,000 × 50, C = 0.01",
+        partial(workloads.dense, 10**5),
+        ours,
+        partial(peers.glum, C=0.01, l1_ratio=1),
+    )
     yield "SVM, iris", lambda: [part[50:] for part in load_iris(return_X_y=True)], svm, peers.plain_cvxpy
     yield "SVM, breast cancer", lambda: standardised(*load_breast_cancer(return_X_y=True)), svm, peers.plain_cvxpy
 

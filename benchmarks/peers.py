@@ -2,6 +2,8 @@
 
 import cvxpy as cp
 import numpy as np
+import snapml
+from glum import GeneralizedLinearRegressor
 from rehline import ReHLine
 from skglm import SparseLogisticRegression
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
@@ -65,3 +67,16 @@ def adelie_path(X, y):
 def logistic_cv(X, y, Cs):
     model = LogisticRegressionCV(Cs=Cs, cv=5, scoring="neg_log_loss", l1_ratios=(0,), use_legacy_attributes=False)
     return model.fit(X, y).coef_
+
+
+def snap_svm(X, y):
+    return snapml.SupportVectorMachine(regularizer=1.0, fit_intercept=True, n_jobs=1).fit(X, y).coef_.ravel()
+
+
+def snap_logistic(X, y):
+    return snapml.LogisticRegression(regularizer=1.0, fit_intercept=True, tol=1e-10, n_jobs=1).fit(X, y).coef_.ravel()
+
+
+def glum(X, y, C=1.0, l1_ratio=0):
+    settings = {"alpha": 1 / (C * len(y)), "l1_ratio": l1_ratio, "gradient_tol": 1e-10}
+    return GeneralizedLinearRegressor(family="binomial", **settings).fit(X, y).coef_

@@ -58,7 +58,12 @@ def standardised(X, y):
 
 
 RACES = [
-    ("SVM 100,000 × 50", lambda: workloads.dense(100_000), svm, [peers.plain_cvxpy, peers.linear_svc, peers.rehline]),
+    (
+        "SVM 100,000 × 50",
+        lambda: workloads.dense(100_000),
+        svm,
+        [peers.plain_cvxpy, peers.linear_svc, peers.rehline, peers.snap_svm],
+    ),
     ("SVM a9a", lambda: workloads.real("a9a.xz"), svm, [peers.plain_cvxpy, peers.linear_svc]),
     ("SVM w8a", lambda: workloads.real("w8a.xz"), svm, [peers.plain_cvxpy, peers.linear_svc]),
     ("SVM Reuters", lambda: workloads.real("reuters_acq_train.xz"), svm, [peers.plain_cvxpy, peers.linear_svc]),

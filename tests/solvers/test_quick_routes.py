@@ -22,7 +22,7 @@ def of_program(problem):
     "options",
     [
         {"penalty": "elastic_net"},
-        {"constraints": ["w >= 0"], "C": 100},
+        {"constraints": ["w >= 0"], "C": 10},
         {"constraints": ["x0 >= 1", "x1 - x2 = 0", "2*x3 <= -1", "x4 + x5 <= -3"]},
         {"penalty": "elastic_net", "penalty_factor": np.linspace(0.1, 2, 3000), "constraints": ["w <= 0.3"]},
     ],
