@@ -168,7 +168,8 @@ def support(job: Job) -> Output:
     writes_rows = options.out is not None and Path(options.out).suffix.lower() == ".csv"
     proof = None
     if options.prove or (options.out and not writes_rows):
-        proof = found.proof or cc.prove(solution, time_limit=options.time_limit)
+        proof = found.proof if options.time_limit is None else None  # Reading it may start a search with no limit.
+        proof = proof or cc.prove(solution, time_limit=options.time_limit)
     if writes_rows:
         write(options.out, text.csv_text(text.support_records(found, job.table.lines, held_out)))
     elif options.out and proof:

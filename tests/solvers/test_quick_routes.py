@@ -84,3 +84,16 @@ def test_the_path_by_blocks_is_the_path_by_pivots(digits, intercept, monkeypatch
     assert quick.knots == pytest.approx(slow.knots, rel=1e-8) and quick.weights == pytest.approx(slow.weights, abs=1e-9)
     assert [(each.row, each.after) for each in quick.events] == [(each.row, each.after) for each in slow.events]
     assert quick.at(0.0123).method.startswith("interpolated")
+
+
+@pytest.mark.parametrize("case", ["w is zero", "far from zero"])
+def test_a_blocks_rounding_makes_no_events(case, monkeypatch):
+    random = np.random.default_rng(0)
+    if case == "w is zero":
+        problem = cc.SoftMarginSVM(random.standard_normal((400, 2)), random.random(400) < 0.2, intercept="penalized")
+    else:
+        X, y = clusters(400, 5, 2)
+        problem = cc.SoftMarginSVM(X + 1000, y, intercept="none")
+    quick = cc.c_path(problem, 1e-3, 0.01)
+    monkeypatch.setattr(parametric, "FEWEST_FOR_A_BLOCK", np.inf)
+    assert quick.knots == pytest.approx(cc.c_path(problem, 1e-3, 0.01).knots, rel=1e-7)

@@ -30,8 +30,11 @@ STILL = 1e-10  # A tied row or multiplier whose change is this small when C doub
 FEWEST_FOR_A_BLOCK = 300  # Rows. A shorter path is over before numba has been imported.
 NEARBY = 300
 MOST_EVENTS = 60
-MOST_WAITED = 30  # Segments between two attempts to run ahead, where ties spoil them.
-IN_ORDER = 1e-11  # The most by which a row may be on its wrong side.
+LONGEST_PAUSE = 30  # Segments between two attempts to run ahead, where ties spoil them.
+TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
+NO_W = 1e-12  # Weights this small are the rounding of zero.
+CLEARLY = 10  # A block's rounding must stay this many times below that.
+WELL_OFF = 1e3  # And any other row must be this many times further off.
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,12 @@ class Stretch:
         return weights @ self.theta[k - 1 : k + 1], alpha
 
 
+def tie_tolerances(theta: Array) -> Array:
+    """For each line of θ, as a column. Where w is tiny, so are the margins' differences, unless it is zero."""
+    sizes = np.abs(theta[:, :-1]).max(axis=1, initial=0, keepdims=True)
+    return np.asarray(TIED * np.where(sizes <= NO_W, 1.0, np.clip(sizes, 1e-4, 1.0)))
+
+
 def stretches(problem: Problem, A: Array, C_min: float, C_max: float, budget: Budget) -> Iterator[Stretch]:
     """A is the design's matrix."""
     design = problem.design
@@ -94,7 +103,7 @@ def stretches(problem: Problem, A: Array, C_min: float, C_max: float, budget: Bu
     reach = PROBE
     last: Stretch | None = None
     basis = None
-    patience = waiting = 0
+    pause = waiting = 0
     while start < C_max * (1 - SAME_C):
         C = start * (1 + reach)
         found = None
@@ -112,11 +121,15 @@ def stretches(problem: Problem, A: Array, C_min: float, C_max: float, budget: Bu
         segment = replace(found, start=start, end=min(max(found.end, C), C_max))
         last = Stretch.of(segment)
         basis = segment.basis
-        if (waiting := waiting - 1) < 0 and design.n >= FEWEST_FOR_A_BLOCK:
-            if (longer := _run_ahead(A, design, weights, segment, C_max)) is not None:
+        if waiting:
+            waiting -= 1
+        elif design.n >= FEWEST_FOR_A_BLOCK:
+            if (longer := _run_ahead(A, design, weights, segment, C_max)) is None:
+                waiting = pause = min(2 * pause + 1, LONGEST_PAUSE)
+            else:
                 last = longer
                 basis = None
-            waiting = patience = 0 if longer else min(2 * patience + 1, MOST_WAITED)
+                pause = 0
         yield last
         start = float(last.C[-1])
         reach = PROBE
@@ -148,8 +161,10 @@ def _run_ahead(A: Array, design: Design, weights: Array, first: Segment, C_max: 
 
     moved = np.flatnonzero((trail.alpha != shares[near]).any(axis=0) | (np.arange(len(near)) < len(first.basis)))
     stretch = Stretch(C, thetas, near[moved], trail.alpha[:, moved], shares)
-    is_right = ~disagrees(1 - thetas @ A.T, stretch.all_shares, 0, weights, IN_ORDER).any(axis=1)
     is_apart = np.append(middle, C[:-1]) * (1 + SAME_C) < C
+    shortfalls = 1 - thetas @ A.T
+    is_right = _is_in_order(shortfalls, stretch.all_shares, weights, tie_tolerances(thetas), is_apart)
+    is_right[:1] &= (np.abs(shortfalls[:1, first.basis]) <= tie_tolerances(thetas[:1]) / CLEARLY).all(axis=1)
     is_event = trail.shares < 1  # The last line may be only where the push ended.
     kept = np.flatnonzero(np.logical_and.accumulate(is_right & np.isfinite(C)) & is_apart & (is_event | (C_max == C)))
     if len(kept) < 2:
@@ -162,6 +177,22 @@ def _run_ahead(A: Array, design: Design, weights: Array, first: Segment, C_max: 
         np.vstack([_shares(alpha, first.start, weights)[stretch.rows], stretch.on_rows[kept]]),
         shares,
     )
+
+
+def _is_in_order(shortfalls: Array, shares: Array, weights: Array, tied: Array, is_apart: Array) -> Array:
+    """Per event, whether every row is clearly on the margin, or else clearly on the side that its multiplier says.
+
+    An event that is not apart from the last will be merged with it, so it must leave every tie as it was. A row
+    whose multiplier moves between two events must be on the margin at both.
+    """
+    distances = np.abs(shortfalls)
+    is_tied = distances <= tied / CLEARLY
+    is_wrong = disagrees(shortfalls, shares, 0, weights) | (distances < WELL_OFF * tied)
+    has_moved = shares[1:] != shares[:-1]
+    is_wrong[1:] |= has_moved
+    is_wrong[:-1] |= has_moved
+    keeps_ties = np.append(False, (is_tied[1:] == is_tied[:-1]).all(axis=1))
+    return np.asarray((is_tied | ~is_wrong | (weights == 0)).all(axis=1) & (is_apart | keeps_ties))
 
 
 def _shares(alpha: Array, C: float, weights: Array) -> Array:

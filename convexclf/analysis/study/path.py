@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from convexclf.analysis.study.parametric import Stretch, stretches
+from convexclf.analysis.study.parametric import Stretch, stretches, tie_tolerances
 from convexclf.budget import Budget
 from convexclf.certify import linear_program
 from convexclf.certify.gate import TOLERANCE
@@ -30,7 +30,6 @@ from convexclf.solvers.solve import solve
 MOST_ROWS = 50_000
 MOST_FEATURES = 2000
 MOST_ENTRIES = 5_000_000
-TIED = 1e-10  # In the middle of a segment a row is on the margin or well off it.
 SAME_W = 1e-8  # Where interpolation loses too many digits for a certificate, w must be this near a certified one.
 POSITIONS = ("outside", "on", "inside")
 
@@ -224,7 +223,7 @@ def _positions(problem: Problem, A: Array, stretch: Stretch) -> Array:
     for k in np.flatnonzero(~is_b_held & problem.has_free_intercept):
         w, b = problem.design.to_user(theta[k])
         shortfall[k] -= problem.signs * (np.mean(best_intercepts(problem, w)) - b)
-    tied = TIED * np.clip(np.abs(theta[:, :-1]).max(axis=1, initial=0, keepdims=True), 1e-4, 1.0)
+    tied = tie_tolerances(theta)
     return np.asarray(((shortfall >= -tied).astype(np.int8) + (shortfall > tied)) * (weights > 0))
 
 

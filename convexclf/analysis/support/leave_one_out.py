@@ -41,7 +41,8 @@ class LeaveOneOut(Record):
         rows: The rows that were left out, which by default are all of positive weight.
         margins: Row i's margin under the optimum without row i, at the middle of b's interval. With more classes it is
             the lead over the best rival. It is −∞ if that optimum runs away from the row, as it does from the only row
-            of a class, or where an MLE is separated without it. It is NaN for a row that was not chosen.
+            of a class, or where an MLE is separated without it. It is NaN for a row that was not chosen,
+            or that alone settles some coefficient.
         errors: The `rows` where that is at most 0.
         influence: How far w moves without the row, ‖w₋ᵢ − w‖.
         solution: The optimum with every row.
@@ -116,7 +117,7 @@ def leave_one_out(
         solution: The optimum of a likelihood, or of an SVM with or without a kernel. Its w must be unique.
         rows: The rows to leave out, as numbers or as a mask. By default they are all.
         time_limit: The seconds after which to give up.
-        progress: A function that is called with a count as the rows are done.
+        progress: A function that is called with the number of each row that has been worked out.
 
     Returns:
         A `LeaveOneOut`.
@@ -138,6 +139,8 @@ def leave_one_out(
     if isinstance(own, Solution):
         _check_unique(own.problem)
     is_chosen = np.ones(problem.rows.n, bool)
+    if rows is not None and not isinstance(rows, slice) and not np.size(rows):
+        raise InputError("rows is empty: give some, or leave it out")
     if rows is not None:
         is_chosen = (
             np.bincount(as_row_numbers(rows, problem.rows.n, "rows", problem.data.index), None, problem.rows.n) > 0
@@ -210,14 +213,21 @@ def _can_flee(solution: Solution | KernelSolution, row: int) -> bool:
 def _solved_without(solution: Solution | KernelSolution, row: int, budget: Budget) -> HeldOut:
     data = _without(solution.problem.data, row)
     if isinstance(solution, Solution):
+        start = None if solution.b_interval is None else solution  # A b that is not unique would remember the row.
         try:
-            other = solve(solution.problem.replace(data=data), start=solution, time_limit=budget.seconds_left)
+            other = solve(solution.problem.replace(data=data), start=start, time_limit=budget.seconds_left)
         except SeparationError:  # Only this row stood against the direction, so its margin falls without limit.
             return HeldOut(-np.inf, np.inf)
+        if _open_directions(other) > _open_directions(solution):
+            return HeldOut(np.nan, np.nan)
         return HeldOut(float(other.margins[row]), float(np.linalg.norm(other.w - solution.w)))
     found = solve(solution.problem.replace(data=data), time_limit=budget.seconds_left)
     of_scores = (found.margins - solution.margins) - solution.problem.signs * (found.b - solution.b)
     return HeldOut(float(found.margins[row]), float(np.sqrt(max((found.alpha - solution.alpha) @ of_scores, 0.0))))
+
+
+def _open_directions(solution: Solution) -> int:
+    return 0 if solution.flat_directions is None else solution.flat_directions.shape[1]
 
 
 def _without(data: Dataset, row: int) -> Dataset:

@@ -20,9 +20,10 @@ from convexclf.solvers.equations import factor
 from convexclf.solvers.referee import Referee
 
 MOST_STEPS = 25
-SETTLED = 1e-15  # The Newton decrement beside the objective. One more step follows.
-LEFT = 1e-21  # What that step is expected to leave, if it gains as the last one did.
-FURTHEST = 2.0  # The optimum's Hessian measures a decrement only while no margin has moved further.
+LAST_DECREMENT = 1e-15  # Beside the objective. One more step follows.
+NEXT_DECREMENT = 1e-21  # What that step is expected to leave, if it gains as the last one did.
+FURTHEST = 2.0  # A row that moves any margin further has changed the Hessian too much.
+MOST_LEVERAGE = 1 - 1e-6  # Beyond it, the row may be all that settles some coefficient.
 MARGINS_AT_ONCE = 2**17
 FEWEST_AT_ONCE = 16
 
@@ -63,23 +64,25 @@ class SmoothUpdater:
         problem = self.solution.problem
         own_loss = problem.loss_function.on(rows)
         own = matrices.dense(self.A[rows])
-        toward = own @ self.inverse
+        directions = own @ self.inverse
         curvatures = problem.cost[rows] * own_loss.curvature(self.margins[rows])
-        rest = 1 - curvatures * np.sum(own * toward, axis=1)  # One less the leverage.
-        change = -toward * (problem.cost[rows] * own_loss.dual_weight(self.margins[rows]) / rest)[:, None]
+        unexplained = 1 - curvatures * np.sum(own * directions, axis=1)  # One less the leverage.
+        change = -directions * (problem.cost[rows] * own_loss.dual_weight(self.margins[rows]) / unexplained)[:, None]
         previous = np.zeros(len(rows))
         is_done = np.zeros(len(rows), bool)
-        pending = np.flatnonzero(rest > 0)
+        pending = np.flatnonzero(unexplained > 1 - MOST_LEVERAGE)
         for _ in range(MOST_STEPS):
             if not len(pending):
                 break
             gradient, furthest = self._gradients(rows[pending], change[pending])
-            along = curvatures[pending] / rest[pending] * np.sum(toward[pending] * gradient, axis=1)
-            step = gradient @ self.inverse + along[:, None] * toward[pending]
+            corrections = curvatures[pending] / unexplained[pending] * np.sum(directions[pending] * gradient, axis=1)
+            step = gradient @ self.inverse + corrections[:, None] * directions[pending]
             change[pending] -= step
             is_near = furthest <= FURTHEST
             share = np.sum(gradient * step, axis=1) / self.solution.objective
-            is_done[pending] = is_near & (share <= SETTLED) & (share**2 <= LEFT * np.fmax(previous[pending], share))
+            is_done[pending] = (
+                is_near & (share <= LAST_DECREMENT) & (share**2 <= NEXT_DECREMENT * np.fmax(previous[pending], share))
+            )
             previous[pending] = share
             pending = pending[is_near & ~is_done[pending]]
         margins = self.margins[rows] + np.sum(own * change, axis=1)

@@ -67,3 +67,14 @@ def test_the_command_gives_each_pair_of_a_multi_class_svm_its_rows_figures(tmp_p
     assert main(["support", str(file), "--model", "multiclass", "--leave-one-out", "--out", str(out)]) == 0
     expected = cc.leave_one_out(cc.solve(cc.MulticlassSVM(rows, labels))).influence.repeat(2)
     assert pd.read_csv(out).influence.to_numpy() == pytest.approx(expected) and "held out" in capsys.readouterr().out
+
+
+def test_a_row_that_alone_settles_a_coefficient_has_no_held_out_margin():
+    found = cc.leave_one_out(cc.solve(cc.Logistic(np.c_[X, np.arange(400) == 0], np.clip(RATES, 0.05, 0.95))), [0, 1])
+    assert np.isnan([found.margins[0], found.influence[0]]).all() and np.isfinite(found.margins[1])
+
+
+def test_a_b_that_is_not_unique_does_not_remember_the_row():
+    solution = cc.solve(problem := cc.MulticlassSVM(*clusters(13, 2, 3), 0.01))
+    refits = [cc.solve(problem.replace(sample_weight=np.arange(13) != row)).margins[row] for row in range(13)]
+    assert cc.leave_one_out(solution).margins == pytest.approx(refits)
