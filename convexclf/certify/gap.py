@@ -64,12 +64,12 @@ class DualPoint:
     precise: Precision
 
     @classmethod
-    def of(cls, terms: Terms, candidate: Candidate, precise: bool) -> DualPoint:
+    def of(cls, terms: Terms, candidate: Candidate, precise: bool, harmless: float = 0.0) -> DualPoint:
         guessed = terms.with_multipliers
         values = [term.value(candidate.w, candidate.b, precise=precise) for term in guessed]
         charges = [term.charge(value, candidate) for term, value in zip(guessed, values, strict=True)]
         point = cls(terms, candidate, values, charges, [], precise)._pulled(precise)
-        if not precise and len(columns := terms.penalty.at_their_bound(point._left_to_penalty())):
+        if not precise and len(columns := terms.penalty.at_their_bound(point._left_to_penalty(), harmless)):
             return point._pulled(columns)
         return point
 
@@ -123,9 +123,11 @@ Repair = Callable[[DualPoint, float], Repaired | None]
 """It is told the least relative cost of the repairs before it, with the penalty's gap, and may decline."""
 
 
-def gap(terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precise: bool) -> Certificate:
+def gap(
+    terms: Terms, repairs: Iterable[Repair], candidate: Candidate, *, precise: bool, harmless: float = 0.0
+) -> Certificate:
     """Certify the candidate by the best of the repairs. `precise` takes about 25 passes over X in place of two."""
-    point = DualPoint.of(terms, candidate, precise)
+    point = DualPoint.of(terms, candidate, precise, harmless)
     penalty, error = terms.penalty.bounded_value(point.theta)
     objective = penalty + sum(value.total for value in point.values)
     error += sum(value.error for value in point.values) + 2 * SUM_ERROR * objective

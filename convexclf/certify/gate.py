@@ -20,6 +20,7 @@ from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 
 TOLERANCE = 1e-9
+LARGE = 1_000_000  # Entries of X from which doubled precision is used only where the tolerance needs it.
 NEGLIGIBLE = 1e-30  # A row's share of the losses below which it is surely classified.
 
 
@@ -35,10 +36,16 @@ class Gate:
         if np.shape(candidate.w) != (*classes, problem.rows.d) or np.shape(candidate.b) != tuple(classes):
             raise TypeError(f"a candidate's w and b must together have the shape {problem.shape}")
         with np.errstate(all="ignore"):  # A wild guess gets an infinite gap.
-            certificate = gap(problem.terms, self.repairs, candidate, precise=precise)
+            certificate = gap(problem.terms, self.repairs, candidate, precise=precise, harmless=self._harmless)
             if precise and problem.loss_function.is_likelihood:
                 certificate = self._without_outliers(candidate, certificate)
         return certificate if problem.has_intercept or not np.any(candidate.b) else replace(certificate, gap=np.inf)
+
+    @property
+    def _harmless(self) -> float:
+        """The share of the gap that a large likelihood may spend to spare its L1 columns a precise pass."""
+        problem = self.problem
+        return self.tol / 10 if problem.loss_function.is_likelihood and problem.rows.stored >= LARGE else 0.0
 
     def passes(self, certificate: Certificate) -> bool:
         return certificate.relative_gap <= self.tol and not len(self.unresolved_columns(certificate))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexclf.certify.gap import Certificate, DualPoint
-from convexclf.certify.gate import Gate
+from convexclf.certify.gate import LARGE, Gate
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
 from convexclf.problems.problem import Problem
@@ -23,7 +23,6 @@ from convexclf.solvers.newton import preconditioners
 from convexclf.solvers.newton.objective import Hessian
 
 SMALL = 2000  # Entries of X up to which doubled precision costs nothing worth saving.
-LARGE = 1_000_000  # From here it is used only if the plain certificate fails.
 WORTH_REFINING = 1e-11  # A relative gap above this is worth another look, whatever the tolerance.
 NOISE = 8 * EPS
 HUGE = 1e100

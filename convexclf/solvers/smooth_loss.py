@@ -26,7 +26,7 @@ from convexclf.solvers.route import Found, Request, Route
 METHOD = "Newton's method"
 ON_A_SAMPLE = 1e-4
 ROWS_FOR_SWEEPS = 150  # Per coefficient. With fewer, a sample's Hessian gains too little in each step.
-TALL = 100  # Rows per coefficient, from which a Hessian is worth keeping.
+TALL = 100  # Rows per coefficient, from which a Hessian is worth using for several steps.
 FOR_PIVOTS = 1e-8
 FAR = 50  # A sample that happens to be separated sends the fit further than this, which may be no help.
 
@@ -72,42 +72,36 @@ class Newton(Route):
 def _by_sweeps(
     request: Request, objective: Objective, kinks: Kinks, theta: Array, budget: Budget
 ) -> tuple[Array, bool]:
-    """On many rows, from a Hessian that was kept or is a sample's. Beside kinks or a start, that of all may follow."""
+    """θ, and whether it has settled. The Hessian is a sample's or the last solve's, and failing that the whole's."""
     problem = request.problem
     design = objective.design
+    kept = request.kept
     C = problem.C or 1.0
-    of_ridge = (
-        hessian.with_ridge(design, np.zeros((design.size,) * 2), design.ridge, design.sums_to_zero)
-        if _is_tall(design)
-        else 0.0
-    )
-    is_kept = request.kept.hessian is not None
-    if request.start is None:
+    is_trusted = kept.hessian is not None
+    if kept.hessian is not None:
+        H: Array | None = C * kept.hessian + _of_ridge(design)
+    elif request.start is None:
         theta, H = _from_samples(problem, objective, kinks, theta, budget)
     else:
-        H = (
-            _of_a_sample(problem, objective, theta)
-            if request.kept.hessian is None
-            else C * request.kept.hessian + of_ridge
-        )
-    has_second_try = _is_tall(design) and not design.classes and (bool(kinks) or request.start is not None)
-    request.kept.hessian = None
-    for attempt in range(1 + has_second_try):
-        if attempt:
-            budget.spend(design.entries * design.width / BLAS_SPEEDUP)
-            H = objective.at(theta).hessian().matrix()
-        if H is not None:
-            theta, is_settled, H = settle_by_sweeps(
-                objective, H, kinks, theta, budget, is_trusted=is_kept or attempt > 0
-            )
-            if is_settled:
-                request.kept.hessian = (H - of_ridge) / C
-                return theta, True
-    return theta, False
+        H = _of_a_sample(problem, objective, theta)
+    is_settled = False
+    if H is not None:
+        theta, is_settled, H = settle_by_sweeps(objective, H, kinks, theta, budget, is_trusted=is_trusted)
+    if not is_settled and _is_tall(design) and (kinks or request.start is not None):
+        budget.spend(design.entries * design.width / BLAS_SPEEDUP)
+        H = objective.at(theta).hessian().matrix()
+        theta, is_settled, H = settle_by_sweeps(objective, H, kinks, theta, budget, is_trusted=True)
+    kept.hessian = (H - _of_ridge(design)) / C if is_settled and H is not None else None
+    return theta, is_settled
+
+
+def _of_ridge(design: Design) -> Array:
+    return hessian.with_ridge(design, np.zeros((design.size, design.size)), design.ridge, design.sums_to_zero)
 
 
 def _is_tall(design: Design) -> bool:
-    return design.size <= ALWAYS_FACTORED and design.n >= TALL * design.size
+    is_narrow = design.size <= ALWAYS_FACTORED and not design.classes
+    return is_narrow and not design.rows.is_sparse and design.n >= TALL * design.size
 
 
 def _has_few_pieces(problem: Problem) -> bool:

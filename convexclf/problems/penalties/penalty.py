@@ -17,7 +17,6 @@ from convexclf.problems.penalties import Mixture
 from convexclf.results import frozen
 from convexclf.rows import EPS, Array
 
-HARMLESS = 1e-10  # An error of this share of an L1 weight costs the same share of the objective.
 WITHIN_REACH = 1e3  # Multiples of the largest weight. Beyond that, shrinking the multipliers gives the better bound.
 
 
@@ -151,10 +150,13 @@ class Penalty:
         shrink = np.max((largest - l1) / largest, where=is_over & ~is_held, initial=0)
         return PenaltyGap(gap, float(shrink))
 
-    def at_their_bound(self, pull: Pull) -> Array:
-        """The columns with no ridge where v may pass what the penalty allows. There its error counts unsquared."""
+    def at_their_bound(self, pull: Pull, harmless: float = 0.0) -> Array:
+        """The columns with no ridge where v may pass what the penalty allows. There its error counts unsquared.
+
+        An error that is at most the `harmless` share of an L1 weight costs at most that share of the objective.
+        """
         largest = np.abs(pull.values) + 10 * pull.errors
-        is_near = (largest > self.l1) & (self.ridge == 0) & (self.l1 > 0) & (pull.errors > HARMLESS * self.l1)
+        is_near = (largest > self.l1) & (self.ridge == 0) & (self.l1 > 0) & (pull.errors >= harmless * self.l1)
         if (norm := self.norm) is not None and norm.dual_bound(largest) > 1:
             outside = norm.norm.prox((largest[..., norm.columns] / norm.factors).ravel(), 1.0).kept
             is_near |= norm.pulled(outside, largest) != 0
