@@ -75,7 +75,7 @@ class SquaredNorm:
         mismatch = (np.abs(theta - pull.values) + pull.errors)[:-1]
         return PenaltyGap(1.01 * float(mismatch @ self.lengths) ** 2 / 2, 0.0)
 
-    def at_their_bound(self, pull: Pull) -> Array:
+    def at_their_bound(self, pull: Pull, harmless: float = 0.0) -> Array:
         return np.zeros(0, int)
 
 
