@@ -1,5 +1,6 @@
-"""Time and extra memory at ten times the rows, over those at the usual size: python benchmarks/growth.py."""
+"""Time and extra memory at ten times the rows, over those at the usual size: python benchmarks/growth.py [TEXT ...]."""
 
+import sys
 from functools import partial
 
 import workloads
@@ -43,5 +44,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         cc.solve(cc.Logistic(*workloads.text(500, 2000), 1, penalty="l1"))
         for name, n, make, work in WORK:
+            if not any(text in name for text in sys.argv[1:] or [""]):
+                continue
             (seconds, peak), (longer, higher) = (measured(work, make(rows)) for rows in (n, 10 * n))
             print(f"| {name} | {n:,} → {10 * n:,} | {longer / seconds:.1f}× | {higher / peak:.1f}× |", flush=True)
