@@ -34,9 +34,7 @@ WORK = [
 
 
 def measured(work, data):
-    """Tracing slows only small solves, so a long one is timed in the same run."""
-    seconds, peak = timed(partial(peak_bytes, partial(work, *data)), most=1)
-    return seconds if seconds > 2 else timed(partial(work, *data), most=3)[0], peak
+    return timed(partial(work, *data), most=3)[0], peak_bytes(partial(work, *data))
 
 
 if __name__ == "__main__":

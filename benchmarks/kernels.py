@@ -1,4 +1,4 @@
-"""The kernel SVM beside SVC, and leave-one-out beside separate solves: python benchmarks/kernels.py.
+"""The kernel SVM beside SVC: python benchmarks/kernels.py.
 
 Each time is the least of three runs on one thread, after a first that compiles. Memory is the peak of a new process.
 """
@@ -14,8 +14,6 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import convexclf as cc
-
-SAMPLED = 100  # Support vectors whose separate solves are timed.
 
 
 def gaussian(n, d):
@@ -58,24 +56,9 @@ def race(name, n):
     return f"| {name} | {len(data[1]):,} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} | {peak:.2f} |"
 
 
-def held_out():
-    X, y = gaussian(5000, 20)
-    solution = cc.solve(cc.SoftMarginSVM(X, y))
-    support = np.flatnonzero(solution.alpha)
-    rows = support[:: len(support) // SAMPLED]
-    updated = seconds(lambda: cc.leave_one_out(solution))
-    sampled = seconds(lambda: [cc.solve(cc.SoftMarginSVM(np.delete(X, i, 0), np.delete(y, i))) for i in rows])
-    separate = sampled * len(support) / len(rows)
-    return (
-        f"leave-one-out on 5,000 × 20: {updated:.2f} s, against {separate:.1f} s: {separate / updated:.0f} times faster"
-    )
-
-
 if __name__ == "__main__":
     print("| RBF SVM | rows | ours, s | SVC, s | ratio | our peak, GB |\n" + "|---" * 6 + "|")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for n in (10_000, 50_000):
             for name in WORK:
                 print(pool.apply(race, (name, n)), flush=True)
-    with threadpool_limits(1):
-        print(f"\n{held_out()}")

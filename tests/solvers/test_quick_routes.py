@@ -50,9 +50,10 @@ def test_a_sweep_that_keeps_its_work_finds_what_separate_solves_do(shape, penalt
         assert np.array_equal(swept.solutions[k].w != 0, alone.w != 0) and swept.solutions[k].method == alone.method
 
 
+@pytest.mark.parametrize("options", [{"penalty": "l1"}, {"penalty": "elastic_net"}, {"constraints": ["w >= -0.05"]}])
 @pytest.mark.parametrize("classes", [3, 4])
-def test_products_alone_solve_an_l1_softmax(classes, monkeypatch):
-    problem = cc.Softmax(*clusters(900, 120, classes), 0.2, penalty="l1")
+def test_products_alone_solve_a_softmax_with_kinks(classes, options, monkeypatch):
+    problem = cc.Softmax(*clusters(900, 120, classes), 0.2, **options)
     monkeypatch.setattr(products, "FEWEST", np.inf)
     slowly = cc.solve(problem)
     monkeypatch.setattr(products, "FEWEST", 0)

@@ -105,14 +105,14 @@ class Coordinatewise(Model):
         return Step(step.ravel(), float(of_l1), self._in_margins(step))
 
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
-        """Adding one number to a column's classes changes no loss, and an L1 term is least at a median of 0."""
+        """Adding one number to a column's classes changes no loss, so each column takes its cheapest such shift."""
         there = super().advance(here, step, decrement, budget)
-        if there is None or not (self.products and self.design.classes) or self.problem.constraints is not None:
+        if there is None or not (self.products and self.design.classes):
             return there
         theta = self._by_column(there.theta)
-        middle = np.sort(theta, axis=1)[:, [(theta.shape[1] - 1) // 2, theta.shape[1] // 2]]
-        shift = np.clip(0, middle[:, :1], middle[:, 1:]) * (self.l1 > 0) * (self.ridge[:, :1] == 0)
-        return Point(there.objective, (theta - shift).ravel(), there.values) if shift.any() else there
+        shift = _cheapest_shifts(theta, self.ridge[:, :1], self.l1)
+        shift = np.clip(shift, (theta - self.high).max(axis=1), (theta - self.low).min(axis=1))
+        return Point(there.objective, np.clip(theta - shift[:, None], self.low, self.high).ravel(), there.values)
 
     def _in_margins(self, theta: Array) -> Array:
         """For a θ that is zero outside the working set."""
@@ -180,6 +180,17 @@ class Coordinatewise(Model):
         bearing = np.flatnonzero(prices)
         firsts = bearing[np.unique(weights[bearing], return_index=True)[1]]
         return Candidate(w, b, alpha, np.bincount(firsts, prices[firsts], len(prices)))
+
+
+def _cheapest_shifts(theta: Array, ridge: Array, l1: Array) -> Array:
+    """Per line, the s that minimises Σ ridge·(θ − s)²/2 + l1·|θ − s|: a median of the kinks and the pieces' minima."""
+    classes = theta.shape[1]
+    slopes = l1 * np.linspace(-1, 1, classes + 1)
+    without_ridge = np.where(slopes == 0, 0.0, np.copysign(np.inf, slopes))
+    minima = np.where(
+        ridge > 0, theta.mean(axis=1, keepdims=True) + slopes / np.where(ridge > 0, ridge, 1), without_ridge
+    )
+    return np.asarray(np.sort(np.hstack([theta, minima]), axis=1)[:, classes])
 
 
 def _box(problem: Canonical, design: Design) -> tuple[Array, Array]:

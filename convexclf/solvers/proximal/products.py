@@ -47,7 +47,7 @@ class Products:
         downhill, low, high = on_one_side(model, model.theta, model.slope)
         is_free = ((low < 0) | (downhill > 0)) & ((high > 0) | (downhill < 0))
         if classes > 1:
-            is_free[_one_held_per_column(is_free, model, downhill, classes)] = False
+            is_free[_one_held_per_column(is_free, (low == 0) | (high == 0), downhill, classes)] = False
         if np.count_nonzero(is_free) > n * max(1, classes - 1):
             return None
         H = RoughHessian.of(self.A, by_row, cost, model.ridge)
@@ -103,8 +103,8 @@ class Products:
         return solve
 
 
-def _one_held_per_column(is_free: Array, model: loops.Model, downhill: Array, classes: int) -> Array:
-    """No loss resists a column whose classes all move together. Of those at zero, the least pushed is held."""
-    pushes = np.where((model.theta == 0) & (model.l1 > 0), np.abs(downhill), np.inf).reshape(-1, classes)
+def _one_held_per_column(is_free: Array, is_on_kink: Array, downhill: Array, classes: int) -> Array:
+    """No loss resists a column whose classes all move together. Of those on a kink, the least pushed is held."""
+    pushes = np.where(is_on_kink, np.abs(downhill), np.inf).reshape(-1, classes)
     columns = np.flatnonzero(is_free.reshape(-1, classes).all(axis=1) & (pushes.min(axis=1) < np.inf))
     return np.asarray(columns * classes + pushes[columns].argmin(axis=1))
