@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import cvxpy as cp
 import numpy as np
 
@@ -32,7 +32,8 @@ class Copied:
     def of(cls, program: cp.Problem, w: Any, b: Any, budget: Budget) -> Copied:
         _check_convex(program)
         stated = (program.objective, program.constraints, _among(program, "w", w), _among(program, "b", b))
-        objective, constraints, w, b = copy.deepcopy(stated)
+        # A deep copy gets new ids, but in cvxpy 1.7 it keeps what a solve has cached under the old ones, and aborts.
+        objective, constraints, w, b = cloudpickle.loads(cloudpickle.dumps(stated))
         cost = objective.expr if isinstance(objective, cp.Minimize) else -objective.expr
         return cls(cost, constraints, cp.Problem(objective, constraints).variables(), w, b, budget)
 
