@@ -155,6 +155,12 @@ class Canonical(BaseProblem):
         return self.penalty_function.has_l1 or has_constraints or self.has_norms
 
     @property
+    def is_binary_hinge(self) -> bool:
+        """Whether the loss is max(0, 1 − m) itself."""
+        loss = self.loss_function
+        return self.is_binary and loss.is_piecewise_linear and loss.max_slope == 1
+
+    @property
     def has_smooth_loss(self) -> bool:
         """A robust margin has the kinks of its norm."""
         return self.loss_function.smoothness is not None and self.adversary is None

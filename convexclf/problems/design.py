@@ -103,6 +103,11 @@ class Design:
         return math.prod(self.classes)
 
     @property
+    def inverse_ridge(self) -> Array:
+        """It is zero for a coefficient that has none."""
+        return np.divide(1, self.ridge, out=np.zeros(self.size), where=self.ridge > 0)
+
+    @property
     def entries(self) -> int:
         """The work of one pass over the rows."""
         return self.rows.stored + 4 * self.n

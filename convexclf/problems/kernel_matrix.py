@@ -69,9 +69,6 @@ class LinearGram(Gram):
     def times(self, columns: Array, beta: Array) -> Array:
         return np.asarray(self.X @ (beta @ self.X[columns]))
 
-    def norm(self, columns: Array, beta: Array, scores: Array) -> float:
-        return float(np.linalg.norm(beta @ self.X[columns]))
-
     @property
     def work(self) -> float:
         return 1.0

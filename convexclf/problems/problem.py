@@ -184,8 +184,7 @@ class Problem(Canonical):
     @property
     def is_plain_svm(self) -> bool:
         """Whether this is the textbook hard or soft margin."""
-        loss = self.loss_function
-        return self.is_binary and self.is_plain and loss.is_piecewise_linear and loss.max_slope == 1
+        return self.is_binary_hinge and self.is_plain
 
     def coefficient_names(self, intercept: str) -> list[str]:
         """A name for each entry of ``join(w, b).ravel()``, with b called `intercept`."""

@@ -44,6 +44,11 @@ class DualFace:
         return cls(sparse.csr_array(A), alpha, np.zeros(len(alpha)), caps, places, places[:0])
 
     @classmethod
+    def empty(cls) -> DualFace:
+        """No multiplier can move."""
+        return cls.of_rows((0, 1), np.zeros(0, int), *np.zeros((2, 0)))
+
+    @classmethod
     def of(cls, problem: Problem, optimum: Candidate, is_tied: Array | None = None) -> DualFace:
         """With each norm's subgradient held as it is. `is_tied` marks the margins of 1, if those are settled."""
         w = optimum.w
@@ -84,7 +89,7 @@ class DualFace:
             units = sparse.eye_array(w.size, w.size + 1, format="csr")[zeros]
             parts.append((problem.rows_on_theta(units), np.clip(-v[zeros], -l1, l1), -l1, l1))
         if not parts:
-            return cls.of_rows((0, 1), places, *np.zeros((2, 0)))
+            return cls.empty()
 
         blocks = [part[0] for part in parts]
         for block in blocks:  # Rows that share a slack have further columns.

@@ -144,18 +144,17 @@ def _run_ahead(A: Array, design: Design, weights: Array, first: Segment, C_max: 
     distances = np.where(weights > 0, np.abs(shortfall), np.inf)
     distances[first.basis] = -1
     near = np.argsort(distances)[: min(len(first.basis) + NEARBY, np.count_nonzero(weights))]
-    inverse_ridge = np.divide(1, design.ridge, out=np.zeros(design.width), where=design.ridge > 0)
     B = A[near]
     balance = B[:, -1] * (design.ridge[-1] == 0)
     state = (np.zeros(len(near)), weights[near], shares[near], shortfall[near] / middle)
     try:
-        block = Block.of(B * inverse_ridge @ B.T, balance, *state, np.arange(len(first.basis)))
+        block = Block.of(B * design.inverse_ridge @ B.T, balance, *state, np.arange(len(first.basis)))
     except np.linalg.LinAlgError:
         return None
     fall = 1 / middle - 1 / min(C_max, 10 * first.end)
     trail = block.pushed(np.full(len(near), -fall), MOST_EVENTS)
     C = np.minimum(1 / (1 / middle - fall * trail.shares), C_max)
-    over_C = theta / middle + (trail.alpha - shares[near]) @ B * inverse_ridge
+    over_C = theta / middle + (trail.alpha - shares[near]) @ B * design.inverse_ridge
     over_C[:, -1] += trail.in_b * balance.any()
     thetas = C[:, None] * over_C
 

@@ -67,9 +67,8 @@ class ProgramKKT(Record):
             [["constraint", "active", "largest multiplier", "violation"], *lines], total=len(self.active)
         )
         heading = f"{NOT_CERTIFIED}\nstatus: {self.status}"
-        heading += (
-            "\nStationarity is left out, since the program has a kink or a cone." * np.isnan(self.stationarity).item()
-        )
+        if np.isnan(self.stationarity):
+            heading += "\nStationarity is left out, since the program has a kink or a cone."
         return [heading, Cells([["condition", "residual"], *residuals]), *[of_constraints] * bool(lines)]
 
 

@@ -147,9 +147,10 @@ def sweep(
         >>> cc.sweep(problem, [0.25, 0.4], over=0).prices.round(6)
         array([-5.75, -5.6 ])
     """
-    if not isinstance(problem, KernelSVM):
+    if isinstance(problem, KernelSVM):
+        problem.data.check_unchanged()
+    else:
         check_problem(problem)
-    problem.data.check_unchanged()
     knob = knob_for(problem, over)
     wanted = knob.usual_values() if values is None else as_numbers(values, "values")
     if wanted.ndim != 1 or not len(wanted) or not np.isfinite(wanted).all():

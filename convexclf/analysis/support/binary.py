@@ -53,7 +53,7 @@ def _by_enclosure(solution: Solution, sides: Sides) -> Support:
     depth = is_support.astype(int) + sides.is_inside + sides.is_misclassified
     position = np.array(["outside", "on", "inside", "misclassified"])[depth]
     role = np.where(is_support, ALWAYS, NEVER)
-    fixed = DualFace.of_rows((0, 1), np.zeros(0, int), *np.zeros((2, 0)))
+    fixed = DualFace.empty()
     found = {"alpha": solution.alpha, "multipliers": None, "faces": Faces(fixed, fixed), "proved": True}
     return support_of(solution, position, role, float(np.linalg.norm(solution.w)), [positions.ENCLOSED], **found)
 

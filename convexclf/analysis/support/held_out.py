@@ -57,10 +57,7 @@ class Updater:
             gram = quick_gram(solution.problem, MOST_STORED)
             return cls(gram, y, y, np.zeros(len(y)), solution.problem.caps, solution.alpha, 1 - solution.margins)
         problem = solution.problem
-        is_hinge = (
-            problem.is_binary and problem.loss_function.is_piecewise_linear and problem.loss_function.max_slope == 1
-        )
-        if not is_hinge or problem.has_norms or WeightPieces.count(problem) > MOST_PIVOTED_FEATURES:
+        if not problem.is_binary_hinge or problem.has_norms or WeightPieces.count(problem) > MOST_PIVOTED_FEATURES:
             return None
         design = problem.design
         theta = design.from_user(solution.w, solution.b)
@@ -68,7 +65,7 @@ class Updater:
         others = on_w.start(theta, design.ridge * theta - design.adjoint(solution.alpha))
         A = design.matrix()
         A = sparse.vstack([A, on_w.A], format="csr") if design.rows.is_sparse else np.vstack([A, on_w.pieces.A])
-        roots = np.sqrt(np.divide(1, design.ridge, out=np.zeros(design.width), where=design.ridge > 0))
+        roots = np.sqrt(design.inverse_ridge)
         return cls(
             LinearGram(matrices.rescale(A, by_column=roots)),
             np.ones(A.shape[0]),
@@ -83,9 +80,11 @@ class Updater:
     def without(self, row: int, budget: Budget) -> HeldOut | None:
         """None if the path and the pivots fail, or what they find fails its check."""
         with contextlib.suppress(Stuck), np.errstate(all="ignore"):
-            budget.spend(0)
             alpha = self._along_the_path(row)
-            return self._checked(alpha, row) or self._checked(self._pivoted(alpha, row, budget), row)
+            held_out = self._checked(alpha, row)
+            if held_out is None and not isinstance(self.gram, LinearGram):
+                held_out = self._checked(self._pivoted(alpha, row, budget), row)
+            return held_out
         return None
 
     @cached_property
@@ -117,8 +116,6 @@ class Updater:
 
     def _pivoted(self, alpha: Array, row: int, budget: Budget) -> Array:
         """For a kernel, whose solve cannot start from a problem with other rows."""
-        if self.to_w is not None:
-            raise Stuck("a solve from the optimum is as quick")
         dual = Dual(self.gram, self.signs, np.where(np.arange(len(alpha)) == row, 0.0, self.high))
         optimum = Point(self.alpha, self.signs * (1 - self.shortfall))  # b takes up any shift of all the scores.
         return polished(dual, dual.moved(optimum, np.arange(len(alpha)), alpha), budget).alpha
@@ -141,7 +138,7 @@ class Updater:
             is_within and abs(alpha @ self.balance) <= 1e-13 * np.abs(alpha).sum() and fault + rounding <= ACCURACY
         ):
             return None
-        if isinstance(self.gram, LinearGram) and self.to_w is not None:
+        if isinstance(self.gram, LinearGram):
             return HeldOut(1 - shortfall[row], float(np.linalg.norm(beta @ self.gram.X[changed] * self.to_w)))
         return HeldOut(1 - shortfall[row], self.gram.norm(changed, beta, moves))
 

@@ -138,13 +138,7 @@ def leave_one_out(
     problem.data.check_unchanged()
     if isinstance(own, Solution):
         _check_unique(own.problem)
-    is_chosen = np.ones(problem.rows.n, bool)
-    if rows is not None and not isinstance(rows, slice) and not np.size(rows):
-        raise InputError("rows is empty: give some, or leave it out")
-    if rows is not None:
-        is_chosen = (
-            np.bincount(as_row_numbers(rows, problem.rows.n, "rows", problem.data.index), None, problem.rows.n) > 0
-        )
+    is_chosen = _is_chosen(rows, problem.data)
     if not len(chosen := np.flatnonzero(is_chosen & (problem.sample_weight > 0))):
         raise InputError("rows holds no row of positive weight: give some, or leave it out")
 
@@ -160,6 +154,15 @@ def leave_one_out(
                 progress(row)
     margins[np.abs(margins) <= ON_HYPERPLANE] = 0
     return LeaveOneOut(margins, chosen[margins[chosen] <= 0], influence, solution, chosen)
+
+
+def _is_chosen(rows: Any, data: Dataset) -> Array:
+    n = data.rows.n
+    if rows is None:
+        return np.ones(n, bool)
+    if not np.size(rows):
+        raise InputError("rows is empty: give some, or leave it out")
+    return np.bincount(as_row_numbers(rows, n, "rows", data.index), minlength=n) > 0
 
 
 def _check_unique(problem: Problem) -> None:

@@ -31,10 +31,9 @@ PROOF_WORK = 1.2e11
 
 def kind_fault(problem: Problem) -> str | None:
     """What the problem has that proofs do not cover, if anything."""
-    loss = problem.loss_function
     if not problem.is_binary:
         return "more than two classes"
-    if not (loss.is_piecewise_linear and loss.max_slope == 1):
+    if not problem.is_binary_hinge:
         return f"the {problem.loss} loss"
     if not problem.penalty_function.is_squared_norm:
         return problem.penalty_variant

@@ -53,6 +53,10 @@ class Dual:
     def value(self) -> float:
         return float(self.alpha @ self.system.targets - self.w @ self.w / 2)
 
+    @property
+    def candidate(self) -> Candidate:
+        return self.system.candidate(self.w, self.b, self.alpha)
+
     def solve(self, most_epochs: float) -> Dual:
         """Alternate ever longer ascents with attempts to polish, and end at the optimum."""
         epochs = FIRST_EPOCHS
@@ -92,9 +96,8 @@ class Dual:
             if self.is_free and not self.balance[free].any():  # One row must pin b: the nearest to the margin.
                 w = system.rows.combine(alpha * system.signs)
                 b = best_intercepts(self.problem, w / system.roots)[0]
-                free[np.argmin(np.where(self.balance * (high > 0) != 0, np.abs(system.shortfalls(w, b)), np.inf))] = (
-                    True
-                )
+                can_pin = (system.on_b > 0) & (high > 0)
+                free[np.argmin(np.where(can_pin, np.abs(system.shortfalls(w, b)), np.inf))] = True
             w, b, residual = self._put_on_margin(alpha, b, np.flatnonzero(free), accuracy)
             if not residual <= max(1e3 * accuracy, 1e-11):
                 return False
@@ -159,11 +162,13 @@ class Dual:
 def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> Candidate:
     """Without `patient`, give up early because a better route is waiting."""
     most = np.inf if patient else IMPATIENT_EPOCHS
+    if problem.C is None:
+        return Dual(System.of(problem), budget).solve(most).candidate
     # Ascent moves a multiplier by about 1/‖x‖² at a time, and b by Σαᵢyᵢ, so only a middling C suits it.
     typical = float(np.sum(problem.data.column_sizes**2)) * problem.sample_weight.mean() or 1.0
-    C = problem.C and float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
+    C = float(np.clip(problem.C, 2 / typical / problem.rows.n, EASY_C / typical))
     optimum = Dual(System.of(problem if C == problem.C else problem.replace(C=C)), budget).solve(most)
-    while C and problem.C and C != problem.C:
+    while C != problem.C:
         alpha = optimum.alpha
         is_row = optimum.system.on_b > 0
         is_full = is_row & (alpha >= optimum.system.high)
@@ -177,4 +182,4 @@ def dual_optimum(problem: Problem, budget: Budget, *, patient: bool = True) -> C
         ]
         duals = [Dual(system, budget, option, optimum.b) for option in options]
         optimum = max(duals, key=lambda dual: dual.value).solve(most)
-    return optimum.system.candidate(optimum.w, optimum.b, optimum.alpha)
+    return optimum.candidate

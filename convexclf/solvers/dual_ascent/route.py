@@ -15,11 +15,9 @@ class DualAscent(Route):
 
     def applies(self, request: Request) -> bool:
         problem = request.problem
-        loss = problem.loss_function
-        is_hinge = problem.scores_per_row == 1 and loss.is_piecewise_linear and loss.max_slope == 1
         has_pieces_on_w = problem.constraints is None or not problem.constraints.names_b
         can_stack = problem.rows.is_sparse and has_pieces_on_w and problem.penalty_function.strong_convexity > 0
-        return is_hinge and problem.rows.is_local and (problem.is_plain or can_stack)
+        return problem.is_binary_hinge and problem.rows.is_local and (problem.is_plain or can_stack)
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         from convexclf.solvers.dual_ascent.ascent import (

@@ -66,7 +66,7 @@ class Ladder:
     last: int = 0
     """The iterations of the last step."""
     since_built: int = 0
-    rung: int = 0
+    rung: int = DIAGONAL
     kept: Solver | None = None
 
     def at(self, H: Hessian, share: float, in_float32: Array | None) -> Solver:
@@ -80,6 +80,8 @@ class Ladder:
             if memory.fits(8 * design.size**2):
                 self.rung = THINNED
                 self.kept = thinned(design, H.by_row, H.weights)
+            elif self.rung == THINNED:
+                self.rung = DIAGONAL
         if self.rung == THINNED and self.kept is not None:
             return self.kept
         of_one = _work(design, design.width)
@@ -90,7 +92,7 @@ class Ladder:
             if is_affordable and self.last * iteration > design.scores_per_row * of_one * BY_CLASS_WORK:
                 rung = BY_CLASS
         if self.kept is None or rung > self.rung or share > STEADY or self.rung == DIAGONAL:
-            self.rung = max(rung, self.rung % THINNED)
+            self.rung = max(rung, self.rung)
             if self.rung == BY_CLASS and in_float32 is not None:
                 self.kept = by_class(in_float32, H)
             else:

@@ -39,9 +39,8 @@ class SmoothedHingeNewton(Route):
     def applies(self, request: Request) -> bool:
         problem = request.problem
         rows = problem.rows
-        loss = problem.loss_function
-        is_hinge = problem.scores_per_row == 1 and loss.is_piecewise_linear and loss.max_slope == 1
-        is_hinge = is_hinge and not problem.penalty_function.is_free[:-1].any()  # Its stages are paced by the penalty.
+        # Its stages are paced by the penalty.
+        is_hinge = problem.is_binary_hinge and not problem.penalty_function.is_free[:-1].any()
         has_work_for_a_solver = request.solver is None or (rows.n > rows.d and problem.is_plain)
         return is_hinge and max(rows.d, WeightPieces.count(problem)) <= kkt.LARGEST and has_work_for_a_solver
 

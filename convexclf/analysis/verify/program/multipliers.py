@@ -33,8 +33,8 @@ SAME_ALPHA = 1e-3  # Of the largest, for a likelihood.
 def of_dual(optimum: Solution, alpha: Array, tol: float, words: str) -> Verdict:
     problem = optimum.problem
     penalty = problem.penalty_function
-    if problem.is_hard and alpha.sum() > 0:  # The nearest points of the hulls are its dual at another scale.
-        alpha = alpha * (optimum.alpha.sum() / alpha.sum() if problem.is_plain else 1.0)
+    if problem.is_hard and problem.is_plain and alpha.sum() > 0:
+        alpha = alpha * (optimum.alpha.sum() / alpha.sum())  # The hulls' nearest points are its dual at another scale.
     if problem.loss_function.has_slack:
         ours, theirs = (problem.duals(optimum.margins, each) for each in (optimum.alpha, alpha))
         outcome, miss = _of_svm(optimum, alpha, tol)
@@ -58,9 +58,13 @@ def _of_svm(optimum: Solution, given: Array, tol: float) -> tuple[str, float]:
     value, prices = _least_lagrangian(optimum, alpha)
     if (at_least := outside + (optimum.objective - value) / (optimum.objective + baseline(optimum))) > tol:
         return NOT_OPTIMAL, at_least
-    candidates = [replace(optimum.candidate, alpha=alpha, prices=each) for each in (optimum.multipliers, prices)]
-    candidates.append(replace(candidates[-1], attack=None, normals={}))
-    at_most = outside + min(Gate(problem).certify(each, True).relative_gap for each in candidates)
+    candidates = [replace(optimum.candidate, alpha=alpha)]
+    if prices is not None:
+        candidates.append(replace(candidates[-1], prices=prices))
+    if optimum.attack is not None or optimum.normals:
+        candidates.append(replace(candidates[-1], attack=None, normals={}))
+    gate = Gate(problem)
+    at_most = outside + min(gate.certify(each, True).relative_gap for each in candidates)
     return (OPTIMAL, at_most) if at_most <= tol else (UNDECIDED, max(at_least, 0.0))
 
 
