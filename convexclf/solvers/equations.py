@@ -1,5 +1,7 @@
 """Linear equations, solved by a factorisation or by conjugate gradients. What these compute is only a guess."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +11,8 @@ from scipy import linalg
 from convexclf.rows import Array
 from convexclf.rows.matrices import dot
 
-DAMPING = 1e-13  # Added to the unit diagonal, so that a flat direction gives a long step and no failure.
+# By the floats' size in bytes. Added to the unit diagonal, so that a flat direction gives a long step and no failure.
+DAMPING = {8: 1e-13, 4: 1e-6}
 
 Solver = Callable[[Array], Array]
 
@@ -22,7 +25,16 @@ class Inverse:
     unit: Array
 
     def __call__(self, gradient: Array) -> Array:
-        return self.on_columns(gradient.reshape(-1, 1)).reshape(gradient.shape)
+        """By two triangular solves, which for one vector are several times quicker than LAPACK's own."""
+        solve = linalg.get_blas_funcs("trsv", (self.cholesky,))
+        scaled = gradient.ravel() / self.unit
+        size = np.abs(scaled).max() or 1.0  # It keeps the numbers within float32's range.
+        solved = solve(self.cholesky, solve(self.cholesky, scaled / size, trans=1))
+        return np.asarray(solved * (size / self.unit)).reshape(gradient.shape)
+
+    def of_multiple(self, multiple: float) -> Inverse:
+        """That of the matrix times this number, which float32 might not hold."""
+        return Inverse(self.cholesky, self.unit * np.sqrt(multiple))
 
     def on_columns(self, columns: Array) -> Array:
         unit = self.unit[:, None]
@@ -30,17 +42,18 @@ class Inverse:
 
 
 def factor(H: Array, *, overwrite: bool = False) -> Inverse:
-    """An approximate inverse, by Cholesky's method with as little damping as will do. Its results are only guesses."""
+    """An approximate inverse, by Cholesky's method in H's own precision, with as little damping as will do."""
+    decompose = linalg.get_lapack_funcs("potrf", (H,))
     unit = np.sqrt(H.diagonal())
     unit[unit == 0] = unit.max() or 1.0
     scaled = np.divide(H, unit, out=H if overwrite else None, order="C")
     scaled /= unit[:, None]
-    damping = DAMPING
+    damping = DAMPING[H.itemsize]
     while True:
         np.fill_diagonal(scaled, 1 + damping)
-        cholesky, failed = linalg.lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
+        cholesky, failed = decompose(scaled.T, overwrite_a=True, clean=False)
         if not failed or damping > 1:
-            return Inverse(cholesky, unit)
+            return Inverse(cholesky, unit.astype(float))
         for row in range(1, len(H)):  # LAPACK has left the other triangle as it was.
             scaled[row, :row] = scaled[:row, row]
         damping *= 100

@@ -18,9 +18,9 @@ from convexclf.solvers.newton.objective import Hessian
 
 MOST_ROWS = 3000
 LEAST_DIAGONAL = 1e-12
-STEADY = 3e-2  # From this decrement on, the Hessian hardly changes.
+STEADY = 0.1  # From this decrement on, the Hessian hardly changes.
 DIAGONAL, KRONECKER, BY_CLASS, THINNED = range(4)
-ROWS_PER_CLASS = 5  # For each column.
+ROWS_PER_CLASS = 10  # For each column.
 BY_CLASS_WORK = 0.14  # Of a class's block beside the Kronecker factor, over the steps that it serves.
 LEAST_SHARE = 1e-14
 FEWEST_ITERATIONS = 2  # That a step is expected to take.
@@ -171,7 +171,9 @@ def by_class(A: Array, H: Hessian) -> Solver:
         weights = _drawn(curvatures, unit, random)
         rooted = A[used := np.flatnonzero(weights)]
         rooted *= np.sqrt(weights[used, None] / unit).astype(np.float32)
-        inverses.append(factor(unit * (rooted.T @ rooted).astype(float) + np.diag(H.ridge[::classes]), overwrite=True))
+        block = rooted.T @ rooted
+        block[np.diag_indices_from(block)] += H.ridge[::classes] / unit
+        inverses.append(factor(block, overwrite=True).of_multiple(unit))
 
     def solve(gradient: Array) -> Array:
         parts = H.design.without_shared_part(gradient).reshape(-1, classes).T

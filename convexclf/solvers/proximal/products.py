@@ -88,10 +88,9 @@ class Products:
             self.inverse = None
         if self.inverse is None or self.factored is None or (is_free & ~self.factored).any():
             self.factored = is_free.copy()
-            matrix = self.gram[is_free][:, is_free].astype(float)
-            matrix *= H.unit
-            matrix[np.diag_indices_from(matrix)] += H.ridge[is_free]
-            self.inverse = factor(matrix, overwrite=True)
+            matrix = self.gram.compress(is_free, axis=0).compress(is_free, axis=1)
+            matrix[np.diag_indices_from(matrix)] += H.ridge[is_free] / H.unit
+            self.inverse = factor(matrix, overwrite=True).of_multiple(H.unit)
         inverse = self.inverse
         factored = self.factored
 
