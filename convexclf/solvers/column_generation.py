@@ -32,8 +32,6 @@ PRUNED_ROUNDS = 6  # After these, no column leaves again, so the rounds must end
 class ColumnGeneration(Route):
     inner: Table
     """The routes for the problem on a few columns."""
-    successor: Route
-    """A route that takes little longer on all the columns than on many. Where it applies, it is left those cases."""
 
     stage = "adding features"
     takes_solver = True
@@ -47,14 +45,13 @@ class ColumnGeneration(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         if problem.cost.max() < np.inf:
-            has_successor = request.solver is None and self.successor.applies(request)
-            yield self._generate(problem, request.solver, budget, MOST_PIVOTED_FEATURES if has_successor else np.inf)
+            yield self._generate(problem, request.solver, budget)
             return
         usual = float(problem.penalty_function.l1.max() / problem.rows.column_maxima().max())
         for factor in HARD_FACTORS:
             yield self._generate(softened(problem, factor * usual), request.solver, budget)
 
-    def _generate(self, problem: Problem, solver: str | None, budget: Budget, most: float = np.inf) -> Found:
+    def _generate(self, problem: Problem, solver: str | None, budget: Budget) -> Found:
         rows = problem.rows
         is_free = problem.penalty_function.is_free[:-1]
         correlations = _correlations(problem, balanced_duals(problem))
@@ -63,8 +60,6 @@ class ColumnGeneration(Route):
         def solve(columns: Array) -> Solution:
             nonlocal correlations, rounds
             budget.spend(rows.stored)
-            if len(columns) > most:
-                raise Stuck("too many features have a weight to add them a few at a time")
             restricted = self._solve(problem, solver, columns, budget)
             margins = restricted.problem.margins(restricted.w, restricted.b)
             correlations = _correlations(problem, problem.duals(margins, restricted.alpha))

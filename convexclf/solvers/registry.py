@@ -11,7 +11,7 @@ from convexclf.solvers.device import OnDevice
 from convexclf.solvers.dual_ascent.route import DualAscent
 from convexclf.solvers.hard_rows import HardRows
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
-from convexclf.solvers.linear_program import DualLinearProgram
+from convexclf.solvers.linear_program.route import DualLinearProgram
 from convexclf.solvers.newton.systems import FACTORED
 from convexclf.solvers.proximal.route import Proximal
 from convexclf.solvers.route import Table
@@ -85,7 +85,6 @@ PROXIMAL = Proximal()
 QUICK = SmoothedHingeNewton()
 THOROUGH = SmoothedHingeNewton(thorough=True)
 LAGRANGIAN = AugmentedLagrangian()
-LINEAR_PROGRAM = DualLinearProgram()
 ROW_SPAN = RowSpan(inner=[(THOROUGH, always), (NEWTON, always), (LAGRANGIAN, always)])
 
 FIRST: Table = [
@@ -101,9 +100,9 @@ FIRST: Table = [
     (THOROUGH, may_have_ties),
     (LAGRANGIAN, is_crowded),
     (DualAscent(), always),
+    (DualLinearProgram(), always),
 ]
 LAST: Table = [
-    (LINEAR_PROGRAM, always),
     (ROW_SPAN, lambda problem: not problem.rows.is_sparse),
     (CVXPY, is_a_wide_linear_program),
     (LAGRANGIAN, always),
@@ -112,6 +111,6 @@ LAST: Table = [
     (THOROUGH, always),
     (CVXPY, is_affordable),
 ]
-COLUMNS = ColumnGeneration(inner=[*FIRST, *LAST], successor=LINEAR_PROGRAM)
+COLUMNS = ColumnGeneration(inner=[*FIRST, *LAST])
 WITHOUT_HARD_ROWS: Table = [*FIRST, (COLUMNS, has_few_weights), *LAST, (COLUMNS, always)]
 ROUTES: Table = [(HardRows(inner=WITHOUT_HARD_ROWS), always), *WITHOUT_HARD_ROWS]

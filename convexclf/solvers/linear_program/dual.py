@@ -1,0 +1,81 @@
+"""The dual of a hinge under a pure L1 penalty, in the standard form of a linear program.
+
+With each margin written as mᵢ = aᵢ·θ, the dual is to maximise Σαᵢ subject to 0 ≤ αᵢ ≤ Csᵢ and |Σαᵢaᵢⱼ| ≤ l1ⱼ for each
+coefficient. The multipliers of those last constraints are θ. A constraint g·θ ≥ t is one more row, with the target t.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from convexclf.problems.candidate import Candidate
+from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.problems.pairs import Pairs
+from convexclf.problems.problem import Problem
+from convexclf.rows import Array
+from convexclf.solvers.active_set.weight_pieces import l1_bounds
+
+
+class Dual:
+    """Minimise costs·x with A·x = 0 and low ≤ x ≤ high.
+
+    x is α, then the constraints' multipliers, and then the equations' slack variables. There is an equation for each
+    Σαᵢaᵢⱼ that could reach its limit. Where only the worst rival counts, there is also one for each row's Σα.
+    """
+
+    def __init__(self, problem: Problem, sizes: Array) -> None:
+        """`sizes` are about those of α, whose rounding the program allows for."""
+        self.problem = problem
+        design = problem.design
+        classes = design.scores_per_row
+        operator = problem.operator
+        places = np.flatnonzero(~operator.is_own) if isinstance(operator, Pairs) else np.arange(design.n)
+        self.places = places[problem.cost[places // classes] > 0]
+        rows = self.places // classes
+        parts = [(operator.sparse_rows(self.places), np.ones(len(rows)), np.zeros(len(rows)), problem.cost[rows])]
+        if (given := problem.constraints) is not None:
+            parts.append((problem.rows_on_theta(given.matrix), given.targets, given.low, given.high))
+        gains, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
+        A = sparse.csr_array(sparse.vstack([part[0] for part in parts]).T)
+        limits = np.repeat(np.append(l1_bounds(problem, sizes) / design.scale, 0.0)[: design.width], classes)
+        if isinstance(loss := problem.loss_function, PairLoss) and loss.shares_slack:
+            sums = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (design.n, len(gains)))
+            A = sparse.vstack([A, sums], format="csr")
+            limits = np.append(limits, problem.cost)
+
+        self.equations = np.flatnonzero(_reach(A, low, high) > limits)
+        self.with_slack = np.flatnonzero(limits[self.equations])
+        self.limits = limits[self.equations][self.with_slack]
+        slacks = -sparse.eye_array(len(self.equations), format="csc")[:, self.with_slack]
+        self.A = sparse.hstack([A[self.equations], slacks], format="csr")
+        self.costs = np.append(-gains, np.zeros(len(self.limits)))
+        self.low = np.append(low, -self.limits)
+        self.high = np.append(high, self.limits)
+        self.is_slack = np.arange(len(self.costs)) >= len(gains)
+
+    @cached_property
+    def unit(self) -> float:
+        """The usual size of a multiplier that reaches an equation's limit by itself."""
+        largest = abs(self.A[self.with_slack][:, ~self.is_slack]).max(axis=1).toarray().ravel()
+        return float(np.median(self.limits / largest))
+
+    def candidate(self, x: Array, y: Array) -> Candidate:
+        """From the program's solution and its equations' multipliers."""
+        problem = self.problem
+        design = problem.design
+        alpha, prices = np.split(x[~self.is_slack], [len(self.places)])
+        y = y.copy()
+        y[self.with_slack[np.abs(x[self.is_slack]) < self.limits]] = 0
+        w, b = problem.to_user(np.bincount(self.equations, -y, design.size)[: design.size])
+        alpha = np.bincount(self.places, alpha, design.n * design.scores_per_row).reshape(design.n, *design.classes)
+        if (given := problem.constraints) is None:
+            return Candidate(w, b, alpha)
+        return Candidate(*given.clip(w, b), alpha, prices)
+
+
+def _reach(A: sparse.csr_array, low: Array, high: Array) -> Array:
+    """For each line of A, the greatest |a·x| in the box."""
+    positive = A.maximum(0)
+    negative = A.minimum(0)
+    return np.asarray(np.maximum(positive @ high + negative @ low, -(positive @ low + negative @ high)))
