@@ -69,13 +69,13 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(as_dataset(X, y, weights, features=feature_names(self)), encoding=self._encoding)
 
     def _features(self, X: Any, *, is_fitting: bool) -> Any:
-        """A frame's category columns become indicators, as they do in a problem."""
+        """A frame is read as a problem reads it, so its text and categories become indicators."""
         check_local(X)
         X = on_host(X)
         if is_fitting:
             self._encoding = None
             self.features_ = None
-        if is_fitting and is_frame(X) and frames.has_categories(frame := frames.as_pandas(X)):
+        if is_fitting and is_frame(X) and not frames.is_all_numbers(frame := frames.as_pandas(X)):
             validate_data(self, X, skip_check_array=True)
             self._encoding = frames.with_declared_levels(frames.read_frame(frame)[1], frame)
             self.features_ = self._encoding.features
@@ -83,7 +83,7 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             copy = is_fitting and self._keeps_rows
             return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=is_fitting, copy=copy)
         if not is_frame(X):
-            raise InputError("the model was fitted on a frame with category columns: give X as such a frame")
+            raise InputError("the model was fitted on a frame with text or category columns: give X as such a frame")
         return as_fitted(X, self.features_, self._encoding, len(self._encoding.features)).whole()
 
     def _with_class_weights(self, data: Dataset) -> Dataset:

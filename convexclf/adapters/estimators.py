@@ -16,7 +16,7 @@ from convexclf.data.dataset import Dataset
 from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, check_choice, listed
 from convexclf.io.intake import brought_here
-from convexclf.io.weights.named import class_order
+from convexclf.io.weights.names import class_order
 from convexclf.problems.kernels import Precomputed, kernel_named
 from convexclf.problems.kinds import HardMarginSVM, Logistic, MulticlassSVM, SoftMarginSVM, Softmax
 from convexclf.problems.losses import MULTICLASS_LOSSES

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.svm import NuSVC
 from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import has_fit_parameter
 
-from convexclf.adapters import kernel_models, linear_models, statsmodels_results
+from convexclf.adapters import calibration, kernel_models, linear_models, statsmodels_results
 from convexclf.adapters.certified import Certified
 from convexclf.adapters.claims import Claim
 from convexclf.adapters.pipelines import training_rows
@@ -36,9 +39,10 @@ def verify_estimator(
     """Judge a fitted model against the objective that its own library minimises.
 
     Args:
-        model: An `SVC`, `LinearSVC`, `SGDClassifier`, `LogisticRegression`, `LogisticRegressionCV` or one of our
-            estimators, also inside a pipeline, a search, `OneVsRestClassifier` or `OneVsOneClassifier`. It may also be
-            the result of statsmodels' `Logit`, `MNLogit` or binomial `GLM`, which holds its own data.
+        model: An `SVC`, `NuSVC`, `LinearSVC`, `SGDClassifier`, `LogisticRegression`, `LogisticRegressionCV` or one of
+            our estimators, also inside a pipeline, a search, `CalibratedClassifierCV`, `OneVsRestClassifier` or
+            `OneVsOneClassifier`. It may also be the result of statsmodels' `Logit`, `MNLogit` or binomial `GLM`, which
+            holds its own data.
         X: The features that it was fitted on.
         y: The labels that it was fitted on.
         sample_weight: The rows' weights in that fit.
@@ -82,6 +86,8 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     if isinstance(model, Certified):
         return _of_our_own(model, X, y, weights, offset)
     check_offset_given(offset, False)
+    if isinstance(model, CalibratedClassifierCV):
+        return _of_calibrated(model, X.tocsr() if sparse.issparse(X) else X, np.asarray(y), weights)
     # scikit-learn pairs rows by position, sorts the labels and takes every column for numbers.
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
     weights = None if weights is None else np.asarray(weights)
@@ -93,7 +99,7 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     _check_classes(model, data.classes)
     if data.names and hasattr(model, "feature_names_in_") and data.names != tuple(model.feature_names_in_):
         raise InputError(f"X's columns are not the model's, {listed(model.feature_names_in_)}: give them in that order")
-    has_kernel = getattr(model, "kernel", "linear") != "linear"
+    has_kernel = getattr(model, "kernel", "linear") != "linear" or type(model) is NuSVC
     return kernel_models.claims_of(model, data) if has_kernel else linear_models.claims_of(model, data)
 
 
@@ -119,9 +125,9 @@ def _innermost(model: Any) -> Any:
 
 def _check_readable(model: Any) -> None:
     kind = type(model).__name__
-    if not (type(model) in linear_models.READERS or isinstance(model, (*WRAPPERS, Certified))):
-        known = listed(reader.__name__ for reader in linear_models.READERS)
-        raise InputError(f"cannot read the objective of a {kind}: use {known}")
+    readable = [*linear_models.READERS, NuSVC]
+    if not (type(model) in readable or isinstance(model, (*WRAPPERS, CalibratedClassifierCV, Certified))):
+        raise InputError(f"cannot read the objective of a {kind}: use {listed(each.__name__ for each in readable)}")
     if not hasattr(model, "classes_"):
         raise InputError(f"the {kind} is not fitted: call fit first")
 
@@ -169,8 +175,27 @@ def _of_wrapper(model: Any, X: Any, y: Array, weights: Array | None) -> dict[str
             parts.append((f"{names[second]} against {names[first]}", rows, 1 * (y[rows] == model.classes_[second])))
     claims = {}
     for inner, (name, rows, own) in zip(model.estimators_, parts, strict=True):
-        features = _safe_indexing(X, rows)
-        if get_tags(model).input_tags.pairwise:  # A precomputed kernel has a column for each training row.
-            features = _safe_indexing(features, rows, axis=1)
-        (claims[name],) = _claims(inner, features, own, None if weights is None else weights[rows], None).values()
+        (claims[name],) = _on_rows(inner, rows, X, own, weights).values()
     return claims
+
+
+def _of_calibrated(model: Any, X: Any, y: Array, weights: Any) -> dict[str, Claim]:
+    """It gives the rows' weights only to a fit that takes them, and some releases number the classes first."""
+    _check_classes(model, np.unique(y))
+    claims: dict[str, Claim] = {}
+    for fold, inner, rows in calibration.fits_of(model, X, y):
+        is_numbered = np.asarray(inner.classes_).dtype.kind in "iu" and y.dtype.kind not in "biuf"
+        own = np.unique(y, return_inverse=True)[1] if is_numbered else y
+        is_weighted = weights is not None and (
+            isinstance(inner, FrozenEstimator) or has_fit_parameter(inner, "sample_weight")
+        )
+        of_fold = _on_rows(inner, rows, X, own[rows], np.asarray(weights) if is_weighted else None)
+        claims |= {", ".join(filter(None, [fold, name * (len(of_fold) > 1)])): claim for name, claim in of_fold.items()}
+    return claims
+
+
+def _on_rows(model: Any, rows: Array, X: Any, own_y: Array, weights: Array | None) -> dict[str, Claim]:
+    features = _safe_indexing(X, rows)
+    if get_tags(model).input_tags.pairwise:  # A precomputed kernel has a column for each training row.
+        features = _safe_indexing(np.asarray(features) if isinstance(X, list) else features, rows, axis=1)
+    return _claims(model, features, own_y, None if weights is None else weights[rows], None)

@@ -1,4 +1,4 @@
-"""A fitted SVC with a kernel, as the multipliers of each pair of its classes."""
+"""A fitted SVC with a kernel, or a NuSVC, as the multipliers of each pair of its classes."""
 
 import copy
 from dataclasses import replace
@@ -6,39 +6,52 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from sklearn.svm import NuSVC
 
 from convexclf.adapters import schemes
 from convexclf.adapters.claims import Claim, refusal
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
+from convexclf.io.intake import as_dataset
 from convexclf.io.weights.behaviour import AGREEMENT, called, check_scores
-from convexclf.problems.kernels import KERNELS, Kernel, Precomputed, kernel_named
+from convexclf.problems.kernels import KERNELS, Kernel, Linear, Precomputed, kernel_named
 from convexclf.rows import Array, matrices
 from convexclf.solutions.classifier import KernelClassifier
 
 
 def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:
     """SVC keeps a support vector's αy against each other class in a row of `dual_coef_`, in the classes' order."""
-    if not isinstance(model.kernel, str) or model.kernel not in KERNELS:
+    X = data.X
+    if callable(model.kernel):
+        gram = matrices.dense(model.kernel(X, X))
+        data = replace(as_dataset(gram, data.codes, data.weights), classes=data.classes)
+    elif model.kernel not in KERNELS:
         raise refusal(model, f"kernel={model.kernel!r}")
-    kernel = kernel_named(model.kernel, data.X, model.gamma, model.degree, model.coef0)  # SVC's gamma knows no weights.
+    name = Precomputed.name if callable(model.kernel) else model.kernel
+    kernel = kernel_named(name, data.X, model.gamma, model.degree, model.coef0)  # SVC's gamma knows no weights.
     coefficients = np.zeros((len(data.classes) - 1, data.rows.n))
-    coefficients[:, _support_rows(model, data, isinstance(kernel, Precomputed))] = matrices.dense(model.dual_coef_)
+    rows = _support_rows(model, data, X.shape, isinstance(kernel, Precomputed))
+    coefficients[:, rows] = matrices.dense(model.dual_coef_)
 
-    weighted = replace(data, weights=data.weights * model.class_weight_[data.codes], weight_fractions=None)
+    is_nu = isinstance(model, NuSVC)  # LIBSVM's ν-SVM ignores the classes' weights.
+    weights = data.weights if is_nu else data.weights * model.class_weight_[data.codes]
+    weighted = replace(data, weights=weights, weight_fractions=None)
     parts = schemes.whole(weighted) if len(data.classes) == 2 else schemes.one_against_one(weighted)
-    stated = schemes.with_kernel(parts, None if np.inf == model.C else model.C, kernel)
     claims = {}
     scores = []
     pairs = combinations(range(len(data.classes)), 2)
-    for (part, problem), (first, second), b in zip(stated, pairs, model.intercept_, strict=True):
+    for part, (first, second), b in zip(parts, pairs, model.intercept_, strict=True):
         against = np.where(data.codes[part.rows] == first, second - 1, first)
         beta = coefficients[against, part.rows]
-        claims[part.name] = Claim(problem, beta, b)
+        # LIBSVM rescales the ν-SVM's multipliers to those of the C-SVM with the same optimum, whose sum is ν·C·Σsᵢ.
+        C = np.abs(beta).sum() / (model.nu * part.data.weights.sum()) if is_nu else model.C
+        ((_, problem),) = schemes.with_kernel([part], None if np.inf == C else C, kernel)
+        is_linear = isinstance(kernel, Linear)
+        claims[part.name] = Claim(problem.in_features(), beta @ problem.X, b) if is_linear else Claim(problem, beta, b)
         scores.append(_scores(kernel, data, part.rows[beta != 0], beta[beta != 0]) + b)
     by_pairs = copy.copy(model).set_params(decision_function_shape="ovo")
     allowed = AGREEMENT * (1 + np.abs(scores).max())
-    check_scores(model, called(by_pairs, "decision_function", data.X), np.column_stack(scores), allowed)
+    check_scores(model, called(by_pairs, "decision_function", X), np.column_stack(scores), allowed)
     return claims
 
 
@@ -47,11 +60,11 @@ def _scores(kernel: Kernel, data: Dataset, rows: Array, coefficients: Array) -> 
     return KernelClassifier(kernel, vectors, coefficients, 0.0, data.rows.d, data.classes, None, None).scores(data.X)
 
 
-def _support_rows(model: Any, data: Dataset, is_precomputed: bool) -> Array:
+def _support_rows(model: Any, data: Dataset, shape: tuple[int, ...], is_precomputed: bool) -> Array:
     """LIBSVM numbers its support vectors after it has dropped the rows of zero weight."""
     classes = np.repeat(np.arange(len(data.classes)), model.n_support_)
     for numbered in (np.arange(data.rows.n), np.flatnonzero(data.weights)):
-        if model.shape_fit_ == data.rows.shape and model.support_.max() < len(numbered):
+        if model.shape_fit_ == shape and model.support_.max() < len(numbered):
             rows = numbered[model.support_]
             are_same = is_precomputed or matrices.equal(data.rows.take(rows), model.support_vectors_)
             if are_same and np.array_equal(data.codes[rows], classes) and data.weights[rows].all():

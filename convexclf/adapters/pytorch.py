@@ -5,15 +5,17 @@ PyTorch is imported only inside the call, by someone who has it.
 
 import copy
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from convexclf.adapters.pytorch_losses import CRITERIA, Terms
+from convexclf.adapters import backbone
+from convexclf.adapters.pytorch_losses import CRITERIA, Terms, as_module
 from convexclf.data.arrays import as_matrix, as_numbers
 from convexclf.data.foreign import on_host
 from convexclf.data.numbers import whole_number
-from convexclf.errors import InputError, listed
+from convexclf.errors import InputError
 from convexclf.io.torch_optimisers import decay_and_intercept
 from convexclf.io.weights import modules
 from convexclf.io.weights.fitted import check_plain_weight
@@ -35,8 +37,9 @@ def torch_problem(
     our loss and its gradient.
 
     Args:
-        model: A module that holds one `nn.Linear`.
-        criterion: The loss module.
+        model: A module that holds one `nn.Linear`, or that trains only its last. The problem's rows are then the
+            outputs of the frozen layers before it.
+        criterion: The loss module, or a function such as `F.cross_entropy`, with any options in a `functools.partial`.
         optimizer: The optimiser, whose weight decay is the penalty.
         X: What the loop gives to the model.
         y: What the loop gives to the criterion.
@@ -63,29 +66,24 @@ def torch_problem(
     import torch
 
     model = modules.unwrapped(model)
-    layer = _only_layer(model)
-    if (kind := type(criterion).__name__) not in CRITERIA or not type(criterion).__module__.startswith("torch."):
-        raise InputError(f"cannot read the loss {kind}: use {listed(CRITERIA)}")
-    if criterion.reduction not in ("mean", "sum"):
-        raise InputError(f'the loss has reduction="{criterion.reduction}", which leaves the objective to the loop')
-    inputs = on_host(X)
-    inputs = inputs if hasattr(inputs, "columns") or hasattr(inputs, "tocsr") else as_numbers(inputs, "X")
-    features = inputs.reshape(len(inputs), -1) if inputs.ndim > 2 else inputs
-    rows = as_rows(as_matrix(features))
-    if rows.d != layer.in_features:
-        raise InputError(f"X has {rows.d} features and the layer takes {layer.in_features}: give its training data")
-
+    name = backbone.trained_layer(model, optimizer)
+    layer = _only_layer(model) if name is None else model.get_submodule(name)
+    criterion = as_module(criterion)
+    kind = type(criterion).__name__
     needed, read = CRITERIA[kind]
     with torch.inference_mode(False):
-        head = _head(model, layer, rows, inputs.shape[1:])
+        features, head, frozen = _probe(model, layer, X) if name is None else backbone.probe(model, name, X)
+    n = features.shape[0]
     if head != needed and (head, kind) != ("a log-softmax", "CrossEntropyLoss"):
         raise InputError(f"the model ends in {head}, and {kind} takes {needed}: together they are no objective of ours")
-    if (targets := as_numbers(y, "y")).shape[:1] != (rows.n,):
-        raise InputError(f"y has shape {targets.shape} and X has {rows.n:,} rows: give a target for each")
+    if (targets := as_numbers(y, "y")).shape[:1] != (n,):
+        raise InputError(f"y has shape {targets.shape} and X has {n:,} rows: give a target for each")
     terms: Terms = read(criterion, targets, layer.out_features)
     decay, intercept = decay_and_intercept(optimizer, layer)
     convention = _convention(criterion, terms, decay, batch_size)
     problem = terms.kind(features, terms.y, convention, sample_weight=terms.weights, intercept=intercept)
+    if frozen is not None:
+        problem = terms.kind(replace(problem.data, backbone=frozen), C=convention, intercept=intercept)
     with torch.inference_mode(False):
         _check_loss(problem, criterion, head, targets)
     return problem
@@ -98,13 +96,24 @@ def _only_layer(model: Any) -> Any:
     layers = [module for module in model.modules() if isinstance(module, torch.nn.Linear)]
     if len(layers) > 1:
         raise InputError(
-            f"the model has {len(layers)} linear layers: hidden layers make an objective that is not convex"
+            f"the model has {len(layers)} linear layers: hidden layers make an objective that is not convex",
+            advice="to train only the last, freeze the others with requires_grad_(False)",
         )
     if others := modules.other_layers(model):
         raise InputError(f"the model has a {others[0]}: only one nn.Linear is a linear classifier")
     if not layers or len(list(model.parameters())) != 1 + (layers[0].bias is not None):
         raise InputError("the model must hold one nn.Linear, and no other parameter")
     return layers[0]
+
+
+def _probe(model: Any, layer: Any, X: Any) -> backbone.Probed:
+    inputs = on_host(X)
+    inputs = inputs if hasattr(inputs, "columns") or hasattr(inputs, "tocsr") else as_numbers(inputs, "X")
+    features = inputs.reshape(len(inputs), -1) if inputs.ndim > 2 else inputs
+    rows = as_rows(as_matrix(features))
+    if rows.d != layer.in_features:
+        raise InputError(f"X has {rows.d} features and the layer takes {layer.in_features}: give its training data")
+    return backbone.Probed(features, _head(model, layer, rows, inputs.shape[1:]), None)
 
 
 def _head(model: Any, layer: Any, rows: Rows, row_shape: tuple[int, ...]) -> str:

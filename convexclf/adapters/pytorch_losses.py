@@ -1,13 +1,14 @@
 """Each of PyTorch's loss modules as our rows' targets and weights."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexclf.data.arrays import as_numbers
 from convexclf.data.probabilities import Probabilities
-from convexclf.errors import InputError
+from convexclf.errors import InputError, listed
 from convexclf.problems.kinds import Logistic, MulticlassSVM, Softmax
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
@@ -22,6 +23,27 @@ class Terms(NamedTuple):
     divisor: float
     is_divisor_by_row: bool = False
     """Whether the rows count unequally in that, so that each batch has a divisor of its own."""
+
+
+def as_module(criterion: Any) -> Any:
+    """One of `CRITERIA`. A function of ``torch.nn.functional`` becomes the module that calls it."""
+    import torch
+
+    function, options = (criterion.func, criterion.keywords) if isinstance(criterion, partial) else (criterion, {})
+    kind = next((kind for name, kind in FUNCTIONS.items() if function is getattr(torch.nn.functional, name)), None)
+    if kind is not None and not getattr(criterion, "args", ()):
+        try:
+            criterion = getattr(torch.nn, kind)(**options)
+        except TypeError as error:
+            raise InputError(f"cannot read the options of {function.__name__} ({error})") from None
+    if type(criterion).__name__ not in CRITERIA or not type(criterion).__module__.startswith("torch."):
+        raise InputError(
+            f"cannot read the loss {getattr(function, '__name__', type(criterion).__name__)}",
+            advice=f"use {listed(CRITERIA)}, or the function that one of them calls",
+        )
+    if criterion.reduction not in ("mean", "sum"):
+        raise InputError(f'the loss has reduction="{criterion.reduction}", which leaves the objective to the loop')
+    return criterion
 
 
 def _binary_cross_entropy(criterion: Any, y: Array, outputs: int) -> Terms:
@@ -110,3 +132,11 @@ CRITERIA: dict[str, tuple[str, Callable[[Any, Array, int], Terms]]] = {
     "MultiMarginLoss": ("scores", _multi_margin),
 }
 """By the module's name, what it takes from the model, and its reader."""
+FUNCTIONS = {
+    "binary_cross_entropy_with_logits": "BCEWithLogitsLoss",
+    "binary_cross_entropy": "BCELoss",
+    "soft_margin_loss": "SoftMarginLoss",
+    "cross_entropy": "CrossEntropyLoss",
+    "nll_loss": "NLLLoss",
+    "multi_margin_loss": "MultiMarginLoss",
+}

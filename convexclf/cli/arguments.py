@@ -59,7 +59,6 @@ def parser() -> ArgumentParser:
     add("--batch-size", type=int, default=32, help="rows per mini-batch (default: 32)")
     add("--seeds", type=int, default=1, help="runs of each stochastic method (default: 1)")
     add("--plot", metavar="FILE", help="draw the convergence curves (png, svg, pdf)")
-    add("--report", metavar="FILE", help="write one self-contained HTML page")
 
     add = (solve := command("solve", "find and certify the optimum")).add_argument
     add("data", metavar="DATA", help=DATA)
@@ -94,7 +93,7 @@ def parser() -> ArgumentParser:
         nargs="+",
         metavar="WEIGHTS",
         help="final weights or a run of iterates, as JSON, .npy, .npz, safetensors or a table (w, then b); "
-        "a LIBLINEAR or LIBSVM model; or a folder of them",
+        "a table of coefficients; a printed array; a LIBLINEAR, LIBSVM or SVM-light model; or a folder of them",
     )
     add("--tol", type=float, default=1e-3, help="the suboptimality that passes (default: 0.001)")
     add("--step", type=float, help="replay each run's updates, on all rows, at this step")
@@ -120,9 +119,11 @@ def parser() -> ArgumentParser:
     add("--cv", type=int, metavar="FOLDS", help="also measure the held-out loss at each value")
     add("--plot", metavar="FILE", help="draw the weights and what else changes along the path")
 
+    for own in (compare, solve, path):
+        own.add_argument("--report", metavar="FILE", help="write one self-contained HTML page")
     for own in (solve, verify):
         own.add_argument("--scheduler", metavar="ADDRESS", help="leave DATA, which is Parquet, on this Dask cluster")
-    for own in (solve, support, explain, path):
+    for own in (solve, support, explain, verify, path):
         _add_kernel_options(own)
     for own in (solve, support, explain, path):
         own.add_argument("--all", action="store_true", help="print every line of a long table")

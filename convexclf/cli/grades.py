@@ -99,6 +99,6 @@ class Grades(Record):
         for grade in self.results:
             figures = plain([getattr(grade.verdict, name, None) for name in FIGURES])
             of_run = [grade.reading, None if grade.steps is None else grade.steps.first_bad]
-            optimum = self.solution.your_objective
+            optimum = self.solution.problem.scale * self.solution.objective
             records.append([grade.file, grade.ok, grade.result, *figures, optimum, *of_run, grade.reasons])
         return records

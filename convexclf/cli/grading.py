@@ -1,6 +1,8 @@
 """`convexclf verify`: one line for each file of weights."""
 
 import math
+from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,14 @@ from convexclf.analysis.verify.diagnosis import is_diagnosable
 from convexclf.analysis.verify.trends import FEWEST
 from convexclf.analysis.verify.weights import judged
 from convexclf.certify.judgement import NOT_OPTIMAL
+from convexclf.cli import inputs
 from convexclf.cli.grades import COLUMNS, Grade, Grades
 from convexclf.cli.job import Job
 from convexclf.data.numbers import positive
 from convexclf.errors import InputError
-from convexclf.io.weights.layouts import Written
+from convexclf.io.weights.layouts import KernelModel, Written
 from convexclf.io.weights.reader import read_weights
+from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem
 from convexclf.results import plain
 from convexclf.solutions.solution import Solution
@@ -34,15 +38,35 @@ def grade(job: Job) -> Grades:
         positive("--step", options.step)
     files = [file for name in options.weights for file in _files(Path(name), ())]
     files = _without_output(files, options.out)
+    saved = {file: _read(job, file) for file in files}
+    job = _under_their_kernel(job, [each for each in saved.values() if not isinstance(each, InputError)])
     solution = job.optimum()
     results = []
     for k, file in enumerate(files):
         progress.rename(f"file {k + 1} of {len(files)}")
         try:
-            results.append(_grade_file(job, solution, file))
+            results.append(_grade_file(job, solution, file, saved[file]))
         except InputError as error:
             results.append(Grade(str(file), error=": ".join(filter(None, [error.fault, error.advice]))))
     return Grades(solution, tuple(results))
+
+
+def _read(job: Job, file: Path) -> Written | KernelModel | InputError:
+    try:
+        return read_weights(file, job.table.encoding)
+    except InputError as error:
+        return error
+
+
+def _under_their_kernel(job: Job, saved: list[Written | KernelModel]) -> Job:
+    """Where every file is a model with the same kernel, that stands for any of its flags that were left out."""
+    options = job.options
+    kernels = [each.kernel if isinstance(each, KernelModel) else {} for each in saved]
+    kernel = kernels[0] if kernels and kernels.count(kernels[0]) == len(kernels) else {}
+    if kernel and options.kernel in (None, kernel["kernel"]):
+        left_out = {name: value for name, value in kernel.items() if getattr(options, name) is None}
+        return replace(job, problem=inputs.state(Namespace(**vars(options) | left_out), job.table))
+    return replace(job, problem=job.problem.in_features()) if options.kernel == "linear" else job  # type: ignore[attr-defined]
 
 
 def _without_output(files: list[Path], out: str | None) -> list[Path]:
@@ -55,8 +79,14 @@ def _without_output(files: list[Path], out: str | None) -> list[Path]:
     return others
 
 
-def _grade_file(job: Job, solution: Solution, file: Path) -> Grade:
-    saved = read_weights(file, job.table.encoding)
+def _grade_file(job: Job, solution: Solution, file: Path, saved: Written | KernelModel | InputError) -> Grade:
+    if isinstance(saved, InputError):
+        raise saved
+    if isinstance(job.problem, KernelSVM):
+        return Grade(str(file), cc.verify(job.problem, saved, tol=job.options.tol, solution=solution))
+    if isinstance(saved, KernelModel):
+        flags = " ".join(f"--{name} {value}" for name, value in saved.kernel.items())
+        raise InputError("the model has a kernel, and the problem is linear", advice=f"verify it with {flags}")
     if (run := _as_run(job.problem, saved)) is None:
         return _grade_weights(job, solution, file, saved)
     replay = dict(saved.options)

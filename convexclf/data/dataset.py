@@ -20,7 +20,7 @@ from convexclf.data.arrays import (
     check_same_order,
 )
 from convexclf.data.encoding import Encoding
-from convexclf.data.foreign import Resident
+from convexclf.data.foreign import Backbone, Resident
 from convexclf.data.given import BLURRED, Given, as_fractions, is_blurred, lost_in_floats
 from convexclf.data.probabilities import Probabilities
 from convexclf.data.watch import Watch
@@ -60,6 +60,7 @@ class Dataset:
     watch: Watch | None = None
     """On a matrix that its owner may still edit."""
     resident: Resident | None = None
+    backbone: Backbone | None = None
 
     @classmethod
     def of(

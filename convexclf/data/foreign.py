@@ -1,5 +1,7 @@
 """Other libraries' arrays, wherever they are held, as NumPy's and SciPy's. None of those libraries is imported."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +25,30 @@ class Resident:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """The frozen part of a PyTorch model, whose outputs are the rows."""
+
+    head: str
+    """The name of the linear layer that takes them."""
+    digests: Mapping[str, str]
+    """Of each other entry of the model's `state_dict`."""
+
+    @classmethod
+    def of(cls, state: Mapping[str, Any], head: str) -> "Backbone":
+        return cls(head, {name: _digest(value) for name, value in state.items() if name.rpartition(".")[0] != head})
+
+    def is_behind(self, state: Mapping[str, Any]) -> bool:
+        return f"{self.head}.weight" in state and not self.digests.keys().isdisjoint(state)
+
+    def changed_in(self, state: Mapping[str, Any]) -> list[str]:
+        return [name for name, digest in self.digests.items() if name in state and _digest(state[name]) != digest]
+
+
+def _digest(values: Any) -> str:
+    return hashlib.sha256(np.ascontiguousarray(on_host(values), float).tobytes()).hexdigest()
 
 
 def on_host(values: Any) -> Any:

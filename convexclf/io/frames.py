@@ -42,15 +42,15 @@ def as_pandas(X: Any) -> Any:
     return frame
 
 
-def has_categories(frame: Any) -> bool:
-    return any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
+def is_all_numbers(frame: Any) -> bool:
+    return all(is_numbers(column) for _, column in frame.items())
 
 
 def read_frame(frame: Any) -> tuple[Array, Encoding]:
     """Training features. A category column's baseline is its first category that occurs."""
     frame = _with_lists_widened(frame)
     names = tuple(map(str, frame.columns))
-    if not len(frame) or all(is_numbers(column) for _, column in frame.items()):
+    if not len(frame) or is_all_numbers(frame):
         return _numbers(frame), Encoding(names, None, ())
     grid = _grid(frame)
     numeric = dict.fromkeys(name for name in names if is_numbers(grid.cells[name]))

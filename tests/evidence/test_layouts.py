@@ -65,7 +65,7 @@ def test_classes_that_are_listed_in_another_order_are_no_failure(tmp_path):
         ("class-order-a.csv", "class-order-a.weights.csv", "--model softmax -C 1", 0, " ok "),
         ("square-weights-a.csv", "square-weights-a.weights.txt", "--model softmax -C 1", 0, "column per class"),
         ("run-b-first-a.csv", "run-b-first-a.run.csv", "--model logistic", 0, "first number is b"),
-        ("coef-and-errors-a.csv", "coef-and-errors-a.weights.csv", "--model logistic", 2, "standard errors"),
+        ("coef-and-errors-a.csv", "coef-and-errors-a.weights.csv", "--model logistic", 0, " ok "),
     ],
 )
 def test_optimal_weights_in_a_file_never_fail(cli, data, weights, options, code, words):

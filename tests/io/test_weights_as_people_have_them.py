@@ -127,8 +127,8 @@ def test_liblinears_classes_are_in_the_order_of_their_first_rows(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("kernel_type linear", "kernel_type rbf", "rbf kernel"),
-        ("svm_type c_svc", "svm_type ", "only a linear classifier"),
+        ("kernel_type linear", "kernel_type sigmoid", "sigmoid kernel"),
+        ("svm_type c_svc", "svm_type ", "only a classifier"),
         ("total_sv 20", "total_sv 21", "20 of its 21"),
         ("label 1 -1", "label 1 2", "classes are"),
         ("3:-0.66", "4:-0.66", "features are not"),

@@ -1,9 +1,12 @@
 """A kernel classifier's objective against the certified optimum."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
 
 from convexclf.analysis.verify.verdict import Verdict, support_changes
 from convexclf.certify.judgement import ALARM, UNDECIDED, outcome_of
@@ -12,10 +15,14 @@ from convexclf.certify.kernel.terms import kernel_terms
 from convexclf.certify.objective import evaluate
 from convexclf.data.arrays import as_numbers
 from convexclf.errors import InputError
+from convexclf.io.weights.layouts import KernelModel, Written
 from convexclf.problems.kernel_svm import KernelSVM
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solvers.solve import solve
+
+PRINTED = 1e-5  # The rounding of a model file's numbers, which have at least six digits.
+PROJECTIONS = 6
 
 
 def verify_kernel(problem: KernelSVM, coefficients: Any, b: Any, tol: float, solution: Any) -> Verdict:
@@ -73,10 +80,16 @@ def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:
     """Multipliers α have no negative entry, and the coefficients α·y of a classifier must have one."""
     if isinstance(coefficients, KernelSolution):
         return _read(problem, coefficients.alpha, coefficients.b)
-    if isinstance(coefficients, str | os.PathLike) or hasattr(coefficients, "predict"):
+    if isinstance(coefficients, str | os.PathLike):
+        from convexclf.io.weights.reader import read_weights  # pandas is slow to import, and arrays do not need it.
+
+        coefficients = read_weights(coefficients, problem.data.file_encoding)
+    if isinstance(coefficients, KernelModel):
+        return _on_rows(problem, coefficients)
+    if isinstance(coefficients, Written) or hasattr(coefficients, "predict"):
         raise InputError(
-            "a kernel SVM is verified by its multipliers, and a model or a file does not say which rows they belong to",
-            advice="give αᵢ for each row, or call verify_estimator for a fitted SVC",
+            "a kernel SVM is verified by its multipliers, and this does not say which rows they belong to",
+            advice="give LIBSVM's or SVM-light's model file, or αᵢ for each row, or call verify_estimator for an SVC",
         )
     beta = as_numbers(coefficients, "w").ravel()
     intercept = as_numbers(b, "b").ravel()
@@ -85,3 +98,26 @@ def _read(problem: KernelSVM, coefficients: Any, b: Any) -> tuple[Array, float]:
     if not np.isfinite(np.append(beta, intercept)).all():
         raise InputError("the multipliers or b hold NaN or infinity")
     return beta * problem.signs if (beta >= 0).all() else beta, float(intercept[0])
+
+
+def _on_rows(problem: KernelSVM, model: KernelModel) -> tuple[Array, float]:
+    """Each support vector's coefficient goes to the row that it is a rounded copy of."""
+    ours = {"kernel": problem.kernel.name, **vars(problem.kernel)}
+    kernel, *options = model.kernel
+    if ours[kernel] != model.kernel[kernel] or any(
+        not math.isclose(ours[name], model.kernel[name], rel_tol=PRINTED) for name in options
+    ):
+        theirs = ", ".join(f"{name} {value}" for name, value in model.kernel.items())
+        raise InputError(f"the model has {theirs}, and the problem K = {problem.kernel.text}: state the model's kernel")
+    if not np.isfinite([*model.coefficients, model.b, model.vectors.sum()]).all():
+        raise InputError("the model holds NaN or infinity")
+    sizes = np.where((maxima := problem.rows.column_maxima()) > 0, maxima, 1.0)
+    directions = np.random.default_rng(0).standard_normal((problem.rows.d, PROJECTIONS)) / sizes[:, None]
+    _, rows = KDTree(problem.X @ directions).query(model.vectors @ directions)
+    found = sparse.csr_array(matrices.take(problem.X, rows))
+    if (faults := abs(found - model.vectors) > PRINTED * abs(found)).nnz:
+        raise InputError(
+            f"the model's support vector {faults.nonzero()[0][0] + 1} is no row of the data",
+            advice="give the rows that it was trained on, scaled as they were then",
+        )
+    return np.bincount(rows, model.coefficients, problem.rows.n), float(model.b)

@@ -60,18 +60,27 @@ def sample(head: str, separator: str, skip: int) -> list[Row]:
 
 
 def find_separator(head: str, skip: int) -> str:
-    """The separator that gives rows of equal length and the most numbers."""
+    """The separator that gives rows of equal length and the most numbers.
 
-    def score(separator: str) -> float:
+    A comma that divides the rows less evenly than a rarer character does is a decimal mark.
+    """
+
+    def score(separator: str) -> tuple[float, float]:
+        """The share of rows that have the usual length, and of cells that are numbers."""
         rows = sample(head, separator, skip) if separator in head else []
         width, count = Counter(len(row.cells) for row in rows[::-1]).most_common(1)[0] if rows else (0, 0)
         if width < 2:
-            return 0
+            return 0, 0
         cells = [cell for row in rows[-SAMPLE_ROWS:] for cell in row.cells[:SAMPLE_ROWS] if cell]
         numeric = sum(looks_numeric(cell) and " " not in cell for cell in cells) / len(cells or [""])
-        return count / len(rows) + numeric - SPACE_HANDICAP * (separator == " ")
+        return count / len(rows), numeric
 
-    return max(SEPARATORS, key=score)
+    scores = {separator: score(separator) for separator in SEPARATORS}
+    if any(scores[rarer][0] > scores[","][0] for rarer in "\t;"):
+        del scores[","]
+    return max(
+        scores, key=lambda separator: sum(scores[separator]) - SPACE_HANDICAP * (separator == " " and any(scores[" "]))
+    )
 
 
 def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple[list[Row], Row | None, list[Row]]:

@@ -1,6 +1,6 @@
 """The weights inside a fitted object: a PyTorch module or its `state_dict`, or a scikit-learn or statsmodels model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from convexclf.data.arrays import as_numbers
 from convexclf.data.dataset import Dataset
 from convexclf.data.foreign import on_host
 from convexclf.errors import InputError, listed
-from convexclf.io.weights import behaviour, modules, named
+from convexclf.io.weights import behaviour, modules, named, names
 from convexclf.io.weights.layouts import Written, layouts
 from convexclf.results import Record
 from convexclf.rows import Array
@@ -26,16 +26,23 @@ def weights_in(source: Any, data: Dataset, shape: tuple[int, ...]) -> Written | 
     if isinstance(source, Record) and hasattr(source, "w"):
         raise InputError(f"w is a {type(source).__name__}", advice="give its w and its b")
     if modules.is_module(source):
-        return _of_module(modules.unwrapped(source), data, shape)
+        module = modules.unwrapped(source)
+        if data.backbone is not None and data.backbone.is_behind(module.state_dict()):
+            return of_arrays(modules.of_head(module.state_dict(), data.backbone))
+        return _of_module(module, data, shape)
     if hasattr(source, "state_dict"):
         return of_arrays(source.state_dict())
-    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in source.values()):
+    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in flattened(source).values()):
         is_by_feature = per_class and set(map(str, source)) >= set(data.features)
-        return None if is_by_feature else of_arrays(source)
+        return None if is_by_feature else of_arrays(modules.of_head(flattened(source), data.backbone))
+    if isinstance(source, list | tuple) and (layer := of_list(source)) is not None:
+        return layer
     if hasattr(source, "coef_") and hasattr(source, "classes_"):
         return _of_scikit_learn(source, data)
     if hasattr(source, "params") and hasattr(source, "model") and not hasattr(source, "iloc"):
         return _of_statsmodels(source, data, per_class)
+    if hasattr(source, "get_weights"):
+        raise InputError(f"w is a {type(source).__name__}", advice="if it is one dense layer, give its get_weights()")
     if hasattr(type(source), "fit"):
         raise InputError(
             f"the {type(source).__name__} has no coef_ of its own",
@@ -63,6 +70,27 @@ def _of_module(module: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     )
 
 
+def flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """A tree of parameters, such as Flax's, with its keys joined by dots as a `state_dict`'s are."""
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        inside = flattened(value) if isinstance(value, Mapping) else None
+        flat |= {name: value} if inside is None else {f"{name}.{key}": leaf for key, leaf in inside.items()}
+    return flat
+
+
+def of_list(arrays: Sequence[Any]) -> Written | None:
+    """A layer's weights and then its bias, as Keras's ``get_weights()`` lists them. None for any other list."""
+    if len(arrays) not in (2, 4, 6, 8) or any(map(named.has_names, arrays)) or not np.iterable(on_host(arrays[0])):
+        return None
+    parts = [as_numbers(part, "w") for part in arrays]
+    if parts[0].ndim <= parts[1].ndim and (parts[0].ndim > 1 or parts[1].size != 1 or parts[0].size == 1):
+        return None
+    if len(parts) > 2:
+        raise InputError(f"there are {len(parts)} arrays, so more than one layer: only a linear model can be verified")
+    return Written(parts[0], parts[1])
+
+
 def of_arrays(arrays: Mapping[str, Any]) -> Written:
     weight, bias = layer_keys(arrays)
     if bias is None and (others := [name for name in arrays if name != weight]):
@@ -78,9 +106,9 @@ def as_keyed(key: str, w: Array, b: Any) -> Written:
     return Written(w.mT if is_kernel else w, b, is_oriented=is_kernel)
 
 
-def check_plain_weight(names: Any) -> None:
+def check_plain_weight(keys: Any) -> None:
     """Refuse a layer whose weight is worked out from other tensors, which are then what is trained and decayed."""
-    if computed := [name for name in names if str(name).rpartition(".")[2] in COMPUTED_WEIGHT]:
+    if computed := [name for name in keys if str(name).rpartition(".")[2] in COMPUTED_WEIGHT]:
         raise InputError(
             f"the layer's weight is computed from {listed(computed)}, as under pruning, weight_norm or spectral_norm, "
             "so its training minimises no objective of ours",
@@ -112,7 +140,7 @@ def layer_keys(arrays: Mapping[str, Any]) -> tuple[str, str | None]:
 
 def in_class_order(w: Array, b: Array, theirs: Any, ours: Any) -> tuple[Array, Array]:
     """Weights whose classes are in another order, as ours. One row counts toward the last of two classes."""
-    if (order := named.class_order(theirs, labels.as_scalars(np.asarray(ours)))) is None:
+    if (order := names.class_order(theirs, labels.as_scalars(np.asarray(ours)))) is None:
         raise InputError(
             f"the model's classes are {listed(theirs)} and the data's are {listed(ours)}: give its training data"
         )
@@ -126,8 +154,8 @@ def in_class_order(w: Array, b: Array, theirs: Any, ours: Any) -> tuple[Array, A
 def _of_scikit_learn(model: Any, data: Dataset) -> Written:
     w = np.atleast_2d(as_numbers(model.coef_, "coef_"))
     b = np.broadcast_to(as_numbers(model.intercept_, "intercept_"), len(w))
-    names = behaviour.feature_names(model)
-    order = named.feature_order(list(map(str, names)), data.features) if data.names and names is not None else None
+    own = behaviour.feature_names(model)
+    order = names.feature_order(list(map(str, own)), data.features) if data.names and own is not None else None
     ours = in_class_order(w if order is None else w[:, order], b, model.classes_, data.classes)
     if w.shape[1] == data.rows.d and np.isfinite(w).all():  # Anything else is refused later, for its own cause.
         behaviour.check_estimator(model, data, w, b, order)
@@ -142,12 +170,12 @@ def _of_statsmodels(result: Any, data: Dataset, per_class: bool) -> Written:
     params = np.vstack([np.zeros(params.shape[1]), params]) if per_class else params
     if (order := _statsmodels_classes(result.model, data)) is not None:
         params = params[order] if per_class else params * (order[1] - order[0])
-    names = list(result.model.exog_names)
+    columns = list(result.model.exog_names)
     if data.names and hasattr(result.params, "iloc"):
-        return named.by_name(pd.DataFrame(params, columns=names), data, per_class=per_class)
-    if len(names) == data.rows.d:
+        return named.by_name(pd.DataFrame(params, columns=columns), data, per_class=per_class)
+    if len(columns) == data.rows.d:
         return Written(params, is_oriented=True)
-    is_constant = np.isin(names, ("const", "Intercept"))
+    is_constant = np.isin(columns, ("const", "Intercept"))
     return Written(params[:, ~is_constant], params[:, is_constant].sum(axis=1), is_oriented=True)
 
 

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.errors import InputError
 from convexclf.rows import Array
@@ -17,6 +18,7 @@ from convexclf.rows import Array
 TRANSPOSED = "w is transposed, with a column per class"
 B_FIRST = "the first number is b, so that b comes before w"
 SAME_ORDER = "w and b have their classes in one order"
+REFERENCE = "is the reference, with weights of zero"
 
 
 class Written(NamedTuple):
@@ -34,6 +36,18 @@ class Written(NamedTuple):
     """Where each class stood before the names of that part put it in order. None if the part names no class."""
     options: Mapping[str, Any] = MappingProxyType({})
     """What a file that holds a run says of its steps."""
+    reference: int | None = None
+    """The class that has no weights, if names show which."""
+
+
+class KernelModel(NamedTuple):
+    """The score is Σ coefficientⱼ·K(vectorⱼ, x) + b."""
+
+    kernel: dict[str, Any]
+    """As `KernelSVM` takes it."""
+    vectors: sparse.csr_array
+    coefficients: Array
+    b: float
 
 
 class Layout(NamedTuple):
@@ -49,23 +63,42 @@ def layouts(run: Sequence[Written], shape: tuple[int, ...], *, has_intercept: bo
     numbers = [_in_one_line(each, shape) for each in run]
     for position, words in enumerate(places[-1]):
         points = [own[at.get(words, next(iter(at.values())))] for own, at in zip(numbers, places, strict=True)]
-        yield Layout(words if position else None, np.array(points))
+        yield Layout(words if position or REFERENCE in words else None, np.array(points))
 
 
 def places_of(weights: Written, shape: tuple[int, ...], *, has_intercept: bool) -> dict[str, Array]:
     """For each layout, where each coefficient stands among the numbers of w and then b."""
     classes = math.prod(shape[:-1])
     features = shape[-1] - 1
-    if weights.b is not None and np.size(weights.b) not in (1, classes):
-        raise InputError(f"b has shape {np.shape(weights.b)}: give one number{' per class' * (classes > 1)}")
     holds_b = weights.b is None and (has_intercept or weights.w.size != classes * features)
     may_move_b = holds_b and has_intercept and not weights.is_b_last
-    if places := _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b):
+    in_b = 1 if weights.b is None else np.size(weights.b)
+    if in_b in (1, classes) and (places := _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b)):
         return places | _in_the_others_order(weights, places)
+    if classes > 1 and in_b in (1, classes - 1) and (places := _beside_a_reference(weights, shape, has_intercept)):
+        return places
+    if in_b not in (1, classes):
+        raise InputError(f"b has shape {np.shape(weights.b)}: give one number{' per class' * (classes > 1)}")
     if holds_b:
         raise InputError(f"it has shape {weights.w.shape}, not {shape}: give the {features:,} weights, then b")
     wanted = (*shape[:-1], features)
     raise InputError(f"w has shape {weights.w.shape}, not {wanted}: give one weight per feature, and b separately")
+
+
+def _beside_a_reference(weights: Written, shape: tuple[int, ...], has_intercept: bool) -> dict[str, Array]:
+    """R and statsmodels leave out the first class, and SAS and SPSS the last. Its place is that of a last zero."""
+    classes, width = shape
+    holds_b = weights.b is None and (has_intercept or weights.w.size != (classes - 1) * (width - 1))
+    may_move_b = holds_b and has_intercept and not weights.is_b_last
+    places = _places(weights.w.shape, (classes - 1, width), holds_b, weights.is_oriented, may_move_b)
+    references = {"the first class": 0, "the last class": classes - 1}
+    if weights.reference is not None:
+        references = {"the class that is not named": weights.reference}
+    return {
+        _joined(f"{name} {REFERENCE}", words): np.insert(table, reference, -1, axis=0)
+        for name, reference in references.items()
+        for words, table in places.items()
+    }
 
 
 def _in_the_others_order(weights: Written, places: dict[str, Array]) -> dict[str, Array]:
@@ -79,8 +112,8 @@ def _in_the_others_order(weights: Written, places: dict[str, Array]) -> dict[str
 
 
 def _in_one_line(weights: Written, shape: tuple[int, ...]) -> Array:
-    b = np.zeros(math.prod(shape[:-1])) + np.ravel(0.0 if weights.b is None else weights.b)
-    return np.append(weights.w, b)
+    b = np.resize(0.0 if weights.b is None else weights.b, math.prod(shape[:-1]))
+    return np.concatenate([np.ravel(weights.w), b, [0.0]])
 
 
 @cache

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from convexclf.errors import InputError
+from convexclf.data.foreign import Backbone
+from convexclf.errors import InputError, listed
 from convexclf.io.weights.behaviour import in_runs, term_sizes
 from convexclf.rows import Array, Rows
 
@@ -37,6 +38,18 @@ def unwrapped(module: Any) -> Any:
     return unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
 
 
+def of_head(state: Mapping[str, Any], backbone: Backbone | None) -> Mapping[str, Any]:
+    """If the rows came from a frozen backbone that is in this `state_dict` too, the entries of its head."""
+    if backbone is None or not backbone.is_behind(state):
+        return state
+    if changed := backbone.changed_in(state):
+        raise InputError(
+            f"the backbone is not the one that gave the problem's rows ({listed(changed, 3)} changed)",
+            advice="freeze it and keep it in eval() mode, or call torch_problem again",
+        )
+    return {name: value for name, value in state.items() if name not in backbone.digests}
+
+
 def other_layers(module: Any) -> list[str]:
     """The kinds of PyTorch's own layers in it that are no part of a linear classifier."""
     leaves = [each for each in module.modules() if not list(each.children()) and getattr(each, "p", 1) != 0]
@@ -60,7 +73,7 @@ class Probe:
             self.row_shape = shape
             self.dtype = dtype
             try:
-                self.module = _copied(module).to(dtype).train(is_training)
+                self.module = copied(module).to(dtype).train(is_training)
                 self._output(self.first).reshape(len(self.first), -1)
                 return
             except Exception as error:  # It is the user's own code, which may raise anything.
@@ -114,7 +127,7 @@ class Probe:
             return self.module(torch.tensor(np.reshape(X, (len(X), *self.row_shape)), dtype=self.dtype).to(self.device))
 
 
-def _copied(module: Any) -> Any:
+def copied(module: Any) -> Any:
     """What cannot be copied, such as a lock or a list of earlier outputs with their graphs, is shared."""
     shared = {}
     for part in module.modules():

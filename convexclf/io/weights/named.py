@@ -1,7 +1,6 @@
-"""Weights that carry names are matched to the features by those names, and never by position."""
+"""Weights that carry names are matched to the features and classes by those names, and never by position."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,46 +9,9 @@ from convexclf.data import labels
 from convexclf.data.arrays import as_numbers, is_frame
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError, listed
-from convexclf.io.tables.cells import key, place_of
+from convexclf.io.tables.cells import key
 from convexclf.io.weights.layouts import Written
-from convexclf.rows import Array
-
-INTERCEPT_NAMES = ("intercept", "(intercept)", "const", "_cons", "bias", "b")
-
-
-def feature_order(names: Sequence[str], features: Sequence[str], *, may_end_in_b: bool = False) -> Array | None:
-    """The place among `names` of each feature and then of the intercept, if one is named. None if no feature is.
-
-    An indicator may be spelt as we do (``site=north``), as patsy does or as ``get_dummies`` does. With `may_end_in_b`,
-    a last name that is left over is the intercept's, whatever it is.
-    """
-    matches = _matches(names, features)
-    if not any(match is not None for match in matches) or _counts_from_one(names, features):
-        return None
-    places: dict[int | None, int] = {match: place for place, match in enumerate(matches) if match is not None}
-    others = [place for place, match in enumerate(matches) if places.get(match) != place]
-    intercepts = [
-        place
-        for place in others
-        if matches[place] is None
-        and (key(names[place]) in INTERCEPT_NAMES or (may_end_in_b and place == len(names) - 1))
-    ]
-    faults = []
-    if missing := [feature for j, feature in enumerate(features) if j not in places]:
-        faults.append(f"none is named {listed(map(repr, missing))}")
-    if unknown := [names[place] for place in others if place not in intercepts[:1]]:
-        faults.append(f"there is no feature left for {listed(map(repr, unknown))}")
-    if faults:
-        raise InputError(
-            f"the weights' names match the features only in part ({'; '.join(faults)}): "
-            "name one weight after each feature, or leave out the names to match by position"
-        )
-    return np.array([places[j] for j in range(len(features))] + intercepts)
-
-
-def intercept_last(names: Sequence[str]) -> Array:
-    """The names' own order, but for an intercept, which statsmodels and R list first."""
-    return np.argsort([key(name) in INTERCEPT_NAMES[:-1] for name in names], kind="stable")
+from convexclf.io.weights.names import class_order, feature_order, intercept_last, is_counting, is_intercept
 
 
 def has_names(w: Any) -> bool:
@@ -63,11 +25,12 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Written:
     """
     if not has_names(w):
         return Written(as_numbers(w, "w"))
-    import pandas as pd
+    import pandas as pd  # It is slow to import, and arrays do not need it.
 
     from convexclf.io.frames import as_pandas
+    from convexclf.io.weights.tidy import tidy
 
-    table = as_pandas(w) if is_frame(w) else pd.Series(w).to_frame().T
+    table = tidy(as_pandas(w) if is_frame(w) else pd.Series(w).to_frame(), data.file_encoding)
     classes = labels.as_scalars(data.classes) if per_class else []
     if (found := _by_features(table, data.features, classes, may_end_in_b=False)) is not None:
         return found
@@ -76,7 +39,7 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Written:
         is_a_series_name = len(names) == 1 and table.size > 1
         if (
             may_be_features
-            and not (_is_counting(names) or is_a_series_name)
+            and not (is_counting(names) or is_a_series_name)
             and (data.names or names.dtype.kind in "iu")
         ):
             raise InputError(
@@ -87,15 +50,15 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Written:
 
 
 def of_file(table: Any, features: Sequence[str], classes: Sequence[Any]) -> Written:
-    """The same for a file's table, which is taken in its own order if it names no feature."""
+    """The same for a file's tidy table, which is taken in its own order if it names no feature."""
     found = _by_features(table, features, classes, may_end_in_b=True)
     return _by_position(table, classes) if found is None else found
 
 
 def _by_features(table: Any, features: Sequence[str], classes: Sequence[Any], *, may_end_in_b: bool) -> Written | None:
-    for frame in (table, table.T):
+    for frame in sorted((table, table.T), key=lambda frame: frame.shape[1] < len(features)):
         names = list(map(str, frame.columns))
-        could_name_them = not _is_counting(frame.columns) or set(names) == set(features)
+        could_name_them = not is_counting(frame.columns) or set(names) == set(features)
         if could_name_them and (order := feature_order(names, features, may_end_in_b=may_end_in_b)) is not None:
             return _oriented(frame.iloc[:, order], classes, is_b_last=True)
     return None
@@ -113,8 +76,20 @@ def _by_position(table: Any, classes: Sequence[Any]) -> Written:
 
 
 def _oriented(frame: Any, classes: Sequence[Any], *, is_b_last: bool) -> Written:
-    values, order = by_class(frame, classes)
-    return Written(as_numbers(values, "w"), is_oriented=True, is_b_last=is_b_last, w_order=order)
+    reference = _left_out(frame.index, classes)
+    values, order = by_class(frame, [label for k, label in enumerate(classes) if k != reference])
+    return Written(
+        as_numbers(values, "w"), None, True, is_b_last, order if reference is None else None, reference=reference
+    )
+
+
+def _left_out(names: Any, classes: Sequence[Any]) -> int | None:
+    """The reference class, if these name every class but one."""
+    if len(names) != len(classes) - 1 or is_counting(names) or is_counting(names, start=1):
+        return None
+    given = set(map(key, labels.as_scalars(np.asarray(names))))
+    absent = [k for k, label in enumerate(classes) if key(label) not in given]
+    return absent[0] if len(absent) == 1 else None
 
 
 def by_class(values: Any, classes: Sequence[Any]) -> tuple[Any, tuple[int, ...] | None]:
@@ -128,61 +103,15 @@ def by_class(values: Any, classes: Sequence[Any]) -> tuple[Any, tuple[int, ...] 
     return values.iloc[order], tuple(order)
 
 
-def class_order(theirs: Any, ours: Sequence[Any]) -> list[int] | None:
-    """The place among theirs of each of our classes, or None if they are not the same classes."""
-    given = labels.as_scalars(np.asarray(theirs))
-    places = [place for label in ours if (place := place_of(label, given)) is not None]
-    return places if len(set(places)) == len(ours) == len(given) else None
-
-
 def _names_classes(names: Any, classes: Sequence[Any]) -> bool:
     """Numbers that only count the lines, from 0 or from 1, are no names."""
-    if len(names) != len(classes) or _is_counting(names):
+    if len(names) != len(classes) or is_counting(names):
         return False
-    if _is_counting(names, start=1):
+    if is_counting(names, start=1):
         return class_order(names, classes) is not None
     return bool(set(map(key, labels.as_scalars(np.asarray(names)))) & set(map(key, classes)))
 
 
 def _names_b(names: Any) -> bool:
     """A plain b may be a feature, unless it comes last."""
-    return any(key(name) in INTERCEPT_NAMES[:-1] for name in names) or list(map(key, names[-1:])) == ["b"]
-
-
-def _is_counting(names: Any, start: int = 0) -> bool:
-    return list(map(str, names)) == [str(number + start) for number in range(len(names))]
-
-
-def _counts_from_one(names: Sequence[str], features: Sequence[str]) -> bool:
-    """statsmodels calls an array's columns x1, x2, ..., and we call them x0, x1, ...."""
-    others = [name for name in names if key(name) not in INTERCEPT_NAMES]
-    numbered = [f"x{j}" for j in range(len(features) + 1)]
-    return list(features) == numbered[:-1] and others == numbered[1:]
-
-
-def _matches(names: Sequence[str], features: Sequence[str]) -> list[int | None]:
-    """Each name's feature: spelt exactly as we do, or else in the one way that no two features share."""
-    exact = {feature: j for j, feature in enumerate(features)}
-    if len(exact) < len(features):
-        return list(range(len(features))) if list(names) == list(features) else [None] * len(names)
-    loose: dict[str, int | None] = {}
-    if not exact.keys() >= set(names):
-        for j, feature in enumerate(features):
-            for spelling in set(map(key, _spellings(feature))):
-                loose[spelling] = None if spelling in loose else j
-    return [exact[name] if name in exact else loose.get(key(_without_wrapper(name))) for name in names]
-
-
-def _spellings(feature: str) -> Iterator[str]:
-    yield from (feature, f"{feature}[T.True]")
-    for sign in re.finditer("=", feature):
-        column = feature[: sign.start()]
-        level = feature[sign.end() :]
-        for text in (level, f"{level}.0") if level.lstrip("-").isdecimal() else (level,):
-            yield from (f"{column}[T.{text}]", f"{column}_{text}")
-
-
-def _without_wrapper(name: str) -> str:
-    """patsy writes ``C(rank)[T.2]`` for a column of numbers, and ``Q("a b")`` for a name that is no identifier."""
-    name = re.sub(r"""Q\((["'])(.*?)\1\)""", r"\2", name)
-    return re.sub(r"^C\((.*)\)(?=\[T\.)", r"\1", name)
+    return any(map(is_intercept, names)) or list(map(key, names[-1:])) == ["b"]

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,16 +21,18 @@ from convexclf.io.tables.cells import is_word, key
 from convexclf.io.tables.delimited import read_delimited
 from convexclf.io.tables.detection import binary_format
 from convexclf.io.tables.formats import read_grid
-from convexclf.io.tables.grid import Grid, unnamed
+from convexclf.io.tables.grid import Grid
 from convexclf.io.tables.named_arrays import mat_arrays
 from convexclf.io.tables.source import PathLike, Source, as_utf8, load, parsing, reading
-from convexclf.io.weights import libsvm_models, named
-from convexclf.io.weights.fitted import as_keyed, layer_keys
-from convexclf.io.weights.layouts import Written
+from convexclf.io.troubles import noting
+from convexclf.io.weights import libsvm_models, named, names, printed
+from convexclf.io.weights.fitted import as_keyed, flattened, layer_keys, of_list
+from convexclf.io.weights.layouts import KernelModel, Written
+from convexclf.io.weights.tidy import NAME_HEADINGS, tidy
 from convexclf.rows import Array
 
 PICKLED = "it is a pickle, which could run code if it were opened: save the state_dict as safetensors, .npz or JSON"
-ROW_HEADINGS = (unnamed(0), "class", "label", "feature", "index")
+SERIES_FOOTER = re.compile(r"\n(Name: .*, )?dtype: \w+\s*\Z")  # What `print` puts under a pandas Series.
 RUN_COLUMNS = ("epoch", "step", "iteration", "iter", "loss", "objective", "accuracy")  # A log's other columns.
 RUN_OPTIONS = ("step", "batches", "momentum", "nesterov", "rounding")
 FEATURE_KEYS = ("features", "feature_names", "feature_names_in_")
@@ -38,8 +40,8 @@ CLASS_KEYS = ("classes", "classes_", "class_names")
 TENSOR_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8"}
 
 
-def read_weights(path: PathLike, encoding: Encoding | None = None) -> Written:
-    """One set of weights, or a run with one more axis in front. A single row or column of numbers is 1-D.
+def read_weights(path: PathLike, encoding: Encoding | None = None) -> Written | KernelModel:
+    """One set of weights, a run with one more axis in front, or a kernel model. One row or column of numbers is 1-D.
 
     Whatever is named after the features or classes of `encoding` is put in its order, with an intercept last. Nothing
     is ever unpickled.
@@ -60,7 +62,7 @@ def _refuse_pickles(path: PathLike) -> None:
             raise InputError(PICKLED)
 
 
-def _read(source: Source, encoding: Encoding | None) -> Written:
+def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
     kind = binary_format(source.data)
     if kind == "npy":
         with parsing(".npy without pickles"):
@@ -79,12 +81,26 @@ def _read(source: Source, encoding: Encoding | None) -> Written:
         return _table(read_grid(source, DEFAULTS), encoding)
     source = as_utf8(source, None)
     text = source.data.decode().strip()
-    if text.startswith(("{", "[")):
+    if text.startswith("{") or re.match(r"\[\s*\{", text):
         return _json(text, encoding)
+    if printed.OPENING.match(text) and not names.is_intercept(re.split(r"[\s,;]", text)[0]):
+        return _of_printed(printed.arrays_in(text))
     if text.startswith(libsvm_models.FIRST_WORDS) and encoding is not None:
-        w, b = libsvm_models.read_model(text, encoding)
+        if isinstance(model := libsvm_models.read_model(text, encoding), KernelModel):
+            return model
+        w, b = model
         return Written(_checked(w, "w", keep_column=True), _checked(b, "b"), is_oriented=True)
-    return _table(_delimited(source, text.splitlines()), encoding)
+    if footer := SERIES_FOOTER.search(whole := source.data.decode()):
+        source = replace(source, data=whole[: footer.start()].encode(), path=None)
+    return _table(_delimited(source, source.data.decode().strip("\r\n").splitlines()), encoding)
+
+
+def _of_printed(arrays: list[Any]) -> Written:
+    """One array; a run with one for each iterate; or w and then b, apart or in one list."""
+    items = arrays[0] if len(arrays) == 1 and isinstance(arrays[0], list) else arrays
+    if (layer := of_list(items)) is not None:
+        return _of_arrays({"w": layer.w, "b": layer.b})
+    return Written(_checked(items, "w"))
 
 
 def _tensor(dtype: str, shape: list[int], data: bytes) -> Array:
@@ -99,11 +115,11 @@ def _tensor(dtype: str, shape: list[int], data: bytes) -> Array:
 def _json(text: str, encoding: Encoding | None) -> Written:
     with parsing("JSON"):
         saved = json.loads(text)
-    if isinstance(saved, list) and saved and all(isinstance(item, dict) for item in saved):
-        saved = {"iterates": saved}
-    saved = saved if isinstance(saved, dict) else {"w": saved}
+    saved = saved if isinstance(saved, dict) else {"iterates": saved}
     if "support_vectors" in saved:
         raise InputError("it holds a kernel model, which has no w", advice="check its multipliers with cc.verify")
+    if encoding is not None and saved.keys() >= set(encoding.features) and "w" not in saved:
+        return _of_cells(pd.DataFrame({name: np.atleast_1d(_checked(saved[name], name)) for name in saved}), encoding)
     return _of_document(saved, encoding)
 
 
@@ -116,8 +132,8 @@ def _of_document(saved: dict[str, Any], encoding: Encoding | None) -> Written:
     _check_same_setting(saved, classes, encoding)
     is_ours = "format" in saved
     if features is not None and weights.w.ndim:
-        order = named.feature_order(list(map(str, features)), encoding.features, may_end_in_b=True)
-        order = named.intercept_last(list(map(str, features))) if order is None else order
+        order = names.feature_order(list(map(str, features)), encoding.features, may_end_in_b=True)
+        order = names.intercept_last(list(map(str, features))) if order is None else order
         weights = weights._replace(w=_with_features_in_order(weights.w, order, is_oriented=is_ours))
     return weights._replace(is_oriented=weights.is_oriented or is_ours)
 
@@ -145,6 +161,9 @@ def _of_arrays(saved: Mapping[str, Any]) -> Written:
         return each[0]._replace(w=_checked([one.w for one in each], "w", keep_column=True), b=b)
     if "iterates" in saved or list(saved) == ["arr_0"]:
         return Written(_checked(saved.get("iterates", saved.get("arr_0")), "the array"))
+    if list(saved) == ["arr_0", "arr_1"]:
+        return _of_printed(list(saved.values()))
+    saved = flattened(saved)
     weight, bias = layer_keys(saved)
     w = _checked(saved[weight], weight, keep_column=bias is not None)
     if bias is None or saved[bias] is None:
@@ -188,38 +207,50 @@ def _delimited(source: Source, lines: list[str]) -> Grid:
         raise InputError("each line may be one number with a decimal comma or two numbers: use decimal points")
     first = re.split(r"[\s,;]+", lines[0].strip())
     counting = first == [str(j) for j in range(len(first))] and all("." in line for line in lines[1:])
-    if counting and len(first) == 1:
+    if counting and len(first) == 1 == len(re.split(r"[\s,;]+", lines[1].strip())):
         raise InputError("line 1 holds 0, which may be a data frame's header or a weight: remove it, or write 0.0")
     return read_delimited(source, replace(DEFAULTS, header=counting or None))
 
 
 def _table(grid: Grid, encoding: Encoding | None) -> Written:
-    features = encoding.features if encoding else ()
-    logged = [name for name in grid.names if len(grid.lines) > 1 and key(name) in RUN_COLUMNS and name not in features]
-    naming = [name for name in grid.names if name not in logged and len(grid.names) > 1 and _names_rows(grid, name)]
-    if not (names := [name for name in grid.names if name not in naming + logged]):
+    """A cell that is no number is a fault only if it turns out to be a coefficient, and not a test or its stars."""
+    encoding = encoding or Encoding((), None, ())
+    is_log = len(grid.lines) > 1
+    kept = [name for name in grid.names if not (is_log and key(name) in RUN_COLUMNS) or name in encoding.features]
+    faults: list[InputError] = []
+    columns = {name: _cells(grid, name, faults) for name in kept}
+    if all(values.dtype.kind == "O" for values in columns.values()):
         raise InputError("there are no numbers: write w, then b, in one row or one column")
-    values = np.column_stack([read_column(grid, name, numeric=True).values for name in names])
-    if len(gaps := np.argwhere(np.isnan(values))):
-        raise InputError(f"{grid.place(gaps[0, 0], names[gaps[0, 1]])} has a missing value: fill it")
-    is_unnamed = all(name == unnamed(j) for j, name in enumerate(names))
-    classes = encoding.classes if encoding else ()
-    known = set(map(key, (*features, *classes)))
-    # Of several columns of text, the one that names the rows has the most names that mean something here.
-    rows = max(
-        (list(grid.cells[name]) for name in naming[::-1]), key=lambda own: len(known & set(map(key, own))), default=None
-    )
-    weights = named.of_file(pd.DataFrame(values, rows, None if is_unnamed else names), features, classes)
+    table = pd.DataFrame(columns)
+    if not grid.named:
+        first = grid.cells[grid.names[0]]
+        is_indexed = len(kept) > 1 and len(first) > 2 and first.dtype.kind == "i" and names.is_counting(first)
+        table = table.iloc[:, int(is_indexed) :]
+        table.columns = range(table.shape[1])
+    return _of_cells(table, encoding, faults)
+
+
+def _of_cells(table: Any, encoding: Encoding, faults: Sequence[InputError] = ()) -> Written:
+    table = tidy(table, encoding)
+    if faults and table.isna().any(axis=None):
+        raise faults[0]
+    weights = named.of_file(table, encoding.features, encoding.classes)
     return weights._replace(w=_checked(weights.w, "the table"))
 
 
-def _names_rows(grid: Grid, name: str) -> bool:
-    """Whether a column holds the features' or classes' names, or a data frame's index."""
-    if grid.named and name == grid.names[0] and key(name) in ROW_HEADINGS:
-        return True
-    column = grid.cells[name]
-    # In a single row, a word among the numbers is a typo.
-    return len(column) > 1 and all(isinstance(cell, str) and is_word(cell) for cell in column)
+def _cells(grid: Grid, name: str, faults: list[InputError]) -> Array:
+    """A column's names, or else its numbers. In a single row, a word among the numbers is a typo."""
+    cells = grid.cells[name]
+    is_words = cells.count() > 1 and all(isinstance(cell, str) and is_word(cell) for cell in cells.dropna())
+    if len(grid.names) > 1 and (is_words or (grid.named and key(name) in NAME_HEADINGS and cells.dtype.kind == "O")):
+        return np.asarray(cells, object)
+    values = np.full(len(cells), np.nan)
+    with noting(faults):
+        values = read_column(grid, name, numeric=True).values
+        if np.isnan(values).any():
+            raise InputError(f"{grid.place(int(np.argmax(np.isnan(values))), name)} has a missing value: fill it")
+    is_names = grid.named and key(name) in NAME_HEADINGS and cells.dtype.kind in "iu"
+    return cells.to_numpy() if is_names else values
 
 
 def _checked(values: Any, name: str, *, keep_column: bool = False) -> Array:

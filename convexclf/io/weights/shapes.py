@@ -23,7 +23,10 @@ def one_set(w: Any, b: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     if isinstance(w, str | os.PathLike):
         from convexclf.io.weights.reader import read_weights  # pandas is slow to import, and arrays do not need it.
 
-        written = read_weights(w, data.file_encoding)
+        if not isinstance(written := read_weights(w, data.file_encoding), Written):
+            raise InputError(
+                f"the model has the {written.kernel['kernel']} kernel, and so no w: verify it on a KernelSVM"
+            )
         holds_b = written.b is not None or written.w.size != np.prod(shape[:-1], dtype=int) * data.rows.d
         return _without(b, written) if holds_b or not b.any() else written._replace(b=b)
     written = _written(w, data, shape)
@@ -64,7 +67,7 @@ def iterate_of(item: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     """All the weights in one object, or a pair of w and b in either order."""
     if isinstance(item, Written):
         return item
-    if (inside := weights_in(item, data, shape)) is not None:
+    if not isinstance(item, tuple | list) and (inside := weights_in(item, data, shape)) is not None:
         return inside._replace(b=0.0) if inside.b is None and not inside.is_b_last else inside
     if not isinstance(item, tuple | list) or len(item) != 2:
         return named.by_name(item, data, per_class=len(shape) > 1)
