@@ -15,7 +15,7 @@ from convexclf.io.tables.grid import Grid, frame_grid
 from convexclf.io.tables.label_files import with_labels
 from convexclf.io.tables.parquet import read_folder
 from convexclf.io.tables.source import PathLike, Source, load, reading
-from convexclf.io.troubles import read_or_explain
+from convexclf.io.troubles import NoGoodOptions, read_or_explain
 
 __all__ = ["Features", "Table", "read_features", "read_for_model", "read_table", "table_from_frame"]
 
@@ -54,7 +54,12 @@ def read_for_model(
     """
 
     def read(own: ReadOptions, is_mending: bool) -> Table:
-        table = build_table(parse(own, own.columns), own, needs, is_strict=is_mending)
+        if own.trials != options.trials and needs.classes:  # They would need another model too.
+            raise NoGoodOptions
+        grid = parse(own, own.columns)
+        table = build_table(grid, own, needs, is_strict=is_mending)
+        if own.classes != options.classes and 2 * len(table.lines) < len(grid.lines):
+            raise NoGoodOptions
         if is_mending:
             state(table)
         return table
@@ -79,7 +84,7 @@ def read_features(path: PathLike, encoding: Encoding, options: ReadOptions = DEF
 
 def table_from_frame(frame: Any, options: ReadOptions = DEFAULTS, needs: Needs = ANY_TARGETS) -> Table:
     """Training data from a pandas data frame. Its `lines` count the rows from 1."""
-    return build_table(frame_grid(frame), options, needs)
+    return build_table(frame_grid(frame).without(options.missing), options, needs)
 
 
 def _parser(path: PathLike, given: ReadOptions) -> Callable[[ReadOptions, Iterable[str]], Grid]:
@@ -92,6 +97,7 @@ def _parser(path: PathLike, given: ReadOptions) -> Callable[[ReadOptions, Iterab
 
     def parse(options: ReadOptions, known: Iterable[str]) -> Grid:
         grid = read_folder(path) if source is None else read_grid(replace(source, known=tuple(known)), options)
+        grid = grid.without(options.missing)
         return grid if labels is None else with_labels(grid, labels, options)
 
     return parse

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any
 
 FORMATS = ("table", "libsvm", "arff", "xlsx", "xls", "ods", "parquet", "npz", "npy", "mat")
+REPEATED = ("drop", "missing")
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +38,8 @@ class ReadOptions:
         offset: For logistic regression, the column that is added to each row's score.
         probabilities: In place of a label, a column of probabilities for each class.
         labels: The path of a second file that holds the labels.
+        trials: For binomial counts, the column of each row's trials. The label then counts its successes.
+        missing: Further texts that mark a missing value, such as ``"unknown"``.
 
     Example:
         >>> import convexclf as cc
@@ -63,9 +66,11 @@ class ReadOptions:
     offset: str | None = None
     probabilities: tuple[str, ...] = ()
     labels: str | PathLike[str] | None = None
+    trials: str | None = None
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("drop", "categorical", "probabilities"):  # One name is not a sequence of letters.
+        for name in ("drop", "categorical", "probabilities", "missing"):  # One name is not a sequence of letters.
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
 
@@ -75,29 +80,27 @@ class ReadOptions:
     @property
     def columns(self) -> list[str]:
         """Every column that an option names."""
-        single = (self.label, self.weight, self.offset)
+        single = (self.label, self.weight, self.offset, self.trials)
         return [name for name in (*single, *self.probabilities, *self.drop, *self.categorical) if name]
 
     def _beyond(self, other: ReadOptions) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value != getattr(other, name)}
 
     def mended(self, mends: Iterable[Mapping[str, Any]]) -> ReadOptions:
-        """With these values. Columns to drop are added to those that are dropped already."""
-        changes: dict[str, Any] = {}
-        drop = list(self.drop)
+        """With these values. Those of a flag that can be repeated are added to the ones that it has."""
+        options = self
         for mend in mends:
-            changes |= mend
-            drop += mend.get("drop", ())
-        changes["drop"] = tuple(dict.fromkeys(drop))
-        return replace(self, **changes)
+            added = {name: (*getattr(options, name), *mend.get(name, ())) for name in REPEATED}
+            options = replace(options, **{**mend, **{name: tuple(dict.fromkeys(own)) for name, own in added.items()}})
+        return options
 
     def flags_beyond(self, given: ReadOptions) -> list[str]:
         """The words to add to a command that has the `given` options, so that it has these."""
         words: list[str] = []
         for name, value in self._beyond(given).items():
             flag = f"--{name.replace('_', '-')}"
-            if name == "drop":
-                words += [word for column in value if column not in given.drop for word in _flagged(flag, column)]
+            if name in REPEATED:
+                words += [word for each in value if each not in getattr(given, name) for word in _flagged(flag, each)]
             elif name == "classes":
                 words += [flag, *value]
             else:
@@ -124,6 +127,7 @@ def add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file (found from its contents unless given)").add_argument
     add("--labels", metavar="FILE", help="take the labels from this second file, which has one for each row")
     add("--drop-missing", action="store_true", help="leave out rows with a missing value")
+    add("--missing", metavar="TEXT", action="append", help="read this text as a missing value too (repeatable)")
     add("--format", choices=FORMATS, help="the kind of file")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1251")
     add("--separator", metavar="CHAR", help="what divides the cells: a character, 'tab' or 'space'")
@@ -145,5 +149,6 @@ def add_column_options(parser: ArgumentParser) -> None:
     add("--positive", metavar="LABEL", help="the positive class (default: the last in sorted order)")
     add("--classes", nargs=2, metavar=("A", "B"), help="keep only these two classes; B is the positive one")
     add("--weight", metavar="COL", help="the column of row weights")
+    add("--trials", metavar="COL", help="for logistic, the column of trials; the label then counts the successes")
     add("--offset", metavar="COL", help="for logistic, a column that is added to each row's score")
     add("--standardize", action="store_true", help="give each feature mean 0 and standard deviation 1")

@@ -25,6 +25,10 @@ class _HasRows(Protocol):
 _Result = TypeVar("_Result", bound=_HasRows)
 
 
+class NoGoodOptions(Exception):
+    """The options that were found are not worth proposing, as where they would throw away most of the rows."""
+
+
 class Troubles(InputError):
     """One or more refusals of the same data."""
 
@@ -81,6 +85,8 @@ def read_or_explain(read: Callable[[ReadOptions, bool], _Result], options: ReadO
     for _ in range(MOST_ROUNDS):
         try:
             result = read(options, bool(found))
+        except NoGoodOptions:
+            break
         except InputError as error:
             new = error.troubles if isinstance(error, Troubles) else (error,)
             found += new

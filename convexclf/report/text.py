@@ -15,7 +15,7 @@ from convexclf.analysis.support.result import Support
 from convexclf.errors import listed
 from convexclf.results import cell, plain, short, table
 from convexclf.rows import Array
-from convexclf.solutions.inference import wald_columns
+from convexclf.solutions.inference import log_binomial_coefficients, wald_columns
 from convexclf.solutions.solution import Solution
 
 MOST_LINES = 60  # Of a table, unless all are asked for.
@@ -57,9 +57,13 @@ def solution_text(solution: Solution, everything: bool) -> str:
 
 
 def _likelihood_text(solution: Solution, log_likelihood: float) -> str:
-    """The deviance is measured from a perfect fit, whose log-likelihood is minus the targets' entropy."""
+    """The deviance is measured from a perfect fit, whose log-likelihood is minus the targets' entropy.
+
+    Binomial counts add the same coefficients to both.
+    """
     data = solution.problem.data
     perfect = 0.0 if data.targets is None else -float(data.weights @ special.entr(data.targets).sum(axis=1))
+    perfect += log_binomial_coefficients(data)
     aic = "" if solution.aic is None else f", AIC {solution.aic:.10g}"
     return f"log-likelihood {log_likelihood:.10g}, deviance {2 * (perfect - log_likelihood):.10g}{aic}"
 

@@ -72,8 +72,25 @@ def test_the_command_works_whatever_the_troubles(cli, names, command):
     frame = pd.DataFrame({"dose": MEASURED, "cured": np.arange(N) % 2} | {name: COLUMNS[name] for name in names})
     frame.assign(comment=[f"row {k}" for k in range(N)]).to_csv("my data.csv", index=False)
     _, found = follow(cli, command, "my data.csv")
-    assert found["label"] == "cured" and found["rows"] == (53 if "age" in names else N)
-    assert {name.split("=")[0] for name in found["features"]} == {"dose", *{"age", "port"} & set(names)}
+    lost = sum({"age": 7, "2": 1, "far": 1}.get(name, 0) for name in names)
+    assert found["label"] == "cured" and found["rows"] == N - lost
+    assert {name.split("=")[0] for name in found["features"]} == {"dose", *{"age", "port", "2", "far"} & set(names)}
+
+
+def test_no_command_is_offered_that_throws_away_most_rows(cli):
+    pd.DataFrame({"dose": MEASURED, "kind": np.arange(N) % 6}).to_csv("classes.csv", index=False)
+    pd.DataFrame({"dose": MEASURED, "y": np.where(np.arange(N) % 3, np.nan, np.arange(N) % 2)}).to_csv("gaps.csv")
+    for file, advice in (("classes.csv", "--model softmax"), ("gaps.csv", "--drop-missing")):
+        code, _, message = cli("solve", file)
+        assert code == 2 and advice in message and "convexclf solve" not in message
+
+
+def test_a_few_cells_that_are_no_numbers_cost_their_rows_and_not_their_column(cli):
+    dose = np.where(np.arange(N) % 20 == 1, "unknown", MEASURED)
+    pd.DataFrame({"dose": dose, "age": MEASURED[::-1], "y": np.arange(N) % 2}).to_csv("data.csv", index=False)
+    message, found = follow(cli, "solve", "data.csv")
+    assert message.endswith("--drop-missing --missing unknown\n")
+    assert (found["features"], found["rows"]) == (["dose", "age"], N - 3)
 
 
 def test_troubles_of_the_layout_do_not_hide_those_of_the_columns(cli):

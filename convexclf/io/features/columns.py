@@ -76,7 +76,7 @@ def read_column(grid: Grid, name: str, *, numeric: bool = False) -> Column:
         if not numeric and not varied and 2 * counts[words].sum() > present:
             return read_levels(grid, name, literal=False)
         if wrong:
-            raise _not_a_number(grid, name, int(np.argmax(codes == wrong[0])), others[wrong[0]], numeric)
+            raise _not_a_number(grid, name, np.isin(codes, wrong), others[wrong[0]], numeric)
         values = np.array([*numbers, None], dtype=float)[codes]
     return _finite(grid, name, values)
 
@@ -91,7 +91,9 @@ def read_lists(grid: Grid, name: str) -> Column:
 def _finite(grid: Grid, name: str, values: Array) -> Column:
     if (infinite := np.isinf(values)).any():
         place = grid.place(int(np.argwhere(infinite)[0, 0]), name)
-        raise grid.unusable(name, f"{place} is infinite", f"correct it, remove the row, or {grid.to_drop(name)}")
+        raise grid.unusable(
+            name, f"{place} is infinite", f"correct it, remove the row, or {grid.to_drop(name)}", infinite
+        )
     return Column(values)
 
 
@@ -177,7 +179,8 @@ def _distinct(grid: Grid, name: str) -> tuple[Array, list[object], Array]:
     return codes, distinct.tolist(), np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
 
 
-def _not_a_number(grid: Grid, name: str, row: int, text: str, numeric: bool) -> InputError:
+def _not_a_number(grid: Grid, name: str, faulty: Array, text: str, numeric: bool) -> InputError:
+    row = int(np.argmax(faulty))
     if cells.key(text) == cells.key(name):  # Every column words this alike, so it is reported once.
         return InputError(f"{grid.unit} {grid.lines[row]} has the columns' names", advice="remove the repeated header")
     marks = [mark for mark in (grid.decimal, ".", ",") if cells.number(text, mark, grouped=True) is not None]
@@ -188,4 +191,4 @@ def _not_a_number(grid: Grid, name: str, row: int, text: str, numeric: bool) -> 
         advice += f", or {grid.to_drop(name)}" if marks else f", or {grid.to_categorise(name)}, or {grid.to_drop(name)}"
     if row == 0 and grid.unit == "line" and not marks:
         advice += "; if the table starts elsewhere, give --skip-rows and --header or --no-header"
-    return grid.unusable(name, f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number", advice)
+    return grid.unusable(name, f"{grid.place(row, name)} holds {text[:60]!r}, which is not a number", advice, faulty)

@@ -85,7 +85,8 @@ class Gaps:
             fault += f", and there are more in {listed(others)}"
         share = f"{self.lost.sum():,} of the {counted(int(self.among.sum()), 'row')}"
         advice = f"fill the gaps, or give --drop-missing to leave out {share}{self._if_a_level(name)}"
-        return InputError(fault, advice=advice, mend={"drop_missing": True})
+        keeps_most = self.complete.sum() >= self.lost.sum()
+        return InputError(fault, advice=advice, mend={"drop_missing": True} if keeps_most else None)
 
     def notes(self) -> list[str]:
         """What to say once those rows have been dropped."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from convexclf.data.probabilities import SUM_TOLERANCE, Probabilities, are_mostly_rates
 from convexclf.errors import InputError, counted, listed
+from convexclf.io.features import counts
 from convexclf.io.features.columns import FEW_LEVELS, MAX_LEVELS, Column, read_column, read_labels
 from convexclf.io.features.roles import Roles
 from convexclf.io.options import ReadOptions
@@ -22,6 +23,7 @@ class Targets:
     classes: tuple[Value, ...]
     may_hold_rates: bool = False
     notes: tuple[str, ...] = ()
+    trials: Array | None = None
 
 
 class Needs(NamedTuple):
@@ -41,10 +43,12 @@ def read_label(grid: Grid, roles: Roles, options: ReadOptions) -> Column:
     """Levels; or numbers, if they are too many to be classes and most of them lie in [0, 1]."""
     name = roles.answers[0]
     try:
+        if roles.trials:
+            return read_column(grid, name, numeric=True)
         return _levels_or_rates(grid, name, options, literal=name in roles.categorical)
     except InputError as error:  # Dropping the label is no mend. A column of many values was none to begin with.
         has_many = grid.cells[name].astype(str).nunique() > FEW_LEVELS
-        error.mend = _another_label(grid, roles) if has_many else None
+        error.mend = _another_label(grid, roles) if has_many and not roles.trials else None
         raise
 
 
@@ -65,12 +69,17 @@ def of_answers(
     grid: Grid, roles: Roles, answers: dict[str, Column], rows: Array, options: ReadOptions, needs: Needs
 ) -> Targets:
     """The targets in the label, or in the columns of probabilities. `rows` are their places in the grid."""
-    if roles.label is not None and answers[roles.label].levels is not None:
+    if roles.trials is not None:
+        rates = counts.rates(grid, {name: column.values for name, column in answers.items()}, rows)
+        found = Targets(Probabilities.of_rates(rates), (0, 1), trials=answers[roles.trials].values)
+    elif roles.label is not None and answers[roles.label].levels is not None:
         found = _of_labels(grid, roles, answers[roles.label], grid.lines[rows], options)
     else:
         found = _of_probabilities(grid, roles, answers, rows)
     if needs.classes and isinstance(found.y, Probabilities) and found.y.is_soft:
         likelihood = "logistic" if len(found.classes) == 2 else "softmax"
+        if roles.trials:
+            raise InputError("--trials gives binomial counts, and an SVM takes classes", advice="use --model logistic")
         fault = f"{listed(map(grid.title, answers))} holds probabilities, and an SVM takes classes"
         raise _not_the_label(grid, roles, fault, f", or use --model {likelihood}")
     if needs.two and len(found.classes) > 2 and (needs.classes or not found.may_hold_rates):
@@ -85,6 +94,8 @@ def _too_many_classes(grid: Grid, roles: Roles, found: Targets, options: ReadOpt
     otherwise = f", keep two with --classes A B, or use {models}"
     otherwise += "; if they are probabilities, use --model logistic" * found.may_hold_rates
     error = _not_the_label(grid, roles, fault, otherwise)
+    if counts.likely_trials(grid, roles):
+        return error
     if isinstance(found.y, np.ndarray) and (key(roles.answers[0]) in LABEL_NAMES or error.mend is None):
         commonest = np.argsort(-np.bincount(found.y), kind="stable")[:2]
         kept = {*commonest} if options.positive is None else {commonest[commonest != found.y.max()][0], found.y.max()}
@@ -95,6 +106,11 @@ def _too_many_classes(grid: Grid, roles: Roles, found: Targets, options: ReadOpt
 
 
 def _not_the_label(grid: Grid, roles: Roles, fault: str, otherwise: str = "") -> InputError:
+    if trials := counts.likely_trials(grid, roles):
+        advice = f"if these are binomial counts, give --model logistic --trials {grid.flag(trials)}"
+        return InputError(
+            fault, advice=f"{advice}; otherwise name another label{otherwise}", mend={"trials": grid.flag(trials)}
+        )
     candidates = listed((grid.title(name) for name in _could_be_labels(grid, roles)), 4)
     advice = "name another with --label" + (f" (it could be {candidates})" if candidates else "") + otherwise
     return InputError(fault, advice=advice, mend=_another_label(grid, roles))

@@ -84,6 +84,8 @@ def build_table(grid: Grid, options: ReadOptions, needs: targets.Needs, *, is_st
     if roles.weight and weights is not None and (weights < 0).any():
         place = grid.place(rows[np.argmax(weights < 0)], roles.weight)
         raise InputError(f"{place} is a negative weight: weights must be 0 or more")
+    if found.trials is not None:
+        weights = found.trials if weights is None else weights * found.trials
     offset = columns.pop(roles.offset).values if roles.offset else None
 
     levels = {name: tuple(map(str, column.levels)) for name, column in columns.items() if column.levels}
@@ -116,7 +118,13 @@ def build_table(grid: Grid, options: ReadOptions, needs: targets.Needs, *, is_st
         dataset = dataset.with_offset(offset)
     if dataset.targets is not None and options.positive is not None:
         raise InputError("--positive names a class, and the targets are probabilities: leave it out")
-    return Table(dataset, grid.lines[rows], ", ".join(answers), encoding, (*notes, *found.notes))
+    return Table(
+        dataset,
+        grid.lines[rows],
+        (" out of " if roles.trials else ", ").join(answers),
+        encoding,
+        (*notes, *found.notes),
+    )
 
 
 def _with_lists_widened(names: list[str], columns: dict[str, Column]) -> tuple[tuple[str, ...], dict[str, Column]]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ from convexclf.rows import Array, Matrix, matrices
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
 MAX_INDEX = 2**23  # Above the widest text sets in common use (3 million), and its names still fit in memory.
+FEW_ROWS = 0.2  # The share of the rows that is better lost than a column.
+MOST_TEXTS = 10  # That a proposed command lists.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,16 @@ class Grid:
         matrix = self.matrix[:, [name not in moved for name in self.in_matrix]]
         return replace(self, cells={name: cells[name] for name in self.names if name in cells}, matrix=matrix)
 
+    def without(self, texts: Collection[str]) -> Grid:
+        """With every cell that holds one of these texts, or the same number, left empty."""
+        if not (keys := set(map(key, texts))):
+            return self
+        cells = dict(self.cells)
+        for name, column in cells.items():
+            with contextlib.suppress(TypeError):  # It holds lists.
+                cells[name] = column.mask(column.isin([cell for cell in column.dropna().unique() if key(cell) in keys]))
+        return replace(self, cells=cells)
+
     @cached_property
     def _by_key(self) -> dict[str, str | None]:
         counts = Counter(map(key, self.names))
@@ -119,9 +132,13 @@ class Grid:
             return f"{labels.unit} {labels.lines[row]} of {path}"
         return f"{self.unit} {self.lines[row]}, {self.title(name)}"
 
-    def unusable(self, name: str, fault: str, advice: str | None = None) -> InputError:
-        """The refusal of a column, which leaving that column out would mend."""
-        return InputError(fault, advice=advice, mend={"drop": (self.flag(name),)})
+    def unusable(self, name: str, fault: str, advice: str | None = None, faulty: Array | None = None) -> InputError:
+        """The refusal of a column. Leaving it out would mend that, or leaving out the `faulty` rows if they are few."""
+        if faulty is None or faulty.ndim > 1 or faulty.sum() > max(1, FEW_ROWS * len(faulty)):
+            return InputError(fault, advice=advice, mend={"drop": (self.flag(name),)})
+        texts = tuple(dict.fromkeys(map(tidy, self.cells[name][faulty])))
+        mend = {"missing": texts, "drop_missing": True}
+        return InputError(fault, advice=advice, mend=mend if len(texts) <= MOST_TEXTS else None)
 
 
 def frame_grid(frame: Any) -> Grid:
