@@ -30,6 +30,12 @@ GRACE = 0.5  # Seconds that an abandoned solver is given to end its iteration.
 Result = TypeVar("Result")
 
 
+class TimeLeft(float):
+    """Seconds for a solve inside another call. If they run out, the message names the user's own limit."""
+
+    limit: float
+
+
 @dataclass
 class Budget:
     """An allowance of work, and the moment on the monotonic clock at which the user's time limit ends."""
@@ -48,7 +54,9 @@ class Budget:
         if time_limit is None:
             return cls(allowance)
         seconds = positive("time_limit", time_limit)
-        return cls(allowance, seconds, time.monotonic() + seconds)
+        return cls(
+            allowance, time_limit.limit if isinstance(time_limit, TimeLeft) else seconds, time.monotonic() + seconds
+        )
 
     def renewed(self, allowance: float | None = None) -> Budget:
         """A fresh allowance for another search, under the same time limit."""
@@ -61,7 +69,15 @@ class Budget:
     @property
     def seconds_left(self) -> float | None:
         """Of the user's time limit, if there is one."""
-        return None if self.time_limit is None else max(self.end - time.monotonic(), 1e-9)
+        if self.time_limit is None:
+            return None
+        left = TimeLeft(max(self.end - time.monotonic(), 1e-9))
+        left.limit = self.time_limit
+        return left
+
+    @property
+    def about_time(self) -> str:
+        return f"the time limit of {self.time_limit:g} s was reached, so give a longer one or none"
 
     @property
     def is_out_of_time(self) -> bool:
@@ -71,7 +87,7 @@ class Budget:
         """Charge for one step, and give up if it is more than is left."""
         self.spent += work + STEP_OVERHEAD
         if self.is_out_of_time:
-            raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
+            raise Stuck(self.about_time)
         if self.spent > self.allowance:
             raise Stuck("the budget of work was spent")
 
@@ -99,7 +115,7 @@ class Budget:
             is_abandoned.set()
             wait([answer], GRACE)
         if not answer.done():
-            raise Stuck(f"the time limit of {self.time_limit:g} s was reached")
+            raise Stuck(self.about_time)
         thread.join()
         return answer.result()
 

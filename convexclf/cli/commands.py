@@ -77,9 +77,7 @@ def compare(job: Job) -> Output:
         progress=lambda name, epoch: progress.rename(f"{name}: epoch {epoch:,} of {options.epochs:,}"),
     )
     job.draw("plot_convergence", result)
-    if options.report:
-        progress.rename("writing the report")
-        cc.save_report(result, options.report, about=job.about_in_public, lines=job.table.lines)
+    job.report(result)
     return job.output(result.summary, result.to_dict)
 
 
@@ -96,6 +94,7 @@ def solve(job: Job) -> Output:
     )
     if options.out:
         cc.save_model(solution, options.out, job.table.encoding)
+    job.report(solution)
     if options.kernel:
         vectors = counted(len(solution.coefficients), "support vector")
         holds_rows = options.out and options.kernel in ("poly", "rbf")
@@ -248,6 +247,7 @@ def path(job: Job) -> Output:
         from convexclf.report.sweeps import panels_of
 
         job.draw("plot_path", swept, panels=len(panels_of(swept)))
+    job.report(swept)
     return job.output(swept.summary, swept.to_dict)
 
 
@@ -261,6 +261,7 @@ def _exact_path(job: Job, C_min: float, C_max: float) -> Output:
         time_limit=options.time_limit,
     )
     job.draw("plot_path", found, panels=3)
+    job.report(found)
     return job.output(
         lambda: text.path_text(found, job.table.lines, options.all),
         lambda: found.to_dict() | {"lines": job.table.lines},

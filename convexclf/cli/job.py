@@ -62,3 +62,8 @@ class Job:
             progress.rename("drawing")
             ax = getattr(cc, plot)(result, canvas.off_screen(panels), **options)
             write(self.options.plot, canvas.render(ax, canvas.image_format(self.options.plot)))
+
+    def report(self, result: Any) -> None:
+        if self.options.report:
+            progress.rename("writing the report")
+            cc.save_report(result, self.options.report, about=self.about_in_public, lines=self.table.lines)

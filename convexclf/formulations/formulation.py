@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +54,7 @@ class Formulation(Record):
         cls,
         parts: Parts,
         objective: Any,
-        constraints: Mapping[str, Any] | None = None,
+        constraints: Mapping[str, Any] | Sequence[Any] = (),
         *,
         mathematics: tuple[str, ...] = (),
         weights: Callable[[], tuple[Array, Any]] | None = None,
@@ -64,16 +64,19 @@ class Formulation(Record):
         prices: Callable[[], Array | None] | None = None,
         level: Any = None,
     ) -> Formulation:
-        """State a program. `weights` defaults to the values of parts.w and b.
+        """State a program, with its constraints in a list or by name.
 
+        `weights` defaults to the values of parts.w and b.
         The user's constraints and hard rows are added, unless the program is a dual that has their `prices` instead.
         If the program puts the margin at a `level` that is a variable, they hold for w and b over that.
         """
+        if not isinstance(constraints, Mapping):
+            constraints = {f"constraint {k}": each for k, each in enumerate(constraints or ())}
         of_user = {} if prices else parts.constraints if level is None else parts.constraints_at(level)
-        named = {**(constraints or {}), **of_user}
+        named = {**constraints, **of_user}
         program = cp.Problem(objective, list(named.values()))
         variables = {variable.name(): variable for variable in program.variables()}
-        mathematics = mathematics or (str(objective.args[0]), *map(str, (constraints or {}).values()))
+        mathematics = mathematics or (str(objective.args[0]), *map(str, constraints.values()))
         if of_user:
             lines = ["mᵢ ≥ 1 if i is a hard row"] * (parts.problem.hard_rows is not None)
             lines += shown(parts.problem.constraint_texts)

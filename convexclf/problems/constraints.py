@@ -257,7 +257,10 @@ def _read(item: Any, k: int, shape: tuple[int, int]) -> Given:
     if isinstance(item, Given):
         return item
     if not (hasattr(item, "lb") and hasattr(item, "ub")) or hasattr(item, "fun"):
-        raise InputError(f"constraints[{k}] is a {type(item).__name__}: use scipy.optimize.Bounds or LinearConstraint")
+        raise InputError(
+            f"constraints[{k}] is of the type {type(item).__name__}",
+            advice="give one flat list of texts such as 'x0 >= 0', or of SciPy's Bounds and LinearConstraint",
+        )
     classes, d = shape
     lower, upper = (np.asarray(side, float) for side in (item.lb, item.ub))
     lower, upper = (side.ravel() if side.shape == shape else side for side in (lower, upper))

@@ -361,6 +361,12 @@ def check_problem(value: object) -> None:
         raise InputError(
             f"this call covers linear problems, and the {value.name} has no w: use solve, verify or explain"
         )
+    if type(value).__module__.startswith("cvxpy"):
+        raise InputError(
+            f"the first argument is a cvxpy.{type(value).__name__}",
+            advice="put one of ours first, as in verify(SoftMarginSVM(X, y), program), or call kkt_report(program)",
+        )
     if not isinstance(value, Problem):
-        raise InputError(f"the first argument is a {type(value).__name__}: give a problem, such as SoftMarginSVM(X, y)")
+        what = f"the class {value.__name__}" if isinstance(value, type) else f"of the type {type(value).__name__}"
+        raise InputError(f"the first argument is {what}: give a problem with its data, such as SoftMarginSVM(X, y)")
     value.data.check_unchanged()

@@ -22,11 +22,14 @@ Entry: TypeAlias = tuple[Any, str]
 """A line of the legend."""
 
 MOST_POINTS = 5000  # Beyond this, a sample of the rows is drawn, with the rows on the margin.
-MOST_MARKS = 120  # More rings or slack lines than this would bury the rows, so only a few are drawn.
-FEW_MARKS = 30
-MOST_TAGS = 45
+MOST_MARKS = 100  # More rings, balls or slack lines than this would bury the rows.
+FEW_BALLS = 30
+MOST_TAGS = 20
+CROWDED = 1000  # Rows among which there is no room for a label.
+PALE = {0: "#c4dcec", 1: "#f5d8c2"}  # The classes' colours, for rows that are no support vectors.
 LONGEST_NAME = 12
-WINDOW = 6.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
+WINDOW = 3.0  # A projection shows this many margins each side of the hyperplane, so that the margin can be seen.
+BORDER = 0.1  # Around the support vectors of two features, as a share of their extent.
 GRID = 200
 CORNERS = 72  # Of the outline of a row's ball.
 RINGS = {"always": ("black", "-"), "sometimes": (COLOURS[2], "-"), "undecided": ("0.4", ":")}
@@ -36,8 +39,9 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
     """Draw a binary classifier's boundary and, for an SVM, its margins, slacks and support vectors.
 
     Two features are drawn as they are, with a kernel's curved boundary. More are projected so that each distance to the
-    hyperplane stays true. Support vectors are labelled by row if they are few. On many rows only a sample is drawn and
-    marked, as the title and the legend then say. Under a robust margin, each row has the ball in which it can move.
+    hyperplane stays true. Support vectors are in full colour, and those on the margin are ringed and labelled by row if
+    they are few. The picture is zoomed to them. Of many rows only a sample is drawn, as the title then says.
+    Under a robust margin, each row has the ball in which it can move.
 
     Args:
         result: A `Support`, or a solution to draw without marking its support vectors.
@@ -72,7 +76,8 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
     view = view_of(solution, shown)
     size = float(np.clip(4000 / len(shown), 5, 30))
 
-    entries = _classes(ax, view.points, problem.data.codes[shown], problem.classes, size)
+    is_vector = np.ones(len(shown), bool) if support is None else np.isin(support.role[shown], list(RINGS))
+    entries = _classes(ax, view.points, problem.data.codes[shown], problem.classes, is_vector, size)
     harm = 0.0
     if isinstance(solution, Solution) and (adversary := solution.problem.adversary) is not None:
         harm = adversary.harm(solution.w)
@@ -82,18 +87,25 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
         entries += [] if solution.is_likelihood else _slacks(ax, view, problem.signs[shown], harm)
     elif isinstance(solution, KernelSolution) and solution.norm:
         entries += _curves(ax, solution)
-    x, y = view.axes
+    title = _title(solution, len(shown), len(used))
+    tagged = np.zeros(0, int)
     if support is not None:
-        entries += _rings(ax, view.points, support, shown, max(size, 12))
-        x += _zoom(ax, view) if view.is_projected else ""
-    label(ax, x, y, _title(solution, len(shown), len(used)))
+        is_on_margin = is_vector & (support.position[shown] == "on")
+        entries += _marks(ax, view.points[is_on_margin], support, shown[is_on_margin], max(size, 12))
+        _zoom(ax, view, is_vector)
+        if len(support.on_margin) <= MOST_TAGS and len(shown) <= CROWDED:
+            tagged = np.flatnonzero(is_on_margin)
+    label(ax, *view.axes, title)
 
-    tagged, which = _to_tag(support, shown) if support and len(used) <= MOST_POINTS else ((), "")
     names, noun = _names(problem.data, shown[tagged], lines) if len(tagged) else ([], "")
     if names:
         sample = Line2D([], [], linestyle="", marker="$12$", markersize=10, markeredgewidth=0, color="black")
-        entries.append((sample, f"{noun} {which}"))
+        entries.append((sample, f"its {noun}"))
     legend(ax, *zip(*entries, strict=True))
+    ax.figure.figure.draw_without_rendering()  # The layout decides the limits, and how far apart the points are.
+    low, high = ax.viewLim.get_points()
+    if ((view.points < low) | (view.points > high)).any():
+        label(ax, *view.axes, f"{title}\nzoomed to the margin, so some rows are out of view")
     if names:
         tag(ax, view.points[tagged], names, view.points)
     return ax
@@ -117,14 +129,14 @@ def _sample(rows: Array, size: int) -> Array:
     return np.random.default_rng(0).choice(rows, size, replace=False)
 
 
-def _classes(ax: Any, points: Array, codes: Array, classes: Array, size: float) -> list[Entry]:
-    """The smaller class lies on top."""
+def _classes(ax: Any, points: Array, codes: Array, classes: Array, is_vector: Array, size: float) -> list[Entry]:
+    """Rows that are no support vectors are pale, and lie below. Otherwise the smaller class lies on top."""
     entries = []
     for code, marker in enumerate("o^"):
-        own = points[codes == code]
-        dots = ax.scatter(
-            *own.T, s=size, c=COLOURS[code], marker=marker, linewidths=0, zorder=2 - len(own) / len(points)
-        )
+        is_own = codes == code
+        look = {"s": size, "marker": marker, "linewidths": 0}
+        ax.scatter(*points[is_own & ~is_vector].T, c=PALE[code], zorder=0.8, **look)
+        dots = ax.scatter(*points[is_own & is_vector].T, c=COLOURS[code], zorder=2 - is_own.mean(), **look)
         entries.append((dots, f"class {classes[code]}"))
     return entries
 
@@ -153,7 +165,7 @@ def _balls(ax: Any, view: View, adversary: Adversary, margins: Array, codes: Arr
     angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False) + 0.01
     directions = np.column_stack([np.cos(angles), np.sin(angles)]) @ view.basis.T
     outline = adversary.radius * np.array([adversary.norm.normal(each) for each in directions]) @ view.basis
-    drawn = np.argsort(np.abs(margins - 1))[: MOST_MARKS if len(margins) <= MOST_MARKS else FEW_MARKS]
+    drawn = np.argsort(np.abs(margins - 1))[: MOST_MARKS if len(margins) <= MOST_MARKS else FEW_BALLS]
     colours = [COLOURS[code] for code in codes[drawn]]
     shapes = list(view.points[drawn, None] + outline)
     ax.add_collection(PolyCollection(shapes, facecolors=colours, edgecolors=colours, alpha=0.2, zorder=0.4))
@@ -167,40 +179,35 @@ def _slacks(ax: Any, view: View, signs: Array, harm: float) -> list[Entry]:
     w = view.w
     slack = 1 + harm - signs * (view.points @ w + view.b)
     violators = np.flatnonzero(slack > 1e-9)
-    if not len(violators):
+    if not 0 < len(violators) <= MOST_MARKS:
         return []
-    drawn = violators if len(violators) <= MOST_MARKS else _sample(violators, FEW_MARKS)
-    ends = view.points[drawn] + np.outer((signs * slack)[drawn], w / (w @ w))
-    segments = list(np.stack([view.points[drawn], ends], axis=1))
-    is_whole = len(drawn) == len(violators)
-    lines = ax.add_collection(LineCollection(segments, colors="0.55" if is_whole else "0.3", linewidths=0.6))
-    lines.set_zorder(0.5 if is_whole else 2)
+    ends = view.points[violators] + np.outer((signs * slack)[violators], w / (w @ w))
+    segments = list(np.stack([view.points[violators], ends], axis=1))
+    lines = ax.add_collection(LineCollection(segments, colors="0.65", linewidths=0.6, zorder=0.5))
     ax.autoscale_view()
-    return [(lines, "slack ξ/‖w‖" if is_whole else f"slack ξ/‖w‖ of {len(drawn)} rows")]
+    return [(lines, "slack ξ/‖w‖")]
 
 
-def _rings(ax: Any, points: Array, support: Support, shown: Array, size: float) -> list[Entry]:
-    entries = []
+def _marks(ax: Any, points: Array, support: Support, rows: Array, size: float) -> list[Entry]:
+    """The key to the colours, and a ring on each of these rows, which are the support vectors on the margin."""
+    count = np.count_nonzero(np.isin(support.role, list(RINGS)))
+    entries: list[Entry] = [
+        (Line2D([], [], linestyle="", marker="o", markersize=5, markeredgewidth=0, color=colour), words)
+        for colour, words in (("0.25", f"full: support vector ({count:,})"), ("0.82", "pale: any other row"))
+    ]
     for role, (colour, style) in RINGS.items():
-        ringed = np.flatnonzero(support.role[shown] == role)
-        if len(ringed) > MOST_MARKS:  # Those on the margin are the ones that hold it in place.
-            shuffled = np.random.default_rng(0).permutation(ringed)
-            ringed = shuffled[np.argsort(support.position[shown[shuffled]] != "on", kind="stable")[:FEW_MARKS]]
-        if len(ringed):
+        if len(support.on_margin) <= MOST_MARKS and (is_ringed := support.role[rows] == role).any():
             look = {"facecolors": "none", "edgecolors": colour, "linestyle": style, "linewidths": size**0.5 / 5}
-            total = np.count_nonzero(support.role == role)
-            share = "" if len(ringed) == total else f"\n({len(ringed)} of {total:,} ringed)"
+            rings = ax.scatter(*points[is_ringed].T, s=3.5 * size, zorder=3, **look)
             entries.append(
-                (ax.scatter(*points[ringed].T, s=3.5 * size, zorder=3, **look), f"support vector: {role}{share}")
+                (
+                    rings,
+                    f"on the margin, and {role}\na support vector"
+                    if role != "undecided"
+                    else "on the margin,\nrole undecided",
+                )
             )
     return entries
-
-
-def _to_tag(support: Support, shown: Array) -> tuple[Any, str]:
-    """The support vectors if they are few, or else those on the margin if those are; and their name in the legend."""
-    is_vector = np.isin(support.role[shown], list(RINGS))
-    choices = {"of a support vector": is_vector, "of one on the margin": is_vector & (support.position[shown] == "on")}
-    return next(((np.flatnonzero(own), which) for which, own in choices.items() if own.sum() <= MOST_TAGS), ((), ""))
 
 
 def _names(data: Dataset, rows: Array, lines: Array | None) -> tuple[list[str], str]:
@@ -211,13 +218,21 @@ def _names(data: Dataset, rows: Array, lines: Array | None) -> tuple[list[str], 
     return (names, "row") if max(map(len, names)) <= LONGEST_NAME else (list(map(str, rows)), "row number")
 
 
-def _zoom(ax: Any, view: View) -> str:
-    """Cut off the rows that are far from the hyperplane. Returns what to add to the axis's label."""
-    reach = WINDOW / float(np.linalg.norm(view.w))
-    if not (beyond := np.count_nonzero(np.abs(view.points[:, 0]) > reach)):
-        return ""
-    ax.set_xlim(max(ax.get_xlim()[0], -reach), min(ax.get_xlim()[1], reach))
-    return f" ({beyond:,} rows lie further out)"
+def _zoom(ax: Any, view: View, is_vector: Array) -> None:
+    """Cut off the rows that are far from the margin."""
+    if not (view.w.any() and is_vector.any()):
+        return
+    width = 2 / float(np.linalg.norm(view.w))
+    if view.is_projected:
+        reach = np.array([WINDOW * width / 2, np.inf])
+        window = (-reach, reach)
+    else:
+        vectors = view.points[is_vector]
+        border = BORDER * np.ptp(vectors, axis=0) + width * np.abs(view.w) / np.linalg.norm(view.w)
+        window = (vectors.min(axis=0) - border, vectors.max(axis=0) + border)
+    whole = ax.dataLim.get_points()
+    ax.dataLim.set_points(np.clip(whole, *window))
+    ax.autoscale_view()
 
 
 def _curves(ax: Any, solution: KernelSolution) -> list[Entry]:

@@ -25,6 +25,18 @@ WHEN_SEPARATED = {
     "distance": "distance from the maximum-margin direction",
     "angle": "degrees from the maximum margin",
 }
+TITLES = {
+    "suboptimality": "How far each run is above the optimum",
+    "distance": "How far each run's weights are from the optimum's",
+    "objective": "The objective along each run",
+    "angle": "The angle between each run's weights and the optimum's",
+}
+TITLES_WHEN_SEPARATED = {
+    "suboptimality": "The loss that is left on separated rows",
+    "distance": "How far each run is from the maximum-margin direction",
+    "objective": "The loss along each run on separated rows",
+    "angle": "How each run turns toward the maximum margin",
+}
 PANELS = ("weights", "width", "support")
 FLOOR = 1e-16  # Zero has no place on a logarithmic axis.
 
@@ -87,7 +99,7 @@ def plot_convergence(
     ax.set_yscale("linear" if measure == "angle" else "log")
     ax.set(xlim=(0, None), ylim=(0 if measure == "angle" else None, min(ax.get_ylim()[1], 100 * top)))
     ax.grid(alpha=0.25)
-    title = f"Descent {'on separated rows' if is_direction else 'against the optimum'}: {problem.name}"
+    title = f"{(TITLES_WHEN_SEPARATED if is_direction else TITLES)[measure]}: {problem.name}"
     if problem.convention is not None and not is_direction:
         title += f"\n{problem.your_statement} has the optimum {optimum:.6g}"
     label(ax, "epoch", (MEASURES | WHEN_SEPARATED if is_direction else MEASURES)[measure], title)

@@ -18,8 +18,10 @@ ANGLES = np.radians(np.arange(45, 405, 22.5))
 
 
 def tag(ax: Any, points: Array, names: Sequence[str], others: Array) -> None:
-    """Name the points, away from each other's names and from the `others`. Equal points share one text."""
-    ax.figure.figure.draw_without_rendering()  # The layout decides how far apart the points are on the page.
+    """Name the points, away from each other's names and from the `others`. Equal points share one text.
+
+    The figure must have been laid out.
+    """
     to_page = 72 / ax.figure.dpi
     frame = ax.bbox.get_points() * to_page
     taken = ax.transData.transform(others) * to_page

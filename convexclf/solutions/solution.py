@@ -17,6 +17,8 @@ from convexclf.solutions.classifier import Classifier
 from convexclf.solutions.face import multiplier_ranges
 from convexclf.solutions.inference import coefficient_frame, log_binomial_coefficients
 
+FEW = 8  # Features, and classes, in a summary.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Classifier):
@@ -213,13 +215,25 @@ class Solution(Classifier):
             blocks.append(Cells([["constraint", "shadow price"], *lines], total=len(self.multipliers)))
         return blocks
 
+    def _named_weights(self) -> list[str]:
+        def named(w: Array) -> str:
+            pairs = ", ".join(f"{name}: {short(value)}" for name, value in zip(self.features[:FEW], w, strict=False))
+            return f"({pairs}{f', and {len(w) - FEW:,} more in to_frame()' * (len(w) > FEW)})"
+
+        if self.w.ndim == 1:
+            return [f"w = {named(self.w)}"]
+        lines = [
+            f"w[{name}] = {named(w)}" for name, w in zip(self.problem.data.class_names[:FEW], self.w, strict=False)
+        ]
+        return lines + [f"and {len(self.w) - FEW:,} more classes"] * (len(self.w) > FEW)
+
     def summary(self) -> str:
         low, high = self.b_interval or (0, 0)
         lines = [
             self.problem.summary(),
             f"objective {self.objective:.15g}, certified gap {self.gap:.1e}",
             *self.problem.in_your_units(self.objective),
-            f"w = {short(self.w)}",
+            *self._named_weights(),
             f"b = {short(self.b)}" + (f" (any b in [{short(low)}, {short(high)}])" if np.any(low != high) else ""),
             *([f"collinear, so not unique: {listed(self.collinear)}"] if self.collinear else []),
             *self.about_face,

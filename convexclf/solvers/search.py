@@ -57,7 +57,7 @@ class Search(Generic[Passed]):
         candidate, gap, relative_gap = self.best or Failed(None, np.inf, np.inf)
         outcome = "; ".join(dict.fromkeys(self.reasons)) or "no finite gap"
         if self.budget.is_out_of_time:
-            advice = f"the time limit of {self.budget.time_limit:g} s was reached"
+            advice = self.budget.about_time
             outcome = "no method finished"
         if relative_gap < np.inf:
             outcome = f"the best relative gap was {relative_gap:.1e}"

@@ -175,7 +175,8 @@ def test_plots_draw_on_the_callers_axes_and_keep_distances_true():
     problem, axes = cc.SoftMarginSVM(*overlapping_iris()), Figure().subplots(3)
     support = cc.support_vectors(cc.solve(problem))
     assert cc.plot_support(support, ax=axes[0]) is axes[0]
-    assert np.asarray(axes[0].collections[1].get_offsets()[:, 0]) == pytest.approx(support.distance[50:])
+    positives = np.concatenate([each.get_offsets()[:, 0] for each in axes[0].collections[2:4]])
+    assert sorted(positives) == pytest.approx(sorted(support.distance[50:]))
     assert cc.plot_convergence(cc.compare(problem, epochs=5), ax=axes[1]).get_yscale() == "log"
     assert len(cc.plot_path(cc.c_path(problem, 1, 10), ax=axes[2]).lines) == 4
 

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from samples import FIXTURES, overlapping_iris
 
 import convexclf as cc
-from convexclf.report import boundary, canvas
+from convexclf.report import canvas
 from convexclf.results import Record
 
 X, Y = overlapping_iris()
@@ -31,9 +30,9 @@ def tags(ax):
     return {name: text.xy for text in ax.texts for name in text.get_text().split(", ")}
 
 
-def test_support_vectors_are_labelled_by_row_without_overlap():
+def test_the_rows_on_the_margin_are_labelled_without_overlap():
     support, ax = drawn(cc.SoftMarginSVM(X[:, 2:], Y))
-    vectors = [*support.always, *support.sometimes]
+    vectors = support.on_margin
     assert {name: tuple(place) for name, place in tags(ax).items()} == {str(row): tuple(X[row, 2:]) for row in vectors}
     boxes = [Text.get_window_extent(text) for text in ax.texts]
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
@@ -46,13 +45,19 @@ def test_labels_follow_the_index_or_the_files_lines():
     assert set(tags(drawn(cc.HardMarginSVM(frame.add_prefix("a long prefix ", axis=0), [0, 0, 1, 1]))[1])) == {"1", "2"}
 
 
-def test_on_many_rows_only_a_few_marks_are_drawn():
+def test_the_picture_is_zoomed_to_the_support_vectors():
+    support, ax = drawn(cc.SoftMarginSVM(X[:, 2:], Y))
+    is_in_view = np.array([ax.viewLim.contains(*row) for row in X[:, 2:]])
+    assert is_in_view[support.always].all() and not is_in_view.all() and "out of view" in ax.get_title()
+
+
+def test_on_many_rows_colour_marks_the_support_vectors():
     random = np.random.default_rng(0)
-    rows = random.normal(size=(6000, 2))
-    _, ax = drawn(cc.SoftMarginSVM(rows, rows[:, 0] + random.normal(size=6000) > 0))
-    (slacks,) = (each for each in ax.collections if isinstance(each, LineCollection))
-    assert len(slacks.get_segments()) == len(ax.collections[-1].get_offsets()) == boundary.FEW_MARKS
-    assert not ax.texts and "6,000 rows" in ax.get_title()
+    rows = random.normal(size=(4000, 2))
+    support, ax = drawn(cc.SoftMarginSVM(rows, rows[:, 0] + random.normal(size=4000) > 0))
+    pale, full, other_pale, other_full, rings = (len(each.get_offsets()) for each in ax.collections)
+    assert (full + other_full, pale + other_pale) == (len(support.always), 4000 - len(support.always))
+    assert rings == len(support.on_margin) and not ax.texts
 
 
 @pytest.mark.parametrize("C", [1e-4, 1e-2, 100])
@@ -81,6 +86,48 @@ def test_the_page_names_the_files_and_not_their_folders(cli, tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "rows.txt" in page and "labels.txt" in page
     assert "private folder" not in page and tmp_path.name not in page
+
+
+def train(X, y):
+    w = np.zeros(X.shape[1])
+    for _ in range(50):
+        w += 0.001 * (X.T @ (1 / (1 + np.exp(-X @ w)) - y) + w)
+    return w
+
+
+SVM = cc.SoftMarginSVM(X, Y)
+SMOOTH = cc.Logistic(X, Y, 1.0, intercept="none")
+PAGES = {
+    "The optimum is 15.7": lambda: cc.solve(SVM),
+    "certified to within": lambda: cc.solve(cc.KernelSVM(X, Y)),
+    "NOT optimal": lambda: cc.verify(SVM, np.ones(4)),
+    "3 certified solutions": lambda: cc.sweep(SMOOTH, [0.1, 1, 10], cv=2),
+    "The runs end this far": lambda: cc.compare(SMOOTH, ["batch"], epochs=5),
+    "your run: Conver": lambda: cc.verify_run(SMOOTH, cc.descend(SMOOTH, "nesterov", epochs=300)),
+    "Wrong: test_pictures.py, line": lambda: cc.check_code(SMOOTH, train, X, Y - 1.0),
+}
+
+
+@pytest.mark.parametrize("words", PAGES)
+def test_a_page_opens_with_its_verdict(words, tmp_path):
+    cc.save_report(PAGES[words](), tmp_path / "page.html", about=HOSTILE)
+    page = BeautifulSoup((tmp_path / "page.html").read_text(encoding="utf-8"), "html.parser")
+    assert words in page.h1.find_next_sibling().text and not page.select("script")
+
+
+def test_each_plot_of_a_comparison_has_its_own_title():
+    comparison = cc.compare(SMOOTH, ["batch"], epochs=5)
+    measures = ["suboptimality", "distance", "objective", "angle"]
+    assert (
+        len({cc.plot_convergence(comparison, canvas.off_screen(), measure=each).get_title() for each in measures}) == 4
+    )
+
+
+@pytest.mark.parametrize("command", [["solve"], ["path", "--C-max", "0.01"]])
+def test_the_commands_write_a_page(cli, tmp_path, command):
+    np.savetxt("data.txt", np.column_stack([X, Y]))
+    assert cli(*command, "data.txt", "--report", "page.html")[0] == 0
+    assert 'class="verdict"' in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def every_result(tmp_path):

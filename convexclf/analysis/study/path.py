@@ -160,7 +160,7 @@ def c_path(
         with np.errstate(all="ignore"):  # A guess that overflows fails its certificate.
             return _follow(problem, C_min, C_max, progress, budget)
     except (Stuck, UncertifiedError, np.linalg.LinAlgError) as failure:
-        cause = f"the time limit of {time_limit:g} s was reached" if budget.is_out_of_time else failure
+        cause = budget.about_time if budget.is_out_of_time else failure
         message = f"the path could not be followed ({cause}): scale the features, or solve at a few values of C"
         raise UncertifiedError(message, candidate=None, gap=np.inf) from None
 

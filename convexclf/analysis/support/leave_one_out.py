@@ -197,7 +197,7 @@ def _without_each(solution: Solution | KernelSolution, rows: Array, budget: Budg
     is_textbook = isinstance(solution, KernelSolution) or solution.problem.is_plain_svm
     for row, update in zip(rows.tolist(), updates, strict=False):
         if budget.is_out_of_time:
-            raise UncertifiedError(f"the time limit of {budget.time_limit:g} s was reached", candidate=None, gap=np.inf)
+            raise UncertifiedError(budget.about_time, candidate=None, gap=np.inf)
         if is_alone[row] and _can_flee(solution, row):
             yield HeldOut(-np.inf, 2 / solution.margin_width if is_textbook else np.nan)
         else:

@@ -44,6 +44,7 @@ SMALLEST_SLIP = 0.5  # In the penalty's weight, as when a factor of 2 is lost.
 FAR = 20  # At the far point, each weight is this many times the most that the losses can add to its derivative.
 
 Gradient = Callable[..., Any]
+MOST_LISTED = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,6 +113,9 @@ class GradientCheck(Judged, Record):
             return f"the gradient is right{multiple}"
         if len(self.wrong) == self.errors.size or (self.errors[..., :-1] >= 1).all():
             return "every coordinate is wrong: check the loss, and C against λ (see Convention)"
+        if 2 * len(self.wrong) > self.errors.size > 2 * MOST_LISTED:
+            share = f"{len(self.wrong):,} of the {self.errors.size:,} coordinates"
+            return f"wrong in {share}: check the loss, and C against λ (see Convention)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
 
 

@@ -67,7 +67,7 @@ def _with_steps(found: Finding, steps: StepCheck | None) -> Finding:
         return _settled(advice.SHUFFLE) if found.advice is FIX_GRADIENT else found
     if steps.first_bad is None:
         return found._replace(words=f"Every update follows. {steps.cause} {found.words}")
-    words = f"Iterate {steps.first_bad} does not follow from the one before"
+    words = f"Update {steps.first_bad} does not follow from the weights before it"
     if not steps.bugs:
         return found._replace(words=f"{words} by a plain gradient step, for no known cause. {found.words}")
     if found.reading in ("converged", "alarm"):

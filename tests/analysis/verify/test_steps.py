@@ -77,7 +77,7 @@ def test_a_step_or_a_momentum_that_was_not_declared_is_measured():
     assert "4 times as long" in cc.verify_steps(problem, loop.run(), 0.05).cause
     assert "keeps 0.8 of" in cc.verify_steps(problem, replace(loop, momentum=0.8).run(), 0.2).cause
     decaying = replace(loop, steps=0.2 / np.arange(1, 21))
-    assert "step 1 is 0.1, not 0.2" in cc.verify_steps(problem, decaying.run(), 0.2).cause
+    assert "update 2 is 0.1, not 0.2" in cc.verify_steps(problem, decaying.run(), 0.2).cause
     assert cc.verify_steps(problem, decaying.run(), lambda t: 0.2 / t)
 
 
@@ -169,19 +169,19 @@ RUN = LOOP.run()
     [
         ({"iterates": [*RUN[:3], np.zeros(7), *RUN[4:]]}, "iterate 3"),
         ({"iterates": [*RUN[:5], (np.zeros(3), 0.0), *RUN[6:]]}, "iterate 5"),
-        ({"iterates": [*RUN[:7], np.full(5, np.nan), *RUN[8:]]}, "iterate 7 holds NaN"),
+        ({"iterates": [*RUN[:7], np.full(5, np.nan), *RUN[8:]]}, "NaN or infinity after update 7"),
         ({"iterates": RUN[:1]}, "1 iterates"),
-        ({"batches": [*LOOP.batches[:2], [3, 100], *LOOP.batches[3:]]}, "batch 2 holds row 100"),
-        ({"batches": [*LOOP.batches[:2], [-1], *LOOP.batches[3:]]}, "batch 2 holds row -1"),
-        ({"batches": [*LOOP.batches[:4], [], *LOOP.batches[5:]]}, "batch 4"),
-        ({"batches": LOOP.batches[:-1]}, "batch 19 is missing"),
-        ({"batches": [([[1, 2]], [1])] * 20}, "batch 0"),
+        ({"batches": [*LOOP.batches[:2], [3, 100], *LOOP.batches[3:]]}, "update 3 holds row 100"),
+        ({"batches": [*LOOP.batches[:2], [-1], *LOOP.batches[3:]]}, "update 3 holds row -1"),
+        ({"batches": [*LOOP.batches[:4], [], *LOOP.batches[5:]]}, "batch of update 5"),
+        ({"batches": LOOP.batches[:-1]}, "19 batches for 20 updates"),
+        ({"batches": [([[1, 2]], [1])] * 20}, "batch of update 1"),
         ({"step": np.full((20, 1), 0.2)}, "shape"),
         ({"step": [[1], [1, 2]]}, "step"),
         ({"batches": 32}, "not their number"),
-        ({"step": [0.2] * 19}, "step 19 is missing"),
-        ({"step": [0.2] * 21}, "step 20 has no update"),
-        ({"step": [0.2] * 6 + [np.nan] * 14}, "step 6"),
+        ({"step": [0.2] * 19}, "19 steps for 20 updates"),
+        ({"step": [0.2] * 21}, "21 steps for 20 updates"),
+        ({"step": [0.2] * 6 + [np.nan] * 14}, "step of update 7"),
         ({"step": -0.2}, "step"),
         ({"momentum": 2}, "momentum"),
     ],

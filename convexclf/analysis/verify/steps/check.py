@@ -84,7 +84,7 @@ class StepCheck(Judged, Record):
 
     def summary(self) -> str:
         if self.first_bad is not None:
-            lines = [f"{self.outcome}: iterate {self.first_bad} does not follow from the one before", self.cause]
+            lines = [f"{self.outcome}: update {self.first_bad} does not follow from the weights before it", self.cause]
             lines += [] if self.C is None else [f"the steps follow our C = {self.C:.6g}"]
         else:
             lines = [f"{self.outcome}: all {self.updates:,} updates follow from the stated objective", self.cause]
@@ -136,7 +136,7 @@ def verify_steps(
     layouts = problem.layouts_of_run(iterates)
     points = layouts[0].points
     if len(bad := np.flatnonzero(~np.isfinite(points).all(axis=tuple(range(1, points.ndim))))):
-        raise InputError(f"iterate {bad[0]} holds NaN or infinity: give only the iterates before it")
+        raise InputError(f"the weights hold NaN or infinity after update {bad[0]}: give only those before it")
     if precision is not None:
         check_choice("precision", precision, PRECISIONS)
     optimiser = declared(optimizer, momentum, nesterov)

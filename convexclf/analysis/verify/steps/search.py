@@ -178,10 +178,10 @@ def _with_other_steps(replay: Replay) -> Iterator[Account]:
         if not is_other.any():
             yield Account((), (), stated, replay.style, found, True)
         place = int(np.argmax(is_other))
-        t = int(replay.chosen[place])
+        t = int(replay.chosen[place]) + 1
         given = replay.stated.steps[place]
         words = (
             "The gradient is right, but the steps are not those given, as under clipping or a schedule: "
-            f"step {t} is {prediction.steps[place]:.4g}, not {given:.4g}."
+            f"the step of update {t} is {prediction.steps[place]:.4g}, not {given:.4g}."
         )
         yield Account(("schedule",), (words,), stated, replay.style, found, True)

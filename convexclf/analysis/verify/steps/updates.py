@@ -23,6 +23,8 @@ ROUNDINGS = 4  # How often an update may round a weight.
 TINY = 1e-140  # What is allowed where nothing is rounded.
 SAMPLED = 2000
 
+ONE_EACH = "give one per update, and let the iterates begin with the start"
+
 
 @dataclass(frozen=True, eq=False)
 class Updates:
@@ -150,10 +152,11 @@ def _checked_steps(step: Any, count: int) -> Array:
     if steps.ndim > 1:
         raise InputError(f"step has shape {steps.shape}: give one number per update, in a flat list")
     if steps.shape != (count,):
-        lacking = f"step {len(steps)} is missing" if len(steps) < count else f"step {count} has no update"
-        raise InputError(f"there are {len(steps)} steps for {count} updates, so {lacking}: give one per update")
+        raise InputError(f"there are {len(steps)} steps for {count} updates: {ONE_EACH}")
     if len(bad := np.flatnonzero(~(np.isfinite(steps) & (steps >= 0)))):
-        raise InputError(f"step {bad[0]} is {steps[bad[0]]}: give a finite number that is not negative")
+        raise InputError(
+            f"the step of update {bad[0] + 1} is {steps[bad[0]]}: give a finite number that is not negative"
+        )
     return steps
 
 
@@ -162,9 +165,10 @@ def _checked_batches(batches: Any, count: int, data: Dataset) -> list[Array]:
         raise InputError(f"batches is {batches!r}: give the rows of each update, not their number")
     given = list(batches)
     if len(given) != count:
-        lacking = f"batch {len(given)} is missing" if len(given) < count else f"batch {count} has no update"
-        raise InputError(f"there are {len(given)} batches for {count} updates, so {lacking}: give one per update")
-    checked = [as_row_numbers(batch, data.rows.n, f"batch {t}", data.index) for t, batch in enumerate(given)]
-    if (empty := next((index for index, rows in enumerate(checked) if not len(rows)), None)) is not None:
-        raise InputError(f"batch {empty} has no rows: give at least one")
+        raise InputError(f"there are {len(given)} batches for {count} updates: {ONE_EACH}")
+    checked = [
+        as_row_numbers(batch, data.rows.n, f"the batch of update {t}", data.index) for t, batch in enumerate(given, 1)
+    ]
+    if (empty := next((t for t, rows in enumerate(checked, 1) if not len(rows)), None)) is not None:
+        raise InputError(f"the batch of update {empty} has no rows: give at least one")
     return checked
