@@ -99,7 +99,9 @@ class Identified:
 
 
 def is_in_a_dependence(A: Matrix) -> Array:
-    """Which rows take part in some combination of the rows that is zero to rounding."""
+    """Which rows take part in some combination of the rows that is zero to rounding, whatever their lengths."""
+    lengths = np.sqrt(matrices.row_squares(A))
+    A = matrices.rescale(A, 1 / np.where(lengths > 0, lengths, 1))
     probes = np.random.default_rng(0).standard_normal((A.shape[0], 2))
     width = np.count_nonzero(matrices.column_squares(A))
     if A.shape[0] * width * min(A.shape[0], width) <= DENSE_WORK:

@@ -7,9 +7,12 @@ from scipy import sparse
 
 import convexclf as cc
 from convexclf.budget import Budget
+from convexclf.certify.rank import is_in_a_dependence
+from convexclf.errors import Stuck
 from convexclf.solvers.equations import factor
 from convexclf.solvers.linear_program import normal_equations, route
 from convexclf.solvers.linear_program.dual import Dual
+from convexclf.solvers.linear_program.interior_point import InteriorPoint
 
 
 def words(ones=False):
@@ -75,3 +78,21 @@ def test_the_inverse_of_a_gram_matrix(precision, error):
 def test_a_factor_in_float32_serves_a_multiple_that_float32_cannot_hold():
     inverse = factor(np.array([[2, 1], [1, 2]], np.float32)).of_multiple(1e80)
     assert inverse(np.array([3e80, 0.0])) == pytest.approx([2, -1], rel=1e-5)
+
+
+def test_of_two_equal_columns_at_most_one_has_a_weight():
+    solution = cc.solve(PROBLEMS["repeated rows and columns"]())
+    assert solution.method == route.BY_INTERIOR_POINTS and not (solution.w[:200] * solution.w[900:]).any()
+
+
+def test_equations_that_do_not_converge_are_left_to_highs_within_a_few_steps(monkeypatch):
+    monkeypatch.setattr(normal_equations, "MOST_ITERATIONS", 1)
+    problem = PROBLEMS["text"]()
+    with pytest.raises(Stuck, match="ill-conditioned"):
+        InteriorPoint(Dual(problem, problem.cost), Budget.of(problem)).optimum()
+    assert cc.solve(problem).method == route.BY_HIGHS
+
+
+def test_a_dependence_is_seen_whatever_the_lengths_of_the_rows():
+    A = np.array([[1e-12, 0, 0], [0, 1e3, 0], [1, 1, 0], [0, 0, 1e-15]])
+    assert is_in_a_dependence(A).tolist() == [True, True, True, False]

@@ -6,14 +6,17 @@ the method follows room·price = μ down to zero.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.rows import Array
 from convexclf.solvers.linear_program.dual import Dual
 from convexclf.solvers.linear_program.normal_equations import NormalEquations, inverse_gram
+from convexclf.solvers.linear_program.vertex import at_a_vertex, null_space
 
 MOST_STEPS = 80
 TO_THE_BOUNDARY = 0.99
@@ -50,6 +53,16 @@ class Point(NamedTuple):
         return Point(*(old + length * change for old, length, change in zip(self, lengths, step, strict=True)))
 
 
+class OnFace(NamedTuple):
+    x: Array
+    y: Array
+    is_free: Array
+    ray: Array
+    """If no x on the face meets the equations, a direction in which y gains."""
+    open_directions: Callable[[], Array]
+    """Those in which y can move without changing a free variable's reduced cost."""
+
+
 class InteriorPoint:
     def __init__(self, program: Dual, budget: Budget) -> None:
         self.program = program
@@ -70,7 +83,7 @@ class InteriorPoint:
             mu = here.gap / len(here.room)
             weights = 1 / (self._summed(here.prices / here.room) + is_unbounded * FREE * mu / self.program.unit**2)
             share = here.gap / first_gap
-            self.equations.prepare(weights, None if share > FACTORED else np.float32 if share > DOUBLE else np.float64)
+            self.equations.prepare(weights, np.float32 if share > DOUBLE else np.float64, is_early=share > FACTORED)
             predictor = self._step(here, 0.0, np.zeros(len(here.y)), ROUGHER * ACCURACY * here.gap)
             leaning = predictor.prices / here.prices - predictor.room / here.room
             is_decided = share < NEAR and np.count_nonzero(np.abs(leaning) < DECIDED) <= MOST_UNDECIDED
@@ -110,7 +123,7 @@ class InteriorPoint:
         """The optimum on the face where these bounds hold, or on one that differs from it in a few of them."""
         program = self.program
         for _ in range(MOST_FACES):
-            x, y, is_free, ray = self._on_face(here, is_held)
+            x, y, is_free, ray, open_directions = self._on_face(here, is_held)
             reduced = self._reduced_costs(y)
             room = self.sides * (x[self.bounded] - self.ends) / program.unit
             prices = self.sides * reduced[self.bounded]
@@ -122,32 +135,40 @@ class InteriorPoint:
                 falls = self.sides * (np.sqrt(self.equations.weights) * reduced * is_free)[self.bounded]
                 is_wrong[np.argmax(falls / here.room)] = True
             elif not is_wrong.any():
+                normals = self.equations.transposed[self.bounded[is_held]] * self.sides[is_held, None]
+                y = at_a_vertex(y, open_directions(), sparse.csr_array(normals), prices[is_held])
                 return np.clip(x, program.low, program.high), y
             if np.count_nonzero(is_wrong) > MOST_UNDECIDED:
                 break
             is_held = is_held ^ is_wrong
         return None
 
-    def _on_face(self, here: Point, is_held: Array) -> tuple[Array, Array, Array, Array]:
-        """The nearest x and y at which just these bounds hold, by least squares, and which variables are free.
-
-        If no x there meets the equations, the last correction's multipliers are a ray along which y gains.
-        """
+    def _on_face(self, here: Point, is_held: Array) -> OnFace:
+        """The nearest x and y at which just these bounds hold, by least squares."""
         program = self.program
         x = here.x.copy()
         x[self.bounded[is_held]] = self.ends[is_held]
         is_free = self._summed(is_held) == 0
         is_loose = is_free & program.is_slack
         is_tight = program.A @ is_loose == 0
-        tight = program.A[is_tight]
         weights = np.sqrt(self.equations.weights) * is_free
+        tight = program.A[is_tight]
+        inverse = inverse_gram(tight, weights, np.float64, self.budget) if is_tight.any() else np.copy
+
+        def nearest(change: Array) -> Array:
+            """The y whose Aᵀy comes nearest to this change in the free variables' reduced costs."""
+            self.budget.spend(2 * tight.nnz + tight.shape[0] ** 2)
+            y = np.zeros(len(is_tight))
+            y[is_tight] = inverse(tight @ (weights * change))
+            return y
+
         y = here.y * is_tight
         ray = np.zeros(len(y))
-        if is_tight.any():
-            inverse = inverse_gram(tight, weights, np.float64, self.budget)
-            for _ in range(REFINEMENTS):
-                ray[is_tight] = inverse(tight @ x)
-                x -= weights * (ray[is_tight] @ tight)
-                y[is_tight] += inverse(tight @ (weights * self._reduced_costs(y)))
+        for _ in range(REFINEMENTS):
+            ray[is_tight] = inverse(tight @ x)
+            x -= weights * (self.equations.transposed @ ray)
+            y += nearest(self._reduced_costs(y))
         x[is_loose] += (program.A @ x)[~is_tight]
-        return x, y, is_free, ray
+        return OnFace(
+            x, y, is_free, ray, lambda: null_space(lambda y: nearest(self.equations.transposed @ y), is_tight)
+        )

@@ -5,13 +5,15 @@ from scipy import sparse
 
 from convexclf import memory
 from convexclf.budget import Budget, factorisation_work
+from convexclf.errors import Stuck
 from convexclf.rows import Array
 from convexclf.rows.compiled import compiled
 from convexclf.solvers.equations import Solver, conjugate_gradients, factor
 
 LOOSE = 0.02  # The share of an equation's diagonal entry, over the root of its length, that makes its slack matter.
 NEGLIGIBLE = 1e-6  # A variable that adds less than this to a unit diagonal is left out of the entries beside it.
-MOST_ITERATIONS = 500
+MOST_ITERATIONS = 300
+MOST_FAILURES = 1  # Steps that a factor may leave unconverged.
 
 
 class NormalEquations:
@@ -25,21 +27,26 @@ class NormalEquations:
         self.budget = budget
         self.is_factored = False
         self.iterations = 0
+        self.failures = 0
         self.weights = np.ones(A.shape[1])
         self.precondition: Solver = np.copy
 
-    def prepare(self, weights: Array, precision: type | None) -> None:
-        """Choose the preconditioner for these weights. Any factor is in this precision, and with None there is none."""
+    def prepare(self, weights: Array, precision: type, *, is_early: bool) -> None:
+        """Choose the preconditioner for these weights. While it `is_early`, few equations are tight enough to gain."""
         self.weights = weights
         of_slacks, of_others = (self.squares @ (weights * part) for part in (self.is_slack, ~self.is_slack))
         is_tight = of_slacks * np.sqrt(np.diff(self.A.indptr)) <= LOOSE * of_others
         is_slow = self.iterations * 2 * self.A.nnz > _work(self.A, int(is_tight.sum()))
-        self.is_factored |= is_slow and precision is not None
+        is_unconverged = self.iterations >= MOST_ITERATIONS
+        self.failures += is_unconverged and self.is_factored
+        if self.failures > MOST_FAILURES:
+            raise Stuck("the interior-point method's equations are too ill-conditioned")
+        self.is_factored |= is_unconverged or (is_slow and not is_early)
         self.iterations = 0
         diagonal = of_slacks + of_others
         self.precondition = lambda residual: residual / diagonal  # This also frees the last factor.
-        if self.is_factored and precision and is_tight.any():
-            self.precondition = self._by_blocks(is_tight, of_slacks, precision)
+        if self.is_factored and is_tight.any():
+            self.precondition = self._by_blocks(is_tight, of_slacks, np.float64 if self.failures else precision)
 
     def solve(self, right_side: Array, floor: float) -> Array:
         y, iterations = conjugate_gradients(
