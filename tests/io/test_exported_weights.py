@@ -63,6 +63,7 @@ TABLES = {
     "MNLogit": (THREE, lambda: sm.MNLogit(KINDS, sm.add_constant(FISH)).fit(disp=0).params),
     "a named reference": (THREE, lambda: against("eel")[::-1]),
     "the last as reference": (THREE, lambda: against("pike").reset_index(drop=True)),
+    "the second as reference": (THREE, lambda: against("eel").reset_index(drop=True)),
     "long and shuffled": (
         RIDGED,
         lambda: (
@@ -114,6 +115,8 @@ def test_a_table_that_leaves_a_doubt_is_refused(table, words):
 
 def test_a_named_reference_is_not_tried_in_another_place():
     assert not is_optimal(THREE, against("carp").set_axis(["carp", "eel"]))
+    with pytest.raises(cc.InputError, match="name all but one of"):
+        is_optimal(THREE, against("carp").set_axis(["eel", "trout"]))
     assert "first class is the reference" in cc.verify(THREE.problem, THREE.w[1:], THREE.b[1:]).layout
 
 

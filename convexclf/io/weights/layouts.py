@@ -18,6 +18,7 @@ from convexclf.rows import Array
 TRANSPOSED = "w is transposed, with a column per class"
 B_FIRST = "the first number is b, so that b comes before w"
 SAME_ORDER = "w and b have their classes in one order"
+MOST_REFERENCES = 20  # Up to this many classes, each is tried as the one that was left out.
 REFERENCE = "is the reference, with weights of zero"
 
 
@@ -92,6 +93,8 @@ def _beside_a_reference(weights: Written, shape: tuple[int, ...], has_intercept:
     may_move_b = holds_b and has_intercept and not weights.is_b_last
     places = _places(weights.w.shape, (classes - 1, width), holds_b, weights.is_oriented, may_move_b)
     references = {"the first class": 0, "the last class": classes - 1}
+    if classes <= MOST_REFERENCES:
+        references |= {f"class {k + 1} of the {classes}": k for k in range(1, classes - 1)}
     if weights.reference is not None:
         references = {"the class that is not named": weights.reference}
     return {

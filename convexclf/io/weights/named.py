@@ -89,6 +89,10 @@ def _left_out(names: Any, classes: Sequence[Any]) -> int | None:
         return None
     given = set(map(key, labels.as_scalars(np.asarray(names))))
     absent = [k for k, label in enumerate(classes) if key(label) not in given]
+    if 1 < len(absent) < len(classes):
+        raise InputError(
+            f"the weights are for the classes {listed(names)}: name all but one of {listed(map(repr, classes))}"
+        )
     return absent[0] if len(absent) == 1 else None
 
 

@@ -93,7 +93,7 @@ def _coefficients(table: Any, encoding: Encoding) -> Any:
 
 def _wide(long: Any, line_names: list[Any], encoding: Encoding) -> Any:
     """From a line for each class and feature to one for each class. A spreadsheet names a class only once."""
-    others = [pd.Series(names).ffill() for names in line_names if not names.equals(long.index)]
+    others = [pd.Series(names).ffill().map(key) for names in line_names if not names.equals(long.index)]
     keys = (pd.MultiIndex.from_arrays([names, long.index]) for names in others if 1 < names.nunique() < len(long))
     index = max(
         (each for each in keys if each.is_unique), key=lambda each: _known(each.levels[0], encoding), default=None
