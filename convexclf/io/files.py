@@ -58,7 +58,10 @@ def read_for_model(
             raise NoGoodOptions
         grid = parse(own, own.columns)
         table = build_table(grid, own, needs, is_strict=is_mending)
-        if own.classes != options.classes and 2 * len(table.lines) < len(grid.lines):
+        loses_more = any(
+            getattr(own, name) != getattr(options, name) for name in ("classes", "drop_missing", "missing")
+        )
+        if loses_more and options.classes is None and 2 * len(table.lines) < len(grid.lines):
             raise NoGoodOptions
         if is_mending:
             state(table)
@@ -97,7 +100,6 @@ def _parser(path: PathLike, given: ReadOptions) -> Callable[[ReadOptions, Iterab
 
     def parse(options: ReadOptions, known: Iterable[str]) -> Grid:
         grid = read_folder(path) if source is None else read_grid(replace(source, known=tuple(known)), options)
-        grid = grid.without(options.missing)
-        return grid if labels is None else with_labels(grid, labels, options)
+        return (grid if labels is None else with_labels(grid, labels, options)).without(options.missing)
 
     return parse

@@ -25,6 +25,8 @@ def read_spread(path: PathLike, options: ReadOptions, needs: Needs) -> Table:
     """The label and the other columns with a role come to this process, and are read as any file's are."""
     if options.labels is not None:
         raise InputError("--labels cannot be used with --scheduler", advice="save the labels as a column")
+    if options.missing:
+        raise InputError("--missing cannot be used with --scheduler", advice="save those cells as nulls")
     with parsing("Parquet"):
         folder = Folder.of(path)
         empty, index = frame_of(folder.schema.empty_table())

@@ -14,6 +14,7 @@ from convexclf.analysis.study.sweep import Sweep
 from convexclf.analysis.support.vectors import support_vectors
 from convexclf.analysis.verify.code.result import CodeCheck, changed_lines
 from convexclf.analysis.verify.comparison import LEGEND, Comparison, gathered
+from convexclf.analysis.verify.parts import Verdicts
 from convexclf.analysis.verify.runs import RunReading
 from convexclf.analysis.verify.verdict import Verdict
 from convexclf.errors import check_kind, listed
@@ -46,12 +47,25 @@ class Page(NamedTuple):
 
 
 def of_result(result: Any, lines: Array | None) -> Page:
-    kinds = Solution | KernelSolution | Sweep | CPath | Verdict | CodeCheck
-    check_kind(result, kinds, "save_report", "solve, sweep, c_path, compare, verify, verify_run or check_code")
+    kinds = Solution | KernelSolution | Sweep | CPath | Verdict | Verdicts | CodeCheck
+    check_kind(
+        result,
+        kinds,
+        "save_report",
+        "solve, sweep, c_path, compare, verify, verify_estimator, verify_run or check_code",
+    )
     if isinstance(result, CodeCheck):
         return _of_code(result)
     if isinstance(result, Sweep | CPath):
         return _of_path(result)
+    if isinstance(result, Verdicts):
+        parts = [
+            f"<h2>{escape(name)}</h2>{paragraphs(part.summary())}"
+            for name, part in zip(result.names, result.parts, strict=True)
+        ]
+        return Page(
+            "A model's fits against their certified optima", _as_sentence(result.summary().split("\n")[0]), parts
+        )
     if isinstance(result, Verdict):
         parts = ["<h2>The weights that were judged</h2>", paragraphs(result.summary())]
         parts += [*_problem(result.problem), *_optimum(result.solution, lines)]

@@ -148,7 +148,13 @@ def test_what_print_shows(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [(str(np.arange(2000.0)), "left some numbers out"), ("[1 2 3", "brackets"), ("[1 l.5]", "l.5")]
+    ("text", "words"),
+    [
+        (str(np.arange(2000.0)), "left some numbers out"),
+        (str(pd.Series(np.arange(99.0))), "left some"),
+        ("[1 2 3", "brackets"),
+        ("[1 l.5]", "l.5"),
+    ],
 )
 def test_a_damaged_print_is_refused(text, words, tmp_path):
     (tmp_path / "w.txt").write_text(text)
@@ -161,6 +167,7 @@ def test_kerass_list_and_flaxs_tree(solution, tmp_path):
     layer = [np.atleast_2d(solution.w).T, np.atleast_1d(solution.b)]
     tree = {"params": {"Dense_0": dict(zip(["kernel", "bias"], layer, strict=True))}}
     np.savez(tmp_path / "layer.npz", *layer)
+    np.savez(tmp_path / "tree.npz", **{"params/Dense_0/kernel": layer[0], "params/Dense_0/bias": layer[1]})
     for name, saved in (("layer.json", layer), ("tree.json", tree)):
         (tmp_path / name).write_text(json.dumps(saved, default=np.ndarray.tolist))
     assert all(is_optimal(solution, given) for given in (layer, tree, *tmp_path.iterdir()))

@@ -175,3 +175,22 @@ REPEATED = np.sort(np.append(WHOLE[:50], WHOLE[:10]))
 def test_row_ids(tmp_path, heading, values, is_id):
     pd.DataFrame({heading: values, "x": MEASURED, "y": np.arange(N) % 2}).to_csv(tmp_path / "data.csv", index=False)
     assert any("row id" in note for note in cc.read_table(tmp_path / "data.csv").notes) == is_id
+
+
+def test_a_single_feature_with_a_few_bad_cells_gets_a_command_and_many_such_features_get_none(cli):
+    spoilt = {f"x{j}": np.where(np.arange(N) % 6 == j, "unknown", MEASURED) for j in range(6)}
+    pd.DataFrame({"x0": spoilt["x0"], "y": np.arange(N) % 4 < 2}).to_csv("one.csv", index=False)
+    assert follow(cli, "solve", "one.csv")[1]["rows"] == 50
+    pd.DataFrame({"dose": MEASURED, **spoilt, "y": np.arange(N) % 2}).to_csv("many.csv", index=False)
+    message = cli("solve", "many.csv")[2]
+    assert "convexclf solve" not in message or follow(cli, "solve", "many.csv")[1]["rows"] >= N / 2
+
+
+def test_a_mark_of_missing_values_reaches_sparse_features_and_a_file_of_labels(tmp_path):
+    (tmp_path / "rows.svm").write_text("1 1:2 2:1\n0 1:-999 2:3\n0 2:5\n1 1:4\n")
+    table = cc.read_table(tmp_path / "rows.svm", cc.ReadOptions(missing="-999", drop_missing=True))
+    assert table.lines.tolist() == [1, 3, 4]
+    (tmp_path / "rows.csv").write_text("x,z\n1,5\n2,3\n3,4\n4,1\n")
+    (tmp_path / "labels.csv").write_text("y\na\nunk\nb\na\n")
+    options = cc.ReadOptions(labels=tmp_path / "labels.csv", missing="unk", drop_missing=True)
+    assert cc.read_table(tmp_path / "rows.csv", options).dataset.classes.tolist() == ["a", "b"]

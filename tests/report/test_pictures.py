@@ -101,6 +101,7 @@ PAGES = {
     "The optimum is 15.7": lambda: cc.solve(SVM),
     "certified to within": lambda: cc.solve(cc.KernelSVM(X, Y)),
     "NOT optimal": lambda: cc.verify(SVM, np.ones(4)),
+    "0 of 1 parts": lambda: cc.Verdicts.of({HOSTILE: cc.verify(SVM, np.ones(4))}),
     "3 certified solutions": lambda: cc.sweep(SMOOTH, [0.1, 1, 10], cv=2),
     "The runs end this far": lambda: cc.compare(SMOOTH, ["batch"], epochs=5),
     "your run: Conver": lambda: cc.verify_run(SMOOTH, cc.descend(SMOOTH, "nesterov", epochs=300)),

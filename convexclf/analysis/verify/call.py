@@ -36,9 +36,10 @@ def verify(
 
     Args:
         problem: What the weights are meant to minimise.
-        answer: The weights, or a program. Weights may also be a Series or frame whose entries are named after the
-            features, a PyTorch module or `state_dict`, a fitted scikit-learn or statsmodels model, or the path of a
-            file. For a kernel SVM, give αᵢ or αᵢyᵢ for each row.
+        answer: The weights, or a program. Weights may also be a Series or a table of coefficients that names the
+            features, a PyTorch module or `state_dict`, Keras's list or Flax's tree, a fitted scikit-learn or
+            statsmodels model, or the path of a file. For a kernel SVM, give αᵢ or αᵢyᵢ for each row, or the path of
+            LIBSVM's or SVM-light's model.
         b: The intercept, unless the weights bring their own. It is 0 by default.
         w: The weights, in place of `answer`. Beside a program, `w` and `b` say which of its variables or expressions
             those are, if their shapes do not.

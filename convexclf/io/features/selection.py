@@ -45,7 +45,7 @@ def select(grid: Grid, roles: Roles, options: ReadOptions, needs: targets.Needs,
             troubles.append(rest.of_rows())
     if troubles and not features and not in_bulk:  # Leaving the faulty columns out would leave nothing.
         for trouble in troubles:
-            trouble.mend = None
+            trouble.mend = None if "drop" in (trouble.mend or {}) else trouble.mend
     if troubles:
         refuse_any(_with_the_labels(troubles, grid, roles, columns, wanted, options, needs))
 

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from convexclf.data.arrays import Spread
 from convexclf.errors import InputError, listed
-from convexclf.io.tables.cells import key, tidy
+from convexclf.io.tables.cells import key, number, tidy
 from convexclf.rows import Array, Matrix, matrices
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
@@ -81,11 +81,16 @@ class Grid:
         """With every cell that holds one of these texts, or the same number, left empty."""
         if not (keys := set(map(key, texts))):
             return self
-        cells = dict(self.cells)
+        grid = self
+        if self.matrix is not None and (marks := [value for value in map(number, texts) if value is not None]):
+            entries = sparse.csr_array(self.matrix)
+            marked = set(entries.indices[np.isin(entries.data, marks)])
+            grid = self.with_cells(name for name, j in self.in_matrix.items() if j in marked or 0 in marks)
+        cells = dict(grid.cells)
         for name, column in cells.items():
             with contextlib.suppress(TypeError):  # It holds lists.
                 cells[name] = column.mask(column.isin([cell for cell in column.dropna().unique() if key(cell) in keys]))
-        return replace(self, cells=cells)
+        return replace(grid, cells=cells)
 
     @cached_property
     def _by_key(self) -> dict[str, str | None]:

@@ -75,7 +75,11 @@ def flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         inside = flattened(value) if isinstance(value, Mapping) else None
-        flat |= {name: value} if inside is None else {f"{name}.{key}": leaf for key, leaf in inside.items()}
+        flat |= (
+            {str(name).replace("/", "."): value}
+            if inside is None
+            else {f"{name}.{key}": leaf for key, leaf in inside.items()}
+        )
     return flat
 
 

@@ -12,10 +12,13 @@ R_COUNTER = re.compile(r"^\s*\[\d+\]", re.MULTILINE)
 TOKEN = re.compile(r"[\[\]]|[^\s,()\[\]]+")
 
 
+def check_whole(text: str) -> None:
+    if re.search(r"(?<![^\s,\[])\.\.\.(?![^\s,\]])", text):
+        raise InputError("print left some numbers out, where it shows '...': save them with np.savetxt or to_csv")
+
+
 def arrays_in(text: str) -> list[Any]:
     """Each array that was printed, as nested lists."""
-    if "..." in text:
-        raise InputError("print left some numbers out, where it shows '...': save the weights with np.savetxt")
     text = R_COUNTER.sub("", text) if text.startswith("[1] ") else text
     tokens = TOKEN.findall(NO_NUMBERS.sub(" ", text))
     try:

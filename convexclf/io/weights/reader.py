@@ -83,6 +83,7 @@ def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
     text = source.data.decode().strip()
     if text.startswith("{") or re.match(r"\[\s*\{", text):
         return _json(text, encoding)
+    printed.check_whole(text)
     if printed.OPENING.match(text) and not names.is_intercept(re.split(r"[\s,;]", text)[0]):
         return _of_printed(printed.arrays_in(text))
     if text.startswith(libsvm_models.FIRST_WORDS) and encoding is not None:

@@ -53,7 +53,8 @@ def check_code(problem: Problem | None, train: Callable[..., Any], /, *args: Any
         A `CodeCheck`, whose outcome is right, wrong or undecided. Code that crashes is undecided.
 
     Raises:
-        InputError: If `train` cannot be called, or the problem has a hard margin or constraints other than bounds.
+        InputError: If `train` cannot be called, or the problem has a hard or robust margin, a norm as its penalty, or
+            constraints other than bounds.
 
     Example:
         >>> import convexclf as cc

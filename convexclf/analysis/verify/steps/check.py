@@ -122,8 +122,8 @@ def verify_steps(
         A `StepCheck`, whose outcome is right, wrong or undecided.
 
     Raises:
-        InputError: If the iterates, steps or batches do not fit the problem, or it has a hard margin or constraints
-            other than bounds.
+        InputError: If the iterates, steps or batches do not fit the problem, or it has a hard or robust margin, a
+            norm as its penalty, or constraints other than bounds.
 
     Example:
         >>> import convexclf as cc
