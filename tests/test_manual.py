@@ -28,6 +28,11 @@ def assert_reads_alike(printed, shown):
     assert next(numbers) == pytest.approx(next(numbers), rel=1e-6, abs=1e-9), printed
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_give_their_output_and_links_resolve(page, cli, capsys, monkeypatch):
     monkeypatch.setattr(registry, "FORMULATIONS", dict(registry.FORMULATIONS))
@@ -45,8 +50,9 @@ def test_examples_give_their_output_and_links_resolve(page, cli, capsys, monkeyp
         if shown:
             assert_reads_alike(printed, shown)
     pyplot.close("all")
-    for link in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", EXAMPLE.sub("", text)):
+        target = page.parent / link if link else page
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), (link, anchor)
 
 
 def test_every_public_name_loads_and_is_typed_and_documented():
