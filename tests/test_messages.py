@@ -55,3 +55,19 @@ def test_a_gradient_that_is_wrong_nearly_everywhere_has_no_rest_that_is_right():
         return on_w + np.append(np.ones(10), 0) * 5, on_b + 5
 
     assert "wrong in 33 of the 36 coordinates" in str(cc.check_gradient(problem, gradient))
+
+
+def test_weights_that_lack_only_b_are_told_so():
+    solution = cc.solve(problem := cc.SoftMarginSVM(X + 3, Y))
+    assert "no b was given" in str(cc.verify(problem, solution.w))
+    assert cc.verify(problem, solution.w, 0.0).finding is None and cc.verify(problem, -solution.w).finding is None
+
+
+def test_without_an_intercept_b_is_no_rest_that_is_right():
+    problem = cc.Logistic(X, Y, 1.0, intercept="none")
+    check = cc.check_gradient(problem, lambda w, b: (problem.gradient(w, b)[0] + [1, -2] * w, 0.0))
+    assert str(check).startswith("every coordinate is wrong")
+
+
+def test_a_column_may_be_given_by_a_whole_number():
+    assert cc.ReadOptions(label=2, drop=(1,)) == cc.ReadOptions(label="2", drop="1")

@@ -77,7 +77,7 @@ class Ray:
             gap = problem.replace(C=C).objective(w, b) - dual
             if gap <= min(NEAR_OPTIMAL * dual, problem.penalty_value(w, b) / 2):
                 return None
-        advice = "its w is 0, or lost in the solver's error. Loosen the parameter"
+        advice = "its w is 0, or lost in the solver's error. Raise ν, or lower the hulls' μ"
         return InputError("the solved program stands for no C", advice=advice)
 
     def chosen_C(self) -> float:

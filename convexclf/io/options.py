@@ -16,7 +16,7 @@ REPEATED = ("drop", "missing")
 class ReadOptions:
     """How to read a file. Each field is also a flag of the command, as `drop_missing` is ``--drop-missing``.
 
-    A column is given by its name, or by its position from 1 as text. None leaves a choice to the file.
+    A column is given by its name, or by its position from 1. None leaves a choice to the file.
 
     Args:
         label: The column of classes. By default it is the last that has no other role.
@@ -72,7 +72,10 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in ("drop", "categorical", "probabilities", "missing"):  # One name is not a sequence of letters.
             given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+            object.__setattr__(self, name, tuple(map(str, [given] if isinstance(given, str | int) else given)))
+        for name in ("label", "weight", "offset", "trials"):
+            if isinstance(given := getattr(self, name), int):
+                object.__setattr__(self, name, str(given))
 
     def __repr__(self) -> str:
         return f"ReadOptions({', '.join(f'{name}={value!r}' for name, value in self._beyond(ReadOptions()).items())})"

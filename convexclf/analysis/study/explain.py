@@ -41,7 +41,7 @@ def explain(solution: Solution | KernelSolution, *, most_rows: int = 12) -> Expl
     """
     check_svm(solution, "worked answers")
     if not solution.problem.is_binary:
-        raise InputError("worked answers cover two classes: keep two of them, or use the KKT report (solve --kkt)")
+        raise InputError("worked answers cover two classes: keep two of them, or use kkt_report, or solve --kkt")
     solution = (solution.linear or solution) if isinstance(solution, KernelSolution) else solution
     figures = Figures.of(solution)
     notation = Notation.of(solution.problem)

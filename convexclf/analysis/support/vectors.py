@@ -23,7 +23,7 @@ def check_svm(solution: object, what: str) -> None:
     solution.problem.data.check_unchanged()
     if isinstance(solution, Solution) and not solution.problem.loss_function.has_slack:
         loss = solution.problem.loss
-        raise InputError(f"{what} cover SVMs and not the {loss} loss: use the KKT report (solve --kkt)")
+        raise InputError(f"{what} cover SVMs and not the {loss} loss: use kkt_report, or solve --kkt")
 
 
 def support_vectors(solution: Solution | KernelSolution, *, time_limit: float | None = None) -> Support:

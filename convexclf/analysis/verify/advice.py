@@ -117,7 +117,7 @@ def run_longer(moves: Moves) -> Advice:
 
 def if_it_is_right(advice: Advice) -> Advice:
     """For a falling objective whose moves were not seen to follow the gradient. A wrong loop's falls too, at first."""
-    return advice._replace(words=f"{advice.words} That helps only if the loop is right.", may_be_a_bug=True)
+    return advice._replace(words=f"{advice.words} This advice assumes that the loop is right.", may_be_a_bug=True)
 
 
 def penalty_factor(problem: Problem, points: Array) -> float | None:

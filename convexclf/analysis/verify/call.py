@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from convexclf.analysis.verify.kernel import verify_kernel
 from convexclf.analysis.verify.program.judge import verify_program
@@ -69,6 +71,7 @@ def verify(
     if (answer is None) == (w is None):
         raise InputError("verify takes one set of weights, or a program: call it as verify(problem, w, b)")
     w = answer if w is None else w
+    is_b_given = b is not None
     b = 0.0 if b is None else b
     if isinstance(problem, KernelSVM):
         return verify_kernel(problem, w, b, tol, solution)
@@ -77,5 +80,8 @@ def verify(
     verdict = judged(problem, usual.points[0], tol, solution, usual.words)
     if verdict.outcome != NOT_OPTIMAL:
         return verdict
+    own_w, own_b = problem.split(usual.points[0])
+    if not (is_b_given or np.any(own_b)) and judged(problem, problem.join(own_w, solution.b), tol, solution):
+        verdict = replace(verdict, finding="no b was given, so it was taken as 0; with the optimum's b, this w passes")
     in_others = (judged(problem, each.points[0], tol, solution, each.words) for each in others)
     return next((each for each in in_others if each.outcome != NOT_OPTIMAL), verdict)

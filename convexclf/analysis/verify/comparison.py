@@ -124,7 +124,9 @@ def gathered(result: Any, runs: Mapping[str, Any] | None = None) -> Comparison:
     given = dict(result) if isinstance(result, Mapping) else {"your run": result}
     results = [each for each in given.values() if isinstance(each, Comparison | RunReading)]
     if not results:
-        raise InputError("no problem is given: pass the result of compare or verify_run, alone or in a mapping")
+        raise InputError(
+            "no run with its problem is given: pass a result of compare or verify_run, alone or in a mapping"
+        )
     first = next((each for each in results if isinstance(each, Comparison)), None)
     whole = first or Comparison(results[0].solution, {}, None, (), results[0].problem)
     for label, each in given.items():

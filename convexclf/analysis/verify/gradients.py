@@ -54,6 +54,8 @@ class GradientCheck(Judged, Record):
     "undecided" if the penalty could not be checked, and otherwise "wrong"."""
     wrong: tuple[str, ...]
     """The features, or "b", whose derivative is off."""
+    coordinates: int
+    """How many derivatives there are."""
     factor: float
     """The multiple that most coordinates agree on, of the gradient in the units of the problem's `Convention`."""
     errors: Array
@@ -111,10 +113,10 @@ class GradientCheck(Judged, Record):
             return f"undecided: the losses' part is right{multiple}, but its rounding hides the penalty: {advice}"
         if self.ok:
             return f"the gradient is right{multiple}"
-        if len(self.wrong) == self.errors.size or (self.errors[..., :-1] >= 1).all():
+        if len(self.wrong) >= self.coordinates or (self.errors[..., :-1] >= 1).all():
             return "every coordinate is wrong: check the loss, and C against λ (see Convention)"
-        if 2 * len(self.wrong) > self.errors.size > 2 * MOST_LISTED:
-            share = f"{len(self.wrong):,} of the {self.errors.size:,} coordinates"
+        if 2 * len(self.wrong) > self.coordinates > 2 * MOST_LISTED:
+            share = f"{len(self.wrong):,} of the {self.coordinates:,} coordinates"
             return f"wrong in {share}: check the loss, and C against λ (see Convention)"
         return f"wrong in {listed(self.wrong)}; the rest is right{multiple}"
 
@@ -183,7 +185,14 @@ def check_gradient(problem: Problem, gradient: Gradient, *, tol: float = 1e-6) -
         partial(_descended, problem, gradient, layout, points[1]) if outcome == WRONG and can_be_descended else None
     )
     return GradientCheck(
-        outcome, wrong, factor / problem.scale, errors.reshape(problem.shape), is_checked, called_with, search
+        outcome,
+        wrong,
+        problem.design.size,
+        factor / problem.scale,
+        errors.reshape(problem.shape),
+        is_checked,
+        called_with,
+        search,
     )
 
 

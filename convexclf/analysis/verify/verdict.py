@@ -43,7 +43,7 @@ class Verdict(Judged, Record):
         solution: The `Solution` or `KernelSolution` that they were judged against.
         layout: How the numbers were read, if they pass only in another layout than a row per class of w and then b.
             For a cvxpy program, it says which variables were taken for what.
-        finding: For a cvxpy program, what it is, in words.
+        finding: For a cvxpy program, what it is, in words. For weights, a remark if all that they lack is b.
         agrees_at_C: For a cvxpy program that is the same problem at another C, that C.
     """
 

@@ -78,5 +78,7 @@ def _idle_or_unscored(survey: Survey, crash: str | None) -> Loop:
     if crash is not None:
         raise Unwatchable(f"it crashed with {crash}")
     if not survey.histories:
-        raise Unwatchable("no loop of yours ran in it, so a library does the training, or nothing does")
+        raise Unwatchable(
+            "no loop of yours ran in it, so a library does the training, or nothing calls it (see --entry)"
+        )
     raise Unwatchable("no loop in it makes several passes with weights that have the shape for this data and problem")
