@@ -60,7 +60,7 @@ def probe(model: Any, name: str, X: Any) -> Probed:
         raise InputError("the backbone gives a row other features in another batch, so the head has no fixed objective")
     if not (heads := [head for head in modules.HEADS if all(head in own for _, own in runs)]):
         raise InputError(f"the model's forward does more after {name} than a sigmoid or a softmax, so it is no head")
-    return Probed(features, heads[0], Backbone.of(model.state_dict(), name))
+    return Probed(features, heads[0], Backbone.of(model, name))
 
 
 def _run(model: Any, layer: Any, batch: Any) -> tuple[Array, list[str]]:

@@ -77,8 +77,10 @@ class Certified(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.features_ = None
         if is_fitting and is_frame(X) and not frames.is_all_numbers(frame := frames.as_pandas(X)):
             validate_data(self, X, skip_check_array=True)
-            self._encoding = frames.with_declared_levels(frames.read_frame(frame)[1], frame)
-            self.features_ = self._encoding.features
+            encoding = frames.with_declared_levels(frames.read_frame(frame)[1], frame)
+            if encoding.features != tuple(map(str, frame.columns)):  # Otherwise its text only spells numbers.
+                self._encoding = encoding
+                self.features_ = encoding.features
         if self._encoding is None:
             copy = is_fitting and self._keeps_rows
             return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=is_fitting, copy=copy)

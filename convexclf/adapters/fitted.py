@@ -43,7 +43,7 @@ def verify_estimator(
             our estimators, also inside a pipeline, a search, `CalibratedClassifierCV`, `OneVsRestClassifier` or
             `OneVsOneClassifier`. It may also be the result of statsmodels' `Logit`, `MNLogit` or binomial `GLM`, which
             holds its own data.
-        X: The features that it was fitted on.
+        X: The features that it was fitted on. For a `FrozenEstimator`, those of the fit inside it.
         y: The labels that it was fitted on.
         sample_weight: The rows' weights in that fit.
         offset: The offset in that fit.

@@ -6,6 +6,8 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.svm import NuSVC
 
 from convexclf.adapters import schemes
@@ -21,10 +23,17 @@ from convexclf.solutions.classifier import KernelClassifier
 
 def claims_of(model: Any, data: Dataset) -> dict[str, Claim]:
     """SVC keeps a support vector's αy against each other class in a row of `dual_coef_`, in the classes' order."""
-    X = data.X
+    X: Any = data.X
     if callable(model.kernel):
-        gram = matrices.dense(model.kernel(X, X))
-        data = replace(as_dataset(gram, data.codes, data.weights), classes=data.classes)
+        X = X if data.names is None else pd.DataFrame(matrices.dense(X), columns=list(data.names))
+        try:
+            gram = model.kernel(X, X)
+        except Exception as error:  # It is the user's own code, which may raise anything.
+            raise InputError(f"the model's kernel fails on these rows ({error!r}): give its training data") from error
+        data = replace(
+            as_dataset(gram if sparse.issparse(gram) else np.asarray(gram), data.codes, data.weights),
+            classes=data.classes,
+        )
     elif model.kernel not in KERNELS:
         raise refusal(model, f"kernel={model.kernel!r}")
     name = Precomputed.name if callable(model.kernel) else model.kernel

@@ -63,7 +63,7 @@ def _under_their_kernel(job: Job, saved: list[Written | KernelModel]) -> Job:
     options = job.options
     kernels = [each.kernel if isinstance(each, KernelModel) else {} for each in saved]
     kernel = kernels[0] if kernels and kernels.count(kernels[0]) == len(kernels) else {}
-    if kernel and options.kernel in (None, kernel["kernel"]):
+    if kernel and options.model.endswith("margin") and options.kernel in (None, kernel["kernel"]):
         left_out = {name: value for name, value in kernel.items() if getattr(options, name) is None}
         return replace(job, problem=inputs.state(Namespace(**vars(options) | left_out), job.table))
     return replace(job, problem=job.problem.in_features()) if options.kernel == "linear" else job  # type: ignore[attr-defined]
@@ -83,10 +83,15 @@ def _grade_file(job: Job, solution: Solution, file: Path, saved: Written | Kerne
     if isinstance(saved, InputError):
         raise saved
     if isinstance(job.problem, KernelSVM):
-        return Grade(str(file), cc.verify(job.problem, saved, tol=job.options.tol, solution=solution))
+        verdict = cc.verify(job.problem, saved, tol=job.options.tol, solution=solution)
+        C = float(np.abs(saved.coefficients).max(initial=0)) if isinstance(saved, KernelModel) else 0.0
+        is_other = not verdict and not math.isclose(C, job.problem.C or C, rel_tol=1e-4)
+        return Grade(str(file), verdict, slip=f"its largest multiplier suggests -C {C:.8g}" if is_other else None)
     if isinstance(saved, KernelModel):
         flags = " ".join(f"--{name} {value}" for name, value in saved.kernel.items())
-        raise InputError("the model has a kernel, and the problem is linear", advice=f"verify it with {flags}")
+        raise InputError(
+            "the model has a kernel, and the problem is linear", advice=f"verify it as an SVM with {flags}"
+        )
     if (run := _as_run(job.problem, saved)) is None:
         return _grade_weights(job, solution, file, saved)
     replay = dict(saved.options)

@@ -33,12 +33,15 @@ class Backbone:
 
     head: str
     """The name of the linear layer that takes them."""
+    layers: str
+    """The model as it prints."""
     digests: Mapping[str, str]
     """Of each other entry of the model's `state_dict`."""
 
     @classmethod
-    def of(cls, state: Mapping[str, Any], head: str) -> "Backbone":
-        return cls(head, {name: _digest(value) for name, value in state.items() if name.rpartition(".")[0] != head})
+    def of(cls, model: Any, head: str) -> "Backbone":
+        frozen = {name: value for name, value in model.state_dict().items() if name.rpartition(".")[0] != head}
+        return cls(head, repr(model), {name: _digest(value) for name, value in frozen.items()})
 
     def is_behind(self, state: Mapping[str, Any]) -> bool:
         return f"{self.head}.weight" in state and not self.digests.keys().isdisjoint(state)

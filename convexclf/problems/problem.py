@@ -339,6 +339,11 @@ class Problem(Canonical):
         """Every way to read one set of weights that their shape and names allow, the usual one first."""
         written = w if isinstance(w, Written) else one_set(w, b, self.data, self.shape)
         readings = list(layouts([written], self.shape, has_intercept=self.has_intercept))
+        if self.is_penalised and (written.is_recoded or readings[0].words is not None):
+            raise InputError(
+                "the weights are against a reference class, or another baseline level, and a penalty depends on that",
+                advice="give a row of weights for every class, and state the problem on the columns that you fitted",
+            )
         if not np.isfinite(readings[0].points).all():
             raise InputError("w or b holds NaN or infinity: a run that diverged needs a smaller step")
         if not (readings := [each for each in readings if self.has_intercept or not each.points[..., -1].any()]):

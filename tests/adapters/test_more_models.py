@@ -49,6 +49,12 @@ def test_a_callable_kernel(data):
         cc.verify_estimator(SVC(kernel=laplacian_kernel).fit(*data), 2 * data[0], data[1])
 
 
+def test_a_callable_kernel_gets_the_frame_that_it_was_fitted_on():
+    frame = pd.DataFrame(X, columns=["age", "dose", "size"])
+    model = SVC(kernel=lambda first, second: first.to_numpy() @ second.to_numpy().T, tol=1e-8).fit(frame, Y)
+    assert cc.verify_estimator(model, frame, Y, tol=1e-5)
+
+
 def exact():
     return LogisticRegression(tol=1e-10)
 
@@ -95,6 +101,7 @@ def test_libsvms_default_model_on_the_command_line(cli, flags):
     files = [libsvm_file("a"), libsvm_file("b", first=0), libsvm_file("c", C=10)]
     code, out, _ = cli("verify", "data.svm", *files, "--json", *flags)
     assert code == 1 and [each["ok"] for each in json.loads(out)["results"]] == [True, True, False]
+    assert "suggests -C 10" in cli("verify", "data.svm", "c", *flags)[1]
     assert "K = exp(" in cli("verify", "data.svm", "a", *flags)[1]
 
 

@@ -57,6 +57,9 @@ def test_the_heads_training_ends_at_the_stated_optimum(how):
     model.body[0].weight.data += 1
     with pytest.raises(cc.InputError, match=r"body\.0\.weight changed"):
         cc.verify(problem, model)
+    model.body[-1] = nn.ReLU()
+    with pytest.raises(cc.InputError, match="layers are not those"):
+        cc.verify(problem, model)
 
 
 def test_a_backbone_may_take_tokens():

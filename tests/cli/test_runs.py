@@ -41,7 +41,7 @@ def test_runs_on_two_problems_are_not_mixed():
     other = cc.verify_run(PROBLEM.replace(C=3.0), run())
     with pytest.raises(cc.InputError, match="'b' was verified against another problem"):
         cc.plot_convergence({"a": cc.verify_run(PROBLEM, run()), "b": other})
-    with pytest.raises(cc.InputError, match="no problem is given"):
+    with pytest.raises(cc.InputError, match="no run with its problem"):
         cc.plot_convergence({"a": run()})
 
 

@@ -61,6 +61,7 @@ TABLES = {
     "patsy's baseline": (BINARY, lambda: fitted("C(site, Treatment(reference='east'))").params),
     "another baseline": (BINARY, lambda: fitted("C(site, Treatment('west'))").params),
     "MNLogit": (THREE, lambda: sm.MNLogit(KINDS, sm.add_constant(FISH)).fit(disp=0).params),
+    "a column for each numbered class": (NUMBERED, lambda: NUMBERED.to_frame().coef.unstack(0).rename_axis(None)),
     "a named reference": (THREE, lambda: against("eel")[::-1]),
     "the last as reference": (THREE, lambda: against("pike").reset_index(drop=True)),
     "the second as reference": (THREE, lambda: against("eel").reset_index(drop=True)),
@@ -200,3 +201,53 @@ def test_a_run_whose_columns_are_w_and_b_is_no_table_of_coefficients(cli):
     iterates = cc.descend(cc.Logistic([[0], [1], [2], [3]], [0, 1, 0, 1]), epochs=300).iterates
     pd.DataFrame(iterates, columns=["w", "b"]).to_csv("run.csv")
     assert "Converged" in cli("verify", "data.csv", "run.csv", "--model", "logistic")[1]
+
+
+ARRAYS = cc.solve(cc.Logistic(FRAME[["age", "blood pressure"]].set_axis(["age", "dose"], axis=1), Y))
+NAMED = pd.Series([ARRAYS.b, *ARRAYS.w], ["(Intercept)", "age", "dose"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "   Estimate Std. Error z value Pr(>|z|)\n" + "".join(f"{k} {v} 0.2 1.5 0.01 **\n" for k, v in NAMED.items()),
+        f"Coefficients: {ARRAYS.w[None]}\nIntercept: [{ARRAYS.b}]",
+        f"b = {ARRAYS.b}\nw = {ARRAYS.w}",
+        f"[{ARRAYS.b}] {ARRAYS.w[None]}",
+        pd.DataFrame({"feature": ["age", "dose"], "coef": ARRAYS.w, "intercept": ARRAYS.b}).to_csv(index=False),
+        pd.DataFrame({"B": NAMED, "SE": 0.1, "Beta": 2 * NAMED}).to_csv(),
+        pd.DataFrame({"OR": np.exp(NAMED), "2.5%": 0.1, "97.5%": 9.0}).to_csv(),
+        json.dumps({"weights": ARRAYS.w.tolist(), "bias": ARRAYS.b, "history": {"weights": [[0, 0]]}}),
+    ],
+)
+def test_more_ways_to_write_the_same_weights(text, tmp_path):
+    (tmp_path / "w").write_text(text)
+    assert is_optimal(ARRAYS, tmp_path / "w")
+
+
+def test_no_column_is_judged_in_place_of_the_one_that_was_meant(tmp_path):
+    (tmp_path / "w").write_text("Estimate Robust SE\n" + "".join(f"{k} {v} 0.2\n" for k, v in NAMED.items()))
+    for table in (tmp_path / "w", pd.DataFrame({"mine": 2 * NAMED, "OR": np.exp(NAMED)})):
+        with pytest.raises(cc.InputError, match=r"line up|unclear which"):
+            is_optimal(ARRAYS, table)
+    assert is_optimal(ARRAYS, {"w": NAMED[:0:-1], "b": ARRAYS.b})
+
+
+@pytest.mark.parametrize(
+    ("features", "classes"), [("x", "abc"), ("abc", "abc"), ("ab", "abc"), (["class", "z"], [1, 2, 3])]
+)
+@pytest.mark.parametrize("intercept", ["free", "none"])
+def test_our_own_table_is_read_whatever_the_names(features, classes, intercept, tmp_path):
+    frame = pd.DataFrame(ROWS[:, : len(features)], columns=list(features))
+    solution = cc.solve(cc.Softmax(frame, np.array(list(classes))[CODES], 1.0, intercept=intercept))
+    solution.to_frame().to_csv(tmp_path / "w")
+    assert is_optimal(solution, solution.to_frame()) and is_optimal(solution, tmp_path / "w")
+
+
+def test_under_a_penalty_another_coding_is_another_problem():
+    for problem, weights in (
+        (RIDGED.problem, against("eel")),
+        (cc.Logistic(FRAME, Y, 1.0), fitted("C(site, Treatment('west'))").params),
+    ):
+        with pytest.raises(cc.InputError, match="a penalty depends on that"):
+            cc.verify(problem, weights)

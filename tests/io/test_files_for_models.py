@@ -150,7 +150,7 @@ def test_weights_from_numpy(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "{", '{"b": 1}', "[]", "[1, NaN]", "[[1], [1, 2]]", "1\nx\n3", "O.5,2,3", "0,5\n1,5\n", "0\n0.5\n1.5\n"],
+    ["", "{", '{"b": 1}', "[]", "[1, NaN]", "[[1, 2, 3], [1, 2]]", "1\nx\n3", "O.5,2,3", "0,5\n1,5\n", "0\n0.5\n1.5\n"],
 )
 def test_unreadable_weights(file, text):
     with pytest.raises(InputError) as refusal:

@@ -194,3 +194,10 @@ def test_a_mark_of_missing_values_reaches_sparse_features_and_a_file_of_labels(t
     (tmp_path / "labels.csv").write_text("y\na\nunk\nb\na\n")
     options = cc.ReadOptions(labels=tmp_path / "labels.csv", missing="unk", drop_missing=True)
     assert cc.read_table(tmp_path / "rows.csv", options).dataset.classes.tolist() == ["a", "b"]
+
+
+def test_a_text_that_is_a_class_or_a_level_is_never_proposed_as_missing(cli):
+    dose = np.where(np.arange(N) == 5, "no", MEASURED)
+    pd.DataFrame({"dose": dose, "age": MEASURED, "y": ["yes", "no", "yes"] * 20}).to_csv("data.csv", index=False)
+    code, _, message = cli("solve", "data.csv")
+    assert code == 2 and "line 7" in message and "convexclf solve" not in message

@@ -205,11 +205,11 @@ def _loss_at(problem: Problem, theta: Array) -> float:
 
 
 def _has_two_classes(problem: Problem, w: Any, b: Any) -> bool:
-    """One row of weights is a binary classifier's, though it could also stand beside a reference class."""
     try:
-        return problem.layouts_of_weights(w, b)[0].words is None
+        problem.read_weights(w, b)
     except InputError:
         return False
+    return True
 
 
 def _fits(

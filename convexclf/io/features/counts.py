@@ -11,6 +11,7 @@ from convexclf.io.tables.grid import Grid
 from convexclf.rows import Array
 
 TRIALS_HEADING = re.compile(r"[nm]|(n(um(ber)?)?[ ._]?)?(trials?|total|tested|attempts|exposed)|size|number")
+FEW_CLASSES = 3  # A label with no more values than this holds classes.
 
 
 def rates(grid: Grid, counts: dict[str, Array], rows: Array) -> Array:
@@ -38,6 +39,7 @@ def likely_trials(grid: Grid, roles: Roles) -> str | None:
         if TRIALS_HEADING.fullmatch(key(name)) and label != name:
             successes = grid.cells[label]
             trials = grid.cells[name]
-            if successes.dtype.kind == trials.dtype.kind == "i" and ((successes >= 0) & (successes <= trials)).all():
+            are_counts = successes.dtype.kind == trials.dtype.kind == "i" and successes.nunique() > FEW_CLASSES
+            if are_counts and ((successes >= 0) & (successes <= trials)).all():
                 return name
     return None

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from convexclf.data.arrays import Spread
 from convexclf.errors import InputError, listed
-from convexclf.io.tables.cells import key, number, tidy
+from convexclf.io.tables.cells import is_word, key, number, tidy
 from convexclf.rows import Array, Matrix, matrices
 
 MAX_CELLS = 2**29  # 4 GiB of float64.
@@ -143,7 +143,17 @@ class Grid:
             return InputError(fault, advice=advice, mend={"drop": (self.flag(name),)})
         texts = tuple(dict.fromkeys(map(tidy, self.cells[name][faulty])))
         mend = {"missing": texts, "drop_missing": True}
-        return InputError(fault, advice=advice, mend=mend if len(texts) <= MOST_TEXTS else None)
+        is_safe = len(texts) <= MOST_TEXTS and not any(_has_level(cells, texts) for cells in self.cells.values())
+        return InputError(fault, advice=advice, mend=mend if is_safe else None)
+
+
+def _has_level(cells: Any, texts: Iterable[str]) -> bool:
+    """Whether one of the texts is a value in a column of words, where it marks nothing as missing."""
+    if cells.dtype.kind != "O":
+        return False
+    counts = cells.dropna().astype(str).value_counts()
+    words = counts[list(map(is_word, counts.index))]
+    return bool(2 * words.sum() > counts.sum()) and not set(map(key, texts)).isdisjoint(map(key, words.index))
 
 
 def frame_grid(frame: Any) -> Grid:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from convexclf.data.dataset import Dataset
 from convexclf.errors import InputError
@@ -69,9 +70,11 @@ def called(model: Any, method: str, X: Matrix) -> Array:
     import pandas as pd
 
     options = {"offset": np.zeros(X.shape[0])} if getattr(model, "has_offset_", False) else {}
-    if (names := feature_names(model)) is not None:
+    if (names := feature_names(model)) is not None and not hasattr(X, "iloc"):
         X = pd.DataFrame(matrices.dense(X), columns=list(names))
-    elif not getattr(model, "_sparse", True):  # An SVC that was fitted on dense rows takes no others.
+    elif sparse.issparse(X) and not getattr(
+        model, "_sparse", True
+    ):  # An SVC that was fitted on dense rows takes no others.
         X = matrices.dense(X)
     try:
         return np.asarray(getattr(model, method)(X, **options))

@@ -28,13 +28,19 @@ def weights_in(source: Any, data: Dataset, shape: tuple[int, ...]) -> Written | 
     if modules.is_module(source):
         module = modules.unwrapped(source)
         if data.backbone is not None and data.backbone.is_behind(module.state_dict()):
+            if repr(module) != data.backbone.layers:
+                raise InputError(
+                    "the model's layers are not those that gave the problem's rows: call torch_problem again"
+                )
             return of_arrays(modules.of_head(module.state_dict(), data.backbone))
         return _of_module(module, data, shape)
     if hasattr(source, "state_dict"):
         return of_arrays(source.state_dict())
-    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in flattened(source).values()):
+    if isinstance(source, Mapping) and set(source) == {"w", "b"} and named.has_names(source["w"]):
+        return named.by_name(source["w"], data, per_class=per_class)._replace(b=as_numbers(source["b"], "b"))
+    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in layer_of(source).values()):
         is_by_feature = per_class and set(map(str, source)) >= set(data.features)
-        return None if is_by_feature else of_arrays(modules.of_head(flattened(source), data.backbone))
+        return None if is_by_feature else of_arrays(modules.of_head(layer_of(source), data.backbone))
     if isinstance(source, list | tuple) and (layer := of_list(source)) is not None:
         return layer
     if hasattr(source, "coef_") and hasattr(source, "classes_"):
@@ -70,11 +76,17 @@ def _of_module(module: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
     )
 
 
-def flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
+def layer_of(saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Weights at the top of a document are its weights, whatever a history below them holds."""
+    has_weights = any(name in WEIGHT_KEYS and not isinstance(value, Mapping) for name, value in saved.items())
+    return saved if has_weights else _flattened(saved)
+
+
+def _flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
     """A tree of parameters, such as Flax's, with its keys joined by dots as a `state_dict`'s are."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
-        inside = flattened(value) if isinstance(value, Mapping) else None
+        inside = _flattened(value) if isinstance(value, Mapping) else None
         flat |= (
             {str(name).replace("/", "."): value}
             if inside is None

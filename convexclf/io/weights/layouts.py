@@ -39,6 +39,8 @@ class Written(NamedTuple):
     """What a file that holds a run says of its steps."""
     reference: int | None = None
     """The class that has no weights, if names show which."""
+    is_recoded: bool = False
+    """Whether they were for other indicators of some levels than ours."""
 
 
 class KernelModel(NamedTuple):

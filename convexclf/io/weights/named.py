@@ -30,10 +30,10 @@ def by_name(w: Any, data: Dataset, *, per_class: bool) -> Written:
     from convexclf.io.frames import as_pandas
     from convexclf.io.weights.tidy import tidy
 
-    table = tidy(as_pandas(w) if is_frame(w) else pd.Series(w).to_frame(), data.file_encoding)
+    table, is_recoded = tidy(as_pandas(w) if is_frame(w) else pd.Series(w).to_frame(), data.file_encoding)
     classes = labels.as_scalars(data.classes) if per_class else []
     if (found := _by_features(table, data.features, classes, may_end_in_b=False)) is not None:
-        return found
+        return found._replace(is_recoded=is_recoded)
     for names in table.axes:
         may_be_features = len(names) - len(data.features) in (0, 1) and not _names_classes(names, classes)
         is_a_series_name = len(names) == 1 and table.size > 1

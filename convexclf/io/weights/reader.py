@@ -26,13 +26,12 @@ from convexclf.io.tables.named_arrays import mat_arrays
 from convexclf.io.tables.source import PathLike, Source, as_utf8, load, parsing, reading
 from convexclf.io.troubles import noting
 from convexclf.io.weights import libsvm_models, named, names, printed
-from convexclf.io.weights.fitted import as_keyed, flattened, layer_keys, of_list
+from convexclf.io.weights.fitted import as_keyed, layer_keys, layer_of, of_list
 from convexclf.io.weights.layouts import KernelModel, Written
-from convexclf.io.weights.tidy import NAME_HEADINGS, tidy
+from convexclf.io.weights.tidy import COEFFICIENT, NAME_HEADINGS, tidy
 from convexclf.rows import Array
 
 PICKLED = "it is a pickle, which could run code if it were opened: save the state_dict as safetensors, .npz or JSON"
-SERIES_FOOTER = re.compile(r"\n(Name: .*, )?dtype: \w+\s*\Z")  # What `print` puts under a pandas Series.
 RUN_COLUMNS = ("epoch", "step", "iteration", "iter", "loss", "objective", "accuracy")  # A log's other columns.
 RUN_OPTIONS = ("step", "batches", "momentum", "nesterov", "rounding")
 FEATURE_KEYS = ("features", "feature_names", "feature_names_in_")
@@ -84,6 +83,8 @@ def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
     if text.startswith("{") or re.match(r"\[\s*\{", text):
         return _json(text, encoding)
     printed.check_whole(text)
+    if labelled := printed.labelled_arrays(text):
+        return _of_arrays(labelled)
     if printed.OPENING.match(text) and not names.is_intercept(re.split(r"[\s,;]", text)[0]):
         return _of_printed(printed.arrays_in(text))
     if text.startswith(libsvm_models.FIRST_WORDS) and encoding is not None:
@@ -91,15 +92,15 @@ def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
             return model
         w, b = model
         return Written(_checked(w, "w", keep_column=True), _checked(b, "b"), is_oriented=True)
-    if footer := SERIES_FOOTER.search(whole := source.data.decode()):
-        source = replace(source, data=whole[: footer.start()].encode(), path=None)
+    if (table := printed.as_a_table(whole := source.data.decode())) != whole:
+        source = replace(source, data=table.encode(), path=None)
     return _table(_delimited(source, source.data.decode().strip("\r\n").splitlines()), encoding)
 
 
 def _of_printed(arrays: list[Any]) -> Written:
     """One array; a run with one for each iterate; or w and then b, apart or in one list."""
     items = arrays[0] if len(arrays) == 1 and isinstance(arrays[0], list) else arrays
-    if (layer := of_list(items)) is not None:
+    if (layer := of_list(items) or (of_list(items[::-1]) if len(items) == 2 else None)) is not None:
         return _of_arrays({"w": layer.w, "b": layer.b})
     return Written(_checked(items, "w"))
 
@@ -164,7 +165,7 @@ def _of_arrays(saved: Mapping[str, Any]) -> Written:
         return Written(_checked(saved.get("iterates", saved.get("arr_0")), "the array"))
     if list(saved) == ["arr_0", "arr_1"]:
         return _of_printed(list(saved.values()))
-    saved = flattened(saved)
+    saved = layer_of(saved)
     weight, bias = layer_keys(saved)
     w = _checked(saved[weight], weight, keep_column=bias is not None)
     if bias is None or saved[bias] is None:
@@ -207,10 +208,11 @@ def _delimited(source: Source, lines: list[str]) -> Grid:
     if all(re.fullmatch(r"\s*-?\d+,\d+\s*", line) for line in lines):
         raise InputError("each line may be one number with a decimal comma or two numbers: use decimal points")
     first = re.split(r"[\s,;]+", lines[0].strip())
+    has_corner = bool(re.match(r'("")?[,;\t]', lines[0]) and re.match(r'"?[^\W\d]|"?\(', lines[1]))  # Above the names.
     counting = first == [str(j) for j in range(len(first))] and all("." in line for line in lines[1:])
     if counting and len(first) == 1 == len(re.split(r"[\s,;]+", lines[1].strip())):
         raise InputError("line 1 holds 0, which may be a data frame's header or a weight: remove it, or write 0.0")
-    return read_delimited(source, replace(DEFAULTS, header=counting or None))
+    return read_delimited(source, replace(DEFAULTS, header=counting or has_corner or None))
 
 
 def _table(grid: Grid, encoding: Encoding | None) -> Written:
@@ -218,25 +220,31 @@ def _table(grid: Grid, encoding: Encoding | None) -> Written:
     encoding = encoding or Encoding((), None, ())
     is_log = len(grid.lines) > 1
     kept = [name for name in grid.names if not (is_log and key(name) in RUN_COLUMNS) or name in encoding.features]
+    if (
+        grid.separator == " "
+        and re.fullmatch(COEFFICIENT, key(first := grid.names[0]))
+        and grid.cells[first].dtype.kind == "O"
+    ):
+        raise InputError("its headings hold spaces, so they do not line up with its columns: save it as CSV")
     faults: list[InputError] = []
     columns = {name: _cells(grid, name, faults) for name in kept}
     if all(values.dtype.kind == "O" for values in columns.values()):
         raise InputError("there are no numbers: write w, then b, in one row or one column")
     table = pd.DataFrame(columns)
     if not grid.named:
-        first = grid.cells[grid.names[0]]
-        is_indexed = len(kept) > 1 and len(first) > 2 and first.dtype.kind == "i" and names.is_counting(first)
+        index = grid.cells[grid.names[0]]
+        is_indexed = len(kept) > 1 and len(index) > 2 and index.dtype.kind == "i" and names.is_counting(index)
         table = table.iloc[:, int(is_indexed) :]
         table.columns = range(table.shape[1])
     return _of_cells(table, encoding, faults)
 
 
 def _of_cells(table: Any, encoding: Encoding, faults: Sequence[InputError] = ()) -> Written:
-    table = tidy(table, encoding)
+    table, is_recoded = tidy(table, encoding)
     if faults and table.isna().any(axis=None):
         raise faults[0]
     weights = named.of_file(table, encoding.features, encoding.classes)
-    return weights._replace(w=_checked(weights.w, "the table"))
+    return weights._replace(w=_checked(weights.w, "the table"), is_recoded=is_recoded)
 
 
 def _cells(grid: Grid, name: str, faults: list[InputError]) -> Array:

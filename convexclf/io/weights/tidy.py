@@ -5,7 +5,7 @@ of their own, or against another baseline level than ours.
 """
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,38 +17,52 @@ from convexclf.io.tables.grid import unnamed
 from convexclf.io.weights.names import is_counting, is_intercept, matches
 
 NAME_HEADINGS = (unnamed(0), "unnamed: 0", "index", "feature", "term", "variable", "class", "label", "y.level")
-COEFFICIENT = re.compile(r"coef(f|ficient)?s?|estimates?|params?|betas?|log ?odds")
-PERHAPS_COEFFICIENT = re.compile(r"b|w|weights?|values?|x")  # These also head a run's columns.
-ODDS_RATIO = re.compile(r"odds( ?ratios?)?|or|exp (b|beta|coef|estimate)")
-STATISTIC = re.compile(rf"(std|standard) ?err(or)?s?|b?se|s e|p ?val(ue)?s?|pr? z|statistic|{ODDS_RATIO.pattern}")
+COEFFICIENT = r"coef(f|ficient)?s?|estimates?|params?|betas?|log ?odds"
+PERHAPS_COEFFICIENT = r"b|w|weights?|values?|x"  # These also head a run's columns.
+SECOND_COEFFICIENT = rf"(?!.*\b(abs|exp|se|std|standard\w*|err\w*)\b)(.+ )?({COEFFICIENT})( .+)?"
+ODDS_RATIO = r"odds( ?ratios?)?|a?or|exp (b|beta|coef|estimate)"
+STATISTIC = rf"(std|standard) ?err(or)?s?|b?se|s e|p ?val(ue)?s?|pr? z|statistic|{ODDS_RATIO}"
+BESIDE_AN_ESTIMATE = rf"{STATISTIC}|[ztp]|wald|df|sig|(.* )?(ci|conf|low(er)?|high|upper)( .*)?|[\d ]+"
 
 
-def tidy(table: Any, encoding: Encoding) -> Any:
+class Tidy(NamedTuple):
+    table: Any
+    is_recoded: bool
+    """Whether its levels had other indicators than ours. That changes no score, but it does change a penalty."""
+
+
+def tidy(table: Any, encoding: Encoding) -> Tidy:
     """A table that is none of those kinds, such as a run's, keeps its numbers as they are."""
-    table, line_names = _without_names(table, encoding.features)
+    table, line_names = _without_names(table, encoding)
     known = [_known(names, encoding) for names in line_names]
     table = table.set_axis(line_names[np.argmax(known)])
     if max(known) < _known(table.columns, encoding):
-        table = _coefficients(table.T, encoding).T
-        return _on_our_baselines(table, encoding)
+        return _on_our_baselines(_coefficients(table.T, encoding).T, encoding)
     if max(known) and table.index.has_duplicates and len(line_names) > 1:
         return _on_our_baselines(_wide(_coefficients(table, encoding), line_names, encoding), encoding)
-    return _on_our_baselines(_coefficients(table, encoding).T, encoding).T
+    by_column, is_recoded = _on_our_baselines(_coefficients(table, encoding).T, encoding)
+    return Tidy(by_column.T, is_recoded)
 
 
-def _without_names(table: Any, features: tuple[str, ...]) -> tuple[Any, list[Any]]:
-    """The columns of numbers; and whatever may name the lines, which is each other column and the index's levels."""
-    headings = list(map(str, table.columns))
-    is_text = [dtype.kind == "O" and _holds_text(table.iloc[:, j]) for j, dtype in enumerate(table.dtypes)]
-    is_headed = [key(heading) in NAME_HEADINGS and heading not in features for heading in headings]
-    is_names = np.logical_or(is_text, is_headed) & (len(headings) > 1)
-    line_names = [pd.Index(table.iloc[:, j]) for j in np.flatnonzero(is_names)[::-1]]
+def _without_names(table: Any, encoding: Encoding) -> tuple[Any, list[Any]]:
+    """The columns of numbers; and whatever may name the lines, from the last such column to the index's first level."""
+    columns = [table.iloc[:, j] for j in range(table.shape[1])]
+    is_names = np.array([_holds_text(column) for column in columns], bool)
+    texts = [column for column, is_text in zip(columns, is_names, strict=True) if is_text]
+    is_long = any(column.duplicated().any() and _known(column, encoding) >= 1 for column in texts)
+    for j, (heading, column) in enumerate(zip(map(str, table.columns), columns, strict=True)):
+        is_names[j] |= key(heading) in NAME_HEADINGS and heading not in encoding.features
+        is_names[j] |= is_long and column.nunique() > 1 and _are_classes(column.dropna().unique(), encoding)
+    is_names &= len(columns) > 1
+    line_names = [pd.Index(columns[j]) for j in np.flatnonzero(is_names)[::-1]]
     if not (line_names and is_counting(table.index)):
-        line_names += [table.index.get_level_values(level) for level in range(table.index.nlevels)]
+        line_names += [table.index.get_level_values(level) for level in reversed(range(table.index.nlevels))]
     return table.iloc[:, ~is_names], line_names
 
 
 def _holds_text(column: Any) -> bool:
+    if column.dtype.kind != "O":
+        return False
     return bool(column.notna().any() and pd.to_numeric(column.astype(object), errors="coerce").isna().all())
 
 
@@ -65,51 +79,63 @@ def _are_classes(names: Any, encoding: Encoding) -> bool:
     return set(map(key, names)) <= set(map(key, encoding.classes))
 
 
+def _headed(table: Any, pattern: str) -> list[int]:
+    """The columns whose headings match, if each is read as lower-case words."""
+    headings = (" ".join(re.findall(r"[^\W_]+", str(name).casefold())) for name in table.columns)
+    return [j for j, heading in enumerate(headings) if re.fullmatch(pattern, heading)]
+
+
 def _coefficients(table: Any, encoding: Encoding) -> Any:
     """Of a table with a line for each coefficient, the columns that hold them."""
-    if _are_classes(table.columns, encoding):
+    statistics = _headed(table, STATISTIC)
+    if _are_classes(table.columns, encoding) or not (statistics or _known(table.index, encoding) >= 1):
         return table
-    headings = [" ".join(re.findall(r"[^\W_]+", str(name).casefold())) for name in table.columns]
-
-    def headed(pattern: re.Pattern[str]) -> list[int]:
-        return [j for j, heading in enumerate(headings) if pattern.fullmatch(heading)]
-
-    has_features = _known(table.index, encoding) >= 1
-    if not (has_features or headed(STATISTIC)):
-        return table
-    chosen = headed(COEFFICIENT) or headed(PERHAPS_COEFFICIENT)
-    if len(chosen) == 1 and (headed(COEFFICIENT) or headed(STATISTIC) or len(headings) != len(encoding.classes)):
-        return table.iloc[:, chosen]
-    if not chosen and len(ratios := headed(ODDS_RATIO)) == 1:
+    chosen = _headed(table, SECOND_COEFFICIENT)
+    is_plain = bool(statistics) or table.shape[1] != len(encoding.classes)
+    if (is_plain and not chosen) or (chosen == _headed(table, "beta") and _headed(table, "b")):  # β is standardised.
+        chosen = _headed(table, PERHAPS_COEFFICIENT)
+    if len(chosen) == 1:
+        return _with_intercept(table, chosen[0])
+    ratios = _headed(table, ODDS_RATIO)
+    if not chosen and len(ratios) == 1 and len(_headed(table, BESIDE_AN_ESTIMATE)) == table.shape[1]:
         if (table.iloc[:, ratios] <= 0).any(axis=None):
-            raise InputError(
-                f"{table.columns[ratios[0]]!r} holds a number that is no odds ratio: give the coefficients"
-            )
+            raise InputError(f"{table.columns[ratios[0]]!r} holds a number that is no odds ratio: give coefficients")
         return np.log(table.iloc[:, ratios])
-    if headed(STATISTIC):
+    if statistics:
         raise InputError(f"it is unclear which of {listed(table.columns)} holds the coefficients: head that one 'coef'")
     return table
+
+
+def _with_intercept(table: Any, chosen: int) -> Any:
+    """The chosen column, and as its last line an intercept that another column repeats on every line."""
+    coefficients = table.iloc[:, [chosen]]
+    others = [j for j, name in enumerate(table.columns) if j != chosen and (is_intercept(name) or key(name) == "b")]
+    if not others:
+        return coefficients
+    if len(others) > 1 or table.iloc[:, others[0]].nunique() != 1:
+        raise InputError(f"{table.columns[others[0]]!r} is no one intercept: give that a line of its own")
+    b = table.iloc[:, others[0]].dropna().iloc[0]
+    return pd.concat([coefficients, pd.DataFrame(b, ["(intercept)"], coefficients.columns)])
 
 
 def _wide(long: Any, line_names: list[Any], encoding: Encoding) -> Any:
     """From a line for each class and feature to one for each class. A spreadsheet names a class only once."""
     others = [pd.Series(names).ffill().map(key) for names in line_names if not names.equals(long.index)]
-    keys = (pd.MultiIndex.from_arrays([names, long.index]) for names in others if 1 < names.nunique() < len(long))
-    index = max(
-        (each for each in keys if each.is_unique), key=lambda each: _known(each.levels[0], encoding), default=None
-    )
-    if index is None or long.shape[1] != 1:
+    grouping = [names for names in others if names.nunique() < len(long) or _are_classes(names, encoding)]
+    keys = [pairs for names in grouping if (pairs := pd.MultiIndex.from_arrays([names, long.index])).is_unique]
+    if not keys or long.shape[1] != 1:
         twice = long.index[long.index.duplicated()][0]
         raise InputError(f"{twice!r} has several lines: give each its class in a column 'class', beside one of 'coef'")
-    values = long.iloc[:, 0].set_axis(index)
+    index = max(keys, key=lambda each: _are_classes(each.levels[0], encoding))
     classes, features = (index.unique(level) for level in (0, 1))
     if len(lacking := pd.MultiIndex.from_product([classes, features]).difference(index, sort=False)):
         raise InputError(f"class {lacking[0][0]} has no line for {lacking[0][1]!r}: give every class every coefficient")
-    return values.unstack().loc[classes, features]
+    return long.iloc[:, 0].set_axis(index).unstack().loc[classes, features]
 
 
-def _on_our_baselines(table: Any, encoding: Encoding) -> Any:
-    """Where our baseline level has a weight of its own, that moves into the intercept, and no score changes."""
+def _on_our_baselines(table: Any, encoding: Encoding) -> Tidy:
+    """Where our baseline level has a weight of its own, that moves into the intercept."""
+    is_recoded = False
     for column, levels in encoding.levels.items():
         names = list(map(str, table.columns))
         indicators = [f"{column}={level}" for level in levels]
@@ -123,8 +149,9 @@ def _on_our_baselines(table: Any, encoding: Encoding) -> Any:
             continue
         theirs = table.iloc[:, list(places.values())].set_axis(list(places), axis=1)
         theirs = theirs.reindex(columns=indicators, fill_value=0.0)
+        is_recoded |= bool(theirs.iloc[:, 0].any())
         table = table.astype(float)
         table.iloc[:, intercepts[0]] += theirs.iloc[:, 0]
         others = table.iloc[:, np.delete(np.arange(len(names)), list(places.values()))]
         table = pd.concat([others, theirs.iloc[:, 1:].sub(theirs.iloc[:, 0], axis=0)], axis=1)
-    return table
+    return Tidy(table, is_recoded)
