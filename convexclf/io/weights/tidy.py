@@ -46,23 +46,23 @@ def tidy(table: Any, encoding: Encoding) -> Tidy:
 
 def _without_names(table: Any, encoding: Encoding) -> tuple[Any, list[Any]]:
     """The columns of numbers; and whatever may name the lines, from the last such column to the index's first level."""
-    columns = [table.iloc[:, j] for j in range(table.shape[1])]
-    is_names = np.array([_holds_text(column) for column in columns], bool)
-    texts = [column for column, is_text in zip(columns, is_names, strict=True) if is_text]
-    is_long = any(column.duplicated().any() and _known(column, encoding) >= 1 for column in texts)
-    for j, (heading, column) in enumerate(zip(map(str, table.columns), columns, strict=True)):
-        is_names[j] |= key(heading) in NAME_HEADINGS and heading not in encoding.features
-        is_names[j] |= is_long and column.nunique() > 1 and _are_classes(column.dropna().unique(), encoding)
-    is_names &= len(columns) > 1
-    line_names = [pd.Index(columns[j]) for j in np.flatnonzero(is_names)[::-1]]
+    is_names = np.array(
+        [kind.kind == "O" and _holds_text(table.iloc[:, j]) for j, kind in enumerate(table.dtypes)], bool
+    )
+    texts = (table.iloc[:, j] for j in np.flatnonzero(is_names))
+    if any(column.duplicated().any() and _known(column, encoding) >= 1 for column in texts):  # The table is long.
+        is_names |= [own.nunique() > 1 and _are_classes(own.dropna().unique(), encoding) for _, own in table.items()]
+    features = set(encoding.features)
+    for j, heading in enumerate(map(str, table.columns)):
+        is_names[j] |= heading not in features and key(heading) in NAME_HEADINGS
+    is_names &= len(is_names) > 1
+    line_names = [pd.Index(table.iloc[:, j]) for j in np.flatnonzero(is_names)[::-1]]
     if not (line_names and is_counting(table.index)):
         line_names += [table.index.get_level_values(level) for level in reversed(range(table.index.nlevels))]
     return table.iloc[:, ~is_names], line_names
 
 
 def _holds_text(column: Any) -> bool:
-    if column.dtype.kind != "O":
-        return False
     return bool(column.notna().any() and pd.to_numeric(column.astype(object), errors="coerce").isna().all())
 
 
@@ -71,12 +71,12 @@ def _known(names: Any, encoding: Encoding) -> float:
     names = list(map(str, names.unique()))
     if is_counting(names):
         return 0
-    features = sum(match is not None for match in matches(names, encoding.features)) + any(map(is_intercept, names))
-    return features + 0.5 * _are_classes(names, encoding)
+    others = [name for name, match in zip(names, matches(names, encoding.features), strict=True) if match is None]
+    return len(names) - len(others) + any(map(is_intercept, others)) + 0.5 * _are_classes(names, encoding)
 
 
 def _are_classes(names: Any, encoding: Encoding) -> bool:
-    return set(map(key, names)) <= set(map(key, encoding.classes))
+    return set(map(key, encoding.classes)).issuperset(map(key, names))
 
 
 def _headed(table: Any, pattern: str) -> list[int]:
