@@ -27,6 +27,7 @@ def announce():
     print(flush=True)
 threading.Thread(target=announce, daemon=True).start()
 """
+WITHOUT_INTERIOR_POINTS = "import convexclf.solvers.linear_program.interior_point as m; m.MOST_STEPS = 0; "
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs signals and limits on a process")
 
 
@@ -35,7 +36,9 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs signal
     "call",
     [
         "cc.solve(cc.SoftMarginSVM(X, y), 'primal')",
-        pytest.param("cc.solve(cc.SoftMarginSVM(X, y, penalty='l1'))", marks=pytest.mark.slow),
+        pytest.param(
+            WITHOUT_INTERIOR_POINTS + "cc.solve(cc.SoftMarginSVM(X, y, penalty='l1'))", marks=pytest.mark.slow
+        ),
         pytest.param("cc.solve(cc.SoftMarginSVM(X, y), solver='HIGHS')", marks=pytest.mark.slow),
         *(
             pytest.param(
