@@ -113,7 +113,7 @@ PAGES = {
 def test_a_page_opens_with_its_verdict(words, tmp_path):
     cc.save_report(PAGES[words](), tmp_path / "page.html", about=HOSTILE)
     page = BeautifulSoup((tmp_path / "page.html").read_text(encoding="utf-8"), "html.parser")
-    assert words in page.h1.find_next_sibling().text and not page.select("script")
+    assert words in page.select_one("h1 + *").text and not page.select("script")
 
 
 def test_each_plot_of_a_comparison_has_its_own_title():

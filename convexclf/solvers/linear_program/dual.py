@@ -76,6 +76,6 @@ class Dual:
 
 def _reach(A: sparse.csr_array, low: Array, high: Array) -> Array:
     """For each line of A, the greatest |a·x| in the box."""
-    positive = A.maximum(0)
-    negative = A.minimum(0)
+    positive = (A + abs(A)) / 2  # A sum stores no zeros, which times an infinite bound would be NaN.
+    negative = (A - abs(A)) / 2
     return np.asarray(np.maximum(positive @ high + negative @ low, -(positive @ low + negative @ high)))
