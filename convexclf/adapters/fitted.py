@@ -86,13 +86,12 @@ def _claims(model: Any, X: Any, y: Any, weights: Any, offset: Any) -> dict[str, 
     if isinstance(model, Certified):
         return _of_our_own(model, X, y, weights, offset)
     check_offset_given(offset, False)
-    if isinstance(model, CalibratedClassifierCV):
-        return _of_calibrated(model, X.tocsr() if sparse.issparse(X) else X, np.asarray(y), weights)
     # scikit-learn pairs rows by position, sorts the labels and takes every column for numbers.
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
     weights = None if weights is None else np.asarray(weights)
-    if isinstance(model, WRAPPERS):
-        return _of_wrapper(model, X.tocsr() if sparse.issparse(X) else X, y, weights)
+    if isinstance(model, (*WRAPPERS, CalibratedClassifierCV)):
+        read = _of_wrapper if isinstance(model, WRAPPERS) else _of_calibrated
+        return read(model, X.tocsr() if sparse.issparse(X) else X, y, weights)
     names = tuple(map(str, getattr(X, "column_names", X.columns))) if is_frame(X) else None
     data = as_dataset(np.asarray(X) if names else X, y, weights, features=names)
     data.check_floats_suffice()
@@ -179,7 +178,7 @@ def _of_wrapper(model: Any, X: Any, y: Array, weights: Array | None) -> dict[str
     return claims
 
 
-def _of_calibrated(model: Any, X: Any, y: Array, weights: Any) -> dict[str, Claim]:
+def _of_calibrated(model: Any, X: Any, y: Array, weights: Array | None) -> dict[str, Claim]:
     """It gives the rows' weights only to a fit that takes them, and some releases number the classes first."""
     _check_classes(model, np.unique(y))
     claims: dict[str, Claim] = {}
@@ -189,7 +188,7 @@ def _of_calibrated(model: Any, X: Any, y: Array, weights: Any) -> dict[str, Clai
         is_weighted = weights is not None and (
             isinstance(inner, FrozenEstimator) or has_fit_parameter(inner, "sample_weight")
         )
-        of_fold = _on_rows(inner, rows, X, own[rows], np.asarray(weights) if is_weighted else None)
+        of_fold = _on_rows(inner, rows, X, own[rows], weights if is_weighted else None)
         claims |= {", ".join(filter(None, [fold, name * (len(of_fold) > 1)])): claim for name, claim in of_fold.items()}
     return claims
 

@@ -102,6 +102,8 @@ def plot_support(result: Support | Solution | KernelSolution, ax: Any = None, *,
         sample = Line2D([], [], linestyle="", marker="$12$", markersize=10, markeredgewidth=0, color="black")
         entries.append((sample, f"its {noun}"))
     legend(ax, *zip(*entries, strict=True))
+    if support is None:
+        return ax
     ax.figure.figure.draw_without_rendering()  # The layout decides the limits, and how far apart the points are.
     low, high = ax.viewLim.get_points()
     if ((view.points < low) | (view.points > high)).any():

@@ -94,7 +94,7 @@ def _too_many_classes(grid: Grid, roles: Roles, found: Targets, options: ReadOpt
     otherwise = f", keep two with --classes A B, or use {models}"
     otherwise += "; if they are probabilities, use --model logistic" * found.may_hold_rates
     error = _not_the_label(grid, roles, fault, otherwise)
-    if counts.likely_trials(grid, roles):
+    if "trials" in (error.mend or {}):
         return error
     if isinstance(found.y, np.ndarray) and (key(roles.answers[0]) in LABEL_NAMES or error.mend is None):
         commonest = np.argsort(-np.bincount(found.y), kind="stable")[:2]

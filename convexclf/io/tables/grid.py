@@ -93,6 +93,18 @@ class Grid:
         return replace(grid, cells=cells)
 
     @cached_property
+    def _levels(self) -> set[str]:
+        """The keys of the values in the columns of words. There a text marks nothing as missing."""
+        levels: set[str] = set()
+        for cells in self.cells.values():
+            if cells.dtype.kind == "O":
+                counts = cells.dropna().astype(str).value_counts()
+                words = counts[list(map(is_word, counts.index))]
+                if 2 * words.sum() > counts.sum():
+                    levels.update(map(key, words.index))
+        return levels
+
+    @cached_property
     def _by_key(self) -> dict[str, str | None]:
         counts = Counter(map(key, self.names))
         return {key(name): name if counts[key(name)] == 1 else None for name in self.names}
@@ -143,17 +155,8 @@ class Grid:
             return InputError(fault, advice=advice, mend={"drop": (self.flag(name),)})
         texts = tuple(dict.fromkeys(map(tidy, self.cells[name][faulty])))
         mend = {"missing": texts, "drop_missing": True}
-        is_safe = len(texts) <= MOST_TEXTS and not any(_has_level(cells, texts) for cells in self.cells.values())
+        is_safe = len(texts) <= MOST_TEXTS and self._levels.isdisjoint(map(key, texts))
         return InputError(fault, advice=advice, mend=mend if is_safe else None)
-
-
-def _has_level(cells: Any, texts: Iterable[str]) -> bool:
-    """Whether one of the texts is a value in a column of words, where it marks nothing as missing."""
-    if cells.dtype.kind != "O":
-        return False
-    counts = cells.dropna().astype(str).value_counts()
-    words = counts[list(map(is_word, counts.index))]
-    return bool(2 * words.sum() > counts.sum()) and not set(map(key, texts)).isdisjoint(map(key, words.index))
 
 
 def frame_grid(frame: Any) -> Grid:

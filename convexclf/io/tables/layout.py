@@ -78,9 +78,7 @@ def find_separator(head: str, skip: int) -> str:
     scores = {separator: score(separator) for separator in SEPARATORS}
     if any(scores[rarer][0] > scores[","][0] for rarer in "\t;"):
         del scores[","]
-    return max(
-        scores, key=lambda separator: sum(scores[separator]) - SPACE_HANDICAP * (separator == " " and any(scores[" "]))
-    )
+    return max(scores, key=lambda separator: sum(scores[separator]) - SPACE_HANDICAP * (separator == " "))
 
 
 def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple[list[Row], Row | None, list[Row]]:

@@ -72,10 +72,8 @@ def called(model: Any, method: str, X: Matrix) -> Array:
     options = {"offset": np.zeros(X.shape[0])} if getattr(model, "has_offset_", False) else {}
     if (names := feature_names(model)) is not None and not hasattr(X, "iloc"):
         X = pd.DataFrame(matrices.dense(X), columns=list(names))
-    elif sparse.issparse(X) and not getattr(
-        model, "_sparse", True
-    ):  # An SVC that was fitted on dense rows takes no others.
-        X = matrices.dense(X)
+    elif sparse.issparse(X) and not getattr(model, "_sparse", True):
+        X = matrices.dense(X)  # An SVC that was fitted on dense rows takes no others.
     try:
         return np.asarray(getattr(model, method)(X, **options))
     except ValueError as error:

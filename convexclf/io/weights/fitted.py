@@ -26,21 +26,15 @@ def weights_in(source: Any, data: Dataset, shape: tuple[int, ...]) -> Written | 
     if isinstance(source, Record) and hasattr(source, "w"):
         raise InputError(f"w is a {type(source).__name__}", advice="give its w and its b")
     if modules.is_module(source):
-        module = modules.unwrapped(source)
-        if data.backbone is not None and data.backbone.is_behind(module.state_dict()):
-            if repr(module) != data.backbone.layers:
-                raise InputError(
-                    "the model's layers are not those that gave the problem's rows: call torch_problem again"
-                )
-            return of_arrays(modules.of_head(module.state_dict(), data.backbone))
-        return _of_module(module, data, shape)
+        return _of_module(modules.unwrapped(source), data, shape)
     if hasattr(source, "state_dict"):
         return of_arrays(source.state_dict())
     if isinstance(source, Mapping) and set(source) == {"w", "b"} and named.has_names(source["w"]):
         return named.by_name(source["w"], data, per_class=per_class)._replace(b=as_numbers(source["b"], "b"))
-    if isinstance(source, Mapping) and any(np.ndim(on_host(value)) for value in layer_of(source).values()):
+    arrays = layer_of(source) if isinstance(source, Mapping) else {}
+    if any(np.ndim(on_host(value)) for value in arrays.values()):
         is_by_feature = per_class and set(map(str, source)) >= set(data.features)
-        return None if is_by_feature else of_arrays(modules.of_head(layer_of(source), data.backbone))
+        return None if is_by_feature else of_arrays(modules.of_head(arrays, data.backbone))
     if isinstance(source, list | tuple) and (layer := of_list(source)) is not None:
         return layer
     if hasattr(source, "coef_") and hasattr(source, "classes_"):
@@ -58,8 +52,13 @@ def weights_in(source: Any, data: Dataset, shape: tuple[int, ...]) -> Written | 
 
 
 def _of_module(module: Any, data: Dataset, shape: tuple[int, ...]) -> Written:
-    """The layout of its parameters is the one that gives its output."""
-    written = of_arrays(module.state_dict())
+    """The layout of its parameters is the one that gives its output. `torch_problem` has run a head on a backbone."""
+    state = module.state_dict()
+    if data.backbone is not None and data.backbone.is_behind(state):
+        if repr(module) != data.backbone.layers:
+            raise InputError("the model's layers are not those that gave the problem's rows: call torch_problem again")
+        return of_arrays(modules.of_head(state, data.backbone))
+    written = of_arrays(state)
     candidates = list(layouts([written._replace(b=0.0 if written.b is None else written.b)], shape, has_intercept=True))
     if getattr(module.forward, "__name__", "") == "_forward_unimplemented":  # It only holds the parameters.
         return written
@@ -86,12 +85,10 @@ def _flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
     """A tree of parameters, such as Flax's, with its keys joined by dots as a `state_dict`'s are."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
-        inside = _flattened(value) if isinstance(value, Mapping) else None
-        flat |= (
-            {str(name).replace("/", "."): value}
-            if inside is None
-            else {f"{name}.{key}": leaf for key, leaf in inside.items()}
-        )
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{key}": leaf for key, leaf in _flattened(value).items()}
+        else:
+            flat[str(name).replace("/", ".")] = value
     return flat
 
 

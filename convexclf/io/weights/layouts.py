@@ -73,27 +73,33 @@ def places_of(weights: Written, shape: tuple[int, ...], *, has_intercept: bool) 
     """For each layout, where each coefficient stands among the numbers of w and then b."""
     classes = math.prod(shape[:-1])
     features = shape[-1] - 1
-    holds_b = weights.b is None and (has_intercept or weights.w.size != classes * features)
-    may_move_b = holds_b and has_intercept and not weights.is_b_last
     in_b = 1 if weights.b is None else np.size(weights.b)
-    if in_b in (1, classes) and (places := _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b)):
+    if in_b in (1, classes) and (places := _in_shape(weights, shape, has_intercept)):
         return places | _in_the_others_order(weights, places)
     if classes > 1 and in_b in (1, classes - 1) and (places := _beside_a_reference(weights, shape, has_intercept)):
         return places
     if in_b not in (1, classes):
         raise InputError(f"b has shape {np.shape(weights.b)}: give one number{' per class' * (classes > 1)}")
-    if holds_b:
+    if _holds_b(weights, shape, has_intercept):
         raise InputError(f"it has shape {weights.w.shape}, not {shape}: give the {features:,} weights, then b")
     wanted = (*shape[:-1], features)
     raise InputError(f"w has shape {weights.w.shape}, not {wanted}: give one weight per feature, and b separately")
 
 
+def _holds_b(weights: Written, shape: tuple[int, ...], has_intercept: bool) -> bool:
+    return weights.b is None and (has_intercept or weights.w.size != math.prod(shape[:-1]) * (shape[-1] - 1))
+
+
+def _in_shape(weights: Written, shape: tuple[int, ...], has_intercept: bool) -> dict[str, Array]:
+    holds_b = _holds_b(weights, shape, has_intercept)
+    may_move_b = holds_b and has_intercept and not weights.is_b_last
+    return _places(weights.w.shape, shape, holds_b, weights.is_oriented, may_move_b)
+
+
 def _beside_a_reference(weights: Written, shape: tuple[int, ...], has_intercept: bool) -> dict[str, Array]:
     """R and statsmodels leave out the first class, and SAS and SPSS the last. Its place is that of a last zero."""
     classes, width = shape
-    holds_b = weights.b is None and (has_intercept or weights.w.size != (classes - 1) * (width - 1))
-    may_move_b = holds_b and has_intercept and not weights.is_b_last
-    places = _places(weights.w.shape, (classes - 1, width), holds_b, weights.is_oriented, may_move_b)
+    places = _in_shape(weights, (classes - 1, width), has_intercept)
     references = {"the first class": 0, "the last class": classes - 1}
     if classes <= MOST_REFERENCES:
         references |= {f"class {k + 1} of the {classes}": k for k in range(1, classes - 1)}

@@ -79,7 +79,8 @@ def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
     if kind is not None:
         return _table(read_grid(source, DEFAULTS), encoding)
     source = as_utf8(source, None)
-    text = source.data.decode().strip()
+    whole = source.data.decode()
+    text = whole.strip()
     if text.startswith("{") or re.match(r"\[\s*\{", text):
         return _json(text, encoding)
     printed.check_whole(text)
@@ -92,9 +93,9 @@ def _read(source: Source, encoding: Encoding | None) -> Written | KernelModel:
             return model
         w, b = model
         return Written(_checked(w, "w", keep_column=True), _checked(b, "b"), is_oriented=True)
-    if (table := printed.as_a_table(whole := source.data.decode())) != whole:
+    if (table := printed.as_a_table(whole)) != whole:
         source = replace(source, data=table.encode(), path=None)
-    return _table(_delimited(source, source.data.decode().strip("\r\n").splitlines()), encoding)
+    return _table(_delimited(source, table.strip("\r\n").splitlines()), encoding)
 
 
 def _of_printed(arrays: list[Any]) -> Written:

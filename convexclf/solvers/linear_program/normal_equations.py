@@ -6,7 +6,7 @@ from scipy import sparse
 from convexclf import memory
 from convexclf.budget import Budget, factorisation_work
 from convexclf.errors import Stuck
-from convexclf.rows import Array
+from convexclf.rows import Array, matrices
 from convexclf.rows.compiled import compiled
 from convexclf.solvers.equations import Solver, conjugate_gradients, factor
 
@@ -83,8 +83,7 @@ def inverse_gram(A: sparse.csr_array, weights: Array, precision: type, budget: B
     memory.check(8 * size**2, "the interior-point method")
     roots = np.sqrt(A**2 @ weights)
     roots[roots == 0] = 1
-    B = sparse.csc_array(A)
-    B.data *= np.repeat(np.sqrt(weights), np.diff(B.indptr)) / roots[B.indices]
+    B = sparse.csc_array(matrices.rescale(A, 1 / roots, np.sqrt(weights)))
     gram = np.zeros((size, size), precision)
     _add_gram(B.data, B.indices, B.indptr, np.flatnonzero((B**2).sum(axis=0) > NEGLIGIBLE), gram)
     np.fill_diagonal(gram, 1)
