@@ -13,6 +13,7 @@ from convexclf.rows.matrices import dot
 
 # By the floats' size in bytes. Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 DAMPING = {8: 1e-13, 4: 1e-6}
+LEAST_PIVOT = 0.01  # Beside the length of its own line.
 
 Solver = Callable[[Array], Array]
 
@@ -35,6 +36,20 @@ class Inverse:
     def of_multiple(self, multiple: float) -> Inverse:
         """That of the matrix times this number, which float32 might not hold."""
         return Inverse(self.cholesky, self.unit * np.sqrt(multiple))
+
+    def bordered(self, border: Array, corner: Array) -> Inverse | None:
+        """That of [[the matrix, border], [borderᵀ, corner]]. None if the new lines nearly depend on the others."""
+        size = len(self.unit)
+        scaled = (border / self.unit[:, None]).astype(border.dtype)
+        above = linalg.solve_triangular(self.cholesky, scaled, trans="T", check_finite=False)
+        below, failed = linalg.get_lapack_funcs("potrf", (corner,))(corner - above.T @ above)
+        unit = np.sqrt(corner.diagonal())
+        if failed or not (below.diagonal() > LEAST_PIVOT * unit).all():
+            return None
+        cholesky = np.empty((size + len(corner),) * 2, self.cholesky.dtype, order="F")
+        cholesky[:size, :size] = self.cholesky
+        cholesky[:, size:] = np.vstack([above, below]) / unit
+        return Inverse(cholesky, np.append(self.unit, unit))
 
     def on_columns(self, columns: Array) -> Array:
         unit = self.unit[:, None]

@@ -4,8 +4,6 @@ The set holds the columns that have a weight and those that most want one, so it
 few want to join, the other columns of a dense X are left alone until the set's own optimum has been found.
 """
 
-from typing import Any
-
 import numpy as np
 
 from convexclf.budget import Budget
@@ -16,7 +14,7 @@ from convexclf.problems.design import Design
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.weight_pieces import l1_bounds
-from convexclf.solvers.newton.minimise import Model, Step, minimise
+from convexclf.solvers.newton.minimise import ROUNDING, Model, Step, minimise
 from convexclf.solvers.newton.objective import Objective, Point
 from convexclf.solvers.proximal import loops, models
 from convexclf.solvers.proximal.columns import Columns
@@ -26,6 +24,8 @@ from convexclf.solvers.working_set import worst
 
 MOST_STEPS = 300
 FEWEST_ADDED = 50
+STEADY = 0.5  # The set is steady once those that want to join are less than this share of those with a weight.
+SPARE = 25  # Columns that a steady set takes beyond those that want to join, and half as many again.
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
 LARGE = 500_000  # Entries of a dense X, from which a pass over all its columns is worth saving.
 SETTLED = 1e-24  # The decrement beside the objective's size.
@@ -40,14 +40,18 @@ class Coordinatewise(Model):
         self.columns = columns
         self.is_slow = False
         """Whether iterating on the model has cost more than its Hessian would."""
-        self.products: Products | None = None
+        self.is_by_products = False
+        """Whether `Products` found the last step."""
         self.ridge = self._by_column(design.ridge)
         self.l1 = np.zeros((design.width, 1))
         self.low, self.high = _box(problem, design)
         self.is_steady = False
         """Whether the working set stays as it is."""
-        self.chosen = np.zeros(0, int)
-        self.A: Any = None
+
+    @property
+    def products(self) -> Products | None:
+        products = self.columns.products
+        return products if products and products.are_quicker(self.design.scores_per_row) else None
 
     def optimum(self, budget: Budget, nearby: Candidate | None = None) -> Candidate:
         problem = self.problem
@@ -63,14 +67,16 @@ class Coordinatewise(Model):
             reached = minimise(objective, theta.ravel(), self, budget, tolerance=SETTLED, steps=MOST_STEPS)
             if reached.last is None:
                 break
-            theta = self._moved(*map(self._by_column, (reached.here.theta, reached.last.theta)))
+            theta = _moved(
+                self._by_column(reached.here.theta), self._by_column(reached.last.theta), self.low, self.high
+            )
             alpha = reached.alpha
             if not self.is_steady:
                 return self._candidate(theta, alpha)
-            pull = self._by_column(design.adjoint(alpha))
-            self.columns.pull = pull / C
-            if not (np.delete(self._pushes(self.ridge * theta - pull), self.chosen) > 0).any():
-                return self._candidate(theta, alpha)
+            for pull, doubt in self.columns.pulls(alpha):
+                self.columns.pull = pull / C
+                if not (np.delete(self._pushes(-pull) + doubt, self.columns.chosen) > 0).any():
+                    return self._candidate(theta, alpha)
             self._choose(theta, self.ridge * theta - pull)
         raise Stuck("the proximal Newton method did not converge")
 
@@ -86,23 +92,29 @@ class Coordinatewise(Model):
         self.l1[: design.rows.d, 0] = l1_bounds(self.problem, here.alpha) / design.scale
         if self.is_steady:
             slope = self.ridge * theta
-            slope[self.chosen] -= self.A.T @ (here.alpha.reshape(design.n, -1) * design.signs[:, None])
+            slope[self.columns.chosen] -= self.columns.A.T @ (here.alpha.reshape(design.n, -1) * design.signs[:, None])
             here.gradient = slope.ravel()
         else:
             slope = self._by_column(here.gradient)
             self._choose(theta, slope)
         step = np.zeros_like(theta)
-        if not len(chosen := self.chosen):  # There is no b, and no weight wants to leave zero.
+        if not len(chosen := self.columns.chosen):  # There is no b, and no weight wants to leave zero.
             return Step(step.ravel(), 0.0)
-        ridge = self.ridge + DAMPING * self.problem.cost.mean() * np.maximum(design.norms[:, None], 1) ** 2
-        parts = np.broadcast_arrays(*(each[chosen] for each in (theta, slope, ridge, self.l1, self.low, self.high)))
-        model = loops.Model(*(each.flatten() for each in parts))
+        ridge = self.ridge[chosen] + DAMPING * self.problem.cost.mean() * np.maximum(design.norms[chosen, None], 1) ** 2
+        l1 = np.repeat(self.l1[chosen], theta.shape[1])
+        parts = (theta[chosen], slope[chosen], ridge, l1, self.low[chosen], self.high[chosen])
+        model = loops.Model(*(each.ravel() for each in parts))
         accuracy = min(0.1, max(share**0.25, 1e-4))
-        step[chosen] = self._solved(model, here, accuracy, 1e-8 * SETTLED * here.size, budget).reshape(len(chosen), -1)
+        change = self._solved(model, here, accuracy, 1e-8 * SETTLED * here.size, budget)
+        step[chosen] = change.reshape(len(chosen), -1)
 
-        moved = self._moved(theta, step)
-        of_l1 = np.sum(self.l1 * np.where(moved * theta > 0, np.sign(moved) * step, abs(moved) - abs(theta)))
-        return Step(step.ravel(), float(of_l1), self._in_margins(step))
+        moved = _moved(model.theta, change, model.low, model.high)
+        of_sizes = np.where(moved * model.theta > 0, np.sign(moved) * change, abs(moved) - abs(model.theta))
+        return Step(step.ravel(), float(np.sum(l1 * of_sizes)), self._in_margins(step))
+
+    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
+        """Coordinate descent understates what is left of a step, so it is held to the stricter tolerance."""
+        return share <= (ROUNDING if self.is_by_products else tolerance)
 
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
         """Adding one number to a column's classes changes no loss, so each column takes its cheapest such shift."""
@@ -116,29 +128,32 @@ class Coordinatewise(Model):
 
     def _in_margins(self, theta: Array) -> Array:
         """For a θ that is zero outside the working set."""
-        scores = (self.A @ theta[self.chosen]).reshape(-1, *self.design.classes)
+        scores = (self.columns.A @ theta[self.columns.chosen]).reshape(-1, *self.design.classes)
         return np.asarray(scores * per_row(self.design.signs, scores))
 
     def _solved(self, model: loops.Model, here: Point, accuracy: float, enough: float, budget: Budget) -> Array:
-        A = self.A
+        classes = self.design.scores_per_row
         cost = self.problem.cost
         by_row = self.problem.loss_function.hessians(here.margins)
-        budget.spend(4 * self.design.entries * self.design.scores_per_row)
-        if self.products and (step := self.products.step(by_row, cost, model, accuracy, enough, budget)) is not None:
+        budget.spend(4 * self.design.entries * classes)
+        step = self.products.step(by_row, cost, model, accuracy, enough, budget) if self.products else None
+        self.is_by_products = step is not None
+        if step is not None:
             return step
+
+        A, order = self.columns.in_order()
+        model = loops.Model(*(each.reshape(-1, classes)[order].ravel() for each in model))
         step = np.zeros(len(model.theta))
-        direct_work = models.direct_work(A, self.design.scores_per_row)
+        direct_work = models.direct_work(A, classes)
         if not self.is_slow or direct_work == np.inf:
             step, is_done = models.by_iteration(A, by_row, cost, model, accuracy, enough, direct_work, budget)
             self.is_slow = not is_done
         if self.is_slow and direct_work < np.inf:
             budget.spend(direct_work)
             step = models.directly(A, by_row, cost, model, step)
-        return step
-
-    def _moved(self, theta: Array, step: Array) -> Array:
-        """A step to a bound ends exactly on it."""
-        return np.select([step == self.low - theta, step == self.high - theta], [self.low, self.high], theta + step)
+        by_place = np.empty((A.shape[1], classes))
+        by_place[order] = step.reshape(-1, classes)
+        return by_place.ravel()
 
     def _by_column(self, values: Array) -> Array:
         return values.reshape(self.design.width, -1)
@@ -155,14 +170,11 @@ class Coordinatewise(Model):
         pushes = np.where(is_held, -np.inf, self._pushes(slope) / self.design.norms)
         joining = worst(pushes, max(FEWEST_ADDED, int(is_held.sum())))
         is_large = not self.design.rows.is_sparse and self.design.rows.stored >= LARGE
-        self.is_steady = is_large and len(joining) < max(FEWEST_ADDED, is_held.sum() // 5)
+        self.is_steady = is_large and len(joining) < max(FEWEST_ADDED, STEADY * is_held.sum())
         if self.is_steady:
-            joining = np.argsort(-np.nan_to_num(pushes, nan=-np.inf))[: FEWEST_ADDED + 2 * len(joining)]
+            joining = np.argsort(-pushes)[: SPARE + 3 * len(joining) // 2]
         is_held[joining] = True
-        if not np.array_equal(chosen := np.flatnonzero(is_held), self.chosen):
-            self.chosen = chosen
-            self.A = self.columns.take(chosen)
-            self.products = Products.of(self.A, self.design.scores_per_row)
+        self.columns.hold(is_held)
 
     def _candidate(self, theta: Array, alpha: Array) -> Candidate:
         """A bound's multiplier is what the penalty leaves of the slope in its weight."""
@@ -180,6 +192,11 @@ class Coordinatewise(Model):
         bearing = np.flatnonzero(prices)
         firsts = bearing[np.unique(weights[bearing], return_index=True)[1]]
         return Candidate(w, b, alpha, np.bincount(firsts, prices[firsts], len(prices)))
+
+
+def _moved(theta: Array, step: Array, low: Array, high: Array) -> Array:
+    """A step to a bound ends exactly on it."""
+    return np.where(step == low - theta, low, np.where(step == high - theta, high, theta + step))
 
 
 def _cheapest_shifts(theta: Array, ridge: Array, l1: Array) -> Array:

@@ -3,40 +3,41 @@
 Each weight stays on one side of zero. Those that would cross are held there, and the others are solved for again.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from convexclf.budget import Budget
 from convexclf.problems.losses.base import RowHessians
 from convexclf.rows import Array
-from convexclf.solvers.equations import Solver, conjugate_gradients, factor
-from convexclf.solvers.newton.rough import RoughHessian
+from convexclf.solvers.equations import Solver, conjugate_gradients
+from convexclf.solvers.newton.rough import ACCURACY, RoughHessian
 from convexclf.solvers.proximal import loops
+from convexclf.solvers.proximal.earlier import EarlierHessian
 from convexclf.solvers.proximal.models import LARGEST, on_one_side
 
 FEWEST = 100_000  # Entries times classes. Below that, compiled passes are quicker.
 MOST_ROUNDS = 12
 MOST_ITERATIONS = 200
-STALE = 15  # Iterations after which a Gram matrix is made again.
 
 
-@dataclass
 class Products:
-    A: Array
-    """The working set's columns, in float32."""
-    gram: Array | None = None
-    """With two classes, the losses' Hessian at an earlier step."""
-    factored: Array | None = None
-    inverse: Solver | None = None
-    """Of that on the weights which were `factored`."""
+    """It lasts as long as the working set, whose columns it holds in float32."""
 
-    @classmethod
-    def of(cls, A: Any, classes: int) -> Products | None:
-        return cls(A.astype(np.float32)) if isinstance(A, np.ndarray) and A.size * classes >= FEWEST else None
+    def __init__(self, n: int, width: int) -> None:
+        self.store = np.empty((n, width), np.float32, order="F")
+        self.chosen = np.zeros(0, int)
+        self.earlier: EarlierHessian | None = None
+
+    @property
+    def A(self) -> Array:
+        return self.store[:, : len(self.chosen)]
+
+    def follow(self, chosen: Array, places: Array, joining: Array) -> None:
+        """The working set is now the `chosen` columns, of which those at these places have changed."""
+        self.chosen = chosen
+        self.store[:, places] = joining
+
+    def are_quicker(self, classes: int) -> bool:
+        return self.A.size * classes >= FEWEST
 
     def step(
         self, by_row: RowHessians, cost: Array, model: loops.Model, accuracy: float, enough: float, budget: Budget
@@ -52,6 +53,8 @@ class Products:
             return None
         H = RoughHessian.of(self.A, by_row, cost, model.ridge)
         inverse = self._preconditioner(H, is_free)
+        if self.earlier is not None:  # An iteration is then cheap beside a step.
+            accuracy = max(accuracy**2, ACCURACY)
 
         def times(vector: Array) -> Array:
             budget.spend(self.A.size * (1 + classes / 4))
@@ -67,7 +70,8 @@ class Products:
             more, iterations = conjugate_gradients(
                 times, residual, precondition, accuracy=0.0, floor=floor, most=MOST_ITERATIONS
             )
-            self.gram = self.gram if iterations <= STALE else None
+            if self.earlier is not None:
+                self.earlier.count(iterations)
             unbounded = step + more
             step = np.clip(unbounded, low, high)
             if np.array_equal(step, unbounded):
@@ -77,26 +81,21 @@ class Products:
         return None
 
     def _preconditioner(self, H: RoughHessian, is_free: Array) -> Solver:
-        A = self.A
-        curvatures = (H.weights * H.by_row.diagonal().T).T
-        if curvatures.ndim > 1 or A.shape[1] > LARGEST:
-            diagonal = H.unit * (np.square(A).T @ curvatures).astype(float).ravel() + H.ridge
+        if H.by_row.values.ndim > 1 or len(self.chosen) > LARGEST or not is_free.any():
+            self.earlier = None
+            curvatures = (H.weights * H.by_row.diagonal().T).T
+            diagonal = H.unit * (np.square(H.A).T @ curvatures).astype(float).ravel() + H.ridge
             return lambda gradient: gradient / diagonal
-        if self.gram is None:
-            rooted = A * np.sqrt(curvatures)[:, None]
-            self.gram = rooted.T @ rooted
-            self.inverse = None
-        if self.inverse is None or self.factored is None or (is_free & ~self.factored).any():
-            self.factored = is_free.copy()
-            matrix = self.gram.compress(is_free, axis=0).compress(is_free, axis=1)
-            matrix[np.diag_indices_from(matrix)] += H.ridge[is_free] / H.unit
-            self.inverse = factor(matrix, overwrite=True).of_multiple(H.unit)
-        inverse = self.inverse
-        factored = self.factored
+        free = np.flatnonzero(is_free)
+        columns = self.chosen[free]
+        if self.earlier is None or not self.earlier.extended(H, is_free, columns):
+            self.earlier = None  # Its memory is freed before the next takes any.
+            self.earlier = EarlierHessian(H, is_free, columns, self.store.shape[1])
+        earlier = self.earlier
 
         def solve(gradient: Array) -> Array:
             step = np.zeros(len(gradient))
-            step[factored] = inverse(gradient[factored])
+            step[free] = earlier.solve(gradient[free], columns) / H.unit
             return step
 
         return solve

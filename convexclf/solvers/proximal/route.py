@@ -18,7 +18,8 @@ class Proximal(Route):
         return problem.rows.is_local and is_smooth and problem.is_penalised and problem.has_kinks_in_w and are_bounds
 
     def memory(self, request: Request) -> float:
-        return super().memory(request) + 40 * min(request.design.rows.stored, request.design.n**2)
+        of_columns = 0 if request.kept.columns else 40 * min(request.design.rows.stored, request.design.n**2)
+        return super().memory(request) + of_columns
 
     def gains_from_start(self, request: Request) -> bool:
         return True
