@@ -20,7 +20,7 @@ from convexclf.solvers.linear_program.vertex import at_a_vertex, null_space
 
 MOST_STEPS = 80
 TO_THE_BOUNDARY = 0.99
-ACCURACY = 1e-8  # Of a step's equations: the squared error that may be left, beside the gap.
+ACCURACY = 1e-6  # Of a step's equations: the squared error that may be left, beside the gap.
 ROUGHER = 10  # The same for a predictor, which only steers.
 FREE = 1e-6  # A variable with no bound is priced as if it had one this much further away, squared, than is usual.
 # Shares of the first gap, below which a factor helps, the optimal face may show, float32 is too rough, and steps end.
