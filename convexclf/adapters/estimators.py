@@ -13,7 +13,7 @@ from convexclf.adapters.support_vectors import KernelFit, SupportVectors
 from convexclf.data import labels, probabilities
 from convexclf.data.arrays import as_matrix, as_offset, check_aligned, check_local, is_frame
 from convexclf.data.dataset import Dataset
-from convexclf.data.foreign import on_host
+from convexclf.data.foreign import Resident, on_host
 from convexclf.errors import InputError, check_choice, listed
 from convexclf.io.intake import brought_here
 from convexclf.io.weights.names import class_order
@@ -267,7 +267,7 @@ class LogisticClassifier(Certified):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Solve and certify the problem. With an `offset`, predicting needs one too."""
         check_aligned(X=X, offset=offset)
-        data = self.read(X, y, sample_weight, is_fitting=True)
+        data = self.read(X, y, sample_weight, is_fitting=True).beside(Resident.of(X))
         self._fit(data if offset is None else data.with_offset(offset))
         self.has_offset_ = offset is not None
         return self

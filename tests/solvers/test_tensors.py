@@ -29,6 +29,12 @@ def test_a_likelihood_under_a_ridge_is_guessed_there_and_certified_here(kind, dt
     assert pickle.loads(pickle.dumps(solution)).problem.data.resident is None
 
 
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_estimator_fits_there_too(classes):
+    fits = [cc.LogisticClassifier(class_weight="balanced").fit(each, Y % classes) for each in (torch.tensor(X), X)]
+    assert "on the device" in fits[0].solution_.method and fits[0].coef_ == pytest.approx(fits[1].coef_, abs=1e-9)
+
+
 def test_other_problems_and_folds_are_solved_on_the_host():
     rows = torch.tensor(X)
     assert "device" not in cc.solve(cc.Softmax(rows, Y, 1.0, penalty="l1")).method
