@@ -1,4 +1,4 @@
-"""Solves on a Dask cluster beside dask-ml, and on two threads beside one: python benchmarks/cluster.py [ROWS].
+"""Solves on a Dask cluster beside dask-ml: python benchmarks/cluster.py [ROWS].
 
 The cluster is two processes of one thread each on this machine. Bytes are those that the loopback interface carried.
 """
@@ -15,24 +15,11 @@ import psutil
 import workloads
 from dask_ml.linear_model import LogisticRegression
 from distributed import Client, LocalCluster, wait
-from speed import timed
-from threadpoolctl import threadpool_limits
 
 import convexclf as cc
 from convexclf.rows.distributed import DaskRows
 
 CHUNK = 125_000
-
-
-def on_threads(X, y):
-    print("| work | one thread, s | two, s | speed-up | the same bits |\n" + "|---" * 5 + "|")
-    works = {kind.name: lambda kind=kind: cc.solve(kind(X, y, 1.0)).w for kind in (cc.SoftMarginSVM, cc.Logistic)}
-    for name, work in (works | {"NumPy's X·w": lambda: X @ X[0]}).items():
-        with threadpool_limits(1):
-            alone, first = timed(work)
-        with threadpool_limits(2):
-            shared, second = timed(work)
-        print(f"| {name} | {alone:.3g} | {shared:.3g} | {alone / shared:.2f} | {np.array_equal(first, second)} |")
 
 
 def measured(work):
@@ -61,7 +48,7 @@ def measured(work):
 
 
 def on_cluster(path, X, y, three):
-    print("\n| work | seconds | error in w | passes | MB sent | bytes per row |\n" + "|---" * 6 + "|")
+    print("| work | seconds | error in w | passes | MB sent | bytes per row |\n" + "|---" * 6 + "|")
     chunks = da.zeros(X.shape, chunks=(CHUNK, -1))
     spread = chunks.map_blocks(
         lambda _, block_id: np.load(path, "r")[block_id[0] * CHUNK :][:CHUNK].copy(), dtype=float
@@ -96,7 +83,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     n = int(sys.argv[1]) if sys.argv[1:] else 10**6
     X, y = workloads.dense(n)
-    on_threads(X, y)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster), TemporaryDirectory() as folder:
         np.save(f"{folder}/X.npy", X)

@@ -17,9 +17,14 @@ from threadpoolctl import threadpool_limits
 
 import convexclf as cc
 from convexclf import memory, progress
-from convexclf.rows import as_rows, compiled, threads
+from convexclf.rows import as_rows, blas, compiled, threads
 
 X, Y = workloads.dense(200_000, 30)
+
+
+@pytest.fixture(autouse=True)
+def as_if_worth_threads(monkeypatch):
+    monkeypatch.setattr(threads, "LEAST_WORK", 1e6)
 
 
 def solved(kind):
@@ -43,7 +48,7 @@ def test_a_pass_obeys_the_limit_and_leaves_no_thread(limit):
 
     before = threading.active_count()
     with threadpool_limits(limit):
-        assert len(set(as_rows(X).map_reduce(whose))) == limit == threads.thread_count()
+        assert len(set(as_rows(X).map_reduce(whose))) == limit == blas.thread_count()
     assert threading.active_count() == before
 
 

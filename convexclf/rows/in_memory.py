@@ -62,7 +62,9 @@ class LocalRows(Rows):
             results = (function(self.block(where), *(values[where] for values in per_row)) for where in share)
             return functools.reduce(reduce, results)
 
-        return functools.reduce(reduce, threads.in_order(on_share, self._shares))
+        has_full_blocks = 2 * self.block_size * self.stored >= self.block_entries * self.n
+        amount = self.stored if has_full_blocks else 0  # On small blocks, threads mostly queue for Python's lock.
+        return functools.reduce(reduce, threads.in_order(on_share, self._shares, amount))
 
     def map(self, function: Callable[..., Array], *per_row: Any) -> Array:
         if self.block_size >= self.n:
@@ -108,7 +110,11 @@ class DenseRows(LocalRows):
             return super().subset(chosen)
         copy = np.empty((len(chosen), self.d), self.X.dtype)
         runs = [slice(start, start + self.block_size) for start in range(0, len(chosen), self.block_size)]
-        list(threads.in_order(lambda run: self.X.take(chosen[run], axis=0, out=copy[run], mode="clip"), runs))
+
+        def fill(run: slice) -> None:
+            self.X.take(chosen[run], axis=0, out=copy[run], mode="clip")
+
+        list(threads.in_order(fill, runs, threads.PER_ENTRY * copy.size))
         if self.centre is not None and copy.dtype == float:
             copy -= self.centre
             return DenseRows(copy)

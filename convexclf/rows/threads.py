@@ -1,34 +1,22 @@
 """Sharing a pass among the cores. The shares are fixed by the data alone, so no result depends on the thread count."""
 
 import contextvars
-import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from convexclf.rows import blas
 from convexclf.rows.matrices import Array
 
 MOST_THREADS = 4  # Each holds the interpreter's lock for part of a block, so more of them only queue for it.
 RUN = 2**16  # Entries.
+LEAST_WORK = 8e6  # That repays starting threads, in entries of a product with a vector.
+PER_ENTRY = 4  # What an entry of a run or of a copy counts as.
 
 Share = TypeVar("Share")
 Result = TypeVar("Result")
-
-
-def thread_count() -> int:
-    """As many as BLAS may use now, which obeys OMP_NUM_THREADS, `threadpool_limits` and the process's affinity."""
-    if counts := [library.num_threads for library in _blas()]:
-        return int(max(counts))  # Some solvers bring a BLAS that has no threads at all.
-    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
-
-
-@functools.cache
-def _blas() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 def by_runs(function: Callable[..., Array], *per_row: Any) -> Array:
@@ -46,9 +34,11 @@ def of_runs(function: Callable[..., Result], *per_row: Any) -> list[Result]:
     run = _run(per_row)
     if (n := len(per_row[0])) <= 2 * run:
         return [function(*per_row)]
-    return list(
-        in_order(lambda start: function(*(values[start : start + run] for values in per_row)), range(0, n, run))
-    )
+
+    def on_run(start: int) -> Result:
+        return function(*(values[start : start + run] for values in per_row))
+
+    return list(in_order(on_run, range(0, n, run), PER_ENTRY * RUN * n / run))
 
 
 def _run(per_row: Sequence[Any]) -> int:
@@ -56,11 +46,11 @@ def _run(per_row: Sequence[Any]) -> int:
     return max(1, RUN // max((values.shape[1] for values in per_row if getattr(values, "ndim", 1) > 1), default=1))
 
 
-def in_order(work: Callable[[Share], Result], shares: Sequence[Share]) -> Iterator[Result]:
-    """Each share's result. The threads end with the pass, so a fork never inherits one."""
-    if len(shares) == 1 or (threads := min(thread_count(), len(shares), MOST_THREADS)) == 1:
+def in_order(work: Callable[[Share], Result], shares: Sequence[Share], amount: float) -> Iterator[Result]:
+    """Each share's result, for this `amount` of work in all. The threads end with the pass, so no fork inherits one."""
+    if amount < LEAST_WORK or (threads := min(blas.thread_count(), len(shares), MOST_THREADS)) == 1:
         yield from map(work, shares)
         return
     context = contextvars.copy_context()  # NumPy keeps its error state there.
-    with ThreadPoolExecutor(threads, "convexclf") as pool:
+    with blas.no_pool(), ThreadPoolExecutor(threads, "convexclf") as pool:
         yield from pool.map(lambda share: context.copy().run(work, share), shares)

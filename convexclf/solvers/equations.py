@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
-from convexclf.rows import Array
+from convexclf.rows import Array, blas
 from convexclf.rows.matrices import dot
 
 # By the floats' size in bytes. Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 DAMPING = {8: 1e-13, 4: 1e-6}
+LARGE = 2500  # Lines, from which a factorisation is worth SciPy's own threads.
 LEAST_PIVOT = 0.01  # Beside the length of its own line.
 
 Solver = Callable[[Array], Array]
@@ -66,7 +68,8 @@ def factor(H: Array, *, overwrite: bool = False) -> Inverse:
     damping = DAMPING[H.itemsize]
     while True:
         np.fill_diagonal(scaled, 1 + damping)
-        cholesky, failed = decompose(scaled.T, overwrite_a=True, clean=False)
+        with blas.every_pool() if len(H) >= LARGE else contextlib.nullcontext():
+            cholesky, failed = decompose(scaled.T, overwrite_a=True, clean=False)
         if not failed or damping > 1:
             return Inverse(cholesky, unit.astype(float))
         for row in range(1, len(H)):  # LAPACK has left the other triangle as it was.

@@ -14,6 +14,7 @@ from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem
+from convexclf.rows import blas
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.existence import overlap
@@ -47,7 +48,7 @@ class Series:
         budget = Budget.of(problem, self.time_limit)
         if not (self.last and problem.takes_design_of(self.last[0].problem)):
             self.kept = Kept()
-        with np.errstate(all="ignore"), progress.stage("solving"):
+        with np.errstate(all="ignore"), progress.stage("solving"), blas.one_pool():
             with contextlib.suppress(Stuck):
                 overlap.check_constraints(problem, budget.renewed())
             request = Request(Referee(problem), start=self._start(problem), kept=self.kept)

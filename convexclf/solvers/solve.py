@@ -18,6 +18,7 @@ from convexclf.formulations.ray import nearest_C
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.kernels import Linear
 from convexclf.problems.problem import Problem, check_problem
+from convexclf.rows import blas
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
 from convexclf.solvers import backends
@@ -99,7 +100,7 @@ def solve(
         check_problem(problem)
     budget = Budget.of(problem, time_limit)
     # A guess that overflows fails the certificate, which says all there is to say.
-    with np.errstate(all="ignore"), progress.stage("solving"):
+    with np.errstate(all="ignore"), progress.stage("solving"), blas.one_pool():
         if isinstance(problem, KernelSVM):
             return _solve_kernel(problem, formulation, parameter, solver, tol, start, budget)
         return _solve_linear(problem, formulation, parameter, solver, tol, start, budget)

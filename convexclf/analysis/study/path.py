@@ -19,7 +19,7 @@ from convexclf.problems.design import Design
 from convexclf.problems.kinds import HardMarginSVM
 from convexclf.problems.problem import Problem, check_problem
 from convexclf.results import MOST_SHOWN, Record
-from convexclf.rows import EPS, Array, matrices
+from convexclf.rows import EPS, Array, blas, matrices
 from convexclf.solutions.intercept import best_intercepts
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.active_set.polish import INVISIBLE, without_noise
@@ -114,6 +114,7 @@ class CPath(Record):
         return f"{len(self.breakpoints):,} breakpoints for C from {self.knots[0]:g} to {self.knots[-1]:g}; {hard}"
 
 
+@blas.one_pool()
 def c_path(
     problem: Problem,
     C_min: float,

@@ -21,7 +21,7 @@ from convexclf.markup import Cells
 from convexclf.problems.problem import Problem
 from convexclf.progress import rename, stage
 from convexclf.results import MOST_SHOWN, Record, cell
-from convexclf.rows import Array
+from convexclf.rows import Array, blas
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.solve import solve
@@ -104,6 +104,7 @@ class LeaveOneOut(Record):
         )
 
 
+@blas.one_pool()
 def leave_one_out(
     solution: Solution | KernelSolution,
     rows: Any = None,

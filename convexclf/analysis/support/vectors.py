@@ -11,6 +11,7 @@ from convexclf.analysis.support.result import Support
 from convexclf.budget import Budget
 from convexclf.errors import InputError, Stuck, UncertifiedError
 from convexclf.problems.losses.multiclass_hinge import PairLoss
+from convexclf.rows import blas
 from convexclf.solutions.kernel import KernelSolution
 from convexclf.solutions.proofs.document import Proof
 from convexclf.solutions.proofs.kernel_document import KernelProof
@@ -26,6 +27,7 @@ def check_svm(solution: object, what: str) -> None:
         raise InputError(f"{what} cover SVMs and not the {loss} loss: use kkt_report, or solve --kkt")
 
 
+@blas.one_pool()
 def support_vectors(solution: Solution | KernelSolution, *, time_limit: float | None = None) -> Support:
     """Find each row's position and role in an SVM, which depend on neither the solver nor the order of the rows.
 
@@ -56,6 +58,7 @@ def support_vectors(solution: Solution | KernelSolution, *, time_limit: float | 
     return binary_support(solution, budget)
 
 
+@blas.one_pool()
 def prove(solution: Solution | KernelSolution, *, time_limit: float | None = None) -> Proof | KernelProof:
     """Find a binary SVM's optimum in exact fractions, with a duality gap of zero.
 

@@ -22,7 +22,7 @@ from convexclf.problems.kinds import Logistic, MulticlassSVM, SoftMarginSVM, Sof
 from convexclf.problems.losses import MULTICLASS_LOSSES
 from convexclf.problems.problem import Problem
 from convexclf.results import Record
-from convexclf.rows import Array, matrices
+from convexclf.rows import Array, blas, matrices
 
 CATALOGUE: dict[str, Callable[..., Problem]] = {
     "hinge": SoftMarginSVM,
@@ -136,6 +136,7 @@ class _Fit:
     log_C: float
 
 
+@blas.one_pool()
 def diagnose(
     X: Any,
     y: Any,

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.rows import Array
+from convexclf.rows.matrices import dot
 from convexclf.solvers.linear_program.dual import Dual
 from convexclf.solvers.linear_program.normal_equations import NormalEquations, inverse_gram
 from convexclf.solvers.linear_program.vertex import at_a_vertex, null_space
@@ -43,7 +44,7 @@ class Point(NamedTuple):
 
     @property
     def gap(self) -> float:
-        return float(self.room @ self.prices)
+        return dot(self.room, self.prices)
 
     def towards(self, step: Point, share: float) -> Point:
         """x and the multipliers each take the whole step, or this share of their way to the boundary."""
