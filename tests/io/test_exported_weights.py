@@ -251,3 +251,10 @@ def test_under_a_penalty_another_coding_is_another_problem():
     ):
         with pytest.raises(cc.InputError, match="a penalty depends on that"):
             cc.verify(problem, weights)
+
+
+@pytest.mark.parametrize("ending", [",", ",,"])
+def test_a_series_whose_lines_end_in_separators_keeps_its_first_row(ending, tmp_path):
+    lines = BINARY.to_frame().coef.rename("x").rename_axis(None).to_csv().splitlines()
+    (path := tmp_path / "series.csv").write_text("".join(f"{line}{ending}\n" for line in lines))
+    assert is_optimal(BINARY, path)

@@ -89,7 +89,8 @@ def split(rows: list[Row], header: bool | None, known: Collection[str]) -> tuple
     numeric = {j for j, count in numbers.items() if 2 * count > counts[j]}
 
     def wide(row: Row) -> bool:
-        heads_a_series = len(row.cells) == len(counts) == 2 and row.filled == [1] and is_word(row.cells[1])
+        is_over_a_pair = len(counts) == 2 and len(row.cells) == len(lower[-1].cells)
+        heads_a_series = is_over_a_pair and row.filled == [1] and is_word(row.cells[1])
         return 2 * len(row.filled) > len(counts) or heads_a_series
 
     def words(row: Row) -> list[int]:
