@@ -3,6 +3,7 @@
 import multiprocessing
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -35,6 +36,21 @@ def test_only_numpy_keeps_its_threads_in_a_solve(call, monkeypatch):
     monkeypatch.setattr(driver, "_check_size", lambda *_: seen.append((counts(), blas.thread_count())))
     call(cc.Logistic(*workloads.dense(50, 3), 1.0))
     assert seen == [([1, 2], 2)]
+
+
+def test_a_solve_on_a_worker_leaves_the_counts_alone(monkeypatch):
+    seen = []
+    monkeypatch.setattr(driver, "_check_size", lambda *_: seen.append(counts()))
+    with ThreadPoolExecutor(1) as workers:
+        workers.submit(cc.solve, cc.Logistic(*workloads.dense(50, 3), 1.0)).result()
+    assert seen == [[2, 2]]
+
+
+def test_a_limit_that_ends_during_a_hold_is_not_put_back():
+    limit = threadpool_limits(1)
+    with blas.no_pool():
+        limit.restore_original_limits()
+    assert counts() == [2, 2]
 
 
 def test_a_refusal_gives_the_threads_back():

@@ -2,7 +2,10 @@
 
 NumPy's and SciPy's wheels each bring an OpenBLAS, whose threads spin for many milliseconds after every call. Where two
 pools take turns, or threads of ours call one, they fight for the cores, and take three times as long as one thread
-would. A thread count is the whole process's, so each is given back when the last call that holds it ends.
+would.
+
+A thread count is the whole process's. Other libraries also save and restore it, and would save a held one. So only
+calls on the main thread hold any, and those in a pool of workers leave the counts alone.
 """
 
 import contextlib
@@ -15,7 +18,6 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.RLock()
 _requests: dict[object, list[Any] | None] = {}
 """Each that is in force has the libraries that it holds to one thread, or None if it lifts all holds."""
 _own_counts: dict[Any, int] = {}
@@ -24,9 +26,7 @@ _own_counts: dict[Any, int] = {}
 
 def thread_count() -> int:
     """As many as the user allows BLAS, by OMP_NUM_THREADS, `threadpool_limits` or the process's affinity."""
-    with _lock:
-        counts = [_own_counts.get(library) or library.num_threads for library in _libraries()]
-    if counts:
+    if counts := [_own_counts.get(library) or library.num_threads for library in _libraries()]:
         return int(max(counts))  # Some solvers bring a BLAS that has no threads at all.
     return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
 
@@ -50,16 +50,17 @@ def every_pool() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _requested(held: list[Any] | None) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     request = object()
     try:
-        with _lock:
-            _requests[request] = held
-            _apply()
+        _requests[request] = held
+        _apply()
         yield
     finally:
-        with _lock:
-            _requests.pop(request, None)
-            _apply()
+        _requests.pop(request, None)
+        _apply()
 
 
 def _apply() -> None:
@@ -67,16 +68,15 @@ def _apply() -> None:
     if None in _requests.values():
         held = set()
     for library in held - _own_counts.keys():
-        _own_counts[library] = library.num_threads
-        library.set_num_threads(1)
+        if (count := library.num_threads) > 1:
+            _own_counts[library] = count
+            library.set_num_threads(1)
     for library in _own_counts.keys() - held:
         library.set_num_threads(_own_counts.pop(library))
 
 
 def _after_fork() -> None:
-    """The calls that held the pools, and perhaps the lock, go on only in the parent."""
-    global _lock
-    _lock = threading.RLock()
+    """The calls that held the pools go on only in the parent."""
     _requests.clear()
     _apply()
 

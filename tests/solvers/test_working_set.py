@@ -71,3 +71,14 @@ def test_a_sweep_in_any_order_finds_what_separate_solves_do(penalty, order, twin
     for solution in cc.sweep(cc.Logistic(X, y, 1.0, penalty=penalty), values).solutions:
         alone = cc.solve(solution.problem)
         assert solution.method == "proximal Newton" and X @ solution.w == pytest.approx(X @ alone.w, abs=1e-7)
+
+
+def test_a_row_of_no_weight_that_overflows_float32_hides_no_column():
+    X, y = dense(150, 300)
+    X[0, 200:] = 1e45
+    design = cc.Logistic(X, y, 1.0, penalty="l1", sample_weight=np.arange(150) > 0).design
+    held = columns.Columns(design)
+    alpha = 1.0 * (np.arange(150) > 0)
+    with np.errstate(all="ignore"):
+        pulls = [pull for _ in range(columns.WORTH_A_COPY) for pull, _ in held.pulls(alpha)]
+    assert held.rough is not None and np.isfinite(pulls).all()

@@ -61,7 +61,7 @@ class Columns:
         self.A = self.store[:, :count]
         self.products.follow(self.chosen, vacant, joining)
 
-    def in_order(self) -> tuple[Any, Any]:
+    def ascending(self) -> tuple[Any, Any]:
         """A in the design's order, and those places. In any other, coordinate descent can take twice as long."""
         if (np.diff(self.chosen) > 0).all():
             return self.A, slice(None)
@@ -77,7 +77,8 @@ class Columns:
         if self.rough is not None and (size := matrices.norm(alpha)):
             signed = alpha.reshape(design.n, -1) * (design.signs[:, None] / size)
             pull = matrices.combine(self.rough, signed.astype(np.float32))
-            yield size * pull.astype(float), ROUGH * size * design.norms
+            if np.isfinite(pull).all():  # A row of no weight may overflow.
+                yield size * pull.astype(float), ROUGH * size * design.norms
         yield design.adjoint(alpha).reshape(design.width, -1), 0.0
 
     def _read(self, columns: Array) -> Any:

@@ -14,7 +14,7 @@ from convexclf.problems.design import Design
 from convexclf.rows import Array
 from convexclf.rows.matrices import per_row
 from convexclf.solvers.active_set.weight_pieces import l1_bounds
-from convexclf.solvers.newton.minimise import ROUNDING, Model, Step, minimise
+from convexclf.solvers.newton.minimise import Model, Step, minimise
 from convexclf.solvers.newton.objective import Objective, Point
 from convexclf.solvers.proximal import loops, models
 from convexclf.solvers.proximal.columns import Columns
@@ -25,7 +25,7 @@ from convexclf.solvers.working_set import worst
 MOST_STEPS = 300
 FEWEST_ADDED = 50
 STEADY = 0.5  # The set is steady once those that want to join are less than this share of those with a weight.
-SPARE = 25  # Columns that a steady set takes beyond those that want to join, and half as many again.
+SPARE = 25  # A steady set takes one and a half times the columns that want to join, and this many more.
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
 LARGE = 500_000  # Entries of a dense X, from which a pass over all its columns is worth saving.
 SETTLED = 1e-24  # The decrement beside the objective's size.
@@ -40,8 +40,6 @@ class Coordinatewise(Model):
         self.columns = columns
         self.is_slow = False
         """Whether iterating on the model has cost more than its Hessian would."""
-        self.is_by_products = False
-        """Whether `Products` found the last step."""
         self.ridge = self._by_column(design.ridge)
         self.l1 = np.zeros((design.width, 1))
         self.low, self.high = _box(problem, design)
@@ -112,10 +110,6 @@ class Coordinatewise(Model):
         of_sizes = np.where(moved * model.theta > 0, np.sign(moved) * change, abs(moved) - abs(model.theta))
         return Step(step.ravel(), float(np.sum(l1 * of_sizes)), self._in_margins(step))
 
-    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
-        """Coordinate descent understates what is left of a step, so it is held to the stricter tolerance."""
-        return share <= (ROUNDING if self.is_by_products else tolerance)
-
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
         """Adding one number to a column's classes changes no loss, so each column takes its cheapest such shift."""
         there = super().advance(here, step, decrement, budget)
@@ -136,12 +130,10 @@ class Coordinatewise(Model):
         cost = self.problem.cost
         by_row = self.problem.loss_function.hessians(here.margins)
         budget.spend(4 * self.design.entries * classes)
-        step = self.products.step(by_row, cost, model, accuracy, enough, budget) if self.products else None
-        self.is_by_products = step is not None
-        if step is not None:
+        if self.products and (step := self.products.step(by_row, cost, model, accuracy, enough, budget)) is not None:
             return step
 
-        A, order = self.columns.in_order()
+        A, order = self.columns.ascending()
         model = loops.Model(*(each.reshape(-1, classes)[order].ravel() for each in model))
         step = np.zeros(len(model.theta))
         direct_work = models.direct_work(A, classes)

@@ -18,6 +18,7 @@ class Proximal(Route):
         return problem.rows.is_local and is_smooth and problem.is_penalised and problem.has_kinks_in_w and are_bounds
 
     def memory(self, request: Request) -> float:
+        """The first of a series answers for all the columns that any of them may hold."""
         of_columns = 0 if request.kept.columns else 40 * min(request.design.rows.stored, request.design.n**2)
         return super().memory(request) + of_columns
 
