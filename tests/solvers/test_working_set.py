@@ -6,7 +6,8 @@ from workloads import dense
 
 import convexclf as cc
 from convexclf.solvers.equations import factor
-from convexclf.solvers.proximal import columns, earlier, method, products
+from convexclf.solvers.proximal import columns, earlier, method, products, route
+from convexclf.solvers.referee import Referee
 
 
 @pytest.fixture
@@ -82,3 +83,16 @@ def test_a_row_of_no_weight_that_overflows_float32_hides_no_column():
     with np.errstate(all="ignore"):
         pulls = [pull for _ in range(columns.WORTH_A_COPY) for pull, _ in held.pulls(alpha)]
     assert held.rough is not None and np.isfinite(pulls).all()
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_an_answer_that_settled_too_soon_is_taken_further(monkeypatch):
+    problem = cc.Logistic(*dense(300, 400), 0.1, penalty="l1")
+    expected = cc.solve(problem)
+    monkeypatch.setattr(route, "ROUNDING", 1e-7)
+    judged = []
+    judge = Referee.judge
+    monkeypatch.setattr(Referee, "judge", lambda *given: judged.append(1) or judge(*given))
+    solution = cc.solve(problem)
+    assert (solution.method, len(judged)) == ("proximal Newton", 2)
+    assert solution.w == pytest.approx(expected.w, abs=1e-12)

@@ -34,10 +34,12 @@ SETTLED = 1e-24  # The decrement beside the objective's size.
 class Coordinatewise(Model):
     """Its arrays have a line for each of the design's columns, and an entry for each score of a row."""
 
-    def __init__(self, problem: Canonical, columns: Columns) -> None:
+    def __init__(self, problem: Canonical, columns: Columns, with_a_factor: float) -> None:
         self.problem = problem
         self.design = design = problem.design
         self.columns = columns
+        self.with_a_factor = with_a_factor
+        """The tolerance for steps that a factor of the Hessian has preconditioned."""
         self.is_slow = False
         """Whether iterating on the model has cost more than its Hessian would."""
         self.ridge = self._by_column(design.ridge)
@@ -109,6 +111,10 @@ class Coordinatewise(Model):
         moved = _moved(model.theta, change, model.low, model.high)
         of_sizes = np.where(moved * model.theta > 0, np.sign(moved) * change, abs(moved) - abs(model.theta))
         return Step(step.ravel(), float(np.sum(l1 * of_sizes)), self._in_margins(step))
+
+    def is_settled(self, here: Point, step: Step, share: float, tolerance: float) -> bool:
+        """A step that is found without a factor of the Hessian may leave more of its way than it seems to."""
+        return share <= (self.with_a_factor if self.products and self.products.earlier else tolerance)
 
     def advance(self, here: Point, step: Step, decrement: float, budget: Budget) -> Point | None:
         """Adding one number to a column's classes changes no loss, so each column takes its cheapest such shift."""

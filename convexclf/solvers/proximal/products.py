@@ -50,6 +50,7 @@ class Products:
         if classes > 1:
             is_free[_one_held_per_column(is_free, (low == 0) | (high == 0), downhill, classes)] = False
         if np.count_nonzero(is_free) > n * max(1, classes - 1):
+            self.earlier = None
             return None
         H = RoughHessian.of(self.A, by_row, cost, model.ridge)
         inverse = self._preconditioner(H, is_free)

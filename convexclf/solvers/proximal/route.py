@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from convexclf.budget import Budget
+from convexclf.solvers.newton.minimise import ROUNDING
 from convexclf.solvers.proximal.columns import Columns
 from convexclf.solvers.route import Found, Request, Route
 
@@ -26,7 +27,10 @@ class Proximal(Route):
         return True
 
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
-        from convexclf.solvers.proximal.method import Coordinatewise  # Importing numba takes longer than a small solve.
+        from convexclf.solvers.proximal.method import SETTLED, Coordinatewise  # Importing numba is slow.
 
         request.kept.columns = request.kept.columns or Columns(request.design)
-        yield Coordinatewise(request.problem, request.kept.columns).optimum(budget, request.start), "proximal Newton"
+        nearby = request.start
+        for tolerance in (ROUNDING, SETTLED):  # Ill-conditioned columns may need the second.
+            nearby = Coordinatewise(request.problem, request.kept.columns, tolerance).optimum(budget, nearby)
+            yield nearby, self.stage
