@@ -27,7 +27,7 @@ def solving(kind, **options):
 
 
 def l1_sweep(X, y):
-    values = np.geomspace(1, 100, 100) / np.abs((y - y.mean()) @ X).max()
+    values = workloads.along_the_l1_path(X, y)
     return lambda: cc.sweep(cc.Logistic(X, y, 1.0, penalty="l1"), values)
 
 

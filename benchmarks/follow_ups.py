@@ -42,7 +42,7 @@ def c_path():
 
 def l1_sweep(n, d):
     X, y = workloads.dense(n, d)
-    values = np.geomspace(1, 100, 100) / np.abs((y - y.mean()) @ X).max()
+    values = workloads.along_the_l1_path(X, y)
     by_columns = np.asfortranarray(X)
     ours = seconds(lambda: cc.sweep(cc.Logistic(X, y, 1.0, penalty="l1"), values))
     return ours, seconds(lambda: peers.adelie_path(by_columns, y))

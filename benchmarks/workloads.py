@@ -22,6 +22,11 @@ def dense(n, d=50, *, noise=1.0, positives=0.45, seed=0, mixed=True):
     return X, (scores > np.quantile(scores, 1 - positives)).astype(int)
 
 
+def along_the_l1_path(X, y):
+    """100 values of C for an L1 logistic fit, from the greatest at which w = 0 to a hundred times that."""
+    return np.geomspace(1, 100, 100) / np.abs((y - y.mean()) @ X).max()
+
+
 def classes(n, d=50, count=5):
     """Correlated Gaussian columns, and labels from a softmax model, so that the classes overlap."""
     return with_classes(dense(n, d)[0], count)

@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from convexclf import progress
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.kernel_svm import KernelSVM
 from convexclf.problems.problem import Problem
-from convexclf.rows import blas
 from convexclf.solutions.solution import Solution
 from convexclf.solvers.driver import first_certified
 from convexclf.solvers.existence import overlap
 from convexclf.solvers.referee import Referee
 from convexclf.solvers.registry import ROUTES
 from convexclf.solvers.route import Kept, Request
-from convexclf.solvers.solve import solve
+from convexclf.solvers.solve import solve, solving
 from convexclf.solvers.warm_start import carried_over
 
 SMOOTH = 1.5  # C may grow or shrink by this factor in a step that is extrapolated.
@@ -48,7 +46,7 @@ class Series:
         budget = Budget.of(problem, self.time_limit)
         if not (self.last and problem.takes_design_of(self.last[0].problem)):
             self.kept = Kept()
-        with np.errstate(all="ignore"), progress.stage("solving"), blas.one_pool():
+        with solving():
             with contextlib.suppress(Stuck):
                 overlap.check_constraints(problem, budget.renewed())
             request = Request(Referee(problem), start=self._start(problem), kept=self.kept)

@@ -1,6 +1,7 @@
 """`solve`: from what the user named to a request for the driver."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import overload
 
@@ -99,11 +100,17 @@ def solve(
     else:
         check_problem(problem)
     budget = Budget.of(problem, time_limit)
-    # A guess that overflows fails the certificate, which says all there is to say.
-    with np.errstate(all="ignore"), progress.stage("solving"), blas.one_pool():
+    with solving():
         if isinstance(problem, KernelSVM):
             return _solve_kernel(problem, formulation, parameter, solver, tol, start, budget)
         return _solve_linear(problem, formulation, parameter, solver, tol, start, budget)
+
+
+@contextlib.contextmanager
+def solving() -> Iterator[None]:
+    """A guess that overflows fails the certificate, which says all there is to say. So NumPy does not warn of it."""
+    with np.errstate(all="ignore"), progress.stage("solving"), blas.one_pool():
+        yield
 
 
 def _solve_linear(

@@ -39,12 +39,12 @@ class Columns:
         else:
             self.store = np.empty((design.n, design.width), order="F")
             self.products = Products(design.n, design.width)
-        self.A: Any = None
+        self.A = self.store[:, :0]
 
     def hold(self, is_wanted: Array) -> None:
         """Make these the set's columns."""
         count = np.count_nonzero(is_wanted)
-        if self.A is not None and count == len(self.chosen) and is_wanted[self.chosen].all():
+        if count == len(self.chosen) and is_wanted[self.chosen].all():
             return
         if self.products is None:
             self.chosen = np.flatnonzero(is_wanted)

@@ -16,21 +16,21 @@ MOST_GROWTH = 0.3  # The share of new lines above which a new factor is better t
 class EarlierHessian:
     """A weight that leaves its kink adds a line to the factor. One that returns there leaves its line behind.
 
-    `columns` always numbers the free weights among all the design's, and `is_free` marks them among those of H.
+    `free` always numbers the free weights among those of H, and `columns` among all the design's.
     """
 
-    def __init__(self, H: RoughHessian, is_free: Array, columns: Array, width: int) -> None:
+    def __init__(self, H: RoughHessian, free: Array, columns: Array, width: int) -> None:
         self.roots = np.sqrt(H.weights * H.by_row.diagonal())[:, None]
         """Of the rows' curvatures. Later lines take the same, so that the whole stays a Gram matrix."""
-        self.blocks = [H.A[:, is_free] * self.roots]
-        self.inverse = factor(_gram(self.blocks[0], H.ridge[is_free] / H.unit), overwrite=True)
+        self.blocks = [H.A[:, free] * self.roots]
+        self.inverse = factor(_gram(self.blocks[0], H.ridge[free] / H.unit), overwrite=True)
         self.lines = np.full(width, -1)
         """For each of the design's columns, its line of the factor, if it has one."""
         self.lines[columns] = np.arange(len(columns))
         self.wasted = 0
         """The iterations that new factors would have saved."""
 
-    def extended(self, H: RoughHessian, is_free: Array, columns: Array) -> bool:
+    def extended(self, H: RoughHessian, free: Array, columns: Array) -> bool:
         """Give each free weight a line. False if a new factor would serve better."""
         size = len(self.inverse.unit)
         is_new = self.lines[columns] < 0
@@ -38,7 +38,7 @@ class EarlierHessian:
             return False
         if not is_new.any():
             return True
-        places = np.flatnonzero(is_free)[is_new]
+        places = free[is_new]
         block = H.A[:, places] * self.roots
         border = np.vstack([earlier.T @ block for earlier in self.blocks])
         if (inverse := self.inverse.bordered(border, _gram(block, H.ridge[places] / H.unit))) is None:
@@ -51,8 +51,9 @@ class EarlierHessian:
     def solve(self, gradient: Array, columns: Array) -> Array:
         """In the units of a `RoughHessian`'s weights."""
         by_line = np.zeros(len(self.inverse.unit))
-        by_line[self.lines[columns]] = gradient
-        return np.asarray(self.inverse(by_line)[self.lines[columns]])
+        lines = self.lines[columns]
+        by_line[lines] = gradient
+        return np.asarray(self.inverse(by_line)[lines])
 
     def count(self, iterations: int) -> None:
         self.wasted += max(0, iterations - FRESH)

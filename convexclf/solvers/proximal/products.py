@@ -89,9 +89,9 @@ class Products:
             return lambda gradient: gradient / diagonal
         free = np.flatnonzero(is_free)
         columns = self.chosen[free]
-        if self.earlier is None or not self.earlier.extended(H, is_free, columns):
+        if self.earlier is None or not self.earlier.extended(H, free, columns):
             self.earlier = None  # Its memory is freed before the next takes any.
-            self.earlier = EarlierHessian(H, is_free, columns, self.store.shape[1])
+            self.earlier = EarlierHessian(H, free, columns, self.store.shape[1])
         earlier = self.earlier
 
         def solve(gradient: Array) -> Array:
