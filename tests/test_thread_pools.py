@@ -73,7 +73,7 @@ def test_holds_may_end_in_any_order():
     first, second = blas.one_pool(), blas.no_pool()
     first.__enter__()
     second.__enter__()
-    with blas.every_pool():
+    with blas.to_factor(blas.WORTH_THREADS):
         assert counts() == [2, 2]
     first.__exit__(None, None, None)
     assert (counts(), blas.thread_count()) == ([1, 1], 2)

@@ -18,6 +18,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+WORTH_THREADS = 2500
+
 _requests: dict[object, list[Any] | None] = {}
 """Each that is in force has the libraries that it holds to one thread, or None if it lifts all holds."""
 _own_counts: dict[Any, int] = {}
@@ -43,9 +45,9 @@ def no_pool() -> contextlib.AbstractContextManager[None]:
     return _requested(_pools())
 
 
-def every_pool() -> contextlib.AbstractContextManager[None]:
-    """For one factorisation that takes far longer than the spinning."""
-    return _requested(None)
+def to_factor(lines: int) -> contextlib.AbstractContextManager[None]:
+    """Every pool, for a factorisation so large that it takes far longer than the spinning."""
+    return _requested(None) if lines >= WORTH_THREADS else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

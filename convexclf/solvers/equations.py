@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +13,6 @@ from convexclf.rows.matrices import dot
 
 # By the floats' size in bytes. Added to the unit diagonal, so that a flat direction gives a long step and no failure.
 DAMPING = {8: 1e-13, 4: 1e-6}
-WORTH_THREADS = 2500  # Lines, from which a factorisation is worth SciPy's own threads.
 LEAST_PIVOT = 0.01  # Beside the length of its own line.
 
 Solver = Callable[[Array], Array]
@@ -68,7 +66,7 @@ def factor(H: Array, *, overwrite: bool = False) -> Inverse:
     damping = DAMPING[H.itemsize]
     while True:
         np.fill_diagonal(scaled, 1 + damping)
-        with blas.every_pool() if len(H) >= WORTH_THREADS else contextlib.nullcontext():
+        with blas.to_factor(len(H)):
             cholesky, failed = decompose(scaled.T, overwrite_a=True, clean=False)
         if not failed or damping > 1:
             return Inverse(cholesky, unit.astype(float))

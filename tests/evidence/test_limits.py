@@ -27,7 +27,7 @@ def announce():
     print(flush=True)
 threading.Thread(target=announce, daemon=True).start()
 """
-WITHOUT_INTERIOR_POINTS = "import convexclf.solvers.linear_program.interior_point as m; m.MOST_STEPS = 0; "
+HIGHS_FIRST = "import convexclf.solvers.linear_program.route as m; m.LITTLE_FILL = 1e99; "
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs signals and limits on a process")
 
 
@@ -36,9 +36,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs signal
     "call",
     [
         "cc.solve(cc.SoftMarginSVM(X, y), 'primal')",
-        pytest.param(
-            WITHOUT_INTERIOR_POINTS + "cc.solve(cc.SoftMarginSVM(X, y, penalty='l1'))", marks=pytest.mark.slow
-        ),
+        pytest.param(HIGHS_FIRST + "cc.solve(cc.SoftMarginSVM(X, y, penalty='l1'))", marks=pytest.mark.slow),
         pytest.param("cc.solve(cc.SoftMarginSVM(X, y), solver='HIGHS')", marks=pytest.mark.slow),
         *(
             pytest.param(

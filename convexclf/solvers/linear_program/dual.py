@@ -38,6 +38,7 @@ class Dual:
             parts.append((problem.rows_on_theta(given.matrix), given.targets, given.low, given.high))
         gains, low, high = (np.concatenate([part[k] for part in parts]) for k in (1, 2, 3))
         A = sparse.csr_array(sparse.vstack([part[0] for part in parts]).T)
+        A.eliminate_zeros()  # Times an infinite bound, a stored zero would be NaN.
         limits = np.repeat(np.append(l1_bounds(problem, sizes) / design.scale, 0.0)[: design.width], classes)
         if isinstance(loss := problem.loss_function, PairLoss) and loss.shares_slack:
             sums = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (design.n, len(gains)))
@@ -45,28 +46,27 @@ class Dual:
             limits = np.append(limits, problem.cost)
 
         self.equations = np.flatnonzero(_reach(A, low, high) > limits)
-        self.with_slack = np.flatnonzero(limits[self.equations])
-        self.limits = limits[self.equations][self.with_slack]
-        slacks = -sparse.eye_array(len(self.equations), format="csc")[:, self.with_slack]
-        self.A = sparse.hstack([A[self.equations], slacks], format="csr")
+        self.limits = limits[self.equations]
+        self.A = sparse.hstack([A[self.equations], -sparse.eye_array(len(self.limits), format="csr")], format="csr")
         self.costs = np.append(-gains, np.zeros(len(self.limits)))
         self.low = np.append(low, -self.limits)
         self.high = np.append(high, self.limits)
-        self.is_slack = np.arange(len(self.costs)) >= len(gains)
+        self.slacks = np.arange(len(gains), len(self.costs))
+        """Each equation's variable."""
 
     @cached_property
     def unit(self) -> float:
         """The usual size of a multiplier that reaches an equation's limit by itself."""
-        largest = abs(self.A[self.with_slack][:, ~self.is_slack]).max(axis=1).toarray().ravel()
-        return float(np.median(self.limits / largest))
+        sizes = np.where(self.A.indices < self.slacks[0], np.abs(self.A.data), 0.0)
+        largest = np.maximum.reduceat(sizes, self.A.indptr[:-1])
+        return float(np.median((self.limits / largest)[self.limits > 0]))
 
     def candidate(self, x: Array, y: Array) -> Candidate:
         """From the program's solution and its equations' multipliers."""
         problem = self.problem
         design = problem.design
-        alpha, prices = np.split(x[~self.is_slack], [len(self.places)])
-        y = y.copy()
-        y[self.with_slack[np.abs(x[self.is_slack]) < self.limits]] = 0
+        alpha, prices, slacks = np.split(x, [len(self.places), len(x) - len(self.slacks)])
+        y = np.where(np.abs(slacks) < self.limits, 0.0, y)
         w, b = problem.to_user(np.bincount(self.equations, -y, design.size)[: design.size])
         alpha = np.bincount(self.places, alpha, design.n * design.scores_per_row).reshape(design.n, *design.classes)
         if (given := problem.constraints) is None:
@@ -76,6 +76,8 @@ class Dual:
 
 def _reach(A: sparse.csr_array, low: Array, high: Array) -> Array:
     """For each line of A, the greatest |a·x| in the box."""
-    positive = (A + abs(A)) / 2  # A sum stores no zeros, which times an infinite bound would be NaN.
-    negative = (A - abs(A)) / 2
-    return np.asarray(np.maximum(positive @ high + negative @ low, -(positive @ low + negative @ high)))
+    at_ends = (A.data * low[A.indices], A.data * high[A.indices])
+    least, greatest = (
+        sparse.csr_array((pick(*at_ends), A.indices, A.indptr), A.shape).sum(axis=1) for pick in (np.fmin, np.fmax)
+    )
+    return np.asarray(np.maximum(greatest, -least))

@@ -1,39 +1,33 @@
-"""Mehrotra's predictor-corrector method, ended by a projection onto the optimal face (Mehrotra and Ye).
+"""Mehrotra's predictor-corrector method, for as long as its steps cost less than the pivots that they save.
 
 The multipliers are y for the equations, and a price for each finite bound. A bound's room is its distance from x, and
-the method follows room·price = μ down to zero.
+the method follows room·price = μ down towards zero. Each step is solved roughly, by conjugate gradients.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from convexclf.budget import Budget
+from convexclf.errors import Stuck
 from convexclf.rows import Array
 from convexclf.rows.matrices import dot
 from convexclf.solvers.linear_program.dual import Dual
-from convexclf.solvers.linear_program.normal_equations import NormalEquations, inverse_gram
-from convexclf.solvers.linear_program.vertex import at_a_vertex, null_space
+from convexclf.solvers.linear_program.guess import Guess
+from convexclf.solvers.linear_program.normal_equations import NormalEquations
 
-MOST_STEPS = 80
+MOST_STEPS = 50
 TO_THE_BOUNDARY = 0.99
-ACCURACY = 1e-6  # Of a step's equations: the squared error that may be left, beside the gap.
+ACCURACY = 1e-5  # Of a step's equations: the squared error that may be left, beside the gap.
 ROUGHER = 10  # The same for a predictor, which only steers.
-FREE = 1e-6  # A variable with no bound is priced as if it had one this much further away, squared, than is usual.
-# Shares of the first gap, below which a factor helps, the optimal face may show, float32 is too rough, and steps end.
-FACTORED = 5e-3
-NEAR = 1e-5
-DOUBLE = 1e-6
-LAST = 1e-14
-DECIDED = 0.3  # By this much more of itself, the predictor takes either a bound's room or its price to zero.
-MOST_UNDECIDED = 3
-MOST_FACES = 5
-REFINEMENTS = 3
-FEASIBLE = 1e-9
+FREE = 1e-2  # A variable with no bound is priced as if it had one this much further away, squared, than is usual.
+# Multiples of the first gap, at which the start was too small, a point says something of the basis, and steps end.
+DIVERGED = 3
+TELLING = 0.1
+LAST = 1e-6
+STEPS_WORTH = 2  # It stops when the pivots would cost less than so many of its last step.
 
 
 class Point(NamedTuple):
@@ -54,122 +48,82 @@ class Point(NamedTuple):
         return Point(*(old + length * change for old, length, change in zip(self, lengths, step, strict=True)))
 
 
-class OnFace(NamedTuple):
-    x: Array
-    y: Array
-    is_free: Array
-    ray: Array
-    """If no x on the face meets the equations, a direction in which y gains."""
-    open_directions: Callable[[], Array]
-    """Those in which y can move without changing a free variable's reduced cost."""
-
-
 class InteriorPoint:
     def __init__(self, program: Dual, budget: Budget) -> None:
         self.program = program
         self.budget = budget
-        self.equations = NormalEquations(program.A, program.is_slack, budget)
-        lower, upper = (np.flatnonzero(np.isfinite(end)) for end in (program.low, program.high))
+        self.equations = NormalEquations(program.A, budget)
+        self.can_move = program.low < program.high
+        lower, upper = (np.flatnonzero(np.isfinite(end) & self.can_move) for end in (program.low, program.high))
         self.bounded = np.append(lower, upper)
         """Each finite bound's variable."""
         self.sides = np.append(np.ones(len(lower)), -np.ones(len(upper)))
         self.ends = np.append(program.low[lower], program.high[upper])
 
-    def optimum(self) -> tuple[Array, Array] | None:
-        """x and y, or None if no optimal face was found."""
-        here = self._start()
-        first_gap = here.gap
-        is_unbounded = self._summed(np.ones(len(self.ends))) == 0
-        for _ in range(MOST_STEPS):
-            mu = here.gap / len(here.room)
-            weights = 1 / (self._summed(here.prices / here.room) + is_unbounded * FREE * mu / self.program.unit**2)
-            share = here.gap / first_gap
-            self.equations.prepare(weights, np.float32 if share > DOUBLE else np.float64, is_early=share > FACTORED)
-            predictor = self._step(here, 0.0, np.zeros(len(here.y)), ROUGHER * ACCURACY * here.gap)
-            leaning = predictor.prices / here.prices - predictor.room / here.room
-            is_decided = share < NEAR and np.count_nonzero(np.abs(leaning) < DECIDED) <= MOST_UNDECIDED
-            if is_decided and (optimum := self._crossed_over(here, leaning > 0)):
-                return optimum
-            if not share > LAST:
-                break
-            centring = (here.towards(predictor, 1.0).gap / here.gap) ** 2
-            targets = centring * mu - predictor.room * predictor.prices
-            here = here.towards(self._step(here, targets, predictor.y, ACCURACY * here.gap), TO_THE_BOUNDARY)
-        return None
+    def guess(self) -> Guess:
+        """The limits usually set the size of α. Where bounds on w lift those, it grows to its cap."""
+        cap = float(self.program.problem.cost.max())
+        for size, most_growth in ((self.program.unit, DIVERGED), (cap, np.inf)):
+            if (guess := self._guess_from(self._start(size), most_growth)) is not None:
+                return guess
+        raise Stuck("the interior-point method diverged")
 
-    def _start(self) -> Point:
-        """Each slack variable at zero, and any other as near to it as leaves room of the usual size."""
+    def _guess_from(self, here: Point, most_growth: float) -> Guess | None:
+        first_gap = here.gap
+        weights = self._weights(here)
+        inside = len(here.y)
+        for _ in range(MOST_STEPS):
+            spent = self.budget.spent
+            here, inside = self._next(here, weights)
+            weights = self._weights(here)
+            if not here.gap < most_growth * first_gap:
+                return None
+            if here.gap < LAST * first_gap:
+                break
+            work = self.budget.spent - spent
+            if (
+                here.gap < TELLING * first_gap
+                and self._guess_at(here, weights, inside).work_of_pivots < STEPS_WORTH * work
+            ):
+                break
+        return self._guess_at(here, weights, inside)
+
+    def _guess_at(self, here: Point, weights: Array, inside: int) -> Guess:
+        rates = self.equations.leverage_rates(weights)
+        return Guess(here.x, self._summed(here.prices), weights, rates, len(here.y), inside)
+
+    def _start(self, size: float) -> Point:
+        """Each slack variable at zero, and any other as near to it as leaves room of this size."""
         program = self.program
-        margin = np.minimum((program.high - program.low) / 2, program.unit)
+        margin = np.minimum((program.high - program.low) / 2, size)
         x = np.clip(0.0, program.low + margin, program.high - margin)
         room = self.sides * (x[self.bounded] - self.ends)
-        return Point(x, room, np.zeros(program.A.shape[0]), margin[~program.is_slack].mean() / 2 / room)
+        return Point(x, room, np.zeros(len(program.slacks)), np.delete(margin, program.slacks).mean() / 2 / room)
 
     def _summed(self, of_bounds: Array) -> Array:
         return np.bincount(self.bounded, of_bounds, len(self.program.costs))
 
-    def _reduced_costs(self, y: Array) -> Array:
-        return np.asarray(self.program.costs - self.equations.transposed @ y)
+    def _weights(self, here: Point) -> Array:
+        """The inverse of the barrier's curvature, for each variable."""
+        curvature = self._summed(here.prices / here.room)
+        curvature[curvature == 0] = FREE * here.gap / len(here.room) / self.program.unit**2
+        return np.asarray(self.can_move / curvature)
 
-    def _step(self, here: Point, targets: Array | float, guess: Array, floor: float) -> Point:
-        """Newton's step to feasibility and to room·price = target, from a guess at its y."""
-        equations = self.equations
-        slope = self._reduced_costs(here.y + guess) - self._summed(self.sides * targets / here.room)
-        y = equations.solve(equations.A @ (equations.weights * slope - here.x), floor)
-        x = equations.weights * (equations.transposed @ y - slope)
+    def _next(self, here: Point, weights: Array) -> tuple[Point, int]:
+        """The next point, and how many variables the predictor takes to no bound."""
+        predictor = self._step(here, weights, 0.0, np.zeros(len(here.y)), ROUGHER * ACCURACY * here.gap)
+        centring = (here.towards(predictor, 1.0).gap / here.gap) ** 2
+        targets = centring * here.gap / len(here.room) - predictor.room * predictor.prices
+        step = self._step(here, weights, targets, predictor.y, ACCURACY * here.gap)
+        is_held = predictor.prices / here.prices > predictor.room / here.room
+        is_inside = self.can_move & (self._summed(is_held) == 0)
+        return here.towards(step, TO_THE_BOUNDARY), int(is_inside.sum())
+
+    def _step(self, here: Point, weights: Array, targets: Array | float, start: Array, floor: float) -> Point:
+        """Newton's step to feasibility and to room·price = target, from a start for its y."""
+        reduced_costs = self.program.costs - (here.y + start) @ self.program.A
+        slope = reduced_costs - self._summed(self.sides * targets / here.room)
+        y = self.equations.solve(weights, self.program.A @ (weights * slope - here.x), floor)
+        x = weights * (y @ self.program.A - slope)
         room = self.sides * x[self.bounded]
-        return Point(x, room, guess + y, (targets - here.prices * room) / here.room - here.prices)
-
-    def _crossed_over(self, here: Point, is_held: Array) -> tuple[Array, Array] | None:
-        """The optimum on the face where these bounds hold, or on one that differs from it in a few of them."""
-        program = self.program
-        for _ in range(MOST_FACES):
-            x, y, is_free, ray, open_directions = self._on_face(here, is_held)
-            reduced = self._reduced_costs(y)
-            room = self.sides * (x[self.bounded] - self.ends) / program.unit
-            prices = self.sides * reduced[self.bounded]
-            is_wrong = np.where(is_held, prices, room) < -FEASIBLE
-            if np.abs(program.A @ x).max() > FEASIBLE * program.unit:  # Too many hold: y moves until one lets go.
-                falls = self.sides * (self.equations.transposed @ -ray)[self.bounded] * is_held
-                is_wrong[np.argmax(falls / here.prices)] = True
-            elif np.abs(reduced[is_free]).max(initial=0) > FEASIBLE:  # Too few: x moves until it meets one.
-                falls = self.sides * (np.sqrt(self.equations.weights) * reduced * is_free)[self.bounded]
-                is_wrong[np.argmax(falls / here.room)] = True
-            elif not is_wrong.any():
-                normals = self.equations.transposed[self.bounded[is_held]] * self.sides[is_held, None]
-                y = at_a_vertex(y, open_directions(), sparse.csr_array(normals), prices[is_held])
-                return np.clip(x, program.low, program.high), y
-            if np.count_nonzero(is_wrong) > MOST_UNDECIDED:
-                break
-            is_held = is_held ^ is_wrong
-        return None
-
-    def _on_face(self, here: Point, is_held: Array) -> OnFace:
-        """The nearest x and y at which just these bounds hold, by least squares."""
-        program = self.program
-        x = here.x.copy()
-        x[self.bounded[is_held]] = self.ends[is_held]
-        is_free = self._summed(is_held) == 0
-        is_loose = is_free & program.is_slack
-        is_tight = program.A @ is_loose == 0
-        weights = np.sqrt(self.equations.weights) * is_free
-        tight = program.A[is_tight]
-        inverse = inverse_gram(tight, weights, np.float64, self.budget) if is_tight.any() else np.copy
-
-        def nearest(change: Array) -> Array:
-            """The y whose Aᵀy comes nearest to this change in the free variables' reduced costs."""
-            self.budget.spend(2 * tight.nnz + tight.shape[0] ** 2)
-            y = np.zeros(len(is_tight))
-            y[is_tight] = inverse(tight @ (weights * change))
-            return y
-
-        y = here.y * is_tight
-        ray = np.zeros(len(y))
-        for _ in range(REFINEMENTS):
-            ray[is_tight] = inverse(tight @ x)
-            x -= weights * (self.equations.transposed @ ray)
-            y += nearest(self._reduced_costs(y))
-        x[is_loose] += (program.A @ x)[~is_tight]
-        return OnFace(
-            x, y, is_free, ray, lambda: null_space(lambda y: nearest(self.equations.transposed @ y), is_tight)
-        )
+        return Point(x, room, start + y, (targets - here.prices * room) / here.room - here.prices)

@@ -1,7 +1,7 @@
-"""The dual program is given to an interior-point method that suits its dense core, and failing that to HiGHS."""
+"""The dual program is given to our interior-point method and pivots, or to HiGHS. Each is the other's fallback."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,8 @@ BY_INTERIOR_POINTS = "the dual linear program, by an interior-point method"
 BY_HIGHS = "the dual linear program in HiGHS"
 PASSES = 500
 BYTES_PER_ENTRY = 300
+LARGE = 1000
+LITTLE_FILL = 400  # The entries per equation times those per variable at which the two methods took as long on text.
 
 
 class DualLinearProgram(Route):
@@ -39,21 +41,35 @@ class DualLinearProgram(Route):
     def candidates(self, request: Request, budget: Budget) -> Iterator[Found]:
         problem = request.problem
         program = Dual(problem, problem.cost)
-        for solve, method in ((_by_interior_points, BY_INTERIOR_POINTS), (_by_highs, BY_HIGHS)):
-            if (optimum := solve(program, budget.renewed())) is not None:
-                yield optimum, method
-                again = Dual(problem, np.asarray(optimum.alpha))  # At a huge C, α is far below its cap.
-                if (optimum := solve(again, budget.renewed())) is not None:
-                    yield optimum, method
+        methods = [(_by_interior_points, BY_INTERIOR_POINTS), (_by_highs, BY_HIGHS)]
+        first, last = reversed(methods) if _has_sparse_factors(program) else methods
+        with contextlib.suppress(Stuck, TooLarge, np.linalg.LinAlgError):
+            yield from _optima(program, *first, budget)
+        yield from _optima(program, *last, budget)
 
 
-def _by_interior_points(program: Dual, budget: Budget) -> Candidate | None:
-    from convexclf.solvers.linear_program.interior_point import InteriorPoint  # Importing numba is slow.
+def _has_sparse_factors(program: Dual) -> bool:
+    """Whether the program is large, and its lines so short that HiGHS's sparse factors will beat a dense one."""
+    equations, multipliers = len(program.slacks), len(program.places)
+    entries = program.A.nnz - equations
+    return min(equations, multipliers) > LARGE and (entries / equations) * (entries / multipliers) < LITTLE_FILL
 
-    with contextlib.suppress(Stuck, TooLarge):
-        if program.is_slack.any() and (optimum := InteriorPoint(program, budget).optimum()):
-            return program.candidate(*optimum)
-    return None
+
+def _optima(program: Dual, solve: Callable[[Dual, Budget], Candidate], method: str, budget: Budget) -> Iterator[Found]:
+    optimum = solve(program, budget.renewed())
+    yield optimum, method
+    again = Dual(program.problem, np.asarray(optimum.alpha))  # At a huge C, α is far below its cap.
+    yield solve(again, budget.renewed()), method
+
+
+def _by_interior_points(program: Dual, budget: Budget) -> Candidate:
+    from convexclf.solvers.linear_program.crossover import Crossover  # Importing numba is slow.
+    from convexclf.solvers.linear_program.interior_point import InteriorPoint
+
+    if not program.limits.any():
+        raise Stuck("no weight can leave zero, so the program has no interior to start from")
+    guess = InteriorPoint(program, budget).guess()
+    return program.candidate(*Crossover(program, guess, budget).optimum())
 
 
 def _by_highs(program: Dual, budget: Budget) -> Candidate:
