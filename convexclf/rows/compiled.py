@@ -16,6 +16,8 @@ from convexclf.rows.matrices import Array, Matrix
 FlatRows: TypeAlias = tuple[Array, Array, Array, int, int]
 """The values, CSR's indices and pointers, and a dense X's strides between rows (0 if sparse) and columns."""
 
+MOST_PREFETCHED = 128  # Entries of one row.
+
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "nogil": True}
 
@@ -178,7 +180,10 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
 @inlined
 def prefetch_row(X: FlatRows, i: int) -> None:
     """Start loading row i. Rows visited in random order otherwise spend most of their time waiting for memory."""
-    values, _, pointers, row_stride, _ = X
-    first, length = (pointers[i], 8) if row_stride == 0 else (i * row_stride, min(row_stride, 128))
-    for offset in range(0, length + 7, 8):
+    values, indices, pointers, row_stride, _ = X
+    is_sparse = row_stride == 0
+    first, length = (pointers[i], pointers[i + 1] - pointers[i]) if is_sparse else (i * row_stride, row_stride)
+    for offset in range(0, min(length, MOST_PREFETCHED) + 7, 8):
         _prefetch(values.ctypes.data + np.uintp((first + offset) * values.itemsize))
+        if is_sparse:
+            _prefetch(indices.ctypes.data + np.uintp((first + offset) * indices.itemsize))

@@ -143,7 +143,7 @@ class Dual:
         beta = np.zeros(len(free))
         change = np.zeros((1, reduced.shape[1]))
         residual = np.inf
-        most = min(max(self.burst, 100), MOST_ITERATIONS)
+        most = int(np.clip(BURST / (reduced.size + 1), 100, MOST_ITERATIONS))
         for _ in range(0, MOST_ITERATIONS, most):
             self.budget.spend(min(most, len(free)) * reduced.size)
             in_b, residual = loops.conjugate_gradients(

@@ -3,8 +3,9 @@
 import numpy as np
 
 from convexclf.rows import Array
-from convexclf.rows.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, row_dot
+from convexclf.rows.compiled import FlatRows, add_row, borrowed, borrowed_rows, compiled, prefetch_row, row_dot
 
+AHEAD = 2  # Rows are fetched from memory this far before they are needed.
 SAFELY_BOUND = 0.1  # A row this far on its bound's side of the margin is skipped in three epochs of four.
 
 
@@ -28,9 +29,9 @@ def ascend(
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = k + np.int64(((state >> np.uint64(32)) * np.uint64(n - k)) >> np.uint64(32))
             order[k], order[other] = order[other], order[k]
-            i = order[k]
-            if resting[i] and epoch % 4 != 3:
-                continue
+        visited = order if epoch % 4 == 3 else order[~resting[order]]
+        for k, i in enumerate(visited):
+            prefetch_row(X, visited[min(k + AHEAD, len(visited) - 1)])
             shortfall = targets[i] - signs[i] * (row_dot(X, i, w, 0) + b * on_b[i])
             resting[i] = (alpha[i] == low[i] and shortfall < -SAFELY_BOUND) or (
                 alpha[i] == high[i] and shortfall > SAFELY_BOUND
