@@ -6,6 +6,7 @@ A constraint, or a term of an L1 penalty, is one more row with its own bounds.
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from convexclf.analysis.support.crowded import Crowd
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
 from convexclf.problems.kernel_matrix import Gram, LinearGram
@@ -23,9 +25,12 @@ from convexclf.solvers.active_set.block import Block
 from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES, WeightPieces
 from convexclf.solvers.kernel.dual import Dual, Point, quick_gram
 from convexclf.solvers.kernel.polish import MOST_FREE, polished
+from convexclf.solvers.working_set import worst
 
 MOST_STORED = 6000  # Up to here a kernel is held whole, in 290 MB.
 NEARBY = 500
+MOST_ROUNDS = 6
+CROWDED = 2  # Rows on the margin for each independent one, beyond which the path stalls.
 ACCURACY = 1e-10  # To which every row's margin must fit its multiplier, the rounding of the update included.
 AT_A_BOUND = 1e-11  # Of the largest multiplier.
 
@@ -46,7 +51,7 @@ class Updater:
     high: Array
     alpha: Array
     shortfall: Array
-    to_w: Array | None = None
+    to_w: Array | float = 1.0
     """Per column of a linear `gram`, its factor to the user's weight."""
 
     @classmethod
@@ -78,14 +83,27 @@ class Updater:
         )
 
     def without(self, row: int, budget: Budget) -> HeldOut | None:
-        """None if the path and the pivots fail, or what they find fails its check."""
+        """None if every guess fails its check."""
         with contextlib.suppress(Stuck), np.errstate(all="ignore"):
-            alpha = self._along_the_path(row)
-            held_out = self._checked(alpha, row)
-            if held_out is None and not isinstance(self.gram, LinearGram):
-                held_out = self._checked(self._pivoted(alpha, row, budget), row)
-            return held_out
+            return next(filter(None, (self._checked(alpha, row) for alpha in self._guesses(row, budget))), None)
         return None
+
+    def _guesses(self, row: int, budget: Budget) -> Iterator[Array]:
+        if not isinstance(self.gram, LinearGram):
+            yield (alpha := self._along_the_path(row))
+            yield self._pivoted(alpha, row, budget)
+            return
+        is_narrow = self.gram.X.shape[1] <= MOST_PIVOTED_FEATURES
+        if not (is_narrow and self._is_crowded):
+            yield self._along_the_path(row)
+        near = np.union1d(self._near, [row])
+        for _ in range(MOST_ROUNDS * is_narrow):
+            yield (alpha := self._spread_over(near, row, self.gram))
+            faults = self._faults(alpha, row)[0]
+            faults[near] = 0
+            if not len(joining := worst(faults - ACCURACY, len(near))):
+                return
+            near = np.append(near, joining)
 
     @cached_property
     def _near(self) -> Array:
@@ -93,6 +111,13 @@ class Updater:
         distances = np.select([self.low == self.high, is_free], [np.inf, -1.0], np.abs(self.shortfall))
         count = min(np.count_nonzero(is_free) + NEARBY, np.count_nonzero(self.low < self.high), MOST_FREE)
         return np.argsort(distances, kind="stable")[:count]
+
+    @cached_property
+    def _is_crowded(self) -> bool:
+        tied = int(np.count_nonzero(np.abs(self.shortfall[self._near]) <= ACCURACY))
+        if tied > CROWDED * MOST_PIVOTED_FEATURES:  # The block would be slow to factor, only to say so.
+            return True
+        return self._block is None or tied > CROWDED * len(self._block.basis)
 
     @cached_property
     def _block(self) -> Block | None:
@@ -114,24 +139,41 @@ class Updater:
         alpha[row] = 0
         return alpha
 
+    def _spread_over(self, near: Array, row: int, gram: LinearGram) -> Array:
+        A = np.column_stack([matrices.dense(gram.X[near]), self.balance[near]])
+        ridge = np.append(np.ones(gram.X.shape[1]), 0.0)
+        high = np.where(near == row, 0.0, self.high[near])
+        alpha = self.alpha.copy()
+        alpha[near] = Crowd(A, ridge, self.low[near], high, alpha[near], self.shortfall[near]).optimum()
+        return alpha
+
     def _pivoted(self, alpha: Array, row: int, budget: Budget) -> Array:
         """For a kernel, whose solve cannot start from a problem with other rows."""
         dual = Dual(self.gram, self.signs, np.where(np.arange(len(alpha)) == row, 0.0, self.high))
         optimum = Point(self.alpha, self.signs * (1 - self.shortfall))  # b takes up any shift of all the scores.
         return polished(dual, dual.moved(optimum, np.arange(len(alpha)), alpha), budget).alpha
 
-    def _checked(self, alpha: Array, row: int) -> HeldOut | None:
-        """The KKT conditions on every row, at margins that come from the certified optimum's in one step."""
+    def _change(self, alpha: Array) -> tuple[Array, Array]:
+        """The rows whose multipliers differ from the optimum's, and the changes of their yᵢαᵢ."""
         changed = np.flatnonzero(alpha != self.alpha)
-        beta = self.signs[changed] * (alpha[changed] - self.alpha[changed])
-        moves = self.gram.times(changed, beta)
+        return changed, self.signs[changed] * (alpha[changed] - self.alpha[changed])
+
+    def _faults(self, alpha: Array, row: int) -> tuple[Array, Array, Array]:
+        """By how much each row misses its KKT condition; then its shortfall, and the move of its score before b's."""
+        moves = self.gram.times(*self._change(alpha))
         shortfall = self.shortfall - self.signs * moves
         noise = AT_A_BOUND * np.abs(alpha).max()
         may_rise = alpha < self.high - noise
         may_fall = alpha > self.low + noise
         may_rise[row] = False
         shortfall -= self.balance * self._change_of_b(shortfall, may_rise, may_fall)
-        fault = np.maximum(shortfall * may_rise, -shortfall * may_fall).max()
+        return np.maximum(shortfall * may_rise, -shortfall * may_fall), shortfall, moves
+
+    def _checked(self, alpha: Array, row: int) -> HeldOut | None:
+        """The KKT conditions on every row, at margins that come from the certified optimum's in one step."""
+        changed, beta = self._change(alpha)
+        faults, shortfall, moves = self._faults(alpha, row)
+        fault = faults.max()
         rounding = EPS * self._roots.max() * (self._roots[changed] @ np.abs(beta))
         is_within = ((alpha[changed] >= self.low[changed]) & (alpha[changed] <= self.high[changed])).all()
         if not (

@@ -7,7 +7,7 @@ from samples import clusters
 from scipy import sparse
 
 import convexclf as cc
-from convexclf.analysis.support import leave_one_out
+from convexclf.analysis.support import held_out, leave_one_out
 from convexclf.cli import main
 
 X, Y = clusters(400, 4, 2)
@@ -42,6 +42,33 @@ def test_a_held_out_margin_is_that_of_the_optimum_without_the_row(name, monkeypa
         other = cc.solve(problem.replace(sample_weight=problem.sample_weight * (np.arange(problem.rows.n) != row)))
         assert found.margins[row] == pytest.approx(other.margins[row], abs=1e-8)
         assert found.influence[row] == pytest.approx(np.linalg.norm(other.w - solution.w), abs=1e-8)
+
+
+def indicators(n=1500):
+    """Five questions with four answers each, so that hundreds of rows tie on the margin, and a few rare answers."""
+    random = np.random.default_rng(0)
+    rows = np.eye(4)[random.integers(4, size=(n, 5))].reshape(n, -1)
+    labels = rows[:, 0] - rows[:, 4] + 0.3 * rows[:, 8] + 0.6 * random.logistic(size=n) > 0
+    return np.column_stack([rows, np.eye(n, 30) + np.eye(n, 30, -30)]), labels
+
+
+@pytest.mark.parametrize("nearby", [3, 500])
+@pytest.mark.parametrize(
+    "options", [{}, {"intercept": "none"}, {"penalty": "elastic_net"}, {"constraints": ["x1 >= 0.5"]}], ids=str
+)
+def test_a_crowded_margin_needs_no_solve(options, nearby, monkeypatch):
+    solution = cc.solve(problem := cc.SoftMarginSVM(*indicators(), 1, **options))
+    is_tied = np.abs(solution.margins - 1) < 1e-9
+    assert is_tied.sum() > 100
+    rows = [*np.flatnonzero(is_tied)[:3], *np.flatnonzero(solution.margins < 0.9)[:5]]
+    monkeypatch.setattr(held_out, "NEARBY", nearby)
+    monkeypatch.delattr(leave_one_out, "_solved_without")
+    updated = cc.leave_one_out(solution, rows)
+    for row in rows:
+        other = cc.solve(problem.replace(sample_weight=np.arange(problem.rows.n) != row))
+        assert updated.margins[row] == pytest.approx(other.margins[row], abs=1e-8)
+        assert updated.influence[row] == pytest.approx(np.linalg.norm(other.w - solution.w), abs=1e-8)
+    assert updated.influence[rows].max() > 1e-4
 
 
 def test_chosen_rows_come_under_their_own_index_and_the_others_are_missing():
