@@ -13,7 +13,7 @@ Nothing here imports a solver, cvxpy or a reader. Where SciPy solves a linear pr
 | proved, where no row ties | `enclosure` | | a bound that includes its rounding |
 | this row is a support vector | `multipliers` | | exact, given a proof |
 | these columns are collinear | `collinearity` | `rank` | a bound on each row, and a statistical test |
-| this is a multiplier's range | `linear_program` | `solutions.face` | in floats, to 1e-9 |
+| this is a multiplier's range | `linear_program` | `solutions.moves` | in floats, to 1e-9 |
 
 | a coefficient with no penalty | its repair |
 |---|---|

@@ -6,7 +6,6 @@ penalty holds at zero. They do move only where those rows are linearly dependent
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,16 +14,14 @@ from scipy import sparse
 
 from convexclf.budget import Budget
 from convexclf.certify import linear_program, rank
-from convexclf.errors import Stuck
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.canonical import Canonical
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array, matrices
+from convexclf.solutions.moves import extremes
 from convexclf.solutions.ties import TiedMultipliers, distances_from_tie
 
 TIED = 1e-9  # A solution is polished to rounding, so a tie holds this closely.
-PROGRAM_WORK = 3e6
-WORK_PER_ENTRY = 3e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,15 +156,8 @@ def _changes(A: sparse.csr_array, sizes: Array, down: Array, up: Array, wanted: 
     moving = np.flatnonzero(rank.is_in_a_dependence(A))
     box = (down[moving] / units[moving], up[moving] / units[moving])
     changes = np.zeros((len(sizes), 2))
-    changes[moving] = np.nan
-    A = A[moving]
-    with contextlib.suppress(Stuck):
-        for place in np.flatnonzero(np.isin(moving, wanted)).tolist():
-            for end, side in enumerate((1, -1)):
-                budget.spend(PROGRAM_WORK + WORK_PER_ENTRY * A.nnz)
-                change = linear_program.least(side * np.eye(1, len(moving), place)[0], A, *box, budget)
-                is_none = abs(change) <= linear_program.ACCURACY
-                changes[moving[place], end] = 0 if is_none else side * change * units[moving[place]]
+    ends = extremes(A[moving], *box, np.isin(moving, wanted), budget)
+    changes[moving] = np.where(np.abs(ends) <= linear_program.ACCURACY, 0.0, ends) * units[moving, None]
     return changes
 
 

@@ -8,14 +8,13 @@ if some g makes g·δ = 0 impossible without it.
 import contextlib
 from dataclasses import replace
 
-import highspy
 import numpy as np
-from scipy import sparse
 
 from convexclf.analysis.support.ties import Ties
 from convexclf.budget import Budget
 from convexclf.errors import Stuck
-from convexclf.rows import EPS, Array, Matrix
+from convexclf.rows import EPS, Array
+from convexclf.solutions.moves import Moves
 
 NEVER = "never"
 SOMETIMES = "sometimes"
@@ -25,7 +24,6 @@ ZERO = 1e-9  # A multiplier that a linear program leaves this share of is worth 
 ROUNDING = 16 * EPS  # Without a proof, a multiplier this near a bound, beside the largest, is at it.
 NEGLIGIBLE = 1e-9  # One this near may be.
 VISIBLE = 1e-4  # Multipliers below this share of the largest wait for a linear program at their own scale.
-SIMPLEX_WORK = 5  # Per entry of the program and iteration.
 
 
 def roles(ties: Ties, budget: Budget) -> Array:
@@ -79,57 +77,27 @@ def _push_down(ties: Ties, role: Array, budget: Budget) -> None:
     alpha = ties.alpha
     room = ties.room
     pending = (alpha > 0) & (role == UNDECIDED)
-    program = _program(ties.A)
-    everything = np.arange(len(alpha), dtype=np.int32)
+    moves = Moves(ties.A)
     unit = np.inf
     together = True
     while pending.any():
         if not (visible := pending & (alpha >= VISIBLE * unit)).any():
             unit = alpha[pending].max()
             together = True
-            upper = np.minimum(room / unit, 1e6)
-            program.changeColsBounds(len(alpha), everything, np.maximum(-alpha / unit, -1e6), upper)
+            moves.keep_within(np.maximum(-alpha / unit, -1e6), np.minimum(room / unit, 1e6))
             continue
         row = int(np.argmax(visible * alpha))
-        program.changeColsCost(len(alpha), everything, (visible if together else everything == row) * 1.0)
-        if not _solved(program, budget):
+        is_pushed = visible if together else np.arange(len(alpha)) == row
+        if (guess := moves.minimiser(1.0 * is_pushed, budget)) is None:
             return
-        answer = program.getSolution()
-        other = alpha + unit * np.array(answer.col_value)
+        delta, g = guess
+        other = alpha + unit * delta
         vanished = visible & (other <= ZERO * alpha)
         if vanished.any() and not ties.is_optimum_without(vanished, other, budget):
             vanished[:] = False
-        needed = pending & ties.always_positive(np.array(answer.row_dual))
+        needed = pending & ties.always_positive(g)
         role[needed] = ALWAYS
         role[vanished] = SOMETIMES
         pending &= ~(needed | vanished)
         pending[row] &= together
         together = together and bool(vanished.any())
-
-
-def _program(A: Matrix) -> highspy.Highs:
-    """Aᵀδ = 0, kept in the solver so that each new objective starts from the last vertex."""
-    program = highspy.Highs()
-    equations = sparse.csr_array(A.T)
-    for option, value in {
-        "output_flag": False,
-        "presolve": "off",
-        "parallel": "off",
-        "primal_feasibility_tolerance": 1e-10,
-        "dual_feasibility_tolerance": 1e-10,
-    }.items():
-        program.setOptionValue(option, value)
-    zeros = np.zeros(equations.shape[0])
-    program.addVars(A.shape[0], np.zeros(A.shape[0]), np.zeros(A.shape[0]))
-    program.addRows(len(zeros), zeros, zeros, equations.nnz, equations.indptr[:-1], equations.indices, equations.data)
-    return program
-
-
-def _solved(program: highspy.Highs, budget: Budget) -> bool:
-    per_iteration = SIMPLEX_WORK * program.getNumNz() + 1e4
-    program.setOptionValue("simplex_iteration_limit", 1 + int(budget.left / per_iteration))
-    if (seconds := budget.seconds_left) is not None:
-        program.setOptionValue("time_limit", program.getRunTime() + seconds)
-    program.run()
-    budget.spend(per_iteration * (1 + program.getInfo().simplex_iteration_count))
-    return bool(program.getModelStatus() == highspy.HighsModelStatus.kOptimal)

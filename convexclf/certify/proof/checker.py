@@ -109,15 +109,17 @@ def positions_hold(
     def is_stopped(end: Fraction, way: int) -> bool:
         """Whether a row on the margin, or a constraint, would break its condition if b moved further this way."""
         stopping = [i for i in may_fall if y[i] == way] + [i for i in may_rise if y[i] == -way]
-        return any(sides[end][i] == 0 for i in stopping) or any(each.stops(end, way) for each in constraints)
+        at_end = sides[end]
+        return any(at_end[i] == 0 for i in stopping) or any(each.stops(end, way) for each in constraints)
 
+    at_b = sides[b]
     is_whole_interval = (
         is_stopped(low, -1) and is_stopped(high, 1) if proof["intercept"] == "free" else low == high == b
     )
     return bool(
         is_whole_interval
-        and proof["on_margin"] == [i for i in used if sides[b][i] == 0]
-        and proof["violators"] == [i for i in used if sides[b][i] < 0]
+        and proof["on_margin"] == [i for i in used if at_b[i] == 0]
+        and proof["violators"] == [i for i in used if at_b[i] < 0]
         and proof["misclassified"] == [i for i, side in margins.sides(b, level=0).items() if side < 0]
     )
 
