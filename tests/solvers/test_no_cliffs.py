@@ -11,8 +11,10 @@ from convexclf.solvers.driver import first_certified
 from convexclf.solvers.equations import factor
 from convexclf.solvers.lagrangian.route import AugmentedLagrangian
 from convexclf.solvers.linear_program.route import DualLinearProgram
-from convexclf.solvers.newton import preconditioners
+from convexclf.solvers.newton import preconditioners, systems
 from convexclf.solvers.newton.kinks import least_on_box
+from convexclf.solvers.newton.objective import Hessian
+from convexclf.solvers.newton.rounded import OfPieces
 from convexclf.solvers.proximal import models
 from convexclf.solvers.proximal.route import Proximal
 from convexclf.solvers.referee import Referee
@@ -93,6 +95,29 @@ def test_both_preconditioners_are_exact_where_the_classes_are_equally_likely(mon
     gradient = design.adjoint(by_row.times(design.times(step))) + design.ridge * step
     for build in (preconditioners.kronecker, preconditioners.thinned):
         assert design.without_shared_part(build(design, by_row, problem.cost)(gradient)) == pytest.approx(step)
+
+
+@pytest.mark.parametrize("intercept", ["free", "none"])
+@pytest.mark.parametrize("entries_for_float32", [0, np.inf])
+def test_softmax_beside_a_few_constraints_needs_no_whole_hessian(monkeypatch, intercept, entries_for_float32):
+    problem = cc.Softmax(*workloads.classes(600, 12, 4), 1, constraints=["x0 >= 1", "x1 - x2 = 0"], intercept=intercept)
+    expected = cc.solve(problem, "primal")
+    monkeypatch.setattr(systems, "FACTORED", 0)
+    monkeypatch.setattr(systems, "FEWEST_FOR_FLOAT32", entries_for_float32)
+    monkeypatch.setattr("convexclf.solvers.active_set.kkt.LARGEST", 0)
+    monkeypatch.delattr(Hessian, "matrix")
+    assert_same(by(AugmentedLagrangian(), problem), expected)
+
+
+def test_woodburys_identity_makes_an_exact_preconditioner_exact_beside_pieces():
+    design = cc.Softmax(*workloads.classes(200, 5, 4), 1.0, constraints=["x0 >= 1"], intercept="none").design
+    random = np.random.default_rng(0)
+    by_row = cc.Softmax([[0], [1], [2]], [0, 1, 2], 1).loss_function.hessians(random.standard_normal((200, 4)))
+    rest = Hessian(design, by_row, np.ones(200), design.ridge, [])
+    pieces = OfPieces(sparse.random_array((3, 20), density=0.3, rng=random, format="csr"), np.array([1, 1e2, 1e4]))
+    H = Hessian(design, by_row, np.ones(200), design.ridge, [pieces])
+    step = random.standard_normal(20)
+    assert preconditioners.beside_others(H, factor(rest.matrix()))(H.times(step)) == pytest.approx(step)
 
 
 def test_a_failed_factorisation_is_tried_again_on_the_same_matrix():

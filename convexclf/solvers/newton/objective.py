@@ -186,9 +186,11 @@ class Hessian:
         product: Array = self.ridge * vector
         if self.design.n:
             product = product + self.design.sweep(vector, _curving, self.weights, self.by_row)[0]
-        for other in self.others:
-            product = product + other.times(vector)
-        return product
+        return self.with_others(product, vector)
+
+    def with_others(self, product: Array, vector: Array) -> Array:
+        """The product with the whole, from that with the rows and the ridge."""
+        return sum((other.times(vector) for other in self.others), product)
 
     def of_rows(self) -> Array:
         return hessian.of_losses(self.design, self.by_row, self.weights)

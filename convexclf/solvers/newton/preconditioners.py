@@ -1,7 +1,7 @@
 """Approximate inverses of a Hessian, for conjugate gradients."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from convexclf.rows import Array, matrices
 from convexclf.rows.matrices import namespace
 from convexclf.solvers.equations import Solver, factor
 from convexclf.solvers.newton.objective import Hessian
+from convexclf.solvers.newton.rounded import OfPieces
 
 MOST_ROWS = 3000
+MOST_PIECES = 200
 LEAST_DIAGONAL = 1e-12
 STEADY = 0.1  # From this decrement on, the Hessian hardly changes.
 DIAGONAL, KRONECKER, BY_CLASS, THINNED = range(4)
@@ -57,6 +59,29 @@ def by_rows(H: Hessian) -> Solver:
         return np.asarray((scaled - B.T @ inner(B @ scaled)) / roots)
 
     return solve
+
+
+def has_few_others(H: Hessian) -> bool:
+    """Whether it has no other terms, or only a few pieces on weights that all have a ridge."""
+    are_few = all(isinstance(other, OfPieces) and len(other.c) <= MOST_PIECES for other in H.others)
+    return not H.others or (are_few and bool(H.design.ridge[: -H.design.scores_per_row].all()))
+
+
+def beside_others(H: Hessian, without_them: Solver) -> Solver:
+    """For many classes and a few pieces, by Woodbury's identity. Only the ridge resists what all the classes share."""
+    (pieces,) = H.others
+    assert isinstance(pieces, OfPieces)
+    design = replace(H.design, sums_to_zero=True)
+
+    def of_rest(gradient: Array) -> Array:
+        unshared = design.without_shared_part(gradient)
+        return np.asarray(design.without_shared_part(without_them(unshared)) + (gradient - unshared) / H.ridge)
+
+    if not len(pieces.c):
+        return of_rest
+    moves = np.array([of_rest(line) for line in pieces.B.toarray()])
+    inner = factor(pieces.B @ moves.T + np.diag(1 / pieces.c))
+    return lambda gradient: of_rest(gradient) - inner(moves @ gradient) @ moves
 
 
 @dataclass

@@ -111,14 +111,14 @@ class RoundedPieces:
 
     def hessian(self, values: Array) -> Curvature:
         curvatures = self.hinge.curvature(values)
-        return _OfPieces(self.A[curvatures != 0], curvatures[curvatures != 0])
+        return OfPieces(self.A[curvatures != 0], curvatures[curvatures != 0])
 
     def curving(self, values: Array, change: Array) -> Array:
         return np.asarray(self.hinge.curvature(values) * change)
 
 
 @dataclass(frozen=True)
-class _OfPieces:
+class OfPieces:
     """Bᵀ·diag(c)·B."""
 
     B: sparse.csr_array

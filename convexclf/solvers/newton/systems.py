@@ -1,6 +1,6 @@
 """Newton's equations H·step = −g, solved in the way that is cheapest for their size."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,12 +51,12 @@ class Equations(Model):
         factoring = one_pass * design.size / BLAS_SPEEDUP / 2 + factorisation_work(design.size, design.size)
         accuracy = ROUGH if self.is_rounded or H.others else min(0.1, max(share**0.5, 1e-6))
 
-        curving: Hessian | rough.RoughHessian = H
+        in_float32: rough.RoughHessian | None = None
 
         def iterate(inverse: Solver, most: int) -> tuple[Array, int]:
             def times(vector: Array) -> Array:
                 budget.spend(one_pass)
-                return curving.times(vector)
+                return H.times(vector) if in_float32 is None else H.with_others(in_float32.times(vector), vector)
 
             def precondition(residual: Array) -> Array:
                 return design.without_shared_part(inverse(residual))
@@ -79,13 +79,14 @@ class Equations(Model):
         elif by_rows < min(self.iterating, factoring):
             budget.spend(by_rows)
             step, _ = iterate(preconditioners.by_rows(H), 2000)
-        elif design.classes and not (H.others or self.is_rounded):
+        elif design.classes and not self.is_rounded and preconditioners.has_few_others(H):
             if self.solved == 1 and one_pass >= FEWEST_FOR_FLOAT32:
                 self.in_float32 = rough.in_float32(design)
             if self.in_float32 is not None:
-                curving = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
+                in_float32 = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
                 accuracy = max(accuracy, rough.ACCURACY)
-            step, iterations = iterate(self.ladder.at(H, share, self.in_float32), 250)
+            inverse = self.ladder.at(replace(H, others=[]), share, self.in_float32)
+            step, iterations = iterate(preconditioners.beside_others(H, inverse) if H.others else inverse, 250)
             self.ladder.count(iterations)
         else:
             step, iterations = iterate(
