@@ -243,10 +243,9 @@ class Dataset:
     def with_columns(self, chosen: Array) -> Dataset:
         """The same rows with only the chosen features."""
         names = tuple(self.features[j] for j in chosen)
+        matrix = self.matrix if np.array_equal(chosen, np.arange(self.rows.d)) else self.rows.columns(chosen)
         given = self.given and self.given.with_columns(chosen)
-        return replace(
-            self, matrix=self.rows.columns(chosen), names=names, encoding=None, given=given, watch=None, resident=None
-        )
+        return replace(self, matrix=matrix, names=names, encoding=None, given=given, watch=None, resident=None)
 
     def with_rows(self, chosen: Array) -> Dataset:
         """Only the chosen rows, as they are solved."""
