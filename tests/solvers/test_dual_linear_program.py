@@ -1,5 +1,7 @@
 """The interior-point method and its crossover alone, against HiGHS on the same program."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import workloads
@@ -9,7 +11,7 @@ import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.certify.rank import is_in_a_dependence
 from convexclf.solvers.equations import factor
-from convexclf.solvers.linear_program import crossover, guess, interior_point, normal_equations, route, tableau
+from convexclf.solvers.linear_program import blocks, crossover, guess, interior_point, normal_equations, route, tableau
 from convexclf.solvers.linear_program.dual import Dual
 
 
@@ -63,10 +65,65 @@ def test_the_pivots_make_up_for_a_poor_guess(monkeypatch, name, module, setting,
     assert_agrees_with_highs(PROBLEMS[name]())
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_balance_closely_enough_for_a_column_of_huge_entries(seed):
+    random = np.random.default_rng(seed)
+    X = sparse.hstack([sparse.csr_array(1.0 * (random.random((200, 300)) < 0.02)), random.lognormal(10, 1, (200, 1))])
+    problem = cc.MulticlassSVM(X.tocsr(), random.integers(4, size=200), 0.5, penalty="l1")
+    assert cc.solve(problem).method == route.BY_INTERIOR_POINTS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unpenalised_weights_get_multipliers_that_are_inside_their_bounds(seed):
+    X, y = workloads.text(300, 1500, words=2 + 6 * (seed % 2), seed=seed)
+    factors = 1.0 * (np.random.default_rng(seed).random(1500) > 0.15)
+    problem = cc.SoftMarginSVM(sparse.csr_array(1.0 * (X > 0)), y, penalty="l1", penalty_factor=factors)
+    assert cc.solve(problem).method == route.BY_INTERIOR_POINTS
+
+
+def oversampled():
+    X, y = workloads.text(500, 2500, words=40)
+    rows = np.append(np.arange(500), np.random.default_rng(0).choice(np.flatnonzero(y), 1000))
+    return X[rows], y[rows]
+
+
+@pytest.mark.parametrize(
+    ("data", "constraints"),
+    [(oversampled, None), *((partial(workloads.text, 500, 9000), [each]) for each in ("abs(w) <= 2", "sum(w) == 0"))],
+)
+def test_the_tableau_stays_small(monkeypatch, data, constraints):
+    sizes = []
+    pivot = crossover.Crossover._pivot
+    monkeypatch.setattr(
+        crossover.Crossover, "_pivot", lambda *given: sizes.append(given[1].entries.size) or pivot(*given)
+    )
+    solution = cc.solve(cc.SoftMarginSVM(*data(), 10, penalty="l1", constraints=constraints))
+    assert solution.method == route.BY_INTERIOR_POINTS and max(sizes) < 2e6
+
+
+def test_no_multiplier_is_left_as_dust():
+    alpha = cc.solve(PROBLEMS["repeated rows and columns"]()).alpha
+    assert alpha[alpha > 0].min() > 1e-9
+
+
+def test_short_rows_with_no_rare_columns_do_not_go_to_highs():
+    problem = cc.SoftMarginSVM(*workloads.noisy_sparse(2000, 1500, 15), 10, penalty="l1")
+    assert not route._has_sparse_factors(Dual(problem, problem.cost))
+
+
+def test_a_factor_of_the_tight_equations_inverts_them():
+    random = np.random.default_rng(0)
+    A = sparse.random_array((20, 200), density=0.3, rng=random, format="csr")
+    weights = random.uniform(1, 1e3, 200)
+    y = 1e60 * random.standard_normal(20)
+    inverse = blocks.by_blocks(A, weights, np.ones(20, bool), np.zeros(20), Budget(np.inf))
+    assert inverse(A @ (weights * (y @ A))) == pytest.approx(y, abs=1e50)
+
+
 def test_solve_takes_it_first_and_falls_back_on_highs(monkeypatch):
     problem = PROBLEMS["text"]()
     first = cc.solve(problem)
-    monkeypatch.setattr(crossover, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(crossover, "MOST_ROUNDS", 0)
     second = cc.solve(problem)
     assert (first.method, second.method) == (route.BY_INTERIOR_POINTS, route.BY_HIGHS)
     assert first.objective == pytest.approx(second.objective, rel=1e-11)

@@ -11,8 +11,9 @@ from convexclf.solvers.linear_program.guess import Guess
 from convexclf.solvers.linear_program.tableau import Tableau
 
 SPARE = 2.0  # Variables whose odds are within this factor of 1 are left to the elimination to choose.
+ENTRY_WORK = 50  # Of forming an entry of the tableau.
 SURE = 1e3  # Odds beyond these count no more in that choice.
-LEAST_PIVOT = 1e-5  # Beside the slack variable that could be the pivot instead.
+DEPENDENT = 1e-5  # An equation's pivot is this small beside the slack variable that could be the pivot instead.
 
 
 class Basis:
@@ -60,6 +61,7 @@ class Basis:
         self.rows = np.append(self.rows, new)
         columns = np.flatnonzero(is_working & ~self.is_basic)
         memory.check(32 * len(self.rows) * (len(self.chosen) + len(columns)), "the linear program's tableau")
+        self.budget.spend(len(self.rows) * len(columns) * ENTRY_WORK)
         picked = sparse.eye_array(len(is_working), format="csr")[self.rows]
         direct = picked - (picked[:, self.lone] / self.lone_entries) @ self.program.A[self.loose]
         if len(new):
@@ -79,8 +81,8 @@ class Basis:
         is_offered[slacks] |= (self.program.limits[self.is_core] == 0) | (is_offered.sum() < len(slacks))
         while True:
             chosen, factors = self._eliminated(np.flatnonzero(is_offered))
-            is_dependent = np.abs(factors.diagonal()) < LEAST_PIVOT * self.sizes[slacks]
-            if not is_dependent.any():
+            is_dependent = np.abs(factors.diagonal()) < DEPENDENT * self.sizes[slacks]
+            if is_offered[slacks[is_dependent]].all():
                 return chosen, factors
             is_offered[slacks[is_dependent]] = True
 
@@ -107,7 +109,10 @@ class Basis:
 
 
 def _loose_equations(A: sparse.csr_array, odds: Array) -> tuple[Array, Array, Array]:
-    """Those equations, the likeliest lone variable of each, and its entry. The first stays, as LAPACK needs a core."""
+    """The loose equations, the likeliest lone variable of each, and its entry.
+
+    The first equation is never among them, since LAPACK takes no empty core.
+    """
     columns = sparse.csc_array(A)
     lone = np.flatnonzero((np.diff(columns.indptr) == 1) & (odds >= SPARE))
     lone = lone[np.argsort(-odds[lone])]

@@ -2,6 +2,9 @@
 
 The other variables are checked after each round of pivots. Any that is out of its bounds, or would gain by moving,
 joins the tableau for the next round. At a basis, no more weights are in use than the margins determine.
+
+Only the first basis is ever factored. Every variable that has entered or left since is in the tableau, so a solve with
+the present basis is one with the first, a correction by the tableau, and one more with the first.
 """
 
 import numpy as np
@@ -20,9 +23,7 @@ PARTNERS = 20  # That join the tableau for each variable that it had no pivot fo
 REFINEMENTS = 2
 FEASIBLE = 10 * TOLERANCE
 NOISE = 1e-12  # Beside the greatest multiplier.
-NEAR = (
-    0.2  # A variable that has only this share of the interior point's room or price left may be the next to go wrong.
-)
+NEAR = 0.2  # With only this share of the interior point's room or reduced cost, a variable may be next to go wrong.
 
 
 class Crossover:
@@ -47,11 +48,12 @@ class Crossover:
 
     def optimum(self) -> tuple[Array, Array]:
         """x and y."""
-        is_working = self.guess.is_in_doubt | ((self.guess.odds > 1) & ~self.is_tied)
+        was_passed_over = (self.guess.odds > 1) & ~self.is_basic & ~self.is_tied
+        is_working = self.guess.is_in_doubt | was_passed_over
         for _ in range(MOST_ROUNDS):
             if not self._is_wrong().any():
                 is_noise = self.is_basic[self.program.slacks] | (np.abs(self.y) < NOISE * np.abs(self.y).max())
-                return np.clip(self.x, self.program.low, self.program.high), np.where(is_noise, 0.0, self.y)
+                return self.x, np.where(is_noise, 0.0, self.y)
             tableau = self.first.tableau(is_working)
             self._pivot(tableau)
             is_stuck = self._is_wrong() & is_working
@@ -64,23 +66,26 @@ class Crossover:
         """To the nearer bound. It is negative outside them."""
         return np.asarray(np.minimum(x - self.program.low, self.program.high - x))
 
-    def _prices(self) -> Array:
+    def _losses(self) -> Array:
         """What each nonbasic variable loses by its best move, per unit. It is negative if that is a gain."""
         least, greatest = allowed_costs(self.x, self.program.low, self.program.high)
         costs = self.reduced_costs
         return np.where(self.is_basic, np.inf, np.minimum(costs - least, greatest - costs))
 
     def _is_wrong(self) -> Array:
-        is_right = (self._room(self.x) >= -FEASIBLE * self.program.unit) & (self._prices() >= -FEASIBLE)
+        is_right = (self._room(self.x) >= -FEASIBLE * self.program.unit) & (self._losses() >= -FEASIBLE)
         return np.asarray(~is_right)
 
     def _is_nearly_wrong(self) -> Array:
         has_little_room = self._room(self.x) < NEAR * self._room(self.guess.x)
-        has_a_low_price = self._prices() < NEAR * self.guess.prices
-        return np.where(self.is_basic, has_little_room, has_a_low_price & ~self.is_tied)
+        loses_little = self._losses() < NEAR * self.guess.cost_sizes
+        return np.where(self.is_basic, has_little_room, loses_little & ~self.is_tied)
 
     def _partners(self, is_stuck: Array, is_outside: Array, tableau: Tableau) -> Array:
-        """The variables that are likeliest to be exchanged with these, for which the tableau had no pivot."""
+        """The variables that are likeliest to be exchanged with these, for which the tableau had no pivot.
+
+        One random combination of their rows and columns of the whole tableau stands for them all.
+        """
         mix = is_stuck * np.random.default_rng(0).uniform(1, 2, len(is_stuck))
         column = self._completed(mix * ~self.is_basic, tableau)
         row = self._multipliers(mix * self.is_basic, tableau) @ self.program.A

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import linalg as sparse_linalg
 
 from convexclf.problems.candidate import Candidate
 from convexclf.problems.losses.multiclass_hinge import PairLoss
@@ -15,6 +16,9 @@ from convexclf.problems.pairs import Pairs
 from convexclf.problems.problem import Problem
 from convexclf.rows import Array
 from convexclf.solvers.active_set.weight_pieces import l1_bounds
+
+DUST = 1e-11  # Beside the usual size of a multiplier.
+STRICT = 1e-3  # Beside the greatest limit.
 
 
 class Dual:
@@ -45,7 +49,13 @@ class Dual:
             A = sparse.vstack([A, sums], format="csr")
             limits = np.append(limits, problem.cost)
 
-        self.equations = np.flatnonzero(_reach(A, low, high) > limits)
+        # A bound that a weight of zero meets has no multiplier unless the rows' pull on that weight passes its limit.
+        is_met_by_zero = ((gains <= 0) | (high == 0)) & ((gains >= 0) | (low == 0))
+        is_idle = is_met_by_zero & (np.bincount(A.indices, minlength=len(gains)) == 1)
+        is_kept = _reach(A, np.where(is_idle, 0.0, low), np.where(is_idle, 0.0, high)) > limits
+        is_unused = is_idle & (is_kept @ abs(A) == 0)
+        low[is_unused] = high[is_unused] = 0
+        self.equations = np.flatnonzero(is_kept)
         self.limits = limits[self.equations]
         self.A = sparse.hstack([A[self.equations], -sparse.eye_array(len(self.limits), format="csr")], format="csr")
         self.costs = np.append(-gains, np.zeros(len(self.limits)))
@@ -65,13 +75,28 @@ class Dual:
         """From the program's solution and its equations' multipliers."""
         problem = self.problem
         design = problem.design
-        alpha, prices, slacks = np.split(x, [len(self.places), len(x) - len(self.slacks)])
+        alpha, prices, slacks = np.split(self._tidied(x), [len(self.places), len(x) - len(self.slacks)])
         y = np.where(np.abs(slacks) < self.limits, 0.0, y)
         w, b = problem.to_user(np.bincount(self.equations, -y, design.size)[: design.size])
         alpha = np.bincount(self.places, alpha, design.n * design.scores_per_row).reshape(design.n, *design.classes)
         if (given := problem.constraints) is None:
             return Candidate(w, b, alpha)
         return Candidate(*given.clip(w, b), alpha, prices)
+
+    def _tidied(self, x: Array) -> Array:
+        """With what is within rounding of a bound put on it.
+
+        An equation with little or no limit cannot bear that, so the multipliers that are inside make up for it there.
+        """
+        near = DUST * self.unit if self.limits.any() else 0.0
+        is_multiplier = np.arange(len(x)) < len(x) - len(self.slacks)
+        tidy = np.where(x - self.low <= near, self.low, np.where(self.high - x <= near, self.high, x))
+        x = np.where(is_multiplier, tidy, x)
+        inside = np.flatnonzero(is_multiplier & (x > self.low) & (x < self.high))
+        strict = self.A[self.limits <= STRICT * self.limits.max(initial=0)]
+        if len(inside) and strict.shape[0]:
+            x[inside] -= sparse_linalg.lsqr(strict[:, inside], strict @ x, atol=1e-4, btol=1e-4, iter_lim=200)[0]
+        return np.clip(x, self.low, self.high)
 
 
 def _reach(A: sparse.csr_array, low: Array, high: Array) -> Array:

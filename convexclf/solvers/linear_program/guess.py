@@ -14,13 +14,14 @@ from convexclf.budget import BLAS_SPEEDUP
 from convexclf.rows import Array
 
 DOUBT = 15.0  # A variable is in doubt if its odds are within this factor of 1.
+MISCOUNT = 0.2  # The share of those in doubt by which the variables inside their bounds may be counted wrongly.
 WORK_PER_PIVOT = 1e5  # The interpreter's, beside the arithmetic.
 
 
 @dataclass(frozen=True)
 class Guess:
     x: Array
-    prices: Array
+    cost_sizes: Array
     """The size of each variable's reduced cost, which is never quite zero."""
     weights: Array
     rates: Array
@@ -39,7 +40,8 @@ class Guess:
         odds = self.weights * self.rates
         descending = -np.sort(-odds[odds > 0])
         usual, with_ties = (odds / descending[: max(count, 1)][-1] for count in (self.equations, self.inside))
-        return np.asarray(with_ties if 2 * _is_near_1(with_ties).sum() < _is_near_1(usual).sum() else usual)
+        has_ties = abs(self.inside - self.equations) > MISCOUNT * _is_near_1(usual).sum()
+        return np.asarray(with_ties if has_ties else usual)
 
     @property
     def is_in_doubt(self) -> Array:

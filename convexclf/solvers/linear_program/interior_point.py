@@ -6,6 +6,7 @@ the method follows room·price = μ down towards zero. Each step is solved rough
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,18 +17,20 @@ from convexclf.rows import Array
 from convexclf.rows.matrices import dot
 from convexclf.solvers.linear_program.dual import Dual
 from convexclf.solvers.linear_program.guess import Guess
-from convexclf.solvers.linear_program.normal_equations import NormalEquations
+from convexclf.solvers.linear_program.normal_equations import NormalEquations, Solver
 
-MOST_STEPS = 50
+MOST_STEPS = 60
 TO_THE_BOUNDARY = 0.99
 ACCURACY = 1e-5  # Of a step's equations: the squared error that may be left, beside the gap.
 ROUGHER = 10  # The same for a predictor, which only steers.
-FREE = 1e-2  # A variable with no bound is priced as if it had one this much further away, squared, than is usual.
-# Multiples of the first gap, at which the start was too small, a point says something of the basis, and steps end.
-DIVERGED = 3
-TELLING = 0.1
-LAST = 1e-6
+FREE = 1e-2  # The curvature of a variable with no bound, beside that of one with the usual room.
 STEPS_WORTH = 2  # It stops when the pivots would cost less than so many of its last step.
+# The gap, as a multiple of the first.
+DIVERGED = 3  # Above this, the start was too small.
+TELLING = 0.1  # Below this, a point says something of the basis.
+FACTORED = 5e-3  # Below this, a factor helps.
+NEAR = 1e-6  # Below this, the variables that are still in doubt are ties.
+LAST = 1e-10
 
 
 class Point(NamedTuple):
@@ -49,7 +52,9 @@ class Point(NamedTuple):
 
 
 class InteriorPoint:
-    def __init__(self, program: Dual, budget: Budget) -> None:
+    def __init__(self, program: Dual, budget: Budget, *, to_the_end: bool = False) -> None:
+        """Going `to_the_end` leaves as many multipliers strictly inside their bounds as any optimum has."""
+        self.to_the_end = to_the_end
         self.program = program
         self.budget = budget
         self.equations = NormalEquations(program.A, budget)
@@ -74,17 +79,16 @@ class InteriorPoint:
         inside = len(here.y)
         for _ in range(MOST_STEPS):
             spent = self.budget.spent
-            here, inside = self._next(here, weights)
+            solve = self.equations.solver(weights, is_early=here.gap > FACTORED * first_gap)
+            here, inside = self._next(here, weights, solve)
             weights = self._weights(here)
             if not here.gap < most_growth * first_gap:
                 return None
-            if here.gap < LAST * first_gap:
+            if here.gap < (LAST if self.to_the_end else NEAR) * first_gap:
                 break
             work = self.budget.spent - spent
-            if (
-                here.gap < TELLING * first_gap
-                and self._guess_at(here, weights, inside).work_of_pivots < STEPS_WORTH * work
-            ):
+            may_stop = here.gap < TELLING * first_gap and not self.to_the_end
+            if may_stop and self._guess_at(here, weights, inside).work_of_pivots < STEPS_WORTH * work:
                 break
         return self._guess_at(here, weights, inside)
 
@@ -109,21 +113,24 @@ class InteriorPoint:
         curvature[curvature == 0] = FREE * here.gap / len(here.room) / self.program.unit**2
         return np.asarray(self.can_move / curvature)
 
-    def _next(self, here: Point, weights: Array) -> tuple[Point, int]:
+    def _next(self, here: Point, weights: Array, solve: Solver) -> tuple[Point, int]:
         """The next point, and how many variables the predictor takes to no bound."""
-        predictor = self._step(here, weights, 0.0, np.zeros(len(here.y)), ROUGHER * ACCURACY * here.gap)
+        step_to = partial(self._step, here, weights, solve)
+        predictor = step_to(0.0, np.zeros(len(here.y)), ROUGHER * ACCURACY * here.gap)
         centring = (here.towards(predictor, 1.0).gap / here.gap) ** 2
         targets = centring * here.gap / len(here.room) - predictor.room * predictor.prices
-        step = self._step(here, weights, targets, predictor.y, ACCURACY * here.gap)
+        step = step_to(targets, predictor.y, ACCURACY * here.gap)
         is_held = predictor.prices / here.prices > predictor.room / here.room
         is_inside = self.can_move & (self._summed(is_held) == 0)
         return here.towards(step, TO_THE_BOUNDARY), int(is_inside.sum())
 
-    def _step(self, here: Point, weights: Array, targets: Array | float, start: Array, floor: float) -> Point:
+    def _step(
+        self, here: Point, weights: Array, solve: Solver, targets: Array | float, start: Array, floor: float
+    ) -> Point:
         """Newton's step to feasibility and to room·price = target, from a start for its y."""
         reduced_costs = self.program.costs - (here.y + start) @ self.program.A
         slope = reduced_costs - self._summed(self.sides * targets / here.room)
-        y = self.equations.solve(weights, self.program.A @ (weights * slope - here.x), floor)
+        y = solve(self.program.A @ (weights * slope - here.x), floor)
         x = weights * (y @ self.program.A - slope)
         room = self.sides * x[self.bounded]
         return Point(x, room, start + y, (targets - here.prices * room) / here.room - here.prices)

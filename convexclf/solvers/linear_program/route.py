@@ -16,12 +16,14 @@ from convexclf.solvers.active_set.weight_pieces import MOST_PIVOTED_FEATURES
 from convexclf.solvers.linear_program.dual import Dual
 from convexclf.solvers.route import Found, Request, Route
 
-BY_INTERIOR_POINTS = "the dual linear program, by an interior-point method"
+BY_INTERIOR_POINTS = "the dual linear program, by an interior-point method and pivots"
 BY_HIGHS = "the dual linear program in HiGHS"
-PASSES = 500
+HIGHS_PASSES = 500  # Over X, that a run of HiGHS is charged.
 BYTES_PER_ENTRY = 300
-LARGE = 1000
-LITTLE_FILL = 400  # The entries per equation times those per variable at which the two methods took as long on text.
+LARGE = 1000  # Equations and rows, up to which a dense factor costs little.
+LITTLE_FILL = 100  # The entries of a median equation times those of a variable, where both methods took as long.
+
+Method = Callable[[Dual, Budget], Candidate]
 
 
 class DualLinearProgram(Route):
@@ -49,13 +51,14 @@ class DualLinearProgram(Route):
 
 
 def _has_sparse_factors(program: Dual) -> bool:
-    """Whether the program is large, and its lines so short that HiGHS's sparse factors will beat a dense one."""
-    equations, multipliers = len(program.slacks), len(program.places)
-    entries = program.A.nnz - equations
-    return min(equations, multipliers) > LARGE and (entries / equations) * (entries / multipliers) < LITTLE_FILL
+    """Whether the program is large, and most of its lines so short that HiGHS's sparse factors beat a dense one."""
+    if min(len(program.slacks), len(program.places)) <= LARGE:
+        return False
+    per_variable = (program.A.nnz - len(program.slacks)) / len(program.places)
+    return bool(np.median(np.diff(program.A.indptr) - 1) * per_variable < LITTLE_FILL)
 
 
-def _optima(program: Dual, solve: Callable[[Dual, Budget], Candidate], method: str, budget: Budget) -> Iterator[Found]:
+def _optima(program: Dual, solve: Method, method: str, budget: Budget) -> Iterator[Found]:
     optimum = solve(program, budget.renewed())
     yield optimum, method
     again = Dual(program.problem, np.asarray(optimum.alpha))  # At a huge C, α is far below its cap.
@@ -63,17 +66,28 @@ def _optima(program: Dual, solve: Callable[[Dual, Budget], Candidate], method: s
 
 
 def _by_interior_points(program: Dual, budget: Budget) -> Candidate:
+    """The steps go to their end if the pivots fail from an earlier point, or if some weight has no penalty.
+
+    The certificate of such a weight needs multipliers that are strictly inside their bounds, and a vertex has few.
+    """
     from convexclf.solvers.linear_program.crossover import Crossover  # Importing numba is slow.
     from convexclf.solvers.linear_program.interior_point import InteriorPoint
 
     if not program.limits.any():
         raise Stuck("no weight can leave zero, so the program has no interior to start from")
-    guess = InteriorPoint(program, budget).guess()
-    return program.candidate(*Crossover(program, guess, budget).optimum())
+
+    def optimum(*, to_the_end: bool) -> Candidate:
+        guess = InteriorPoint(program, budget, to_the_end=to_the_end).guess()
+        return program.candidate(*Crossover(program, guess, budget).optimum())
+
+    if not program.problem.penalty_function.is_free[:-1].any():
+        with contextlib.suppress(Stuck, np.linalg.LinAlgError):
+            return optimum(to_the_end=False)
+    return optimum(to_the_end=True)
 
 
 def _by_highs(program: Dual, budget: Budget) -> Candidate:
-    budget.spend(PASSES * program.problem.design.entries)
+    budget.spend(HIGHS_PASSES * program.problem.design.entries)
     zeros = np.zeros(len(program.equations))
     box = (program.low, program.high)
     options = SOLVER_TOLERANCES | {"solver": "ipm"}

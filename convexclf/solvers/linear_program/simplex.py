@@ -1,8 +1,8 @@
 """Dantzig's parametric self-dual simplex method, which starts from a basis that is neither feasible nor optimal.
 
 The basis is optimal for some other program: the one in which its variables have the interior point's values, and the
-rest have its prices. The method moves that program in a straight line to ours. It makes a dual pivot whenever a basic
-variable reaches a bound, and a primal pivot whenever a reduced cost changes its sign.
+rest have its reduced costs. The method moves that program in a straight line to ours. It makes a dual pivot whenever a
+basic variable reaches a bound, and a primal pivot whenever a reduced cost changes its sign.
 """
 
 from typing import Any
@@ -27,7 +27,7 @@ def allowed_costs(x: Array, low: Array, high: Array) -> tuple[Any, Any]:
     return np.where(x < high, 0.0, -np.inf), np.where(x > low, 0.0, np.inf)
 
 
-class Line:
+class Drifting:
     """Values that drift, and the intervals that they must stay in."""
 
     def __init__(self, start: Array, end: Array, low: Array, high: Array, tolerance: float) -> None:
@@ -59,10 +59,10 @@ class Simplex:
         self.low = low = program.low
         self.high = high = program.high
         basic, nonbasic = tableau.basic, tableau.nonbasic
-        self.primal = Line(guess.x[basic], x[basic], low[basic], high[basic], TOLERANCE * program.unit)
+        self.primal = Drifting(guess.x[basic], x[basic], low[basic], high[basic], TOLERANCE * program.unit)
         least, greatest = allowed_costs(x[nonbasic], low[nonbasic], high[nonbasic])
         signs = np.sign(least) + np.sign(greatest)
-        self.dual = Line(signs * guess.prices[nonbasic], costs[nonbasic], least, greatest, TOLERANCE)
+        self.dual = Drifting(signs * guess.cost_sizes[nonbasic], costs[nonbasic], least, greatest, TOLERANCE)
 
     def run(self, budget: Budget) -> None:
         """Go to the optimum. A variable for which the tableau has no pivot is left to go wrong."""
@@ -99,7 +99,7 @@ class Simplex:
         return True
 
     def _dual_pivot(self, i: int) -> bool:
-        """This row's variable is about to leave its bounds, so its price rises until another's is zero."""
+        """This row's variable is about to leave its bounds, so it takes on a reduced cost until another's is zero."""
         is_rising = self.primal.drift[i] > 0
         row = self.tableau.row(i)
         j, _ = self.dual.first_exit(row if is_rising else -row)
