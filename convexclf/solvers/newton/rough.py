@@ -47,4 +47,14 @@ def in_float32(design: Design) -> Array | None:
     rows = design.rows
     if rows.is_sparse or not rows.is_local or not memory.fits(8 * design.n * design.width):
         return None
-    return rows.map(lambda block: design.unsigned(block).astype(np.float32))
+    A = np.ones((design.n, design.width), np.float32)
+
+    def fill(block: Array, out: Array) -> int:
+        if design.basis is None:  # Without the copies in float64, this takes a quarter of the time.
+            np.multiply(block, 1 / design.scale, out=out[:, : rows.d])
+        else:
+            out[...] = design.unsigned(block)
+        return 0
+
+    rows.map_reduce(fill, A)
+    return A

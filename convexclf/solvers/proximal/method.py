@@ -25,7 +25,7 @@ from convexclf.solvers.working_set import worst
 MOST_STEPS = 300
 FEWEST_ADDED = 50
 STEADY = 0.5  # The set is steady once those that want to join are less than this share of those with a weight.
-SPARE = 25  # A steady set takes one and a half times the columns that want to join, and this many more.
+SPARE = 15  # A steady set takes one and a half times the columns that want to join, and this many more.
 DAMPING = 1e-13  # Of a column's greatest curvature, so that a flat direction gives a long step and no failure.
 LARGE = 500_000  # Entries of a dense X, from which a pass over all its columns is worth saving.
 SETTLED = 1e-24  # The decrement beside the objective's size.
@@ -71,7 +71,7 @@ class Coordinatewise(Model):
                 self._by_column(reached.here.theta), self._by_column(reached.last.theta), self.low, self.high
             )
             alpha = reached.alpha
-            if not self.is_steady:
+            if not self.is_steady or len(self.columns.chosen) == design.width:
                 return self._candidate(theta, alpha)
             for pull, doubt in self.columns.pulls(alpha):
                 self.columns.pull = pull / C
