@@ -66,8 +66,8 @@ def extremes(A: sparse.csr_array, low: Array, high: Array, is_wanted: Array, bud
     moves = Moves(A)
     moves.keep_within(low, high)
 
-    def pushed(is_chosen: Array, end: int) -> float:
-        """The least or the greatest sum of the chosen entries."""
+    def push(is_chosen: Array, end: int) -> float:
+        """Record the ends that are reached on the way to the least or the greatest sum of these, and return that."""
         side = -1.0 if end else 1.0
         costs = side * is_chosen
         budget.spend(CHECK_WORK * A.nnz)
@@ -84,12 +84,12 @@ def extremes(A: sparse.csr_array, low: Array, high: Array, is_wanted: Array, bud
 
     with contextlib.suppress(Stuck):
         for end in (0, 1):
-            before = np.inf
-            while FEWEST_SETTLED <= (count := could_reach(end).sum()) <= before - FEWEST_SETTLED:
-                pushed(could_reach(end), end)
-                before = count
+            while (is_open := could_reach(end)).sum() > 1:
+                push(is_open, end)
+                if is_open.sum() - could_reach(end).sum() < FEWEST_SETTLED:
+                    break
         for place in np.flatnonzero(is_wanted):
             for end in (0, 1):
                 if np.isnan(ends[place, end]):
-                    ends[place, end] = pushed(np.arange(len(ends)) == place, end)
+                    ends[place, end] = push(np.arange(len(ends)) == place, end)
     return ends

@@ -1,7 +1,8 @@
 """An optimum without one row, where more rows are on the margin than could be independent.
 
 Pivots stall there, as they swap tied rows one at a time. The proximal method of multipliers spreads the change over all
-of them: each αᵢ becomes clip(αᵢ + σ·shortfallᵢ), and Newton's method finds the θ that agrees with those.
+of them. In each stage αᵢ becomes clip(αᵢ + σ·shortfallᵢ), and Newton's method finds the θ that agrees with those, by
+minimising the augmented Lagrangian. Here θ is the change from the optimum with every row.
 """
 
 from dataclasses import dataclass
@@ -14,14 +15,15 @@ from convexclf.solvers.equations import factor
 
 MOST_STEPS = 150
 SPARE_STEPS = 6
-# Beside the greatest multiplier.
+# σ, as a multiple of the greatest multiplier.
 FIRST_SIGMA = 1e3
 LAST_SIGMA = 1e6
 GROWTH = 10.0
-# In margins.
+# Errors, as distances in margins.
 STAGE = 1e-5  # The disagreement of θ with the multipliers at which a stage ends.
 NEARLY = 2e-11  # From here the error may be rounding, so only the spare steps are taken.
 ENOUGH = 1e-13
+NEGLIGIBLE = 1e-2  # One error beside another.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Crowd:
     shortfall: Array
 
     def optimum(self) -> Array:
-        """α within the bounds, which may have moved so that the present one is not. It is only a guess."""
+        """A guess at the optimal α, now that a bound has moved."""
         size = np.abs(self.alpha).max()
         sigma = FIRST_SIGMA * size
         theta = np.zeros(len(self.ridge))
@@ -58,7 +60,8 @@ class Crowd:
             spare_steps -= least <= NEARLY
             if least <= ENOUGH or not spare_steps:
                 break
-            if disagreement <= STAGE and off_margin > max(disagreement / 100, ENOUGH):
+            is_worth_a_stage = off_margin > max(NEGLIGIBLE * disagreement, ENOUGH)
+            if disagreement <= STAGE and is_worth_a_stage:
                 sigma = min(sigma * GROWTH, LAST_SIGMA * size)
                 unclipped = alpha + sigma * shortfall
                 descent += (self._clipped(unclipped) - alpha) @ self.A
@@ -79,7 +82,7 @@ class Crowd:
         return np.minimum(np.maximum(alpha, self.low), self.high)
 
     def _length(self, unclipped: Array, falls: Array, gains: Array, decrement: float, of_ridge: float) -> float:
-        """The share of the step at which the objective stops falling."""
+        """The share of the step at which the augmented Lagrangian stops falling."""
         alpha = self._clipped(unclipped)
 
         def slope(length: float) -> float:

@@ -6,8 +6,7 @@ A constraint, or a term of an L1 penalty, is one more row with its own bounds.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,7 +29,9 @@ from convexclf.solvers.working_set import worst
 MOST_STORED = 6000  # Up to here a kernel is held whole, in 290 MB.
 NEARBY = 500
 MOST_ROUNDS = 6
-CROWDED = 2  # Rows on the margin for each independent one, beyond which the path stalls.
+SPARE_FAILURES = 3
+FAILURES_PER_SUCCESS = 2
+FAILURES_PER_ROW = 0.005
 ACCURACY = 1e-10  # To which every row's margin must fit its multiplier, the rounding of the update included.
 AT_A_BOUND = 1e-11  # Of the largest multiplier.
 
@@ -38,6 +39,16 @@ AT_A_BOUND = 1e-11  # Of the largest multiplier.
 class HeldOut(NamedTuple):
     margin: float
     influence: float
+
+
+class Conditions(NamedTuple):
+    """For each row, at some multipliers."""
+
+    faults: Array
+    """By how much it misses its KKT condition."""
+    shortfall: Array
+    moves: Array
+    """Of its score, without b's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +64,8 @@ class Updater:
     shortfall: Array
     to_w: Array | float = 1.0
     """Per column of a linear `gram`, its factor to the user's weight."""
+    credit: dict[str, float] = field(default_factory=dict)
+    """For each way of updating, how many more failures it is allowed."""
 
     @classmethod
     def of(cls, solution: Solution | KernelSolution) -> Updater | None:
@@ -83,27 +96,45 @@ class Updater:
         )
 
     def without(self, row: int, budget: Budget) -> HeldOut | None:
-        """None if every guess fails its check."""
-        with contextlib.suppress(Stuck), np.errstate(all="ignore"):
-            return next(filter(None, (self._checked(alpha, row) for alpha in self._guesses(row, budget))), None)
+        """None if no way leads to multipliers that pass the check.
+
+        The path is the quickest way, but it stalls where many rows tie. A way that mostly fails is seldom tried.
+        """
+        ways = [self._by_path]
+        if isinstance(self.gram, LinearGram) and self.gram.X.shape[1] <= MOST_PIVOTED_FEATURES:
+            ways.append(self._by_newton)
+        for way in ways:
+            name = way.__name__
+            self.credit[name] = self.credit.get(name, SPARE_FAILURES) + FAILURES_PER_ROW
+            if self.credit[name] < 1 and len(ways) > 1:
+                continue
+            with contextlib.suppress(Stuck), np.errstate(all="ignore"):
+                if held_out := way(row, budget):
+                    self.credit[name] += FAILURES_PER_SUCCESS
+                    return held_out
+            self.credit[name] -= 1
         return None
 
-    def _guesses(self, row: int, budget: Budget) -> Iterator[Array]:
-        if not isinstance(self.gram, LinearGram):
-            yield (alpha := self._along_the_path(row))
-            yield self._pivoted(alpha, row, budget)
-            return
-        is_narrow = self.gram.X.shape[1] <= MOST_PIVOTED_FEATURES
-        if not (is_narrow and self._is_crowded):
-            yield self._along_the_path(row)
+    def _by_path(self, row: int, budget: Budget) -> HeldOut | None:
+        alpha = self._along_the_path(row)
+        held_out = self._checked(alpha, row)
+        if held_out is None and not isinstance(self.gram, LinearGram):
+            held_out = self._checked(self._pivoted(alpha, row, budget), row)
+        return held_out
+
+    def _by_newton(self, row: int, budget: Budget) -> HeldOut | None:
+        """On the rows near the margin, and then with any others that have reached it."""
         near = np.union1d(self._near, [row])
-        for _ in range(MOST_ROUNDS * is_narrow):
-            yield (alpha := self._spread_over(near, row, self.gram))
-            faults = self._faults(alpha, row)[0]
+        for _ in range(MOST_ROUNDS):
+            alpha = self._spread_over(near, row)
+            if held_out := self._checked(alpha, row):
+                return held_out
+            faults = self._conditions(alpha, row).faults
             faults[near] = 0
             if not len(joining := worst(faults - ACCURACY, len(near))):
-                return
+                break
             near = np.append(near, joining)
+        return None
 
     @cached_property
     def _near(self) -> Array:
@@ -111,13 +142,6 @@ class Updater:
         distances = np.select([self.low == self.high, is_free], [np.inf, -1.0], np.abs(self.shortfall))
         count = min(np.count_nonzero(is_free) + NEARBY, np.count_nonzero(self.low < self.high), MOST_FREE)
         return np.argsort(distances, kind="stable")[:count]
-
-    @cached_property
-    def _is_crowded(self) -> bool:
-        tied = int(np.count_nonzero(np.abs(self.shortfall[self._near]) <= ACCURACY))
-        if tied > CROWDED * MOST_PIVOTED_FEATURES:  # The block would be slow to factor, only to say so.
-            return True
-        return self._block is None or tied > CROWDED * len(self._block.basis)
 
     @cached_property
     def _block(self) -> Block | None:
@@ -139,7 +163,10 @@ class Updater:
         alpha[row] = 0
         return alpha
 
-    def _spread_over(self, near: Array, row: int, gram: LinearGram) -> Array:
+    def _spread_over(self, near: Array, row: int) -> Array:
+        """The row is removed by a cap of zero."""
+        gram = self.gram
+        assert isinstance(gram, LinearGram)
         A = np.column_stack([matrices.dense(gram.X[near]), self.balance[near]])
         ridge = np.append(np.ones(gram.X.shape[1]), 0.0)
         high = np.where(near == row, 0.0, self.high[near])
@@ -158,8 +185,7 @@ class Updater:
         changed = np.flatnonzero(alpha != self.alpha)
         return changed, self.signs[changed] * (alpha[changed] - self.alpha[changed])
 
-    def _faults(self, alpha: Array, row: int) -> tuple[Array, Array, Array]:
-        """By how much each row misses its KKT condition; then its shortfall, and the move of its score before b's."""
+    def _conditions(self, alpha: Array, row: int) -> Conditions:
         moves = self.gram.times(*self._change(alpha))
         shortfall = self.shortfall - self.signs * moves
         noise = AT_A_BOUND * np.abs(alpha).max()
@@ -167,12 +193,12 @@ class Updater:
         may_fall = alpha > self.low + noise
         may_rise[row] = False
         shortfall -= self.balance * self._change_of_b(shortfall, may_rise, may_fall)
-        return np.maximum(shortfall * may_rise, -shortfall * may_fall), shortfall, moves
+        return Conditions(np.maximum(shortfall * may_rise, -shortfall * may_fall), shortfall, moves)
 
     def _checked(self, alpha: Array, row: int) -> HeldOut | None:
         """The KKT conditions on every row, at margins that come from the certified optimum's in one step."""
         changed, beta = self._change(alpha)
-        faults, shortfall, moves = self._faults(alpha, row)
+        faults, shortfall, moves = self._conditions(alpha, row)
         fault = faults.max()
         rounding = EPS * self._roots.max() * (self._roots[changed] @ np.abs(beta))
         is_within = ((alpha[changed] >= self.low[changed]) & (alpha[changed] <= self.high[changed])).all()

@@ -62,13 +62,15 @@ def by_rows(H: Hessian) -> Solver:
 
 
 def has_few_others(H: Hessian) -> bool:
-    """Whether it has no other terms, or only a few pieces on weights that all have a ridge."""
-    are_few = all(isinstance(other, OfPieces) and len(other.c) <= MOST_PIECES for other in H.others)
-    return not H.others or (are_few and bool(H.design.ridge[: -H.design.scores_per_row].all()))
+    """Whether it has no other terms, or only a few constraints on weights that all have a ridge."""
+    match H.others:
+        case [OfPieces() as pieces]:
+            return len(pieces.c) <= MOST_PIECES and bool(H.design.ridge[: -H.design.scores_per_row].all())
+    return not H.others
 
 
 def beside_others(H: Hessian, without_them: Solver) -> Solver:
-    """For many classes and a few pieces, by Woodbury's identity. Only the ridge resists what all the classes share."""
+    """For many classes and those constraints, by Woodbury's identity. Only the ridge resists what classes share."""
     (pieces,) = H.others
     assert isinstance(pieces, OfPieces)
     design = replace(H.design, sums_to_zero=True)

@@ -51,12 +51,12 @@ class Equations(Model):
         factoring = one_pass * design.size / BLAS_SPEEDUP / 2 + factorisation_work(design.size, design.size)
         accuracy = ROUGH if self.is_rounded or H.others else min(0.1, max(share**0.5, 1e-6))
 
-        in_float32: rough.RoughHessian | None = None
+        of_copy: rough.RoughHessian | None = None
 
         def iterate(inverse: Solver, most: int) -> tuple[Array, int]:
             def times(vector: Array) -> Array:
                 budget.spend(one_pass)
-                return H.times(vector) if in_float32 is None else H.with_others(in_float32.times(vector), vector)
+                return H.times(vector) if of_copy is None else H.with_others(of_copy.times(vector), vector)
 
             def precondition(residual: Array) -> Array:
                 return design.without_shared_part(inverse(residual))
@@ -83,7 +83,7 @@ class Equations(Model):
             if self.solved == 1 and one_pass >= FEWEST_FOR_FLOAT32:
                 self.in_float32 = rough.in_float32(design)
             if self.in_float32 is not None:
-                in_float32 = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
+                of_copy = rough.RoughHessian.of(self.in_float32, H.by_row, H.weights, H.ridge)
                 accuracy = max(accuracy, rough.ACCURACY)
             inverse = self.ladder.at(replace(H, others=[]), share, self.in_float32)
             step, iterations = iterate(preconditioners.beside_others(H, inverse) if H.others else inverse, 250)

@@ -71,6 +71,18 @@ def test_a_crowded_margin_needs_no_solve(options, nearby, monkeypatch):
     assert updated.influence[rows].max() > 1e-4
 
 
+def test_a_way_that_keeps_failing_is_seldom_tried(monkeypatch):
+    tried = []
+
+    def fails(_, row, __):
+        tried.append(row)
+
+    monkeypatch.setattr(held_out.Updater, "_by_path", fails)
+    monkeypatch.delattr(leave_one_out, "_solved_without")
+    cc.leave_one_out(cc.solve(cc.SoftMarginSVM(X, Y)))
+    assert 3 <= len(tried) <= 5
+
+
 def test_chosen_rows_come_under_their_own_index_and_the_others_are_missing():
     frame = pd.DataFrame(X, index=[f"r{i}" for i in range(400)])
     solution = cc.solve(cc.Logistic(frame, Y, 1))
