@@ -11,7 +11,9 @@ from convexclf.certify import linear_program
 from convexclf.errors import Stuck
 from convexclf.rows import Array, Matrix
 
-DUAL, PRIMAL = 1, 4  # HiGHS's numbers for its simplex methods.
+# HiGHS's numbers for its simplex methods.
+DUAL = 1
+PRIMAL = 4
 SIMPLEX_WORK = 5  # Per entry of the program and iteration.
 CHECK_WORK = 100  # Per entry.
 # Of a program that is solved afresh.

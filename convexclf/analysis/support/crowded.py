@@ -47,7 +47,8 @@ class Crowd:
         unclipped = self.alpha + sigma * shortfall
         was_free = np.zeros(len(shortfall), bool)
         gram = np.zeros((len(theta), len(theta)))
-        best, least = self._clipped(unclipped), np.inf
+        best = self._clipped(unclipped)
+        least = np.inf
         spare_steps = SPARE_STEPS
         for _ in range(MOST_STEPS):
             alpha = self._clipped(unclipped)
@@ -56,7 +57,8 @@ class Crowd:
             off_margin = np.abs(self._clipped(alpha + size * shortfall) - alpha).max() / size
             error = max(disagreement, off_margin)
             if error < least:
-                best, least = alpha, error
+                best = alpha
+                least = error
             spare_steps -= least <= NEARLY
             if least <= ENOUGH or not spare_steps:
                 break
@@ -67,7 +69,8 @@ class Crowd:
                 descent += (self._clipped(unclipped) - alpha) @ self.A
 
             is_free = (unclipped > self.low) & (unclipped < self.high)
-            joining, leaving = self.A[is_free & ~was_free], self.A[was_free & ~is_free]
+            joining = self.A[is_free & ~was_free]
+            leaving = self.A[was_free & ~is_free]
             gram += joining.T @ joining - leaving.T @ leaving
             was_free = is_free
             step = factor(sigma * gram + np.diag(self.ridge), overwrite=True)(descent)

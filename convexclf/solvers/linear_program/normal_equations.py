@@ -102,6 +102,8 @@ class NormalEquations:
 @compiled
 def _add_gram_product(columns: FlatRows, weights: Array, y: Array, product: Array) -> None:
     """Add Σⱼ weightⱼ·(aⱼ·y)·aⱼ, reading each column once."""
-    columns, y, product = borrowed_rows(columns), borrowed(y), borrowed(product)
+    columns = borrowed_rows(columns)
+    y = borrowed(y)
+    product = borrowed(product)
     for j in range(len(weights)):
         add_row(columns, j, weights[j] * row_dot(columns, j, y, 0), product, 0)

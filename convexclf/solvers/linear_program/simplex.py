@@ -47,7 +47,10 @@ class Drifting:
         drift = -self.drift[k] / rates[k]
         self.values += move * rates
         self.drift += drift * rates
-        self.values[k], self.drift[k], self.low[k], self.high[k] = newcomer + move, drift, low, high
+        self.values[k] = newcomer + move
+        self.drift[k] = drift
+        self.low[k] = low
+        self.high[k] = high
 
 
 class Simplex:
@@ -58,7 +61,8 @@ class Simplex:
         self.x = x
         self.low = low = program.low
         self.high = high = program.high
-        basic, nonbasic = tableau.basic, tableau.nonbasic
+        basic = tableau.basic
+        nonbasic = tableau.nonbasic
         self.primal = Drifting(guess.x[basic], x[basic], low[basic], high[basic], TOLERANCE * program.unit)
         least, greatest = allowed_costs(x[nonbasic], low[nonbasic], high[nonbasic])
         signs = np.sign(least) + np.sign(greatest)
@@ -66,7 +70,8 @@ class Simplex:
 
     def run(self, budget: Budget) -> None:
         """Go to the optimum. A variable for which the tableau has no pivot is left to go wrong."""
-        primal, dual = self.primal, self.dual
+        primal = self.primal
+        dual = self.dual
         way_left = 1.0
         for _ in range(MOST_PIVOTS * (len(primal.values) + len(dual.values)) + 1):
             budget.spend(self.tableau.entries.size / BLAS_SPEEDUP)
@@ -78,9 +83,11 @@ class Simplex:
             dual.values += length * dual.drift
             way_left -= length
             if j >= 0 and not self._primal_pivot(j):
-                dual.low[j], dual.high[j] = -np.inf, np.inf
+                dual.low[j] = -np.inf
+                dual.high[j] = np.inf
             elif j < 0 and not self._dual_pivot(i):
-                primal.low[i], primal.high[i] = -np.inf, np.inf
+                primal.low[i] = -np.inf
+                primal.high[i] = np.inf
         raise Stuck("the pivots cycle")
 
     def _primal_pivot(self, j: int) -> bool:
@@ -108,8 +115,11 @@ class Simplex:
     def _exchange(self, i: int, j: int, row: Array, column: Array, *, is_rising: bool) -> bool:
         if not abs(row[j]) > LEAST_PIVOT:
             return False
-        x, low, high = self.x, self.low, self.high
-        leaving, entering = self.tableau.basic[i], self.tableau.nonbasic[j]
+        x = self.x
+        low = self.low
+        high = self.high
+        leaving = self.tableau.basic[i]
+        entering = self.tableau.nonbasic[j]
         x[leaving] = high[leaving] if is_rising else low[leaving]
         self.primal.exchange(i, column, x[leaving], x[entering], low[entering], high[entering])
         self.dual.exchange(j, -row, 0.0, 0.0, *allowed_costs(x[leaving], low[leaving], high[leaving]))
@@ -130,8 +140,10 @@ def _first_exit(
         latest = min(latest, (room + tolerance) / abs(rates[k]))
     if latest >= limit:
         return -1, limit
-    first, greatest = 0, 0.0
+    first = 0
+    greatest = 0.0
     for k in range(len(values)):
         if times[k] <= latest and abs(rates[k]) > greatest:
-            first, greatest = k, abs(rates[k])
+            first = k
+            greatest = abs(rates[k])
     return first, times[first]

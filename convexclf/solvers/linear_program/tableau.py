@@ -27,7 +27,8 @@ class Tableau:
 
     def whole(self) -> Array:
         if self.waiting:
-            left, right = self.left[: self.waiting], self.right[: self.waiting]
+            left = self.left[: self.waiting]
+            right = self.right[: self.waiting]
             linalg.blas.dgemm(1.0, left.T, right.T, 1.0, self.entries, trans_b=True, overwrite_c=True)
             self.waiting = 0
         return self.entries
@@ -35,8 +36,10 @@ class Tableau:
     def pivot(self, i: int, j: int, row: Array, column: Array) -> None:
         """Exchange the variables of this row and this column."""
         self.entries[i] = self.entries[:, j] = self.left[:, i] = self.right[:, j] = 0
-        left, right = self.left[self.waiting], self.right[self.waiting]
-        left[:], right[:] = column, -row
+        left = self.left[self.waiting]
+        right = self.right[self.waiting]
+        left[:] = column
+        right[:] = -row
         left[i] = right[j] = 1
         left /= row[j]
         self.basic[i], self.nonbasic[j] = self.nonbasic[j], self.basic[i]
@@ -46,11 +49,13 @@ class Tableau:
 
     def change_basis(self, is_basic: Array) -> None:
         """Make all the pivots to this basis at once."""
-        rows, columns = np.flatnonzero(~is_basic[self.basic]), np.flatnonzero(is_basic[self.nonbasic])
+        rows = np.flatnonzero(~is_basic[self.basic])
+        columns = np.flatnonzero(is_basic[self.nonbasic])
         if not len(rows):
             return
         entries = self.whole()
-        left, right = entries[:, columns], -entries[rows]
+        left = entries[:, columns]
+        right = -entries[rows]
         block = left[rows]
         entries[rows] = entries[:, columns] = 0
         left[rows] = right[:, columns] = np.eye(len(rows))
