@@ -10,6 +10,7 @@ from scipy import sparse
 import convexclf as cc
 from convexclf.budget import Budget
 from convexclf.certify.rank import is_in_a_dependence
+from convexclf.errors import Stuck
 from convexclf.solvers.equations import factor
 from convexclf.solvers.linear_program import blocks, crossover, guess, interior_point, normal_equations, route, tableau
 from convexclf.solvers.linear_program.dual import Dual
@@ -138,7 +139,11 @@ def test_a_column_that_cannot_reach_its_limit_has_no_equation():
 def test_many_short_rows_go_to_highs_first_and_fall_back_on_the_pivots(monkeypatch):
     problem = cc.SoftMarginSVM(*workloads.text(1200, 3000, words=5), 3, penalty="l1")
     first = cc.solve(problem)
-    monkeypatch.setitem(route.SOLVER_TOLERANCES, "time_limit", 0.0)
+
+    def fails(*_):
+        raise Stuck("no optimum")
+
+    monkeypatch.setattr(route.highs, "minimised", fails)
     second = cc.solve(problem)
     assert (first.method, second.method) == (route.BY_HIGHS, route.BY_INTERIOR_POINTS)
     assert first.objective == pytest.approx(second.objective, rel=1e-11)
