@@ -65,6 +65,8 @@ def extremes(A: sparse.csr_array, low: Array, high: Array, is_wanted: Array, bud
     """
     box = np.column_stack([low, high])
     ends = np.where(box == 0, 0.0, np.nan)
+    if not is_wanted.any():
+        return ends
     moves = Moves(A)
     moves.keep_within(low, high)
 

@@ -11,8 +11,8 @@ from convexclf.solvers.linear_program.guess import Guess
 from convexclf.solvers.linear_program.tableau import Tableau
 
 SPARE = 2.0  # Variables whose odds are within this factor of 1 are left to the elimination to choose.
-ENTRY_WORK = 50  # Of forming an entry of the tableau.
 SURE = 1e3  # Odds beyond these count no more in that choice.
+ENTRY_WORK = 50  # Of forming an entry of the tableau.
 DEPENDENT = 1e-5  # An equation's pivot is this small beside the slack variable that could be the pivot instead.
 
 

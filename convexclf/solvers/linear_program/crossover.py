@@ -50,14 +50,16 @@ class Crossover:
         """x and y."""
         was_passed_over = (self.guess.odds > 1) & ~self.is_basic & ~self.is_tied
         is_working = self.guess.is_in_doubt | was_passed_over
+        is_wrong = self._is_wrong()
         for _ in range(MOST_ROUNDS):
-            if not self._is_wrong().any():
+            if not is_wrong.any():
                 is_noise = self.is_basic[self.program.slacks] | (np.abs(self.y) < NOISE * np.abs(self.y).max())
                 return self.x, np.where(is_noise, 0.0, self.y)
             tableau = self.first.tableau(is_working)
             self._pivot(tableau)
-            is_stuck = self._is_wrong() & is_working
-            is_working |= self._is_wrong() | self._is_nearly_wrong()
+            is_wrong = self._is_wrong()
+            is_stuck = is_wrong & is_working
+            is_working |= is_wrong | self._is_nearly_wrong()
             if is_stuck.any():
                 is_working[self._partners(is_stuck, ~is_working, tableau)] = True
         raise Stuck("the pivots found no optimal basis")

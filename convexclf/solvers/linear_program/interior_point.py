@@ -87,9 +87,10 @@ class InteriorPoint:
             if here.gap < (LAST if self.to_the_end else NEAR) * first_gap:
                 break
             work = self.budget.spent - spent
-            may_stop = here.gap < TELLING * first_gap and not self.to_the_end
-            if may_stop and self._guess_at(here, weights, inside).work_of_pivots < STEPS_WORTH * work:
-                break
+            if here.gap < TELLING * first_gap and not self.to_the_end:
+                guess = self._guess_at(here, weights, inside)
+                if guess.work_of_pivots < STEPS_WORTH * work:
+                    return guess
         return self._guess_at(here, weights, inside)
 
     def _guess_at(self, here: Point, weights: Array, inside: int) -> Guess:

@@ -13,9 +13,8 @@ from convexclf.solvers.equations import conjugate_gradients
 from convexclf.solvers.linear_program.blocks import by_blocks, work_of_factor
 
 MOST_ITERATIONS = 500
-LOOSE = (
-    0.02  # The share of a diagonal entry, over the root of the equation's length, at which its lone variables matter.
-)
+# The share of a diagonal entry, over the root of the equation's length, at which its lone variables matter.
+LOOSE = 0.02
 LONG = 200  # Entries of a column, up to which it always counts on the diagonal.
 BARELY = 1e-12
 MEAN_FIELD_PASSES = 4

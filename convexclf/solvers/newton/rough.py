@@ -50,7 +50,7 @@ def in_float32(design: Design) -> Array | None:
     A = np.ones((design.n, design.width), np.float32)
 
     def fill(block: Array, out: Array) -> int:
-        if design.basis is None:  # Without the copies in float64, this takes a quarter of the time.
+        if design.basis is None:  # This spares two copies of the block in float64.
             np.multiply(block, 1 / design.scale, out=out[:, : rows.d])
         else:
             out[...] = design.unsigned(block)
